@@ -1,0 +1,131 @@
+"""Time from input to paint in Chromium: `make benchmark`. docs/benchmarks.md has the method."""
+
+import random
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from tests import real
+from tests.browser import PASTE, Inspector, app, chromium, free_port, server
+from tokviz.core.samples import parallel_samples, topic_samples
+
+TOKENIZERS = ["gpt2", "smollm2", "bert", "xlmr"]
+RUNS = 5
+KEYSTROKES = 40
+SETTLE_MS = 1200
+
+# Each promise is timed in the page, from the input event to the task after the painted frame.
+WATCH = """(view, bytes) => {
+  const reached = (test) => new Promise((done) => {
+    const observer = new MutationObserver(() => {
+      if (view.dataset.painted === before || !test()) return;
+      observer.disconnect();
+      done(performance.now() - window.began);
+    });
+    observer.observe(view, { attributeFilter: ["data-painted"] });
+  });
+  const before = view.dataset.painted;
+  const whole = () => view.dataset.whole === "true" && view.dataset.bytes === String(bytes);
+  window.times = Promise.all([reached(() => true), reached(whole)]);
+  for (const type of ["paste", "keydown"]) {
+    addEventListener(type, () => (window.began = performance.now()), { capture: true, once: true });
+  }
+}"""
+PASTE_TIMED = f"(area, text) => {{ window.began = performance.now(); ({PASTE})(area, text); }}"
+BASELINE = """(button, columns) => new Promise((done) => {
+  const began = performance.now();
+  const poll = () => document.querySelectorAll(".tokens").length < columns
+    ? requestAnimationFrame(poll)
+    : setTimeout(() => done(performance.now() - began));
+  button.click();
+  poll();
+})"""
+
+
+def make_text(size, seed):
+    """Whole lines of the samples, in all their languages, in a seeded order."""
+    samples = [*parallel_samples().values(), *topic_samples().values()]
+    lines = [line for sample in samples for line in sample.split("\n")]
+    chosen = random.Random(seed).choices(lines, k=size // 20)
+    return "\n".join(chosen).encode()[:size].decode(errors="ignore")
+
+
+def timed(inspector, text, act):
+    """Milliseconds to the first paint, and to the paint of the whole text."""
+    inspector.view.evaluate(WATCH, len(text.encode()))
+    act()
+    return inspector.page.evaluate("window.times")
+
+
+def paste(inspector, size, runs):
+    times = []
+    for seed in range(runs):
+        text = make_text(size, seed)
+        inspector.paste("")
+        inspector.page.wait_for_timeout(SETTLE_MS)
+        times.append(timed(inspector, text, lambda t=text: inspector.editor.evaluate(PASTE_TIMED, t)))
+    inspector.page.wait_for_timeout(SETTLE_MS)
+    return [median(column) for column in zip(*times, strict=True)], text
+
+
+def keystroke(inspector, text):
+    return timed(inspector, text, lambda: inspector.page.keyboard.press("e"))[0]
+
+
+def typing(inspectors):
+    """The pages take turns in short bursts, so that the machine's noise hits them alike."""
+    times = [[] for _ in inspectors]
+    for _ in range(KEYSTROKES // 10):
+        for inspector, own in zip(inspectors, times, strict=True):
+            text = topic_samples()["welcome"]
+            inspector.paste(text)
+            inspector.page.wait_for_timeout(SETTLE_MS)
+            for _ in range(10):
+                text += "e"
+                own.append(keystroke(inspector, text))
+                inspector.page.wait_for_timeout(80)
+            inspector.page.wait_for_timeout(SETTLE_MS)
+    return [median(own) for own in times]
+
+
+def span_per_token(browser, files):
+    port, times = free_port(), []
+    with tempfile.TemporaryDirectory() as folder:
+        text_file, script = Path(folder, "text"), Path(__file__).with_name("span_per_token.py")
+        command = [sys.executable, "-m", "streamlit", "run", script, f"--server.port={port}"]
+        with server([*command, "--server.headless=true", "--", text_file, *files], port) as url:
+            for seed in range(RUNS):
+                text_file.write_text(make_text(100_000, seed), encoding="utf-8")
+                page = browser.new_page(viewport={"width": 1440, "height": 1000})
+                page.goto(url)
+                button = page.get_by_role("button", name="Paint")
+                button.wait_for()
+                page.wait_for_timeout(SETTLE_MS)
+                times.append(button.evaluate(BASELINE, len(files)))
+                page.close()
+    return median(times)
+
+
+def main():
+    files = [real.path(name) for name in TOKENIZERS]
+    with chromium() as browser:
+        baselines = [span_per_token(browser, files[:count]) for count in (1, 4)]
+        with app(files[0]) as one, app(*files) as four:
+            inspectors = [Inspector(browser, url) for url in (one, four)]
+            single, several = typing(inspectors)
+            print(f"keystroke: {single:.0f} ms with one tokenizer, {several:.0f} ms with four")
+            print(f"  ratio {several / single:.2f}")
+            for count, inspector, baseline in zip((1, 4), inspectors, baselines, strict=True):
+                (first, whole), _ = paste(inspector, 100_000, RUNS)
+                print(f"100 KB, {count}: a span per token {baseline:.0f} ms")
+                print(f"  first paint {first:.0f} ms ({baseline / first:.1f} times as fast)")
+                print(f"  whole text {whole:.0f} ms ({baseline / whole:.1f} times as fast)")
+                (first, whole), text = paste(inspector, 1_000_000, 3)
+                print(f"1 MB, {count}: first paint {first:.0f} ms, whole text {whole:.0f} ms")
+                print(f"  keystroke {keystroke(inspector, text + 'e'):.0f} ms")
+                inspector.page.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.contract")
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=3000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    if "TOKVIZ_TEST_DATA" not in os.environ:
+        pytest.skip("TOKVIZ_TEST_DATA does not name the folder with FLORES and llama.cpp's data")
+    return Path(os.environ["TOKVIZ_TEST_DATA"])

@@ -1,0 +1,100 @@
+"""One suite for every format: native ids, and every byte accounted for."""
+
+import json
+from typing import NamedTuple
+
+import pytest
+import tokenizers
+from hypothesis import example, given
+from hypothesis import strategies as st
+from sentencepiece import SentencePieceProcessor
+
+import tokviz
+from tests import real, zoo
+from tests.contract import TRAPS, check_accounting, check_contract, texts
+from tokviz.core.resources import DEMOS
+from tokviz.core.samples import parallel_samples, topic_samples
+
+DEMO_FILES = {
+    "demo:unigram": "sp.model",
+    "demo:bpe": "tokenizer.json",
+    "demo:pa": "tokenizer.json",
+    "demo:small-bpe": "tokenizer.json",
+    "demo:yaml": "tokenizer.json",
+    "demo:char": "vocab.json",
+    "demo:codepoint": "vocab.json",
+}
+
+
+class Case(NamedTuple):
+    tokenizer: object
+    native: object
+    """From a text and whether to add specials, to ids."""
+
+
+def reference(file):
+    if file.suffix != ".json":
+        processor = SentencePieceProcessor(model_file=str(file))
+        return lambda text, specials: processor.encode(text)
+    if file.name == "tokenizer.json":
+        native = tokenizers.Tokenizer.from_file(str(file))
+        return lambda text, specials: native.encode(text, add_special_tokens=specials).ids
+    vocabulary = json.loads(file.read_text(encoding="utf-8"))
+    if vocabulary["type"] == "char":
+        return lambda text, specials: slow_character_ids(vocabulary, text)
+    known = vocabulary["id_to_char"]
+    return lambda text, specials: [known.index(c) + 1 if c in known else 0 for c in text]
+
+
+def slow_character_ids(vocabulary, text):
+    ids = []
+    while text:
+        unit = next((s for s in vocabulary["special_tokens"] if text.startswith(s)), text[0])
+        if unit in vocabulary["stoi"]:
+            ids.append(vocabulary["stoi"][unit])
+        text = text[len(unit) :]
+    return ids
+
+
+@pytest.fixture(scope="module", params=["bytes", *DEMO_FILES, *zoo.NAMES, *real.NAMES])
+def case(request, tmp_path_factory):
+    name = request.param
+    if name == "bytes":
+        return Case(tokviz.load(name), lambda text, specials: list(text.encode()))
+    if name in DEMO_FILES:
+        return Case(tokviz.load(name), reference(DEMOS / name[5:] / DEMO_FILES[name]))
+    file = real.path(name) if name in real.NAMES else zoo.build(name, tmp_path_factory.mktemp(name))
+    return Case(tokviz.load(file), reference(file))
+
+
+@given(text=texts, specials=st.booleans())
+@example(text="", specials=True)
+@example(text="".join(TRAPS), specials=True)
+@example(text=" ".join(TRAPS), specials=False)
+def test_native_ids_and_exact_spans(case, text, specials):
+    result = case.tokenizer.inspect(text, specials=specials)
+    assert result.ids == case.native(text, specials)
+    assert case.tokenizer.encode(text, specials=specials) == result.ids
+    check_contract(result)
+
+
+def test_sample_texts(case):
+    samples = [*topic_samples().values(), *(text[:300] for text in parallel_samples().values())]
+    assert case.tokenizer.encode_batch(samples) == [case.native(text, True) for text in samples]
+    for text in samples:
+        check_contract(case.tokenizer.inspect(text))
+
+
+@given(text=texts, preprocess=st.sampled_from(["match", "match-nopunct"]), cut=st.integers(0, 20))
+def test_preparation_and_cutting_account_for_every_byte(case, text, preprocess, cut):
+    result = case.tokenizer.inspect(text, preprocess=preprocess, max_len=cut)
+    assert result.ids == case.tokenizer.inspect(text, preprocess=preprocess).ids[:cut]
+    check_accounting(result)
+
+
+@given(text=texts, data=st.data())
+def test_any_ids_can_be_laid_over_their_text(case, text, data):
+    ids = data.draw(st.permutations(case.native(text, True)))
+    result = case.tokenizer.inspect_ids(ids)
+    assert result.ids == ids
+    check_accounting(result)

@@ -1,0 +1,3 @@
+from tokviz.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Pieces, spans and losses: the data that every other layer shares."""

@@ -1,0 +1,19 @@
+"""The one error that users see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class TokvizError(ValueError):
+    """Bad input. The message is plain text that names the input and the cause."""
+
+
+@contextmanager
+def native_errors(context: str) -> Iterator[None]:
+    """Report whatever a native library raises as `context: its message`."""
+    try:
+        yield
+    except (TokvizError, KeyboardInterrupt, SystemExit, MemoryError):
+        raise
+    except BaseException as error:  # A Rust panic is no Exception, and has no importable class.
+        raise TokvizError(f"{context}: {error}") from error

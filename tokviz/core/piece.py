@@ -1,0 +1,42 @@
+"""An entry of a vocabulary."""
+
+import builtins
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    NORMAL = "normal"
+    BYTE_FALLBACK = "byte_fallback"
+    SPECIAL = "special"
+    ADDED = "added"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    id: int
+    spelling: str
+    """As the vocabulary stores it: `Ġthe`, `##ing`, `<0xE2>`."""
+    bytes: builtins.bytes = b""
+    """The text that it stands for; empty for special and unknown pieces."""
+    kind: Kind = Kind.NORMAL
+    byte_piece: bool = False
+
+    @property
+    def partial(self) -> bool:
+        """Whether the bytes are not whole UTF-8 characters."""
+        return self.bytes.decode(errors="ignore").encode() != self.bytes
+
+    @property
+    def surface(self) -> builtins.bytes:
+        """The text that yields this piece. A special one is typed as it is spelled."""
+        return self.spelling.encode() if self.kind is Kind.SPECIAL else self.bytes
+
+    def as_special(self) -> "Piece":
+        return replace(self, bytes=b"", kind=Kind.SPECIAL, byte_piece=False)
+
+
+def fallback_piece(id: int, spelling: str) -> Piece:
+    """The piece that a spelling such as `<0xE2>` names."""
+    return Piece(id, spelling, bytes.fromhex(spelling[3:5]), Kind.BYTE_FALLBACK, byte_piece=True)

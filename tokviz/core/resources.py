@@ -1,0 +1,11 @@
+"""Files that ship with tokviz."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent.parent
+DEMOS = PACKAGE / "demos"
+
+# These two lie at the top of a checkout, and inside the package in a wheel.
+_TOP = PACKAGE if (PACKAGE / "sample_texts").is_dir() else PACKAGE.parent
+SAMPLE_TEXTS = _TOP / "sample_texts"
+STREAMLIT_CONFIG = _TOP / ".streamlit" / "config.toml"

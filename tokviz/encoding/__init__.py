@@ -1,0 +1,1 @@
+"""The tokenizer object, and the rules that users apply around a tokenizer."""

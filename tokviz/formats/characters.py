@@ -1,0 +1,77 @@
+"""Character vocabularies: `{"type": "char", "itos": [...], "stoi": {...}}`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tokviz.core.backend import Backend, Card
+from tokviz.core.errors import TokvizError
+from tokviz.core.layout import Fate, Layout, covered, tabulate
+from tokviz.core.piece import Kind, Piece
+from tokviz.core.text import Ints
+from tokviz.formats.json_files import string_list
+from tokviz.formats.roles import conventional_roles
+
+
+class Characters(Backend):
+    """Specials match first, in their stored order. An unknown character is dropped."""
+
+    def __init__(self, path: Path, definition: dict[str, Any]) -> None:
+        self._itos = string_list(path, definition, "itos")
+        self._stoi = _checked_stoi(path, definition, self._itos)
+        specials = []
+        if definition.get("special_tokens") is not None:
+            specials = string_list(path, definition, "special_tokens")
+        for special in specials:
+            if not special:
+                raise TokvizError(f'{path}: "special_tokens" holds an empty special token.')
+            if special not in self._stoi:
+                raise TokvizError(f'{path}: the special token {special!r} has no id in "stoi".')
+        self._specials = set(specials)
+        self._unit = re.compile("|".join([*map(re.escape, specials), "."]), re.DOTALL)
+        pieces = [self.known_piece(self._stoi[special]) for special in specials]
+        bos, eos = conventional_roles(pieces)
+        self.card = Card("char", "Characters", len(self._itos), pieces, bos=bos, eos=eos)
+
+    def piece(self, id: int) -> Piece | None:
+        if not 0 <= id < len(self._itos):
+            return None
+        spelling = self._itos[id]
+        if spelling in self._specials:
+            return Piece(id, spelling, kind=Kind.SPECIAL)
+        return Piece(id, spelling, spelling.encode())
+
+    def find(self, spelling: str) -> int | None:
+        return self._stoi.get(spelling)
+
+    def encode(self, text: str, specials: bool) -> Ints:
+        ids = self._ids(self._unit.findall(text))
+        return ids[ids >= 0]
+
+    def lay_out(self, text: str, specials: bool) -> Layout:
+        units = self._unit.findall(text)
+        ids = self._ids(units)
+        edges = np.cumsum([0, *(len(unit.encode()) for unit in units)])
+        start, end = edges[:-1][ids >= 0], edges[1:][ids >= 0]
+        fate = np.where(covered(start, end, edges[-1]), Fate.KEPT, Fate.DROPPED).astype(np.uint8)
+        return Layout(*tabulate(ids[ids >= 0], self.known_piece), start, end, fate)
+
+    def decode(self, ids: list[int], keep_specials: bool) -> str:
+        return "".join(self._itos[id] for id in ids)
+
+    def _ids(self, units: list[str]) -> Ints:
+        return np.array([self._stoi.get(unit, -1) for unit in units], np.int64)
+
+
+def _checked_stoi(path: Path, definition: dict[str, Any], itos: list[str]) -> dict[str, int]:
+    stoi = definition.get("stoi")
+    if not isinstance(stoi, dict):
+        raise TokvizError(f'{path}: "stoi" must map each character to its id.')
+    for spelling, id in stoi.items():
+        if type(id) is not int or not 0 <= id < len(itos) or itos[id] != spelling:
+            raise TokvizError(
+                f'{path}: "stoi" gives {spelling!r} the id {id!r}, but "itos" does not.'
+            )
+    return stoi

@@ -1,0 +1,53 @@
+"""Code-point vocabularies: `{"type": "codepoint", "id_to_char": [...]}`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tokviz.core.backend import Backend, Card
+from tokviz.core.errors import TokvizError
+from tokviz.core.layout import Fate, Layout, end_to_end, tabulate
+from tokviz.core.piece import Kind, Piece
+from tokviz.core.text import Ints, byte_offsets
+from tokviz.formats.json_files import string_list
+
+_UNKNOWN = Piece(0, "<unk>", kind=Kind.UNKNOWN)
+
+
+class CodePoints(Backend):
+    """A character's id is its index plus one. Id 0 is both padding and unknown."""
+
+    def __init__(self, path: Path, definition: dict[str, Any]) -> None:
+        characters = string_list(path, definition, "id_to_char")
+        self._ids: dict[str, int] = {}
+        for id, character in enumerate(characters, 1):
+            if len(character) != 1 or character in self._ids:
+                fault = "repeats an earlier entry" if character in self._ids else "is not one"
+                raise TokvizError(
+                    f'{path}: "id_to_char" lists each character once, from id 1 on, '
+                    f"but {character!r} at index {id - 1} {fault}."
+                )
+            self._ids[character] = id
+        self._texts = ["", *characters]
+        self.card = Card("codepoint", "Code points", len(self._texts), [_UNKNOWN])
+
+    def piece(self, id: int) -> Piece | None:
+        if not 0 <= id < len(self._texts):
+            return None
+        return Piece(id, self._texts[id], self._texts[id].encode()) if id else _UNKNOWN
+
+    def find(self, spelling: str) -> int | None:
+        return self._ids.get(spelling)
+
+    def encode(self, text: str, specials: bool) -> Ints:
+        return np.array([self._ids.get(character, 0) for character in text], np.int64)
+
+    def lay_out(self, text: str, specials: bool) -> Layout:
+        ids, widths = self.encode(text, specials), np.diff(byte_offsets(text))
+        layout = end_to_end(*tabulate(ids, self.known_piece), widths)
+        layout.fate[np.repeat(ids == 0, widths)] = Fate.UNKNOWN
+        return layout
+
+    def decode(self, ids: list[int], keep_specials: bool) -> str:
+        return "".join(self._texts[id] for id in ids)

@@ -1,0 +1,88 @@
+"""Flavor directories: a `meta.json` beside a SentencePiece model or a byte-level BPE."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tokviz.core.backend import Backend
+from tokviz.core.errors import TokvizError
+from tokviz.core.layout import Layout
+from tokviz.core.piece import Kind, Piece
+from tokviz.core.text import Ints
+from tokviz.formats.json_files import read_object
+
+META_FILE = "meta.json"
+MODEL_FILES = {"unigram": "sp.model", "bpe": "tokenizer.json", "pa": "tokenizer.json"}
+SPECIALS = ("<unk>", "<bos>", "<eos>", "<pad>")
+
+
+@dataclass(frozen=True)
+class Meta:
+    flavor: str
+    name: str
+    model_file: Path
+
+
+def read_meta(directory: Path) -> Meta | None:
+    """None if this is not a flavor directory."""
+    path = directory / META_FILE
+    meta = read_object(path) if path.is_file() else {}
+    if "flavor" not in meta:
+        return None
+    flavor = str(meta["flavor"]).strip().lower()
+    if flavor not in MODEL_FILES:
+        raise TokvizError(
+            f"{path}: the flavor {meta['flavor']!r} is not one of {', '.join(MODEL_FILES)}."
+        )
+    model_file = directory / MODEL_FILES[flavor]
+    if not model_file.is_file():
+        raise TokvizError(f"{model_file}: missing, though {META_FILE} says the flavor is {flavor}.")
+    condition = meta.get("condition")
+    return Meta(flavor, f"{flavor}_{condition}" if condition else flavor, model_file)
+
+
+class Flavor(Backend):
+    """Ids 0 to 3 are special whatever the model file says, and no template adds them."""
+
+    def __init__(self, meta: Meta, inner: Backend) -> None:
+        self._inner = inner
+        reserved = [self.piece(id) for id in range(len(SPECIALS))]
+        notices = list(inner.card.notices)
+        if [piece and piece.spelling for piece in reserved] != list(SPECIALS):
+            notices.append(
+                f"Ids 0 to 3 of {meta.model_file.name} are not {' '.join(SPECIALS)}. "
+                "They count as special all the same, and decoding skips them."
+            )
+        others = [piece for piece in inner.card.specials if piece.id >= len(SPECIALS)]
+        algorithm = inner.card.algorithm
+        self.card = replace(
+            inner.card,
+            algorithm=f"{algorithm}, parity-aware" if meta.flavor == "pa" else algorithm,
+            specials=[*filter(None, reserved), *others],
+            bos=SPECIALS.index("<bos>"),
+            eos=SPECIALS.index("<eos>"),
+            notices=notices,
+        )
+
+    def piece(self, id: int) -> Piece | None:
+        piece = self._inner.piece(id)
+        return piece and _reserve(piece)
+
+    def find(self, spelling: str) -> int | None:
+        return self._inner.find(spelling)
+
+    def encode(self, text: str, specials: bool) -> Ints:
+        return self._inner.encode(text, specials=False)
+
+    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
+        return self._inner.encode_batch(texts, specials=False)
+
+    def lay_out(self, text: str, specials: bool) -> Layout:
+        return self._inner.lay_out(text, specials=False).with_pieces(_reserve)
+
+    def decode(self, ids: list[int], keep_specials: bool) -> str:
+        return self._inner.decode([id for id in ids if id >= len(SPECIALS)], keep_specials)
+
+
+def _reserve(piece: Piece) -> Piece:
+    reserved = piece.id < len(SPECIALS) and piece.kind is not Kind.UNKNOWN
+    return piece.as_special() if reserved else piece

@@ -1,0 +1,164 @@
+"""The backend for any `tokenizer.json`."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tokenizers import Encoding, Tokenizer
+
+from tokviz.core import limits
+from tokviz.core.backend import Backend, Card
+from tokviz.core.errors import TokvizError, native_errors
+from tokviz.core.layout import Layout, end_to_end, tabulate
+from tokviz.core.piece import Kind, Piece
+from tokviz.core.text import Ints
+from tokviz.formats.huggingface.observer import Observer, normalizer_steps
+from tokviz.formats.huggingface.spans import Placer
+from tokviz.formats.huggingface.spelling import Spelling
+from tokviz.formats.roles import configured_roles, conventional_roles
+
+_ID_RANGE = 2**32
+
+
+class HuggingFace(Backend):
+    def __init__(self, path: Path, text: str, model: dict[str, Any]) -> None:
+        with native_errors(f"{path}: not a valid tokenizer.json"):
+            self._native = native = Tokenizer.from_str(text)
+        _check_padding(path, native)
+        self._spelling = Spelling.of(native, model)
+        self._added = native.get_added_tokens_decoder()
+        unknown = model.get("unk_token")
+        self._unknown_id = native.model.token_to_id(unknown) if unknown else model.get("unk_id")
+
+        roles, notices = configured_roles(path.parent, self.find)
+        if dropout := model.get("dropout"):
+            native.model.dropout = None
+            notices.append(f"The stored BPE dropout of {dropout} is switched off, so ids repeat.")
+        special_ids = {id for id, token in self._added.items() if token.special}
+        specials = [*filter(None, map(self.piece, sorted(special_ids | self._unknown_ids())))]
+        bos, eos = conventional_roles(specials)
+        self.card = Card(
+            format="huggingface",
+            algorithm=type(native.model).__name__,
+            vocab_size=native.get_vocab_size(),
+            specials=specials,
+            byte_fallback=self._spelling.byte_fallback,
+            byte_level=self._spelling.byte_level,
+            bos=roles.get("bos", bos),
+            eos=roles.get("eos", eos),
+            notices=notices,
+        )
+
+    def piece(self, id: int) -> Piece | None:
+        if not 0 <= id < _ID_RANGE or self._native.id_to_token(id) is None:
+            return None
+        return self._piece_in_use(id, id in self._added and id != self._unknown_id)
+
+    def find(self, spelling: str) -> int | None:
+        id: int | None = self._native.token_to_id(spelling)
+        return id
+
+    def encode(self, text: str, specials: bool) -> Ints:
+        return self._encode([text], specials)[0]
+
+    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
+        if self._native.padding:  # In a batch, a text would be padded to the longest.
+            return super().encode_batch(texts, specials)
+        return self._encode(texts, specials)
+
+    def decode(self, ids: list[int], keep_specials: bool) -> str:
+        # Unlike `decode`, this frees the GIL.
+        text: str = self._native.decode_batch([ids], skip_special_tokens=not keep_specials)[0]
+        return text
+
+    def lay_out(self, text: str, specials: bool) -> Layout:
+        encoding, layout = self._lay_out_verbatim(text) or self._lay_out_observed(text)
+        return self._finish(encoding, layout, specials)
+
+    @cached_property
+    def _observer(self) -> Observer:
+        return Observer(self._native)
+
+    @cached_property
+    def _placer(self) -> Placer:
+        steps = normalizer_steps(self._native)
+        return Placer(self._spelling, steps, self._added, self._piece_in_use)
+
+    @cached_property
+    def _usually_verbatim(self) -> bool:
+        """Whether tokens tend to add up to the very text, as they do in byte-level models."""
+        probe = "A b, é"
+        return self._verbatim(probe, self._observer.encode(probe)) is not None
+
+    def _lay_out_verbatim(self, text: str) -> tuple[Encoding, Layout] | None:
+        if not self._usually_verbatim:
+            return None
+        encoding = self._observer.encode(text)
+        layout = self._verbatim(text, encoding)
+        return None if layout is None else (encoding, layout)
+
+    def _verbatim(self, text: str, encoding: Encoding) -> Layout | None:
+        """Tokens that add up to the text need no offsets."""
+        pieces, index = tabulate(np.array(encoding.ids, np.int64), self.known_piece)
+        surfaces = [piece.surface for piece in pieces]
+        if not all(surfaces) or b"".join([surfaces[i] for i in index.tolist()]) != text.encode():
+            return None
+        return end_to_end(pieces, index, np.array([*map(len, surfaces)], np.int64)[index])
+
+    def _lay_out_observed(self, text: str) -> tuple[Encoding, Layout]:
+        seen = self._observer.observe(text)
+        return seen.encoding, self._placer.lay_out(text, seen)
+
+    def _finish(self, encoding: Encoding, layout: Layout, specials: bool) -> Layout:
+        """Truncation, template and padding, as the library applies them."""
+        native = self._native
+        if not (native.truncation or native.padding or native.num_special_tokens_to_add(False)):
+            return layout
+        final = native.post_process(encoding, add_special_tokens=specials)
+        ids = final.ids
+        from_text = np.append(np.array(final.special_tokens_mask) == 0, False)
+        first = int(from_text.argmax())
+        count = min(int(from_text[first:].argmin()), len(layout))
+        cut_left = native.truncation and native.truncation["direction"] == "left"
+        skipped = len(layout) - count if cut_left else 0
+        before, after = ids[:first], ids[first + count :]
+        added = {id: (self.piece(id) or Piece(id, "")).as_special() for id in {*before, *after}}
+        return layout.keep(skipped, skipped + count).surround(
+            [added[id] for id in before], [added[id] for id in after]
+        )
+
+    def _piece_in_use(self, id: int, matched_as_added: bool) -> Piece:
+        """One id can be two things: `[UNK]` is special when typed, and an added `é` is the byte
+        E9 when a byte-level model produces it."""
+        token = self._added.get(id)
+        if token and matched_as_added:
+            if token.special:
+                return Piece(id, token.content, kind=Kind.SPECIAL)
+            data = self._spelling.unmark(token.content).encode()
+            return Piece(id, token.content, data, Kind.ADDED)
+        spelling = self._native.model.id_to_token(id)
+        if id == self._unknown_id:
+            return Piece(id, spelling, kind=Kind.UNKNOWN)
+        piece = self._spelling.piece(id, spelling)
+        if token and piece.bytes == self._spelling.unmark(token.content).encode():
+            return self._piece_in_use(id, matched_as_added=True)
+        return piece
+
+    def _unknown_ids(self) -> set[int]:
+        return set() if self._unknown_id is None else {self._unknown_id}
+
+    def _encode(self, texts: list[str], specials: bool) -> list[Ints]:
+        encodings = self._native.encode_batch_fast(texts, add_special_tokens=specials)
+        return [np.array(encoding.ids, np.int64) for encoding in encodings]
+
+
+def _check_padding(path: Path, native: Tokenizer) -> None:
+    """The library allocates the padding unchecked, and dies if it cannot."""
+    padding = native.padding or {}
+    length = max(padding.get("length") or 0, padding.get("pad_to_multiple_of") or 0)
+    if length > limits.PADDED_LENGTH:
+        raise TokvizError(
+            f"{path}: it pads every text to {length:,} tokens; the limit is "
+            f'{limits.PADDED_LENGTH:,}. Set "padding" to null.'
+        )

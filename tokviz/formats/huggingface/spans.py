@@ -1,0 +1,140 @@
+"""Place a `tokenizer.json`'s tokens on the text.
+
+The library's token offsets are not used: they are in code points, trimmed by some post-processors,
+and shifted after a byte that the vocabulary lacks. Instead the text is normalized with a trace,
+each pre-token is found in the result, and its tokens are laid along it.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from tokenizers import AddedToken
+
+from tokviz.core.alignment import Alignment
+from tokviz.core.layout import Fate, Layout, covered, tabulate
+from tokviz.core.piece import Kind, Piece
+from tokviz.core.text import Ints, white_space_bytes
+from tokviz.core.tracing import Rewrite, trace
+from tokviz.core.walk import Span, walk
+from tokviz.formats.huggingface.observer import Observation, Split
+from tokviz.formats.huggingface.spelling import Spelling
+
+
+class _Words(NamedTuple):
+    texts: list[bytes]
+    start: Ints
+    end: Ints
+    """Spans in the normalized text."""
+    prefix: Ints
+    """How many of a word's first bytes the pre-tokenizer made up."""
+
+
+class Placer:
+    def __init__(
+        self,
+        spelling: Spelling,
+        steps: Sequence[Rewrite],
+        added: dict[int, AddedToken],
+        lookup: Callable[[int, bool], Piece],
+    ) -> None:
+        """`lookup` takes an id, and whether it was matched as an added token."""
+        self._spelling = spelling
+        self._steps = [*steps, spelling.unmark] if spelling.marker else steps
+        self._added = added
+        self._lookup = lookup
+
+    def lay_out(self, text: str, seen: Observation) -> Layout:
+        alignment = self._normalize(text, seen.splits)
+        words = self._find_words(alignment, seen.splits)
+        word_of = np.array(seen.encoding.word_ids, np.int64)
+        is_added = np.array([split[2] is not None for split in seen.splits], bool)
+        pieces, index = tabulate(
+            np.array(seen.encoding.ids, np.int64) * 2 + is_added[word_of],
+            lambda key: self._lookup(key // 2, key % 2 == 1),
+        )
+
+        # Nearly always a word's tokens add up to it, and lie end to end.
+        lengths = np.array([len(piece.surface) for piece in pieces], np.int64)[index]
+        edges = np.concatenate([[0], np.cumsum(lengths)])
+        first = np.searchsorted(word_of, np.arange(len(words.texts) + 1))
+        start = edges[:-1] - edges[first[word_of]]
+        end = start + lengths
+        blank = white_space_bytes(alignment.text)
+        fate = np.where(blank, np.uint8(Fate.SEPARATOR), np.uint8(Fate.DROPPED))
+        fate[covered(words.start, words.end, len(fate))] = Fate.KEPT
+
+        uneven = np.diff(edges[first]) != [len(word) for word in words.texts]
+        for number in np.flatnonzero(uneven | is_added).tolist():
+            tokens = slice(first[number], first[number + 1])
+            own = [pieces[row] for row in index[tokens].tolist()]
+            if is_added[number]:
+                spans, fates = self._place_added(words.texts[number], own[0])
+            else:
+                spans, fates = walk(words.texts[number], own, self._spelling.byte_level)
+            start[tokens], end[tokens] = [span[0] for span in spans], [span[1] for span in spans]
+            fate[words.start[number] : words.end[number]] = fates[words.prefix[number] :]
+
+        start, end = words.start[word_of] + np.maximum([start, end] - words.prefix[word_of], 0)
+        return alignment.project(Layout(pieces, index, start, end, fate))
+
+    def _normalize(self, text: str, splits: list[Split]) -> Alignment:
+        """The library normalizes each stretch between unnormalized added tokens on its own."""
+        if not self._steps:
+            return Alignment.identity(text)
+        data, parts, cursor = text.encode(), [], 0
+        for _, (start, end), tokens in splits:
+            if tokens and not self._added[tokens[0].id].normalized and end > cursor:
+                start = max(start, cursor)
+                parts.append(trace(data[cursor:start].decode(), self._steps))
+                steps = [] if self._added[tokens[0].id].special else [self._spelling.unmark]
+                parts.append(trace(data[start:end].decode(), steps))
+                cursor = end
+        return Alignment.join([*parts, trace(data[cursor:].decode(), self._steps)])
+
+    def _find_words(self, alignment: Alignment, splits: list[Split]) -> _Words:
+        """The library's offsets are only a hint, believed where the text bears them out."""
+        text = alignment.text.encode()
+        hints = alignment.locate(np.array([split[1][0] for split in splits], np.int64)).tolist()
+        spelled = {split[0] for split in splits}
+        as_bytes = {word: self._spelling.to_bytes(word) for word in spelled}
+        texts = [as_bytes[s[0]] if s[2] is None else self._added_text(s) for s in splits]
+        starts, prefixes, cursor = [], [], 0
+        for word, hint in zip(texts, hints, strict=True):
+            at, prefix = max(hint, cursor), 0
+            if not text.startswith(word, at):
+                at, prefix = self._search(text, word, cursor, at)
+            starts.append(at)
+            prefixes.append(prefix)
+            cursor = at + len(word) - prefix
+        start, made_up = np.array(starts, np.int64), np.array(prefixes, np.int64)
+        sizes = np.array([len(word) for word in texts], np.int64)
+        return _Words(texts, start, start + sizes - made_up, made_up)
+
+    def _search(self, text: bytes, word: bytes, cursor: int, hint: int) -> tuple[int, int]:
+        """Where a word starts, and how many of its first bytes are not in the text."""
+        prefix = int(word.startswith(b" "))
+        if text.startswith(word[prefix:], hint):
+            at = hint
+        elif (at := text.find(word[prefix:], cursor)) < 0:
+            return cursor, len(word)
+        # A marker put before each word stands for the space that was split off. A byte-level
+        # prefix does not: it also goes where no space was, as before a comma.
+        if prefix and self._spelling.marker and at > cursor and text[at - 1] == word[0]:
+            return at - 1, 0
+        return at, prefix
+
+    def _added_text(self, split: Split) -> bytes:
+        text, _, tokens = split
+        token = self._added[tokens[0].id] if tokens else None
+        verbatim = token and token.special and not token.normalized
+        return (text if verbatim else self._spelling.unmark(text)).encode()
+
+    def _place_added(self, word: bytes, piece: Piece) -> tuple[list[Span], bytearray]:
+        """An added token can swallow the white space beside it, or match in normalized form."""
+        content = piece.surface if piece.surface in word else word.decode().strip().encode() or word
+        start = word.find(content)
+        same = content == piece.surface or piece.kind is Kind.SPECIAL
+        fate = bytearray([Fate.DROPPED]) * len(word)
+        fate[start : start + len(content)] = [Fate.KEPT if same else Fate.REWRITTEN] * len(content)
+        return [(start, start + len(content))], fate

@@ -1,0 +1,78 @@
+"""How a `tokenizer.json` spells text in its pieces."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from tokenizers import Tokenizer
+
+from tokviz.core.piece import Piece, fallback_piece
+
+_FALLBACK = re.compile("<0x[0-9A-F]{2}>")
+
+# The byte-level alphabet writes a visible Latin-1 byte as itself, and the others from U+0100 on.
+_HIDDEN = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
+_TO_LATIN_1 = {0x100 + number: byte for number, byte in enumerate(_HIDDEN)}
+
+
+@dataclass(frozen=True)
+class Spelling:
+    byte_level: bool
+    byte_fallback: bool
+    marker: str
+    """What stands for a space, such as `▁`; empty if nothing does."""
+    continuation: str
+    word_end: str
+
+    @classmethod
+    def of(cls, native: Tokenizer, model: dict[str, Any]) -> "Spelling":
+        """Only the encoding side counts: a decoder can be wrong, and that is worth seeing."""
+        steps = [*step_settings(native.normalizer), *step_settings(native.pre_tokenizer)]
+        return cls(
+            byte_level=any(step["type"] == "ByteLevel" for step in steps),
+            byte_fallback=bool(model.get("byte_fallback")),
+            marker=next(filter(None, map(_marker, steps)), ""),
+            continuation=model.get("continuing_subword_prefix") or "",
+            word_end=model.get("end_of_word_suffix") or "",
+        )
+
+    def piece(self, id: int, spelling: str) -> Piece:
+        """An ordinary piece of the model."""
+        if self.byte_fallback and _FALLBACK.fullmatch(spelling):
+            return fallback_piece(id, spelling)
+        bare = (spelling.removeprefix(self.continuation) or spelling).removesuffix(self.word_end)
+        data = self.to_bytes(bare)
+        return Piece(id, spelling, data, byte_piece=self.byte_level and len(data) == 1)
+
+    def to_bytes(self, spelled: str) -> bytes:
+        """The text behind a piece or a pre-token."""
+        if not self.byte_level:
+            return self.unmark(spelled).encode()
+        try:
+            data = spelled.translate(_TO_LATIN_1).encode("latin-1")
+        except UnicodeEncodeError:  # A piece outside the alphabet is plain text.
+            data = spelled.encode()
+        return data.replace(self.marker.encode(), b" ") if self.marker else data
+
+    def unmark(self, text: str) -> str:
+        return text.replace(self.marker, " ") if self.marker else text
+
+
+def step_settings(stage: Any) -> Iterator[dict[str, Any]]:
+    """The settings of a normalizer's or pre-tokenizer's steps, with sequences flattened."""
+    pending = [] if stage is None else [json.loads(stage.__getstate__())]
+    while pending:
+        step = pending.pop()
+        if step["type"] == "Sequence":
+            pending += reversed(step.get("normalizers") or step.get("pretokenizers") or [])
+        else:
+            yield step
+
+
+def _marker(step: dict[str, Any]) -> str:
+    if step["type"] == "Metaspace":
+        return str(step["replacement"])
+    writes_marker = step["type"] == "Replace" and step["content"] == "▁"
+    return "▁" if writes_marker or step.get("prepend") == "▁" else ""

@@ -1,0 +1,31 @@
+"""The tokenizer whose 256 ids are the UTF-8 bytes."""
+
+import numpy as np
+
+from tokviz.core.backend import Backend, Card
+from tokviz.core.layout import Layout, end_to_end, tabulate
+from tokviz.core.piece import Piece
+from tokviz.core.text import Ints
+
+# There is no file to store spellings: printable ASCII is itself, the rest is named in hex.
+_SPELLINGS = [chr(byte) if 0x20 <= byte < 0x7F else f"<0x{byte:02X}>" for byte in range(256)]
+
+
+class RawBytes(Backend):
+    card = Card(format="bytes", algorithm="UTF-8 bytes", vocab_size=256, byte_level=True)
+
+    def piece(self, id: int) -> Piece | None:
+        return Piece(id, _SPELLINGS[id], bytes([id]), byte_piece=True) if 0 <= id < 256 else None
+
+    def find(self, spelling: str) -> int | None:
+        return _SPELLINGS.index(spelling) if spelling in _SPELLINGS else None
+
+    def encode(self, text: str, specials: bool) -> Ints:
+        return np.frombuffer(text.encode(), np.uint8)
+
+    def lay_out(self, text: str, specials: bool) -> Layout:
+        ids = self.encode(text, specials)
+        return end_to_end(*tabulate(ids, self.known_piece), np.ones(len(ids), np.int64))
+
+    def decode(self, ids: list[int], keep_specials: bool) -> str:
+        return bytes(ids).decode(errors="replace")

@@ -1,0 +1,127 @@
+"""SentencePiece models, of any algorithm."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
+
+from tokviz.core.alignment import Alignment, Edit
+from tokviz.core.backend import Backend, Card
+from tokviz.core.errors import native_errors
+from tokviz.core.layout import Fate, Layout, end_to_end, tabulate
+from tokviz.core.piece import Kind, Piece, fallback_piece
+from tokviz.core.text import Ints
+from tokviz.core.walk import walk
+
+_MARKER = "▁"
+_ALGORITHMS = {1: "Unigram", 2: "BPE", 3: "Words", 4: "Characters"}
+_BYTE = 6
+_KINDS = {2: Kind.UNKNOWN, 3: Kind.SPECIAL, 4: Kind.ADDED}
+
+
+class SentencePieceModel(Backend):
+    def __init__(self, path: Path, data: bytes) -> None:
+        self._model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+        with native_errors(f"{path}: a damaged or cut SentencePiece model"):
+            self._model.ParseFromString(data)
+            self._native = SentencePieceProcessor(model_proto=data)
+            specials = [
+                self.known_piece(id)
+                for id, entry in enumerate(self._model.pieces)
+                if _KINDS.get(entry.type) in (Kind.SPECIAL, Kind.UNKNOWN)
+            ]
+        self._vanishes = cache(self._normalizes_to_nothing)
+        bos, eos = self._native.bos_id(), self._native.eos_id()
+        self.card = Card(
+            format="sentencepiece",
+            algorithm=_ALGORITHMS[self._model.trainer_spec.model_type],
+            vocab_size=len(self._model.pieces),
+            specials=specials,
+            byte_fallback=self._model.trainer_spec.byte_fallback,
+            bos=bos if bos >= 0 else None,
+            eos=eos if eos >= 0 else None,
+        )
+
+    def piece(self, id: int) -> Piece | None:
+        if not 0 <= id < len(self._model.pieces):
+            return None
+        entry = self._model.pieces[id]
+        if entry.type == _BYTE:
+            return fallback_piece(id, entry.piece)
+        kind = _KINDS.get(entry.type, Kind.NORMAL)
+        if kind in (Kind.SPECIAL, Kind.UNKNOWN):
+            return Piece(id, entry.piece, kind=kind)
+        return Piece(id, entry.piece, entry.piece.replace(_MARKER, " ").encode(), kind)
+
+    def find(self, spelling: str) -> int | None:
+        id: int = self._native.piece_to_id(spelling)
+        return id if self._model.pieces[id].piece == spelling else None
+
+    def encode(self, text: str, specials: bool) -> Ints:
+        return np.array(self._native.encode(text), np.int64)
+
+    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
+        return [np.array(ids, np.int64) for ids in self._native.encode(texts)]
+
+    def decode(self, ids: list[int], keep_specials: bool) -> str:
+        text: str = self._native.decode(ids)
+        return text
+
+    def lay_out(self, text: str, specials: bool) -> Layout:
+        alignment = self._normalize(text)
+        normalized = alignment.text.encode()
+        pieces, index = tabulate(self.encode(text, specials), self.known_piece)
+        lengths = np.array([len(piece.bytes) for piece in pieces], np.int64)[index]
+        unknown = np.array([piece.kind is Kind.UNKNOWN for piece in pieces], bool)[index]
+        if unknown.any():  # Asked for pieces, the library gives an unknown one's text.
+            spelled = self._native.encode(text, return_type=str)
+            lengths[unknown] = [
+                len(spelled[n].replace(_MARKER, " ").encode()) for n in np.flatnonzero(unknown)
+            ]
+        if lengths.sum() == len(normalized):
+            layout = end_to_end(pieces, index, lengths)
+            layout.fate[np.repeat(unknown, lengths)] = Fate.UNKNOWN
+        else:
+            spans, fate = walk(normalized, [pieces[row] for row in index], byte_level=False)
+            start, end = np.array(spans, np.int64).reshape(-1, 2).T
+            layout = Layout(pieces, index, start, end, np.frombuffer(fate, np.uint8))
+        return alignment.project(layout)
+
+    def _normalize(self, source: str) -> Alignment:
+        """The text as the model sees it, with a space for each marker."""
+        marked, offsets = self._native.normalize(source, with_offsets=True)
+        text = marked.replace(_MARKER, " ")
+        origins = np.array(offsets[: len(text)], np.int64)
+        before: list[Edit] = []
+        after: list[Edit] = []
+        body = slice(None)
+        if text and self._model.normalizer_spec.add_dummy_prefix:
+            if self._model.trainer_spec.treat_whitespace_as_suffix:
+                after, body = [(len(source), len(source), 1)], slice(-1)
+            else:
+                before, body = [(0, 0, 1)], slice(1, None)
+        edits = [*before, *self._edits(source, text[body], origins[body]), *after]
+        return Alignment.from_edits(source, text, edits)
+
+    def _edits(self, source: str, text: str, origins: Ints) -> Iterator[Edit]:
+        """The library gives only the start of each character's origin, so a character that it
+        deletes seems to belong to the one before."""
+        firsts = np.flatnonzero(np.diff(origins, prepend=-1))
+        starts = np.append(origins[firsts], len(source))
+        counts = np.diff(firsts, append=len(text))
+        yield 0, int(starts[0]), 0
+        for unit in np.flatnonzero((np.diff(starts) != 1) | (counts != 1)).tolist():
+            start, end, count = int(starts[unit]), int(starts[unit + 1]), int(counts[unit])
+            if source.startswith(text[firsts[unit] : firsts[unit] + count], start, end):
+                yield start + count, end, 0
+                continue
+            solid = end
+            while solid > start + 1 and self._vanishes(source[solid - 1]):
+                solid -= 1
+            yield start, solid, count
+            yield solid, end, 0
+
+    def _normalizes_to_nothing(self, character: str) -> bool:
+        return bool(self._native.normalize(f"-{character}") == self._native.normalize("-"))

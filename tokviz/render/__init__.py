@@ -1,0 +1,1 @@
+"""Results as a token view, a table, a chart or terminal output."""

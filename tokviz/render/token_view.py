@@ -1,0 +1,91 @@
+"""The token view's code, and the data that it draws. `view/model.js` reads this format."""
+
+import json
+import struct
+import zlib
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tokviz.compare.disagreements import compare
+from tokviz.core.layout import Fate
+from tokviz.core.piece import Piece
+from tokviz.core.tokenization import Tokenization
+from tokviz.render import labels
+
+_FOLDER = Path(__file__).with_name("view")
+_SCRIPTS = ("dom", "model", "marks", "scroller", "details", "chrome", "view")
+_TINTS = 5
+
+
+class Excerpt(NamedTuple):
+    """Where the tokenized text lies in a longer one."""
+
+    byte: int
+    line: int
+
+
+@cache
+def script() -> str:
+    """The files, joined into one scope so that they need no build step. Defines `TokenView`."""
+    return "\n".join((_FOLDER / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+
+
+@cache
+def style() -> str:
+    return (_FOLDER / "view.css").read_text(encoding="utf-8")
+
+
+def pack(results: Sequence[Tokenization], excerpt: Excerpt | None = None, **extra: Any) -> bytes:
+    """A JSON header, then the columns that it lists, each padded to four bytes.
+
+    The results are of one text. `extra` is added to the header.
+    """
+    text = results[0].text if results else ""
+    comparison = compare(results)
+    characters = set(text)
+    columns: list[Any] = [np.frombuffer(text.encode(), np.uint8)]
+    columns += [column.astype("<i4") for column in (comparison.start, comparison.end)]
+    for layout in (result.layout for result in results):
+        columns += [column.astype("<i4") for column in (layout.index, layout.start, layout.end)]
+        columns.append(layout.fate)
+    header = {
+        "lanes": [_lane(result) for result in results],
+        "summary": comparison.summary,
+        "excerpt": excerpt and excerpt._asdict(),
+        "fates": [fate.name.lower() for fate in Fate],
+        "meanings": labels.MEANINGS,
+        "names": {c: labels.character_name(c) for c in characters},
+        "standIns": {c: label for c in characters if (label := labels.stand_in(c))},
+        "columns": [(column.itemsize, len(column)) for column in columns],
+        **extra,
+    }
+    parts = [json.dumps(header).encode(), *(column.tobytes() for column in columns)]
+    padded = (part + b" " * (-len(part) % 4) for part in parts)
+    return b"".join([struct.pack("<I", len(parts[0])), *padded])
+
+
+def _lane(result: Tokenization) -> dict[str, Any]:
+    return {
+        "name": labels.visible(result.name),
+        "counts": result.counts._asdict(),
+        "mismatch": result.mismatch
+        and {"byte": result.mismatch.byte, "detail": labels.round_trip_detail(result)},
+        "pieces": [_piece(piece) for piece in result.layout.pieces],
+    }
+
+
+@lru_cache(maxsize=100_000)
+def _piece(piece: Piece) -> tuple[object, ...]:
+    """Its tint depends on its text alone, so it is the same in every tokenizer and every run."""
+    return (
+        piece.id,
+        labels.visible(piece.spelling),
+        labels.piece_label(piece),
+        piece.bytes.hex(" ").upper(),
+        labels.piece_statuses(piece),
+        zlib.crc32(piece.bytes.lstrip(b" ")) % _TINTS,
+    )

@@ -1,0 +1,137 @@
+// The columns that token_view.py packs, and questions about them. Positions are UTF-8 bytes.
+
+const TINTS = 5;
+const NEWLINE = 10;
+const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
+const segmenter = new Intl.Segmenter();
+
+/** The first index whose value is at least `value`. */
+function lowerBound(sorted, value) {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (sorted[middle] < value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+function utf8Length(text) {
+  let length = 0;
+  for (const character of text) {
+    const code = character.codePointAt(0);
+    length += code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+  }
+  return length;
+}
+
+/** One tokenizer's tokens. */
+class Lane {
+  constructor(header, number, [index, start, end, fate]) {
+    Object.assign(this, header, { number, index, start, end, fate, length: index.length });
+    this.letter = "ABCDEFGHIJ"[number];
+    this.tint = new Uint8Array(this.length);
+    this.reach = new Int32Array(this.length); // the furthest end so far: unlike `end`, sorted
+    for (let token = 0, tint = -1, reach = 0; token < this.length; token++) {
+      const own = this.pieces[index[token]][5];
+      this.tint[token] = tint = own === tint ? (own + 1) % TINTS : own;
+      this.reach[token] = reach = Math.max(reach, end[token]);
+    }
+  }
+
+  piece(token) {
+    const [id, spelling, label, hex, statuses] = this.pieces[this.index[token]];
+    return { id, spelling, label, hex, statuses };
+  }
+
+  inserted(token) {
+    return this.start[token] === this.end[token];
+  }
+
+  statuses(token) {
+    const { statuses } = this.piece(token);
+    return this.inserted(token) ? [...statuses, "inserted"] : statuses;
+  }
+
+  /** The tokens that overlap the span, or are inserted in it. */
+  tokensIn(start, end) {
+    const tokens = [];
+    for (let t = lowerBound(this.reach, start); t < this.length && this.start[t] < end; t++) {
+      if (this.end[t] > start || this.start[t] >= start) tokens.push(t);
+    }
+    return tokens;
+  }
+
+  /** The runs of one fate other than kept. */
+  lossesIn(start, end) {
+    const runs = [];
+    for (let at = start; at < end; at++) {
+      const fate = this.fate[at];
+      if (!fate) continue;
+      if (at > start && this.fate[at - 1] === fate) runs.at(-1).end++;
+      else runs.push({ fate, start: at, end: at + 1 });
+    }
+    return runs;
+  }
+
+  /** The whole run of one fate around a byte. */
+  lossAt(at) {
+    let [start, end] = [at, at + 1];
+    while (start > 0 && this.fate[start - 1] === this.fate[at]) start--;
+    while (this.fate[end] === this.fate[at]) end++;
+    return { start, end };
+  }
+}
+
+class Model {
+  constructor(packed) {
+    const { buffer } = new Uint8Array(packed); // a copy, which is aligned
+    const headerSize = new DataView(buffer).getUint32(0, true);
+    Object.assign(this, JSON.parse(utf8.decode(new Uint8Array(buffer, 4, headerSize))));
+    let offset = 4 + headerSize;
+    const columns = this.columns.map(([width, length]) => {
+      offset += -offset & 3;
+      const column = new (width === 1 ? Uint8Array : Int32Array)(buffer, offset, length);
+      offset += column.byteLength;
+      return column;
+    });
+    [this.bytes, this.differenceStart, this.differenceEnd] = columns.splice(0, 3);
+    this.lanes = this.lanes.map((lane, number) => new Lane(lane, number, columns.splice(0, 4)));
+    this.size = this.bytes.length;
+    this.base = this.excerpt?.byte ?? 0;
+    this.newlines = [];
+    for (let at = -1; (at = this.bytes.indexOf(NEWLINE, at + 1)) >= 0; ) this.newlines.push(at);
+  }
+
+  lineAt(at) {
+    return (this.excerpt?.line ?? 1) + lowerBound(this.newlines, at);
+  }
+
+  /** The span, widened to whole characters. */
+  widen(start, end) {
+    while ((this.bytes[start] & 0xc0) === 0x80) start--;
+    while ((this.bytes[end] & 0xc0) === 0x80) end++;
+    return [start, Math.min(end, this.size)];
+  }
+
+  characters(start, end) {
+    return this.#cut(start, end, (text) => [...text]);
+  }
+
+  graphemes(start, end) {
+    return this.#cut(start, end, (text) => Array.from(segmenter.segment(text), (g) => g.segment));
+  }
+
+  differs(start, end) {
+    return this.differenceStart[lowerBound(this.differenceEnd, start + 1)] < end;
+  }
+
+  #cut(from, to, split) {
+    let [start, end] = this.widen(from, to);
+    return split(utf8.decode(this.bytes.subarray(start, end))).map((text) => ({
+      text,
+      start,
+      end: (start += utf8Length(text)),
+    }));
+  }
+}

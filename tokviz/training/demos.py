@@ -1,0 +1,35 @@
+"""Train the demo tokenizers on the sample texts: `python -m tokviz.training.demos`."""
+
+from pathlib import Path
+
+from tokviz.core.resources import DEMOS
+from tokviz.core.samples import parallel_samples, topic_samples
+from tokviz.core.tracing import trace
+from tokviz.encoding.preparation import PREPARATIONS
+from tokviz.training import flavors, small
+
+VOCAB_SIZE = 3072
+CONDITION = "demo"
+
+
+def train_demos(out: Path) -> None:
+    languages = {code: text.splitlines() for code, text in parallel_samples().items()}
+    topics = topic_samples()
+    code = [line for name in ("python", "shell", "yaml") for line in topics[name].splitlines()]
+
+    with_code = {**languages, "eng_Latn": [*languages["eng_Latn"], *code]}
+    flavors.train_unigram(with_code, VOCAB_SIZE, CONDITION, out / "unigram")
+    flavors.train_bpe(with_code, VOCAB_SIZE, CONDITION, out / "bpe")
+    flavors.train_parity_aware(with_code, languages, VOCAB_SIZE, CONDITION, out / "pa")
+
+    armenian = parallel_samples()["hye_Armn"]
+    small.train_characters([armenian], ["<|user|>", "<|assistant|>", "<|end|>"], out / "char")
+    western = [line for name in ("eng_Latn", "deu_Latn", "fra_Latn") for line in languages[name]]
+    small.train_code_points(western, out / "codepoint")
+    prepared = [trace(line, PREPARATIONS["match"]).text for line in western]
+    small.train_small_bpe(prepared, 2048, out / "small-bpe")
+    small.train_long_value([*code, *languages["eng_Latn"]], 1024, out / "yaml")
+
+
+if __name__ == "__main__":
+    train_demos(DEMOS)

@@ -1,0 +1,129 @@
+"""Run the chosen tokenizers over the text, without ever making the editor wait."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+from tokviz.core.errors import TokvizError
+from tokviz.core.text import replace_surrogates
+from tokviz.core.tokenization import Tokenization
+from tokviz.encoding import long_values
+from tokviz.encoding.tokenizer import Tokenizer
+from tokviz.encoding.yaml_fields import Field, inspect_yaml
+from tokviz.formats.sources import Source
+from tokviz.render import token_view
+from tokviz.render.token_view import Excerpt
+
+# Up to this many characters are tokenized on every keystroke; of a longer text, an excerpt is.
+_AT_ONCE = 8000
+_EXCERPT = 3000
+_PATIENCE_SECONDS = 0.25
+
+_BACKGROUND = ThreadPoolExecutor(4, "tokviz")
+
+
+class Choice(NamedTuple):
+    source: Source
+    bos: bool
+    eos: bool
+    preprocess: str | None
+    max_len: int | None
+
+
+class Request(NamedTuple):
+    text: str
+    choices: tuple[Choice, ...]
+    specials: bool
+    as_yaml: bool
+
+
+@dataclass
+class Analysis:
+    results: list[Tokenization] = field(default_factory=list)
+    fields: dict[str, list[Field]] = field(default_factory=dict)
+    """The YAML scalars, by tokenizer."""
+    packed: bytes = b""
+
+
+class Analyst:
+    """One visitor's latest analysis. A long text shows an excerpt until the whole is done."""
+
+    def __init__(self) -> None:
+        self.whole: Analysis | None = None
+        self._request: Request | None = None
+        self._excerpt = Analysis()
+        self._finish: Callable[[], Analysis] = Analysis
+        self._job: Future[Analysis] | None = None
+        self._job_is_current = False
+        self._serial = 0
+
+    def request(self, request: Request, focus: int, typed: bool) -> None:
+        if request == self._request:
+            return
+        edited = self._request is None or request.text != self._request.text
+        self._serial += 1
+        extra = {"serial": self._serial, "typed": typed and edited}
+        if edited:
+            extra["focus"] = len(request.text[:focus].encode(errors="replace"))
+        self._finish = partial(_analyse, request, None, extra)
+        self._job_is_current = False
+        if len(request.text) <= _AT_ONCE or request.as_yaml:
+            self.whole = self._finish()
+        else:
+            text, excerpt = _excerpt(request.text, focus)
+            self.whole = None
+            self._excerpt = _analyse(request._replace(text=text), excerpt, extra)
+        self._request = request
+
+    def work(self) -> None:
+        """Start or await the whole text. One job at a time, as none can be stopped."""
+        if self.whole:
+            return
+        if not self._job_is_current and (self._job is None or self._job.done()):
+            self._job, self._job_is_current = _BACKGROUND.submit(self._finish), True
+        assert self._job
+        wait([self._job], _PATIENCE_SECONDS)
+        if self._job_is_current and self._job.done():
+            self.whole, self._job = self._job.result(), None
+
+    @property
+    def packed(self) -> bytes:
+        return (self.whole or self._excerpt).packed
+
+
+def _excerpt(text: str, focus: int) -> tuple[str, Excerpt]:
+    """Whole lines around the focus, where lines are short."""
+    start = max(0, focus - _EXCERPT // 2)
+    if start:
+        start = text.find("\n", start, focus) + 1 or start
+    end = text.rfind("\n", start + _EXCERPT * 3 // 4, start + _EXCERPT) + 1 or start + _EXCERPT
+    before = text[:start]
+    return text[start:end], Excerpt(len(before.encode(errors="replace")), before.count("\n") + 1)
+
+
+def _analyse(request: Request, excerpt: Excerpt | None, extra: dict[str, int]) -> Analysis:
+    analysis = Analysis()
+    text, messages = replace_surrogates(request.text)
+    for choice in request.choices:
+        name = choice.source.name
+        inspect = partial(
+            Tokenizer(choice.source).inspect,
+            bos=choice.bos,
+            eos=choice.eos,
+            specials=request.specials,
+            preprocess=choice.preprocess,
+            max_len=choice.max_len,
+        )
+        try:
+            if request.as_yaml and not long_values.missing_tokens(choice.source.backend):
+                result, analysis.fields[name] = inspect_yaml(text, inspect)
+            else:
+                result = inspect(text)
+            analysis.results.append(result)
+        except TokvizError as error:
+            messages.append(str(error))
+    messages = [*dict.fromkeys(messages)]
+    packed = token_view.pack(analysis.results, excerpt, messages=messages, **extra)
+    return replace(analysis, packed=packed)

@@ -1,0 +1,35 @@
+// Connects the token view to Streamlit. It reports `idle` when it is time for slower work:
+// the whole of a long text, and then the tabs below.
+
+const PAUSE_MS = 350;
+const mounts = new WeakMap();
+
+export default function ({ parentElement, data, setTriggerValue }) {
+  if (!mounts.has(parentElement)) mounts.set(parentElement, { view: new TokenView(parentElement) });
+  const mount = mounts.get(parentElement);
+  const { view } = mount;
+  const stop = () => clearTimeout(mount.timer);
+  if (mount.data?.length === data.length && mount.data.every((byte, at) => byte === data[at])) return stop;
+  mount.data = data;
+
+  const previous = view.model;
+  view.show(data);
+  const { excerpt, focus, serial, typed, size } = view.model;
+  if (focus !== undefined && serial !== previous?.serial) view.reveal(focus);
+
+  const report = () => {
+    setTriggerValue("idle", true);
+    if (excerpt) mount.timer = setTimeout(report, PAUSE_MS);
+  };
+  stop();
+  const current = view.model;
+  requestAnimationFrame(() => {
+    if (view.model !== current) return;
+    mount.timer = setTimeout(() => {
+      // For tests and benchmarks: what is on the screen now.
+      Object.assign(view.root.dataset, { painted: serial, bytes: size, whole: !excerpt });
+      if (serial) mount.timer = setTimeout(report, excerpt && !typed ? 0 : PAUSE_MS);
+    });
+  });
+  return stop;
+}

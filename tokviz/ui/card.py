@@ -1,0 +1,64 @@
+"""One tokenizer's card: what it is, and how to run it."""
+
+import streamlit as st
+
+from tokviz.core.backend import Card
+from tokviz.encoding.preparation import PREPARATIONS
+from tokviz.formats.sources import Source
+from tokviz.render.labels import file_size
+from tokviz.ui.analysis import Choice
+from tokviz.ui.widgets import escape, message
+
+_MOST_SPECIALS = 6
+
+
+def draw(key: str, source: Source) -> Choice:
+    card = source.backend.card
+    with st.container(border=True, gap="xsmall"):
+        st.html(_facts(source))
+        for notice in (*source.notices, *card.notices):
+            message(notice, "note")
+        with st.popover("Options", icon=":material/tune:", type="tertiary"):
+            bos = st.checkbox("Add BOS", key=f"bos-{key}", disabled=card.bos is None)
+            eos = st.checkbox("Add EOS", key=f"eos-{key}", disabled=card.eos is None)
+            preprocess = st.selectbox(
+                "Prepare the text",
+                list(PREPARATIONS),
+                index=None,
+                key=f"preprocess-{key}",
+                placeholder="Leave it as it is",
+                help="`match` is NFKC, trim, lower-case, and one space for each run of white "
+                "space. `match-nopunct` also turns punctuation into spaces.",
+            )
+            max_len = st.number_input(
+                "Most tokens", 1, value=None, key=f"max-len-{key}", placeholder="No limit"
+            )
+    return Choice(
+        source, bos and card.bos is not None, eos and card.eos is not None, preprocess, max_len
+    )
+
+
+def _facts(source: Source) -> str:
+    card = source.backend.card
+    fallback = "no (byte-level)" if card.byte_level else "no"
+    rows = {
+        "Format": card.format,
+        "Algorithm": escape(card.algorithm),
+        "Vocabulary": f"{card.vocab_size:,}",
+        "Byte fallback": "yes" if card.byte_fallback else fallback,
+        "Specials": _specials(card),
+        "File": "built in",
+    }
+    if source.file:
+        name = f'<span title="{escape(str(source.file))}">{escape(source.file.name)}</span>'
+        rows["File"] = f"{name}, <nobr>{file_size(source.size)}</nobr>"
+    terms = "".join(f"<dt>{term}</dt><dd>{value}</dd>" for term, value in rows.items())
+    return f'<div class="tokviz-card"><strong>{escape(source.name)}</strong><dl>{terms}</dl></div>'
+
+
+def _specials(card: Card) -> str:
+    chips = [f'<code title="id {p.id}">{escape(p.spelling)}</code> ' for p in card.specials]
+    first, rest = "".join(chips[:_MOST_SPECIALS]), chips[_MOST_SPECIALS:]
+    if rest:
+        first += f"<details><summary>{len(rest):,} more</summary>{''.join(rest[:1000])}</details>"
+    return first or "none"

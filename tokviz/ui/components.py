@@ -1,0 +1,39 @@
+"""Mount the two browser components: the editor and the token view."""
+
+from functools import cache
+
+import streamlit as st
+
+from tokviz.core import limits
+from tokviz.render import token_view
+from tokviz.ui.document import Document
+from tokviz.ui.widgets import ASSETS
+
+
+def editor(document: Document) -> None:
+    """Draws the editor, and brings the document up to date with it."""
+    document.apply(st.session_state.get("editor", {}).get("edit"))
+    script = _asset("text_buffer.js") + _asset("editor.js")
+    mount = st.components.v2.component("tokviz_editor", js=script, css=_asset("editor.css"))
+    data = {**document.for_browser(), "limit": limits.TEXT_BYTES}
+    mount(key="editor", data=data, on_edit_change=_nothing)
+
+
+def tokens(packed: bytes, key: str) -> None:
+    script = token_view.script() + _asset("view_mount.js")
+    mount = st.components.v2.component("tokviz_view", js=script, css=token_view.style())
+    mount(key=key, data=packed, on_idle_change=_nothing)
+
+
+def is_idle(key: str) -> bool:
+    """Whether the token view caused this run, to say that it has painted and typing has paused."""
+    return bool(st.session_state.get(key, {}).get("idle"))
+
+
+@cache
+def _asset(name: str) -> str:
+    return (ASSETS / name).read_text(encoding="utf-8")
+
+
+def _nothing() -> None:
+    """Streamlit reports only the events that have a callback."""

@@ -1,0 +1,102 @@
+"""The Inspect page: an editor, and the tokens of its text."""
+
+import streamlit as st
+
+from tokviz.core import limits
+from tokviz.core.errors import TokvizError
+from tokviz.core.samples import parallel_samples, sample_title, topic_samples
+from tokviz.core.text import decode_text
+from tokviz.encoding import long_values
+from tokviz.ui import components, tabs
+from tokviz.ui.analysis import Analyst, Choice, Request
+from tokviz.ui.document import Document
+from tokviz.ui.widgets import message, per_session
+
+
+def draw(choices: list[Choice]) -> None:
+    document = per_session("document", lambda: Document(topic_samples()["welcome"]))
+    analyst = per_session("analyst", Analyst)
+    specials, as_yaml = _controls(document)
+    with st.container():
+        if error := st.session_state.pop("upload_error", None):
+            message(error)
+        if not choices:
+            st.info("Choose a tokenizer in the sidebar to see its tokens.")
+        for choice in choices if as_yaml else []:
+            if missing := long_values.missing_tokens(choice.source.backend):
+                message(
+                    f"{choice.source.name} reads this as plain text: the long-value rule needs "
+                    f"{', '.join(missing)}. Try demo:yaml.",
+                    "note",
+                )
+    st.session_state.in_full_run = True
+    _live(document, analyst, Request("", tuple(choices), specials, as_yaml))
+    st.session_state.tabs_show = analyst.whole
+    tabs.draw(analyst.whole, choices)
+
+
+@st.fragment
+def _live(document: Document, analyst: Analyst, request: Request) -> None:
+    """All that a keystroke reruns. The tabs below catch up when typing pauses."""
+    in_full_run = st.session_state.pop("in_full_run", False)
+    components.editor(document)
+    analyst.request(request._replace(text=document.text), document.focus, document.typed)
+    idle = components.is_idle("view")
+    was_whole = analyst.whole is not None
+    if idle:
+        analyst.work()
+    components.tokens(analyst.packed, "view")
+    if idle and was_whole and not in_full_run and st.session_state.tabs_show is not analyst.whole:
+        st.rerun()
+
+
+def _controls(document: Document) -> tuple[bool, bool]:
+    samples = {**topic_samples(), **parallel_samples()}
+
+    def load_sample() -> None:
+        if name := st.session_state.sample:
+            document.replace(samples[name])
+            st.session_state.sample = None
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.selectbox(
+            "Sample text",
+            list(samples),
+            index=None,
+            format_func=sample_title,
+            key="sample",
+            on_change=load_sample,
+            placeholder="Load a sample text",
+            label_visibility="collapsed",
+            width=220,
+        )
+        with st.popover("Open a file", icon=":material/upload_file:"):
+            st.file_uploader(
+                "A text file in UTF-8",
+                key="text_file",
+                on_change=_load_file,
+                args=(document,),
+                max_upload_size=limits.TEXT_BYTES // limits.MB,
+            )
+        st.space("stretch")
+        specials = st.toggle(
+            "Template tokens",
+            True,
+            help="Let each tokenizer add what its template adds, such as `[CLS]` and `[SEP]`.",
+        )
+        as_yaml = st.toggle(
+            "Read as YAML",
+            help="Encode each key and value on its own, with the long-value rule: a value of "
+            f"over {long_values.CUT_AT} characters is cut, and one of {long_values.REPLACE_FROM} "
+            "or more becomes `[LONG_VALUE]`.",
+        )
+    return specials, as_yaml
+
+
+def _load_file(document: Document) -> None:
+    if file := st.session_state.text_file:
+        try:
+            limits.check_size(file.name, file.size, limits.TEXT_BYTES)
+            document.replace(decode_text(file.getvalue(), file.name))
+        except TokvizError as error:
+            st.session_state.upload_error = str(error)

@@ -1,0 +1,114 @@
+"""The sidebar: choose tokenizers, and see the card and options of each."""
+
+from collections.abc import Callable, Sequence
+
+import streamlit as st
+
+from tokviz.core import limits
+from tokviz.core.errors import TokvizError
+from tokviz.formats import hub
+from tokviz.formats.sources import Source, tell_apart
+from tokviz.ui import card
+from tokviz.ui.analysis import Choice
+from tokviz.ui.shelf import Shelf, is_shared
+from tokviz.ui.widgets import message, per_session
+
+# A model's folder also holds gigabytes of weights, which the browser then leaves out.
+_UPLOAD_TYPES = ["json", "model", "spm", "v1", "v2", "v3", "v7"]
+_WATCH_SECONDS = 2
+
+
+def choose(launch_paths: Sequence[str]) -> list[Choice]:
+    shelf = per_session("shelf", lambda: Shelf(launch_paths))
+    per_session("chosen", lambda: shelf.first_choice[: limits.SIDE_BY_SIDE])
+    names: list[str] = st.multiselect(
+        "Tokenizers",
+        list(shelf.labels),
+        format_func=shelf.labels.__getitem__,
+        key="chosen",
+        max_selections=limits.SIDE_BY_SIDE,
+        placeholder="Choose up to six",
+        select_all=False,
+    )
+    with st.container():
+        _add_more(shelf)
+    choices = _cards(shelf, names)
+    _watch(shelf, names, shelf.fingerprints(names))
+    return choices
+
+
+def _add_more(shelf: Shelf) -> None:
+    if not is_shared():
+        with (
+            st.form("add", border=False),
+            st.container(horizontal=True, vertical_alignment="bottom"),
+        ):
+            st.text_input("Path or Hub name", key="typed", placeholder="hf:openai-community/gpt2")
+            st.form_submit_button("Add", on_click=_add_typed, args=(shelf,))
+    for error in [*shelf.launch_errors, *st.session_state.get("add_errors", [])]:
+        message(error)
+    if (name := st.session_state.get("hub_guess")) and not is_shared():
+        st.button(
+            "Download it from the Hub", on_click=_add, args=(shelf, lambda: shelf.offer(name))
+        )
+    with st.popover("Upload a folder", icon=":material/drive_folder_upload:", width="stretch"):
+        key = f"folder-{st.session_state.get('uploads', 0)}"
+        files = st.file_uploader(
+            "A tokenizer's folder", _UPLOAD_TYPES, accept_multiple_files="directory", key=key
+        )
+        if files:
+            contents = [(file.name, file.getvalue()) for file in files]
+            st.button("Open", type="primary", on_click=_add_upload, args=(shelf, contents))
+
+
+def _add_typed(shelf: Shelf) -> None:
+    # File managers copy a path with quotes around it.
+    name = st.session_state.typed.strip().strip("\"'")
+    if not name:
+        st.session_state.update(add_errors=[], hub_guess=None)
+        return
+    _add(shelf, lambda: shelf.offer(name))
+    if not st.session_state.add_errors:
+        st.session_state.typed = ""
+    elif hub.REPOSITORY.fullmatch(name) and f"hf:{name}" in st.session_state.add_errors[0]:
+        st.session_state.hub_guess = f"hf:{name}"
+
+
+def _add_upload(shelf: Shelf, contents: list[tuple[str, bytes]]) -> None:
+    _add(shelf, lambda: shelf.upload(contents))
+    st.session_state.uploads = st.session_state.get("uploads", 0) + 1  # Empties the uploader.
+
+
+def _add(shelf: Shelf, shelve: Callable[[], list[str]]) -> None:
+    """On an error, what was chosen stays as it is."""
+    st.session_state.update(add_errors=[], hub_guess=None)
+    try:
+        names = shelve()
+        for name in names:
+            shelf.open(name)
+    except TokvizError as error:
+        st.session_state.add_errors = [str(error)]
+        return
+    chosen = [*dict.fromkeys([*st.session_state.chosen, *names])]
+    if len(chosen) > limits.SIDE_BY_SIDE:
+        st.session_state.add_errors = ["Added to the list above. Remove one of the six to show it."]
+    st.session_state.chosen = chosen[: limits.SIDE_BY_SIDE]
+
+
+def _cards(shelf: Shelf, names: list[str]) -> list[Choice]:
+    opened: dict[str, Source] = {}
+    with st.container():
+        for name in names:
+            try:
+                opened[name] = shelf.open(name)
+            except TokvizError as error:
+                message(str(error))
+    named = tell_apart(list(opened.values()))
+    return [card.draw(name, source) for name, source in zip(opened, named, strict=True)]
+
+
+@st.fragment(run_every=_WATCH_SECONDS)
+def _watch(shelf: Shelf, names: list[str], loaded: list[object]) -> None:
+    """Reloads the page when a chosen tokenizer's files change."""
+    if shelf.fingerprints(names) != loaded:
+        st.rerun()

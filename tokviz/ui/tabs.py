@@ -1,0 +1,117 @@
+"""Below the token view: counts, the token table, ids, and the way back from ids to text."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal
+
+import streamlit as st
+
+from tokviz.core.errors import TokvizError
+from tokviz.core.tokenization import Tokenization
+from tokviz.encoding.ids import parse_ids
+from tokviz.encoding.tokenizer import Tokenizer
+from tokviz.render import charts, table, token_view
+from tokviz.ui import components
+from tokviz.ui.analysis import Analysis, Choice
+from tokviz.ui.widgets import message
+
+# The browser slows down past these. The downloads hold everything.
+_MOST_ROWS = 50_000
+_MOST_IDS = 20_000
+
+
+def draw(analysis: Analysis | None, choices: Sequence[Choice]) -> None:
+    """`analysis` is None while a long text is being tokenized."""
+    if not choices:
+        return
+    titles = ["Counts", "Token table", "Copy ids", "Decode ids", "YAML fields"]
+    counts, tokens, ids, decode, fields = st.tabs(titles, key="tab", on_change="rerun")
+    with decode:
+        _decode(choices)
+    for tab, fill in ((counts, _counts), (tokens, _tokens), (ids, _ids), (fields, _fields)):
+        if not tab.open:
+            continue
+        with tab:
+            if analysis is None:
+                st.caption("Tokenizing the whole text…")
+            elif analysis.results:
+                fill(analysis)
+
+
+def _one_of(names: list[str], key: str) -> str:
+    return st.selectbox("Tokenizer", names, key=key, label_visibility="collapsed", width=260)
+
+
+def _one_result(analysis: Analysis, key: str) -> Tokenization:
+    by_name = {result.name: result for result in analysis.results}
+    return by_name[_one_of(list(by_name), key)]
+
+
+def _counts(analysis: Analysis) -> None:
+    height = 100 + 34 * len(analysis.results)
+    frame = charts.counts_frame(analysis.results)
+    st.vega_lite_chart(frame, charts.counts_chart(), height=height, alt="Tokens per tokenizer")
+
+
+def _tokens(analysis: Analysis) -> None:
+    with st.container(horizontal=True):
+        result = _one_result(analysis, "table_of")
+        csv = partial(table.token_csv, analysis.results)
+        _download("Download CSV", csv, "tokens.csv", "Every token of every chosen tokenizer.")
+    st.dataframe(table.token_table(result).head(_MOST_ROWS))
+    if len(result.layout) > _MOST_ROWS:
+        st.caption(f"The first {_MOST_ROWS:,} tokens. The CSV has all.")
+
+
+def _ids(analysis: Analysis) -> None:
+    with st.container(horizontal=True):
+        result = _one_result(analysis, "ids_of")
+        _download("Download ids", lambda: str(result.ids), "ids.json", "As a JSON list.")
+    if len(result.layout) > _MOST_IDS:
+        st.caption(f"{len(result.layout):,} ids are too many to list here. Download them.")
+    else:
+        height: int | Literal["content"] = 240 if len(result.layout) > 200 else "content"
+        st.code(str(result.ids), language=None, wrap_lines=True, height=height)
+
+
+def _download(label: str, data: Callable[[], bytes | str], name: str, about: str) -> None:
+    st.download_button(label, data, name, help=about, on_click="ignore", icon=":material/download:")
+
+
+def _decode(choices: Sequence[Choice]) -> None:
+    sources = {choice.source.name: choice.source for choice in choices}
+    with st.container(horizontal=True):
+        source = sources[_one_of(list(sources), "decoder")]
+        pasted = st.text_input(
+            "Ids",
+            key="pasted_ids",
+            live=True,
+            placeholder="Paste ids, such as 72 101 108 or [72, 101, 108]",
+            label_visibility="collapsed",
+        )
+    if not pasted.strip() or st.session_state.tab != "Decode ids":
+        return
+    try:
+        result = Tokenizer(source).inspect_ids(parse_ids(pasted))
+    except TokvizError as error:
+        message(str(error))
+        return
+    components.tokens(token_view.pack([result], decoding=True), "decoded_view")
+    for notice in result.notices[len(source.notices) + len(source.backend.card.notices) :]:
+        message(notice, "note")
+
+
+def _fields(analysis: Analysis) -> None:
+    if not analysis.fields:
+        st.caption(
+            "Switch on **Read as YAML**, with a tokenizer such as `demo:yaml`, to see which values "
+            "the long-value rule cuts or replaces."
+        )
+        return
+    fields = analysis.fields[_one_of(list(analysis.fields), "fields_of")]
+    outcomes = [field.outcome for field in fields]
+    st.caption(
+        f"Of {len(fields):,} keys and values, {outcomes.count('cut'):,} cut and "
+        f"{outcomes.count('replaced'):,} replaced. Those come first."
+    )
+    st.dataframe(table.field_table(fields), hide_index=True)

@@ -1,0 +1,33 @@
+"""Small pieces that the pages share.
+
+Streamlit reads labels, captions and alerts as Markdown, so users' text never goes through them.
+"""
+
+import html
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import streamlit as st
+
+from tokviz.render.labels import visible
+
+ASSETS = Path(__file__).with_name("assets")
+
+T = TypeVar("T")
+
+
+def escape(text: str) -> str:
+    return html.escape(visible(text))
+
+
+def message(text: str, tone: Literal["error", "note"] = "error") -> None:
+    role = "alert" if tone == "error" else "note"
+    st.html(f'<p class="tokviz-{tone}" role="{role}">{escape(text)}</p>')
+
+
+def per_session(key: str, create: Callable[[], T]) -> T:
+    if key not in st.session_state:
+        st.session_state[key] = create()
+    value: T = st.session_state[key]
+    return value
