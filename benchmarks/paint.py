@@ -11,7 +11,7 @@ from tests.browser import PASTE, Inspector, app, chromium, free_port, server
 from tokviz.core.samples import parallel_samples, topic_samples
 
 TOKENIZERS = ["gpt2", "smollm2", "bert", "xlmr"]
-RUNS = 5
+RUNS = 3
 KEYSTROKES = 40
 SETTLE_MS = 1200
 
@@ -64,7 +64,9 @@ def paste(inspector, size, runs):
         text = make_text(size, seed)
         inspector.paste("")
         inspector.page.wait_for_timeout(SETTLE_MS)
-        times.append(timed(inspector, text, lambda t=text: inspector.editor.evaluate(PASTE_TIMED, t)))
+        times.append(
+            timed(inspector, text, lambda t=text: inspector.editor.evaluate(PASTE_TIMED, t))
+        )
     inspector.page.wait_for_timeout(SETTLE_MS)
     return [median(column) for column in zip(*times, strict=True)], text
 
@@ -121,7 +123,7 @@ def main():
                 print(f"100 KB, {count}: a span per token {baseline:.0f} ms")
                 print(f"  first paint {first:.0f} ms ({baseline / first:.1f} times as fast)")
                 print(f"  whole text {whole:.0f} ms ({baseline / whole:.1f} times as fast)")
-                (first, whole), text = paste(inspector, 1_000_000, 3)
+                (first, whole), text = paste(inspector, 1_000_000, RUNS)
                 print(f"1 MB, {count}: first paint {first:.0f} ms, whole text {whole:.0f} ms")
                 print(f"  keystroke {keystroke(inspector, text + 'e'):.0f} ms")
                 inspector.page.close()

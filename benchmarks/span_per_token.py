@@ -8,8 +8,15 @@ import streamlit as st
 from tokenizers import Tokenizer
 
 COLOURS = ["#c2e2f7", "#fbd9a6", "#b5e6d3", "#faf3b4", "#ecc9e0"]
+
+
+@st.cache_resource
+def load(file):
+    return Tokenizer.from_file(file)
+
+
 text_file, *tokenizer_files = sys.argv[1:]
-tokenizers = [st.cache_resource(Tokenizer.from_file)(file) for file in tokenizer_files]
+tokenizers = [load(file) for file in tokenizer_files]
 
 if st.button("Paint"):
     text = Path(text_file).read_text(encoding="utf-8")

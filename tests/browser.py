@@ -91,7 +91,10 @@ class Inspector:
     def paste(self, text, wait=True):
         """Over the whole text."""
         self.editor.focus()
-        self.editor.evaluate(PASTE, text)
+        if text:
+            self.editor.evaluate(PASTE, text)
+        else:
+            self.editor.clear()
         if wait:
             self.wait_for(text)
 

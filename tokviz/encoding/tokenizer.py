@@ -74,9 +74,7 @@ class Tokenizer:
 
     def decode(self, ids: Iterable[Any]) -> str:
         """The native text for an iterable of ids or a 1-D tensor."""
-        numbers = as_id_list(ids)
-        for id in set(numbers):
-            self._piece(id)
+        numbers = self._known(ids)
         with self._running():
             return self._backend.decode(numbers, keep_specials=False)
 
@@ -127,7 +125,7 @@ class Tokenizer:
 
     def inspect_ids(self, ids: Iterable[Any]) -> Tokenization:
         """The tokens of these ids, over the text that they decode to."""
-        numbers = as_id_list(ids)
+        numbers = self._known(ids)
         pieces, index = tabulate(np.array(numbers, np.int64), self._piece)
         decoded = self._spell(numbers)
         layout = lay_out_decoded(decoded, pieces, index)
@@ -164,6 +162,12 @@ class Tokenizer:
             return [] if present else [self._piece(id).as_special()]
 
         return end("BOS", card.bos, 0) if bos else [], end("EOS", card.eos, 1) if eos else []
+
+    def _known(self, ids: Iterable[Any]) -> list[int]:
+        numbers = as_id_list(ids)
+        for id in dict.fromkeys(numbers):
+            self._piece(id)
+        return numbers
 
     def _piece(self, id: int) -> Piece:
         piece = self._backend.piece(operator.index(id))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from sentencepiece import SentencePieceTrainer
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from tokviz.formats.flavor import META_FILE, MODEL_FILES, SPECIALS
 
@@ -14,6 +14,9 @@ Groups = Mapping[str, Sequence[str]]
 """Documents by language."""
 
 FORMAT_VERSION = 1
+
+# A word includes its marks. GPT-2's pattern cuts at each, so no merge could make Hindi cheap.
+_WORD = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s+(?!\S)|\s+"
 
 
 def train_unigram(groups: Groups, vocab_size: int, condition: str, out: Path) -> None:
@@ -68,9 +71,11 @@ def train_parity_aware(
     _save("pa", condition, tokenizer.to_str().encode(), tokenizer.get_vocab_size(), out)
 
 
-def byte_level_tokenizer(unknown: str | None, prefix_space: bool = False) -> Tokenizer:
+def byte_level_tokenizer(unknown: str | None) -> Tokenizer:
     tokenizer = Tokenizer(models.BPE(unk_token=unknown))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=prefix_space)
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    words = pre_tokenizers.Split(Regex(_WORD), "isolated")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([words, to_bytes])
     tokenizer.decoder = decoders.ByteLevel()
     return tokenizer
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tokenizers import trainers
+from tokenizers import pre_tokenizers, trainers
 
 from tokviz.encoding import long_values
 from tokviz.training.flavors import FORMAT_VERSION, byte_level_tokenizer, train_byte_level
@@ -27,7 +27,8 @@ def train_code_points(documents: Iterable[str], out: Path) -> None:
 
 def train_small_bpe(documents: Iterable[str], vocab_size: int, out: Path) -> None:
     """With no initial alphabet and no unknown token, so that unseen bytes vanish."""
-    tokenizer = byte_level_tokenizer(unknown=None, prefix_space=True)
+    tokenizer = byte_level_tokenizer(unknown=None)
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
     trainer = trainers.BpeTrainer(
         vocab_size=vocab_size, special_tokens=["[PAD]"], show_progress=False
     )

@@ -1,8 +1,9 @@
 """Run the chosen tokenizers over the text, without ever making the editor wait."""
 
+import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ _AT_ONCE = 8000
 _EXCERPT = 3000
 _PATIENCE_SECONDS = 0.25
 
-_BACKGROUND = ThreadPoolExecutor(4, "tokviz")
+_BACKGROUND = ThreadPoolExecutor(4)
+_SIDE_BY_SIDE = ThreadPoolExecutor(os.cpu_count())
 
 
 class Choice(NamedTuple):
@@ -104,26 +106,35 @@ def _excerpt(text: str, focus: int) -> tuple[str, Excerpt]:
 
 
 def _analyse(request: Request, excerpt: Excerpt | None, extra: dict[str, int]) -> Analysis:
-    analysis = Analysis()
     text, messages = replace_surrogates(request.text)
-    for choice in request.choices:
-        name = choice.source.name
-        inspect = partial(
-            Tokenizer(choice.source).inspect,
-            bos=choice.bos,
-            eos=choice.eos,
-            specials=request.specials,
-            preprocess=choice.preprocess,
-            max_len=choice.max_len,
-        )
-        try:
-            if request.as_yaml and not long_values.missing_tokens(choice.source.backend):
-                result, analysis.fields[name] = inspect_yaml(text, inspect)
-            else:
-                result = inspect(text)
-            analysis.results.append(result)
-        except TokvizError as error:
-            messages.append(str(error))
-    messages = [*dict.fromkeys(messages)]
-    packed = token_view.pack(analysis.results, excerpt, messages=messages, **extra)
-    return replace(analysis, packed=packed)
+    run = partial(_run, request._replace(text=text))
+    each = _SIDE_BY_SIDE.map if len(text) > _AT_ONCE else map
+    results, fields = [], {}
+    for outcome in each(run, request.choices):
+        if isinstance(outcome, TokvizError):
+            messages.append(str(outcome))
+            continue
+        result, scalars = outcome
+        results.append(result)
+        if scalars is not None:
+            fields[result.name] = scalars
+    packed = token_view.pack(results, excerpt, messages=[*dict.fromkeys(messages)], **extra)
+    return Analysis(results, fields, packed)
+
+
+def _run(request: Request, choice: Choice) -> tuple[Tokenization, list[Field] | None] | TokvizError:
+    """An error is returned, so that it does not keep the other tokenizers from showing."""
+    inspect = partial(
+        Tokenizer(choice.source).inspect,
+        bos=choice.bos,
+        eos=choice.eos,
+        specials=request.specials,
+        preprocess=choice.preprocess,
+        max_len=choice.max_len,
+    )
+    try:
+        if request.as_yaml and not long_values.missing_tokens(choice.source.backend):
+            return inspect_yaml(request.text, inspect)
+        return inspect(request.text), None
+    except TokvizError as error:
+        return error

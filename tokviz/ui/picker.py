@@ -104,7 +104,7 @@ def _cards(shelf: Shelf, names: list[str]) -> list[Choice]:
             except TokvizError as error:
                 message(str(error))
     named = tell_apart(list(opened.values()))
-    return [card.draw(name, source) for name, source in zip(opened, named, strict=True)]
+    return card.draw(dict(zip(opened, named, strict=True)))
 
 
 @st.fragment(run_every=_WATCH_SECONDS)

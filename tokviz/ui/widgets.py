@@ -15,15 +15,20 @@ from tokviz.render.labels import visible
 ASSETS = Path(__file__).with_name("assets")
 
 T = TypeVar("T")
+Tone = Literal["error", "note"]
 
 
 def escape(text: str) -> str:
     return html.escape(visible(text))
 
 
-def message(text: str, tone: Literal["error", "note"] = "error") -> None:
+def message(text: str, tone: Tone = "error") -> None:
+    st.html(message_html(text, tone))
+
+
+def message_html(text: str, tone: Tone) -> str:
     role = "alert" if tone == "error" else "note"
-    st.html(f'<p class="tokviz-{tone}" role="{role}">{escape(text)}</p>')
+    return f'<p class="tokviz-{tone}" role="{role}">{escape(text)}</p>'
 
 
 def per_session(key: str, create: Callable[[], T]) -> T:

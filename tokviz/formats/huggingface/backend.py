@@ -85,26 +85,20 @@ class HuggingFace(Backend):
         steps = normalizer_steps(self._native)
         return Placer(self._spelling, steps, self._added, self._piece_in_use)
 
-    @cached_property
-    def _usually_verbatim(self) -> bool:
-        """Whether tokens tend to add up to the very text, as they do in byte-level models."""
-        probe = "A b, é"
-        return self._verbatim(probe, self._observer.encode(probe)) is not None
-
     def _lay_out_verbatim(self, text: str) -> tuple[Encoding, Layout] | None:
-        if not self._usually_verbatim:
+        """Tokens that add up to the very text, as a byte-level model's do, need no offsets."""
+        if not self._spelling.byte_level:
+            return None
+        # The text's alphabet shows at little cost whether that is worth trying.
+        probe = "".join(sorted(set(text), reverse=True))
+        if len(probe) < len(text) // 20 and self._lay_out_verbatim(probe) is None:
             return None
         encoding = self._observer.encode(text)
-        layout = self._verbatim(text, encoding)
-        return None if layout is None else (encoding, layout)
-
-    def _verbatim(self, text: str, encoding: Encoding) -> Layout | None:
-        """Tokens that add up to the text need no offsets."""
         pieces, index = tabulate(np.array(encoding.ids, np.int64), self.known_piece)
         surfaces = [piece.surface for piece in pieces]
         if not all(surfaces) or b"".join([surfaces[i] for i in index.tolist()]) != text.encode():
             return None
-        return end_to_end(pieces, index, np.array([*map(len, surfaces)], np.int64)[index])
+        return encoding, end_to_end(pieces, index, np.array([*map(len, surfaces)], np.int64)[index])
 
     def _lay_out_observed(self, text: str) -> tuple[Encoding, Layout]:
         seen = self._observer.observe(text)

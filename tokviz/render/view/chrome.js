@@ -8,13 +8,13 @@ function switches(settings, key, choices, onChange) {
   const buttons = entries.map(([label, [value, title]]) =>
     button("", label, title, () => {
       settings[key] = entries.length > 1 ? value : !settings[key];
-      update();
+      refresh();
       onChange();
     }),
   );
-  const update = () =>
+  const refresh = () =>
     buttons.forEach((node, n) => node.setAttribute("aria-pressed", settings[key] === entries[n][1][0]));
-  update();
+  refresh();
   return withAttributes(el("div", "switches", ...buttons), { role: "group" });
 }
 

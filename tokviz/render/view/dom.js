@@ -18,6 +18,21 @@ function button(className, label, title, onclick) {
   return node;
 }
 
-const grouped = (number) => number.toLocaleString("en-US");
+/** Like `replaceChildren`, but keeps what is unchanged, so that it needs no new layout or paint. */
+function update(parent, children) {
+  const old = [...parent.childNodes];
+  children.forEach((fresh, number) => {
+    const node = old[number];
+    if (!node) return parent.append(fresh);
+    if (node === fresh) return;
+    if (fresh.tagName === "DIV" && node.cloneNode().isEqualNode(fresh.cloneNode())) {
+      update(node, [...fresh.childNodes]);
+    } else if (!node.isEqualNode(fresh)) return node.replaceWith(fresh);
+    Object.assign(node, { mark: fresh.mark, onclick: fresh.onclick });
+  });
+  for (const node of old.slice(children.length)) node.remove();
+}
+
+const grouped = new Intl.NumberFormat("en-US").format;
 
 const statusClass = (status) => status.replace(" ", "-");

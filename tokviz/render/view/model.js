@@ -25,6 +25,17 @@ function utf8Length(text) {
   return length;
 }
 
+/** Graphemes, except that Arabic lam and alef stay together: they share one glyph. */
+function clusters(text) {
+  if (/^[ -~\n]*$/.test(text)) return [...text];
+  const all = [];
+  for (const { segment } of segmenter.segment(text)) {
+    if (/^[\u0622\u0623\u0625\u0627\u0671]/.test(segment) && /^\u0644\p{M}*$/u.test(all.at(-1))) all.push(all.pop() + segment);
+    else all.push(segment);
+  }
+  return all;
+}
+
 /** One tokenizer's tokens. */
 class Lane {
   constructor(header, number, [index, start, end, fate]) {
@@ -119,7 +130,7 @@ class Model {
   }
 
   graphemes(start, end) {
-    return this.#cut(start, end, (text) => Array.from(segmenter.segment(text), (g) => g.segment));
+    return this.#cut(start, end, clusters);
   }
 
   differs(start, end) {

@@ -9,7 +9,8 @@ class Scroller {
   constructor(onDraw) {
     this.node = el("div", "scroller");
     this.onDraw = onDraw;
-    this.drawn = new Map(); // block number → its rows
+    this.drawn = new Map(); // block number → whether it shows the current model
+    this.blocks = [];
     this.node.addEventListener("scroll", () => this.#fill(), { passive: true });
     new ResizeObserver(() => this.#fill()).observe(this.node);
   }
@@ -22,9 +23,12 @@ class Scroller {
     const count = model.lanes.length ? Math.max(1, Math.ceil(model.size / BLOCK_BYTES)) : 0;
     const guess = 160 * model.lanes.length * (settings.pieces ? 3 : 1);
     this.node.style.setProperty("--block", `${Math.min(guess, TALLEST / count)}px`);
-    this.blocks = Array.from({ length: count }, () => el("div", "block"));
-    this.drawn.clear();
-    this.node.replaceChildren(...this.blocks);
+    for (const block of this.blocks.splice(count)) block.remove();
+    while (this.blocks.length < count) this.blocks.push(this.node.appendChild(el("div", "block")));
+    for (const number of this.drawn.keys()) {
+      if (number < count) this.drawn.set(number, false);
+      else this.drawn.delete(number);
+    }
     if (!count) return;
     const inside = anchor && anchor.byte >= model.base && anchor.byte <= model.base + model.size;
     this.#put(inside ? anchor.byte - model.base : 0, inside ? anchor.top : 0);
@@ -42,7 +46,7 @@ class Scroller {
 
   /** The drawn elements that stand for tokens or losses. */
   marks() {
-    return [...this.drawn.values()].flat().flatMap((row) => row.marks);
+    return this.node.querySelectorAll(".cell > *");
   }
 
   firstByteInSight() {
@@ -50,9 +54,9 @@ class Scroller {
   }
 
   #anchor() {
-    const rows = [...this.drawn.values()].flat().sort((a, b) => a.start - b.start);
+    const rows = [...this.node.querySelectorAll(".row")];
     const row = rows.find((row) => row.offsetTop + row.offsetHeight > this.node.scrollTop);
-    const byte = this.model.base + (row?.start ?? 0);
+    const byte = this.model.base + (row?.mark.start ?? 0);
     return { byte, top: row ? row.offsetTop - this.node.scrollTop : 0 };
   }
 
@@ -68,13 +72,13 @@ class Scroller {
     let number = Math.min(Math.floor(byte / BLOCK_BYTES), this.blocks.length - 1);
     while (number && (byte < this.#edge(number) || this.#edge(number) === this.model.size)) number--;
     this.#draw(number);
-    const rows = this.drawn.get(number);
-    return rows.findLast((row) => row.start <= byte) ?? rows[0];
+    const rows = [...this.blocks[number].children];
+    return rows.findLast((row) => row.mark.start <= byte) ?? rows[0];
   }
 
   #fill() {
     const { node, blocks } = this;
-    if (!blocks?.length) return;
+    if (!blocks.length) return;
     let [first, high] = [0, blocks.length - 1];
     while (first < high) {
       const middle = (first + high + 1) >> 1;
@@ -90,8 +94,8 @@ class Scroller {
       const above = block.offsetTop + before <= scrolled;
       if (this.#draw(last) && above) node.scrollTop = scrolled + block.offsetHeight - before;
     }
-    for (const number of this.drawn.keys()) {
-      if (number >= first - 2 && number <= last + 2) continue;
+    for (const [number, current] of this.drawn) {
+      if (current && number >= first - 2 && number <= last + 2) continue;
       blocks[number].style.height = `${blocks[number].offsetHeight}px`;
       blocks[number].replaceChildren();
       this.drawn.delete(number);
@@ -100,12 +104,16 @@ class Scroller {
   }
 
   #draw(number) {
-    if (this.drawn.has(number)) return false;
+    if (this.drawn.get(number)) return false;
     const [start, end] = [this.#edge(number), this.#edge(number + 1)];
-    const rows = start < end || !number ? this.#rows(start, end).map((row) => this.#row(row)) : [];
-    this.blocks[number].style.height = "auto";
-    this.blocks[number].replaceChildren(...rows);
-    this.drawn.set(number, rows);
+    const rows = start < end || !number ? this.#rows(start, end) : [];
+    const block = this.blocks[number];
+    block.style.height = "auto";
+    const before = [...block.children];
+    const nodes = rows.map((row, place) => this.#row(row, before[place]));
+    update(block, nodes);
+    unhide([...block.children].filter((_, place) => nodes[place] !== before[place]));
+    this.drawn.set(number, true);
     return true;
   }
 
@@ -147,18 +155,52 @@ class Scroller {
     }));
   }
 
-  #row(row) {
+  /** Most rows look the same after a keystroke. Those keep their element, with its marks moved. */
+  #row(row, old) {
     const { model, settings } = this;
     const opensLine = !row.start || model.bytes[row.start - 1] === NEWLINE;
-    const node = el("div", "row", el("div", "line", opensLine ? model.lineAt(row.start) : ""));
-    Object.assign(node, { start: row.start, marks: [] });
+    const line = opensLine ? model.lineAt(row.start) : "";
+    const tokens = model.lanes.map((lane) => lane.tokensIn(row.start, row.end + 1));
+    const look = [line, settings.pieces, settings.stacked, appearance(model, row, tokens)].join();
+    const mark = { start: row.start, firstTokens: tokens.map(([first]) => first), look };
+    if (old?.mark.look === look) return moved(old, mark, model);
+
+    const node = Object.assign(el("div", "row", el("div", "line", line)), { mark });
     for (const lane of model.lanes) {
-      const marks = (settings.pieces ? drawPieces : drawText)(model, lane, row);
-      const cell = el("div", "cell", ...marks);
-      node.marks.push(...marks);
+      const cell = el("div", "cell", ...(settings.pieces ? drawPieces : drawText)(model, lane, row));
       if (settings.stacked) node.append(el("div", "letter", lane.letter));
       node.append(withAttributes(cell, { dir: settings.pieces ? "ltr" : "auto" }));
     }
     return node;
   }
+}
+
+/** All that drawing a row depends on, with positions counted from its start. */
+function appearance(model, { start, end, graphemes }, tokens) {
+  const parts = [end === model.size, graphemes.map((g) => g.text + +model.differs(g.start, g.end))];
+  for (const lane of model.lanes) {
+    parts.push("|", lane.fate.subarray(start, end));
+    for (const t of tokens[lane.number]) {
+      parts.push(lane.pieces[lane.index[t]], lane.tint[t], lane.start[t] - start, lane.end[t] - start);
+    }
+  }
+  return parts.join();
+}
+
+/** A font can draw two runs as one glyph and leave one of them no width. That one gets some. */
+function unhide(rows) {
+  const runs = rows.flatMap((row) => [...row.querySelectorAll(".run")]);
+  for (const run of runs.filter((run) => run.offsetWidth < 2)) run.style.paddingInline = "2px";
+}
+
+function moved(row, mark, model) {
+  const shift = mark.start - row.mark.start;
+  for (const { mark: own } of row.querySelectorAll(".cell > *")) {
+    const { number } = own.lane;
+    own.lane = model.lanes[number];
+    own.tokens = own.tokens.map((token) => token + mark.firstTokens[number] - row.mark.firstTokens[number]);
+    own.start += shift;
+    own.end += shift;
+  }
+  return Object.assign(row, { mark });
 }

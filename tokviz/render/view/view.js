@@ -24,19 +24,20 @@ class TokenView {
 
   show(packed) {
     const model = (this.model = new Model(packed));
-    this.messages.replaceChildren(...(model.messages ?? []).map((text) => el("p", "", text)));
+    update(this.messages, (model.messages ?? []).map((text) => el("p", "", text)));
     this.frame.hidden = !model.lanes.length;
     this.root.style.setProperty("--lanes", model.lanes.length);
     this.root.classList.toggle("single", model.lanes.length < 2);
     const toMismatch = (lane) => this.#goTo(this.#subjectNear(lane, lane.mismatch.byte), true);
-    this.lanes.replaceChildren(...model.lanes.map((lane) => laneHeader(model, lane, toMismatch)));
-    this.legend.replaceChildren(...legend(model));
+    update(this.lanes, model.lanes.map((lane) => laneHeader(model, lane, toMismatch)));
+    update(this.legend, legend(model));
     this.summary.textContent = model.excerpt ? "Tokenizing the whole text…" : model.summary;
     for (const jump of this.jumps) jump.disabled = !model.differenceStart.length;
     this.cursor = this.pointed = this.difference = null;
     this.tooltip.hidden = true;
-    this.#pin(this.#survivor(this.held));
+    this.held = this.#survivor(this.held);
     this.#redraw();
+    this.#pin(this.held);
   }
 
   /** Brings a byte of the whole text into sight. */

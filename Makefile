@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test lint browser benchmark screenshots demos
+
+run: .venv/app-ready
+	$(BIN)/tokviz $(ARGS)
+
+test: lint browser
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: .venv/dev-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: browser
+	$(BIN)/python -m benchmarks.paint
+
+screenshots: browser
+	$(BIN)/python -m scripts.screenshots
+
+demos: .venv/app-ready
+	$(BIN)/python -m tokviz.training.demos
+
+browser: .venv/dev-ready
+	scripts/install-browser.sh
+
+.venv/app-ready: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tokviz needs Python 3.11 or later. Try: make PYTHON=python3.12")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@echo "Installing tokviz into .venv. The first time takes a minute or two."
+	$(INSTALL) --constraint requirements.txt --editable .
+	touch $@
+
+.venv/dev-ready: .venv/app-ready requirements-dev.txt
+	$(INSTALL) --requirement requirements-dev.txt
+	touch $@

@@ -1,0 +1,28 @@
+"""Take the screenshots in docs/: `make screenshots`."""
+
+from pathlib import Path
+
+from tests import real
+from tests.browser import Inspector, app, chromium
+
+DOCS = Path(__file__).parent.parent / "docs"
+TOKENIZERS = ["hf:openai-community/gpt2", real.path("mistral"), "hf:google-bert/bert-base-uncased"]
+
+
+def main():
+    with app(*TOKENIZERS) as url, chromium() as browser:
+        light = Inspector(browser, url, height=960, device_scale_factor=1.5)
+        light.cell(1, row=4).locator(".byte-fallback").first.click()
+        light.cell(0).locator(".run").nth(1).hover()
+        light.page.wait_for_timeout(1000)
+        light.page.screenshot(path=DOCS / "inspect.png")
+
+        dark = Inspector(browser, url, color_scheme="dark", device_scale_factor=1.5)
+        dark.paste("Café\x04 costs 12345 ₹\nक्षत्रिय 🦙")
+        dark.press("Pieces")
+        dark.page.wait_for_timeout(1000)
+        dark.view.screenshot(path=DOCS / "pieces.png")
+
+
+if __name__ == "__main__":
+    main()

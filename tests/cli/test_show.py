@@ -1,0 +1,105 @@
+import json
+import os
+import socket
+import subprocess
+
+import pytest
+
+from tests import real
+from tests.browser import TOKVIZ
+from tokviz.cli.main import main
+
+
+@pytest.fixture
+def show(capsys):
+    def run(*words):
+        assert main(["show", *map(str, words), "--json"]) == 0
+        output = json.loads(capsys.readouterr().out)
+        assert output["version"] == 1
+        return output["results"]
+
+    return run
+
+
+def ids(result):
+    return [token["id"] for token in result["tokens"]]
+
+
+def test_json(show):
+    token = {"id": 64, "piece": "a", "bytes": "61", "start": 0, "end": 1, "kind": "normal"}
+    flags = {"byte_piece": True, "partial": False, "inserted": False}
+    assert show(real.path("gpt2"), "--text", "a") == [
+        {"name": "gpt2", "format": "huggingface", "vocab_size": 50257, "tokens": [token | flags]}
+        | {"losses": [], "decoded": "a", "round_trip": True, "notices": []}
+    ]
+
+
+def test_a_file_loses_its_bom_and_keeps_cr_lf(show, tmp_path):
+    (tmp_path / "text").write_bytes(b"\xef\xbb\xbfa\r\n")
+    assert ids(show("bytes", "--file", tmp_path / "text")[0]) == [97, 13, 10]
+
+
+def test_standard_input_is_read_like_a_file():
+    output = subprocess.check_output(
+        [*TOKVIZ, "show", "bytes", "--json"], input=b"\xef\xbb\xbfa\r\n"
+    )
+    assert ids(json.loads(output)["results"][0]) == [97, 13, 10]
+
+
+def test_options(show):
+    assert ids(show(real.path("bert"), "--text", "a", "--no-specials")[0]) == [1037]
+    assert ids(show("demo:pa", "--text", "", "--bos", "--eos")[0]) == [1, 2]
+    assert ids(show("demo:yaml", "--text", "a" * 256, "--role", "value")[0]) == [3]
+    assert ids(show("bytes", "--text", "A.B", "--preprocess", "match", "--max-len", 2)[0]) == [
+        97,
+        46,
+    ]
+    assert [r["decoded"] for r in show("bytes", real.path("gpt2"), "--ids", "[72]")] == ["H", "i"]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("show nowhere --text a", "nowhere: no such file"),
+        ("show bytes --file nowhere", "nowhere: cannot be read"),
+        ("show bytes --ids 256", "no id 256"),
+        ("show bytes --ids 1 --bos", "--bos applies to a text"),
+        ("show bytes --text a --max-len -1", "negative"),
+        ("show bytes --text a --role key", "[LONG_VALUE]"),
+        ("nowhere", "nowhere: no such file"),
+        ("serve --port 70000", "70000"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(words, cause, capsys):
+    assert main(words.split()) == 2
+    out, err = capsys.readouterr()
+    assert (out, err.count("\n")) == ("", 1)
+    assert cause in err
+
+
+def test_a_taken_port_is_reported(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert main(["--port", str(taken.getsockname()[1])]) == 2
+    assert "in use" in capsys.readouterr().err
+
+
+def test_the_terminal_shows_statuses_losses_and_disagreements(capsys):
+    main(["show", "demo:unigram", "demo:char", "--text", "ա🦙"])
+    out = capsys.readouterr().out
+    for expected in (
+        "F0│9F│A6│99",
+        "byte fallback",
+        "dropped bytes 2–6",
+        "not round-trip",
+        "disagree",
+    ):
+        assert expected in out
+
+
+def test_colour_is_ours_and_never_the_texts():
+    command = [*TOKVIZ, "show", "demo:char", "bytes", "--text", "\x1b[2J\x9b[red]x"]
+    environment = {**os.environ, "FORCE_COLOR": "1", "TERM": "xterm-256color"}
+    out = subprocess.check_output(command, env=environment).decode()
+    assert "\x1b[30;48;5;153m" in out
+    assert "⟨ESC⟩[2J⟨U+009B⟩[red]x" in out
+    assert "\x1b[2J" not in out

@@ -1,0 +1,26 @@
+import pytest
+
+from tests import real
+from tests.browser import Inspector, app, chromium
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="package")
+def url():
+    with app(real.path("gpt2"), real.path("mistral"), real.path("bert")) as url:
+        yield url
+
+
+@pytest.fixture
+def inspector(browser, url):
+    """On gpt2, Mistral v1 and BERT."""
+    inspector = Inspector(browser, url, permissions=["clipboard-read", "clipboard-write"])
+    yield inspector
+    exceptions = inspector.page.get_by_test_id("stException").count()
+    inspector.page.close()
+    assert (inspector.errors, exceptions) == ([], 0)

@@ -1,0 +1,88 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+
+from tests import real
+from tokviz.core.samples import topic_samples
+from tokviz.ui.document import Document
+
+
+def expect_text(inspector, text):
+    """The server's copy, as its ids show it."""
+    inspector.tab("Copy ids")
+    ids = inspector.page.get_by_test_id("stCode")
+    expect(ids).to_have_text(json.dumps(real.load("gpt2").encode(text)))
+
+
+def test_fast_typing_loses_nothing(inspector):
+    text = "The quick brown fox 🦊 jumps.\n" * 6
+    inspector.paste("")
+    inspector.editor.press_sequentially(text, delay=3)
+    expect(inspector.editor).to_have_value(text)
+    expect_text(inspector, text)
+
+
+def test_pasted_cr_lf_survives_edits_and_undo(inspector):
+    inspector.page.evaluate("navigator.clipboard.writeText('a\\r\\nb\\r\\nc')")
+    for key in ("Control+a", "Control+v", "ArrowLeft", "Enter", "x"):
+        inspector.editor.press(key)
+    expect_text(inspector, "a\r\nb\r\n\nxc")
+    for key in ("Control+Home", "ArrowRight", "Delete"):
+        inspector.editor.press(key)
+    expect_text(inspector, "ab\r\n\nxc")
+    inspector.editor.press("Control+z")
+    expect(inspector.editor).to_have_value("a\nb\n\nxc")
+    expect_text(inspector, "a\r\nb\r\n\nxc")
+
+
+def test_a_sample_can_be_undone_and_a_reload_keeps_the_text(inspector):
+    inspector.editor.fill("mine")
+    inspector.sample("White space")
+    expect_text(inspector, topic_samples()["whitespace"])
+    inspector.page.get_by_role("button", name="Undo").click()
+    expect_text(inspector, "mine")
+    inspector.page.reload()
+    expect_text(inspector, "mine")
+
+
+def test_an_uploaded_file_keeps_its_line_ends_and_a_bad_one_changes_nothing(inspector):
+    inspector.page.get_by_role("button", name="Open a file").click()
+    for data in (b"\xef\xbb\xbfa\r\nb", b"caf\xe9"):
+        file = {"name": "*x*.txt", "mimeType": "text/plain", "buffer": data}
+        inspector.page.get_by_test_id("stPopoverBody").locator("input").set_input_files(file)
+        inspector.wait_for("a\r\nb")
+    expect(inspector.page.get_by_text("*x*.txt: not UTF-8")).to_be_visible()
+    inspector.page.keyboard.press("Escape")
+    expect_text(inspector, "a\r\nb")
+
+
+def test_a_long_text_is_edited_in_parts(inspector):
+    text = "word and\r\n" * 2000
+    inspector.paste(text)
+    inspector.page.get_by_label("Next part").click()
+    inspector.editor.press("X")
+    expect_text(inspector, f"{text[:3000]}X{text[3000:]}")
+    for key in ("Control+a", "y"):
+        inspector.editor.press(key)
+    expect_text(inspector, "y")
+
+
+@given(st.text("a😀😁\r", max_size=8), st.text("b😀", max_size=3), st.data())
+def test_a_splice_counts_utf16_units(text, insert, data):
+    start = data.draw(st.integers(0, len(text)))
+    end = data.draw(st.integers(start, len(text)))
+    units = [len(text[:at].encode("utf-16-le")) // 2 for at in (start, end)]
+    document = Document(text)
+    edit = {"base": document.revision, "revision": "1", "insert": insert}
+    for _ in range(2):  # Streamlit repeats the last edit on every run.
+        document.apply({**edit, "from": units[0], "to": units[1]})
+    assert document.text == text[:start] + insert + text[end:]
+
+
+def test_an_edit_of_another_revision_makes_the_server_send_its_text():
+    document = Document("server")
+    document.in_browser = True
+    document.apply({"base": "stale", "revision": "1", "from": 0, "to": 1, "insert": "x"})
+    assert document.for_browser()["text"] == "server"
