@@ -12,7 +12,7 @@ from tokviz.core.samples import parallel_samples, topic_samples
 
 TOKENIZERS = ["gpt2", "smollm2", "bert", "xlmr"]
 RUNS = 3
-KEYSTROKES = 40
+KEYSTROKES = 100
 SETTLE_MS = 1200
 
 # Each promise is timed in the page, from the input event to the task after the painted frame.

@@ -23,7 +23,8 @@ if st.button("Paint"):
     for column, tokenizer in zip(st.columns(len(tokenizers)), tokenizers, strict=True):
         encoding = tokenizer.encode(text)
         spans = "".join(
-            f'<span title="{id}" style="background:{COLOURS[n % 5]}">{html.escape(text[a:b])}</span>'
+            f'<span title="{id}" style="background:{COLOURS[n % 5]}">'
+            f"{html.escape(text[a:b])}</span>"
             for n, (id, (a, b)) in enumerate(zip(encoding.ids, encoding.offsets, strict=True))
         )
         column.html(f'<div class="tokens" style="white-space:pre-wrap">{spans}</div>')

@@ -2,18 +2,21 @@
 
 from pathlib import Path
 
-from tests import real
 from tests.browser import Inspector, app, chromium
 
 DOCS = Path(__file__).parent.parent / "docs"
-TOKENIZERS = ["hf:openai-community/gpt2", real.path("mistral"), "hf:google-bert/bert-base-uncased"]
+TOKENIZERS = [
+    "hf:openai-community/gpt2",
+    "hf:FacebookAI/xlm-roberta-base",
+    "hf:google-bert/bert-base-uncased",
+]
 
 
 def main():
     with app(*TOKENIZERS) as url, chromium() as browser:
         light = Inspector(browser, url, height=960, device_scale_factor=1.5)
-        light.cell(1, row=4).locator(".byte-fallback").first.click()
-        light.cell(0).locator(".run").nth(1).hover()
+        light.cell(0, row=4).locator(".striped").first.click()
+        light.editor.hover()
         light.page.wait_for_timeout(1000)
         light.page.screenshot(path=DOCS / "inspect.png")
 

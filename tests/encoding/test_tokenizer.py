@@ -148,6 +148,7 @@ def test_the_frame_has_the_json_fields(text):
 def test_start_up_imports_stay_light():
     code = (
         "import sys, tokviz.cli.main; light = set(sys.modules); import tokviz.ui.app;"
-        "print(light & {'pandas', 'streamlit', 'altair', 'huggingface_hub'}, 'torch' in sys.modules)"
+        "print(light & {'pandas', 'streamlit', 'altair', 'huggingface_hub'},"
+        "'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set() False\n"

@@ -2,15 +2,16 @@ import os
 import shutil
 import socket
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tests import real
-from tests.browser import Inspector, app, free_port, server
+from tests.browser import TOKVIZ, Inspector, app, free_port, server
 from tokviz.core.resources import DEMOS
-from tokviz.ui.server import is_loopback
+from tokviz.ui.sharing import is_loopback
 from tokviz.ui.shelf import Shelf
 
 ROOT = Path(__file__).parents[2]
@@ -134,3 +135,17 @@ def test_the_first_start_is_offline_and_on_loopback(browser, launcher, tmp_path)
 def test_what_counts_as_loopback():
     assert all(map(is_loopback, ["127.0.0.1", "localhost", "::1"]))
     assert not any(map(is_loopback, [None, "", "0.0.0.0", "::", "example.org"]))
+
+
+def test_the_browser_is_opened(tmp_path):
+    opener, opened = tmp_path / "opener", tmp_path / "opened"
+    opener.write_text(f'#!/bin/sh\nprintf %s "$1" > {opened}\n')
+    opener.chmod(0o755)
+    port = free_port()
+    environment = {**os.environ, "BROWSER": str(opener)}
+    with server([*TOKVIZ, "--port", str(port)], port, env=environment) as url:
+        for _ in range(200):
+            if opened.exists() and opened.read_text():
+                break
+            time.sleep(0.05)
+    assert opened.read_text() == url

@@ -1,10 +1,17 @@
 """Open the app in a browser."""
 
 import argparse
+import os
 import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import Sequence
 
 from tokviz.core.errors import TokvizError
 from tokviz.formats.sources import locate
+
+_PORTS = range(8501, 8601)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,19 +29,38 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     for name in arguments.paths:
         locate(name)
-    _check_address(arguments.host, arguments.port or 0)
+    host = arguments.host
+    port = _free_port(host, _PORTS if arguments.port is None else [arguments.port])
+    name = {"0.0.0.0": "localhost", "::": "localhost"}.get(
+        host, f"[{host}]" if ":" in host else host
+    )
+    url = f"http://{name}:{port}"
+
+    def on_start() -> None:
+        print(f"tokviz is running at {url}  (Ctrl-C stops it)", flush=True)
+        if not arguments.no_browser and _has_screen():
+            threading.Timer(0.3, webbrowser.open, [url]).start()
 
     from tokviz.ui.server import serve  # Streamlit is slow to import, and only needed here.
 
-    serve(arguments.paths, arguments.host, arguments.port, open_browser=not arguments.no_browser)
+    serve(arguments.paths, host, port, on_start)
     return 0
 
 
-def _check_address(host: str, port: int) -> None:
+def _free_port(host: str, ports: Sequence[int]) -> int:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    if not 0 <= port < 2**16:
-        raise TokvizError(f"--port {port}: a port lies between 1 and 65535.")
-    try:
-        socket.create_server((host, port), family=family).close()
-    except OSError as error:
-        raise TokvizError(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
+    for port in ports:
+        if not 0 < port < 2**16:
+            raise TokvizError(f"--port {port}: a port lies between 1 and 65535.")
+        try:
+            socket.create_server((host, port), family=family).close()
+        except OSError as error:
+            cause = error.strerror
+        else:
+            return port
+    raise TokvizError(f"Cannot listen on {host}, port {ports[0]}: {cause}.")
+
+
+def _has_screen() -> bool:
+    """Without one, Linux would open a text browser over the server's own terminal."""
+    return sys.platform != "linux" or any(map(os.getenv, ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER"]))

@@ -60,7 +60,7 @@ def _card(choice: Choice) -> str:
     if source.file:
         name = f'<span title="{escape(str(source.file))}">{escape(source.file.name)}</span>'
         rows["File"] = f"{name}, <nobr>{file_size(source.size)}</nobr>"
-    cut = choice.max_len and f"at most {choice.max_len:,} tokens"
+    cut = f"at most {choice.max_len:,} tokens" if choice.max_len else None
     if options := [*filter(None, ["BOS" * choice.bos, "EOS" * choice.eos, choice.preprocess, cut])]:
         rows["Options"] = ", ".join(options)
     notes = "".join(message_html(notice, "note") for notice in (*source.notices, *card.notices))

@@ -10,7 +10,8 @@ from tokviz.formats import hub
 from tokviz.formats.sources import Source, tell_apart
 from tokviz.ui import card
 from tokviz.ui.analysis import Choice
-from tokviz.ui.shelf import Shelf, is_shared
+from tokviz.ui.sharing import is_shared
+from tokviz.ui.shelf import Shelf
 from tokviz.ui.widgets import message, per_session
 
 # A model's folder also holds gigabytes of weights, which the browser then leaves out.

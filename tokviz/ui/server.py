@@ -1,35 +1,32 @@
 """Start the app with the settings that `streamlit run app.py` has."""
 
-import ipaddress
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from tokviz.core.resources import STREAMLIT_CONFIG
+from tokviz.ui.app import main
+from tokviz.ui.sharing import is_loopback
 
 
-def serve(paths: Sequence[str], host: str, port: int | None, open_browser: bool) -> None:
-    from tokviz.ui.app import main  # The app asks this module whether it is shared.
-
+def serve(paths: Sequence[str], host: str, port: int, on_start: Callable[[], None]) -> None:
     config = dict(_flatten(tomllib.loads(STREAMLIT_CONFIG.read_text(encoding="utf-8"))))
-    config["server.address"] = host
+    config["server.address"], config["server.port"] = host, port
     # Visitors from other machines may know this one by any name.
     config["server.allowedHosts"] += [host if is_loopback(host) else "*"]
-    if port:
-        config["server.port"] = port
-    if not open_browser:
-        config["server.headless"] = True
-    st.App(partial(main, paths)).run(config=config)
+    # Streamlit's greeting asks an outside service for this machine's public address.
+    config["logger.hideWelcomeMessage"] = True
 
+    @asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        on_start()
+        yield
 
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
+    st.App(partial(main, paths), lifespan=lifespan).run(config=config)
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

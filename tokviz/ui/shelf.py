@@ -12,14 +12,9 @@ from tokviz.formats import hub, sources
 from tokviz.formats.detect import EXPECTED, tokenizer_files
 from tokviz.formats.discovery import discover
 from tokviz.formats.sources import Source
-from tokviz.ui.server import is_loopback
+from tokviz.ui.sharing import is_shared
 
 _FIRST_DEMOS = ["demo:unigram", "demo:bpe", "demo:pa"]
-
-
-def is_shared() -> bool:
-    """Whether other machines can reach the app. Their users must not browse this one."""
-    return not is_loopback(st.get_option("server.address"))
 
 
 class Shelf:
@@ -45,7 +40,7 @@ class Shelf:
         path = sources.locate(name)
         if path is None or name.startswith(("demo:", "hf:")):
             self._paths[name] = path
-            self._shelve({name: name})
+            self._shelve({name: name.rpartition("/")[2]})
             return [name]
         path = path.absolute()
         found = discover(path)

@@ -2,7 +2,6 @@
 
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 const BLANKS = { " ": ["space", " "], "\t": ["tab", "\t"], "\n": ["newline", "↵"] };
-const CROWDED = 6; // more stripes than this do not fit under one glyph
 
 /** Text, with something to see for each character that has no glyph. */
 function glyphs(model, text) {
@@ -89,7 +88,6 @@ function paint(lane, tokens, text, start, classes) {
     const stops = tokens.map((t, n) => `var(--tint-${lane.tint[t]}) ${edge(n)} ${edge(n + 1)}`);
     node.classList.add("striped");
     node.style.setProperty("--stripes", `linear-gradient(${backwards ? 270 : 90}deg, ${stops})`);
-    if (tokens.length > CROWDED) node.style.paddingInline = `${(tokens.length - CROWDED) * 1.5}px`;
   }
   return node;
 }

@@ -187,10 +187,11 @@ function appearance(model, { start, end, graphemes }, tokens) {
   return parts.join();
 }
 
-/** A font can draw two runs as one glyph and leave one of them no width. That one gets some. */
+/** Widens a run that leaves its tokens no room: a crowded glyph, or one drawn with its neighbour. */
 function unhide(rows) {
   const runs = rows.flatMap((row) => [...row.querySelectorAll(".run")]);
-  for (const run of runs.filter((run) => run.offsetWidth < 2)) run.style.paddingInline = "2px";
+  const lacking = runs.map((run) => 1.5 * Math.max(run.mark.tokens.length, 1) - run.offsetWidth);
+  runs.forEach((run, n) => lacking[n] > 0 && (run.style.paddingInline = `${lacking[n] / 2 + 1}px`));
 }
 
 function moved(row, mark, model) {

@@ -1,0 +1,16 @@
+"""What visitors may reach once the app listens beyond this machine."""
+
+import ipaddress
+
+import streamlit as st
+
+
+def is_shared() -> bool:
+    return not is_loopback(st.get_option("server.address"))
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
