@@ -64,7 +64,7 @@ def test_a_home_path_and_a_directory_called_bytes(tmp_path, monkeypatch):
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (b'{"a": 1}', "not a tokenizer"),
         (b"\x00\x01", "not a tokenizer"),
-        (b'{"model": {"type": "BPE"}}', "not a valid tokenizer.json"),
+        (b'{"model": {"type": "BPE"}}', "not a valid tokenizer"),
         (b'{"a":' * 100_000, "nested too deeply"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

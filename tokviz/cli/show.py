@@ -10,7 +10,7 @@ from rich.console import Console
 from tokviz.compare.disagreements import compare
 from tokviz.core import limits
 from tokviz.core.errors import TokvizError
-from tokviz.core.text import decode_text, read_file
+from tokviz.core.files import decode_text, read_file
 from tokviz.core.tokenization import Tokenization
 from tokviz.encoding.ids import parse_ids
 from tokviz.encoding.long_values import ROLES

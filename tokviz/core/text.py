@@ -1,42 +1,16 @@
-"""Users' text: reading it, and positions in it."""
+"""Positions in a text, and what UTF-8 cannot hold."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from tokviz.core import limits
-from tokviz.core.errors import TokvizError
 
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WHITE_SPACE = np.array([code for code in range(0x3001) if chr(code).isspace()])
-
-
-def read_file(path: Path, limit: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise TokvizError(f"{path}: cannot be read: {error.strerror}.") from error
-    limits.check_size(str(path), len(data), limit)
-    return data
-
-
-def decode_text(data: bytes, origin: str) -> str:
-    """A file's text, without a leading BOM and with its line ends as they are."""
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise TokvizError(
-            f"{origin}: not UTF-8 text (byte 0x{error.object[error.start]:02X} on line {line}). "
-            "Save it in the UTF-8 encoding."
-        ) from error
 
 
 def replace_surrogates(text: str) -> tuple[str, list[str]]:

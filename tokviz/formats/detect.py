@@ -7,7 +7,7 @@ from pathlib import Path
 from tokviz.core import limits
 from tokviz.core.backend import Backend
 from tokviz.core.errors import TokvizError
-from tokviz.core.text import decode_text, read_file
+from tokviz.core.files import decode_text, read_file
 from tokviz.formats.characters import Characters
 from tokviz.formats.code_points import CodePoints
 from tokviz.formats.huggingface.backend import HuggingFace
@@ -70,7 +70,7 @@ def _open_json(path: Path, text: str) -> Backend:
     definition = parse_object(path, text)
     kind = str(definition.get("type", "")).lower()
     if isinstance(definition.get("model"), dict):
-        return HuggingFace(path, text, definition["model"])
+        return HuggingFace(path, definition, text)
     if kind == "codepoint" or isinstance(definition.get("id_to_char"), list):
         return CodePoints(path, definition)
     if kind == "char" or isinstance(definition.get("itos"), list):

@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tokviz.core import limits
 from tokviz.core.errors import TokvizError
-from tokviz.core.text import decode_text, read_file, replace_surrogates
+from tokviz.core.files import decode_text, read_file
+from tokviz.core.text import replace_surrogates
 
 
 def read_object(path: Path) -> dict[str, Any]:
-    return parse_object(path, decode_text(read_file(path, limits.TOKENIZER_FILE_BYTES), str(path)))
+    return parse_object(path, decode_text(read_file(path), str(path)))
 
 
 def parse_object(path: Path, text: str) -> dict[str, Any]:

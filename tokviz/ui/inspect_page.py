@@ -4,8 +4,8 @@ import streamlit as st
 
 from tokviz.core import limits
 from tokviz.core.errors import TokvizError
+from tokviz.core.files import decode_text
 from tokviz.core.samples import parallel_samples, sample_title, topic_samples
-from tokviz.core.text import decode_text
 from tokviz.encoding import long_values
 from tokviz.ui import components, tabs
 from tokviz.ui.analysis import Analyst, Choice, Request

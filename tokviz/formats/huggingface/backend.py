@@ -1,5 +1,6 @@
 """The backend for any `tokenizer.json`."""
 
+import json
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,22 +17,24 @@ from tokviz.core.text import Ints
 from tokviz.formats.huggingface.observer import Observer, normalizer_steps
 from tokviz.formats.huggingface.spans import Placer
 from tokviz.formats.huggingface.spelling import Spelling
-from tokviz.formats.roles import configured_roles, conventional_roles
+from tokviz.formats.roles import conventional_roles
 
 _ID_RANGE = 2**32
 
 
 class HuggingFace(Backend):
-    def __init__(self, path: Path, text: str, model: dict[str, Any]) -> None:
-        with native_errors(f"{path}: not a valid tokenizer.json"):
-            self._native = native = Tokenizer.from_str(text)
+    def __init__(self, path: Path, definition: dict[str, Any], text: str | None = None) -> None:
+        """`text` is the definition as JSON, where the caller has that at hand."""
+        model = definition["model"]
+        with native_errors(f"{path}: not a valid tokenizer"):
+            self._native = native = Tokenizer.from_str(text or json.dumps(definition))
         _check_padding(path, native)
         self._spelling = Spelling.of(native, model)
         self._added = native.get_added_tokens_decoder()
         unknown = model.get("unk_token")
         self._unknown_id = native.model.token_to_id(unknown) if unknown else model.get("unk_id")
 
-        roles, notices = configured_roles(path.parent, self.find)
+        notices = []
         if dropout := model.get("dropout"):
             native.model.dropout = None
             notices.append(f"The stored BPE dropout of {dropout} is switched off, so ids repeat.")
@@ -45,8 +48,8 @@ class HuggingFace(Backend):
             specials=specials,
             byte_fallback=self._spelling.byte_fallback,
             byte_level=self._spelling.byte_level,
-            bos=roles.get("bos", bos),
-            eos=roles.get("eos", eos),
+            bos=bos,
+            eos=eos,
             notices=notices,
         )
 

@@ -1,0 +1,70 @@
+"""Reading users' files. All of it goes through here, so that a shared app can confine it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import BinaryIO
+
+from tokviz.core import limits
+from tokviz.core.errors import TokvizError
+
+Roots = Sequence[Path] | None
+"""The resolved files and directories that may be read. None allows all."""
+
+_ROOTS: ContextVar[Roots] = ContextVar("roots", default=None)
+
+
+@contextmanager
+def confined(roots: Roots) -> Iterator[None]:
+    token = _ROOTS.set(roots)
+    try:
+        yield
+    finally:
+        _ROOTS.reset(token)
+
+
+def may_read(path: Path) -> bool:
+    roots = _ROOTS.get()
+    return roots is None or any(map(Path(os.path.realpath(path)).is_relative_to, roots))
+
+
+@contextmanager
+def open_binary(path: Path) -> Iterator[BinaryIO]:
+    if not may_read(path):
+        raise TokvizError(f"{path}: it leads outside the paths that this app shares.")
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise TokvizError(f"{path}: cannot be read: {error.strerror or error}.") from error
+
+
+def read_file(path: Path, limit: int = limits.TOKENIZER_FILE_BYTES) -> bytes:
+    with open_binary(path) as file:
+        limits.check_size(str(path), os.fstat(file.fileno()).st_size, limit)
+        data = file.read(limit + 1)  # A pipe has no size beforehand.
+    limits.check_size(str(path), len(data), limit)
+    return data
+
+
+def decode_text(data: bytes, origin: str, encoding: str = "utf-8", remedy: str = "") -> str:
+    """A file's text, without a leading BOM and with its line ends as they are."""
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise undecodable(error, origin, encoding, remedy) from error
+    except LookupError as error:
+        raise TokvizError(
+            f"{encoding!r} is not a text encoding. Try one such as utf-16, cp1252 or shift_jis."
+        ) from error
+
+
+def undecodable(error: UnicodeError, origin: str, encoding: str, remedy: str = "") -> TokvizError:
+    where = ""
+    if isinstance(error, UnicodeDecodeError):
+        line = error.object.count(b"\n", 0, error.start) + 1
+        where = f" (byte 0x{error.object[error.start]:02X} on line {line})"
+    remedy = remedy or "Save it in the UTF-8 encoding."
+    return TokvizError(f"{origin}: not {encoding.upper()} text{where}. {remedy}")
