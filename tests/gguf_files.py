@@ -1,0 +1,126 @@
+"""GGUF files for tests, written by llama.cpp's own `gguf` package."""
+
+import json
+from collections import Counter
+from itertools import pairwise
+
+import gguf
+from sentencepiece import sentencepiece_model_pb2
+from tokenizers import pre_tokenizers
+
+from tests import real
+
+NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
+ALPHABET = sorted(pre_tokenizers.ByteLevel.alphabet())
+BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
+
+
+def write(path, name="test", architecture="llama", big_endian=False, other=None, **fields):
+    """Each field is a key under `tokenizer.ggml.`; None leaves it out."""
+    order = gguf.GGUFEndian.BIG if big_endian else gguf.GGUFEndian.LITTLE
+    writer = gguf.GGUFWriter(path, architecture, endianess=order)
+    writer.add_name(name)
+    values = {f"tokenizer.ggml.{key}": value for key, value in fields.items()} | (other or {})
+    for key, value in values.items():
+        if type(value) is int:
+            writer.add_uint32(key, value)
+        elif isinstance(value, bytes):
+            writer.add_array(key, value)
+        elif value is not None:
+            writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path
+
+
+def small_bpe(merges=("a b", "ab c"), normal=(), user_defined=()):
+    merged = dict.fromkeys(merge.replace(" ", "") for merge in merges)
+    plain = [*ALPHABET, *merged, *normal]
+    return {
+        "model": "gpt2",
+        "pre": "gpt-2",
+        "tokens": ["<s>", "</s>", *plain, *user_defined],
+        "token_type": [CONTROL] * 2 + [NORMAL] * len(plain) + [USER_DEFINED] * len(user_defined),
+        "merges": list(merges),
+        "bos_token_id": 0,
+        "eos_token_id": 1,
+    }
+
+
+def small_sentencepiece(normal=("▁", "a", "b", "▁a", "ab"), user_defined=()):
+    types = [UNKNOWN, CONTROL, CONTROL, *[BYTE] * 256, *[NORMAL] * len(normal)]
+    tokens = ["<unk>", "<s>", "</s>", *BYTES, *normal, *user_defined]
+    return {
+        "model": "llama",
+        "tokens": tokens,
+        "token_type": types + [USER_DEFINED] * len(user_defined),
+        "scores": [-float(id) for id in range(len(tokens))],
+    }
+
+
+def merging_everything(texts, byte_level=True):
+    """A BPE trained without any cuts, so that a cut in the wrong place changes the ids."""
+    respell = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False).pre_tokenize_str
+    spelled = [respell(t)[0][0] if byte_level else t.replace(" ", "▁") for t in texts if t]
+    atoms = ALPHABET if byte_level else [*BYTES, *sorted(set("".join(spelled)) - {"\0"})]
+    pairs = Counter(pair for text in spelled for pair in pairwise(text) if "\0" not in pair)
+    merges = [pair for pair, _ in pairs.most_common()]
+    # No merge makes these, so they show whether merges are ignored.
+    whole = ["the", "The", "cat"]
+    tokens = ["<s>", "</s>", *atoms, *map("".join, merges), *whole]
+    return {
+        "model": "gpt2",
+        "tokens": tokens,
+        "token_type": [CONTROL] * 2 + [NORMAL] * (len(tokens) - 2),
+        "merges": [" ".join(pair) for pair in merges],
+        "bos_token_id": 0,
+        "eos_token_id": 1,
+    }
+
+
+def converted_bpe(name, pre):
+    definition = json.loads(real.path(name).read_text(encoding="utf-8"))
+    vocabulary, merges = definition["model"]["vocab"], definition["model"]["merges"]
+    added = {token["id"] for token in definition["added_tokens"]}
+    return {
+        "model": "gpt2",
+        "pre": pre,
+        "tokens": sorted(vocabulary, key=vocabulary.get),
+        "token_type": [CONTROL if id in added else NORMAL for id in range(len(vocabulary))],
+        "merges": [merge if isinstance(merge, str) else " ".join(merge) for merge in merges],
+    }
+
+
+def converted_bert():
+    vocabulary = json.loads(real.path("bert").read_text(encoding="utf-8"))["model"]["vocab"]
+    pieces = sorted(vocabulary, key=vocabulary.get)
+
+    def stored(piece):
+        if piece.startswith("[") and piece.endswith("]"):
+            return piece
+        return piece[2:] if piece.startswith("##") else f"▁{piece}"
+
+    specials = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"}
+    types = [CONTROL if piece in specials else NORMAL for piece in pieces]
+    return {"model": "bert", "tokens": [*map(stored, pieces)], "token_type": types}
+
+
+def converted_sentencepiece(name):
+    model = sentencepiece_model_pb2.ModelProto.FromString(real.path(name).read_bytes())
+    fields = {
+        "model": "llama",
+        "tokens": [entry.piece for entry in model.pieces],
+        "scores": [entry.score for entry in model.pieces],
+        "token_type": [entry.type for entry in model.pieces],
+    }
+    if model.trainer_spec.model_type == model.trainer_spec.UNIGRAM:
+        fields |= {
+            "model": "t5",
+            "unknown_token_id": model.trainer_spec.unk_id,
+            "add_space_prefix": model.normalizer_spec.add_dummy_prefix,
+            "remove_extra_whitespaces": model.normalizer_spec.remove_extra_whitespaces,
+            "precompiled_charsmap": model.normalizer_spec.precompiled_charsmap,
+        }
+    return fields

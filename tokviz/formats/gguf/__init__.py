@@ -1,0 +1,1 @@
+"""The vocabulary in a GGUF file, run as llama.cpp runs it."""

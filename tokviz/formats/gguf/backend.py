@@ -1,0 +1,147 @@
+"""Open a GGUF file's tokenizer."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tokviz.core.assumptions import Assumptions
+from tokviz.core.backend import Backend
+from tokviz.core.errors import TokvizError
+from tokviz.core.piece import Piece
+from tokviz.formats.gguf import definitions
+from tokviz.formats.gguf.header import Header, read_header, readable
+from tokviz.formats.gguf.pre_tokenizers import ALWAYS_ADD_BOS, PRE_TOKENIZERS
+from tokviz.formats.gguf.roles import Roles, bpe_roles, sentencepiece_roles, wordpiece_roles
+from tokviz.formats.gguf.sentencepiece_kind import GgufSentencePiece
+from tokviz.formats.gguf.steps import Json
+from tokviz.formats.gguf.token_types import TokenType
+from tokviz.formats.gguf.vocabulary import (
+    MARKER,
+    PREFIX,
+    Vocabulary,
+    read_vocabulary,
+    require_vocabulary,
+)
+from tokviz.formats.huggingface.backend import HuggingFace
+from tokviz.formats.huggingface.spelling import Spelling
+
+RECONSTRUCTION = (
+    "This is a reconstruction of llama.cpp's tokenizer from the GGUF file, not llama.cpp itself."
+)
+_MODELS = ("gpt2", "gemma4", "whitespace", "llama", "t5", "bert")
+_NOT_FOLLOWED: dict[str, Any] = {
+    f"{PREFIX}metaspace.prepend_scheme": "never",
+    f"{PREFIX}normalizer.nfc": False,
+}
+
+
+def open_gguf(path: Path, assume: Assumptions) -> Backend:
+    header = read_header(path)
+    model = require_vocabulary(header)
+    if model not in _MODELS:
+        raise TokvizError(
+            f"{path}: its tokenizer is of the kind {readable(model[:80])!r}, and tokviz "
+            f"reconstructs only {', '.join(_MODELS)}. Run llama.cpp itself as an exec: engine."
+        )
+    vocabulary = read_vocabulary(header)
+    size = len(vocabulary.tokens)
+    notices = [RECONSTRUCTION]
+    backend: Backend
+    if model in ("llama", "t5"):
+        roles = sentencepiece_roles(header, size, unigram=model == "t5")
+        backend = GgufSentencePiece(header, vocabulary, roles, unigram=model == "t5")
+        if model == "llama" and not backend.card.byte_fallback:
+            notices.append(
+                "Byte tokens are missing, so llama.cpp can fail on text that is shown as unknown."
+            )
+    elif model == "bert":
+        roles = wordpiece_roles(header, size)
+        spelling = Spelling(False, False, MARKER, "", "")
+        definition = definitions.wordpiece(header, vocabulary, roles)
+        backend = GgufPipeline(path, definition, vocabulary, spelling, prefixed=True)
+    else:
+        name = "gemma4" if model == "gemma4" else _pre_tokenizer(header, assume, notices)
+        backend, roles = _open_bpe(header, vocabulary, name, notices)
+    for key, usual in _NOT_FOLLOWED.items():
+        if header.get(key, usual) != usual:
+            notices.append(f"The file sets {key}, which is not followed, so ids can differ.")
+    if unreachable := size - len(vocabulary.ids):
+        notices.append(
+            f"No text gives {unreachable:,} of the tokens: they are empty, repeated later in the "
+            "vocabulary or not UTF-8 text."
+        )
+    backend.card = replace(
+        backend.card, format="gguf", vocab_size=size, bos=roles.bos, eos=roles.eos, notices=notices
+    )
+    return backend
+
+
+def chat_template(path: Path) -> str | None:
+    return readable(read_header(path).get("tokenizer.chat_template", "")) or None
+
+
+class GgufPipeline(HuggingFace):
+    """Also knows the tokens that a `tokenizer.json` cannot hold, and decodes like llama.cpp."""
+
+    def __init__(
+        self,
+        path: Path,
+        definition: Json,
+        vocabulary: Vocabulary,
+        spelling: Spelling,
+        prefixed: bool,
+    ) -> None:
+        self.vocabulary = vocabulary
+        self._stored_spelling = spelling
+        self._prefixed = prefixed
+        super().__init__(path, definition)
+
+    def piece(self, id: int) -> Piece | None:
+        return super().piece(id) or self.vocabulary.piece(id, self._stored_spelling)
+
+    def decode(self, ids: list[int], keep_specials: bool) -> str:
+        text = self.vocabulary.decode(ids, self._stored_spelling, keep_specials)
+        typed = ids and self.vocabulary.types[ids[0]] == TokenType.USER_DEFINED
+        return text.removeprefix(" ") if self._prefixed and not typed else text
+
+
+def _open_bpe(
+    header: Header, vocabulary: Vocabulary, name: str, notices: list[str]
+) -> tuple[Backend, Roles]:
+    pre = PRE_TOKENIZERS[name]
+    if name in ALWAYS_ADD_BOS:
+        header = replace(header, values={**header.values, f"{PREFIX}add_bos_token": True})
+    if f"{PREFIX}merges" not in header.values and name != "kimi-k2":
+        raise header.damaged(f"{PREFIX}merges is missing")
+    merges, left_out = definitions.read_merges(header, vocabulary.ids)
+    if left_out:
+        notices.append(
+            f"Left out {left_out:,} of the merges, for a part or a result that is not in the "
+            "vocabulary. Where llama.cpp applies such a merge, its ids differ."
+        )
+    roles = bpe_roles(header, len(vocabulary.tokens), pre.add_bos)
+    definition = definitions.bpe(header, vocabulary, roles, pre, merges)
+    spelling = Spelling(pre.byte_level, not pre.byte_level, MARKER * pre.marks_spaces, "", "")
+    return GgufPipeline(header.path, definition, vocabulary, spelling, pre.prepends_marker), roles
+
+
+def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[str]) -> str:
+    stored = header.get(f"{PREFIX}pre", "")
+    if stored in PRE_TOKENIZERS:
+        return stored
+    shown = repr(readable(stored[:80]))
+    reason = f"since the file's {shown} is unknown" if stored else "since the file names none"
+    name = assume.choose("pre-tokenizer", "default", reason, sorted(PRE_TOKENIZERS))
+    if stored:
+        notices.insert(
+            0,
+            f"UNKNOWN PRE-TOKENIZER {shown}: the ids may be WRONG. The text is cut as for {name!r} "
+            "instead. If another known name fits the model, choose it as the pre-tokenizer.",
+        )
+    else:
+        notices.insert(
+            0,
+            f"MISSING PRE-TOKENIZER: the file names none, so the text is cut as for {name!r}. "
+            "llama.cpp uses 'default', and those ids may be WRONG for the model.",
+        )
+    return name

@@ -1,0 +1,134 @@
+"""A BPE or WordPiece vocabulary as the `tokenizer.json` that behaves like llama.cpp."""
+
+from tokviz.formats.gguf import patterns, steps
+from tokviz.formats.gguf.header import Header, readable
+from tokviz.formats.gguf.pre_tokenizers import PreTokenizer
+from tokviz.formats.gguf.roles import Roles
+from tokviz.formats.gguf.steps import Json
+from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Vocabulary
+
+# llama.cpp has no cap, but the library's search is cubic in a word's length.
+WORD_CHARACTERS = 500
+
+# The byte-level alphabet's spelling of each byte that UTF-8 uses.
+_HIDDEN = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
+_ALPHABET = [
+    chr(0x100 + _HIDDEN.index(byte) if byte in _HIDDEN else byte)
+    for byte in [*range(0xC0), *range(0xC2, 0xF5)]
+]
+_LOWERCASE = f"{PREFIX}normalizer.lowercase"
+_PUNCTUATION = rf"\p{{P}}$+<=>^`|~{patterns.BERT_HAN}"
+_TRAILING = r"[\p{M}\x{1160}-\x{11ff}]"
+
+
+def read_merges(header: Header, ids: dict[str, int]) -> tuple[list[tuple[str, str]], int]:
+    """The merges that the library takes, and how many others there are."""
+    stored = dict.fromkeys(header.strings(f"{PREFIX}merges"))  # A repeat would take the rank.
+    merges = []
+    for merge in stored:
+        at = merge.find(" ", 1)
+        left, right = merge[:at], merge[at + 1 :]
+        if at > 0 and left in ids and right in ids and left + right in ids:
+            merges.append((left, right))
+    return merges, len(stored) - len(merges)
+
+
+def bpe(
+    header: Header,
+    vocabulary: Vocabulary,
+    roles: Roles,
+    pre: PreTokenizer,
+    merges: list[tuple[str, str]],
+) -> Json:
+    normalizers = list(pre.normalizers)
+    cuts = [steps.split(pattern) for pattern in pre.patterns]
+    decoders: list[Json] = [{"type": "ByteFallback"}, {"type": "Fuse"}]
+    if header.get(f"{PREFIX}model", "") == "whitespace":
+        cuts.insert(0, {"type": "WhitespaceSplit"})
+        normalizers += [{"type": "Lowercase"}] if header.get(_LOWERCASE, False) else []
+    if pre.marks_spaces:
+        normalizers.append({"type": "Replace", "pattern": {"String": " "}, "content": MARKER})
+        decoders.insert(0, {"type": "Replace", "pattern": {"String": MARKER}, "content": " "})
+    if pre.prepends_marker:
+        cuts.append(steps.metaspace("always", split=True))
+    if pre.byte_level:
+        built_in = pre.patterns[-1] == patterns.GPT2
+        cuts[len(cuts) - built_in :] = [steps.byte_level(use_regex=built_in)]
+        decoders = [steps.byte_level(use_regex=False)]
+        # The library merges across a byte that the vocabulary lacks, and llama.cpp does not.
+        if missing := [atom for atom in _ALPHABET if atom not in vocabulary.ids]:
+            cuts.append(steps.split("[" + "".join(rf"\x{{{ord(a):x}}}" for a in missing) + "]"))
+    model = {
+        "type": "BPE",
+        "unk_token": _unknown(header, vocabulary, roles) if pre.has_unknown else None,
+        "byte_fallback": not pre.byte_level and not pre.has_unknown,
+        "ignore_merges": pre.ignore_merges,
+        "vocab": vocabulary.ids,
+        "merges": merges,
+    }
+    return _definition(vocabulary, roles, normalizers, cuts, model, decoders)
+
+
+def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Json:
+    """A word's first piece is stored with a marker, and the others without `##`."""
+    lowercase = header.get(_LOWERCASE, True)
+    normalizers = [steps.replace(r"[\p{Cc}\p{Cf}\p{Co}\x{fffd}&&\S]", "")]
+    if header.get(f"{PREFIX}normalizer.strip_accents", lowercase):
+        # llama.cpp keeps the first character of each decomposition. So an accent that was typed
+        # on its own stays, which is why those are flagged beforehand.
+        normalizers += [
+            steps.replace(f"(?={_TRAILING})", "\x01"),
+            {"type": "NFD"},
+            steps.replace(rf"(?<!\x01){_TRAILING}", ""),
+            steps.replace(r"\x01", ""),
+        ]
+    if lowercase:
+        normalizers.append({"type": "Lowercase"})
+    # Metaspace adds no marker to a word that starts with one.
+    normalizers.append(steps.replace(rf"(?<![^\s{_PUNCTUATION}]){MARKER}", MARKER * 2))
+    cuts = [
+        {"type": "WhitespaceSplit"},
+        steps.split(f"[{_PUNCTUATION}]"),
+        steps.metaspace("always"),
+    ]
+    model = {
+        "type": "WordPiece",
+        "unk_token": _unknown(header, vocabulary, roles),
+        "continuing_subword_prefix": "",
+        "max_input_chars_per_word": WORD_CHARACTERS,
+        "vocab": vocabulary.ids,
+    }
+    return _definition(vocabulary, roles, normalizers, cuts, model, [steps.metaspace("always")])
+
+
+def _unknown(header: Header, vocabulary: Vocabulary, roles: Roles) -> str:
+    id = roles.unknown
+    if id is None or vocabulary.ids.get(vocabulary.tokens[id]) != id:
+        raise header.damaged(f"{PREFIX}unknown_token_id names no usable token")
+    return vocabulary.tokens[id]
+
+
+def _definition(
+    vocabulary: Vocabulary,
+    roles: Roles,
+    normalizers: list[Json],
+    cuts: list[Json],
+    model: Json,
+    decoders: list[Json],
+) -> Json:
+    before, after = (
+        {readable(vocabulary.tokens[id]): id for id in ids} for ids in (roles.before, roles.after)
+    )
+    return {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [
+            {**vars(token), "single_word": False, "normalized": False} for token in vocabulary.added
+        ],
+        "normalizer": steps.sequence("normalizers", normalizers),
+        "pre_tokenizer": steps.sequence("pretokenizers", cuts),
+        "post_processor": steps.template(before, after),
+        "decoder": steps.sequence("decoders", decoders),
+        "model": model,
+    }
