@@ -1,18 +1,68 @@
 """GGUF files for tests, written by llama.cpp's own `gguf` package."""
 
 import json
+import os
+import shutil
 from collections import Counter
 from itertools import pairwise
 
 import gguf
+import pytest
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import pre_tokenizers
 
 from tests import real
+from tokviz.core.assumptions import Assumptions
+from tokviz.core.errors import TokvizError
+from tokviz.formats.gguf.backend import open_gguf
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 ALPHABET = sorted(pre_tokenizers.ByteLevel.alphabet())
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
+
+_TYPES = [UNKNOWN, CONTROL, CONTROL, NORMAL, NORMAL, NORMAL, NORMAL, USER_DEFINED]
+_MARKED = {"tokens": ["<unk>", "<s>", "</s>", "▁", "a", "b", "▁a", "<x>"], "token_type": _TYPES}
+_IDS = {"unknown_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "add_bos_token": True}
+_SCORES = [0.0, 0.0, 0.0, -1.0, -2.0, -3.0, -0.5, 0.0]
+TINY = {
+    "bpe": {
+        "model": "gpt2",
+        "pre": "llama3",
+        "tokens": ["<unk>", "<s>", "</s>", "Ġ", "a", "b", "ab", "<x>"],
+        "token_type": _TYPES,
+        "merges": ["a b"],
+        **_IDS,
+    },
+    "marked-bpe": {"model": "gemma4", "merges": ["▁ a"], **_MARKED, **_IDS},
+    "sentencepiece": {"name": "Phi3", "model": "llama", "scores": _SCORES, **_MARKED, **_IDS},
+    "unigram": {"model": "t5", "scores": _SCORES, "add_space_prefix": True, **_MARKED, **_IDS},
+    "wordpiece": {"model": "bert", "seperator_token_id": 2, **_MARKED, **_IDS},
+}
+"""A few hundred bytes of each kind, so that damage anywhere hits something that matters."""
+
+
+def llama_tokenize():
+    program = shutil.which(os.environ.get("LLAMA_TOKENIZE", "llama-tokenize"))
+    if program is None:
+        pytest.skip("llama.cpp's llama-tokenize is neither in LLAMA_TOKENIZE nor on the PATH")
+    return program
+
+
+def check_refused_or_working(path):
+    try:
+        backend = open_gguf(path, Assumptions())
+    except TokvizError as error:
+        message = str(error)
+    else:
+        message = None
+        text = "ab a<s> <x>é\n"
+        ids = backend.encode(text, True).tolist()
+        assert backend.lay_out(text, True).ids.tolist() == ids
+        assert all(0 <= id < backend.card.vocab_size for id in ids)
+        everything = list(range(backend.card.vocab_size))
+        assert [backend.known_piece(id).id for id in everything] == everything
+        "".join([backend.decode(everything, True), *backend.card.notices]).encode()
+    assert message is None or message.encode().startswith(bytes(path))
 
 
 def write(path, name="test", architecture="llama", big_endian=False, other=None, **fields):
@@ -75,6 +125,7 @@ def merging_everything(texts, byte_level=True):
         "tokens": tokens,
         "token_type": [CONTROL] * 2 + [NORMAL] * (len(tokens) - 2),
         "merges": [" ".join(pair) for pair in merges],
+        "unknown_token_id": 0,
         "bos_token_id": 0,
         "eos_token_id": 1,
     }

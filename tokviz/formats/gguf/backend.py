@@ -1,5 +1,6 @@
 """Open a GGUF file's tokenizer."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,17 @@ from tokviz.core.errors import TokvizError
 from tokviz.core.piece import Piece
 from tokviz.formats.gguf import definitions
 from tokviz.formats.gguf.header import Header, read_header, readable
+from tokviz.formats.gguf.merges import Merges, can_try_unchecked, read_merges, usable
 from tokviz.formats.gguf.pre_tokenizers import ALWAYS_ADD_BOS, PRE_TOKENIZERS
-from tokviz.formats.gguf.roles import Roles, bpe_roles, sentencepiece_roles, wordpiece_roles
+from tokviz.formats.gguf.roles import (
+    Roles,
+    bpe_roles,
+    padding_id,
+    sentencepiece_roles,
+    wordpiece_roles,
+)
 from tokviz.formats.gguf.sentencepiece_kind import GgufSentencePiece
 from tokviz.formats.gguf.steps import Json
-from tokviz.formats.gguf.token_types import TokenType
 from tokviz.formats.gguf.vocabulary import (
     MARKER,
     PREFIX,
@@ -71,13 +78,20 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
             "vocabulary or not UTF-8 text."
         )
     backend.card = replace(
-        backend.card, format="gguf", vocab_size=size, bos=roles.bos, eos=roles.eos, notices=notices
+        backend.card,
+        format="gguf",
+        vocab_size=size,
+        bos=roles.bos,
+        eos=roles.eos,
+        pad=padding_id(header, size),
+        chat_template=_chat_template(header),
+        notices=notices,
     )
     return backend
 
 
 def chat_template(path: Path) -> str | None:
-    return readable(read_header(path).get("tokenizer.chat_template", "")) or None
+    return _chat_template(read_header(path))
 
 
 class GgufPipeline(HuggingFace):
@@ -100,9 +114,11 @@ class GgufPipeline(HuggingFace):
         return super().piece(id) or self.vocabulary.piece(id, self._stored_spelling)
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
-        text = self.vocabulary.decode(ids, self._stored_spelling, keep_specials)
-        typed = ids and self.vocabulary.types[ids[0]] == TokenType.USER_DEFINED
-        return text.removeprefix(" ") if self._prefixed and not typed else text
+        return self.vocabulary.decode(ids, self._stored_spelling, keep_specials, self._prefixed)
+
+
+def _chat_template(header: Header) -> str | None:
+    return readable(header.get("tokenizer.chat_template", "")) or None
 
 
 def _open_bpe(
@@ -113,16 +129,24 @@ def _open_bpe(
         header = replace(header, values={**header.values, f"{PREFIX}add_bos_token": True})
     if f"{PREFIX}merges" not in header.values and name != "kimi-k2":
         raise header.damaged(f"{PREFIX}merges is missing")
-    merges, left_out = definitions.read_merges(header, vocabulary.ids)
-    if left_out:
+    roles = bpe_roles(header, len(vocabulary.tokens), pre.add_bos)
+    spelling = Spelling(pre.byte_level, not pre.byte_level, MARKER * pre.marks_spaces, "", "")
+
+    def build(merges: Merges) -> Backend:
+        definition = definitions.bpe(header, vocabulary, roles, pre, merges)
+        return GgufPipeline(header.path, definition, vocabulary, spelling, pre.prepends_marker)
+
+    stored = read_merges(header)
+    if can_try_unchecked(stored, vocabulary.ids):
+        with suppress(TokvizError):
+            return build(stored), roles
+    merges = usable(stored, vocabulary.ids)
+    if left_out := len(stored) - len(merges):
         notices.append(
             f"Left out {left_out:,} of the merges, for a part or a result that is not in the "
             "vocabulary. Where llama.cpp applies such a merge, its ids differ."
         )
-    roles = bpe_roles(header, len(vocabulary.tokens), pre.add_bos)
-    definition = definitions.bpe(header, vocabulary, roles, pre, merges)
-    spelling = Spelling(pre.byte_level, not pre.byte_level, MARKER * pre.marks_spaces, "", "")
-    return GgufPipeline(header.path, definition, vocabulary, spelling, pre.prepends_marker), roles
+    return build(merges), roles
 
 
 def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[str]) -> str:

@@ -1,36 +1,20 @@
 """A BPE or WordPiece vocabulary as the `tokenizer.json` that behaves like llama.cpp."""
 
+from tokviz.core import limits
 from tokviz.formats.gguf import patterns, steps
 from tokviz.formats.gguf.header import Header, readable
+from tokviz.formats.gguf.merges import Merges
 from tokviz.formats.gguf.pre_tokenizers import PreTokenizer
 from tokviz.formats.gguf.roles import Roles
 from tokviz.formats.gguf.steps import Json
 from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Vocabulary
+from tokviz.formats.huggingface.spelling import spell_bytes
 
-# llama.cpp has no cap, but the library's search is cubic in a word's length.
-WORD_CHARACTERS = 500
-
-# The byte-level alphabet's spelling of each byte that UTF-8 uses.
-_HIDDEN = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-_ALPHABET = [
-    chr(0x100 + _HIDDEN.index(byte) if byte in _HIDDEN else byte)
-    for byte in [*range(0xC0), *range(0xC2, 0xF5)]
-]
+_ALPHABET = spell_bytes(bytes([*range(0xC0), *range(0xC2, 0xF5)]))
+"""The bytes that UTF-8 uses."""
 _LOWERCASE = f"{PREFIX}normalizer.lowercase"
 _PUNCTUATION = rf"\p{{P}}$+<=>^`|~{patterns.BERT_HAN}"
 _TRAILING = r"[\p{M}\x{1160}-\x{11ff}]"
-
-
-def read_merges(header: Header, ids: dict[str, int]) -> tuple[list[tuple[str, str]], int]:
-    """The merges that the library takes, and how many others there are."""
-    stored = dict.fromkeys(header.strings(f"{PREFIX}merges"))  # A repeat would take the rank.
-    merges = []
-    for merge in stored:
-        at = merge.find(" ", 1)
-        left, right = merge[:at], merge[at + 1 :]
-        if at > 0 and left in ids and right in ids and left + right in ids:
-            merges.append((left, right))
-    return merges, len(stored) - len(merges)
 
 
 def bpe(
@@ -38,7 +22,7 @@ def bpe(
     vocabulary: Vocabulary,
     roles: Roles,
     pre: PreTokenizer,
-    merges: list[tuple[str, str]],
+    merges: Merges,
 ) -> Json:
     normalizers = list(pre.normalizers)
     cuts = [steps.split(pattern) for pattern in pre.patterns]
@@ -75,11 +59,12 @@ def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Json:
     normalizers = [steps.replace(r"[\p{Cc}\p{Cf}\p{Co}\x{fffd}&&\S]", "")]
     if header.get(f"{PREFIX}normalizer.strip_accents", lowercase):
         # llama.cpp keeps the first character of each decomposition. So an accent that was typed
-        # on its own stays, which is why those are flagged beforehand.
+        # on its own stays, which is why those are flagged beforehand. The text's first needs no
+        # flag, and the library panics if it gets one.
         normalizers += [
-            steps.replace(f"(?={_TRAILING})", "\x01"),
+            steps.replace(rf"(?<=[\s\S])(?={_TRAILING})", "\x01"),
             {"type": "NFD"},
-            steps.replace(rf"(?<!\x01){_TRAILING}", ""),
+            steps.replace(rf"(?<=[^\x01]){_TRAILING}", ""),
             steps.replace(r"\x01", ""),
         ]
     if lowercase:
@@ -95,7 +80,7 @@ def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Json:
         "type": "WordPiece",
         "unk_token": _unknown(header, vocabulary, roles),
         "continuing_subword_prefix": "",
-        "max_input_chars_per_word": WORD_CHARACTERS,
+        "max_input_chars_per_word": limits.WORD_CHARACTERS,  # llama.cpp has no cap.
         "vocab": vocabulary.ids,
     }
     return _definition(vocabulary, roles, normalizers, cuts, model, [steps.metaspace("always")])

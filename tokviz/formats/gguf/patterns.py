@@ -16,8 +16,12 @@ DIGIT = r"\p{N}"
 NUMBER = r"\p{N}+"
 THREE_DIGITS = r"\p{N}{1,3}"
 THOUSANDS = r"\p{N}{1,3}(?=(?:\p{N}{3})*(?!\p{N}))"
-# As a step of its own, the look-ahead of THOUSANDS would be quadratic in a number's length.
-THOUSANDS_ALONE = (r"(?<!\p{N})\p{N}{1,2}(?=(?:\p{N}{3})*+(?!\p{N}))", THREE_DIGITS)
+# A cut after each of those groups, but none before a number. In one step it would be quadratic.
+AFTER_THOUSANDS = (
+    r"\P{N}*+\p{N}+|\P{N}+",
+    r"\A\P{N}*+\p{N}{1,3}(?=(?:\p{N}{3})*+\z)",
+    r"\P{N}*+\p{N}{1,3}|\P{N}+",
+)
 LINES = r"[^\n]+|\n+"
 
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
@@ -57,7 +61,9 @@ JAIS2_SPACES = either(
 )
 
 DEEPSEEK3_WORDS = r"[!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+"
-DEEPSEEK3 = either(DEEPSEEK3_WORDS, r" ?[\p{P}\p{S}]+[\r\n]*", SPACES)
+LATER_DEEPSEEK3 = either(DEEPSEEK3_WORDS, r" ?[\p{P}\p{S}]+[\r\n]*", SPACES)
+# Build 9222 does not count the tilde as a symbol.
+DEEPSEEK3 = LATER_DEEPSEEK3.replace(r"\p{S}", r"[\p{S}&&[^~]]")
 DEEPSEEK_ASIAN = r"[\x{800}-\x{9fa5}\x{ac00}-\x{d7ff}&&\S]+"
 DEEPSEEK_SIGNS = r"\s?[!-/:-~\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff5e}\x{2018}-\x{201f}\x{3001}\x{3002}]+"
 

@@ -68,7 +68,7 @@ _BUILD_9222 = {
         [r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", p.DEEPSEEK_ASIAN, p.DIGIT]
     ),
     "deepseek-v3 hunyuan-dense joyai-llm": PreTokenizer([p.THREE_DIGITS, p.JAPANESE, p.DEEPSEEK3]),
-    "afmoe": PreTokenizer([*p.THOUSANDS_ALONE, f"[{p.AFMOE_ASIAN}]+", p.DEEPSEEK3]),
+    "afmoe": PreTokenizer([*p.AFTER_THOUSANDS, f"[{p.AFMOE_ASIAN}]+", p.DEEPSEEK3]),
     "bloom poro-chat gpt3-finnish": PreTokenizer([p.BLOOM]),
     "viking": PreTokenizer([p.BLOOM, p.DIGIT]),
     "tekken": PreTokenizer([p.TEKKEN], ignore_merges=True, add_bos=True),
@@ -76,7 +76,7 @@ _BUILD_9222 = {
     "youtu": PreTokenizer(
         [p.YOUTU_ASIAN, p.like_gpt4o(p.CONTRACTED_WORD, p.DIGIT)], ignore_merges=True
     ),
-    "tiny_aya": PreTokenizer([*p.THOUSANDS_ALONE, p.like_gpt4o(p.CONTRACTED_WORD, p.THREE_DIGITS)]),
+    "tiny_aya": PreTokenizer([*p.AFTER_THOUSANDS, p.like_gpt4o(p.CONTRACTED_WORD, p.THREE_DIGITS)]),
     "kimi-k2": PreTokenizer([p.KIMI]),
     "superbpe": PreTokenizer([p.NUMBER, "(?=(?:[0-9]{3})+(?![0-9]))"]),
     "chameleon": PreTokenizer(
@@ -104,7 +104,7 @@ _LATER = {
     "k2-horizon": PreTokenizer(
         [p.like_gpt4(rf"{p.LEAD}[{_MARKED}\x{{200c}}\x{{200d}}]+", p.THREE_DIGITS)]
     ),
-    "hy_v4": _BUILD_9222["deepseek-v3 hunyuan-dense joyai-llm"],
+    "hy_v4": PreTokenizer([p.THREE_DIGITS, p.JAPANESE, p.LATER_DEEPSEEK3]),
     "spark2_5": PreTokenizer(
         [
             p.THREE_DIGITS,

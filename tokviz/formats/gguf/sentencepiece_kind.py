@@ -3,22 +3,20 @@
 from functools import cache
 
 import numpy as np
-from sentencepiece import sentencepiece_model_pb2
 
 from tokviz.core.backend import Backend, Card
-from tokviz.core.layout import Fate, Layout, chain, end_to_end
+from tokviz.core.layout import Fate, Layout, chain, covered, end_to_end, tabulate
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.text import Ints
 from tokviz.formats.gguf.header import Header
-from tokviz.formats.gguf.partition import Partitioner
+from tokviz.formats.gguf.model_proto import adds_prefix, model_proto
+from tokviz.formats.gguf.partition import Part, Partitioner
 from tokviz.formats.gguf.roles import Roles
-from tokviz.formats.gguf.token_types import TokenType
-from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Added, Vocabulary
+from tokviz.formats.gguf.vocabulary import MARKER, Vocabulary
 from tokviz.formats.huggingface.spelling import Spelling
 from tokviz.formats.sentencepiece_model import SentencePieceModel
 
 _SPELLING = Spelling(False, byte_fallback=True, marker=MARKER, continuation="", word_end="")
-_UNIGRAM, _BPE = 1, 2
 
 
 class GgufSentencePiece(Backend):
@@ -27,10 +25,10 @@ class GgufSentencePiece(Backend):
     def __init__(self, header: Header, vocabulary: Vocabulary, roles: Roles, unigram: bool) -> None:
         self.vocabulary = vocabulary
         self.roles = roles
-        # llama.cpp's Unigram puts a marker before every word when it merges spaces.
-        squeezes = unigram and header.get(f"{PREFIX}remove_extra_whitespaces", False)
-        self._prefixed = header.get(f"{PREFIX}add_space_prefix", not unigram) or squeezes
-        self.inner = SentencePieceModel(header.path, self._model(header, unigram, squeezes))
+        self.inner = SentencePieceModel(
+            header.path, model_proto(header, vocabulary, roles, unigram)
+        )
+        self._prefixed = adds_prefix(header, unigram)
         self._partitioner = Partitioner(vocabulary.added)
         self.card = Card(
             format="gguf",
@@ -50,77 +48,64 @@ class GgufSentencePiece(Backend):
         return self.encode_batch([text], specials)[0]
 
     def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
-        cut = [self._partitioner.parts(text) for text in texts]
-        plain = [part.data.decode() for parts in cut for part in parts if not part.token]
-        encoded = iter(self.inner.encode_batch(plain, False) if plain else [])
+        runs = self._runs([self._partitioner.parts(text) for text in texts])
         before, after = (
             np.array(ids if specials else [], np.int64)
             for ids in (self.roles.before, self.roles.after)
         )
-        runs = ([[p.token.id] if p.token else next(encoded) for p in parts] for parts in cut)
         return [np.concatenate([before, *run, after]) for run in runs]
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
-        text = self.vocabulary.decode(ids, _SPELLING, keep_specials)
-        typed = ids and self.vocabulary.types[ids[0]] == TokenType.USER_DEFINED
-        return text.removeprefix(" ") if self._prefixed and not typed else text
+        return self.vocabulary.decode(ids, _SPELLING, keep_specials, self._prefixed)
 
     def lay_out(self, text: str, specials: bool) -> Layout:
-        plain, added = cache(self.inner.lay_out), cache(self._lay_out_added)
-        parts = [
-            (offset, added(token) if token else plain(data.decode(), False))
-            for offset, data, token in self._partitioner.parts(text)
-        ]
-        layout = chain(parts, len(text.encode()), between=Fate.DROPPED)
+        parts, size = self._partitioner.parts(text), len(text.encode())
+        lossless = self.card.byte_fallback and MARKER in self.vocabulary.ids
+        if parts and lossless and MARKER not in text:
+            layout = self._lay_out_verbatim(parts, size)
+        else:
+            plain, added = cache(self.inner.lay_out), cache(self._lay_out_added)
+            placed = [
+                (offset, added(token.id) if token else plain(data.decode(), False))
+                for offset, data, token in parts
+            ]
+            layout = chain(placed, size, between=Fate.DROPPED)
         before, after = (
             [self.known_piece(id).as_special() for id in ids if specials]
             for ids in (self.roles.before, self.roles.after)
         )
         return layout.surround(before, after)
 
-    def _lay_out_added(self, token: Added) -> Layout:
-        piece = self.known_piece(token.id)
-        piece = piece.as_special() if piece.kind is Kind.UNKNOWN else piece
+    def _lay_out_verbatim(self, parts: list[Part], size: int) -> Layout:
+        """Where nothing is lost or rewritten, all parts at once: code can have thousands."""
+        [runs] = self._runs([parts])
+        counts = np.array([len(run) for run in runs])
+        typed = np.array([part.token is not None for part in parts])
+        pieces, index = tabulate(
+            np.concatenate(runs) * 2 + np.repeat(typed, counts),
+            lambda key: (self._typed_piece if key % 2 else self.inner.known_piece)(key // 2),
+        )
+        lengths = np.array([len(piece.surface) for piece in pieces], np.int64)[index]
+        first = np.cumsum(counts) - counts
+        lengths[first[~typed]] -= self._prefixed
+        start = np.cumsum(lengths) - lengths
+        start += np.repeat([part.offset for part in parts] - start[first], counts)
+        fate = np.where(covered(start, start + lengths, size), Fate.KEPT, Fate.DROPPED)
+        return Layout(pieces, index, start, start + lengths, fate.astype(np.uint8))
+
+    def _lay_out_added(self, id: int) -> Layout:
+        piece = self._typed_piece(id)
         return end_to_end([piece], np.array([0]), np.array([len(piece.surface)]))
 
-    def _model(self, header: Header, unigram: bool, squeezes: bool) -> bytes:
-        model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
-        model.trainer_spec.model_type = _UNIGRAM if unigram else _BPE
-        byte_fallback = not unigram and self.vocabulary.has_all_bytes
-        model.trainer_spec.byte_fallback = byte_fallback
-        model.normalizer_spec.add_dummy_prefix = self._prefixed
-        model.normalizer_spec.remove_extra_whitespaces = squeezes
-        character_map = header.numbers(f"{PREFIX}precompiled_charsmap", whole=True)
-        if unigram and character_map is not None:
-            model.normalizer_spec.precompiled_charsmap = character_map.tobytes()
+    def _typed_piece(self, id: int) -> Piece:
+        piece = self.known_piece(id)
+        return piece.as_special() if piece.kind is Kind.UNKNOWN else piece
 
-        tokens, scores = list(self.vocabulary.tokens), self.vocabulary.scores
-        types = self._inner_types(byte_fallback)
-        for id in set(range(len(tokens))).difference(self.vocabulary.ids.values()):
-            tokens[id] = f"<no text reaches {id}>"
-        unknown = self.roles.unknown
-        if unknown is None and not byte_fallback:
-            raise header.damaged(f"it has neither byte tokens nor {PREFIX}unknown_token_id")
-        if unknown is not None and (not byte_fallback or types[unknown] == TokenType.CONTROL):
-            types[unknown] = TokenType.UNKNOWN
-        else:  # The library insists on one, though with byte fallback it never uses it.
-            tokens, scores = [*tokens, "<no text reaches this>"], [*scores, 0.0]
-            types.append(TokenType.UNKNOWN)
-        add = model.pieces.add
-        for token, score, kind in zip(tokens, scores, types, strict=True):
-            add(piece=token, score=score, type=kind)
-        data: bytes = model.SerializeToString()
-        return data
-
-    def _inner_types(self, byte_fallback: bool) -> list[int]:
-        """llama.cpp's model takes any token that it can spell, whatever its type."""
-        vocabulary = self.vocabulary
-        types = np.full(len(vocabulary.tokens), TokenType.CONTROL)
-        types[list(vocabulary.ids.values())] = TokenType.NORMAL
-        for token in vocabulary.added:
-            if MARKER not in token.content:  # With one, text that has a space can still spell it.
-                types[token.id] = TokenType.CONTROL if token.special else TokenType.USER_DEFINED
-        if byte_fallback:
-            types[[vocabulary.ids[f"<0x{byte:02X}>"] for byte in range(256)]] = TokenType.BYTE
-        listed: list[int] = types.tolist()
-        return listed
+    def _runs(self, texts: list[list[Part]]) -> list[list[Ints]]:
+        """The ids of each part of each text."""
+        plain = [part.data.decode() for parts in texts for part in parts if not part.token]
+        encoded = iter(self.inner.encode_batch(plain, False) if plain else [])
+        return [
+            [np.array([part.token.id]) if part.token else next(encoded) for part in parts]
+            for parts in texts
+        ]

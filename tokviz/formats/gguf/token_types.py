@@ -58,9 +58,8 @@ def correct_types(header: Header, ids: dict[str, int], types: list[int]) -> None
 def stripping(header: Header) -> Callable[[str], tuple[bool, bool]]:
     """Whether an added token swallows the white space on its left, and on its right."""
     name = header.get("general.name", "").lower()
-    if header.get("tokenizer.ggml.pre", "") in _MASK_TAKES_SPACE or header.get(
-        "general.architecture", ""
-    ) in ("nomic-bert-moe", "jina-bert-v3"):
+    pre, architecture = header.get("tokenizer.ggml.pre", ""), header.get("general.architecture", "")
+    if pre in _MASK_TAKES_SPACE or architecture in ("nomic-bert-moe", "jina-bert-v3"):
         return lambda token: (token == "<mask>", False)
     if "phi-3" in name or "phi3" in name:
         return lambda token: (False, token not in ("<unk>", "<s>", "<|endoftext|>"))

@@ -56,15 +56,20 @@ class Vocabulary:
             return fallback_piece(id, token)
         return spelling.piece(id, token) if shown == token else Piece(id, shown, raw)
 
-    def decode(self, ids: list[int], spelling: Spelling, keep_specials: bool) -> str:
-        """The pieces end to end, as llama.cpp writes them while it generates."""
+    def decode(
+        self, ids: list[int], spelling: Spelling, keep_specials: bool, prefixed: bool
+    ) -> str:
+        """The pieces end to end, less the space that goes before a `prefixed` text."""
         texts = {}
         for piece in filter(None, (self.piece(id, spelling) for id in set(ids))):
             if piece.kind in (Kind.SPECIAL, Kind.UNKNOWN):
                 texts[piece.id] = piece.spelling.encode() if keep_specials else b""
             else:
                 texts[piece.id] = piece.bytes
-        return b"".join([texts[id] for id in ids]).decode(errors="replace")
+        text = b"".join([texts[id] for id in ids]).decode(errors="replace")
+        first = next((id for id in ids if texts[id]), None)
+        typed = first is not None and self.types[first] in _MATCHED_WHOLE
+        return text.removeprefix(" ") if prefixed and not typed else text
 
     @property
     def has_all_bytes(self) -> bool:

@@ -1,0 +1,34 @@
+"""Fuzz the GGUF reader: `python -m fuzz.gguf_header -max_total_time=120 [CORPUS_DIRECTORY]`.
+
+Any file must either be refused with a `TokvizError` that names it, or give a tokenizer that works.
+What the fuzzer finds belongs in tests/formats/test_gguf_damage.py.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["tokviz.formats.gguf"]):
+    from tests import gguf_files
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as directory:
+        seeds, file = Path(directory, "seeds"), Path(directory, "model.gguf")
+        seeds.mkdir()
+        for name, fields in gguf_files.TINY.items():
+            gguf_files.write(seeds / name, **fields)
+            gguf_files.write(seeds / f"{name}-big-endian", big_endian=True, **fields)
+
+        def try_one(data: bytes) -> None:
+            file.write_bytes(data)
+            gguf_files.check_refused_or_working(file)
+
+        atheris.Setup([sys.argv[0], "-timeout=5", *sys.argv[1:], str(seeds)], try_one)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
