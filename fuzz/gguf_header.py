@@ -12,6 +12,7 @@ import atheris
 
 with atheris.instrument_imports(include=["tokviz.formats.gguf"]):
     from tests import gguf_files
+    from tokviz.formats.gguf.short_strings import short_strings
 
 
 def main() -> None:
@@ -25,6 +26,10 @@ def main() -> None:
         def try_one(data: bytes) -> None:
             file.write_bytes(data)
             gguf_files.check_refused_or_working(file)
+            # Only lists far longer than these files reach the fast reader, so it is fed directly.
+            strings, size = short_strings(data[24:], len(data))
+            encoded = [string.encode(errors="surrogateescape") for string in strings]
+            assert b"".join(len(s).to_bytes(8, "little") + s for s in encoded) == data[24:][:size]
 
         atheris.Setup([sys.argv[0], "-timeout=5", *sys.argv[1:], str(seeds)], try_one)
         atheris.Fuzz()

@@ -111,12 +111,14 @@ def small_sentencepiece(normal=("▁", "a", "b", "▁a", "ab"), user_defined=())
 
 
 def merging_everything(texts, byte_level=True):
-    """A BPE trained without any cuts, so that a cut in the wrong place changes the ids."""
+    """A BPE that merges all neighbours in the texts, so that a wrong cut changes the ids."""
     respell = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False).pre_tokenize_str
     spelled = [respell(t)[0][0] if byte_level else t.replace(" ", "▁") for t in texts if t]
     atoms = ALPHABET if byte_level else [*BYTES, *sorted(set("".join(spelled)) - {"\0"})]
     pairs = Counter(pair for text in spelled for pair in pairwise(text) if "\0" not in pair)
     merges = [pair for pair, _ in pairs.most_common()]
+    if ("Ġ", "Ġ") in pairs:
+        merges.append(("ĠĠ", "Ġ"))
     # No merge makes these, so they show whether merges are ignored.
     whole = ["the", "The", "cat"]
     tokens = ["<s>", "</s>", *atoms, *map("".join, merges), *whole]

@@ -1,6 +1,7 @@
 """GGUF vocabularies: llama.cpp's ids, and every byte accounted for."""
 
 import os
+import struct
 
 import pytest
 import tokenizers
@@ -13,6 +14,7 @@ from tests.contract import TRAPS, check_accounting, check_contract, spans, texts
 from tests.gguf_files import CONTROL, NORMAL, UNKNOWN, small_bpe, small_sentencepiece, write
 from tokviz.core.assumptions import Assumptions
 from tokviz.formats.gguf.backend import RECONSTRUCTION, chat_template, open_gguf
+from tokviz.formats.gguf.header import read_header
 
 PUBLISHED = ["bert-bge", "deepseek-coder", "falcon", "gpt-2", "llama-spm", "starcoder"]
 KINDS = {
@@ -239,6 +241,17 @@ def test_big_endian_and_version_2_read_the_same(tmp_path):
     assert big.read_bytes() != little.read_bytes()
     for file in (little, big, old):
         assert pieces(tokviz.load(file), "ab", specials=True) == ["<s>", "▁a", "b"]
+
+
+@given(st.lists(st.sampled_from([b"", b"\0", b"a\0", b"a" * 256, b"\xc3"]) | st.binary(max_size=9)))
+def test_odd_strings_among_many(tmp_path, odd):
+    strings = [b"caf\xc3\xa9"] * 520 + odd + [b"z"] * 3
+    file = tmp_path / "model.gguf"
+    file.write_bytes(
+        struct.pack("<4sIQQQcIIQ", b"GGUF", 3, 0, 1, 1, b"k", 9, 8, len(strings))
+        + b"".join(struct.pack("<Q", len(string)) + string for string in [*strings, b"next"])
+    )
+    assert read_header(file).strings("k") == [s.decode(errors="surrogateescape") for s in strings]
 
 
 def test_weights_are_not_read(tmp_path):

@@ -1,5 +1,6 @@
 """Open a GGUF file's tokenizer."""
 
+import json
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -108,7 +109,7 @@ class GgufPipeline(HuggingFace):
         self.vocabulary = vocabulary
         self._stored_spelling = spelling
         self._prefixed = prefixed
-        super().__init__(path, definition)
+        super().__init__(path, definition, json.dumps(definition, ensure_ascii=False))
 
     def piece(self, id: int) -> Piece | None:
         return super().piece(id) or self.vocabulary.piece(id, self._stored_spelling)

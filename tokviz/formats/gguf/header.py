@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tokviz.core import limits
 from tokviz.core.errors import TokvizError
 from tokviz.core.files import open_binary
+from tokviz.formats.gguf.short_strings import short_strings
 
 MAGIC = b"GGUF"
 CONVERT_AGAIN = "Download or convert the model again."
@@ -22,6 +23,9 @@ _MAX_STRINGS = 2 * limits.VOCABULARY
 _MAX_DEPTH = 8
 
 _CHUNK = 1 << 20
+_WINDOW = 1 << 17
+# So many go the slow way between windows, lest each odd string cost a window of its own.
+_ONE_BY_ONE = 512
 _STRING, _ARRAY = 8, 9
 _SCALARS = dict(zip([0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12], "BbHhIif?Qqd", strict=True))
 _TYPE_NAMES = {str: "a string", int: "a whole number", bool: "true or false"}
@@ -129,12 +133,22 @@ class _Reader:
         return tuple(self._array(depth + 1) for _ in range(self._spend_values(count)))
 
     def _strings(self, count: int) -> list[str]:
-        """One flat loop, since a vocabulary and its merges can be a million strings."""
         if count > (limit := min(limits.VOCABULARY, self._strings_left)):
             raise _damaged(
                 self._path, f"{self._place} claims {count:,} strings, past the limit of {limit:,}"
             )
         self._strings_left -= count
+        strings: list[str] = []
+        while len(strings) < count:
+            strings += self._strings_one_by_one(min(count - len(strings), _ONE_BY_ONE))
+            if len(strings) < count and self._order == "<":
+                window = bytes(self._data[self._at : self._at + _WINDOW])
+                many, size = short_strings(window, count - len(strings))
+                strings += many
+                self._at += size
+        return strings
+
+    def _strings_one_by_one(self, count: int) -> list[str]:
         unpack = struct.Struct(f"{self._order}Q").unpack_from
         data, end, loaded = self._data, self._at, len(self._data)
         strings = []
