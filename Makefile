@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+export PATH := $(PATH):$(CURDIR)/.venv/llama/bin
 
-.PHONY: run test lint browser benchmark screenshots demos
+.PHONY: run test lint browser engines benchmark screenshots demos
 
 run: .venv/app-ready
 	$(BIN)/tokviz $(ARGS)
 
-test: lint browser
+test: lint browser engines
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/dev-ready
@@ -27,6 +28,9 @@ demos: .venv/app-ready
 
 browser: .venv/dev-ready
 	scripts/install-browser.sh
+
+engines: .venv/dev-ready
+	scripts/install-engines.sh
 
 .venv/app-ready: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tokviz needs Python 3.11 or later. Try: make PYTHON=python3.12")'

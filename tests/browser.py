@@ -105,10 +105,19 @@ class Inspector:
         self.page.get_by_label("Path or Hub name").fill(str(name))
         self.page.get_by_role("button", name="Add", exact=True).click()
 
+    def upload(self, folder):
+        self.page.get_by_role("button", name="Upload a folder").click()
+        body = self.page.get_by_test_id("stPopoverBody")
+        body.locator("input").set_input_files(folder)
+        body.get_by_role("button", name="Open").click()
+
     def sample(self, title):
-        box = self.page.get_by_label("Sample text")
+        self.choose("Sample text", title)
+
+    def choose(self, label, title):
+        box = self.page.get_by_role("combobox", name=label)
         box.click()
-        box.press_sequentially(title)
+        box.fill(title)
         self.page.get_by_role("option", name=title, exact=True).click()
 
     def press(self, label):

@@ -1,5 +1,6 @@
 """Published tokenizers, downloaded on first use."""
 
+import shutil
 from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 import tokviz
+from tokviz.formats.addresses import locate
 
 HUB = {
     "gpt2": ("openai-community/gpt2", "tokenizer.json"),
@@ -23,16 +25,34 @@ MISTRAL = {
     "mistral": "tokenizer.model.v1",
     "mistral-v3": "mistral_instruct_tokenizer_240323.model.v3",
 }
+MISTRAL_DATA = Path(distribution("mistral_common").locate_file("mistral_common/data"))
 NAMES = [*HUB, *MISTRAL]
 
 
 @cache
 def path(name):
     if name in MISTRAL:
-        return (
-            Path(distribution("mistral_common").locate_file("mistral_common/data")) / MISTRAL[name]
-        )
+        return MISTRAL_DATA / MISTRAL[name]
     return Path(hf_hub_download(*HUB[name]))
+
+
+@cache
+def directory(repository):
+    return locate(f"hf:{repository}").path
+
+
+def copy(repository, target, *names):
+    """A directory with only these files of the repository."""
+    target.mkdir(exist_ok=True)
+    for name in names:
+        shutil.copyfile(directory(repository) / name, target / name)
+    return target
+
+
+def auto_tokenizer(folder):
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(folder)
 
 
 @cache

@@ -45,6 +45,16 @@ def templated(direction):
     return tokenizer
 
 
+def word_end(**options):
+    return train(
+        models.BPE(unk_token="<unk>", end_of_word_suffix="</w>"),
+        n.Sequence([n.NFC(), n.Replace(Regex(r"\s+"), " "), n.Lowercase()]),
+        p.Sequence([p.Split(Regex(r"\w+|\S"), "removed", invert=True), p.ByteLevel(False)]),
+        end_of_word_suffix="</w>",
+        **options,
+    )
+
+
 STRIPPING = [
     AddedToken("<mask>", lstrip=True, special=True),
     AddedToken("<|im_end|>", rstrip=True, special=True),
@@ -65,12 +75,7 @@ JSON = {
         STRIPPING,
         unk_token="<unk>",
     ),
-    "word-end": lambda: train(
-        models.BPE(unk_token="<unk>", end_of_word_suffix="</w>"),
-        n.Sequence([n.NFC(), n.Replace(Regex(r"\s+"), " "), n.Lowercase()]),
-        p.Sequence([p.Split(Regex(r"\w+|\S"), "removed", invert=True), p.ByteLevel(False)]),
-        end_of_word_suffix="</w>",
-    ),
+    "word-end": word_end,
     "fused-unknowns": lambda: train(
         models.BPE(unk_token="<unk>", fuse_unk=True), n.Strip(), p.Metaspace(split=False)
     ),

@@ -103,3 +103,21 @@ def test_colour_is_ours_and_never_the_texts():
     assert "\x1b[30;48;5;153m" in out
     assert "⟨ESC⟩[2J⟨U+009B⟩[red]x" in out
     assert "\x1b[2J" not in out
+
+
+def test_another_encoding_is_named_and_can_be_given(show, tmp_path, capsys):
+    (tmp_path / "text").write_text("é", encoding="utf-16")
+    assert main(["show", "bytes", "--file", str(tmp_path / "text")]) == 2
+    assert "not UTF-8 text (byte 0xFF on line 1). Name its encoding" in capsys.readouterr().err
+    assert ids(show("bytes", "--file", tmp_path / "text", "--encoding", "UTF-16")[0]) == [195, 169]
+
+
+def test_an_assumption_reaches_the_tokenizer_that_makes_it(show, tmp_path):
+    (tmp_path / "vocab.txt").write_text("[UNK]\na\n")
+    results = show(tmp_path, "bytes", "--text", "A", "--assume", "lowercase=no")
+    assert [*map(ids, results)] == [[0], [65]]
+
+
+def test_an_engine_is_spelled_by_the_tokenizer_beside_it(show):
+    engine = "exec:sh -c 'while read text; do echo [104]; done'"
+    assert show(engine, "bytes", "--text", "h")[0]["tokens"][0]["piece"] == "h"

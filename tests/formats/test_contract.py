@@ -12,6 +12,7 @@ from sentencepiece import SentencePieceProcessor
 import tokviz
 from tests import real, zoo
 from tests.contract import TRAPS, check_accounting, check_contract, texts
+from tests.formats import bare_cases
 from tokviz.core.resources import DEMOS
 from tokviz.core.samples import parallel_samples, topic_samples
 
@@ -56,13 +57,18 @@ def slow_character_ids(vocabulary, text):
     return ids
 
 
-@pytest.fixture(scope="module", params=["bytes", *DEMO_FILES, *zoo.NAMES, *real.NAMES])
+@pytest.fixture(
+    scope="module", params=["bytes", *DEMO_FILES, *zoo.NAMES, *real.NAMES, *bare_cases.NAMES]
+)
 def case(request, tmp_path_factory):
     name = request.param
     if name == "bytes":
         return Case(tokviz.load(name), lambda text, specials: list(text.encode()))
     if name in DEMO_FILES:
         return Case(tokviz.load(name), reference(DEMOS / name[5:] / DEMO_FILES[name]))
+    if name in bare_cases.NAMES:
+        path, native = bare_cases.build(name, tmp_path_factory.mktemp(name))
+        return Case(tokviz.load(path), native)
     file = real.path(name) if name in real.NAMES else zoo.build(name, tmp_path_factory.mktemp(name))
     return Case(tokviz.load(file), reference(file))
 

@@ -7,6 +7,7 @@ import tokviz
 from tests import real
 from tokviz.core.resources import DEMOS
 from tokviz.formats import sources
+from tokviz.formats.addresses import Address, locate
 from tokviz.formats.discovery import discover
 
 JSON = (DEMOS / "yaml" / "tokenizer.json").read_bytes()
@@ -23,7 +24,7 @@ def test_a_hub_name_brings_only_tokenizer_files():
     tokenizer = tokviz.load("hf:google-t5/t5-small@main")
     assert (tokenizer.name, tokenizer.encode("the")) == ("t5-small", [8, 1])
     assert "spiece.model" in tokenizer.inspect("").notices[0]
-    folder = sources.locate("hf:google-t5/t5-small")
+    folder = locate("hf:google-t5/t5-small").path
     assert {path.suffix for path in folder.iterdir()} <= {".json", ".model"}
 
 
@@ -110,15 +111,15 @@ def test_a_hub_cache_is_listed_by_repository():
 
 def test_equal_names_are_told_apart(tmp_path):
     paths = [write(tmp_path / run / "final" / "tokenizer.json", JSON) for run in ("old", "new")]
-    opened = [sources.open_source(path) for path in (*paths, None, None)]
+    opened = [sources.open_source(Address(path)) for path in (*paths, None, None)]
     names = [source.name for source in sources.tell_apart(opened)]
     assert names == ["final (old)", "final (new)", "bytes (3)", "bytes (4)"]
 
 
 def test_the_fingerprint_sees_a_change_that_keeps_size_and_date(tmp_path):
     path = write(tmp_path / "tokenizer.json", JSON)
-    before, stat = sources.fingerprint(tmp_path), path.stat()
-    assert sources.fingerprint(tmp_path) == before
+    before, stat = Address(tmp_path).fingerprint(), path.stat()
+    assert Address(tmp_path).fingerprint() == before
     shutil.move(write(tmp_path / "new", JSON.replace(b"[PAD]", b"[DAP]")), path)
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    assert sources.fingerprint(tmp_path) != before
+    assert Address(tmp_path).fingerprint() != before

@@ -51,7 +51,9 @@ def test_an_uploaded_file_keeps_its_line_ends_and_a_bad_one_changes_nothing(insp
     inspector.page.get_by_role("button", name="Open a file").click()
     for data in (b"\xef\xbb\xbfa\r\nb", b"caf\xe9"):
         file = {"name": "*x*.txt", "mimeType": "text/plain", "buffer": data}
-        inspector.page.get_by_test_id("stPopoverBody").locator("input").set_input_files(file)
+        inspector.page.get_by_test_id("stPopoverBody").locator("input[type=file]").set_input_files(
+            file
+        )
         inspector.wait_for("a\r\nb")
     expect(inspector.page.get_by_text("*x*.txt: not UTF-8")).to_be_visible()
     inspector.page.keyboard.press("Escape")

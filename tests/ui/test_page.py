@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import socket
@@ -10,16 +11,23 @@ from playwright.sync_api import expect
 
 from tests import real
 from tests.browser import TOKVIZ, Inspector, app, free_port, server
+from tests.cli.test_hostile_files import BACKTRACKING, LETTERS, STALLING, split
 from tokviz.core.resources import DEMOS
-from tokviz.ui.sharing import is_loopback
-from tokviz.ui.shelf import Shelf
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_a_card_states_the_facts(inspector):
     expect(inspector.sidebar.locator(".tokviz-card").nth(1).locator("dd")).to_have_text(
-        ["sentencepiece", "BPE", "32,000", "yes", "<unk> <s> </s>", "tokenizer.model.v1, 493.4 KB"]
+        [
+            "sentencepiece",
+            "BPE",
+            "32,000",
+            "yes",
+            "<unk> <s> </s>",
+            "BOS 1, EOS 2",
+            "tokenizer.model.v1, 493.4 KB",
+        ]
     )
 
 
@@ -58,18 +66,8 @@ def test_the_hub_cache_is_offered(inspector):
 def test_a_folder_can_be_uploaded(inspector, tmp_path):
     folder = shutil.copytree(DEMOS / "unigram", tmp_path / "mine")
     (folder / "model.safetensors").write_bytes(b"weights")
-    inspector.page.get_by_role("button", name="Upload a folder").click()
-    body = inspector.page.get_by_test_id("stPopoverBody")
-    body.locator("input").set_input_files(folder)
-    body.get_by_role("button", name="Open").click()
+    inspector.upload(folder)
     expect(inspector.lanes.last).to_have_text("unigram_demo")
-
-
-def test_an_upload_stays_in_its_folder():
-    shelf = Shelf([])
-    data = (DEMOS / "char" / "vocab.json").read_bytes()
-    (name,) = shelf.upload([("/../..\\a/../vocab.json", data)])
-    assert Path(name).parts[-2:] == ("upload", "a")
 
 
 def test_options_reach_their_tokenizer_alone(inspector):
@@ -132,11 +130,6 @@ def test_the_first_start_is_offline_and_on_loopback(browser, launcher, tmp_path)
             socket.create_server(("127.0.0.2", port)).close()
 
 
-def test_what_counts_as_loopback():
-    assert all(map(is_loopback, ["127.0.0.1", "localhost", "::1"]))
-    assert not any(map(is_loopback, [None, "", "0.0.0.0", "::", "example.org"]))
-
-
 def test_the_browser_is_opened(tmp_path):
     opener, opened = tmp_path / "opener", tmp_path / "opened"
     opener.write_text(f'#!/bin/sh\nprintf %s "$1" > {opened}\n')
@@ -149,3 +142,42 @@ def test_the_browser_is_opened(tmp_path):
                 break
             time.sleep(0.05)
     assert opened.read_text() == url
+
+
+def test_an_assumption_can_be_changed(inspector, tmp_path):
+    (tmp_path / "vocab.txt").write_text("[UNK]\na\n")
+    inspector.paste("A")
+    inspector.add(tmp_path)
+    lane = inspector.view.locator(".lane").nth(3)
+    expect(lane).to_contain_text("0 unknown")
+    inspector.sidebar.get_by_role("button", name="Options").click()
+    inspector.choose("Lowercase", "no")
+    expect(lane).to_contain_text("1 unknown")
+    expect(inspector.sidebar).to_contain_text("lowercase=no (as chosen)")
+
+
+def test_the_browser_cannot_start_a_command(inspector, tmp_path):
+    inspector.add(f"exec:touch {tmp_path / 'ran'}")
+    expect(inspector.sidebar.get_by_role("alert")).to_contain_text("cannot start a command")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_text_in_another_encoding(inspector, tmp_path):
+    (tmp_path / "old.txt").write_text("café", encoding="cp1252")
+    inspector.page.get_by_role("button", name="Open a file").click()
+    inspector.page.locator("input[type=file]").last.set_input_files(tmp_path / "old.txt")
+    expect(inspector.page.get_by_text("old.txt: not UTF-8 text")).to_be_visible()
+    inspector.choose("Encoding", "cp1252")
+    expect(inspector.editor).to_have_value("café")
+
+
+def test_a_tokenizer_that_hangs_leaves_the_others_working(browser, tmp_path):
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": LETTERS} | split(BACKTRACKING)))
+    with app(tmp_path, "bytes", env={**os.environ, "TOKVIZ_TIMEOUT": "3"}) as url:
+        inspector = Inspector(browser, url)
+        inspector.paste(STALLING)
+        expect(inspector.view.get_by_role("alert")).to_contain_text("did not finish in time")
+        expect(inspector.lanes).to_have_text(["bytes"])
+        inspector.paste("a")
+        expect(inspector.lanes).to_have_count(2)
+        inspector.page.close()

@@ -9,7 +9,7 @@ import webbrowser
 from collections.abc import Sequence
 
 from tokviz.core.errors import TokvizError
-from tokviz.formats.sources import locate
+from tokviz.formats.addresses import locate
 
 _PORTS = range(8501, 8601)
 

@@ -1,12 +1,13 @@
 """Show the tokens of a text, or the text of some ids."""
 
 import argparse
-import json
 import sys
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
 
+from tokviz.cli import options
 from tokviz.compare.disagreements import compare
 from tokviz.core import limits
 from tokviz.core.errors import TokvizError
@@ -16,23 +17,17 @@ from tokviz.encoding.ids import parse_ids
 from tokviz.encoding.long_values import ROLES
 from tokviz.encoding.preparation import PREPARATIONS
 from tokviz.encoding.tokenizer import Tokenizer
-from tokviz.formats.sources import locate, open_source, tell_apart
+from tokviz.formats.isolation import run_isolated
+from tokviz.formats.sources import Source
 from tokviz.render import terminal
-
-JSON_VERSION = 1
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "tokenizers",
-        nargs="+",
-        metavar="TOKENIZER",
-        help="a directory, a file, bytes, demo:NAME or hf:OWNER/NAME[@REVISION]",
-    )
+    parser.add_argument("tokenizers", nargs="+", metavar="TOKENIZER", help=options.NAME_HELP)
     source = parser.add_argument_group("input (default: standard input)")
     one_of = source.add_mutually_exclusive_group()
     one_of.add_argument("--text", metavar="T", help="the text itself")
-    one_of.add_argument("--file", metavar="F", type=Path, help="a UTF-8 file; CR LF is kept")
+    one_of.add_argument("--file", metavar="F", type=Path, help="a text file; CR LF is kept")
     one_of.add_argument("--ids", metavar='"1 2 3"', help="ids to decode")
     parser.add_argument(
         "--no-specials", action="store_true", help="leave out the template's tokens"
@@ -42,14 +37,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--role", choices=ROLES, help="apply the long-value rule of YAML models")
     parser.add_argument("--max-len", type=int, metavar="N", help="keep the first N tokens")
     parser.add_argument("--preprocess", choices=PREPARATIONS, help="prepare the text first")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    options.add_encoding(parser)
+    options.add_json(parser)
+    options.add_loading(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    sources = tell_apart([open_source(locate(name)) for name in arguments.tokenizers])
-    results = _inspect([Tokenizer(source) for source in sources], arguments)
+    results = _inspect(options.open_sources(arguments.tokenizers, arguments), arguments)
     if arguments.json:
-        print(json.dumps({"version": JSON_VERSION, "results": [r.to_dict() for r in results]}))
+        options.print_json({"results": [result.to_dict() for result in results]})
         return 0
     console = Console()
     for number, result in enumerate(results):
@@ -65,24 +61,27 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _inspect(tokenizers: list[Tokenizer], arguments: argparse.Namespace) -> list[Tokenization]:
-    options = {key: vars(arguments)[key] for key in ("bos", "eos", "role", "max_len", "preprocess")}
+def _inspect(sources: list[Source], arguments: argparse.Namespace) -> list[Tokenization]:
+    flags = {key: vars(arguments)[key] for key in ("bos", "eos", "role", "max_len", "preprocess")}
     if arguments.ids is None:
         text, specials = _text(arguments), not arguments.no_specials
-        return [tokenizer.inspect(text, specials=specials, **options) for tokenizer in tokenizers]
-    if given := [key for key, value in options.items() if value]:
+        inspect = partial(Tokenizer.inspect, text=text, specials=specials, **flags)
+    elif given := [key for key, value in flags.items() if value]:
         raise TokvizError(f"--{given[0].replace('_', '-')} applies to a text, not to --ids.")
-    ids = parse_ids(arguments.ids)
-    return [tokenizer.inspect_ids(ids) for tokenizer in tokenizers]
+    else:
+        text = arguments.ids
+        inspect = partial(Tokenizer.inspect_ids, ids=parse_ids(text))
+    return [run_isolated(partial(inspect, Tokenizer(s)), [s], len(text)) for s in sources]
 
 
 def _text(arguments: argparse.Namespace) -> str:
     if arguments.text is not None:
         return str(arguments.text)
     if arguments.file is not None and str(arguments.file) != "-":
-        return decode_text(read_file(arguments.file, limits.TEXT_BYTES), str(arguments.file))
-    if sys.stdin.isatty():
-        print("Type the text, then press Ctrl-D.", file=sys.stderr)
-    data = sys.stdin.buffer.read(limits.TEXT_BYTES + 1)
-    limits.check_size("Standard input", len(data), limits.TEXT_BYTES)
-    return decode_text(data, "Standard input")
+        origin, data = str(arguments.file), read_file(arguments.file, limits.TEXT_BYTES)
+    else:
+        if sys.stdin.isatty():
+            print("Type the text, then press Ctrl-D.", file=sys.stderr)
+        origin, data = "Standard input", sys.stdin.buffer.read(limits.TEXT_BYTES + 1)
+        limits.check_size(origin, len(data), limits.TEXT_BYTES)
+    return decode_text(data, origin, arguments.encoding, options.ENCODING_REMEDY)

@@ -1,6 +1,6 @@
 """What a tokenizer's files leave open, and what the user makes of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tokviz.core.errors import TokvizError
@@ -43,3 +43,21 @@ class Assumptions:
         if (word := self._chosen.get(key, "").strip().lower()) in _FLAGS:
             self._chosen = {**self._chosen, key: "yes" if _FLAGS[word] else "no"}
         return self.choose(key, "yes" if default else "no", reason, ["yes", "no"]) == "yes"
+
+
+def describe(assumptions: Sequence[Assumption]) -> list[str]:
+    """A notice, if there are any."""
+    by_reason: dict[str, list[str]] = {}
+    for assumption in assumptions:
+        value = assumption.value if len(assumption.value) <= 40 else f"{assumption.value[:39]}…"
+        by_reason.setdefault(assumption.reason, []).append(f"{assumption.key}={value}")
+    groups = "; ".join(f"{', '.join(pairs)} ({reason})" for reason, pairs in by_reason.items())
+    return [f"Assumed {groups}. Change that with --assume, or under Options."] if groups else []
+
+
+def check_used(chosen: Iterable[str], assumptions: Iterable[Assumption]) -> None:
+    """A setting that no tokenizer asked for would otherwise be ignored in silence."""
+    keys = [*dict.fromkeys(assumption.key for assumption in assumptions)]
+    for key in set(chosen).difference(keys):
+        offer = f"There are {', '.join(keys)}." if keys else "The files record the whole pipeline."
+        raise TokvizError(f"There is no assumption called {key!r} to change. {offer}")

@@ -21,6 +21,8 @@ class Card:
     byte_level: bool = False
     bos: int | None = None
     eos: int | None = None
+    pad: int | None = None
+    chat_template: str | None = None
     notices: Sequence[str] = ()
 
 

@@ -9,11 +9,12 @@ class TokvizError(ValueError):
 
 
 @contextmanager
-def native_errors(context: str) -> Iterator[None]:
-    """Report whatever a native library raises as `context: its message`."""
+def native_errors(context: str, remedy: str = "") -> Iterator[None]:
+    """Report whatever a native library raises as `context: its message. remedy`."""
     try:
         yield
     except (TokvizError, KeyboardInterrupt, SystemExit, MemoryError):
         raise
     except BaseException as error:  # A Rust panic is no Exception, and has no importable class.
-        raise TokvizError(f"{context}: {error}") from error
+        cause = " ".join(str(error).split())[:400].rstrip(".")
+        raise TokvizError(f"{context}: {cause}. {remedy}".rstrip()) from error

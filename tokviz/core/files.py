@@ -13,6 +13,8 @@ from tokviz.core.errors import TokvizError
 Roots = Sequence[Path] | None
 """The resolved files and directories that may be read. None allows all."""
 
+Stamp = tuple[int, ...]
+
 _ROOTS: ContextVar[Roots] = ContextVar("roots", default=None)
 
 
@@ -28,6 +30,15 @@ def confined(roots: Roots) -> Iterator[None]:
 def may_read(path: Path) -> bool:
     roots = _ROOTS.get()
     return roots is None or any(map(Path(os.path.realpath(path)).is_relative_to, roots))
+
+
+def stamp(path: Path) -> Stamp:
+    """Changes with the file's content. No copy or checkout can preserve the change time."""
+    try:
+        state = path.stat()
+    except OSError:
+        return ()
+    return state.st_size, state.st_mtime_ns, state.st_ctime_ns, state.st_ino
 
 
 @contextmanager

@@ -3,13 +3,16 @@
 import operator
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tokviz.core import limits
+from tokviz.core.assumptions import check_used
+from tokviz.core.backend import Backend
 from tokviz.core.errors import TokvizError, native_errors
 from tokviz.core.layout import Layout, tabulate
 from tokviz.core.piece import Kind, Piece
@@ -19,20 +22,40 @@ from tokviz.core.tracing import trace
 from tokviz.encoding.ids import as_id_list, lay_out_decoded
 from tokviz.encoding.long_values import lay_out_in_role
 from tokviz.encoding.preparation import preparation_steps
-from tokviz.formats.sources import Source, locate, open_source
+from tokviz.formats.addresses import Address, locate
+from tokviz.formats.sources import Source, open_source
 
 if TYPE_CHECKING:
     import torch
 
+Name = str | os.PathLike[str]
 
-def load(name: str | os.PathLike[str]) -> "Tokenizer":
-    """Open a directory, a file, `bytes`, `demo:NAME` or `hf:OWNER/NAME[@REVISION]`.
+
+def load(
+    name: Name, *, assume: Mapping[str, str] | None = None, vocabulary: Name | None = None
+) -> "Tokenizer":
+    """Open a directory, a file, `bytes`, or a `demo:`, `hf:`, `transformers:` or `exec:` name.
+
+    `assume` changes what is assumed where the files do not record the pipeline. `vocabulary`
+    names the tokenizer that spells an `exec:` engine's ids.
 
     Raises `ValueError`, with the file and the cause, if that is no tokenizer.
     """
+    chosen = {key: str(value) for key, value in (assume or {}).items()}
+    address = replace(_locate(name), assume=tuple(chosen.items()))
+    if vocabulary is not None:
+        if address.command is None:
+            raise TokvizError(f"{name} has its own vocabulary. Only an exec: engine takes one.")
+        address = address.spelled_by(replace(_locate(vocabulary), assume=address.assume))
+    source = open_source(address)
+    check_used(chosen, source.assumptions)
+    return Tokenizer(source)
+
+
+def _locate(name: Name) -> Address:
     # A path object is always a path, even to a directory called `bytes`.
     is_path = not isinstance(name, str) and not os.path.isabs(name)  # noqa: PTH117
-    return Tokenizer(open_source(locate(f".{os.sep}{name}" if is_path else os.fspath(name))))
+    return locate(f".{os.sep}{name}" if is_path else os.fspath(name))
 
 
 class Tokenizer:
@@ -40,9 +63,12 @@ class Tokenizer:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        self._backend = source.backend
         self.name = source.name
-        self.vocab_size = source.backend.card.vocab_size
+        self.vocab_size = source.card.vocab_size
+
+    @property
+    def _backend(self) -> Backend:
+        return self._source.backend
 
     def __repr__(self) -> str:
         return f"<tokviz tokenizer {self.name!r}, {self.vocab_size:,} ids>"
@@ -153,7 +179,7 @@ class Tokenizer:
             return [], []
         with self._running():
             probe = self._backend.lay_out("a", specials)
-        card = self._backend.card
+        card = self._source.card
 
         def end(role: str, id: int | None, position: int) -> list[Piece]:
             if id is None:
@@ -181,12 +207,13 @@ class Tokenizer:
 
     def _running(self) -> AbstractContextManager[None]:
         return native_errors(
-            f"{self._source.file or self.name}: the tokenizer failed on this input"
+            f"{self._source.origin}: the tokenizer failed on this input",
+            "Correct that setting in it, or export it again.",
         )
 
     def _result(
         self, text: str, layout: Layout, decoded: str, notices: Sequence[str]
     ) -> Tokenization:
-        card = self._backend.card
-        notices = [*self._source.notices, *card.notices, *notices]
+        card = self._source.card
+        notices = [*card.notices, *notices]
         return Tokenization(self.name, card.format, self.vocab_size, text, layout, decoded, notices)

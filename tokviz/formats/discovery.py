@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from tokviz.core.errors import TokvizError
+from tokviz.core.files import may_read
 from tokviz.formats import hub
 from tokviz.formats.detect import tokenizer_files
 
@@ -25,7 +26,7 @@ def discover(root: Path) -> dict[str, str]:
         if label in found.values():  # Another revision of a cached repository.
             label += f"@{directory.name[:7]}"
         with suppress(TokvizError):
-            for number, file in enumerate(tokenizer_files(directory)):
+            for number, file in enumerate(filter(may_read, tokenizer_files(directory))):
                 if number == 0:
                     found[str(directory)] = label
                 else:
@@ -38,7 +39,7 @@ def _directories(root: Path) -> Iterator[Path]:
     for directory, below, _ in os.walk(root, followlinks=True):
         real = os.path.realpath(directory)
         below[:] = sorted(n for n in below if n not in _SKIPPED and not n.startswith("."))
-        if real in seen:
+        if real in seen or not may_read(Path(real)):
             below.clear()
         else:
             seen.add(real)

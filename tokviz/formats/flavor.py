@@ -60,6 +60,7 @@ class Flavor(Backend):
             specials=[*filter(None, reserved), *others],
             bos=SPECIALS.index("<bos>"),
             eos=SPECIALS.index("<eos>"),
+            pad=SPECIALS.index("<pad>"),
             notices=notices,
         )
 

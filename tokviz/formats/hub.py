@@ -6,12 +6,19 @@ from pathlib import Path
 from tokviz.core.errors import TokvizError
 from tokviz.formats.detect import CUSTOMARY_NAMES
 from tokviz.formats.flavor import META_FILE
-from tokviz.formats.roles import CONFIG_FILES
+from tokviz.formats.neighbours import FILES
 
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", re.ASCII)
 
-# Named one by one, so that no pattern can match weights or code.
-_FILES = [*CUSTOMARY_NAMES, "tokenizer.model.v[0-9]", *CONFIG_FILES, META_FILE]
+# No pattern here can match weights or code.
+_FILES = [
+    *CUSTOMARY_NAMES,
+    "tokenizer.model.v[0-9]",
+    "*.tiktoken",
+    "original/tokenizer.model",
+    *FILES,
+    META_FILE,
+]
 
 
 def download(reference: str) -> Path:
@@ -24,9 +31,19 @@ def download(reference: str) -> Path:
     causes: list[tuple[type[Exception], str]] = [
         (errors.HFValidationError, "not a Hub name. Write hf:OWNER/NAME or hf:OWNER/NAME@REVISION"),
         (errors.GatedRepoError, "gated. Accept its terms on the Hub, then run `hf auth login`"),
-        (errors.RevisionNotFoundError, "the repository has no such revision"),
-        (errors.RepositoryNotFoundError, "no such repository, or it needs `hf auth login`"),
-        (errors.LocalEntryNotFoundError, "not in the local cache, and the Hub did not provide it"),
+        (
+            errors.RevisionNotFoundError,
+            "the repository has no such revision. Check what follows the @",
+        ),
+        (
+            errors.RepositoryNotFoundError,
+            "no such repository. Check the name or, if it is private, run `hf auth login`",
+        ),
+        (
+            errors.LocalEntryNotFoundError,
+            "the Hub is offline or refused it, and it is not in the local cache. "
+            "Check the name and the connection, or give a local path",
+        ),
     ]
     try:
         with disable_progress_bars():

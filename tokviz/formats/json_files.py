@@ -17,7 +17,9 @@ def parse_object(path: Path, text: str) -> dict[str, Any]:
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:
-        cut = "" if text.rstrip().endswith("}") else " The file seems to be cut short."
+        cut = (
+            "" if text.rstrip().endswith("}") else " The file seems to be cut short: copy it again."
+        )
         raise TokvizError(f"{path}: not valid JSON: {error}.{cut}") from error
     except (RecursionError, ValueError) as error:
         raise TokvizError(f"{path}: the JSON is nested too deeply or has a huge number.") from error

@@ -1,40 +1,55 @@
-"""Which tokens begin and end a sequence, for formats that do not record it."""
+"""Which tokens begin, end and pad a sequence, for formats that do not record it."""
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
-from tokviz.core.errors import TokvizError
+from tokviz.core.backend import Backend, Card
 from tokviz.core.piece import Piece
-from tokviz.formats.json_files import read_object
+from tokviz.formats.neighbours import Neighbours
 
-CONFIG_FILES = ("special_tokens_map.json", "tokenizer_config.json")
-
-_BOS = ("<bos>", "<s>", "[BOS]", "[CLS]", "<|bos|>", "<|begin_of_text|>", "<|startoftext|>")
-_EOS = ("<eos>", "</s>", "[EOS]", "[SEP]", "<|eos|>", "<|end_of_text|>")
 _BOTH = "<|endoftext|>"
+CUSTOMARY = {
+    "bos": (
+        "<bos>",
+        "<s>",
+        "[BOS]",
+        "[CLS]",
+        "<|bos|>",
+        "<|begin_of_text|>",
+        "<|startoftext|>",
+        _BOTH,
+    ),
+    "eos": ("<eos>", "</s>", "[EOS]", "[SEP]", "<|eos|>", "<|end_of_text|>", _BOTH),
+    "pad": ("<pad>", "[PAD]", "<|pad|>", "<|padding|>"),
+    "unk": ("[UNK]", "<unk>"),
+    "mask": ("<mask>", "[MASK]"),
+}
 
 
 def conventional_roles(specials: Sequence[Piece]) -> tuple[int | None, int | None]:
     """BOS and EOS, among special tokens that have one of the customary names."""
+    return _first(specials, CUSTOMARY["bos"]), _first(specials, CUSTOMARY["eos"])
+
+
+def with_roles(backend: Backend, neighbours: Neighbours, recorded: bool) -> Card:
+    """The card, completed by the config files. Roles `recorded` in the tokenizer's file stay."""
+    card = backend.card
+    ids = {role: backend.find(token.content) for role, token in neighbours.roles.items()}
+
+    def role(name: str, own: int | None) -> int | None:
+        order = (own, ids.get(name)) if recorded else (ids.get(name), own)
+        return next((id for id in order if id is not None), None)
+
+    return replace(
+        card,
+        bos=role("bos", card.bos),
+        eos=role("eos", card.eos),
+        pad=role("pad", _first(card.specials, CUSTOMARY["pad"]) if card.pad is None else card.pad),
+        chat_template=card.chat_template or neighbours.chat_template,
+        notices=[*card.notices, *dict.fromkeys(neighbours.notices)],
+    )
+
+
+def _first(specials: Sequence[Piece], names: Sequence[str]) -> int | None:
     ids = {piece.spelling: piece.id for piece in specials}
-    bos, eos = (next((ids[n] for n in (*names, _BOTH) if n in ids), None) for names in (_BOS, _EOS))
-    return bos, eos
-
-
-def configured_roles(
-    directory: Path, find: Callable[[str], int | None]
-) -> tuple[dict[str, int], list[str]]:
-    """The ids of `bos` and `eos` where the config files in a directory name them, and notices."""
-    roles, notices = {}, []
-    for path in (directory / name for name in CONFIG_FILES):
-        try:
-            config = read_object(path) if path.is_file() else {}
-        except TokvizError as error:
-            notices.append(f"{error} It was ignored.")
-            continue
-        for role in ("bos", "eos"):
-            token = config.get(f"{role}_token")
-            spelling = token.get("content") if isinstance(token, dict) else token
-            if isinstance(spelling, str) and (id := find(spelling)) is not None:
-                roles[role] = id
-    return roles, notices
+    return next((ids[name] for name in names if name in ids), None)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
+from tokviz.core import limits
 from tokviz.core.alignment import Alignment, Edit
 from tokviz.core.backend import Backend, Card
 from tokviz.core.errors import native_errors
@@ -18,14 +19,18 @@ from tokviz.core.walk import walk
 _MARKER = "▁"
 _ALGORITHMS = {1: "Unigram", 2: "BPE", 3: "Words", 4: "Characters"}
 _BYTE = 6
+_REMEDY = "Copy or download it again."
 _KINDS = {2: Kind.UNKNOWN, 3: Kind.SPECIAL, 4: Kind.ADDED}
 
 
 class SentencePieceModel(Backend):
     def __init__(self, path: Path, data: bytes) -> None:
         self._model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
-        with native_errors(f"{path}: a damaged or cut SentencePiece model"):
+        with native_errors(f"{path}: a damaged or cut SentencePiece model", _REMEDY):
             self._model.ParseFromString(data)
+            pieces = self._model.pieces
+            longest = max([len(entry.piece) for entry in pieces], default=0)
+            limits.check_vocabulary(str(path), len(pieces) - 1, longest)
             self._native = SentencePieceProcessor(model_proto=data)
             specials = [
                 self.known_piece(id)
@@ -33,7 +38,7 @@ class SentencePieceModel(Backend):
                 if _KINDS.get(entry.type) in (Kind.SPECIAL, Kind.UNKNOWN)
             ]
         self._vanishes = cache(self._normalizes_to_nothing)
-        bos, eos = self._native.bos_id(), self._native.eos_id()
+        bos, eos, pad = self._native.bos_id(), self._native.eos_id(), self._native.pad_id()
         self.card = Card(
             format="sentencepiece",
             algorithm=_ALGORITHMS[self._model.trainer_spec.model_type],
@@ -42,6 +47,7 @@ class SentencePieceModel(Backend):
             byte_fallback=self._model.trainer_spec.byte_fallback,
             bos=bos if bos >= 0 else None,
             eos=eos if eos >= 0 else None,
+            pad=pad if pad >= 0 else None,
         )
 
     def piece(self, id: int) -> Piece | None:

@@ -1,75 +1,99 @@
-"""From a tokenizer's name, as users write it, to its backend."""
+"""An opened tokenizer, with its name and its origin."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
-from tokviz.core.backend import Backend
+from tokviz.core import workers
+from tokviz.core.assumptions import Assumption, Assumptions, describe
+from tokviz.core.backend import Backend, Card
 from tokviz.core.errors import TokvizError
-from tokviz.core.resources import DEMOS
-from tokviz.formats import hub
-from tokviz.formats.detect import CUSTOMARY_NAMES, EXPECTED, open_file, tokenizer_files
+from tokviz.core.files import confined
+from tokviz.formats import hub, neighbours
+from tokviz.formats.addresses import BYTES, EXEC, TRANSFORMERS, Address
+from tokviz.formats.detect import CUSTOMARY_NAMES, EXPECTED, Content, contents, tokenizer_files
+from tokviz.formats.engines.auto_tokenizer import open_auto_tokenizer
+from tokviz.formats.engines.command import open_command
 from tokviz.formats.flavor import Flavor, read_meta
+from tokviz.formats.opening import open_file
 from tokviz.formats.raw_bytes import RawBytes
 
-BYTES = "bytes"
+KEPT_OPEN = 8
 
 
 @dataclass(frozen=True)
 class Source:
+    """Travels between processes without its backend, which is opened again where it is used."""
+
     name: str
-    backend: Backend
+    address: Address
+    fingerprint: tuple[object, ...]
+    card: Card = field(compare=False)
     file: Path | None = None
     """The file that was read."""
     size: int = 0
-    notices: tuple[str, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    _backend: Backend | None = field(default=None, compare=False)
+
+    @property
+    def backend(self) -> Backend:
+        return self._backend or open_cached(self.address, self.fingerprint).backend
+
+    @property
+    def origin(self) -> str:
+        return str(self.file or self.name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_backend": None}
 
 
-def demo_names() -> list[str]:
-    return sorted(f"demo:{path.name}" for path in DEMOS.iterdir() if path.is_dir())
+@lru_cache(maxsize=KEPT_OPEN)
+def open_cached(address: Address, fingerprint: tuple[object, ...]) -> Source:
+    with workers.patience(workers.LOADING):
+        return open_source(address)
 
 
-def locate(name: str) -> Path | None:
-    """The file or directory that a name means, downloaded if need be. None for `bytes`."""
-    if name == BYTES:
-        return None
-    if name.startswith("demo:"):
-        if name not in demo_names():
-            raise TokvizError(f"{name}: no such demo. There are {', '.join(demo_names())}.")
-        return DEMOS / name.removeprefix("demo:")
-    if name.startswith("hf:"):
-        folder = hub.download(name.removeprefix("hf:"))
-        if not folder.is_dir() or not tokenizer_files(folder):
-            raise TokvizError(f"{name}: it has no tokenizer.json and no SentencePiece model.")
-        return folder
-    if not name.strip():
-        raise TokvizError("The tokenizer's name is empty.")
-    # Unlike their `Path` twins, these never raise on an odd name.
-    path = os.path.expanduser(name)  # noqa: PTH111
-    if not os.path.exists(path):  # noqa: PTH110
-        hint = f" For the Hugging Face Hub, write hf:{name}." * bool(hub.REPOSITORY.fullmatch(name))
-        raise TokvizError(f"{name}: no such file or directory.{hint}")
-    return Path(path)
+def open_source(address: Address) -> Source:
+    fingerprint = address.fingerprint()
+    assume = Assumptions(dict(address.assume))
+    with confined(address.roots):
+        name, file, backend = _open(address, assume)
+    notices = [*describe(assume.made), *backend.card.notices]
+    if file and address.path and address.path.is_dir():
+        others = [other.name for other in tokenizer_files(address.path) if other != file]
+        if others:
+            notices.insert(0, f"Read {file.name}. The directory also holds {', '.join(others)}.")
+    card, size = replace(backend.card, notices=notices), file.stat().st_size if file else 0
+    return Source(name, address, fingerprint, card, file, size, tuple(assume.made), backend)
 
 
-def open_source(path: Path | None) -> Source:
+def _open(address: Address, assume: Assumptions) -> tuple[str, Path | None, Backend]:
+    path = address.path
+    if address.command is not None:
+        vocabulary = open_source(address.vocabulary) if address.vocabulary else None
+        assume.made += vocabulary.assumptions if vocabulary else ()
+        spelling = (vocabulary.name, vocabulary.backend) if vocabulary else None
+        return command_name(address.command), None, open_command(address.command, spelling)
     if path is None:
-        return Source(BYTES, RawBytes())
+        return BYTES, None, RawBytes()
+    if address.transformers:
+        backend = open_auto_tokenizer(path, lambda: open_source(Address(path)).backend)
+        return TRANSFORMERS + short_name(path), None, backend
     if not path.is_dir():
-        return _read(short_name(path), path)
-    files = tokenizer_files(path)
+        return short_name(path), path, open_file(path, assume)
     if meta := read_meta(path):
-        source = _read(meta.name, meta.model_file)
-        source = replace(source, backend=Flavor(meta, source.backend))
-    elif files:
-        source = _read(short_name(path), files[0])
-    else:
-        raise TokvizError(f"{path}: no tokenizer in this directory. {_nearest_miss(path)}")
-    if source.file and (others := [file.name for file in files if file != source.file]):
-        notice = f"Read {source.file.name}. The directory also holds {', '.join(others)}."
-        source = replace(source, notices=(notice,))
-    return source
+        return meta.name, meta.model_file, Flavor(meta, open_file(meta.model_file, assume))
+    if files := tokenizer_files(path):
+        return short_name(path), files[0], open_file(files[0], assume)
+    raise TokvizError(f"{path}: no tokenizer in this directory. {_nearest_miss(path)}")
+
+
+def command_name(command: str) -> str:
+    words = " ".join(word.rpartition("/")[2] or word for word in command.split())
+    return EXEC + (words if len(words) <= 48 else f"{words[:47]}…")
 
 
 def short_name(path: Path) -> str:
@@ -77,7 +101,7 @@ def short_name(path: Path) -> str:
     path = Path(os.path.abspath(path))  # noqa: PTH100  (`resolve` would follow a cache's symlinks)
     if path.is_dir():
         return (hub.cached_repository(path) or path.name).rpartition("/")[2]
-    if path.name == CUSTOMARY_NAMES[0]:
+    if path.name == "tokenizer.json":
         return short_name(path.parent)
     return f"{short_name(path.parent)}/{path.name}" if path.name in CUSTOMARY_NAMES else path.name
 
@@ -97,36 +121,20 @@ def tell_apart(sources: Sequence[Source]) -> list[Source]:
     return named
 
 
-def fingerprint(path: Path | None) -> tuple[object, ...]:
-    """Changes whenever a file that `open_source` could read changes, without reading any."""
-    if path is None:
-        return ()
-    try:
-        with os.scandir(path if path.is_dir() else path.parent) as entries:
-            states = [(e.name, e.stat()) for e in entries if _may_be_read(e.name, path)]
-    except OSError as error:
-        return (error.errno,)
-    # No copy or checkout can preserve the change time, as it can the modification time.
-    return tuple(sorted((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states))
-
-
-def _read(name: str, file: Path) -> Source:
-    backend = open_file(file)
-    return Source(name, backend, file, file.stat().st_size)
-
-
-def _may_be_read(name: str, path: Path) -> bool:
-    return name == path.name or name.lower().endswith(".json") or ".model" in name.lower()
-
-
 def _nearest_miss(directory: Path) -> str:
     """Why the likeliest file is no tokenizer, or else where to look."""
+    parts = [file for file, kind in contents(directory).items() if kind is Content.MERGES]
     unnamed = [*directory.glob("*.json"), *directory.glob("*.model")]
-    if len(unnamed) == 1:
+    suspects = parts or [file for file in unnamed if file.name not in neighbours.FILES]
+    if len(suspects) == 1 and suspects[0].is_file():
         try:
-            open_file(unnamed[0])
+            open_file(suspects[0], Assumptions())
         except TokvizError as error:
             return str(error)
+    if broken := [name for name in CUSTOMARY_NAMES if (directory / name).is_symlink()]:
+        return f"{broken[0]} is a link to a file that is gone. Download it again."
     if below := sorted({p.parent.name for n in CUSTOMARY_NAMES for p in directory.glob(f"*/{n}")}):
         return f"Name one of the directories in it: {', '.join(below[:10])}."
+    if (directory / neighbours.CONFIG).is_file():
+        return f"It has {neighbours.CONFIG}, but the vocabulary is missing. Add {EXPECTED}."
     return f"Expected {EXPECTED}."

@@ -1,6 +1,5 @@
 """Run the chosen tokenizers over the text, without ever making the editor wait."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -10,10 +9,9 @@ from typing import NamedTuple
 from tokviz.core.errors import TokvizError
 from tokviz.core.text import replace_surrogates
 from tokviz.core.tokenization import Tokenization
-from tokviz.encoding import long_values
-from tokviz.encoding.tokenizer import Tokenizer
-from tokviz.encoding.yaml_fields import Field, inspect_yaml
-from tokviz.formats.sources import Source
+from tokviz.encoding.choice import Choice, Outcome, inspect_choice
+from tokviz.encoding.yaml_fields import Field
+from tokviz.formats.isolation import CORES, run_isolated
 from tokviz.render import token_view
 from tokviz.render.token_view import Excerpt
 
@@ -23,15 +21,7 @@ _EXCERPT = 3000
 _PATIENCE_SECONDS = 0.25
 
 _BACKGROUND = ThreadPoolExecutor(4)
-_SIDE_BY_SIDE = ThreadPoolExecutor(os.cpu_count())
-
-
-class Choice(NamedTuple):
-    source: Source
-    bos: bool
-    eos: bool
-    preprocess: str | None
-    max_len: int | None
+_SIDE_BY_SIDE = ThreadPoolExecutor(CORES)
 
 
 class Request(NamedTuple):
@@ -122,19 +112,11 @@ def _analyse(request: Request, excerpt: Excerpt | None, extra: dict[str, int]) -
     return Analysis(results, fields, packed)
 
 
-def _run(request: Request, choice: Choice) -> tuple[Tokenization, list[Field] | None] | TokvizError:
+def _run(request: Request, choice: Choice) -> Outcome | TokvizError:
     """An error is returned, so that it does not keep the other tokenizers from showing."""
-    inspect = partial(
-        Tokenizer(choice.source).inspect,
-        bos=choice.bos,
-        eos=choice.eos,
-        specials=request.specials,
-        preprocess=choice.preprocess,
-        max_len=choice.max_len,
-    )
+    job = partial(inspect_choice, choice, request.text, request.specials, request.as_yaml)
+    size = len(request.text)
     try:
-        if request.as_yaml and not long_values.missing_tokens(choice.source.backend):
-            return inspect_yaml(request.text, inspect)
-        return inspect(request.text), None
+        return run_isolated(job, [choice.source], size, slow=size > _AT_ONCE)
     except TokvizError as error:
         return error

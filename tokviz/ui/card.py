@@ -1,53 +1,30 @@
-"""The chosen tokenizers' cards and options."""
+"""The chosen tokenizers' cards."""
 
 import streamlit as st
 
 from tokviz.core.backend import Card
-from tokviz.encoding.preparation import PREPARATIONS
+from tokviz.encoding.choice import Choice
 from tokviz.formats.sources import Source
 from tokviz.render.labels import file_size
-from tokviz.ui.analysis import Choice
+from tokviz.ui import options
+from tokviz.ui.shelf import Shelf
 from tokviz.ui.widgets import escape, message_html
 
 _MOST_SPECIALS = 6
 
 
-def draw(sources: dict[str, Source]) -> list[Choice]:
+def draw(shelf: Shelf, sources: dict[str, Source]) -> list[Choice]:
     """The cards are one element, as Streamlit renders every element again on each keystroke."""
     if not sources:
         return []
     with st.popover("Options", icon=":material/tune:", width="stretch"):
-        choices = [_options(key, source) for key, source in sources.items()]
+        choices = [options.draw(shelf, key, source) for key, source in sources.items()]
     st.html("".join(map(_card, choices)))
     return choices
 
 
-def _options(key: str, source: Source) -> Choice:
-    card = source.backend.card
-    st.html(f"<strong>{escape(source.name)}</strong>")
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        bos = st.checkbox("Add BOS", key=f"bos-{key}", disabled=card.bos is None)
-        eos = st.checkbox("Add EOS", key=f"eos-{key}", disabled=card.eos is None)
-        preprocess = st.selectbox(
-            "Prepare the text",
-            list(PREPARATIONS),
-            index=None,
-            key=f"preprocess-{key}",
-            placeholder="No",
-            help="`match` is NFKC, trim, lower-case, and one space for each run of white space. "
-            "`match-nopunct` also turns punctuation into spaces.",
-            width=190,
-        )
-        max_len = st.number_input(
-            "Most tokens", 1, value=None, key=f"max-len-{key}", placeholder="No limit", width=140
-        )
-    return Choice(
-        source, bos and card.bos is not None, eos and card.eos is not None, preprocess, max_len
-    )
-
-
 def _card(choice: Choice) -> str:
-    source, card = choice.source, choice.source.backend.card
+    source, card = choice.source, choice.source.card
     fallback = "no (byte-level)" if card.byte_level else "no"
     rows = {
         "Format": card.format,
@@ -55,15 +32,17 @@ def _card(choice: Choice) -> str:
         "Vocabulary": f"{card.vocab_size:,}",
         "Byte fallback": "yes" if card.byte_fallback else fallback,
         "Specials": _specials(card),
-        "File": "built in",
     }
+    roles = [("BOS", card.bos), ("EOS", card.eos), ("padding", card.pad)]
+    if named := [f"{role} {id}" for role, id in roles if id is not None]:
+        rows["Roles"] = ", ".join(named + ["chat template"] * bool(card.chat_template))
     if source.file:
         name = f'<span title="{escape(str(source.file))}">{escape(source.file.name)}</span>'
         rows["File"] = f"{name}, <nobr>{file_size(source.size)}</nobr>"
     cut = f"at most {choice.max_len:,} tokens" if choice.max_len else None
-    if options := [*filter(None, ["BOS" * choice.bos, "EOS" * choice.eos, choice.preprocess, cut])]:
-        rows["Options"] = ", ".join(options)
-    notes = "".join(message_html(notice, "note") for notice in (*source.notices, *card.notices))
+    if chosen := [*filter(None, ["BOS" * choice.bos, "EOS" * choice.eos, choice.preprocess, cut])]:
+        rows["Options"] = ", ".join(chosen)
+    notes = "".join(message_html(notice, "note") for notice in card.notices)
     terms = "".join(f"<dt>{term}</dt><dd>{value}</dd>" for term, value in rows.items())
     title = f"<strong>{escape(source.name)}</strong>"
     return f'<div class="tokviz-card">{title}<dl>{terms}</dl>{notes}</div>'

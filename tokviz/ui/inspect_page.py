@@ -1,5 +1,7 @@
 """The Inspect page: an editor, and the tokens of its text."""
 
+from functools import partial
+
 import streamlit as st
 
 from tokviz.core import limits
@@ -7,10 +9,12 @@ from tokviz.core.errors import TokvizError
 from tokviz.core.files import decode_text
 from tokviz.core.samples import parallel_samples, sample_title, topic_samples
 from tokviz.encoding import long_values
+from tokviz.encoding.choice import Choice, missing_for_yaml
+from tokviz.formats.isolation import run_isolated
 from tokviz.ui import components, tabs
-from tokviz.ui.analysis import Analyst, Choice, Request
+from tokviz.ui.analysis import Analyst, Request
 from tokviz.ui.document import Document
-from tokviz.ui.widgets import message, per_session
+from tokviz.ui.widgets import encoding_box, message, per_session
 
 
 def draw(choices: list[Choice]) -> None:
@@ -23,7 +27,7 @@ def draw(choices: list[Choice]) -> None:
         if not choices:
             st.info("Choose a tokenizer in the sidebar to see its tokens.")
         for choice in choices if as_yaml else []:
-            if missing := long_values.missing_tokens(choice.source.backend):
+            if missing := run_isolated(partial(missing_for_yaml, choice.source), [choice.source]):
                 message(
                     f"{choice.source.name} reads this as plain text: the long-value rule needs "
                     f"{', '.join(missing)}. Try demo:yaml.",
@@ -72,12 +76,13 @@ def _controls(document: Document) -> tuple[bool, bool]:
         )
         with st.popover("Open a file", icon=":material/upload_file:"):
             st.file_uploader(
-                "A text file in UTF-8",
+                "A text file",
                 key="text_file",
                 on_change=_load_file,
                 args=(document,),
                 max_upload_size=limits.TEXT_BYTES // limits.MB,
             )
+            encoding_box("encoding", partial(_load_file, document))
         st.space("stretch")
         specials = st.toggle(
             "Template tokens",
@@ -97,6 +102,7 @@ def _load_file(document: Document) -> None:
     if file := st.session_state.text_file:
         try:
             limits.check_size(file.name, file.size, limits.TEXT_BYTES)
-            document.replace(decode_text(file.getvalue(), file.name))
+            encoding, remedy = st.session_state.encoding, "Choose its encoding under Open a file."
+            document.replace(decode_text(file.getvalue(), file.name, encoding, remedy))
         except TokvizError as error:
             st.session_state.upload_error = str(error)

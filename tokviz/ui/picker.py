@@ -6,21 +6,23 @@ import streamlit as st
 
 from tokviz.core import limits
 from tokviz.core.errors import TokvizError
+from tokviz.encoding.choice import Choice
 from tokviz.formats import hub
 from tokviz.formats.sources import Source, tell_apart
 from tokviz.ui import card
-from tokviz.ui.analysis import Choice
 from tokviz.ui.sharing import is_shared
 from tokviz.ui.shelf import Shelf
+from tokviz.ui.uploads import Files, Uploads, own_uploads
 from tokviz.ui.widgets import message, per_session
 
 # A model's folder also holds gigabytes of weights, which the browser then leaves out.
-_UPLOAD_TYPES = ["json", "model", "spm", "v1", "v2", "v3", "v7"]
+_UPLOAD_TYPES = ["json", "txt", "model", "spm", "tiktoken", "bpe", "jinja", "gguf"]
+_UPLOAD_TYPES += [f"v{version}" for version in range(1, 16)]
 _WATCH_SECONDS = 2
 
 
 def choose(launch_paths: Sequence[str]) -> list[Choice]:
-    shelf = per_session("shelf", lambda: Shelf(launch_paths))
+    shelf = per_session("shelf", lambda: Shelf(launch_paths, is_shared()))
     per_session("chosen", lambda: shelf.first_choice[: limits.SIDE_BY_SIDE])
     names: list[str] = st.multiselect(
         "Tokenizers",
@@ -39,7 +41,7 @@ def choose(launch_paths: Sequence[str]) -> list[Choice]:
 
 
 def _add_more(shelf: Shelf) -> None:
-    if not is_shared():
+    if not shelf.shared:
         with (
             st.form("add", border=False),
             st.container(horizontal=True, vertical_alignment="bottom"),
@@ -48,10 +50,11 @@ def _add_more(shelf: Shelf) -> None:
             st.form_submit_button("Add", on_click=_add_typed, args=(shelf,))
     for error in [*shelf.launch_errors, *st.session_state.get("add_errors", [])]:
         message(error)
-    if (name := st.session_state.get("hub_guess")) and not is_shared():
+    if name := st.session_state.get("hub_guess"):
         st.button(
-            "Download it from the Hub", on_click=_add, args=(shelf, lambda: shelf.offer(name))
+            "Download it from the Hub", on_click=_add, args=(shelf, lambda: shelf.add_typed(name))
         )
+    uploads = own_uploads()
     with st.popover("Upload a folder", icon=":material/drive_folder_upload:", width="stretch"):
         key = f"folder-{st.session_state.get('uploads', 0)}"
         files = st.file_uploader(
@@ -59,7 +62,7 @@ def _add_more(shelf: Shelf) -> None:
         )
         if files:
             contents = [(file.name, file.getvalue()) for file in files]
-            st.button("Open", type="primary", on_click=_add_upload, args=(shelf, contents))
+            st.button("Open", type="primary", on_click=_add_upload, args=(shelf, uploads, contents))
 
 
 def _add_typed(shelf: Shelf) -> None:
@@ -68,15 +71,23 @@ def _add_typed(shelf: Shelf) -> None:
     if not name:
         st.session_state.update(add_errors=[], hub_guess=None)
         return
-    _add(shelf, lambda: shelf.offer(name))
+    _add(shelf, lambda: shelf.add_typed(name))
     if not st.session_state.add_errors:
         st.session_state.typed = ""
     elif hub.REPOSITORY.fullmatch(name) and f"hf:{name}" in st.session_state.add_errors[0]:
         st.session_state.hub_guess = f"hf:{name}"
 
 
-def _add_upload(shelf: Shelf, contents: list[tuple[str, bytes]]) -> None:
-    _add(shelf, lambda: shelf.upload(contents))
+def _add_upload(shelf: Shelf, uploads: Uploads, contents: Files) -> None:
+    def shelve() -> list[str]:
+        folder = uploads.store(contents)
+        try:
+            return shelf.add_upload(folder)
+        except TokvizError:
+            uploads.discard(folder)
+            raise
+
+    _add(shelf, shelve)
     st.session_state.uploads = st.session_state.get("uploads", 0) + 1  # Empties the uploader.
 
 
@@ -105,7 +116,7 @@ def _cards(shelf: Shelf, names: list[str]) -> list[Choice]:
             except TokvizError as error:
                 message(str(error))
     named = tell_apart(list(opened.values()))
-    return card.draw(dict(zip(opened, named, strict=True)))
+    return card.draw(shelf, dict(zip(opened, named, strict=True)))
 
 
 @st.fragment(run_every=_WATCH_SECONDS)

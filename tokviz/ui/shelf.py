@@ -1,91 +1,112 @@
-"""The tokenizers that one visitor can choose from."""
+"""The tokenizers that one visitor can choose from. Nothing else can be opened."""
 
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import streamlit as st
 
 from tokviz.core.errors import TokvizError
-from tokviz.formats import hub, sources
+from tokviz.core.files import confined
+from tokviz.formats import hub
+from tokviz.formats.addresses import BYTES, EXEC, TRANSFORMERS, Address, demo_names, locate
 from tokviz.formats.detect import EXPECTED, tokenizer_files
 from tokviz.formats.discovery import discover
-from tokviz.formats.sources import Source
-from tokviz.ui.sharing import is_shared
+from tokviz.formats.isolation import open_isolated
+from tokviz.formats.sources import Source, command_name, short_name
+from tokviz.ui.sharing import shared_roots
 
 _FIRST_DEMOS = ["demo:unigram", "demo:bpe", "demo:pa"]
+_KEPT_CARDS = 64
 
 
 class Shelf:
-    def __init__(self, launch_paths: Sequence[str]) -> None:
+    def __init__(self, launch_names: Sequence[str], shared: bool) -> None:
         self.labels: dict[str, str] = {}
         """By the name that loads the tokenizer."""
+        self.addresses: dict[str, Address] = {}
         self.first_choice: list[str] = []
         self.launch_errors: list[str] = []
-        self._paths: dict[str, Path | None] = {}
-        self._uploads: list[tempfile.TemporaryDirectory[str]] = []
-        for name in launch_paths:
+        self.shared = shared
+        for name in launch_names:
             try:
-                self.first_choice += self.offer(name)
+                self.first_choice += self._offer(name)
             except TokvizError as error:
                 self.launch_errors.append(str(error))
         self.first_choice = [*dict.fromkeys(self.first_choice)] or _FIRST_DEMOS
-        self._shelve({name: name for name in [*sources.demo_names(), sources.BYTES]})
-        if not is_shared() and hub.cache_directory().is_dir():
-            self._shelve(discover(hub.cache_directory()))
+        launched = [self.addresses[name] for name in self.first_choice if name in self.addresses]
+        vocabulary = next((address for address in launched if address.command is None), None)
+        self.addresses = {name: own.spelled_by(vocabulary) for name, own in self.addresses.items()}
+        for name in [*demo_names(), BYTES]:
+            self._offer(name)
+        if not shared and hub.cache_directory().is_dir():
+            self._discover(hub.cache_directory())
 
-    def offer(self, name: str) -> list[str]:
+    def add_typed(self, name: str) -> list[str]:
         """Shelve a tokenizer, or all those under a directory. Returns the ones to show at once."""
-        path = sources.locate(name)
-        if path is None or name.startswith(("demo:", "hf:")):
-            self._paths[name] = path
-            self._shelve({name: name.rpartition("/")[2]})
-            return [name]
-        path = path.absolute()
-        found = discover(path)
-        self._shelve(found)
-        if not found or (path.is_dir() and tokenizer_files(path)):
-            found = {str(path): path.name}  # Opening it says what is wrong with it, if anything.
-        return list(found)[:2]
+        if self.shared:
+            raise TokvizError("This app is shared, so it opens only its own list and uploads.")
+        if name.startswith(EXEC):
+            raise TokvizError(f"The browser cannot start a command. Give {name} to tokviz itself.")
+        return self._offer(name)
 
-    def upload(self, files: Iterable[tuple[str, bytes]]) -> list[str]:
-        """Like `offer`, for relative paths and their contents. They last as long as the session."""
-        folder = tempfile.TemporaryDirectory(prefix="tokviz-")
-        self._uploads.append(folder)
-        root = Path(folder.name) / "upload"
-        for name, data in files:
-            parts = [p for p in PurePosixPath(name.replace("\\", "/")).parts if p.strip("./")]
-            target = root.joinpath(*(part.replace(":", "_") for part in parts))
-            try:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(data)
-            except (OSError, ValueError) as error:
-                raise TokvizError(f"{name}: this name cannot be used for a file.") from error
-        if not (found := discover(root)):
+    def add_upload(self, folder: Path) -> list[str]:
+        if not (found := self._discover(folder, roots=(folder,))):
             raise TokvizError(f"No tokenizer among the uploaded files. Expected {EXPECTED}.")
-        self._shelve(found)
-        return list(found)[:1]
+        return found[:1]
 
     def open(self, name: str) -> Source:
-        path = self._locate(name)
-        return _open_cached(path, sources.fingerprint(path))
+        if name not in self.addresses:
+            raise TokvizError(f"{name}: not in the list of tokenizers.")
+        return _open(self.addresses[name])
+
+    def change(self, name: str, address: Address) -> None:
+        """Open the tokenizer in another way from now on, unless that fails."""
+        _open(address)
+        self.addresses[name] = address
 
     def fingerprints(self, names: Iterable[str]) -> list[object]:
-        return [sources.fingerprint(self._paths.get(name)) for name in names]
+        return [self.addresses[name].fingerprint() for name in names if name in self.addresses]
 
-    def _locate(self, name: str) -> Path | None:
-        if name not in self._paths:
-            self._paths[name] = sources.locate(name)
-        return self._paths[name]
+    def _offer(self, name: str) -> list[str]:
+        address = locate(name)
+        if address.path is None:
+            label = name if address.command is None else command_name(address.command)
+            return [self._shelve(name, label, address)]
+        path = address.path.absolute()
+        address = replace(address, path=path, roots=shared_roots(path) if self.shared else None)
+        if address.transformers:
+            return [self._shelve(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), address)]
+        if name.startswith("demo:"):
+            return [self._shelve(name, name, address)]
+        if name.startswith("hf:"):
+            self._shelve(name, name.rpartition("/")[2], address)
+            for file in tokenizer_files(path)[1:]:
+                label = f"{self.labels[name]}/{file.name}"
+                self._shelve(str(file), label, replace(address, path=file))
+            return [name]
+        found = self._discover(path, address.roots)
+        if not found:
+            _open(address)  # Says why there is none.
+        if not found or str(path) in found:
+            return [self._shelve(str(path), path.name, address)]
+        return found[:2]
 
-    def _shelve(self, found: dict[str, str]) -> None:
+    def _discover(self, root: Path, roots: tuple[Path, ...] | None = None) -> list[str]:
+        with confined(roots):
+            found = discover(root).items()
+        return [
+            self._shelve(name, label, Address(Path(name), roots=roots)) for name, label in found
+        ]
+
+    def _shelve(self, name: str, label: str, address: Address) -> str:
         """Labels stay distinct, because a select box tells its options apart by label."""
-        taken = set(self.labels.values())
-        for name, label in found.items():
-            if name not in self.labels:
-                self.labels[name] = next(n for n in _numbered(label) if n not in taken)
-                taken.add(self.labels[name])
+        if name not in self.labels:
+            taken = self.labels.values()
+            self.labels[name] = next(n for n in _numbered(label) if n not in taken)
+            self.addresses[name] = address
+        return name
 
 
 def _numbered(label: str) -> Iterator[str]:
@@ -93,6 +114,17 @@ def _numbered(label: str) -> Iterator[str]:
     yield from (f"{label} ({number})" for number in count(2))
 
 
-@st.cache_resource(max_entries=16, show_spinner="Loading the tokenizer…")
-def _open_cached(path: Path | None, fingerprint: tuple[object, ...]) -> Source:
-    return sources.open_source(path)
+def _open(address: Address) -> Source:
+    outcome = _outcome(repr((address, address.fingerprint())), address)
+    if isinstance(outcome, str):
+        raise TokvizError(outcome)
+    return outcome
+
+
+@st.cache_resource(max_entries=_KEPT_CARDS, show_spinner="Loading the tokenizer…")
+def _outcome(key: str, _address: Address) -> Source | str:
+    """A failure is kept too, or a file that hangs would be tried again on every run."""
+    try:
+        return open_isolated(_address)
+    except TokvizError as error:
+        return str(error)

@@ -8,11 +8,13 @@ import streamlit as st
 
 from tokviz.core.errors import TokvizError
 from tokviz.core.tokenization import Tokenization
+from tokviz.encoding.choice import Choice
 from tokviz.encoding.ids import parse_ids
 from tokviz.encoding.tokenizer import Tokenizer
+from tokviz.formats.isolation import run_isolated
 from tokviz.render import charts, table, token_view
 from tokviz.ui import components
-from tokviz.ui.analysis import Analysis, Choice
+from tokviz.ui.analysis import Analysis
 from tokviz.ui.widgets import message
 
 # The browser slows down past these. The downloads hold everything.
@@ -92,12 +94,13 @@ def _decode(choices: Sequence[Choice]) -> None:
     if not pasted.strip() or st.session_state.tab != "Decode ids":
         return
     try:
-        result = Tokenizer(source).inspect_ids(parse_ids(pasted))
+        job = partial(Tokenizer(source).inspect_ids, parse_ids(pasted))
+        result = run_isolated(job, [source], len(pasted))
     except TokvizError as error:
         message(str(error))
         return
     components.tokens(token_view.pack([result], decoding=True), "decoded_view")
-    for notice in result.notices[len(source.notices) + len(source.backend.card.notices) :]:
+    for notice in result.notices[len(source.card.notices) :]:
         message(notice, "note")
 
 

@@ -36,3 +36,10 @@ def per_session(key: str, create: Callable[[], T]) -> T:
         st.session_state[key] = create()
     value: T = st.session_state[key]
     return value
+
+
+def encoding_box(key: str, on_change: Callable[[], None] | None = None) -> str:
+    encodings = ["utf-8", "utf-16", "cp1252", "cp1251", "gb18030", "shift_jis", "euc_kr"]
+    return st.selectbox(
+        "Encoding", encodings, key=key, on_change=on_change, accept_new_options=True
+    )

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from tokviz.core import limits
 from tokviz.core.backend import Backend, Card
-from tokviz.core.errors import TokvizError, native_errors
+from tokviz.core.errors import native_errors
 from tokviz.core.layout import Layout, end_to_end, tabulate
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.text import Ints
+from tokviz.formats.huggingface import guards
 from tokviz.formats.huggingface.observer import Observer, normalizer_steps
 from tokviz.formats.huggingface.spans import Placer
-from tokviz.formats.huggingface.spelling import Spelling
+from tokviz.formats.huggingface.spelling import Spelling, step_settings
 from tokviz.formats.roles import conventional_roles
 
 _ID_RANGE = 2**32
@@ -25,10 +25,14 @@ _ID_RANGE = 2**32
 class HuggingFace(Backend):
     def __init__(self, path: Path, definition: dict[str, Any], text: str | None = None) -> None:
         """`text` is the definition as JSON, where the caller has that at hand."""
-        model = definition["model"]
-        with native_errors(f"{path}: not a valid tokenizer"):
+        self._path, model = path, definition["model"]
+        guards.check_vocabulary(path, definition)
+        with native_errors(f"{path}: not a valid tokenizer", "Correct that, or export it again."):
             self._native = native = Tokenizer.from_str(text or json.dumps(definition))
-        _check_padding(path, native)
+        guards.check_lengths(path, native)
+        processors = [*step_settings(native.post_processor)]
+        guards.check_template(path, processors)
+        self._has_template = any(step["type"] != "ByteLevel" for step in processors)
         self._spelling = Spelling.of(native, model)
         self._added = native.get_added_tokens_decoder()
         unknown = model.get("unk_token")
@@ -50,6 +54,7 @@ class HuggingFace(Backend):
             byte_level=self._spelling.byte_level,
             bos=bos,
             eos=eos,
+            pad=(native.padding or {}).get("pad_id"),
             notices=notices,
         )
 
@@ -76,6 +81,7 @@ class HuggingFace(Backend):
         return text
 
     def lay_out(self, text: str, specials: bool) -> Layout:
+        guards.check_words(self._path, self._native, text)
         encoding, layout = self._lay_out_verbatim(text) or self._lay_out_observed(text)
         return self._finish(encoding, layout, specials)
 
@@ -110,7 +116,7 @@ class HuggingFace(Backend):
     def _finish(self, encoding: Encoding, layout: Layout, specials: bool) -> Layout:
         """Truncation, template and padding, as the library applies them."""
         native = self._native
-        if not (native.truncation or native.padding or native.num_special_tokens_to_add(False)):
+        if not (native.truncation or native.padding or self._has_template):
             return layout
         final = native.post_process(encoding, add_special_tokens=specials)
         ids = final.ids
@@ -146,16 +152,7 @@ class HuggingFace(Backend):
         return set() if self._unknown_id is None else {self._unknown_id}
 
     def _encode(self, texts: list[str], specials: bool) -> list[Ints]:
+        for text in texts:
+            guards.check_words(self._path, self._native, text)
         encodings = self._native.encode_batch_fast(texts, add_special_tokens=specials)
         return [np.array(encoding.ids, np.int64) for encoding in encodings]
-
-
-def _check_padding(path: Path, native: Tokenizer) -> None:
-    """The library allocates the padding unchecked, and dies if it cannot."""
-    padding = native.padding or {}
-    length = max(padding.get("length") or 0, padding.get("pad_to_multiple_of") or 0)
-    if length > limits.PADDED_LENGTH:
-        raise TokvizError(
-            f"{path}: it pads every text to {length:,} tokens; the limit is "
-            f'{limits.PADDED_LENGTH:,}. Set "padding" to null.'
-        )

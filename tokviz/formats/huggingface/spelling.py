@@ -15,6 +15,26 @@ _FALLBACK = re.compile("<0x[0-9A-F]{2}>")
 # The byte-level alphabet writes a visible Latin-1 byte as itself, and the others from U+0100 on.
 _HIDDEN = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _TO_LATIN_1 = {0x100 + number: byte for number, byte in enumerate(_HIDDEN)}
+_FROM_LATIN_1 = {byte: code for code, byte in _TO_LATIN_1.items()}
+
+SEQUENCE_KEYS = {
+    "normalizer": "normalizers",
+    "pre_tokenizer": "pretokenizers",
+    "post_processor": "processors",
+    "decoder": "decoders",
+}
+
+
+def spell_bytes(data: bytes) -> str:
+    """In the byte-level alphabet."""
+    return data.decode("latin-1").translate(_FROM_LATIN_1)
+
+
+def unspell_bytes(spelled: str) -> bytes:
+    try:
+        return spelled.translate(_TO_LATIN_1).encode("latin-1")
+    except UnicodeEncodeError:  # A piece outside the alphabet is plain text.
+        return spelled.encode()
 
 
 @dataclass(frozen=True)
@@ -50,10 +70,7 @@ class Spelling:
         """The text behind a piece or a pre-token."""
         if not self.byte_level:
             return self.unmark(spelled).encode()
-        try:
-            data = spelled.translate(_TO_LATIN_1).encode("latin-1")
-        except UnicodeEncodeError:  # A piece outside the alphabet is plain text.
-            data = spelled.encode()
+        data = unspell_bytes(spelled)
         return data.replace(self.marker.encode(), b" ") if self.marker else data
 
     def unmark(self, text: str) -> str:
@@ -61,12 +78,17 @@ class Spelling:
 
 
 def step_settings(stage: Any) -> Iterator[dict[str, Any]]:
-    """The settings of a normalizer's or pre-tokenizer's steps, with sequences flattened."""
-    pending = [] if stage is None else [json.loads(stage.__getstate__())]
+    """The settings of a native stage's steps."""
+    return flatten(None if stage is None else json.loads(stage.__getstate__()))
+
+
+def flatten(settings: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
+    """A stage's steps, without the sequences around them."""
+    pending = [settings] if settings else []
     while pending:
         step = pending.pop()
-        if step["type"] == "Sequence":
-            pending += reversed(step.get("normalizers") or step.get("pretokenizers") or [])
+        if members := next((key for key in SEQUENCE_KEYS.values() if key in step), None):
+            pending += reversed(step[members])
         else:
             yield step
 

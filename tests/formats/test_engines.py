@@ -1,0 +1,160 @@
+import json
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+
+import tokviz
+from tests import real
+from tests.contract import check_accounting, spans, texts
+from tokviz.core.placing import place
+from tokviz.core.tokenization import Tokenization
+from tokviz.formats.addresses import Address
+from tokviz.formats.sources import open_source
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples" / "engines"
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def command(*words, python=sys.executable):
+    return "exec:" + shlex.join(map(str, [python, *words]))
+
+
+def answering(expression):
+    loop = f"for text in map(json.loads, sys.stdin): print({expression}, flush=True)"
+    return command("-c", f"import json, os, sys\n{loop}")
+
+
+def is_running(pid):
+    for _ in range(100):
+        try:
+            os.kill(pid, 0)
+            if ") Z" in Path(f"/proc/{pid}/stat").read_text():
+                return False
+        except ProcessLookupError:
+            return False
+        except FileNotFoundError:
+            pass
+        time.sleep(0.05)
+    return True
+
+
+def test_transformers_differs_from_the_file_that_it_loads():
+    folder = real.directory(SMOLLM2)
+    assert [t.piece for t in tokviz.load(folder).inspect("a  1").tokens] == ["a", "ĠĠ", "1"]
+    result = tokviz.load(f"transformers:{folder}").inspect("a  1")
+    assert spans(result) == [("a", 0, 1), ("Ġ", 1, 2), ("Ġ", 2, 3), ("1", 3, 4)]
+
+
+@pytest.mark.parametrize("repository", ["facebook/wav2vec2-base-960h", "google-t5/t5-small"])
+def test_transformers_gives_its_own_ids_and_text(repository):
+    folder, text = real.directory(repository), "HELLO wörld </s> 🦙"
+    tokenizer, native = tokviz.load(f"transformers:{folder}"), real.auto_tokenizer(folder)
+    result = tokenizer.inspect(text)
+    assert result.ids == native.encode(text)
+    assert tokenizer.decode(result.ids) == native.decode(result.ids, skip_special_tokens=True)
+    check_accounting(result)
+
+
+def test_transformers_never_runs_a_directorys_code(tmp_path):
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    config = {"tokenizer_class": "Own", "auto_map": {"AutoTokenizer": ["own.Own", None]}}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    with pytest.raises(ValueError, match="never runs"):
+        tokviz.load(f"transformers:{tmp_path}")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_one_child_answers_every_text():
+    engine = tokviz.load(answering("[os.getpid(), len(text)]"))
+    (pid, first), (same, second) = engine.encode("é\n\u2028"), engine.encode("")
+    assert (pid, first, second) == (same, 3, 0)
+    assert engine.encode_batch(["x" * 100] * 5000) == [[pid, 100]] * 5000
+    result = engine.inspect("ab")
+    assert "--vocabulary" in result.notices[0]
+    check_accounting(result)
+    del engine
+    assert not is_running(pid)
+
+
+def test_a_vocabulary_spells_ids_that_it_would_not_give():
+    engine = tokviz.load(answering("[50256, 71, 72, 99999, 612]"), vocabulary=real.path("gpt2"))
+    result = engine.inspect("Hi🦙 there")
+    expected = [("<|endoftext|>", 0, 0), ("h", 0, 1), ("i", 1, 2), ("<id 99999>", 2, 6)]
+    assert spans(result) == [*expected, ("Ġthere", 6, 12)]
+    assert result.losses == [("rewritten", 0, 1), ("unknown", 2, 6)]
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert", "mistral"])
+def test_any_ids_account_for_any_text(name):
+    backend = open_source(Address(real.path(name))).backend
+
+    @given(text=texts, other=texts)
+    def check(text, other):
+        for ids in (backend.encode(text, True), backend.encode(other, True)):
+            layout = place(text, ids, backend.known_piece)
+            assert np.array_equal(layout.ids, ids)
+            check_accounting(Tokenization("", "", 0, text, layout, "", []))
+
+    check()
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("sys.exit('no model here')", "status 1 before it answered, saying 'no model here'"),
+        ("time.sleep(600)", "no answer in 2 seconds"),
+        ("print('Loading…', flush=True); time.sleep(600)", "it answered 'Loading…'"),
+        ("print([1.5], flush=True); time.sleep(600)", "it answered"),
+        ("print([-1], flush=True); time.sleep(600)", "it answered"),
+        ("print('[' * 99999, flush=True); time.sleep(600)", "it answered"),
+        ("os.close(1); time.sleep(600)", "closed its output"),
+        ("print('[1]\\n[2]', flush=True); time.sleep(600)", "one answer too many|no answer"),
+    ],
+)
+def test_a_bad_child_is_reported_and_ended_with_its_own(body, cause, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKVIZ_TIMEOUT", "2")
+    start = (
+        "import os, subprocess, sys, time\n"
+        "helper = subprocess.Popen(['sleep', '600'], stdout=subprocess.DEVNULL)\n"
+        "open(sys.argv[1], 'w').write(f'{os.getpid()} {helper.pid}')\n"
+    )
+    engine = tokviz.load(command("-c", start + body, tmp_path / "pids"))
+    with pytest.raises(ValueError, match=cause):
+        [engine.encode("a") for _ in range(3)]
+    assert not any(is_running(int(pid)) for pid in (tmp_path / "pids").read_text().split())
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("exec:", "no command"), ("exec:'a", "Quote it"), ("exec:/no/such", "cannot be started")],
+)
+def test_a_bad_command(name, cause):
+    with pytest.raises(ValueError, match=cause):
+        tokviz.load(name).encode("a")
+
+
+def test_the_adapter_for_a_class(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "class Shift:\n"
+        "    def __init__(self, by): self.by = int(by); print('ready')\n"
+        "    def encode(self, text): return [b + self.by for b in text.encode()]\n"
+    )
+    engine = command(EXAMPLES / "python_class.py", f"{tmp_path / 'mine.py'}:Shift", 1)
+    assert tokviz.load(engine, vocabulary="bytes").inspect("HAL").decoded == "IBM"
+
+
+@pytest.mark.parametrize("python", [sys.executable, ROOT / ".venv/tokenizers-1/bin/python"])
+def test_the_adapter_for_the_tokenizers_library(python):
+    if not Path(python).exists():
+        pytest.skip("`make engines` installs tokenizers 1.0")
+    file, text = real.path("bert"), "Naïve नमस्ते 🦙"
+    engine = command(EXAMPLES / "tokenizers_library.py", file, python=python)
+    result = tokviz.load(engine, vocabulary=file).inspect(text)
+    assert result.tokens == real.load("bert").inspect(text).tokens

@@ -1,0 +1,129 @@
+"""What a visitor of a shared app can reach. Every connection here is on loopback."""
+
+import os
+import shutil
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests import real
+from tests.browser import TOKVIZ, Inspector, free_port, server
+from tokviz.core import limits
+from tokviz.core.resources import DEMOS
+from tokviz.formats import sources
+from tokviz.formats.addresses import Address
+from tokviz.ui.sharing import is_loopback
+from tokviz.ui.shelf import Shelf
+from tokviz.ui.uploads import Uploads
+
+APP = Path(__file__).parents[2] / "app.py"
+
+
+@pytest.fixture
+def shared(tmp_path):
+    """A folder with one tokenizer of its own, and links to another outside it."""
+    secret = shutil.copytree(DEMOS / "yaml", tmp_path / "secret")
+    (secret / "config").write_text('{"eos_token": "[MASK]"}')
+    own = shutil.copytree(DEMOS / "yaml", tmp_path / "shared" / "own")
+    (own / "tokenizer_config.json").symlink_to(secret / "config")
+    (own.parent / "linked").symlink_to(secret)
+    (own.parent / "inside").mkdir()
+    (own.parent / "inside" / "tokenizer.json").symlink_to(secret / "tokenizer.json")
+    return own.parent
+
+
+def test_no_link_leads_out(shared):
+    shelf = Shelf([str(shared)], shared=True)
+    assert [label for label in shelf.labels.values() if "shared" in label] == ["shared/own"]
+    source = shelf.open(str(shared / "own"))
+    assert source.card.eos is None
+    assert "leads outside" in source.card.notices[0]
+
+    (shared / "own" / "tokenizer.json").unlink()
+    (shared / "own" / "tokenizer.json").symlink_to(shared.parent / "secret" / "tokenizer.json")
+    with pytest.raises(ValueError, match="leads outside"):
+        shelf.open(str(shared / "own"))
+
+
+def test_no_other_name_opens(shared):
+    shelf = Shelf([str(shared)], shared=True)
+    for name in (str(shared.parent / "secret"), "hf:openai-community/gpt2", "exec:true"):
+        with pytest.raises(ValueError, match="is shared"):
+            shelf.add_typed(name)
+        with pytest.raises(ValueError, match="not in the list"):
+            shelf.open(name)
+
+
+def test_a_snapshot_of_the_hub_cache_can_be_shared():
+    folder = str(real.directory("openai-community/gpt2"))
+    assert Shelf([folder], shared=True).open(folder).card.vocab_size == 50257
+
+
+@pytest.mark.parametrize("name", ["/../..\\a/../x", "../../x", "C:\\x", "a/.. /x"])
+def test_an_upload_stays_in_its_folder(name):
+    uploads = Uploads()
+    folder = uploads.store([(name, b"data")])
+    assert [file.read_bytes() for file in folder.rglob("x")] == [b"data"]
+    uploads.clear()
+    assert not folder.parent.exists()
+
+
+def test_uploads_are_limited(monkeypatch):
+    monkeypatch.setattr(limits, "UPLOAD_BYTES", 5)
+    uploads = Uploads()
+    uploads.store([("a", b"123")])
+    with pytest.raises(ValueError, match="total of your uploads"):
+        uploads.store([("a", b"123")])
+    uploads.clear()
+
+
+def test_only_a_few_tokenizers_stay_open():
+    for number in range(3 * sources.KEPT_OPEN):
+        sources.open_cached(replace(Address(), assume=(("n", str(number)),)), ())
+    assert sources.open_cached.cache_info().currsize == sources.KEPT_OPEN
+
+
+def test_what_counts_as_loopback():
+    assert all(map(is_loopback, ["127.0.0.1", "localhost", "::1"]))
+    assert not any(map(is_loopback, [None, "", "0.0.0.0", "::", "example.org"]))
+
+
+def offered(inspector):
+    inspector.sidebar.get_by_role("combobox").click()
+    options = inspector.page.get_by_role("option")
+    expect(options.first).to_be_visible()
+    return {name for name in options.all_inner_texts() if not name.startswith("demo:")}
+
+
+@pytest.mark.parametrize("launcher", ["tokviz", "streamlit"])
+def test_two_visitors(browser, shared, launcher, tmp_path):
+    port, scratch = free_port(), tmp_path / "scratch"
+    scratch.mkdir()
+    real.path("gpt2")  # In the host's Hub cache, which must not be offered.
+    command = [*TOKVIZ, shared, "--host", "0.0.0.0", "--port", port, "--no-browser"]
+    if launcher == "streamlit":
+        command = [sys.executable, "-m", "streamlit", "run", APP, "--server.headless=true"]
+        command += ["--logger.hideWelcomeMessage=true", "--server.address=0.0.0.0"]
+        command += [f"--server.port={port}", "--", shared]
+    settings = {"TMPDIR": str(scratch), "STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "1"}
+    with server([*map(str, command)], port, env=os.environ | settings) as url:
+        first = Inspector(browser, url)
+        expect(first.lanes).to_have_text(["own"])
+        expect(first.page.get_by_label("Path or Hub name")).to_have_count(0)
+        first.upload(shutil.copytree(DEMOS / "char", tmp_path / "private"))
+        expect(first.lanes).to_have_text(["own", "private"])
+        second = Inspector(browser, url)
+        assert offered(second) - {"shared/own"} == {"bytes"}
+        assert [*scratch.glob("tokviz-*")]
+        first.page.close()
+        second.page.close()
+        for _ in range(200 if launcher == "streamlit" else 0):
+            if not [*scratch.glob("tokviz-*")]:
+                break
+            time.sleep(0.05)
+        assert launcher == "tokviz" or not [*scratch.glob("tokviz-*")]
+    assert not [*scratch.glob("tokviz-*")]

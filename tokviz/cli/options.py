@@ -1,0 +1,62 @@
+"""Options that several commands share."""
+
+import argparse
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tokviz.core.assumptions import check_used
+from tokviz.core.errors import TokvizError
+from tokviz.formats.addresses import locate
+from tokviz.formats.isolation import open_isolated
+from tokviz.formats.sources import Source, tell_apart
+
+JSON_VERSION = 1
+NAME_HELP = "a directory, a file, bytes, demo:NAME, hf:OWNER/NAME, transformers:DIR or exec:COMMAND"
+ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
+
+
+def add_loading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("loading")
+    group.add_argument(
+        "--assume",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change what is assumed where a tokenizer's files do not record the pipeline",
+    )
+    group.add_argument(
+        "--vocabulary",
+        metavar="TOKENIZER",
+        help="what spells an exec: engine's ids (default: the first other tokenizer)",
+    )
+
+
+def add_encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def print_json(fields: Mapping[str, object]) -> None:
+    print(json.dumps({"version": JSON_VERSION, **fields}))
+
+
+def open_sources(names: Sequence[str], arguments: argparse.Namespace) -> list[Source]:
+    chosen = {}
+    for setting in arguments.assume:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise TokvizError(f"--assume {setting}: write KEY=VALUE, such as lowercase=no.")
+        chosen[key.strip().lower().replace("_", "-")] = value
+    addresses = [replace(locate(name), assume=tuple(chosen.items())) for name in names]
+    vocabulary = next((address for address in addresses if address.command is None), None)
+    if arguments.vocabulary is not None:
+        if all(address.command is None for address in addresses):
+            raise TokvizError("--vocabulary is for an exec: engine, and there is none.")
+        vocabulary = replace(locate(arguments.vocabulary), assume=tuple(chosen.items()))
+    sources = [open_isolated(address.spelled_by(vocabulary)) for address in addresses]
+    check_used(chosen, (made for source in sources for made in source.assumptions))
+    return tell_apart(sources)

@@ -1,0 +1,13 @@
+"""Counts and lists in messages."""
+
+from collections.abc import Sequence
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listing(items: Sequence[str], most: int = 3) -> str:
+    """`a`, `a and b`, or `a, b, c and 7 more`."""
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else [*items]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

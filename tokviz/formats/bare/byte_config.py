@@ -1,0 +1,59 @@
+"""Tokenizers that have only a config, because their ids are bytes: ByT5 and Perceiver."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tokviz.core import limits
+from tokviz.core.assumptions import Assumptions
+from tokviz.core.backend import Backend
+from tokviz.core.layout import Layout
+from tokviz.core.text import Ints
+from tokviz.formats.bare.draft import Draft, Ends, byte_level
+from tokviz.formats.huggingface.backend import HuggingFace
+from tokviz.formats.huggingface.spelling import spell_bytes
+from tokviz.formats.neighbours import CONFIG, Mention, Neighbours
+
+# The tokens that come before the 256 bytes, and the template.
+_FAMILIES: dict[str, tuple[list[str], Ends]] = {
+    "byt5": (["<pad>", "</s>", "<unk>"], ([], ["</s>"])),
+    "perceiver": (["[PAD]", "[BOS]", "[EOS]", "[MASK]", "[CLS]", "[SEP]"], (["[CLS]"], ["[SEP]"])),
+}
+
+
+def open_byte_config(path: Path, neighbours: Neighbours, assume: Assumptions) -> Backend:
+    named, file = neighbours.family()
+    usual = (named, f"from {file}") if named in _FAMILIES else ("byt5", "the usual one")
+    family = assume.choose("family", *usual, [*_FAMILIES])
+    reserved, ends = _FAMILIES[family]
+    pieces = [*reserved, *(spell_bytes(bytes([byte])) for byte in range(256))]
+    draft = Draft(path, {piece: id for id, piece in enumerate(pieces)}, neighbours)
+    flags = dict.fromkeys(["lstrip", "rstrip"], family == "byt5") | {"special": True}
+    for piece in reserved:
+        draft.add(Mention(piece, CONFIG, flags=flags))
+    if family == "byt5":
+        extra = neighbours.config.get("extra_ids", 125)
+        extra = extra if type(extra) is int else 0
+        limits.check_vocabulary(str(path), extra, 0)
+        for number in range(extra):
+            draft.add(Mention(f"<extra_id_{number}>", CONFIG, flags={"special": True}))
+    stages = {"pre_tokenizer": byte_level(), "decoder": byte_level()}
+    definition = draft.definition({"type": "BPE", "merges": []}, ends, **stages)
+    backend = (_ByT5 if family == "byt5" else HuggingFace)(path, definition)
+    backend.card = replace(backend.card, format="byte-config", algorithm="UTF-8 bytes")
+    return backend
+
+
+class _ByT5(HuggingFace):
+    """Adds no EOS to a text that ends in one."""
+
+    def encode(self, text: str, specials: bool) -> Ints:
+        return super().encode(text, specials and not self._has_ended(text))
+
+    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
+        return Backend.encode_batch(self, texts, specials)
+
+    def lay_out(self, text: str, specials: bool) -> Layout:
+        return super().lay_out(text, specials and not self._has_ended(text))
+
+    def _has_ended(self, text: str) -> bool:
+        return "</s>" in text and super().encode(text, specials=False)[-1] == self.find("</s>")

@@ -1,0 +1,65 @@
+"""CTC vocabularies, as of wav2vec2: characters, with `|` for a space."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tokviz.core.assumptions import Assumptions
+from tokviz.core.backend import Backend
+from tokviz.formats.bare.draft import Draft, Step, checked_ids
+from tokviz.formats.neighbours import CONFIG, Mention, Neighbours
+
+
+def is_ctc(ids: dict[str, int], neighbours: Neighbours) -> bool:
+    """Nothing but characters and tokens in brackets, and not the byte-level alphabet."""
+    plain = all(len(piece) == 1 or piece[:1] in "<[" for piece in ids)
+    return "ctc" in neighbours.family()[0] or (plain and not {"Ġ", "Ċ"} <= ids.keys())
+
+
+def choose_language(
+    path: Path, languages: dict[str, Any], neighbours: Neighbours, assume: Assumptions
+) -> dict[str, int]:
+    """One of the vocabularies in a multilingual file."""
+    usual, reason = str(neighbours.config.get("target_lang")), f"from {CONFIG}"
+    if usual not in languages:
+        usual, reason = next(iter(languages)), "the first in the file"
+    return checked_ids(path, languages[assume.choose("language", usual, reason, [*languages])])
+
+
+def open_ctc(
+    path: Path, ids: dict[str, int], neighbours: Neighbours, assume: Assumptions
+) -> Backend:
+    draft = Draft(path, ids, neighbours)
+    for piece in ids:
+        if len(piece) > 1:
+            flags = {"lstrip": True, "rstrip": True, "normalized": False}
+            draft.add(Mention(piece, path.name, flags=flags))
+    usual, reason = neighbours.config.get("word_delimiter_token"), f"from {CONFIG}"
+    if not isinstance(usual, str) or len(usual) != 1:
+        usual, reason = next((c for c in "| ▁" if c in ids), " "), "by its pieces"
+    choices = [*dict.fromkeys([usual, *(c for c in "| ▁_" if c in ids)])]
+    space = assume.choose("space", usual, reason, choices)
+    draft.added.pop(space, None)
+
+    # In this family, `do_lower_case` upper-cases the text and lower-cases what is decoded.
+    upper = assume.flag("uppercase", *neighbours.setting("do_lower_case", False, "as is usual"))
+    cases = [(c.lower(), c) for c in ids if upper and len(c) == 1 and c.lower() != c]
+    decoder = _replace(space, " ")
+    if assume.flag("collapse-repeats", False, "as for labels, not for a model's output"):
+        blank = draft.role("pad") or "<pad>"
+        collapse = {"pad_token": blank, "word_delimiter_token": space, "cleanup": False}
+        decoder = {"type": "Sequence", "decoders": [{"type": "CTC", **collapse}, decoder]}
+    marker = {"type": "Metaspace", "replacement": space, "prepend_scheme": "never"}
+    backend = draft.open(
+        "ctc",
+        {"type": "BPE", "merges": [], "unk_token": draft.role("unk")},
+        normalizer={"type": "Sequence", "normalizers": [_replace(*case) for case in cases]},
+        pre_tokenizer=marker if space != " " else None,
+        decoder=decoder,
+    )
+    backend.card = replace(backend.card, algorithm="Characters")
+    return backend
+
+
+def _replace(old: str, new: str) -> Step:
+    return {"type": "Replace", "pattern": {"String": old}, "content": new}

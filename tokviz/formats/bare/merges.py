@@ -1,0 +1,121 @@
+"""`vocab.json` with `merges.txt`."""
+
+from pathlib import Path
+
+from tokviz.core.assumptions import Assumptions
+from tokviz.core.backend import Backend
+from tokviz.core.errors import TokvizError
+from tokviz.core.files import decode_text, read_file
+from tokviz.formats.bare.draft import Draft, Ends, Step, byte_level, lines
+from tokviz.formats.neighbours import Neighbours
+from tokviz.formats.patterns import PATTERNS, choose_pattern
+
+_WORD_END = "</w>"
+_PIPELINES = ["byte-level", "clip", "words", "metaspace"]
+_WRAPPING = {"roberta", "bart", "longformer", "led", "mvp", "deberta", "layoutlmv3", "clip", "luke"}
+_CLIP_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
+
+
+def open_merges(
+    path: Path, ids: dict[str, int], merges_file: Path, neighbours: Neighbours, assume: Assumptions
+) -> Backend:
+    merges = _read_merges(merges_file, ids, path.name)
+    draft = Draft(path, ids, neighbours)
+    pipeline = assume.choose("pipeline", _likely_pipeline(ids), "by its pieces", _PIPELINES)
+    model: Step = {"type": "BPE", "merges": merges}
+    if pipeline != "byte-level":
+        model["unk_token"] = draft.role("unk") or draft.role("eos")
+    if pipeline in ("clip", "words"):
+        model["end_of_word_suffix"] = _WORD_END
+    model["byte_fallback"] = pipeline == "metaspace" and "<0x00>" in ids
+    stages = _stages(pipeline, neighbours, assume)
+    return draft.open("vocab-merges", model, _ends(draft, pipeline, neighbours, assume), **stages)
+
+
+def _read_merges(path: Path, ids: dict[str, int], vocabulary: str) -> list[list[str]]:
+    merges = []
+    for number, line in enumerate(lines(decode_text(read_file(path), str(path))), 1):
+        pair = [part for part in line.replace("\t", " ").split(" ") if part]
+        if not pair or line.startswith("#version"):
+            continue
+        if len(pair) != 2:
+            raise TokvizError(
+                f"{path}, line {number}: {line[:40]!r} is not a merge. Each line holds two pieces "
+                "with a space between. If the file was cut, copy it again."
+            )
+        if lacking := [piece for piece in (*pair, "".join(pair)) if piece not in ids]:
+            raise TokvizError(
+                f"{path}, line {number}: the merge needs {lacking[0][:40]!r}, which {vocabulary} "
+                "lacks. Copy both files again from the same tokenizer."
+            )
+        merges.append(pair)
+    if not merges and len(ids) > 1000:
+        raise TokvizError(f"{path}: it holds no merge. Copy or download it again.")
+    return merges
+
+
+def _likely_pipeline(ids: dict[str, int]) -> str:
+    if any(piece.endswith(_WORD_END) for piece in ids):
+        return "clip" if "<|startoftext|>" in ids else "words"
+    return "metaspace" if "▁" in ids else "byte-level"
+
+
+def _stages(pipeline: str, neighbours: Neighbours, assume: Assumptions) -> dict[str, Step | None]:
+    if pipeline == "byte-level":
+        return _byte_level_stages(neighbours, assume)
+    if pipeline == "metaspace":
+        marker = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"}
+        decoders = [{"type": "ByteFallback"}, marker]
+        return {"pre_tokenizer": marker, "decoder": {"type": "Sequence", "decoders": decoders}}
+    lower = assume.flag("lowercase", *neighbours.setting("do_lower_case", True, "as is usual"))
+    if pipeline == "words":
+        settings = {"clean_text": True, "handle_chinese_chars": True, "lowercase": lower}
+        return {
+            "normalizer": {"type": "BertNormalizer", **settings},
+            "pre_tokenizer": {"type": "BertPreTokenizer"},
+            "decoder": {"type": "BPEDecoder", "suffix": _WORD_END},
+        }
+    normalizers = [{"type": "NFC"}, *[{"type": "Lowercase"}] * lower]
+    words = _split(_CLIP_WORDS) | {"behavior": "Removed", "invert": True}
+    spaces = {"type": "Replace", "pattern": {"Regex": f"{_WORD_END}(?!\\z)"}, "content": " "}
+    end = {"type": "Replace", "pattern": {"String": _WORD_END}, "content": ""}
+    return {
+        "normalizer": {"type": "Sequence", "normalizers": normalizers},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [words, byte_level(regex=True)]},
+        "decoder": {"type": "Sequence", "decoders": [byte_level(), spaces, end]},
+    }
+
+
+def _byte_level_stages(neighbours: Neighbours, assume: Assumptions) -> dict[str, Step | None]:
+    family, file = neighbours.family()
+    qwen = family.startswith("qwen")
+    usual = ("qwen2", f"from {file}") if qwen else ("gpt2", "as in GPT-2")
+    pattern = choose_pattern(assume, *usual)
+    space = assume.flag("prefix-space", *neighbours.setting("add_prefix_space", False, usual[1]))
+    words = byte_level(space, regex=True)
+    if pattern != PATTERNS["gpt2"]:
+        words = {"type": "Sequence", "pretokenizers": [_split(pattern), byte_level(space)]}
+    normalizer = {"type": "NFC"} if assume.flag("nfc", qwen, usual[1]) else None
+    return {"normalizer": normalizer, "pre_tokenizer": words, "decoder": byte_level()}
+
+
+def _split(pattern: str) -> Step:
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+
+
+def _ends(draft: Draft, pipeline: str, neighbours: Neighbours, assume: Assumptions) -> Ends:
+    family, file = neighbours.family()
+    if family:
+        wraps, reason = family in _WRAPPING, f"from {file}"
+    else:  # RoBERTa and its kin open with these four.
+        wraps = [draft.ids.get(name) for name in ("<s>", "<pad>", "</s>", "<unk>")] == [0, 1, 2, 3]
+        wraps, reason = wraps or pipeline == "clip", "by its special tokens"
+    tokens = {role: draft.role(role) for role in ("bos", "eos")}
+    before, after = (
+        [token]
+        if token
+        and assume.flag(f"add-{role}", *neighbours.setting(f"add_{role}_token", wraps, reason))
+        else []
+        for role, token in tokens.items()
+    )
+    return before, after

@@ -1,0 +1,49 @@
+"""`vocab.txt`: a WordPiece piece per line."""
+
+from pathlib import Path
+
+from tokviz.core.assumptions import Assumptions
+from tokviz.core.backend import Backend
+from tokviz.core.errors import TokvizError
+from tokviz.core.wording import counted
+from tokviz.formats.bare.draft import Draft, lines
+from tokviz.formats.neighbours import Neighbours
+
+
+def open_word_piece(path: Path, text: str, neighbours: Neighbours, assume: Assumptions) -> Backend:
+    pieces = [line.rstrip(" \t") for line in lines(text.rstrip("\r\n \t"))]
+    ids = {piece: id for id, piece in enumerate(pieces)}
+    draft = Draft(path, ids, neighbours)
+    if (unknown := draft.role("unk")) not in ids:
+        raise TokvizError(
+            f"{path}: no line holds the unknown token {unknown or '[UNK]'}, which WordPiece needs. "
+            "If the file was cut, copy it again."
+        )
+    if "" in ids:
+        draft.notices.append(
+            f"{path.name} has {counted(pieces.count(''), 'empty line')}, the first at line "
+            f"{pieces.index('') + 1}. Each takes an id, as in other loaders."
+        )
+
+    # An uncased vocabulary holds capitals only in its special tokens.
+    uncased = not any(piece.isalpha() and piece != piece.lower() and piece[1:] for piece in pieces)
+    lower = assume.flag("lowercase", *neighbours.setting("do_lower_case", uncased, "by its pieces"))
+    accents = neighbours.setting("strip_accents", lower, "as in BERT")
+    chinese = neighbours.setting("tokenize_chinese_chars", True, "as in BERT")
+    normalizer = {
+        "type": "BertNormalizer",
+        "clean_text": True,
+        "lowercase": lower,
+        "strip_accents": assume.flag("strip-accents", *accents),
+        "handle_chinese_chars": assume.flag("split-chinese", *chinese),
+    }
+    model = {"type": "WordPiece", "unk_token": unknown, "continuing_subword_prefix": "##"}
+    first, last = draft.role("bos"), draft.role("eos")
+    return draft.open(
+        "vocab-txt",
+        model | {"max_input_chars_per_word": 100},
+        ([first], [last]) if first and last else ([], []),
+        normalizer=normalizer,
+        pre_tokenizer={"type": "BertPreTokenizer"},
+        decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
+    )

@@ -1,0 +1,1 @@
+"""Other programs' tokenizers, known by the ids that they give."""

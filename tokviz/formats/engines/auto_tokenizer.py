@@ -1,0 +1,97 @@
+"""`transformers:DIR`: what `AutoTokenizer` makes of a directory."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tokviz.core.backend import Backend
+from tokviz.core.errors import TokvizError, native_errors
+from tokviz.core.piece import Kind, Piece
+from tokviz.formats.engines.backend import Engine
+from tokviz.formats.huggingface.backend import HuggingFace
+
+
+def open_auto_tokenizer(directory: Path, open_own: Callable[[], Backend]) -> Backend:
+    """`open_own` gives what tokviz makes of the directory."""
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        import transformers
+    except ImportError as error:
+        raise TokvizError(
+            f"transformers:{directory} needs transformers. Run `pip install transformers`."
+        ) from error
+    remedy = "tokviz never runs a directory's own code; to use that, wrap it in an exec: engine."
+    with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", remedy):
+        native = transformers.AutoTokenizer.from_pretrained(
+            directory, trust_remote_code=False, local_files_only=True
+        )
+        vocabulary = _vocabulary(directory, native, open_own)
+    if len(native) <= len(native.added_tokens_decoder) + 1:
+        raise TokvizError(
+            f"transformers:{directory}: AutoTokenizer found no vocabulary. Add the missing files."
+        )
+    notice = f"{type(native).__name__}, as transformers {transformers.__version__} loads it."
+    return _AutoTokenizer(native, vocabulary, notice)
+
+
+class _AutoTokenizer(Engine):
+    def __init__(self, native: Any, vocabulary: Backend, notice: str) -> None:
+        self._native = native
+        added = {
+            id: Piece(id, token.content, kind=Kind.SPECIAL)
+            if token.special
+            else Piece(id, token.content, token.content.encode(), Kind.ADDED)
+            for id, token in native.added_tokens_decoder.items()
+            if vocabulary.find(token.content) != id
+        }
+        card = replace(
+            vocabulary.card,
+            format="transformers",
+            vocab_size=len(native),
+            bos=vocabulary.card.bos if native.bos_token_id is None else native.bos_token_id,
+            eos=vocabulary.card.eos if native.eos_token_id is None else native.eos_token_id,
+            pad=native.pad_token_id,
+            chat_template=native.chat_template if isinstance(native.chat_template, str) else None,
+            notices=[notice],
+        )
+        super().__init__(card, self._ids, vocabulary, added)
+
+    def decode(self, ids: list[int], keep_specials: bool) -> str:
+        return str(self._native.decode(ids, skip_special_tokens=not keep_specials))
+
+    def _ids(self, texts: list[str], specials: bool) -> list[list[int]]:
+        if not texts:
+            return []
+        ids: list[list[int]] = self._native(texts, add_special_tokens=specials)["input_ids"]
+        return ids
+
+
+def _vocabulary(directory: Path, native: Any, open_own: Callable[[], Backend]) -> Backend:
+    if hasattr(native, "backend_tokenizer"):
+        native("")  # A call switches off the stored truncation and padding.
+        text = native.backend_tokenizer.to_str()
+        return HuggingFace(directory, json.loads(text), text)
+    with suppress(TokvizError):
+        own, probe = open_own(), "A few Words, 12"
+        if own.encode(probe, False).tolist() == native.encode(probe, add_special_tokens=False):
+            return own
+    return _piece_list(directory, native.get_vocab())
+
+
+def _piece_list(directory: Path, ids: dict[str, int]) -> Backend:
+    """A tokenizer that encodes nothing, and only spells the ids."""
+    model = {"type": "BPE", "vocab": ids, "merges": [], "byte_fallback": "<0x00>" in ids}
+    words: dict[str, Any] = {"type": "WhitespaceSplit"}
+    if "▁" in ids:
+        words = {"type": "Metaspace", "replacement": "▁"}
+    elif "Ġ" in ids and "Ċ" in ids:
+        words = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+    elif any(piece.endswith("</w>") for piece in ids):
+        model["end_of_word_suffix"] = "</w>"
+    else:
+        model["continuing_subword_prefix"] = "##"
+    return HuggingFace(directory, {"model": model, "pre_tokenizer": words})

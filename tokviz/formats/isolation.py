@@ -1,0 +1,36 @@
+"""Use tokenizers from worker processes, as the app and the command line do."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from tokviz.core import limits, workers
+from tokviz.formats.addresses import Address
+from tokviz.formats.sources import Source, open_cached
+
+T = TypeVar("T")
+
+CORES = min(os.cpu_count() or 1, limits.SIDE_BY_SIDE)
+
+# Two pools, so that a keystroke never waits behind a long text.
+_QUICK = workers.Pool(2)
+_SLOW = workers.Pool(max(CORES, 2))
+
+
+def open_isolated(address: Address) -> Source:
+    job = partial(open_cached, address, address.fingerprint())
+    if address.command is not None or address.path is None:
+        return job()
+    return _QUICK.run(job, str(address.path), key=(address,))
+
+
+def run_isolated(
+    job: Callable[[], T], sources: Sequence[Source], size: int = 0, slow: bool = False
+) -> T:
+    """`job` can be pickled, and uses the sources on `size` bytes of text."""
+    if any(source.address.command is not None for source in sources):
+        return job()  # A command is a process of its own already, which only this one may end.
+    origin = " or ".join(source.origin for source in sources)
+    key = tuple(source.address for source in sources)
+    return (_SLOW if slow else _QUICK).run(job, origin, size, key)

@@ -1,0 +1,1 @@
+"""Byte-level BPEs that store a rank per piece and no merges, through tiktoken."""

@@ -1,0 +1,84 @@
+"""The backend for rank files and `tekken.json`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tokviz.core import limits
+from tokviz.core.backend import Backend, Card
+from tokviz.core.errors import TokvizError, native_errors
+from tokviz.core.layout import Layout
+from tokviz.core.piece import Kind, Piece
+from tokviz.core.placing import place
+from tokviz.core.text import Ints
+from tokviz.formats.huggingface.spelling import spell_bytes, unspell_bytes
+from tokviz.formats.roles import conventional_roles
+
+
+@dataclass(frozen=True)
+class Table:
+    ranks: dict[bytes, int]
+    specials: dict[str, int]
+    pattern: str
+    typed_specials: bool
+    """Whether a special token matches in the text, and shows when decoded."""
+
+
+class Ranks(Backend):
+    """The files store base64, so pieces are spelled in the byte-level alphabet instead."""
+
+    def __init__(self, path: Path, format: str, table: Table) -> None:
+        import tiktoken  # Most runs never need it.
+
+        self._path, self._table = path, table
+        self._bytes = {id: data for data, id in table.ranks.items()}
+        self._specials = {id: spelling for spelling, id in table.specials.items()}
+        highest = max([*self._bytes, *self._specials], default=0)
+        limits.check_vocabulary(
+            str(path), highest, max(map(len, [*table.ranks, *table.specials, ""]))
+        )
+        for id in self._specials.keys() & self._bytes.keys():
+            raise TokvizError(
+                f"{path}: the special token {self._specials[id]} has the id {id}, which a piece "
+                "has too. Choose other specials."
+            )
+        self._lacking = {byte for byte in range(256) if bytes([byte]) not in table.ranks}
+        with native_errors(f"{path}: its pattern or ranks are not valid", "Correct that."):
+            self._native = tiktoken.Encoding(
+                path.name,
+                pat_str=table.pattern,
+                mergeable_ranks=table.ranks,
+                special_tokens=table.specials if table.typed_specials else {},
+            )
+        specials = [self.known_piece(id) for id in sorted(self._specials)]
+        bos, eos = conventional_roles(specials)
+        self.card = Card(format, "BPE", highest + 1, specials, byte_level=True, bos=bos, eos=eos)
+
+    def piece(self, id: int) -> Piece | None:
+        if id in self._specials:
+            return Piece(id, self._specials[id], kind=Kind.SPECIAL)
+        data = self._bytes.get(id)
+        if data is None:
+            return None
+        return Piece(id, spell_bytes(data), data, byte_piece=len(data) == 1)
+
+    def find(self, spelling: str) -> int | None:
+        return self._table.specials.get(spelling, self._table.ranks.get(unspell_bytes(spelling)))
+
+    def encode(self, text: str, specials: bool) -> Ints:
+        if self._lacking and (lacking := self._lacking.intersection(text.encode())):
+            raise TokvizError(
+                f"{self._path}: it has no rank for the byte 0x{min(lacking):02X}, so tiktoken "
+                "cannot encode this text. If the file was cut, copy it again."
+            )
+        return np.array(self._native.encode(text, allowed_special="all"), np.int64)
+
+    def lay_out(self, text: str, specials: bool) -> Layout:
+        return place(text, self.encode(text, specials), self.known_piece)
+
+    def decode(self, ids: list[int], keep_specials: bool) -> str:
+        keep = keep_specials or self._table.typed_specials
+        specials = {id: spelling.encode() * keep for id, spelling in self._specials.items()}
+        data = [self._bytes[id] if id in self._bytes else specials[id] for id in ids]
+        return b"".join(data).decode(errors="replace")

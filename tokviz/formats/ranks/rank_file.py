@@ -1,0 +1,132 @@
+"""tiktoken's rank files: a piece in base64 and its rank on each line."""
+
+import binascii
+import codecs
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from tokviz.core.assumptions import Assumptions
+from tokviz.core.backend import Backend
+from tokviz.core.errors import TokvizError
+from tokviz.formats.huggingface.spelling import flatten
+from tokviz.formats.json_files import read_object
+from tokviz.formats.neighbours import CONFIG, Neighbours
+from tokviz.formats.patterns import choose_pattern
+from tokviz.formats.ranks.backend import Ranks, Table
+
+LINE = re.compile(rb"[ \t]*([A-Za-z0-9+/]+={0,2}|=)[ \t]+([0-9]{1,18})[ \t]*")
+
+
+def _numbered(first: int, names: list[str]) -> dict[str, int]:
+    return {f"<|{name}|>": id for id, name in enumerate(names, first)}
+
+
+_RESERVED = [f"reserved_special_token_{number}" for number in range(251)]
+_LLAMA_3 = ["begin_of_text", "end_of_text", *_RESERVED[:4], "start_header_id", "end_header_id"]
+_QWEN = ["endoftext", "im_start", "im_end", *(f"extra_{number}" for number in range(205))]
+_CL100K = ["endoftext", "fim_prefix", "fim_middle", "fim_suffix"]
+_SPECIALS = {
+    "none": {},
+    "gpt2": {"<|endoftext|>": 50256},
+    "cl100k": _numbered(100257, _CL100K) | {"<|endofprompt|>": 100276},
+    "o200k": {"<|endoftext|>": 199999, "<|endofprompt|>": 200018},
+    "llama3": _numbered(128000, [*_LLAMA_3, _RESERVED[4], "eot_id", *_RESERVED[5:]]),
+    "qwen2": _numbered(151643, _QWEN),
+}
+# By the number of ranks: the encoding, and the names of its pattern and its specials.
+_KNOWN = {
+    50_256: ("r50k_base", "gpt2", "gpt2"),
+    50_257: ("Whisper", "gpt2", "none"),
+    50_280: ("p50k_base", "gpt2", "gpt2"),
+    100_256: ("cl100k_base", "cl100k", "cl100k"),
+    128_000: ("Llama 3", "llama3", "llama3"),
+    151_643: ("Qwen", "qwen2", "qwen2"),
+    199_998: ("o200k_base", "o200k", "o200k"),
+    200_000: ("Llama 4", "o200k", "none"),
+}
+
+
+def open_rank_file(path: Path, data: bytes, neighbours: Neighbours, assume: Assumptions) -> Backend:
+    ranks = parse_ranks(str(path), data)
+    pattern, specials = ("cl100k", "a guess"), ("none", "since nothing names any")
+    if known := _KNOWN.get(len(ranks)):
+        reason = f"since {known[0]} has as many ranks"
+        pattern, specials = (known[1], reason), (known[2], reason)
+    sibling = _sibling(path)
+    taken = set(ranks.values())
+    added = {t.content: t.id for t in neighbours.added if t.id is not None and t.id not in taken}
+    if added or (added := _sibling_specials(sibling, taken)):
+        specials = json.dumps(added, ensure_ascii=False), "from the files beside it"
+    table = Table(
+        ranks,
+        pattern=choose_pattern(assume, *(_configured_pattern(neighbours, sibling) or pattern)),
+        specials=_parse_specials(assume.choose("specials", *specials, [*_SPECIALS], free=True)),
+        typed_specials=True,
+    )
+    return Ranks(path, "tiktoken", table)
+
+
+def parse_ranks(origin: str, data: bytes) -> dict[bytes, int]:
+    ranks: dict[bytes, int] = {}
+    taken: set[int] = set()
+    for number, line in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+        if not line.strip():
+            continue
+        fault = "it is not a piece in base64 and a rank"
+        if (match := LINE.fullmatch(line)) and (len(match[1]) % 4 == 0 or match[1] == b"="):
+            piece, rank = binascii.a2b_base64(match[1]), int(match[2])
+            if piece not in ranks and rank not in taken:
+                ranks[piece] = rank
+                taken.add(rank)
+                continue
+            fault = f"an earlier line has the same {'piece' if piece in ranks else 'rank'}"
+        raise TokvizError(
+            f"{origin}, line {number}: {fault}. Correct it or, if the file was cut, copy it again."
+        )
+    return ranks
+
+
+def _parse_specials(value: str) -> dict[str, int]:
+    if value in _SPECIALS:
+        return _SPECIALS[value]
+    try:
+        specials = json.loads(value)
+    except (ValueError, RecursionError):
+        specials = None
+    if not isinstance(specials, dict) or not all(
+        name and type(id) is int and id >= 0 for name, id in specials.items()
+    ):
+        raise TokvizError(
+            f"The specials cannot be {value[:40]!r}. Give one of {', '.join(_SPECIALS)}, "
+            'or JSON such as {"<|end|>": 1000}.'
+        )
+    return specials
+
+
+def _sibling(path: Path) -> dict[str, Any]:
+    try:
+        return read_object(path.with_name("tokenizer.json"))
+    except TokvizError:  # It is a tokenizer of its own, and says what is wrong when it is opened.
+        return {}
+
+
+def _sibling_specials(sibling: dict[str, Any], taken: set[int]) -> dict[str, int]:
+    try:
+        return {t["content"]: t["id"] for t in sibling["added_tokens"] if t["id"] not in taken}
+    except (KeyError, TypeError):
+        return {}
+
+
+def _configured_pattern(neighbours: Neighbours, sibling: dict[str, Any]) -> tuple[str, str] | None:
+    for key in ("pat_str", "pattern"):
+        if isinstance(pattern := neighbours.config.get(key), str):
+            return pattern, f"from {CONFIG}"
+    try:
+        (step,) = (s for s in flatten(sibling["pre_tokenizer"]) if s.get("use_regex", True))
+        return "gpt2" if step["type"] == "ByteLevel" else step["pattern"]["Regex"], (
+            "from tokenizer.json"
+        )
+    except (AttributeError, KeyError, TypeError, ValueError):  # It does not cut with one regex.
+        return None
