@@ -10,5 +10,5 @@ fi
 
 if ! command -v llama-tokenize >/dev/null && command -v micromamba >/dev/null; then
   micromamba create --quiet --yes --prefix "$PWD/.venv/llama" --channel conda-forge \
-    'llama.cpp=*=cpu*' >/dev/null || echo "llama.cpp is not installed, so its tests will skip."
+    'llama.cpp=9222=cpu*' >/dev/null || echo "llama.cpp is not installed, so its tests will skip."
 fi

@@ -1,5 +1,5 @@
-"""The debugger for tokenizers. `load` and the tokenizer it returns are the public API."""
+"""The debugger for tokenizers. These functions and what they return are the public API."""
 
-from tokviz.encoding.tokenizer import load
+from tokviz.api import diff, load
 
-__all__ = ["load"]
+__all__ = ["diff", "load"]

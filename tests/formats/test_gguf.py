@@ -13,7 +13,7 @@ from tests import gguf_files, real
 from tests.contract import TRAPS, check_accounting, check_contract, spans, texts
 from tests.gguf_files import CONTROL, NORMAL, UNKNOWN, small_bpe, small_sentencepiece, write
 from tokviz.core.assumptions import Assumptions
-from tokviz.formats.gguf.backend import RECONSTRUCTION, chat_template, open_gguf
+from tokviz.formats.gguf.backend import RECONSTRUCTION, open_gguf
 from tokviz.formats.gguf.header import read_header
 
 PUBLISHED = ["bert-bge", "deepseek-coder", "falcon", "gpt-2", "llama-spm", "starcoder"]
@@ -267,7 +267,6 @@ def test_roles_and_chat_template_come_from_the_file(tmp_path):
     plain = write(tmp_path / "plain", **small_bpe() | {"bos_token_id": 2**32 - 1})
     other = {"tokenizer.chat_template": "{{ messages }}"}
     chat = write(tmp_path / "chat", other=other, padding_token_id=1, **small_bpe())
-    assert (chat_template(plain), chat_template(chat)) == (None, "{{ messages }}")
     card = open_gguf(chat, Assumptions()).card
     assert (card.bos, card.eos, card.pad, card.chat_template) == (0, 1, 1, "{{ messages }}")
     assert open_gguf(plain, Assumptions()).card.bos is None

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tokviz.cli import serve, show
+from tokviz.cli import check, diff, serve, show, snapshot
 from tokviz.core.errors import TokvizError
 from tokviz.render.labels import visible
 
-_COMMANDS = {"serve": serve, "show": show}
+_COMMANDS = {"serve": serve, "show": show, "diff": diff, "snapshot": snapshot, "check": check}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

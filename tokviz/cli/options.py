@@ -4,9 +4,13 @@ import argparse
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from tokviz.core.assumptions import check_used
 from tokviz.core.errors import TokvizError
+from tokviz.core.files import replacing
+from tokviz.corpus.reading import Corpus, Progress
 from tokviz.formats.addresses import locate
 from tokviz.formats.isolation import open_isolated
 from tokviz.formats.sources import Source, tell_apart
@@ -34,6 +38,39 @@ def add_loading(parser: argparse.ArgumentParser) -> None:
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
+
+
+def add_corpus(parser: argparse.ArgumentParser, within: Any = None, required: bool = False) -> None:
+    (within or parser).add_argument(
+        "--corpus",
+        nargs="+",
+        action="extend",
+        type=Path,
+        required=required,
+        metavar="PATH",
+        help="files or folders of text, JSON Lines, CSV, TSV or Parquet, gzipped or not",
+    )
+    parser.add_argument("--field", default="text", help="the field with the text (default: text)")
+    parser.add_argument("--group-by", metavar="FIELD", help="default: the file's name")
+    add_encoding(parser)
+
+
+def corpus_of(arguments: argparse.Namespace, progress: Progress) -> Corpus | None:
+    if not arguments.corpus:
+        return None
+    settings = arguments.field, arguments.group_by, arguments.encoding, ENCODING_REMEDY
+    return Corpus(arguments.corpus, *settings, progress=progress)
+
+
+def add_html(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--html", type=Path, metavar="OUT", help="also write a page that works offline"
+    )
+
+
+def write(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text)
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:

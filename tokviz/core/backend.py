@@ -1,11 +1,16 @@
 """What a format must provide. Nothing above `formats` knows which one it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import NamedTuple
 
+import numpy as np
+
+from tokviz.core.definition import Definition, Stages, Word
 from tokviz.core.layout import Layout
-from tokviz.core.piece import Piece
+from tokviz.core.piece import Kind, Piece
 from tokviz.core.text import Ints
 
 
@@ -19,11 +24,29 @@ class Card:
     specials: Sequence[Piece] = ()
     byte_fallback: bool = False
     byte_level: bool = False
+    limits_length: bool = False
+    """Whether it truncates or pads."""
     bos: int | None = None
     eos: int | None = None
     pad: int | None = None
     chat_template: str | None = None
     notices: Sequence[str] = ()
+
+
+class Encoded(NamedTuple):
+    """The ids of many texts, end to end."""
+
+    ids: Ints
+    lengths: Ints
+
+    @classmethod
+    def of(cls, batch: Sequence[Sequence[int]]) -> "Encoded":
+        lengths = np.fromiter(map(len, batch), np.int64, len(batch))
+        return cls(np.fromiter(chain.from_iterable(batch), np.int64, lengths.sum()), lengths)
+
+    def split(self) -> list[Ints]:
+        edges = [0, *np.cumsum(self.lengths).tolist()]
+        return [self.ids[start:end] for start, end in pairwise(edges)]
 
 
 class Backend(ABC):
@@ -43,8 +66,12 @@ class Backend(ABC):
     def encode(self, text: str, specials: bool) -> Ints:
         """The native ids; without the template's tokens unless `specials`."""
 
-    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
-        return [self.encode(text, specials) for text in texts]
+    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
+        batch = [self.encode(text, specials) for text in texts]
+        lengths = np.array([len(ids) for ids in batch], np.int64)
+        return Encoded(
+            batch[0] if len(batch) == 1 else np.concatenate([lengths[:0], *batch]), lengths
+        )
 
     @abstractmethod
     def lay_out(self, text: str, specials: bool) -> Layout:
@@ -53,6 +80,24 @@ class Backend(ABC):
     @abstractmethod
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         """The native text. `keep_specials` counts only where the native decoder has the choice."""
+
+    def definition(self) -> Definition | None:
+        """None where it cannot be known, as for another program."""
+        return None
+
+    def stages(self, text: str) -> Stages | None:
+        """None where they cannot be watched."""
+        return Stages(text, [Word(text.encode())])
+
+    def pieces(self) -> Iterable[Piece]:
+        """The whole vocabulary, by id."""
+        return filter(None, map(self.piece, range(self.card.vocab_size)))
+
+    def meaning(self, piece: Piece) -> bytes:
+        """What tells the piece from others, however a format spells it."""
+        if piece.kind in (Kind.SPECIAL, Kind.UNKNOWN):
+            return b"\xff" + piece.spelling.encode()
+        return b"\xfe" + piece.bytes if piece.kind is Kind.BYTE_FALLBACK else piece.bytes
 
     def known_piece(self, id: int) -> Piece:
         """The piece of an id that this backend produced."""

@@ -1,11 +1,11 @@
-"""Reading users' files. All of it goes through here, so that a shared app can confine it."""
+"""Users' files. All reading goes through here, so that a shared app can confine it."""
 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from tokviz.core import limits
 from tokviz.core.errors import TokvizError
@@ -60,6 +60,29 @@ def read_file(path: Path, limit: int = limits.TOKENIZER_FILE_BYTES) -> bytes:
     return data
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    """Write a file that appears whole or not at all."""
+    try:
+        if path.exists() and not path.is_file():  # Such as /dev/stdout.
+            with path.open("w", encoding="utf-8", newline="") as file:
+                yield file
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+        try:
+            with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise TokvizError(f"{path}: cannot be written: {error.strerror}.") from error
+
+
 def decode_text(data: bytes, origin: str, encoding: str = "utf-8", remedy: str = "") -> str:
     """A file's text, without a leading BOM and with its line ends as they are."""
     try:
@@ -67,15 +90,19 @@ def decode_text(data: bytes, origin: str, encoding: str = "utf-8", remedy: str =
     except UnicodeError as error:
         raise undecodable(error, origin, encoding, remedy) from error
     except LookupError as error:
-        raise TokvizError(
-            f"{encoding!r} is not a text encoding. Try one such as utf-16, cp1252 or shift_jis."
-        ) from error
+        raise unknown_encoding(encoding) from error
 
 
-def undecodable(error: UnicodeError, origin: str, encoding: str, remedy: str = "") -> TokvizError:
+def unknown_encoding(encoding: str) -> TokvizError:
+    return TokvizError(f"{encoding!r} is not a text encoding. Try utf-16, cp1252 or shift_jis.")
+
+
+def undecodable(
+    error: UnicodeError, origin: str, encoding: str, remedy: str, first_line: int = 1
+) -> TokvizError:
     where = ""
     if isinstance(error, UnicodeDecodeError):
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + first_line
         where = f" (byte 0x{error.object[error.start]:02X} on line {line})"
     remedy = remedy or "Save it in the UTF-8 encoding."
     return TokvizError(f"{origin}: not {encoding.upper()} text{where}. {remedy}")

@@ -11,3 +11,7 @@ def listing(items: Sequence[str], most: int = 3) -> str:
     """`a`, `a and b`, or `a, b, c and 7 more`."""
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else [*items]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def quoted(text: str, most: int = 60) -> str:
+    return f"“{text[:most]}{'…' * (len(text) > most)}”"

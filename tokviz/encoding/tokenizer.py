@@ -1,17 +1,14 @@
 """The tokenizer object that `tokviz.load` returns."""
 
 import operator
-import os
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tokviz.core import limits
-from tokviz.core.assumptions import check_used
 from tokviz.core.backend import Backend
 from tokviz.core.errors import TokvizError, native_errors
 from tokviz.core.layout import Layout, tabulate
@@ -22,40 +19,10 @@ from tokviz.core.tracing import trace
 from tokviz.encoding.ids import as_id_list, lay_out_decoded
 from tokviz.encoding.long_values import lay_out_in_role
 from tokviz.encoding.preparation import preparation_steps
-from tokviz.formats.addresses import Address, locate
-from tokviz.formats.sources import Source, open_source
+from tokviz.formats.sources import Source
 
 if TYPE_CHECKING:
     import torch
-
-Name = str | os.PathLike[str]
-
-
-def load(
-    name: Name, *, assume: Mapping[str, str] | None = None, vocabulary: Name | None = None
-) -> "Tokenizer":
-    """Open a directory, a file, `bytes`, or a `demo:`, `hf:`, `transformers:` or `exec:` name.
-
-    `assume` changes what is assumed where the files do not record the pipeline. `vocabulary`
-    names the tokenizer that spells an `exec:` engine's ids.
-
-    Raises `ValueError`, with the file and the cause, if that is no tokenizer.
-    """
-    chosen = {key: str(value) for key, value in (assume or {}).items()}
-    address = replace(_locate(name), assume=tuple(chosen.items()))
-    if vocabulary is not None:
-        if address.command is None:
-            raise TokvizError(f"{name} has its own vocabulary. Only an exec: engine takes one.")
-        address = address.spelled_by(replace(_locate(vocabulary), assume=address.assume))
-    source = open_source(address)
-    check_used(chosen, source.assumptions)
-    return Tokenizer(source)
-
-
-def _locate(name: Name) -> Address:
-    # A path object is always a path, even to a directory called `bytes`.
-    is_path = not isinstance(name, str) and not os.path.isabs(name)  # noqa: PTH117
-    return locate(f".{os.sep}{name}" if is_path else os.fspath(name))
 
 
 class Tokenizer:
@@ -167,7 +134,7 @@ class Tokenizer:
             for notice in notices:
                 warnings.warn(notice, UnicodeWarning, stacklevel=3)
         with self._running():
-            batch = self._backend.encode_batch(clean, specials)
+            batch = self._backend.encode_batch(clean, specials).split()
         before, after = ([piece.id for piece in end] for end in self._ends(bos, eos, specials))
         if before or after:
             return [np.concatenate([before, ids, after]).astype(np.int64) for ids in batch]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tokviz.core.backend import Backend, Card
+from tokviz.core.definition import Definition, Stage
 from tokviz.core.errors import TokvizError
 from tokviz.core.layout import Fate, Layout, covered, tabulate
 from tokviz.core.piece import Kind, Piece
@@ -60,6 +61,12 @@ class Characters(Backend):
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return "".join(self._itos[id] for id in ids)
+
+    def definition(self) -> Definition:
+        order = {"type": "Specials", "order": [piece.spelling for piece in self.card.specials]}
+        spare = [(id, text) for id, text in enumerate(self._itos) if self._stoi.get(text) != id]
+        aside = {"The text of ids that no character gives": spare}
+        return Definition("char", {Stage.ADDED_TOKENS: [order]}, self._stoi, aside=aside)
 
     def _ids(self, units: list[str]) -> Ints:
         return np.array([self._stoi.get(unit, -1) for unit in units], np.int64)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tokviz.core.backend import Backend, Card
+from tokviz.core.definition import Definition
 from tokviz.core.errors import TokvizError
 from tokviz.core.layout import Fate, Layout, end_to_end, tabulate
 from tokviz.core.piece import Kind, Piece
@@ -51,3 +52,6 @@ class CodePoints(Backend):
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return "".join(self._texts[id] for id in ids)
+
+    def definition(self) -> Definition:
+        return Definition("codepoint", {}, self._ids)

@@ -1,9 +1,11 @@
 """Flavor directories: a `meta.json` beside a SentencePiece model or a byte-level BPE."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tokviz.core.backend import Backend
+from tokviz.core.backend import Backend, Encoded
+from tokviz.core.definition import Definition, Stage, Stages
 from tokviz.core.errors import TokvizError
 from tokviz.core.layout import Layout
 from tokviz.core.piece import Kind, Piece
@@ -44,7 +46,7 @@ class Flavor(Backend):
     """Ids 0 to 3 are special whatever the model file says, and no template adds them."""
 
     def __init__(self, meta: Meta, inner: Backend) -> None:
-        self._inner = inner
+        self._meta, self._inner = meta, inner
         reserved = [self.piece(id) for id in range(len(SPECIALS))]
         notices = list(inner.card.notices)
         if [piece and piece.spelling for piece in reserved] != list(SPECIALS):
@@ -74,7 +76,7 @@ class Flavor(Backend):
     def encode(self, text: str, specials: bool) -> Ints:
         return self._inner.encode(text, specials=False)
 
-    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
+    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
         return self._inner.encode_batch(texts, specials=False)
 
     def lay_out(self, text: str, specials: bool) -> Layout:
@@ -82,6 +84,25 @@ class Flavor(Backend):
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return self._inner.decode([id for id in ids if id >= len(SPECIALS)], keep_specials)
+
+    def pieces(self) -> Iterable[Piece]:
+        return map(_reserve, self._inner.pieces())
+
+    def stages(self, text: str) -> Stages | None:
+        return self._inner.stages(text)
+
+    def definition(self) -> Definition | None:
+        own = self._inner.definition()
+        if own is None:
+            return None
+        finishing = [s for s in own.steps_of(Stage.POST_PROCESSOR) if s["type"] != "Template"]
+        build = own.build
+        return replace(
+            own,
+            steps={**own.steps, Stage.POST_PROCESSOR: finishing},
+            aside={**own.aside, "The flavor's rule for ids 0 to 3": True},
+            build=build and (lambda altered: Flavor(self._meta, build(altered))),
+        )
 
 
 def _reserve(piece: Piece) -> Piece:

@@ -26,11 +26,23 @@ def open_isolated(address: Address) -> Source:
 
 
 def run_isolated(
-    job: Callable[[], T], sources: Sequence[Source], size: int = 0, slow: bool = False
+    job: Callable[[], T],
+    sources: Sequence[Source],
+    size: int = 0,
+    slow: bool = False,
+    spread: bool = False,
 ) -> T:
-    """`job` can be pickled, and uses the sources on `size` bytes of text."""
-    if any(source.address.command is not None for source in sources):
-        return job()  # A command is a process of its own already, which only this one may end.
+    """`job` can be pickled, and uses the sources on `size` bytes of text. With `spread`, it
+    does not wait for the worker that has them open."""
+    if stay_here(sources):
+        return job()
     origin = " or ".join(source.origin for source in sources)
-    key = tuple(source.address for source in sources)
+    key = None if spread else tuple(source.address for source in sources)
     return (_SLOW if slow else _QUICK).run(job, origin, size, key)
+
+
+def stay_here(sources: Sequence[Source]) -> bool:
+    """A command is a process of its own already, which only this one may end. And tokenizers
+    that Python code holds must be used as they are, whatever became of their files."""
+    commands = any(source.address.command is not None for source in sources)
+    return commands or all(source.is_open for source in sources)

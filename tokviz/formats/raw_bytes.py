@@ -3,6 +3,7 @@
 import numpy as np
 
 from tokviz.core.backend import Backend, Card
+from tokviz.core.definition import Definition
 from tokviz.core.layout import Layout, end_to_end, tabulate
 from tokviz.core.piece import Piece
 from tokviz.core.text import Ints
@@ -29,3 +30,6 @@ class RawBytes(Backend):
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return bytes(ids).decode(errors="replace")
+
+    def definition(self) -> Definition:
+        return Definition("bytes", {}, {spelling: id for id, spelling in enumerate(_SPELLINGS)})

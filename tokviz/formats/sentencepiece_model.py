@@ -1,6 +1,7 @@
 """SentencePiece models, of any algorithm."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -9,39 +10,42 @@ from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
 from tokviz.core import limits
 from tokviz.core.alignment import Alignment, Edit
-from tokviz.core.backend import Backend, Card
+from tokviz.core.backend import Backend, Card, Encoded
+from tokviz.core.definition import Definition, Stages, Word
 from tokviz.core.errors import native_errors
 from tokviz.core.layout import Fate, Layout, end_to_end, tabulate
 from tokviz.core.piece import Kind, Piece, fallback_piece
 from tokviz.core.text import Ints
 from tokviz.core.walk import walk
+from tokviz.formats import sentencepiece_proto
 
 _MARKER = "▁"
-_ALGORITHMS = {1: "Unigram", 2: "BPE", 3: "Words", 4: "Characters"}
-_BYTE = 6
+_NORMAL, _BYTE = 1, 6
 _REMEDY = "Copy or download it again."
 _KINDS = {2: Kind.UNKNOWN, 3: Kind.SPECIAL, 4: Kind.ADDED}
 
 
 class SentencePieceModel(Backend):
     def __init__(self, path: Path, data: bytes) -> None:
+        self._path = path
         self._model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
         with native_errors(f"{path}: a damaged or cut SentencePiece model", _REMEDY):
             self._model.ParseFromString(data)
-            pieces = self._model.pieces
-            longest = max([len(entry.piece) for entry in pieces], default=0)
-            limits.check_vocabulary(str(path), len(pieces) - 1, longest)
-            self._native = SentencePieceProcessor(model_proto=data)
-            specials = [
-                self.known_piece(id)
+            limits.check_vocabulary(str(path), len(self._model.pieces) - 1, 0)
+            notable = [  # In one pass, which is most of the time that loading takes.
+                (id, len(entry.piece))
                 for id, entry in enumerate(self._model.pieces)
-                if _KINDS.get(entry.type) in (Kind.SPECIAL, Kind.UNKNOWN)
+                if entry.type != _NORMAL or len(entry.piece) > limits.PIECE_CHARACTERS
             ]
+            limits.check_vocabulary(str(path), 0, max((size for _, size in notable), default=0))
+            self._native = SentencePieceProcessor(model_proto=data)
+            pieces = [self.known_piece(id) for id, _ in notable]
+        specials = [piece for piece in pieces if piece.kind in (Kind.SPECIAL, Kind.UNKNOWN)]
         self._vanishes = cache(self._normalizes_to_nothing)
         bos, eos, pad = self._native.bos_id(), self._native.eos_id(), self._native.pad_id()
         self.card = Card(
             format="sentencepiece",
-            algorithm=_ALGORITHMS[self._model.trainer_spec.model_type],
+            algorithm=sentencepiece_proto.ALGORITHMS[self._model.trainer_spec.model_type],
             vocab_size=len(self._model.pieces),
             specials=specials,
             byte_fallback=self._model.trainer_spec.byte_fallback,
@@ -68,8 +72,8 @@ class SentencePieceModel(Backend):
     def encode(self, text: str, specials: bool) -> Ints:
         return np.array(self._native.encode(text), np.int64)
 
-    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
-        return [np.array(ids, np.int64) for ids in self._native.encode(texts)]
+    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
+        return Encoded.of(self._native.encode(texts))
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         text: str = self._native.decode(ids)
@@ -94,6 +98,16 @@ class SentencePieceModel(Backend):
             start, end = np.array(spans, np.int64).reshape(-1, 2).T
             layout = Layout(pieces, index, start, end, np.frombuffer(fate, np.uint8))
         return alignment.project(layout)
+
+    def stages(self, text: str) -> Stages:
+        normalized = self._native.normalize(text).replace(_MARKER, " ")
+        return Stages(normalized, [Word(normalized.encode())] if normalized else [])
+
+    def definition(self) -> Definition:
+        def build(definition: Definition) -> Backend:
+            return SentencePieceModel(self._path, sentencepiece_proto.write(definition))
+
+        return replace(sentencepiece_proto.read(self._model), build=build)
 
     def _normalize(self, source: str) -> Alignment:
         """The text as the model sees it, with a space for each marker."""

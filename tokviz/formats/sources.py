@@ -43,6 +43,10 @@ class Source:
         return self._backend or open_cached(self.address, self.fingerprint).backend
 
     @property
+    def is_open(self) -> bool:
+        return self._backend is not None
+
+    @property
     def origin(self) -> str:
         return str(self.file or self.name)
 

@@ -1,5 +1,6 @@
 """Words and stand-ins that every presentation shares."""
 
+import html
 import unicodedata
 
 from tokviz.core.piece import Kind, Piece
@@ -56,6 +57,11 @@ def stand_in(character: str) -> str | None:
 def visible(text: str) -> str:
     """One line that is safe to print, with `⟨LF⟩` and the like for what cannot be seen."""
     return "".join(f"⟨{name}⟩" if (name := stand_in(c)) else c for c in text)
+
+
+def escape(text: str) -> str:
+    """`visible`, for HTML."""
+    return html.escape(visible(text))
 
 
 def piece_label(piece: Piece) -> str:

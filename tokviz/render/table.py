@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from tokviz.compare.vocabularies import Vocabularies
 from tokviz.core.tokenization import Tokenization
 from tokviz.encoding.yaml_fields import Field
 from tokviz.render.labels import piece_label, visible
@@ -34,3 +35,29 @@ def token_csv(results: Sequence[Tokenization]) -> bytes:
     for column in ("tokenizer", "piece"):
         frame[column] = frame[column].astype(object).str.replace(_FORMULA, "'", regex=True)
     return frame.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
+
+
+def vocabulary_diff(vocabularies: Vocabularies) -> pd.DataFrame:
+    """A row per piece that was removed, added or renumbered."""
+    rows = []
+    for old, new in vocabularies.entries():
+        change = "added" if old is None else "removed" if new is None else "renumbered"
+        piece = new or old
+        assert piece
+        ids = (side and side.id for side in (old, new))
+        rows.append(
+            (change, visible(piece.spelling), piece_label(piece), piece.bytes.hex(" "), *ids)
+        )
+    frame = pd.DataFrame(rows, columns=["change", "piece", "shown", "bytes", "old id", "new id"])
+    return frame.astype({"piece": "str", "shown": "str", "old id": "Int64", "new id": "Int64"})
+
+
+def filtered(frame: pd.DataFrame, query: str) -> pd.DataFrame:
+    """The rows of `vocabulary_diff` that hold the text, or have it as an id."""
+    if not query:
+        return frame
+    found = frame["piece"].str.contains(query, case=False, regex=False)
+    found |= frame["shown"].str.contains(query.replace(" ", "␣"), case=False, regex=False)
+    if query.isascii() and query.isdigit() and len(query) < 18:
+        found |= frame[["old id", "new id"]].eq(int(query)).any(axis=1)
+    return frame[found]

@@ -24,17 +24,16 @@ _MOST_LOSSES = 20
 def print_result(console: Console, result: Tokenization) -> None:
     counts = result.counts
     about = f"  {result.format}, {result.vocab_size:,} ids"
-    _line(console, Text.assemble((visible(result.name), "bold"), (about, _DIM)))
-    for notice in result.notices:
-        _line(console, Text(f"Note: {visible(notice)}", "yellow"))
+    line(console, Text.assemble((visible(result.name), "bold"), (about, _DIM)))
+    print_notices(console, result.notices)
     console.print(Segments(_stream(result)), crop=False)
     if counts.tokens:
         console.print(_table(result))
     if counts.tokens > _MOST_ROWS:
-        _line(console, Text(f"… {counts.tokens - _MOST_ROWS:,} more; --json lists all.", _DIM))
-    for line in _losses(result):
-        _line(console, line)
-    _line(
+        line(console, Text(f"… {counts.tokens - _MOST_ROWS:,} more; --json lists all.", _DIM))
+    for loss in _losses(result):
+        line(console, loss)
+    line(
         console,
         Text(
             f"{counts.tokens:,} token{'s' * (counts.tokens != 1)}, "
@@ -46,15 +45,15 @@ def print_result(console: Console, result: Tokenization) -> None:
 
 def print_round_trip(console: Console, result: Tokenization) -> None:
     if result.round_trip:
-        _line(console, Text("Round-trips.", "green"))
+        line(console, Text("Round-trips.", "green"))
     else:
         detail = round_trip_detail(result).replace("\u2068", "").replace("\u2069", "")
-        _line(console, Text(f"Does not round-trip. {detail}", "red"))
+        line(console, Text(f"Does not round-trip. {detail}", "red"))
 
 
 def print_decoded(console: Console, result: Tokenization) -> None:
     lines = "\n".join(map(visible, result.decoded.split("\n")))
-    _line(console, Text.assemble(("Decoded: ", "bold"), lines))
+    line(console, Text.assemble(("Decoded: ", "bold"), lines))
 
 
 def print_comparison(console: Console, comparison: Comparison, text: str) -> None:
@@ -62,11 +61,25 @@ def print_comparison(console: Console, comparison: Comparison, text: str) -> Non
     if len(comparison.start):
         start, end = int(comparison.start[0]), int(comparison.end[0])
         where = f"; the first at bytes {start}–{end}: {_excerpt(text.encode(), start, end)}"
-    _line(console, Text(f"{comparison.summary}{where}", "bold"))
+    line(console, Text(f"{comparison.summary}{where}", "bold"))
 
 
-def _line(console: Console, text: Text) -> None:
+def line(console: Console, text: Text) -> None:
     console.print(text, soft_wrap=True)
+
+
+def print_notices(console: Console, notices: Sequence[str]) -> None:
+    for notice in notices:
+        line(console, Text(f"Note: {visible(notice)}", "yellow"))
+
+
+def plain_table(texts: Sequence[str], figures: Sequence[str]) -> Table:
+    table = Table(box=None, header_style="dim", pad_edge=False)
+    for heading in texts:
+        table.add_column(heading, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table
 
 
 def _stream(result: Tokenization) -> Iterator[Segment]:

@@ -1,11 +1,13 @@
 """Train the demo tokenizers on the sample texts: `python -m tokviz.training.demos`."""
 
+import json
 from pathlib import Path
 
 from tokviz.core.resources import DEMOS
 from tokviz.core.samples import parallel_samples, topic_samples
 from tokviz.core.tracing import trace
 from tokviz.encoding.preparation import PREPARATIONS
+from tokviz.formats import flavor
 from tokviz.training import flavors, small
 
 VOCAB_SIZE = 3072
@@ -22,6 +24,8 @@ def train_demos(out: Path) -> None:
     flavors.train_bpe(with_code, VOCAB_SIZE, CONDITION, out / "bpe")
     flavors.train_parity_aware(with_code, languages, VOCAB_SIZE, CONDITION, out / "pa")
 
+    _regress(out / "bpe", out / "regressed")
+
     armenian = parallel_samples()["hye_Armn"]
     small.train_characters([armenian], ["<|user|>", "<|assistant|>", "<|end|>"], out / "char")
     western = [line for name in ("eng_Latn", "deu_Latn", "fra_Latn") for line in languages[name]]
@@ -29,6 +33,18 @@ def train_demos(out: Path) -> None:
     prepared = [trace(line, PREPARATIONS["match"]).text for line in western]
     small.train_small_bpe(prepared, 2048, out / "small-bpe")
     small.train_long_value([*code, *languages["eng_Latn"]], 1024, out / "yaml")
+
+
+def _regress(original: Path, out: Path) -> None:
+    """A copy with four slips of the kinds that conversions make."""
+    definition = json.loads((original / "tokenizer.json").read_bytes())
+    definition["normalizer"] = {"type": "NFKC"}
+    pattern = definition["pre_tokenizer"]["pretokenizers"][0]["pattern"]
+    pattern["Regex"] = pattern["Regex"].replace(r"[\p{L}\p{M}]+", r"\p{L}+|\p{M}+")
+    merges = definition["model"]["merges"]
+    merges.remove(next(merge for merge in merges if "".join(merge) == "Ġthe"))
+    definition["added_tokens"][flavor.SPECIALS.index("<eos>")]["rstrip"] = True
+    flavors.save("bpe", "regressed", json.dumps(definition).encode(), VOCAB_SIZE, out)
 
 
 if __name__ == "__main__":

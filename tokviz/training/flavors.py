@@ -43,12 +43,12 @@ def train_unigram(groups: Groups, vocab_size: int, condition: str, out: Path) ->
         num_threads=1,  # More would make the result depend on timing.
         minloglevel=2,
     )
-    _save("unigram", condition, model.getvalue(), vocab_size, out)
+    save("unigram", condition, model.getvalue(), vocab_size, out)
 
 
 def train_bpe(groups: Groups, vocab_size: int, condition: str, out: Path) -> None:
     tokenizer = train_byte_level(_documents(groups), vocab_size, SPECIALS, unknown=SPECIALS[0])
-    _save("bpe", condition, tokenizer.to_str().encode(), tokenizer.get_vocab_size(), out)
+    save("bpe", condition, tokenizer.to_str().encode(), tokenizer.get_vocab_size(), out)
 
 
 def train_parity_aware(
@@ -68,7 +68,7 @@ def train_parity_aware(
         train_iterators=[iter(groups[name]) for name in groups],
         dev_iterators=[iter(parallel[name]) for name in groups],
     )
-    _save("pa", condition, tokenizer.to_str().encode(), tokenizer.get_vocab_size(), out)
+    save("pa", condition, tokenizer.to_str().encode(), tokenizer.get_vocab_size(), out)
 
 
 def byte_level_tokenizer(unknown: str | None) -> Tokenizer:
@@ -99,7 +99,7 @@ def _documents(groups: Groups) -> list[str]:
     return [document for documents in groups.values() for document in documents]
 
 
-def _save(flavor: str, condition: str, model: bytes, vocab_size: int, out: Path) -> None:
+def save(flavor: str, condition: str, model: bytes, vocab_size: int, out: Path) -> None:
     meta = {
         "version": FORMAT_VERSION,
         "flavor": flavor,

@@ -5,10 +5,10 @@ import streamlit as st
 from tokviz.core.backend import Card
 from tokviz.encoding.choice import Choice
 from tokviz.formats.sources import Source
-from tokviz.render.labels import file_size
+from tokviz.render.labels import escape, file_size
 from tokviz.ui import options
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import escape, message_html
+from tokviz.ui.widgets import message_html
 
 _MOST_SPECIALS = 6
 

@@ -1,5 +1,6 @@
 """The Inspect page: an editor, and the tokens of its text."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
@@ -17,8 +18,22 @@ from tokviz.ui.document import Document
 from tokviz.ui.widgets import encoding_box, message, per_session
 
 
+def own_document() -> Document:
+    return per_session("document", lambda: Document(topic_samples()["welcome"]))
+
+
+def open_button(text: str, names: Sequence[str], key: str) -> None:
+    """For other pages: one click shows this text in these tokenizers."""
+
+    def go() -> None:
+        own_document().replace(text)
+        st.session_state.update(chosen=[*dict.fromkeys(names)], to_inspect=True)
+
+    st.button("Open in Inspect", key=key, on_click=go, icon=":material/search:")
+
+
 def draw(choices: list[Choice]) -> None:
-    document = per_session("document", lambda: Document(topic_samples()["welcome"]))
+    document = own_document()
     analyst = per_session("analyst", Analyst)
     specials, as_yaml = _controls(document)
     with st.container():
@@ -87,10 +102,14 @@ def _controls(document: Document) -> tuple[bool, bool]:
         specials = st.toggle(
             "Template tokens",
             True,
+            key="specials",
+            persist_state="session",
             help="Let each tokenizer add what its template adds, such as `[CLS]` and `[SEP]`.",
         )
         as_yaml = st.toggle(
             "Read as YAML",
+            key="as_yaml",
+            persist_state="session",
             help="Encode each key and value on its own, with the long-value rule: a value of "
             f"over {long_values.CUT_AT} characters is cut, and one of {long_values.REPLACE_FROM} "
             "or more becomes `[LONG_VALUE]`.",

@@ -9,8 +9,9 @@ from tokviz.encoding.choice import Choice
 from tokviz.encoding.preparation import PREPARATIONS
 from tokviz.formats.addresses import Address
 from tokviz.formats.sources import Source
+from tokviz.render.labels import escape
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import escape, message
+from tokviz.ui.widgets import message
 
 
 def draw(shelf: Shelf, key: str, source: Source) -> Choice:

@@ -1,6 +1,6 @@
 """The sidebar: choose tokenizers, and see the card and options of each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import streamlit as st
 
@@ -10,7 +10,6 @@ from tokviz.encoding.choice import Choice
 from tokviz.formats import hub
 from tokviz.formats.sources import Source, tell_apart
 from tokviz.ui import card
-from tokviz.ui.sharing import is_shared
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.uploads import Files, Uploads, own_uploads
 from tokviz.ui.widgets import message, per_session
@@ -21,8 +20,7 @@ _UPLOAD_TYPES += [f"v{version}" for version in range(1, 16)]
 _WATCH_SECONDS = 2
 
 
-def choose(launch_paths: Sequence[str]) -> list[Choice]:
-    shelf = per_session("shelf", lambda: Shelf(launch_paths, is_shared()))
+def choose(shelf: Shelf) -> list[Choice]:
     per_session("chosen", lambda: shelf.first_choice[: limits.SIDE_BY_SIDE])
     names: list[str] = st.multiselect(
         "Tokenizers",
@@ -36,7 +34,8 @@ def choose(launch_paths: Sequence[str]) -> list[Choice]:
     with st.container():
         _add_more(shelf)
     choices = _cards(shelf, names)
-    _watch(shelf, names, shelf.fingerprints(names))
+    watched = [*names, *st.session_state.get("compared", [])]
+    _watch(shelf, watched, shelf.fingerprints(watched))
     return choices
 
 

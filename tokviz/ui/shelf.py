@@ -15,6 +15,7 @@ from tokviz.formats.detect import EXPECTED, tokenizer_files
 from tokviz.formats.discovery import discover
 from tokviz.formats.isolation import open_isolated
 from tokviz.formats.sources import Source, command_name, short_name
+from tokviz.ui.corpora import Offer, corpora_under
 from tokviz.ui.sharing import shared_roots
 
 _FIRST_DEMOS = ["demo:unigram", "demo:bpe", "demo:pa"]
@@ -29,11 +30,16 @@ class Shelf:
         self.first_choice: list[str] = []
         self.launch_errors: list[str] = []
         self.shared = shared
+        self.corpora: dict[str, Offer] = {}
+        """Those under the paths given at launch, by label."""
         for name in launch_names:
+            corpora = corpora_under(Path(name).expanduser(), shared)
+            self.corpora |= corpora
             try:
                 self.first_choice += self._offer(name)
             except TokvizError as error:
-                self.launch_errors.append(str(error))
+                self.launch_errors += [] if corpora else [str(error)]
+        self.launched = bool(self.first_choice)
         self.first_choice = [*dict.fromkeys(self.first_choice)] or _FIRST_DEMOS
         launched = [self.addresses[name] for name in self.first_choice if name in self.addresses]
         vocabulary = next((address for address in launched if address.command is None), None)

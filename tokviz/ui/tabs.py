@@ -1,6 +1,6 @@
 """Below the token view: counts, the token table, ids, and the way back from ids to text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
@@ -15,7 +15,7 @@ from tokviz.formats.isolation import run_isolated
 from tokviz.render import charts, table, token_view
 from tokviz.ui import components
 from tokviz.ui.analysis import Analysis
-from tokviz.ui.widgets import message
+from tokviz.ui.widgets import download, message
 
 # The browser slows down past these. The downloads hold everything.
 _MOST_ROWS = 50_000
@@ -59,7 +59,7 @@ def _tokens(analysis: Analysis) -> None:
     with st.container(horizontal=True):
         result = _one_result(analysis, "table_of")
         csv = partial(table.token_csv, analysis.results)
-        _download("Download CSV", csv, "tokens.csv", "Every token of every chosen tokenizer.")
+        download("Download CSV", csv, "tokens.csv", "Every token of every chosen tokenizer.")
     st.dataframe(table.token_table(result).head(_MOST_ROWS))
     if len(result.layout) > _MOST_ROWS:
         st.caption(f"The first {_MOST_ROWS:,} tokens. The CSV has all.")
@@ -68,16 +68,12 @@ def _tokens(analysis: Analysis) -> None:
 def _ids(analysis: Analysis) -> None:
     with st.container(horizontal=True):
         result = _one_result(analysis, "ids_of")
-        _download("Download ids", lambda: str(result.ids), "ids.json", "As a JSON list.")
+        download("Download ids", lambda: str(result.ids), "ids.json", "As a JSON list.")
     if len(result.layout) > _MOST_IDS:
         st.caption(f"{len(result.layout):,} ids are too many to list here. Download them.")
     else:
         height: int | Literal["content"] = 240 if len(result.layout) > 200 else "content"
         st.code(str(result.ids), language=None, wrap_lines=True, height=height)
-
-
-def _download(label: str, data: Callable[[], bytes | str], name: str, about: str) -> None:
-    st.download_button(label, data, name, help=about, on_click="ignore", icon=":material/download:")
 
 
 def _decode(choices: Sequence[Choice]) -> None:

@@ -3,23 +3,18 @@
 Streamlit reads labels, captions and alerts as Markdown, so users' text never goes through them.
 """
 
-import html
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, TypeVar
 
 import streamlit as st
 
-from tokviz.render.labels import visible
+from tokviz.render.labels import escape
 
 ASSETS = Path(__file__).with_name("assets")
 
 T = TypeVar("T")
 Tone = Literal["error", "note"]
-
-
-def escape(text: str) -> str:
-    return html.escape(visible(text))
 
 
 def message(text: str, tone: Tone = "error") -> None:
@@ -43,3 +38,7 @@ def encoding_box(key: str, on_change: Callable[[], None] | None = None) -> str:
     return st.selectbox(
         "Encoding", encodings, key=key, on_change=on_change, accept_new_options=True
     )
+
+
+def download(label: str, data: Callable[[], bytes | str], name: str, about: str) -> None:
+    st.download_button(label, data, name, help=about, on_click="ignore", icon=":material/download:")

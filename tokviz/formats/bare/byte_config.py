@@ -5,12 +5,14 @@ from pathlib import Path
 
 from tokviz.core import limits
 from tokviz.core.assumptions import Assumptions
-from tokviz.core.backend import Backend
+from tokviz.core.backend import Backend, Encoded
+from tokviz.core.definition import Definition
 from tokviz.core.layout import Layout
 from tokviz.core.text import Ints
-from tokviz.formats.bare.draft import Draft, Ends, byte_level
+from tokviz.formats.bare.draft import Draft, Ends
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.huggingface.spelling import spell_bytes
+from tokviz.formats.huggingface.steps import byte_level
 from tokviz.formats.neighbours import CONFIG, Mention, Neighbours
 
 # The tokens that come before the 256 bytes, and the template.
@@ -49,11 +51,15 @@ class _ByT5(HuggingFace):
     def encode(self, text: str, specials: bool) -> Ints:
         return super().encode(text, specials and not self._has_ended(text))
 
-    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
+    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
         return Backend.encode_batch(self, texts, specials)
 
     def lay_out(self, text: str, specials: bool) -> Layout:
         return super().lay_out(text, specials and not self._has_ended(text))
+
+    def definition(self) -> Definition:
+        own = super().definition()
+        return replace(own, aside={**own.aside, "The rule against a second EOS": True})
 
     def _has_ended(self, text: str) -> bool:
         return "</s>" in text and super().encode(text, specials=False)[-1] == self.find("</s>")

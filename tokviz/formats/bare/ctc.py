@@ -6,7 +6,8 @@ from typing import Any
 
 from tokviz.core.assumptions import Assumptions
 from tokviz.core.backend import Backend
-from tokviz.formats.bare.draft import Draft, Step, checked_ids
+from tokviz.formats.bare.draft import Draft, checked_ids
+from tokviz.formats.huggingface import steps
 from tokviz.formats.neighbours import CONFIG, Mention, Neighbours
 
 
@@ -44,22 +45,21 @@ def open_ctc(
     # In this family, `do_lower_case` upper-cases the text and lower-cases what is decoded.
     upper = assume.flag("uppercase", *neighbours.setting("do_lower_case", False, "as is usual"))
     cases = [(c.lower(), c) for c in ids if upper and len(c) == 1 and c.lower() != c]
-    decoder = _replace(space, " ")
+    decoder = steps.replace_text(space, " ")
     if assume.flag("collapse-repeats", False, "as for labels, not for a model's output"):
         blank = draft.role("pad") or "<pad>"
         collapse = {"pad_token": blank, "word_delimiter_token": space, "cleanup": False}
         decoder = {"type": "Sequence", "decoders": [{"type": "CTC", **collapse}, decoder]}
-    marker = {"type": "Metaspace", "replacement": space, "prepend_scheme": "never"}
+    marker = steps.metaspace("never", marker=space)
     backend = draft.open(
         "ctc",
         {"type": "BPE", "merges": [], "unk_token": draft.role("unk")},
-        normalizer={"type": "Sequence", "normalizers": [_replace(*case) for case in cases]},
+        normalizer={
+            "type": "Sequence",
+            "normalizers": [steps.replace_text(*case) for case in cases],
+        },
         pre_tokenizer=marker if space != " " else None,
         decoder=decoder,
     )
     backend.card = replace(backend.card, algorithm="Characters")
     return backend
-
-
-def _replace(old: str, new: str) -> Step:
-    return {"type": "Replace", "pattern": {"String": old}, "content": new}

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from tokviz.core.backend import Backend
+from tokviz.core.definition import Step
 from tokviz.core.errors import TokvizError
+from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.neighbours import FLAGS, Mention, Neighbours
 from tokviz.formats.roles import CUSTOMARY
 
-Step = dict[str, Any]
 Ends = tuple[Sequence[str], Sequence[str]]
 """The tokens that a template puts before and after the text."""
 
@@ -88,33 +89,6 @@ class Draft:
         return {
             "added_tokens": added,
             "model": model | {"vocab": self.ids},
-            "post_processor": self._template(*ends),
+            "post_processor": steps.around(*([self.ids[name] for name in end] for end in ends)),
             **stages,
         }
-
-    def _template(self, before: Sequence[str], after: Sequence[str]) -> Step | None:
-        if not before and not after:
-            return None
-
-        def parts(names: Sequence[str]) -> list[Step]:
-            return [{"SpecialToken": {"id": name, "type_id": 0}} for name in names]
-
-        single = [*parts(before), {"Sequence": {"id": "A", "type_id": 0}}, *parts(after)]
-        return {
-            "type": "TemplateProcessing",
-            "single": single,
-            "pair": [*single, {"Sequence": {"id": "B", "type_id": 1}}],
-            "special_tokens": {
-                name: {"id": name, "ids": [self.ids[name]], "tokens": [name]}
-                for name in (*before, *after)
-            },
-        }
-
-
-def byte_level(prefix_space: bool = False, regex: bool = False) -> Step:
-    return {
-        "type": "ByteLevel",
-        "add_prefix_space": prefix_space,
-        "trim_offsets": True,
-        "use_regex": regex,
-    }

@@ -4,9 +4,11 @@ from pathlib import Path
 
 from tokviz.core.assumptions import Assumptions
 from tokviz.core.backend import Backend
+from tokviz.core.definition import Step
 from tokviz.core.errors import TokvizError
 from tokviz.core.files import decode_text, read_file
-from tokviz.formats.bare.draft import Draft, Ends, Step, byte_level, lines
+from tokviz.formats.bare.draft import Draft, Ends, lines
+from tokviz.formats.huggingface import steps
 from tokviz.formats.neighbours import Neighbours
 from tokviz.formats.patterns import PATTERNS, choose_pattern
 
@@ -64,7 +66,7 @@ def _stages(pipeline: str, neighbours: Neighbours, assume: Assumptions) -> dict[
     if pipeline == "byte-level":
         return _byte_level_stages(neighbours, assume)
     if pipeline == "metaspace":
-        marker = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"}
+        marker = steps.metaspace("always", split=True)
         decoders = [{"type": "ByteFallback"}, marker]
         return {"pre_tokenizer": marker, "decoder": {"type": "Sequence", "decoders": decoders}}
     lower = assume.flag("lowercase", *neighbours.setting("do_lower_case", True, "as is usual"))
@@ -76,13 +78,13 @@ def _stages(pipeline: str, neighbours: Neighbours, assume: Assumptions) -> dict[
             "decoder": {"type": "BPEDecoder", "suffix": _WORD_END},
         }
     normalizers = [{"type": "NFC"}, *[{"type": "Lowercase"}] * lower]
-    words = _split(_CLIP_WORDS) | {"behavior": "Removed", "invert": True}
-    spaces = {"type": "Replace", "pattern": {"Regex": f"{_WORD_END}(?!\\z)"}, "content": " "}
-    end = {"type": "Replace", "pattern": {"String": _WORD_END}, "content": ""}
+    words = steps.split(_CLIP_WORDS) | {"behavior": "Removed", "invert": True}
+    spaces = steps.replace(rf"{_WORD_END}(?!\z)", " ")
+    end = steps.replace_text(_WORD_END, "")
     return {
         "normalizer": {"type": "Sequence", "normalizers": normalizers},
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [words, byte_level(regex=True)]},
-        "decoder": {"type": "Sequence", "decoders": [byte_level(), spaces, end]},
+        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [words, steps.byte_level(True)]},
+        "decoder": {"type": "Sequence", "decoders": [steps.byte_level(), spaces, end]},
     }
 
 
@@ -92,15 +94,14 @@ def _byte_level_stages(neighbours: Neighbours, assume: Assumptions) -> dict[str,
     usual = ("qwen2", f"from {file}") if qwen else ("gpt2", "as in GPT-2")
     pattern = choose_pattern(assume, *usual)
     space = assume.flag("prefix-space", *neighbours.setting("add_prefix_space", False, usual[1]))
-    words = byte_level(space, regex=True)
+    words = steps.byte_level(True, space)
     if pattern != PATTERNS["gpt2"]:
-        words = {"type": "Sequence", "pretokenizers": [_split(pattern), byte_level(space)]}
+        words = {
+            "type": "Sequence",
+            "pretokenizers": [steps.split(pattern), steps.byte_level(False, space)],
+        }
     normalizer = {"type": "NFC"} if assume.flag("nfc", qwen, usual[1]) else None
-    return {"normalizer": normalizer, "pre_tokenizer": words, "decoder": byte_level()}
-
-
-def _split(pattern: str) -> Step:
-    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+    return {"normalizer": normalizer, "pre_tokenizer": words, "decoder": steps.byte_level()}
 
 
 def _ends(draft: Draft, pipeline: str, neighbours: Neighbours, assume: Assumptions) -> Ends:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tokviz.core.backend import Backend
+from tokviz.core.definition import Definition, Stages
 from tokviz.core.errors import TokvizError, native_errors
 from tokviz.core.piece import Kind, Piece
 from tokviz.formats.engines.backend import Engine
@@ -41,6 +42,7 @@ def open_auto_tokenizer(directory: Path, open_own: Callable[[], Backend]) -> Bac
 class _AutoTokenizer(Engine):
     def __init__(self, native: Any, vocabulary: Backend, notice: str) -> None:
         self._native = native
+        self._pipeline = vocabulary if hasattr(native, "backend_tokenizer") else None
         added = {
             id: Piece(id, token.content, kind=Kind.SPECIAL)
             if token.special
@@ -62,6 +64,13 @@ class _AutoTokenizer(Engine):
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return str(self._native.decode(ids, skip_special_tokens=not keep_specials))
+
+    def stages(self, text: str) -> Stages | None:
+        return self._pipeline.stages(text) if self._pipeline else None
+
+    def definition(self) -> Definition | None:
+        own = self._pipeline.definition() if self._pipeline else None
+        return own and replace(own, opaque=True)
 
     def _ids(self, texts: list[str], specials: bool) -> list[list[int]]:
         if not texts:

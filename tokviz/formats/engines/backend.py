@@ -1,12 +1,13 @@
 """An engine gives the ids, and another tokenizer's vocabulary spells them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
-from tokviz.core.backend import Backend, Card
+from tokviz.core.backend import Backend, Card, Encoded
+from tokviz.core.definition import Stages
 from tokviz.core.layout import Fate, Layout, tabulate
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.placing import place
@@ -40,10 +41,10 @@ class Engine(Backend):
         return next(own, self.vocabulary.find(spelling) if self.vocabulary else None)
 
     def encode(self, text: str, specials: bool) -> Ints:
-        return self.encode_batch([text], specials)[0]
+        return self.encode_batch([text], specials).ids
 
-    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
-        return [np.array(ids, np.int64) for ids in self._encode(texts, specials)]
+    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
+        return Encoded.of(self._encode(texts, specials))
 
     def lay_out(self, text: str, specials: bool) -> Layout:
         ids = self.encode(text, specials)
@@ -55,6 +56,16 @@ class Engine(Backend):
         layout = place(text, ids, self.known_piece)
         by_design = (own.fate == Fate.SEPARATOR) & (layout.fate == Fate.DROPPED)
         return replace(layout, fate=np.where(by_design, own.fate, layout.fate))
+
+    def stages(self, text: str) -> Stages | None:
+        return None
+
+    def pieces(self) -> Iterable[Piece]:
+        own = {piece.id: piece for piece in self.vocabulary.pieces()} if self.vocabulary else {}
+        return [piece for _, piece in sorted((own | dict(self._added)).items())]
+
+    def meaning(self, piece: Piece) -> bytes:
+        return self.vocabulary.meaning(piece) if self.vocabulary else piece.spelling.encode()
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         if (vocabulary := self.vocabulary) is None:

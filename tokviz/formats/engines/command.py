@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from queue import Empty, SimpleQueue
 from typing import IO
 
@@ -52,6 +52,25 @@ class _Command:
         self._lock = threading.Lock()
 
     def encode(self, texts: list[str], specials: bool) -> list[list[int]]:
+        """The protocol has no switch for a template, so that is what the empty text gives."""
+        batch = self._ask(texts)
+        if specials:
+            return batch
+        before, after = self._template
+        return [
+            ids[len(before) : len(ids) - len(after)]
+            if ids[: len(before)] + ids[max(len(before), len(ids) - len(after)) :] == before + after
+            else ids
+            for ids in batch
+        ]
+
+    @cached_property
+    def _template(self) -> tuple[list[int], list[int]]:
+        empty, word = self._ask(["", "a"])
+        cut = next((n for n, id in enumerate(empty) if word[n : n + 1] != [id]), len(empty))
+        return empty[:cut], empty[cut:]
+
+    def _ask(self, texts: list[str]) -> list[list[int]]:
         with self._lock:
             try:
                 self._child = self._child or _Child(self._words)

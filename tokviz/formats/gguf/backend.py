@@ -8,6 +8,7 @@ from typing import Any
 
 from tokviz.core.assumptions import Assumptions
 from tokviz.core.backend import Backend
+from tokviz.core.definition import Definition, Step
 from tokviz.core.errors import TokvizError
 from tokviz.core.piece import Piece
 from tokviz.formats.gguf import definitions
@@ -22,7 +23,6 @@ from tokviz.formats.gguf.roles import (
     wordpiece_roles,
 )
 from tokviz.formats.gguf.sentencepiece_kind import GgufSentencePiece
-from tokviz.formats.gguf.steps import Json
 from tokviz.formats.gguf.vocabulary import (
     MARKER,
     PREFIX,
@@ -85,14 +85,10 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
         bos=roles.bos,
         eos=roles.eos,
         pad=padding_id(header, size),
-        chat_template=_chat_template(header),
+        chat_template=readable(header.get("tokenizer.chat_template", "")) or None,
         notices=notices,
     )
     return backend
-
-
-def chat_template(path: Path) -> str | None:
-    return _chat_template(read_header(path))
 
 
 class GgufPipeline(HuggingFace):
@@ -101,7 +97,7 @@ class GgufPipeline(HuggingFace):
     def __init__(
         self,
         path: Path,
-        definition: Json,
+        definition: Step,
         vocabulary: Vocabulary,
         spelling: Spelling,
         prefixed: bool,
@@ -117,9 +113,11 @@ class GgufPipeline(HuggingFace):
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return self.vocabulary.decode(ids, self._stored_spelling, keep_specials, self._prefixed)
 
-
-def _chat_template(header: Header) -> str | None:
-    return readable(header.get("tokenizer.chat_template", "")) or None
+    def definition(self) -> Definition:
+        own = super().definition()
+        # Its WordPiece spells every piece in another way than a `tokenizer.json`.
+        family = "gguf-wordpiece" if self.card.algorithm == "WordPiece" else own.family
+        return replace(own, family=family, aside={**own.aside, "llama.cpp's decoding": True})
 
 
 def _open_bpe(

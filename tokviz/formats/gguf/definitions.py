@@ -1,13 +1,14 @@
 """A BPE or WordPiece vocabulary as the `tokenizer.json` that behaves like llama.cpp."""
 
 from tokviz.core import limits
-from tokviz.formats.gguf import patterns, steps
-from tokviz.formats.gguf.header import Header, readable
+from tokviz.core.definition import Step
+from tokviz.formats.gguf import patterns
+from tokviz.formats.gguf.header import Header
 from tokviz.formats.gguf.merges import Merges
 from tokviz.formats.gguf.pre_tokenizers import PreTokenizer
 from tokviz.formats.gguf.roles import Roles
-from tokviz.formats.gguf.steps import Json
 from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Vocabulary
+from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.spelling import spell_bytes
 
 _ALPHABET = spell_bytes(bytes([*range(0xC0), *range(0xC2, 0xF5)]))
@@ -23,16 +24,16 @@ def bpe(
     roles: Roles,
     pre: PreTokenizer,
     merges: Merges,
-) -> Json:
+) -> Step:
     normalizers = list(pre.normalizers)
     cuts = [steps.split(pattern) for pattern in pre.patterns]
-    decoders: list[Json] = [{"type": "ByteFallback"}, {"type": "Fuse"}]
+    decoders: list[Step] = [{"type": "ByteFallback"}, {"type": "Fuse"}]
     if header.get(f"{PREFIX}model", "") == "whitespace":
         cuts.insert(0, {"type": "WhitespaceSplit"})
         normalizers += [{"type": "Lowercase"}] if header.get(_LOWERCASE, False) else []
     if pre.marks_spaces:
-        normalizers.append({"type": "Replace", "pattern": {"String": " "}, "content": MARKER})
-        decoders.insert(0, {"type": "Replace", "pattern": {"String": MARKER}, "content": " "})
+        normalizers.append(steps.replace_text(" ", MARKER))
+        decoders.insert(0, steps.replace_text(MARKER, " "))
     if pre.prepends_marker:
         cuts.append(steps.metaspace("always", split=True))
     if pre.byte_level:
@@ -53,7 +54,7 @@ def bpe(
     return _definition(vocabulary, roles, normalizers, cuts, model, decoders)
 
 
-def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Json:
+def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Step:
     """A word's first piece is stored with a marker, and the others without `##`."""
     lowercase = header.get(_LOWERCASE, True)
     normalizers = [steps.replace(r"[\p{Cc}\p{Cf}\p{Co}\x{fffd}&&\S]", "")]
@@ -96,14 +97,11 @@ def _unknown(header: Header, vocabulary: Vocabulary, roles: Roles) -> str:
 def _definition(
     vocabulary: Vocabulary,
     roles: Roles,
-    normalizers: list[Json],
-    cuts: list[Json],
-    model: Json,
-    decoders: list[Json],
-) -> Json:
-    before, after = (
-        {readable(vocabulary.tokens[id]): id for id in ids} for ids in (roles.before, roles.after)
-    )
+    normalizers: list[Step],
+    cuts: list[Step],
+    model: Step,
+    decoders: list[Step],
+) -> Step:
     return {
         "version": "1.0",
         "truncation": None,
@@ -111,9 +109,9 @@ def _definition(
         "added_tokens": [
             {**vars(token), "single_word": False, "normalized": False} for token in vocabulary.added
         ],
-        "normalizer": steps.sequence("normalizers", normalizers),
-        "pre_tokenizer": steps.sequence("pretokenizers", cuts),
-        "post_processor": steps.template(before, after),
-        "decoder": steps.sequence("decoders", decoders),
+        "normalizer": steps.sequence("normalizer", normalizers),
+        "pre_tokenizer": steps.sequence("pre_tokenizer", cuts),
+        "post_processor": steps.around(roles.before, roles.after),
+        "decoder": steps.sequence("decoder", decoders),
         "model": model,
     }

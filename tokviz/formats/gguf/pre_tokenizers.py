@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokviz.formats.gguf import patterns as p
-from tokviz.formats.gguf.steps import replace
+from tokviz.formats.huggingface.steps import replace
 
 
 @dataclass(frozen=True)

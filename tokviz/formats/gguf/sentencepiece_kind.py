@@ -1,10 +1,12 @@
 """The vocabularies that came from SentencePiece: `llama` (BPE by score) and `t5` (Unigram)."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from tokviz.core.backend import Backend, Card
+from tokviz.core.backend import Backend, Card, Encoded
+from tokviz.core.definition import TEXT_SLOT, Definition, Stage, Stages, Word
 from tokviz.core.layout import Fate, Layout, chain, covered, end_to_end, tabulate
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.text import Ints
@@ -45,15 +47,15 @@ class GgufSentencePiece(Backend):
         return self.vocabulary.ids.get(spelling)
 
     def encode(self, text: str, specials: bool) -> Ints:
-        return self.encode_batch([text], specials)[0]
+        return self.encode_batch([text], specials).ids
 
-    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
+    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
         runs = self._runs([self._partitioner.parts(text) for text in texts])
         before, after = (
             np.array(ids if specials else [], np.int64)
             for ids in (self.roles.before, self.roles.after)
         )
-        return [np.concatenate([before, *run, after]) for run in runs]
+        return Encoded.of([np.concatenate([before, *run, after]).tolist() for run in runs])
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return self.vocabulary.decode(ids, _SPELLING, keep_specials, self._prefixed)
@@ -75,6 +77,28 @@ class GgufSentencePiece(Backend):
             for ids in (self.roles.before, self.roles.after)
         )
         return layout.surround(before, after)
+
+    def stages(self, text: str) -> Stages:
+        words = [
+            Word(data, True)
+            if token
+            else Word(self.inner.stages(data.decode()).normalized.encode())
+            for _, data, token in self._partitioner.parts(text)
+        ]
+        return Stages(b"".join(word.data for word in words).decode(), words)
+
+    def definition(self) -> Definition:
+        own, tokens = self.inner.definition(), self.vocabulary.tokens
+        before, after = (
+            [tokens[id] for id in ids] for ids in (self.roles.before, self.roles.after)
+        )
+        template = {"type": "Template", "tokens": [*before, TEXT_SLOT, *after]}
+        added = {
+            token.content: {key: value for key, value in vars(token).items() if key != "content"}
+            for token in self.vocabulary.added
+        }
+        steps = {**own.steps, Stage.POST_PROCESSOR: [template] if before or after else []}
+        return replace(own, family="gguf-sentencepiece", steps=steps, added=added, build=None)
 
     def _lay_out_verbatim(self, parts: list[Part], size: int) -> Layout:
         """Where nothing is lost or rewritten, all parts at once: code can have thousands."""
@@ -104,7 +128,7 @@ class GgufSentencePiece(Backend):
     def _runs(self, texts: list[list[Part]]) -> list[list[Ints]]:
         """The ids of each part of each text."""
         plain = [part.data.decode() for parts in texts for part in parts if not part.token]
-        encoded = iter(self.inner.encode_batch(plain, False) if plain else [])
+        encoded = iter(self.inner.encode_batch(plain, False).split() if plain else [])
         return [
             [np.array([part.token.id]) if part.token else next(encoded) for part in parts]
             for parts in texts

@@ -1,6 +1,9 @@
 """The backend for any `tokenizer.json`."""
 
+import copy
 import json
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,12 +11,13 @@ from typing import Any
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from tokviz.core.backend import Backend, Card
+from tokviz.core.backend import Backend, Card, Encoded
+from tokviz.core.definition import Definition, Stages
 from tokviz.core.errors import native_errors
 from tokviz.core.layout import Layout, end_to_end, tabulate
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.text import Ints
-from tokviz.formats.huggingface import guards
+from tokviz.formats.huggingface import defining, guards
 from tokviz.formats.huggingface.observer import Observer, normalizer_steps
 from tokviz.formats.huggingface.spans import Placer
 from tokviz.formats.huggingface.spelling import Spelling, step_settings
@@ -25,13 +29,18 @@ _ID_RANGE = 2**32
 class HuggingFace(Backend):
     def __init__(self, path: Path, definition: dict[str, Any], text: str | None = None) -> None:
         """`text` is the definition as JSON, where the caller has that at hand."""
-        self._path, model = path, definition["model"]
+        self._path = path
         guards.check_vocabulary(path, definition)
+        self._text = text or json.dumps(definition)
         with native_errors(f"{path}: not a valid tokenizer", "Correct that, or export it again."):
-            self._native = native = Tokenizer.from_str(text or json.dumps(definition))
-        guards.check_lengths(path, native)
+            native = Tokenizer.from_str(self._text)
+        self._adopt(native, definition["model"])
+
+    def _adopt(self, native: Tokenizer, model: dict[str, Any]) -> None:
+        self._native = native
+        guards.check_lengths(self._path, native)
         processors = [*step_settings(native.post_processor)]
-        guards.check_template(path, processors)
+        guards.check_template(self._path, processors)
         self._has_template = any(step["type"] != "ByteLevel" for step in processors)
         self._spelling = Spelling.of(native, model)
         self._added = native.get_added_tokens_decoder()
@@ -52,6 +61,7 @@ class HuggingFace(Backend):
             specials=specials,
             byte_fallback=self._spelling.byte_fallback,
             byte_level=self._spelling.byte_level,
+            limits_length=bool(native.truncation or native.padding),
             bos=bos,
             eos=eos,
             pad=(native.padding or {}).get("pad_id"),
@@ -68,9 +78,9 @@ class HuggingFace(Backend):
         return id
 
     def encode(self, text: str, specials: bool) -> Ints:
-        return self._encode([text], specials)[0]
+        return self._encode([text], specials).ids
 
-    def encode_batch(self, texts: list[str], specials: bool) -> list[Ints]:
+    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
         if self._native.padding:  # In a batch, a text would be padded to the longest.
             return super().encode_batch(texts, specials)
         return self._encode(texts, specials)
@@ -84,6 +94,33 @@ class HuggingFace(Backend):
         guards.check_words(self._path, self._native, text)
         encoding, layout = self._lay_out_verbatim(text) or self._lay_out_observed(text)
         return self._finish(encoding, layout, specials)
+
+    def pieces(self) -> Iterable[Piece]:
+        return map(self.known_piece, sorted({*self._native.get_vocab().values()}))
+
+    def meaning(self, piece: Piece) -> bytes:
+        return self._spelling.with_boundaries(piece) or super().meaning(piece)
+
+    def stages(self, text: str) -> Stages:
+        guards.check_words(self._path, self._native, text)
+        return self._placer.stages(text, self._observer.observe(text).splits)
+
+    def definition(self) -> Definition:
+        return self._definition
+
+    @cached_property
+    def _definition(self) -> Definition:
+        definition = defining.read(self._native, json.loads(self._text)["model"])
+        return replace(definition, build=self._altered)
+
+    def _altered(self, definition: Definition) -> Backend:
+        twin = copy.copy(self)
+        for cached in ("_observer", "_placer"):
+            vars(twin).pop(cached, None)
+        with native_errors(f"{self._path}: not valid with this change"):
+            twin._adopt(*defining.build(definition, self._definition, self._native))
+        twin._definition = replace(definition, build=twin._altered)
+        return twin
 
     @cached_property
     def _observer(self) -> Observer:
@@ -151,8 +188,8 @@ class HuggingFace(Backend):
     def _unknown_ids(self) -> set[int]:
         return set() if self._unknown_id is None else {self._unknown_id}
 
-    def _encode(self, texts: list[str], specials: bool) -> list[Ints]:
+    def _encode(self, texts: list[str], specials: bool) -> Encoded:
         for text in texts:
             guards.check_words(self._path, self._native, text)
         encodings = self._native.encode_batch_fast(texts, add_special_tokens=specials)
-        return [np.array(encoding.ids, np.int64) for encoding in encodings]
+        return Encoded.of([encoding.ids for encoding in encodings])

@@ -12,6 +12,7 @@ import numpy as np
 from tokenizers import AddedToken
 
 from tokviz.core.alignment import Alignment
+from tokviz.core.definition import Stages, Word
 from tokviz.core.layout import Fate, Layout, covered, tabulate
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.text import Ints, white_space_bytes
@@ -77,6 +78,15 @@ class Placer:
 
         start, end = words.start[word_of] + np.maximum([start, end] - words.prefix[word_of], 0)
         return alignment.project(Layout(pieces, index, start, end, fate))
+
+    def stages(self, text: str, splits: list[Split]) -> Stages:
+        words = [
+            Word(self._added_text(split), True)
+            if split[2]
+            else Word(self._spelling.to_bytes(split[0]))
+            for split in splits
+        ]
+        return Stages(self._normalize(text, splits).text, words)
 
     def _normalize(self, text: str, splits: list[Split]) -> Alignment:
         """The library normalizes each stretch between unnormalized added tokens on its own."""

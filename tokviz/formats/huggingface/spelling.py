@@ -8,7 +8,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from tokviz.core.piece import Piece, fallback_piece
+from tokviz.core.piece import Kind, Piece, fallback_piece
+from tokviz.formats.huggingface.steps import SEQUENCE_KEYS
 
 _FALLBACK = re.compile("<0x[0-9A-F]{2}>")
 
@@ -16,13 +17,6 @@ _FALLBACK = re.compile("<0x[0-9A-F]{2}>")
 _HIDDEN = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
 _TO_LATIN_1 = {0x100 + number: byte for number, byte in enumerate(_HIDDEN)}
 _FROM_LATIN_1 = {byte: code for code, byte in _TO_LATIN_1.items()}
-
-SEQUENCE_KEYS = {
-    "normalizer": "normalizers",
-    "pre_tokenizer": "pretokenizers",
-    "post_processor": "processors",
-    "decoder": "decoders",
-}
 
 
 def spell_bytes(data: bytes) -> str:
@@ -65,6 +59,14 @@ class Spelling:
         bare = (spelling.removeprefix(self.continuation) or spelling).removesuffix(self.word_end)
         data = self.to_bytes(bare)
         return Piece(id, spelling, data, byte_piece=self.byte_level and len(data) == 1)
+
+    def with_boundaries(self, piece: Piece) -> bytes | None:
+        """Its bytes with a space where it starts or ends a word, if the spelling tells that."""
+        if piece.kind is not Kind.NORMAL:
+            return None
+        opens = self.continuation and not piece.spelling[:-1].startswith(self.continuation)
+        closes = self.word_end and piece.spelling.endswith(self.word_end)
+        return b" " * bool(opens) + piece.bytes + b" " * bool(closes)
 
     def to_bytes(self, spelled: str) -> bytes:
         """The text behind a piece or a pre-token."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from tokviz.core import limits
 from tokviz.core.backend import Backend, Card
+from tokviz.core.definition import Definition, Stage, Stages, Word
 from tokviz.core.errors import TokvizError, native_errors
 from tokviz.core.layout import Layout
 from tokviz.core.piece import Kind, Piece
@@ -82,3 +83,43 @@ class Ranks(Backend):
         specials = {id: spelling.encode() * keep for id, spelling in self._specials.items()}
         data = [self._bytes[id] if id in self._bytes else specials[id] for id in ids]
         return b"".join(data).decode(errors="replace")
+
+    def stages(self, text: str) -> Stages | None:
+        import regex  # What tiktoken itself uses to cut a text outside Rust.
+
+        table = self._table
+        typed = sorted(table.specials if table.typed_specials else [], key=len, reverse=True)
+        present = "|".join(regex.escape(special) for special in typed if special in text)
+        try:
+            pattern = regex.compile(table.pattern.replace(r"\z", r"\Z"))
+        except regex.error:
+            return None
+        words = []
+        for number, part in enumerate(regex.split(f"({present})", text) if present else [text]):
+            found = [part] if number % 2 else [match[0] for match in pattern.finditer(part)]
+            words += [Word(word.encode(), added=number % 2 == 1) for word in found]
+        return Stages(text, words)
+
+    def definition(self) -> Definition:
+        table = self._table
+        ids = {spell_bytes(data): id for id, data in sorted(self._bytes.items())}
+        typed = {"matches_in_text": table.typed_specials}
+        return Definition(
+            self.card.format,
+            {Stage.PRE_TOKENIZER: [{"type": "Split", "pattern": table.pattern}]},
+            ids,
+            merges=[(piece,) for piece in ids if len(piece) > 1],
+            added={spelling: {"id": id} | typed for spelling, id in table.specials.items()},
+            build=self._altered,
+        )
+
+    def _altered(self, definition: Definition) -> Backend:
+        atoms = [piece for piece in definition.ids if len(piece) <= 1]
+        pieces = [*atoms, *(piece for (piece,) in definition.merges)]
+        table = Table(
+            {unspell_bytes(piece): rank for rank, piece in enumerate(pieces)},
+            {spelling: id for id, spelling in enumerate(definition.added, len(pieces))},
+            definition.steps[Stage.PRE_TOKENIZER][0]["pattern"],
+            self._table.typed_specials,
+        )
+        return Ranks(self._path, self.card.format, table)

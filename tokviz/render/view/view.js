@@ -25,6 +25,7 @@ class TokenView {
   show(packed) {
     const model = (this.model = new Model(packed));
     update(this.messages, (model.messages ?? []).map((text) => el("p", "", text)));
+    if (model.compact) Object.assign(this.settings, { pieces: true, compact: true });
     this.frame.hidden = !model.lanes.length;
     this.root.style.setProperty("--lanes", model.lanes.length);
     this.root.classList.toggle("single", model.lanes.length < 2);

@@ -1,0 +1,182 @@
+"""Regressions that people reported, each as one change to a published tokenizer."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from huggingface_hub import hf_hub_download
+from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
+from tokenizers import Tokenizer
+
+from tests import real
+
+METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": False}
+WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+
+
+def definition(name):
+    if name == "mistral-json":
+        return json.loads(mistral_json())
+    file = real.path(name) if name in real.NAMES else hf_hub_download(name, "tokenizer.json")
+    return json.loads(Tokenizer.from_file(str(file)).to_str())
+
+
+def proto(name="mistral"):
+    return sentencepiece_model_pb2.ModelProto.FromString(real.path(name).read_bytes())
+
+
+@cache
+def mistral_json():
+    ids = {entry.piece: id for id, entry in enumerate(proto().pieces)}
+    scores = {entry.piece: entry.score for entry in proto().pieces}
+    merges = [
+        [p[:n], p[n:]] for p in ids for n in range(1, len(p)) if p[:n] in ids and p[n:] in ids
+    ]
+    merges.sort(key=lambda m: (-scores[m[0] + m[1]], len(m[0] + m[1]), -len(m[0])))
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    spaces = {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}
+    strip = {"type": "Strip", "content": " ", "start": 1, "stop": 0}
+    decoders = [spaces, {"type": "ByteFallback"}, {"type": "Fuse"}, strip]
+    model = {"type": "BPE", "unk_token": "<unk>", "fuse_unk": True, "byte_fallback": True}
+    return json.dumps(
+        {
+            "added_tokens": [
+                {"id": ids[p], "content": p, "special": True} | flags for p in [*ids][:3]
+            ],
+            "pre_tokenizer": METASPACE,
+            "decoder": {"type": "Sequence", "decoders": decoders},
+            "model": model | {"vocab": ids, "merges": merges},
+        }
+    )
+
+
+def save(value, file):
+    is_json = isinstance(value, dict)
+    file.write_bytes(json.dumps(value).encode() if is_json else value.SerializeToString())
+    return file
+
+
+def native(file):
+    """From a text to its ids and their decoding, by the library itself."""
+    if file.read_bytes()[:1] == b"{":
+        own = Tokenizer.from_file(str(file))
+        return lambda text: (ids := own.encode(text).ids, own.decode(ids))
+    processor = SentencePieceProcessor(model_file=str(file))
+    return lambda text: (ids := processor.encode(text), processor.decode(ids))
+
+
+def token(tree, content):
+    return next(entry for entry in tree["added_tokens"] if entry["content"] == content)
+
+
+def split_gpt2():
+    tree = definition("gpt2")
+    split = {"type": "Split", "pattern": {"Regex": WORDS}, "behavior": "Isolated", "invert": False}
+    steps = [split, tree["pre_tokenizer"] | {"use_regex": False}]
+    return tree | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}}
+
+
+def add_bos(tree):
+    single = [
+        {"SpecialToken": {"id": "<s>", "type_id": 0}},
+        {"Sequence": {"id": "A", "type_id": 0}},
+    ]
+    tokens = {"<s>": {"id": "<s>", "ids": [1], "tokens": ["<s>"]}}
+    tree["post_processor"] = {"type": "TemplateProcessing", "single": single}
+    tree["post_processor"] |= {"pair": single, "special_tokens": tokens}
+
+
+def shift_ids(tree):
+    vocabulary = tree["model"]["vocab"]
+    tree["model"]["vocab"] = {piece: id + (id >= 20000) for piece, id in vocabulary.items()}
+
+
+class Row(NamedTuple):
+    base: str | Callable
+    change: Callable
+    stage: str
+    differs_on: str
+    says: str
+
+    def files(self, folder):
+        old, new = (
+            definition(self.base) if isinstance(self.base, str) else self.base() for _ in "ab"
+        )
+        self.change(new)
+        return save(old, folder / "old"), save(new, folder / "new")
+
+
+CUT = {"direction": "Right", "max_length": 64, "strategy": "LongestFirst", "stride": 0}
+ROWS = {
+    "rstrip": Row(
+        "smollm2",
+        lambda tree: token(tree, "<|im_end|>").update(rstrip=True),
+        "added_tokens",
+        "Hi<|im_end|>\n<|im_start|>user",
+        "<|im_end|> was given rstrip",
+    ),
+    "timestamps": Row(
+        "whisper",
+        lambda t: t.update(added_tokens=[a for a in t["added_tokens"] if "." not in a["content"]]),
+        "added_tokens",
+        "<|0.00|>Hello",
+        "1,501 added tokens were removed",
+    ),
+    "accents": Row(
+        "google-bert/bert-base-multilingual-cased",
+        lambda tree: tree["normalizer"].update(strip_accents=True),
+        "normalizer",
+        "a naïve café",
+        "strip_accents",
+    ),
+    "white space": Row(
+        proto,
+        lambda model: setattr(model.normalizer_spec, "remove_extra_whitespaces", True),
+        "normalizer",
+        "if x:\n    return  1",
+        "remove_extra_whitespaces was switched on",
+    ),
+    "regex": Row(
+        split_gpt2,
+        lambda tree: tree["pre_tokenizer"]["pretokenizers"][0].update(
+            pattern={"Regex": WORDS.replace("{1,3}", "+")}
+        ),
+        "pre_tokenizer",
+        "Order 650841823",
+        r"“\p{N}+” where it had “\p{N}{1,3}”",
+    ),
+    "digits": Row(
+        "smollm2",
+        lambda tree: tree["pre_tokenizer"]["pretokenizers"].pop(0),
+        "pre_tokenizer",
+        "total:   42",
+        "Digits",
+    ),
+    "prepend": Row(
+        "mistral-json",
+        lambda tree: tree["pre_tokenizer"].update(prepend_scheme="first"),
+        "pre_tokenizer",
+        "<s>Hello</s>world",
+        "prepend_scheme went from “always” to “first”",
+    ),
+    "last merge": Row(
+        "gpt2",
+        lambda tree: tree["model"]["merges"].pop(),
+        "model",
+        "She gazed out.",
+        "The merge Ġg + azed (rank 49999) was removed.",
+    ),
+    "template": Row("mistral-json", add_bos, "post_processor", "<s>[INST] Hi [/INST]", "“<s> …”"),
+    "truncation": Row(
+        "smollm2", lambda tree: tree.update(truncation=CUT), "post_processor", "a " * 70, "64"
+    ),
+    "decoder": Row(
+        "gpt2",
+        lambda tree: tree.update(decoder=METASPACE),
+        "decoder",
+        "café au lait\n",
+        "Metaspace",
+    ),
+    "ids": Row("bert", shift_ids, "ids", "the aardvark and the zebra", "ids +1 from 20000"),
+}

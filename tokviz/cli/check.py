@@ -1,0 +1,31 @@
+"""Fail if a tokenizer departs from its snapshot."""
+
+import argparse
+from pathlib import Path
+
+from tokviz.cli import options
+from tokviz.cli.diff import present
+from tokviz.cli.progress import progress_bar
+from tokviz.compare.snapshots.checking import check
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
+    parser.add_argument("snapshot", metavar="FILE", type=Path, help="from `tokviz snapshot`")
+    parser.add_argument(
+        "--allow-unexercised",
+        action="store_true",
+        help="pass a change of the definition that no text exercised",
+    )
+    options.add_json(parser)
+    options.add_html(parser)
+    options.add_loading(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with progress_bar("Checking") as progress:
+        (source,) = options.open_sources([arguments.tokenizer], arguments)
+        result = check(source, arguments.snapshot, progress)
+    present(result, arguments)
+    unproven = any(change.stage for change in result.unexercised)
+    return int(result.verdict == "different" or (unproven and not arguments.allow_unexercised))

@@ -1,0 +1,42 @@
+"""Find where two tokenizers differ, and why."""
+
+import argparse
+
+from rich.console import Console
+
+from tokviz.cli import options
+from tokviz.cli.progress import progress_bar
+from tokviz.compare.diffing import diff
+from tokviz.compare.result import Diff
+from tokviz.corpus.reading import Corpus
+from tokviz.render import diff_html
+from tokviz.render.diff_terminal import print_diff
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", help=options.NAME_HELP)
+    parser.add_argument("new", metavar="NEW")
+    one_of = parser.add_mutually_exclusive_group()
+    one_of.add_argument("--text", metavar="T", help="compare on this text alone")
+    options.add_corpus(parser, one_of)
+    options.add_json(parser)
+    options.add_html(parser)
+    options.add_loading(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with progress_bar("Comparing") as progress:
+        old, new = options.open_sources([arguments.old, arguments.new], arguments)
+        corpus = options.corpus_of(arguments, progress)
+        result = diff(old, new, corpus if arguments.text is None else Corpus(text=arguments.text))
+    present(result, arguments)
+    return int(result.verdict == "different")
+
+
+def present(result: Diff, arguments: argparse.Namespace) -> None:
+    if arguments.html:
+        options.write(arguments.html, diff_html.report(result))
+    if arguments.json:
+        options.print_json(result.to_dict())
+    else:
+        print_diff(Console(), result)

@@ -1,0 +1,32 @@
+"""Record a tokenizer's ids and definition, for `tokviz check`."""
+
+import argparse
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from tokviz.cli import options
+from tokviz.cli.progress import progress_bar
+from tokviz.compare.snapshots.recording import record
+from tokviz.core.wording import counted
+from tokviz.render.labels import visible
+from tokviz.render.terminal import line, print_notices
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+    options.add_corpus(parser)
+    options.add_loading(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with progress_bar("Recording") as progress:
+        (source,) = options.open_sources([arguments.tokenizer], arguments)
+        corpus = options.corpus_of(arguments, progress)
+        count = record(source, corpus, arguments.out)
+    console = Console(stderr=True)
+    print_notices(console, [*source.card.notices, *(corpus.notices if corpus else ())])
+    line(console, Text(visible(f"Recorded {counted(count, 'text')} in {arguments.out}.")))
+    return 0

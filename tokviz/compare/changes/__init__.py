@@ -1,0 +1,1 @@
+"""What changed between two definitions of one family, and definitions in between."""

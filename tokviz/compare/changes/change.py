@@ -1,0 +1,35 @@
+"""One change to a definition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tokviz.core.definition import Merge, Stage
+
+MOST_SEPARATE = 4
+"""More changes of one kind than this are summed up as one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """Making it means taking the entries that it lists from the new definition."""
+
+    stage: Stage
+    summary: str
+    step: tuple[int, str | None] | None = None
+    """A place among the stage's paired steps, and a setting there or else the whole step."""
+    added: Sequence[str] = ()
+    pieces: Sequence[str] = ()
+    scores: Sequence[str] = ()
+    merges: Sequence[Merge] = ()
+
+    rivals: Sequence[str] = ()
+    """Pieces whose merges now come in another order relative to these."""
+    literals: Sequence[str] = ()
+    """The strings and patterns in the changed settings."""
+    lengths: Sequence[int] = ()
+    """The numbers in them."""
+
+    @property
+    def focus(self) -> list[str]:
+        """The model's pieces that it concerns. None, if it is a change of settings."""
+        return [*dict.fromkeys([*self.pieces, *self.scores, *map("".join, self.merges)])]

@@ -1,0 +1,1 @@
+"""Texts on which two tokenizers are likely to differ."""

@@ -1,0 +1,1 @@
+"""A record of what a tokenizer does, to hold later versions to."""

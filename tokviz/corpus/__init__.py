@@ -1,0 +1,1 @@
+"""Read documents, and run a job over them."""

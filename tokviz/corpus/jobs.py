@@ -1,0 +1,49 @@
+"""Run a job over each batch of a corpus, on all cores, with few batches in memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import islice
+from typing import Protocol, TypeVar
+
+from tokviz.core import workers
+from tokviz.formats.isolation import CORES, run_isolated, stay_here
+from tokviz.formats.sources import Source
+
+T = TypeVar("T")
+
+_ALONE = 4
+
+
+class _Texts(Protocol):
+    @property
+    def texts(self) -> list[str]: ...
+
+
+B = TypeVar("B", bound=_Texts)
+
+
+def map_batches(
+    job: Callable[[B], T], batches: Iterable[B], sources: Sequence[Source]
+) -> Iterator[T]:
+    """The results in order. A native library already spreads a batch over the cores; further
+    workers fill the time that each spends in Python, once the corpus is worth their start."""
+
+    def run(batch: B, spread: bool) -> T:
+        size = sum(map(len, batch.texts)) + workers.LOADING
+        return run_isolated(partial(job, batch), sources, size, slow=True, spread=spread)
+
+    batches = iter(batches)
+    yield from (run(batch, spread=False) for batch in islice(batches, _ALONE))
+    pending: deque[Future[T]] = deque()
+    pool = ThreadPoolExecutor(1 if stay_here(sources) else CORES)
+    try:
+        for batch in batches:
+            pending.append(pool.submit(run, batch, spread=True))
+            if len(pending) > 2 * CORES:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,71 @@
+"""HTML fragments, and one file around them that works offline. All text is escaped here."""
+
+import base64
+import html
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from tokviz.render import token_view
+from tokviz.render.labels import escape
+
+_FOLDER = Path(__file__).with_name("report")
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:"
+
+
+@cache
+def style() -> str:
+    """For the fragments."""
+    return _asset("fragments.css")
+
+
+def document(title: str, body: Iterable[str]) -> str:
+    return (
+        f'<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{escape(title)} · tokviz</title><style>{_asset('page.css')}{style()}</style>"
+        f"</head><body><main><h1>{escape(title)}</h1>{''.join(body)}</main>"
+        f'<template id="view-style"><style>{token_view.style()}</style></template>'
+        f'<script type="module">{token_view.script()}{_asset("page.js")}</script></body></html>\n'
+    )
+
+
+def framed(page: str) -> str:
+    """For a notebook, whose styles and scripts must not mix with the page's."""
+    return (
+        f'<iframe title="tokviz" srcdoc="{html.escape(page)}" '
+        'style="width: 100%; height: 480px; border: 0; resize: vertical"></iframe>'
+    )
+
+
+def view(packed: bytes | None) -> str:
+    return f'<div data-tokens="{base64.b64encode(packed).decode()}"></div>' if packed else ""
+
+
+def notices(texts: Iterable[str]) -> str:
+    return "".join(f'<p class="tv-note" role="note">{escape(text)}</p>' for text in texts)
+
+
+def titled(title: str, content: str) -> str:
+    return content and f'<h2 class="tv-title">{escape(title)}</h2>{content}'
+
+
+def cells(texts: Sequence[str]) -> str:
+    """Each in a box, with its spaces to be seen."""
+    boxes = (f'<code dir="ltr">{escape(text).replace(" ", "␣")}</code>' for text in texts if text)
+    return " ".join(boxes) or "nothing"
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Empty if there are no rows."""
+    body = "".join(
+        "<tr>" + "".join(f"<td><bdi>{escape(cell)}</bdi></td>" for cell in row) + "</tr>"
+        for row in rows
+    )
+    head = "".join(f'<th scope="col">{escape(heading)}</th>' for heading in headings)
+    return body and f'<table class="tv-table"><tr>{head}</tr>{body}</table>'
+
+
+def _asset(name: str) -> str:
+    return (_FOLDER / name).read_text(encoding="utf-8")

@@ -1,0 +1,78 @@
+"""Choose a corpus, for the pages that take one."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import streamlit as st
+
+from tokviz.core.errors import TokvizError
+from tokviz.core.files import stamp
+from tokviz.core.resources import SAMPLE_TEXTS
+from tokviz.corpus.reading import Corpus
+from tokviz.ui.corpora import Offer
+from tokviz.ui.shelf import Shelf
+from tokviz.ui.uploads import own_uploads
+from tokviz.ui.widgets import encoding_box, message, per_session
+
+SAMPLES = "Sample sentences (16 languages)"
+
+
+class Picked(NamedTuple):
+    corpus: Corpus
+    key: object
+    """Changes with the choice, and with the files."""
+
+
+def pick(shelf: Shelf, key: str, default: str | None = None) -> Picked | None:
+    offers = {SAMPLES: Offer(SAMPLE_TEXTS / "parallel"), **shelf.corpora}
+    typing = "" if shelf.shared else ", or type a path"
+    per_session(key, lambda: default)
+    label = st.selectbox(
+        "Corpus",
+        [*offers],
+        index=None,
+        key=key,
+        persist_state="session",
+        placeholder=f"Choose one{typing}" if default else f"None. Choose one{typing}",
+        accept_new_options=not shelf.shared,
+    )
+    with st.popover("Files and fields", icon=":material/upload_file:"):
+        uploader = f"corpus-files-{len(shelf.corpora)}"
+        st.file_uploader(
+            "Upload text, JSON Lines, CSV, TSV or Parquet",
+            accept_multiple_files=True,
+            key=uploader,
+            on_change=_store,
+            args=(shelf, uploader, key),
+        )
+        kept: dict[str, Any] = {"persist_state": "session"}
+        field = st.text_input("Field with the text", "text", key="corpus_field", **kept)
+        group = st.text_input("Group by", key="corpus_group", placeholder="The file's name", **kept)
+        encoding = encoding_box("corpus_encoding")
+    if error := st.session_state.pop("corpus_error", None):
+        message(error)
+    if label is None or (label not in offers and shelf.shared):
+        return None
+    path, roots = offers.get(label) or Offer(Path(label.strip().strip("\"'")))
+    remedy = "Choose its encoding under Files and fields."
+    corpus = Corpus([path], field.strip(), group.strip() or None, encoding, remedy, roots)
+    try:
+        stamps = [stamp(file) for file in replace(corpus).files()]
+    except TokvizError:
+        stamps = []  # Reading it says what is wrong.
+    return Picked(corpus, (path, field, group, encoding, stamps))
+
+
+def _store(shelf: Shelf, uploader: str, key: str) -> None:
+    if not (files := st.session_state[uploader]):
+        return
+    try:
+        folder = own_uploads().store([(file.name, file.getvalue()) for file in files])
+    except TokvizError as error:
+        st.session_state.corpus_error = str(error)
+        return
+    more = f" and {len(files) - 1} more" * (len(files) > 1)
+    label = f"Upload {len(shelf.corpora) + 1}: {files[0].name}{more}"
+    shelf.corpora[label] = Offer(folder, (folder,))
+    st.session_state[key] = label
