@@ -1,14 +1,14 @@
 """Time from input to paint in Chromium: `make benchmark`. docs/benchmarks.md has the method."""
 
-import random
 import sys
 import tempfile
 from pathlib import Path
 from statistics import median
 
+from benchmarks.texts import make_text
 from tests import real
 from tests.browser import PASTE, Inspector, app, chromium, free_port, server
-from tokviz.core.samples import parallel_samples, topic_samples
+from tokviz.core.samples import topic_samples
 
 TOKENIZERS = ["gpt2", "smollm2", "bert", "xlmr"]
 RUNS = 3
@@ -41,14 +41,6 @@ BASELINE = """(button, columns) => new Promise((done) => {
   button.click();
   poll();
 })"""
-
-
-def make_text(size, seed):
-    """Whole lines of the samples, in all their languages, in a seeded order."""
-    samples = [*parallel_samples().values(), *topic_samples().values()]
-    lines = [line for sample in samples for line in sample.split("\n")]
-    chosen = random.Random(seed).choices(lines, k=size // 20)
-    return "\n".join(chosen).encode()[:size].decode(errors="ignore")
 
 
 def timed(inspector, text, act):

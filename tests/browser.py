@@ -120,6 +120,9 @@ class Inspector:
         box.fill(title)
         self.page.get_by_role("option", name=title, exact=True).click()
 
+    def go(self, title):
+        self.page.get_by_role("link", name=title).click()
+
     def press(self, label):
         self.view.get_by_role("button", name=label, exact=True).click()
 

@@ -14,6 +14,7 @@ from tests import real
 from tests.browser import TOKVIZ, Inspector, free_port, server
 from tokviz.core import limits
 from tokviz.core.resources import DEMOS
+from tokviz.corpus.reading import Corpus
 from tokviz.formats import sources
 from tokviz.formats.addresses import Address
 from tokviz.ui.sharing import is_loopback
@@ -127,3 +128,14 @@ def test_two_visitors(browser, shared, launcher, tmp_path):
             time.sleep(0.05)
         assert launcher == "tokviz" or not [*scratch.glob("tokviz-*")]
     assert not [*scratch.glob("tokviz-*")]
+
+
+def test_only_corpora_under_the_launch_paths_are_offered(shared):
+    (shared.parent / "secret" / "notes.txt").write_text("secret")
+    (shared / "texts").mkdir()
+    (shared / "texts" / "a.txt").write_text("public")
+    (shared / "texts" / "b.txt").symlink_to(shared.parent / "secret" / "notes.txt")
+    corpora = Shelf([str(shared)], shared=True).corpora
+    assert [*corpora] == ["shared/texts", "shared/texts/a.txt"]
+    path, roots = corpora["shared/texts"]
+    assert [batch.texts for batch in Corpus([path], roots=roots).batches()] == [["public"]]

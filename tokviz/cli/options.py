@@ -94,6 +94,6 @@ def open_sources(names: Sequence[str], arguments: argparse.Namespace) -> list[So
         if all(address.command is None for address in addresses):
             raise TokvizError("--vocabulary is for an exec: engine, and there is none.")
         vocabulary = replace(locate(arguments.vocabulary), assume=tuple(chosen.items()))
-    sources = [open_isolated(address.spelled_by(vocabulary)) for address in addresses]
+    sources = [open_isolated(address.spelled_by(vocabulary), slow=True) for address in addresses]
     check_used(chosen, (made for source in sources for made in source.assumptions))
     return tell_apart(sources)

@@ -71,7 +71,9 @@ def _inspect(sources: list[Source], arguments: argparse.Namespace) -> list[Token
     else:
         text = arguments.ids
         inspect = partial(Tokenizer.inspect_ids, ids=parse_ids(text))
-    return [run_isolated(partial(inspect, Tokenizer(s)), [s], len(text)) for s in sources]
+    return [
+        run_isolated(partial(inspect, Tokenizer(s)), [s], len(text), slow=True) for s in sources
+    ]
 
 
 def _text(arguments: argparse.Namespace) -> str:

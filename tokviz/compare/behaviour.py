@@ -64,7 +64,7 @@ def _decoding(pieces: Sequence[Piece], before: object, after: object) -> tuple[S
 
 def _differ_by_finishing(old: View, new: View, text: str, a: list[Piece], b: list[Piece]) -> bool:
     """An engine's padding and truncation cannot be switched off, so they show among its pieces."""
-    if old.bare.definition() and new.bare.definition():
+    if old.bare.definition and new.bare.definition:
         return False
     typed = [[p for p in own if p.kind is not Kind.SPECIAL or p.spelling in text] for own in (a, b)]
     short, long = sorted(([piece.bytes for piece in own] for own in typed), key=len)
@@ -106,11 +106,16 @@ def _before_the_model(
     a, b = first.normalized, second.normalized
     if _without_prefix(a, tokens) & _without_prefix(b, tokens):
         both = _each(*(_exactly(data.decode(errors="replace")) for data in seen))
-        cut_by = any(view.bare.definition() and _pre_tokenizes(view) for view in (old, new))
+        cut_by = any(view.bare.definition and _pre_tokenizes(view) for view in (old, new))
         stage = Stage.PRE_TOKENIZER if cut_by else Stage.NORMALIZER
         return Sign(stage, "spaces"), f"Other white space reaches the model: {both}."
     blank = "".join(a.split()) == "".join(b.split())
-    kind = "spaces" if blank else "character" if len(text.strip()) == 1 else "sequence"
+    kind = "spaces" if blank else "character" if len(text) == 1 else "sequence"
+    if not blank and unicodedata.normalize("NFC", a.strip()) == unicodedata.normalize(
+        "NFC", b.strip()
+    ):
+        kind = "composition"
+    a, b = (a, b) if blank else (a.strip(" "), b.strip(" "))
     both = _each(f"makes {_exactly(a)}", _exactly(b))
     return Sign(Stage.NORMALIZER, kind), f"The normalizers differ: of {_exactly(text)}, {both}."
 
@@ -132,6 +137,8 @@ def _at_the_model(
     if fallback[0] != fallback[1] and any(piece.kind is Kind.BYTE_FALLBACK for piece in a + b):
         state = "on" if fallback[1] else "off"
         return Sign(Stage.MODEL, "fallback"), f"Byte fallback is {state} in the new one: {both}."
+    if sorted(piece.bytes for piece in a) == sorted(piece.bytes for piece in b):
+        return Sign(Stage.MODEL, "tie"), f"The models break a tie in other ways: {both}."
     return Sign(Stage.MODEL), f"The models split the same word differently: {both}."
 
 
@@ -149,7 +156,7 @@ def _by_words(old: View, new: View) -> bool:
 
 
 def _pre_tokenizes(view: View) -> bool:
-    own = view.bare.definition()
+    own = view.bare.definition
     return bool(own and own.steps_of(Stage.PRE_TOKENIZER))
 
 

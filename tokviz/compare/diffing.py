@@ -111,8 +111,8 @@ def _match(findings: dict[Key, Finding], tally: Tally) -> tuple[dict[Key, Findin
 def _changes(pair: Pair, findings: dict[Key, Finding]) -> Iterable[Changed]:
     for key, change in enumerate(pair.changes):
         yield Changed(str(change.stage), change.summary, key in findings)
-    for name in pair.asides:
-        yield Changed(None, f"{name} differs.", False)
+    for summary in pair.asides:
+        yield Changed(None, summary, False)
 
 
 def _similarity(pair: Pair) -> Similarity:

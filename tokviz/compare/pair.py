@@ -16,7 +16,7 @@ from tokviz.formats.sources import Source
 
 class Pair:
     def __init__(self, old: Backend, new: Backend, origins: tuple[str, str]) -> None:
-        before, after = old.definition(), new.definition()
+        before, after = old.definition, new.definition
         self.has_engine = before is None or after is None
         self.delta = None
         if before and after and before.family == after.family and _same_kind(old, new):

@@ -22,7 +22,7 @@ UNRELATED = Sign(Stage.MODEL, "unrelated")
 
 _ENGINE_SECONDS = 20
 _MOST_DIAGNOSED = 400
-_MOST_DECODED = 6000
+_MOST_DECODED = 3000
 _TRIES_PER_SIGN = 3
 
 
@@ -74,7 +74,7 @@ class Search:
         if self._texts is not None:
             yield self._texts
             return
-        changes = trial.open if trial else pair.changes
+        changes = trial.open if trial else [c for c in pair.changes if c.stage is not Stage.IDS]
         if lens is Lens.FULL:
             yield ["", "a", "a a", "Hello world"]
             yield self._long_texts([n for change in changes for n in change.lengths])
@@ -95,17 +95,17 @@ class Search:
         yield general.mixtures(2)
         vocabulary = pair.surfaces.texts
         if lens is Lens.DECODED:
-            yield general.packed(vocabulary)[:_MOST_DECODED]
+            yield general.packed(vocabulary[:: len(vocabulary) // (10 * _MOST_DECODED) + 1])
             yield [*general.shuffles(vocabulary, _MOST_DECODED)]
             return
-        yield general.packed(vocabulary, "\n") if len(vocabulary) > 100_000 else vocabulary
+        yield general.packed(vocabulary, "\n") if len(vocabulary) > 5000 else vocabulary
         yield general.unicode_sweep()
         yield general.mixtures(3)
-        yield [*general.shuffles(vocabulary, 20_000)]
+        yield [*general.shuffles(vocabulary, 10_000)]
 
     def _long_texts(self, lengths: list[int]) -> list[str]:
         pair = self._pair
-        for own in (pair.old.backend.definition(), pair.new.backend.definition()):
+        for own in (pair.old.backend.definition, pair.new.backend.definition):
             for step in own.steps_of(Stage.POST_PROCESSOR) if own else ():
                 lengths += [value for value in step.values() if type(value) is int]
         fillers = ["1", "!", "中", "a ", "\n"]

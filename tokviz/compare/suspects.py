@@ -84,9 +84,9 @@ class Trial:
                 self.witnesses[change] = witness
         while self.open and self._hear_together(texts):
             pass
-        if self._hybrids.delta.complete and not self.open:
+        if self._hybrids.delta.complete and self.witnesses:
             return []
-        explained = self._see([*self.witnesses], texts)
+        explained = self._see([*self._suspects] if self.witnesses else [], texts)
         return [texts[n] for n in unequal(explained, self._new.see(texts, self._lens))]
 
     def _hear_together(self, texts: list[str]) -> bool:
@@ -104,11 +104,13 @@ class Trial:
 
     def _witness(self, known: list[Change], changes: list[Change], texts: list[str]) -> str | None:
         def holds(text: str) -> bool:
-            return self._differs(text) and bool(self._explained(known, changes, [text]))
+            # Left free to, a change that only undoes a known one shrinks to where nothing differs.
+            counts = bool(known) or self._differs(text)
+            return counts and bool(self._explained(known, changes, [text]))
 
         hits = (text for text in self._explained(known, changes, texts) if self._differs(text))
         shrunk = [shrink(text, holds) for text, _ in zip(hits, range(_SHRUNK), strict=False)]
-        return plainest(shrunk)[0] if shrunk else None
+        return next(filter(self._differs, plainest(shrunk)), None)
 
     def _explained(self, known: list[Change], changes: list[Change], texts: list[str]) -> list[str]:
         wanted = self._new.see(texts, self._lens)

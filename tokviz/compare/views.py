@@ -14,6 +14,8 @@ from tokviz.core.errors import native_errors
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.text import Ints
 
+_MANY = 50_000
+
 
 class Lens(Enum):
     BARE = auto()
@@ -29,9 +31,9 @@ class Codebook:
         self.by_spelling = by_spelling
         self._codes: dict[Hashable, int] = {}
 
-    def code(self, backend: Backend, piece: Piece) -> int:
-        key = piece.spelling if self.by_spelling else backend.meaning(piece)
-        return self._codes.setdefault(key, len(self._codes))
+    def codes(self, backend: Backend, pieces: Sequence[Piece]) -> list[int]:
+        keys = (p.spelling for p in pieces) if self.by_spelling else map(backend.meaning, pieces)
+        return [self._codes.setdefault(key, len(self._codes)) for key in keys]
 
 
 class View:
@@ -43,7 +45,7 @@ class View:
 
     @cached_property
     def bare(self) -> Backend:
-        own = self.backend.definition() if self.backend.card.limits_length else None
+        own = self.backend.definition if self.backend.card.limits_length else None
         return own.build(unfinished(own)) if own and own.build else self.backend
 
     def encode(self, texts: list[str], lens: Lens) -> Encoded:
@@ -76,7 +78,9 @@ class View:
         return table[ids]
 
     def _look_up(self, backend: Backend, ids: Ints) -> list[int]:
-        return [self._codebook.code(backend, backend.known_piece(id)) for id in ids.tolist()]
+        ready = {piece.id: piece for piece in backend.pieces} if len(ids) > _MANY else {}
+        pieces = [ready.get(id) or backend.known_piece(id) for id in ids.tolist()]
+        return self._codebook.codes(backend, pieces)
 
     def _decode(self, ids: list[int]) -> Hashable:
         with native_errors(f"{self.origin}: the tokenizer failed to decode", "Correct that in it."):

@@ -74,7 +74,7 @@ def are_unrelated(shared: int, smaller_size: int) -> bool:
 
 def _by_meaning(backend: Backend) -> dict[bytes, Piece]:
     pieces: dict[bytes, Piece] = {}
-    for piece in backend.pieces():
+    for piece in backend.pieces:
         key = backend.meaning(piece)
         pieces[key + b"\xfd" + piece.spelling.encode() if key in pieces else key] = piece
     return pieces

@@ -1,8 +1,9 @@
 """What a format must provide. Nothing above `formats` knows which one it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -81,6 +82,7 @@ class Backend(ABC):
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         """The native text. `keep_specials` counts only where the native decoder has the choice."""
 
+    @cached_property
     def definition(self) -> Definition | None:
         """None where it cannot be known, as for another program."""
         return None
@@ -89,9 +91,10 @@ class Backend(ABC):
         """None where they cannot be watched."""
         return Stages(text, [Word(text.encode())])
 
-    def pieces(self) -> Iterable[Piece]:
+    @cached_property
+    def pieces(self) -> list[Piece]:
         """The whole vocabulary, by id."""
-        return filter(None, map(self.piece, range(self.card.vocab_size)))
+        return [*filter(None, map(self.piece, range(self.card.vocab_size)))]
 
     def meaning(self, piece: Piece) -> bytes:
         """What tells the piece from others, however a format spells it."""

@@ -16,6 +16,16 @@ Merge = tuple[str, ...]
 TEXT_SLOT = "$A"
 """Stands for the text among the tokens of a `Template` step."""
 
+ASIDES = {
+    "dropout": "BPE dropout, which tokviz switches off,",
+    "offsets": "A setting for offsets, type ids or pairs of texts",
+    "roles": "The choice of BOS, EOS and padding",
+    "spare_ids": "The text of ids that no character gives",
+    "flavor": "The flavor's rule for ids 0 to 3",
+    "single_eos": "ByT5's rule against a second EOS",
+    "llama_cpp": "The decoding, which is llama.cpp's on one side,",
+}
+
 
 class Stage(StrEnum):
     ADDED_TOKENS = "added_tokens"
@@ -43,7 +53,7 @@ class Definition:
     added: Mapping[str, Step] = field(default_factory=dict)
     """The `id` and the flags of each token that is matched before the model runs."""
     aside: Mapping[str, object] = field(default_factory=dict)
-    """Settings that no single text's ids can show, each under a phrase for it."""
+    """Settings that no step records, by their keys in `ASIDES`."""
     opaque: bool = False
     """Whether code around it can do more than it says, so that equality proves nothing."""
     build: Callable[["Definition"], "Backend"] | None = field(default=None, compare=False)

@@ -13,8 +13,11 @@ def native_errors(context: str, remedy: str = "") -> Iterator[None]:
     """Report whatever a native library raises as `context: its message. remedy`."""
     try:
         yield
-    except (TokvizError, KeyboardInterrupt, SystemExit, MemoryError):
+    except (TokvizError, MemoryError):
         raise
-    except BaseException as error:  # A Rust panic is no Exception, and has no importable class.
+    except BaseException as error:
+        # A Rust panic is no Exception, and has no importable class.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         cause = " ".join(str(error).split())[:400].rstrip(".")
         raise TokvizError(f"{context}: {cause}. {remedy}".rstrip()) from error

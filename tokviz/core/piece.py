@@ -1,8 +1,8 @@
 """An entry of a vocabulary."""
 
 import builtins
-from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 
 class Kind(StrEnum):
@@ -13,8 +13,7 @@ class Kind(StrEnum):
     UNKNOWN = "unknown"
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(NamedTuple):
     id: int
     spelling: str
     """As the vocabulary stores it: `Ġthe`, `##ing`, `<0xE2>`."""
@@ -34,7 +33,7 @@ class Piece:
         return self.spelling.encode() if self.kind is Kind.SPECIAL else self.bytes
 
     def as_special(self) -> "Piece":
-        return replace(self, bytes=b"", kind=Kind.SPECIAL, byte_piece=False)
+        return self._replace(bytes=b"", kind=Kind.SPECIAL, byte_piece=False)
 
 
 def fallback_piece(id: int, spelling: str) -> Piece:

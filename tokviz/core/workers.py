@@ -5,6 +5,7 @@ and no check beforehand catches every case. A worker ends itself when it runs ou
 """
 
 import faulthandler
+import gc
 import os
 import pickle
 import subprocess
@@ -150,6 +151,7 @@ def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not mix with the answers.
     _cap_memory()
+    gc.set_threshold(100_000)  # Vocabularies are many small objects, and none is in a cycle.
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
         try:

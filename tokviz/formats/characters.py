@@ -1,6 +1,7 @@
 """Character vocabularies: `{"type": "char", "itos": [...], "stoi": {...}}`."""
 
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -62,10 +63,11 @@ class Characters(Backend):
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return "".join(self._itos[id] for id in ids)
 
+    @cached_property
     def definition(self) -> Definition:
         order = {"type": "Specials", "order": [piece.spelling for piece in self.card.specials]}
         spare = [(id, text) for id, text in enumerate(self._itos) if self._stoi.get(text) != id]
-        aside = {"The text of ids that no character gives": spare}
+        aside = {"spare_ids": spare}
         return Definition("char", {Stage.ADDED_TOKENS: [order]}, self._stoi, aside=aside)
 
     def _ids(self, units: list[str]) -> Ints:

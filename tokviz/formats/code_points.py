@@ -1,5 +1,6 @@
 """Code-point vocabularies: `{"type": "codepoint", "id_to_char": [...]}`."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -53,5 +54,6 @@ class CodePoints(Backend):
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return "".join(self._texts[id] for id in ids)
 
+    @cached_property
     def definition(self) -> Definition:
         return Definition("codepoint", {}, self._ids)

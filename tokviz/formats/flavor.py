@@ -1,7 +1,7 @@
 """Flavor directories: a `meta.json` beside a SentencePiece model or a byte-level BPE."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from tokviz.core.backend import Backend, Encoded
@@ -85,14 +85,16 @@ class Flavor(Backend):
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return self._inner.decode([id for id in ids if id >= len(SPECIALS)], keep_specials)
 
-    def pieces(self) -> Iterable[Piece]:
-        return map(_reserve, self._inner.pieces())
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        return [*map(_reserve, self._inner.pieces)]
 
     def stages(self, text: str) -> Stages | None:
         return self._inner.stages(text)
 
+    @cached_property
     def definition(self) -> Definition | None:
-        own = self._inner.definition()
+        own = self._inner.definition
         if own is None:
             return None
         finishing = [s for s in own.steps_of(Stage.POST_PROCESSOR) if s["type"] != "Template"]
@@ -100,7 +102,7 @@ class Flavor(Backend):
         return replace(
             own,
             steps={**own.steps, Stage.POST_PROCESSOR: finishing},
-            aside={**own.aside, "The flavor's rule for ids 0 to 3": True},
+            aside={**own.aside, "flavor": True},
             build=build and (lambda altered: Flavor(self._meta, build(altered))),
         )
 

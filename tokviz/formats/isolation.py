@@ -18,11 +18,11 @@ _QUICK = workers.Pool(2)
 _SLOW = workers.Pool(max(CORES, 2))
 
 
-def open_isolated(address: Address) -> Source:
+def open_isolated(address: Address, slow: bool = False) -> Source:
     job = partial(open_cached, address, address.fingerprint())
     if address.command is not None or address.path is None:
         return job()
-    return _QUICK.run(job, str(address.path), key=(address,))
+    return (_SLOW if slow else _QUICK).run(job, str(address.path), key=(address,))
 
 
 def run_isolated(

@@ -1,5 +1,7 @@
 """The tokenizer whose 256 ids are the UTF-8 bytes."""
 
+from functools import cached_property
+
 import numpy as np
 
 from tokviz.core.backend import Backend, Card
@@ -31,5 +33,6 @@ class RawBytes(Backend):
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return bytes(ids).decode(errors="replace")
 
+    @cached_property
     def definition(self) -> Definition:
         return Definition("bytes", {}, {spelling: id for id, spelling in enumerate(_SPELLINGS)})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +65,15 @@ class SentencePieceModel(Backend):
             return Piece(id, entry.piece, kind=kind)
         return Piece(id, entry.piece, entry.piece.replace(_MARKER, " ").encode(), kind)
 
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        return [
+            Piece(id, entry.piece, entry.piece.replace(_MARKER, " ").encode())
+            if entry.type == _NORMAL
+            else self.known_piece(id)
+            for id, entry in enumerate(self._model.pieces)
+        ]
+
     def find(self, spelling: str) -> int | None:
         id: int = self._native.piece_to_id(spelling)
         return id if self._model.pieces[id].piece == spelling else None
@@ -103,6 +112,7 @@ class SentencePieceModel(Backend):
         normalized = self._native.normalize(text).replace(_MARKER, " ")
         return Stages(normalized, [Word(normalized.encode())] if normalized else [])
 
+    @cached_property
     def definition(self) -> Definition:
         def build(definition: Definition) -> Backend:
             return SentencePieceModel(self._path, sentencepiece_proto.write(definition))

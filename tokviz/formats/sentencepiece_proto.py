@@ -44,7 +44,7 @@ def read(model: Any) -> Definition:
             for id, piece, kind in odd
             if kind in (_CONTROL, _USER_DEFINED)
         },
-        aside={"The choice of BOS, EOS and padding": [getattr(trainer, role) for role in _ROLES]},
+        aside={"roles": [getattr(trainer, role) for role in _ROLES]},
     )
 
 

@@ -1,9 +1,9 @@
 """One change to a definition."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tokviz.core.definition import Merge, Stage
+from tokviz.core.definition import ASIDES, Merge, Stage
 
 MOST_SEPARATE = 4
 """More changes of one kind than this are summed up as one."""
@@ -33,3 +33,12 @@ class Change:
     def focus(self) -> list[str]:
         """The model's pieces that it concerns. None, if it is a change of settings."""
         return [*dict.fromkeys([*self.pieces, *self.scores, *map("".join, self.merges)])]
+
+
+def aside_changes(
+    old: Mapping[str, object], new: Mapping[str, object], changes: Sequence[Change]
+) -> list[str]:
+    """A sentence each. A step that comes or goes takes its offset settings along."""
+    keys = [key for key in ASIDES if old.get(key) != new.get(key)]
+    along = any(change.step and change.stage is not Stage.MODEL for change in changes)
+    return [f"{ASIDES[key]} differs." for key in keys if not (along and key == "offsets")]

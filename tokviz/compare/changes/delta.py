@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from tokviz.compare.changes.change import Change
+from tokviz.compare.changes.change import Change, aside_changes
 from tokviz.compare.changes.settings import added_changes, pair_steps, step_changes
 from tokviz.compare.changes.tables import Tables
 from tokviz.core.definition import Definition, Stage, Step
@@ -32,8 +32,7 @@ class Delta:
 
     @property
     def asides(self) -> list[str]:
-        old, new = self.old.aside, self.new.aside
-        return [name for name in dict.fromkeys([*old, *new]) if old.get(name) != new.get(name)]
+        return aside_changes(self.old.aside, self.new.aside, self.changes)
 
     @property
     def complete(self) -> bool:

@@ -5,7 +5,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import product
+from itertools import chain, product
 
 from tokviz.core.samples import parallel_samples, topic_samples
 
@@ -47,7 +47,9 @@ def everyday() -> list[str]:
 
 
 def mixtures(length: int) -> list[str]:
-    return [*map("".join, product(ALPHABET, repeat=length))]
+    """Three in a row matter to regexes, which tell fewer classes apart."""
+    alphabet = ALPHABET if length < 3 else [*"asA1 \t\n\r.'_/\xa0é中\u0301\u0323▁😀"]
+    return [*map("".join, product(alphabet, repeat=length))]
 
 
 def around(token: str) -> list[str]:
@@ -93,13 +95,16 @@ def _full_width(text: str) -> str:
 @cache
 def _characters() -> list[str]:
     """Of the blocks whose characters all behave alike, and of unassigned ones, a sample."""
-    kept = []
-    for code in range(sys.maxunicode + 1):
-        category = unicodedata.category(character := chr(code))
-        uniform = 0x3400 <= code < 0xA000 or 0xAC00 <= code < 0xD7A4 or 0x20000 <= code < 0x2F800
-        if category in ("Cn", "Co"):
-            if code % 4096 == 0 or (category == "Cn" and code < 0x20000 and code % 16 == 0):
-                kept.append(character)
-        elif category != "Cs" and (not (uniform or 0x30000 <= code < 0x40000) or code % 32 == 0):
-            kept.append(character)
-    return kept
+    stretches = [
+        *[
+            range(0x3400),
+            range(0x3400, 0xA000, 32),
+            range(0xA000, 0xAC00),
+            range(0xAC00, 0xD7B0, 32),
+        ],
+        *[range(0xD7B0, 0xD800), range(0xE000, 0xF900, 512), range(0xF900, 0x20000)],
+        *[range(0x20000, 0x33500, 64), range(0x2F800, 0x2FA20), range(0xE0000, 0xE01F0)],
+        range(0x40000, sys.maxunicode, 0x8000),
+    ]
+    characters = map(chr, chain(*stretches))
+    return [c for c in characters if unicodedata.category(c) != "Cn" or ord(c) % 16 == 0]

@@ -44,12 +44,12 @@ class Surfaces:
     def pieces(self) -> list[Piece]:
         """Those of the first tokenizer, and those that only another has."""
         first, *others = self._backends
-        pieces = [*first.pieces()]
+        pieces = [*first.pieces]
         same = {piece.spelling for piece in pieces}
         for other in others:
-            own = other.definition()
+            own = other.definition
             if own is None or not same.issuperset([*own.ids, *own.added]):
-                pieces += [piece for piece in other.pieces() if piece.spelling not in same]
+                pieces += [piece for piece in other.pieces if piece.spelling not in same]
         return pieces
 
     @cached_property

@@ -53,7 +53,7 @@ def check(source: Source, path: Path, progress: Progress | None = None) -> Diff:
 
 class _Inquiry:
     def __init__(self, source: Source, rows: str, damaged: str) -> None:
-        definition = source.backend.definition()
+        definition = source.backend.definition
         try:
             self.drift = Drift.of(json.loads(rows), definition) if definition else None
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -125,9 +125,7 @@ def _conclude(source: Source, rows: str, damaged: str, tally: Tally, recorded: R
         Changed(str(c.stage), c.summary, c.summary in named)
         for c in (drift.changes if drift else [])
     ]
-    changes += [
-        Changed(None, f"{name} differs.", False) for name in (drift.asides if drift else [])
-    ]
+    changes += [Changed(None, summary, False) for summary in (drift.asides if drift else [])]
     notices = [f"{source.name}: {notice}" for notice in source.card.notices]
     if drift is None:
         notices.append("The two definitions cannot be compared, so only the stored texts count.")

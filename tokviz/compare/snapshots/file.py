@@ -126,5 +126,5 @@ class Reader:
             [number for number, _ in rows],
             [str(row.get("group", "")) for _, row in rows],
             [row["ids"] for _, row in rows],
-            [row.get("decoded", row["text"]) for _, row in rows],
+            [str(row.get("decoded", row["text"])) for _, row in rows],
         )

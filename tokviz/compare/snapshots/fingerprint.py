@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tokviz.compare.changes.change import Change
+from tokviz.compare.changes.change import Change, aside_changes
 from tokviz.compare.changes.delta import Delta
 from tokviz.core.definition import Definition, Stage, Step
 
@@ -66,7 +66,7 @@ class Drift:
         )
         return cls(
             [*delta.changes, *tables],
-            [name for name in dict.fromkeys([*aside, *now]) if aside.get(name) != now.get(name)],
+            aside_changes(aside, now, delta.changes),
             [*dict.fromkeys(change.stage for change in tables)],
             None if lost or new.build is None else old,
             complete=not (head["opaque"] or new.opaque) and aside.keys() == now.keys(),

@@ -48,7 +48,7 @@ def results(source: Source, texts: list[str]) -> list[tuple[list[int], str]]:
 
 
 def _prepare(source: Source, with_probes: bool) -> tuple[str, list[Document]]:
-    definition = source.backend.definition()
+    definition = source.backend.definition
     rows = [file.header(source.name, source.card.format)]
     rows += fingerprint.rows(definition) if definition else ()
     probes = [Document(0, text, group) for group, text in _probes(source)] if with_probes else []

@@ -1,6 +1,7 @@
 """Tokenizers that have only a config, because their ids are bytes: ByT5 and Perceiver."""
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from tokviz.core import limits
@@ -57,9 +58,10 @@ class _ByT5(HuggingFace):
     def lay_out(self, text: str, specials: bool) -> Layout:
         return super().lay_out(text, specials and not self._has_ended(text))
 
+    @cached_property
     def definition(self) -> Definition:
-        own = super().definition()
-        return replace(own, aside={**own.aside, "The rule against a second EOS": True})
+        own = super().definition
+        return replace(own, aside={**own.aside, "single_eos": True})
 
     def _has_ended(self, text: str) -> bool:
         return "</s>" in text and super().encode(text, specials=False)[-1] == self.find("</s>")

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -68,14 +69,17 @@ class _AutoTokenizer(Engine):
     def stages(self, text: str) -> Stages | None:
         return self._pipeline.stages(text) if self._pipeline else None
 
+    @cached_property
     def definition(self) -> Definition | None:
-        own = self._pipeline.definition() if self._pipeline else None
+        own = self._pipeline.definition if self._pipeline else None
         return own and replace(own, opaque=True)
 
     def _ids(self, texts: list[str], specials: bool) -> list[list[int]]:
         if not texts:
             return []
-        ids: list[list[int]] = self._native(texts, add_special_tokens=specials)["input_ids"]
+        only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
+        batch = self._native(texts, add_special_tokens=specials, **only_ids)
+        ids: list[list[int]] = batch["input_ids"]
         return ids
 
 

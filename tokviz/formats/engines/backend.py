@@ -1,7 +1,8 @@
 """An engine gives the ids, and another tokenizer's vocabulary spells them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -60,8 +61,9 @@ class Engine(Backend):
     def stages(self, text: str) -> Stages | None:
         return None
 
-    def pieces(self) -> Iterable[Piece]:
-        own = {piece.id: piece for piece in self.vocabulary.pieces()} if self.vocabulary else {}
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        own = {piece.id: piece for piece in self.vocabulary.pieces} if self.vocabulary else {}
         return [piece for _, piece in sorted((own | dict(self._added)).items())]
 
     def meaning(self, piece: Piece) -> bytes:

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -113,11 +114,12 @@ class GgufPipeline(HuggingFace):
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return self.vocabulary.decode(ids, self._stored_spelling, keep_specials, self._prefixed)
 
+    @cached_property
     def definition(self) -> Definition:
-        own = super().definition()
+        own = super().definition
         # Its WordPiece spells every piece in another way than a `tokenizer.json`.
         family = "gguf-wordpiece" if self.card.algorithm == "WordPiece" else own.family
-        return replace(own, family=family, aside={**own.aside, "llama.cpp's decoding": True})
+        return replace(own, family=family, aside={**own.aside, "llama_cpp": True})
 
 
 def _open_bpe(

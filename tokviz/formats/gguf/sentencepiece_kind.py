@@ -1,7 +1,7 @@
 """The vocabularies that came from SentencePiece: `llama` (BPE by score) and `t5` (Unigram)."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -87,8 +87,9 @@ class GgufSentencePiece(Backend):
         ]
         return Stages(b"".join(word.data for word in words).decode(), words)
 
+    @cached_property
     def definition(self) -> Definition:
-        own, tokens = self.inner.definition(), self.vocabulary.tokens
+        own, tokens = self.inner.definition, self.vocabulary.tokens
         before, after = (
             [tokens[id] for id in ids] for ids in (self.roles.before, self.roles.after)
         )

@@ -2,7 +2,6 @@
 
 import copy
 import json
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -95,8 +94,14 @@ class HuggingFace(Backend):
         encoding, layout = self._lay_out_verbatim(text) or self._lay_out_observed(text)
         return self._finish(encoding, layout, specials)
 
-    def pieces(self) -> Iterable[Piece]:
-        return map(self.known_piece, sorted({*self._native.get_vocab().values()}))
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        spellings = {id: spelling for spelling, id in self.definition.ids.items()}
+        odd, plain = {*self._added, *self._unknown_ids()}, self._spelling.piece
+        return [
+            self.known_piece(id) if id in odd else plain(id, spellings[id])
+            for id in sorted(odd.union(spellings))
+        ]
 
     def meaning(self, piece: Piece) -> bytes:
         return self._spelling.with_boundaries(piece) or super().meaning(piece)
@@ -105,21 +110,18 @@ class HuggingFace(Backend):
         guards.check_words(self._path, self._native, text)
         return self._placer.stages(text, self._observer.observe(text).splits)
 
-    def definition(self) -> Definition:
-        return self._definition
-
     @cached_property
-    def _definition(self) -> Definition:
+    def definition(self) -> Definition:
         definition = defining.read(self._native, json.loads(self._text)["model"])
         return replace(definition, build=self._altered)
 
     def _altered(self, definition: Definition) -> Backend:
         twin = copy.copy(self)
-        for cached in ("_observer", "_placer"):
+        for cached in ("_observer", "_placer", "pieces"):
             vars(twin).pop(cached, None)
         with native_errors(f"{self._path}: not valid with this change"):
-            twin._adopt(*defining.build(definition, self._definition, self._native))
-        twin._definition = replace(definition, build=twin._altered)
+            twin._adopt(*defining.build(definition, self.definition, self._native))
+        twin.definition = replace(definition, build=twin._altered)
         return twin
 
     @cached_property

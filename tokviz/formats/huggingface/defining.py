@@ -44,13 +44,10 @@ def read(native: Tokenizer, model: dict[str, Any]) -> Definition:
         token.content: {"id": id} | {flag: getattr(token, flag) for flag in FLAGS}
         for id, token in sorted(native.get_added_tokens_decoder().items())
     }
-    aside = {
-        "BPE dropout, which tokviz switches off,": model.get("dropout") or None,
-        "What concerns only offsets, type ids and pairs of texts": [
-            *(_aside(step) for step in [*raw[Stage.PRE_TOKENIZER], *raw[Stage.DECODER]]),
-            *map(_aside, [*processors, native.truncation or {}, native.padding or {}]),
-        ],
-    }
+    others = [*raw[Stage.DECODER], *processors, native.truncation or {}, native.padding or {}]
+    offsets = [step["trim_offsets"] for step in raw[Stage.PRE_TOKENIZER] if "trim_offsets" in step]
+    aside = {"dropout": model.get("dropout") or None}
+    aside["offsets"] = [*offsets, *filter(None, map(_aside, others))]
     return Definition(
         "huggingface",
         {stage: [_essence(step, stage) for step in found] for stage, found in raw.items()}

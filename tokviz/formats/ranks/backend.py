@@ -1,6 +1,7 @@
 """The backend for rank files and `tekken.json`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,7 @@ class Ranks(Backend):
             words += [Word(word.encode(), added=number % 2 == 1) for word in found]
         return Stages(text, words)
 
+    @cached_property
     def definition(self) -> Definition:
         table = self._table
         ids = {spell_bytes(data): id for id, data in sorted(self._bytes.items())}
