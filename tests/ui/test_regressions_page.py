@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -30,7 +31,7 @@ def test_the_example_and_the_way_to_inspect(visitor):
     expect(page.locator(".tv-verdict")).to_contain_text("4 causes")
     stages = ["1. added tokens", "2. normalizer", "3. pre-tokenizer", "4. model"]
     expect(page.locator(".tv-stage")).to_have_text(stages)
-    expect(page.locator(".st-key-witness-4 .chip .label")).to_have_text(["␣the", "␣th", "e"])
+    expect(page.locator(".st-key-witness-4 .cell .chip .label")).to_have_text(["␣the", "␣th", "e"])
     page.get_by_role("button", name="Open in Inspect").last.click()
     expect(visitor.editor).to_have_value(" the")
     expect(visitor.lanes).to_have_text(["bpe_demo", "bpe_regressed"])
@@ -60,8 +61,8 @@ def test_the_vocabulary_diff_and_pasted_ids(visitor):
     visitor.choose("New", "demo:pa")
     expect(page.locator(".tv-verdict")).to_contain_text("Unrelated")
     visitor.tab("Vocabulary diff")
-    page.get_by_label("Filter").fill(" river")
-    expect(page.get_by_text("1 of ")).to_be_visible()
+    page.get_by_label("Filter").fill("428")
+    expect(page.get_by_text(re.compile(r"^[12] of [0-9,]+ pieces"))).to_be_visible()
     visitor.tab("Ids from another engine")
     page.get_by_label("Text", exact=True).fill(" the")
     page.get_by_label("The ids that another engine gave").fill("[358, 72]")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from tokviz.compare.changes.change import Change
 from tokviz.compare.changes.delta import Delta
 from tokviz.compare.shrinking import plainest, shrink
-from tokviz.compare.views import Lens, View, unequal, unfinished
+from tokviz.compare.views import Lens, View, unequal
 from tokviz.core.backend import Backend
 from tokviz.core.definition import Stage
 from tokviz.core.errors import TokvizError
@@ -45,7 +45,7 @@ class Hybrids:
         definition = self.delta.making([c for c in self.delta.changes if c in changes])
         assert definition.build
         try:
-            return self._view(definition.build(definition if finished else unfinished(definition)))
+            return self._view(definition.build(definition if finished else definition.unfinished()))
         except TokvizError:
             return None
 

@@ -1,7 +1,6 @@
 """What a tokenizer makes of many texts, in a form that can be compared with another's."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
 from itertools import pairwise
@@ -9,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 
 from tokviz.core.backend import Backend, Encoded
-from tokviz.core.definition import Definition, Stage
 from tokviz.core.errors import native_errors
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.text import Ints
@@ -43,10 +41,9 @@ class View:
         self._codebook, self._skips = codebook, skips
         self._tables: dict[Backend, Ints] = {}
 
-    @cached_property
+    @property
     def bare(self) -> Backend:
-        own = self.backend.definition if self.backend.card.limits_length else None
-        return own.build(unfinished(own)) if own and own.build else self.backend
+        return self.backend.unlimited
 
     def encode(self, texts: list[str], lens: Lens) -> Encoded:
         with native_errors(f"{self.origin}: the tokenizer failed on a text", "Correct that in it."):
@@ -93,10 +90,6 @@ class View:
     @cached_property
     def _special_ids(self) -> set[int]:
         return {piece.id for piece in self.bare.card.specials if piece.kind is not Kind.NORMAL}
-
-
-def unfinished(definition: Definition) -> Definition:
-    return replace(definition, steps={**definition.steps, Stage.POST_PROCESSOR: []})
 
 
 def as_rows(values: Ints, lengths: Ints) -> list[bytes]:

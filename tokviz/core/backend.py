@@ -1,8 +1,8 @@
 """What a format must provide. Nothing above `formats` knows which one it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -31,7 +31,11 @@ class Card:
     eos: int | None = None
     pad: int | None = None
     chat_template: str | None = None
+    named_tokens: Mapping[str, str] = field(default_factory=dict)
+    """What the config files call `bos_token` and so on."""
     notices: Sequence[str] = ()
+    disputes: Sequence[str] = ()
+    """Those of the notices that say where a config file contradicts the tokenizer."""
 
 
 class Encoded(NamedTuple):
@@ -87,9 +91,15 @@ class Backend(ABC):
         """None where it cannot be known, as for another program."""
         return None
 
+    @cached_property
+    def unlimited(self) -> "Backend":
+        """The same tokenizer, but one that neither truncates nor pads."""
+        own = self.definition if self.card.limits_length else None
+        return own.build(own.unfinished()) if own and own.build else self
+
     def stages(self, text: str) -> Stages | None:
         """None where they cannot be watched."""
-        return Stages(text, [Word(text.encode())])
+        return Stages(text, [Word(text.encode(), False, text, self.encode(text, False).tolist())])
 
     @cached_property
     def pieces(self) -> list[Piece]:

@@ -1,7 +1,7 @@
 """A tokenizer's definition in one shape for every format, so that two can be compared."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -54,11 +54,17 @@ class Definition:
     """The `id` and the flags of each token that is matched before the model runs."""
     aside: Mapping[str, object] = field(default_factory=dict)
     """Settings that no step records, by their keys in `ASIDES`."""
+    claims: Sequence[tuple[str, str, int]] = field(default=(), compare=False)
+    """Where the file states a token's id a second time: the place, the token and the id."""
     opaque: bool = False
     """Whether code around it can do more than it says, so that equality proves nothing."""
     build: Callable[["Definition"], "Backend"] | None = field(default=None, compare=False)
     """Makes a tokenizer of an altered definition, where the format can. It is quick if `ids`,
     `scores` and `merges` are the very objects that are here, and the model's step is equal."""
+
+    def unfinished(self) -> "Definition":
+        """Without the template, truncation and padding."""
+        return replace(self, steps={**self.steps, Stage.POST_PROCESSOR: []})
 
     def steps_of(self, stage: Stage) -> Sequence[Step]:
         return self.steps.get(stage, [])
@@ -68,6 +74,9 @@ class Word(NamedTuple):
     data: bytes
     added: bool = False
     """Whether it is an added token, with any white space that it swallowed."""
+    spelled: str = ""
+    """As the model gets it."""
+    ids: Sequence[int] = ()
 
 
 class Stages(NamedTuple):

@@ -26,7 +26,7 @@ def place(text: str, ids: Ints, lookup: Callable[[int], Piece]) -> Layout:
     joined = b"".join(spelled).decode(errors="surrogateescape").translate(_ONE_BYTE)
     if joined == text:
         return layout
-    return Alignment.from_edits(text, joined, _edits(text, joined)).project(layout)
+    return Alignment.from_edits(text, joined, edits_between(text, joined)).project(layout)
 
 
 def _surface(piece: Piece, data: bytes) -> bytes:
@@ -44,7 +44,7 @@ def _omit_template(spelled: list[bytes], pieces: list[Piece], data: bytes) -> No
             spelled[number] = b""
 
 
-def _edits(text: str, joined: str) -> list[Edit]:
+def edits_between(text: str, joined: str) -> list[Edit]:
     """Touching edits are one, so that an unknown token covers all the text that it replaced."""
     from rapidfuzz.distance import Levenshtein  # Most runs never need it.
 

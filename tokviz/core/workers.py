@@ -17,7 +17,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tokviz.core import limits
 from tokviz.core.errors import TokvizError
@@ -36,11 +36,27 @@ _allowed: list[float] = []
 """In a worker, the seconds that each open `patience` allows. Elsewhere, empty."""
 
 
+class Caps(NamedTuple):
+    """What a pool's workers may take, and what to say of one that took more."""
+
+    stalled: str = (
+        "the tokenizer did not finish in time. Look for a regex in it that backtracks, or allow "
+        f"more seconds with {limits.TIMEOUT_VARIABLE}."
+    )
+    died: str = (
+        "the tokenizer crashed or ran out of memory. Try a shorter text. If that fails too, the "
+        "file is at fault: export it again."
+    )
+    time_share: float = 1
+    memory: int = 0
+    """In bytes. By default half of the machine's, which spares the system a choice of victim."""
+
+
 class Pool:
     """Workers start when they are needed, and end with this process."""
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, size: int, caps: Caps | None = None) -> None:
+        self._size, self._caps = size, caps or Caps()
         self._idle: list[_Worker] = []
         self._busy: list[_Worker] = []
         self._changed = threading.Condition()
@@ -48,7 +64,7 @@ class Pool:
     def run(self, job: Callable[[], T], origin: str, size: int = 0, key: Hashable = None) -> T:
         """`origin` opens the message if the worker dies. A job's time grows with `size`, its
         bytes of input. Jobs with one `key` go to one worker, which has their tokenizer open."""
-        seconds = limits.seconds(size)
+        seconds = limits.seconds(size) * self._caps.time_share
         worker = self._take(key)
         try:
             outcome = worker.run(job, origin, seconds)
@@ -72,7 +88,7 @@ class Pool:
                 worth_waiting = key is not None and any(key in w.keys for w in self._busy)
                 if warm or not (worth_waiting and time.monotonic() < patient_until):
                     if not self._idle and len(self._busy) < self._size:
-                        self._idle.append(_Worker())
+                        self._idle.append(_Worker(self._caps))
                     if self._idle:
                         break
                 self._changed.wait(_WAIT_FOR_WARM_SECONDS / 4)
@@ -85,7 +101,8 @@ class Pool:
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, caps: Caps) -> None:
+        self._caps = caps
         self.keys: deque[Hashable] = deque(maxlen=16)
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", _START, *filter(None, sys.path)],
@@ -99,7 +116,7 @@ class _Worker:
     def run(self, job: Callable[[], object], origin: str, seconds: float) -> Any:
         assert self.process.stdin
         assert self.process.stdout
-        request = pickle.dumps((os.getcwd(), seconds, job))  # noqa: PTH109
+        request = pickle.dumps((os.getcwd(), seconds, self._caps.memory, job))  # noqa: PTH109
         try:
             self.process.stdin.write(request)
             self.process.stdin.flush()
@@ -110,15 +127,8 @@ class _Worker:
         except BaseException:
             self._stop()
             raise
-        if status == _TIMED_OUT:
-            return TokvizError(
-                f"{origin}: the tokenizer did not finish in time. Look for a regex in it that "
-                f"backtracks, or allow more seconds with {limits.TIMEOUT_VARIABLE}."
-            )
-        return TokvizError(
-            f"{origin}: the tokenizer crashed or ran out of memory (status {status}). "
-            "Try a shorter text. If that fails too, the file is at fault: export it again."
-        )
+        cause = self._caps.stalled if status == _TIMED_OUT else self._caps.died
+        return TokvizError(f"{origin}: {cause}")
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
@@ -150,13 +160,13 @@ def serve() -> None:
     """A worker's main loop."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not mix with the answers.
-    _cap_memory()
     gc.set_threshold(100_000)  # Vocabularies are many small objects, and none is in a cycle.
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
         try:
-            directory, seconds, job = pickle.load(requests)
+            directory, seconds, memory, job = pickle.load(requests)
             os.chdir(directory)
+            _cap_memory(memory)
             _allowed[:] = [seconds]
             _arm()
             answer = pickle.dumps((job(),))
@@ -173,13 +183,12 @@ def serve() -> None:
         job = answer = b""
 
 
-def _cap_memory() -> None:
-    """At half of the machine's, so that the system never has to choose a process to kill."""
+def _cap_memory(most: int) -> None:
     if sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        half = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
+        most = most or os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-        if soft == resource.RLIM_INFINITY or soft > half:
-            resource.setrlimit(resource.RLIMIT_DATA, (half, hard))
+        if soft == resource.RLIM_INFINITY or soft > most:
+            resource.setrlimit(resource.RLIMIT_DATA, (most, hard))

@@ -32,7 +32,7 @@ class CodePoints(Backend):
                 )
             self._ids[character] = id
         self._texts = ["", *characters]
-        self.card = Card("codepoint", "Code points", len(self._texts), [_UNKNOWN])
+        self.card = Card("codepoint", "Code points", len(self._texts), [_UNKNOWN], pad=0)
 
     def piece(self, id: int) -> Piece | None:
         if not 0 <= id < len(self._texts):

@@ -64,8 +64,10 @@ def _open_json(path: Path, text: str, neighbours: Neighbours, assume: Assumption
     kind = str(definition.get("type", "")).lower()
     if isinstance(definition.get("model"), dict):
         backend = HuggingFace(path, definition, text)
-        notices = [*backend.card.notices, *disputes(backend, definition, neighbours)]
-        backend.card = replace(backend.card, notices=notices)
+        found = disputes(backend, definition, neighbours)
+        backend.card = replace(
+            backend.card, notices=[*backend.card.notices, *found], disputes=found
+        )
         return backend
     if kind == "codepoint" or isinstance(definition.get("id_to_char"), list):
         return CodePoints(path, definition)

@@ -46,6 +46,7 @@ def with_roles(backend: Backend, neighbours: Neighbours, recorded: bool) -> Card
         eos=role("eos", card.eos),
         pad=role("pad", _first(card.specials, CUSTOMARY["pad"]) if card.pad is None else card.pad),
         chat_template=card.chat_template or neighbours.chat_template,
+        named_tokens={f"{role}_token": token.content for role, token in neighbours.roles.items()},
         notices=[*card.notices, *dict.fromkeys(neighbours.notices)],
     )
 

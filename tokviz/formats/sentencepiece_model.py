@@ -109,8 +109,10 @@ class SentencePieceModel(Backend):
         return alignment.project(layout)
 
     def stages(self, text: str) -> Stages:
-        normalized = self._native.normalize(text).replace(_MARKER, " ")
-        return Stages(normalized, [Word(normalized.encode())] if normalized else [])
+        spelled = self._native.normalize(text)
+        normalized = spelled.replace(_MARKER, " ")
+        word = Word(normalized.encode(), False, spelled, self._native.encode(text))
+        return Stages(normalized, [word] if normalized else [])
 
     @cached_property
     def definition(self) -> Definition:

@@ -79,12 +79,12 @@ class GgufSentencePiece(Backend):
         return layout.surround(before, after)
 
     def stages(self, text: str) -> Stages:
-        words = [
-            Word(data, True)
-            if token
-            else Word(self.inner.stages(data.decode()).normalized.encode())
-            for _, data, token in self._partitioner.parts(text)
-        ]
+        words: list[Word] = []
+        for _, data, token in self._partitioner.parts(text):
+            if token:
+                words.append(Word(data, True, token.content, [token.id]))
+            else:
+                words += self.inner.stages(data.decode()).words
         return Stages(b"".join(word.data for word in words).decode(), words)
 
     @cached_property

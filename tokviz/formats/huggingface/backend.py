@@ -108,16 +108,16 @@ class HuggingFace(Backend):
 
     def stages(self, text: str) -> Stages:
         guards.check_words(self._path, self._native, text)
-        return self._placer.stages(text, self._observer.observe(text).splits)
+        return self._placer.stages(text, self._observer.observe(text))
 
     @cached_property
     def definition(self) -> Definition:
-        definition = defining.read(self._native, json.loads(self._text)["model"])
+        definition = defining.read(self._native, json.loads(self._text))
         return replace(definition, build=self._altered)
 
     def _altered(self, definition: Definition) -> Backend:
         twin = copy.copy(self)
-        for cached in ("_observer", "_placer", "pieces"):
+        for cached in ("_observer", "_placer", "pieces", "unlimited"):
             vars(twin).pop(cached, None)
         with native_errors(f"{self._path}: not valid with this change"):
             twin._adopt(*defining.build(definition, self.definition, self._native))

@@ -25,8 +25,8 @@ _PLAIN_STAGES = (Stage.NORMALIZER, Stage.PRE_TOKENIZER, Stage.DECODER)
 _ASIDE_KEYS = ("trim_offsets", "stride", "strategy", "pad_type_id", "pad_token")
 
 
-def read(native: Tokenizer, model: dict[str, Any]) -> Definition:
-    """`model` is that part of the file."""
+def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
+    model = stored["model"]
     kind = type(native.model).__name__
     settings = {"type": kind} | {key: getattr(native.model, key) for key in _MODEL_SETTINGS[kind]}
     ids, scores, merges = model["vocab"], {}, []
@@ -57,6 +57,7 @@ def read(native: Tokenizer, model: dict[str, Any]) -> Definition:
         merges,
         added,
         aside,
+        [*_claims(native, stored, processors)],
     )
 
 
@@ -113,6 +114,23 @@ def _aside(step: Step) -> object:
     return {
         key: step[key] for key in (*_ASIDE_KEYS, "add_prefix_space", "use_regex") if key in step
     }
+
+
+def _claims(
+    native: Tokenizer, stored: dict[str, Any], processors: list[Step]
+) -> Iterator[tuple[str, str, int]]:
+    for step in processors:
+        yield from (
+            ("template", step[role][0], step[role][1]) for role in ("cls", "sep") if role in step
+        )
+        for entry in step.get("special_tokens", {}).values():
+            for token, id in zip(entry["tokens"], entry["ids"], strict=False):
+                if token:
+                    yield "template", token, id
+    if pad := native.padding:
+        yield "padding", pad["pad_token"], pad["pad_id"]
+    for added in stored.get("added_tokens") or []:
+        yield "list of added tokens", added["content"], added["id"]
 
 
 def _finishing(native: Tokenizer, processors: list[Step]) -> Iterator[Step]:

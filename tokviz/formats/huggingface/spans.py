@@ -79,14 +79,15 @@ class Placer:
         start, end = words.start[word_of] + np.maximum([start, end] - words.prefix[word_of], 0)
         return alignment.project(Layout(pieces, index, start, end, fate))
 
-    def stages(self, text: str, splits: list[Split]) -> Stages:
-        words = [
-            Word(self._added_text(split), True)
-            if split[2]
-            else Word(self._spelling.to_bytes(split[0]))
-            for split in splits
-        ]
-        return Stages(self._normalize(text, splits).text, words)
+    def stages(self, text: str, seen: Observation) -> Stages:
+        ids: list[list[int]] = [[] for _ in seen.splits]
+        for id, number in zip(seen.encoding.ids, seen.encoding.word_ids, strict=True):
+            ids[number or 0].append(id)
+        words = []
+        for split, own in zip(seen.splits, ids, strict=True):
+            data = self._added_text(split) if split[2] else self._spelling.to_bytes(split[0])
+            words.append(Word(data, bool(split[2]), split[0], own))
+        return Stages(self._normalize(text, seen.splits).text, words)
 
     def _normalize(self, text: str, splits: list[Split]) -> Alignment:
         """The library normalizes each stretch between unnormalized added tokens on its own."""

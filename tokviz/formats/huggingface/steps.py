@@ -41,7 +41,7 @@ def metaspace(prepend_scheme: str, split: bool = False, marker: str = "▁") -> 
 
 
 def template(ids: Sequence[int | None]) -> Step:
-    """None stands for the text."""
+    """None stands for the text. The tokens go by their ids alone."""
 
     def parts(text: str) -> list[Step]:
         return [
@@ -56,7 +56,7 @@ def template(ids: Sequence[int | None]) -> Step:
         "type": "TemplateProcessing",
         "single": parts("A"),
         "pair": parts("A") + parts("B"),
-        "special_tokens": {n: {"id": n, "ids": [id], "tokens": [n]} for n, id in names.items()},
+        "special_tokens": {n: {"id": n, "ids": [id], "tokens": [""]} for n, id in names.items()},
     }
 
 

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import regex
 
 from tokviz.core import limits
 from tokviz.core.backend import Backend, Card
@@ -86,8 +87,6 @@ class Ranks(Backend):
         return b"".join(data).decode(errors="replace")
 
     def stages(self, text: str) -> Stages | None:
-        import regex  # What tiktoken itself uses to cut a text outside Rust.
-
         table = self._table
         typed = sorted(table.specials if table.typed_specials else [], key=len, reverse=True)
         present = "|".join(regex.escape(special) for special in typed if special in text)
@@ -95,10 +94,16 @@ class Ranks(Backend):
             pattern = regex.compile(table.pattern.replace(r"\z", r"\Z"))
         except regex.error:
             return None
-        words = []
+        words, ids = [], iter(self.encode(text, False).tolist())
         for number, part in enumerate(regex.split(f"({present})", text) if present else [text]):
             found = [part] if number % 2 else [match[0] for match in pattern.finditer(part)]
-            words += [Word(word.encode(), added=number % 2 == 1) for word in found]
+            for data in (word.encode() for word in found):
+                own: list[int] = []
+                size = len(data)
+                while size > 0 and (id := next(ids, None)) is not None:
+                    own.append(id)
+                    size -= len(self.known_piece(id).surface)
+                words.append(Word(data, number % 2 == 1, spell_bytes(data), own))
         return Stages(text, words)
 
     @cached_property
@@ -108,7 +113,10 @@ class Ranks(Backend):
         typed = {"matches_in_text": table.typed_specials}
         return Definition(
             self.card.format,
-            {Stage.PRE_TOKENIZER: [{"type": "Split", "pattern": table.pattern}]},
+            {
+                Stage.PRE_TOKENIZER: [{"type": "Split", "pattern": table.pattern}],
+                Stage.MODEL: [{"type": "BPE", "ignore_merges": True}],
+            },
             ids,
             merges=[(piece,) for piece in ids if len(piece) > 1],
             added={spelling: {"id": id} | typed for spelling, id in table.specials.items()},

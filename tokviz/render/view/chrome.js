@@ -1,6 +1,6 @@
 // What surrounds the tokens: the toolbar's switches, each lane's figures, and the legend.
 
-const KEYS = "Arrow keys move between tokens and tokenizers. Enter pins. N and Shift+N jump between disagreements.";
+const KEYS = "Arrow keys move between tokens and tokenizers. Enter pins, and W explains. N and Shift+N jump between disagreements.";
 
 /** Buttons for a setting: `choices` maps each label to its value. A lone choice toggles. */
 function switches(settings, key, choices, onChange) {
@@ -58,5 +58,7 @@ function legend(model) {
   });
   const differs = el("span", "run differs", "disagreement");
   differs.title = "The tokenizers cut, number or lose this text differently.";
-  return model.lanes.length > 1 ? [...samples, differs] : samples;
+  const tints = COLOURINGS[model.colouring].legend(model).map(([tint, label]) => el("span", `run tint-${tint}`, label));
+  const scale = tints.length ? [el("div", "scale", ...tints)] : [];
+  return [...scale, ...samples, ...(model.lanes.length > 1 ? [differs] : [])];
 }

@@ -23,6 +23,8 @@ function facts(model, subject) {
   if (token !== undefined) {
     const { id, spelling, hex } = lane.piece(token);
     rows.push(["id", id], ["piece", spelling], ["bytes", hex || "none"]);
+    const value = model.shading?.unit && model.shading.values[lane.number][token];
+    if (typeof value === "number") rows.push([model.shading.unit, value.toFixed(2)]);
   }
   const points = shown.map(({ text }) => codePoint(text)).join(" ") + (more ? " …" : "");
   rows.push(

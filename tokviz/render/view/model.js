@@ -1,6 +1,5 @@
 // The columns that token_view.py packs, and questions about them. Positions are UTF-8 bytes.
 
-const TINTS = 5;
 const NEWLINE = 10;
 const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 const segmenter = new Intl.Segmenter();
@@ -43,9 +42,7 @@ class Lane {
     this.letter = "ABCDEFGHIJ"[number];
     this.tint = new Uint8Array(this.length);
     this.reach = new Int32Array(this.length); // the furthest end so far: unlike `end`, sorted
-    for (let token = 0, tint = -1, reach = 0; token < this.length; token++) {
-      const own = this.pieces[index[token]][5];
-      this.tint[token] = tint = own === tint ? (own + 1) % TINTS : own;
+    for (let token = 0, reach = 0; token < this.length; token++) {
       this.reach[token] = reach = Math.max(reach, end[token]);
     }
   }

@@ -2,7 +2,7 @@
 
 class TokenView {
   constructor(parent) {
-    this.settings = { pieces: false, stacked: false, blanks: true, differences: true };
+    this.settings = { pieces: false, stacked: false, blanks: true, differences: true, colouring: "token" };
     this.scroller = new Scroller(() => this.#highlight());
     for (const part of ["messages", "lanes", "legend", "tooltip", "pinned"]) this[part] = el("div", part);
     this.tooltip.hidden = this.pinned.hidden = true;
@@ -31,7 +31,6 @@ class TokenView {
     this.root.classList.toggle("single", model.lanes.length < 2);
     const toMismatch = (lane) => this.#goTo(this.#subjectNear(lane, lane.mismatch.byte), true);
     update(this.lanes, model.lanes.map((lane) => laneHeader(model, lane, toMismatch)));
-    update(this.legend, legend(model));
     this.summary.textContent = model.excerpt ? "Tokenizing the whole text…" : model.summary;
     for (const jump of this.jumps) jump.disabled = !model.differenceStart.length;
     this.cursor = this.pointed = this.difference = null;
@@ -62,13 +61,18 @@ class TokenView {
       comparing(choose("stacked", { Columns: [false, "Side by side"], Stacked: [true, "Line under line"] })),
       choose("blanks", { "White space": [true, "Mark spaces, tabs and line ends"] }),
       comparing(choose("differences", { Disagreements: [true, "Mark where the tokenizers disagree"] })),
+      (this.menu = colourMenu(this.settings, () => this.#redraw())),
       this.summary,
       comparing(el("div", "switches", ...this.jumps)),
     );
   }
 
   #redraw() {
-    for (const [name, on] of Object.entries(this.settings)) this.frame.classList.toggle(name, on);
+    const { model, settings } = this;
+    for (const [name, on] of Object.entries(settings)) this.frame.classList.toggle(name, on === true);
+    this.menu.hidden = !!model.shading;
+    colour(model, model.shading ? "shading" : settings.colouring);
+    update(this.legend, legend(model));
     this.scroller.show(this.model, this.settings);
   }
 
@@ -119,7 +123,11 @@ class TokenView {
     if (subject) {
       const close = button("close", "✕", "Unpin (Escape)", () => this.#pin(null));
       close.setAttribute("aria-label", "Unpin");
-      this.pinned.replaceChildren(close, ...pinnedContent(this.model, subject));
+      const [title, panes] = pinnedContent(this.model, subject);
+      if (this.onExplain && this.model.explains && subject.token !== undefined) {
+        title.append(button("why", "Why this token?", "Explain it (W)", () => this.onExplain(subject)));
+      }
+      this.pinned.replaceChildren(close, title, panes);
     }
     this.#highlight();
   }
@@ -200,6 +208,7 @@ class TokenView {
       End: () => this.#goTo(this.#subjectNear(here.lane, size)),
       Enter: () => this.#goTo(here, true),
       Escape: () => (this.#pin(null), this.#point(null)),
+      w: () => this.model.explains && here.token !== undefined && this.onExplain?.(here),
       n: () => this.#jump(1),
       N: () => this.#jump(-1),
     }[event.key === " " ? "Enter" : event.key];

@@ -1,0 +1,1 @@
+"""Why a text became these tokens."""

@@ -1,0 +1,1 @@
+"""What a corpus costs in each tokenizer."""

@@ -1,0 +1,1 @@
+"""A vocabulary as a whole: its pieces, its faults and its embeddings."""

@@ -1,0 +1,1 @@
+"""What in a tokenizer is likely to bite its users."""
