@@ -1,8 +1,11 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tokviz.cli.main import main
 
 pytest.register_assert_rewrite("tests.contract")
 
@@ -18,3 +21,15 @@ def outside_data():
     if "TOKVIZ_TEST_DATA" not in os.environ:
         pytest.skip("TOKVIZ_TEST_DATA does not name the folder with FLORES and llama.cpp's data")
     return Path(os.environ["TOKVIZ_TEST_DATA"])
+
+
+@pytest.fixture
+def run(capsys):
+    """A command's exit status, and its JSON or else its text."""
+
+    def run(*words):
+        status = main([*map(str, words)])
+        out, err = capsys.readouterr()
+        return status, json.loads(out) if "--json" in words and status < 2 else out + err
+
+    return run

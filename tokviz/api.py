@@ -1,31 +1,70 @@
 """The public functions. Tokenizers run in the caller's own process."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tokviz.compare import diffing
 from tokviz.compare.result import Diff
 from tokviz.core.assumptions import check_used
 from tokviz.core.errors import TokvizError
+from tokviz.core.tokenization import Tokenization
 from tokviz.corpus.reading import Corpus
+from tokviz.encoding.ids import as_id_list
 from tokviz.encoding.tokenizer import Tokenizer
 from tokviz.formats.addresses import Address, locate
 from tokviz.formats.sources import Source, open_source, tell_apart
-from tokviz.render import diff_html, page
+from tokviz.formats.weights import locate_weights
+from tokviz.render import diff_html, findings, page
+from tokviz.vocabulary.lint import linting
+from tokviz.vocabulary.lint.finding import Lint
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Name = str | os.PathLike[str]
+Several = Name | Tokenizer | Iterable[Name | Tokenizer]
 Paths = Name | Iterable[Name]
 
 
-class DiffResult(Diff):
+class _Drawn(ABC):
+    @abstractmethod
     def to_html(self) -> str:
         """One page that works offline."""
-        return diff_html.report(self)
 
     def _repr_html_(self) -> str:
         return page.framed(self.to_html())
+
+
+@dataclass(frozen=True)
+class ShowResult(_Drawn):
+    results: list[Tokenization]
+
+    def to_html(self) -> str:
+        return page.tokens_report(self.results)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"results": [result.to_dict() for result in self.results]}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row per token."""
+        import pandas as pd  # Slow to import, and the command line rarely needs it.
+
+        frames = {result.name: result.to_frame() for result in self.results}
+        return pd.concat(frames, names=["tokenizer", "position"]).reset_index()
+
+
+class DiffResult(Diff, _Drawn):
+    def to_html(self) -> str:
+        return diff_html.report(self)
+
+
+class LintResult(Lint, _Drawn):
+    def to_html(self) -> str:
+        return findings.report(self)
 
 
 def load(
@@ -49,6 +88,25 @@ def load(
     return Tokenizer(source)
 
 
+def show(
+    *tokenizers: Several,
+    text: str | None = None,
+    ids: Iterable[Any] | None = None,
+    **options: Any,
+) -> ShowResult:
+    """What `tokviz show` gives. The text can also be the last argument, and the `options` are
+    those of `Tokenizer.inspect`."""
+    if text is None and ids is None and len(tokenizers) > 1 and isinstance(tokenizers[-1], str):
+        text, tokenizers = tokenizers[-1], tokenizers[:-1]
+    if (text is None) == (ids is None):
+        raise TokvizError("Give a text, or else ids.")
+    own = [*map(Tokenizer, _sources(tokenizers))]
+    if text is not None:
+        return ShowResult([tokenizer.inspect(text, **options) for tokenizer in own])
+    numbers = as_id_list(() if ids is None else ids)
+    return ShowResult([tokenizer.inspect_ids(numbers, **options) for tokenizer in own])
+
+
 def diff(
     old: Name | Tokenizer,
     new: Name | Tokenizer,
@@ -69,8 +127,22 @@ def diff(
     return DiffResult(**vars(diffing.diff(first, second, documents)))
 
 
-def _sources(tokenizers: Iterable[Name | Tokenizer]) -> list[Source]:
+def lint(tokenizer: Name | Tokenizer, *, weights: Name | None = None) -> LintResult:
+    """What `tokviz lint` finds."""
+    (source,) = _sources([tokenizer])
+    model = None if weights is None else locate_weights(os.fspath(weights))
+    return LintResult(**vars(linting.lint(source, model)))
+
+
+def _sources(given: Iterable[Several]) -> list[Source]:
     """An engine without a vocabulary takes the first tokenizer's, as on the command line."""
+    tokenizers = [
+        one
+        for entry in given
+        for one in ([entry] if isinstance(entry, str | os.PathLike | Tokenizer) else entry)
+    ]
+    if not tokenizers:
+        raise TokvizError("Name a tokenizer.")
     sources = [(own if isinstance(own, Tokenizer) else load(own))._source for own in tokenizers]
     vocabulary = next((s.address for s in sources if s.address.command is None), None)
     return tell_apart(

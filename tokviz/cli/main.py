@@ -8,11 +8,18 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tokviz.cli import check, diff, serve, show, snapshot
+from tokviz.cli import check, diff, lint, serve, show, snapshot
 from tokviz.core.errors import TokvizError
 from tokviz.render.labels import visible
 
-_COMMANDS = {"serve": serve, "show": show, "diff": diff, "snapshot": snapshot, "check": check}
+_COMMANDS = {
+    "serve": serve,
+    "show": show,
+    "diff": diff,
+    "snapshot": snapshot,
+    "check": check,
+    "lint": lint,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,22 +4,28 @@ import argparse
 import sys
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 
 from tokviz.cli import options
 from tokviz.compare.disagreements import compare
-from tokviz.core import limits
+from tokviz.core import limits, workers
 from tokviz.core.errors import TokvizError
 from tokviz.core.files import decode_text, read_file
 from tokviz.core.tokenization import Tokenization
+from tokviz.core.tracing import trace
 from tokviz.encoding.ids import parse_ids
 from tokviz.encoding.long_values import ROLES
-from tokviz.encoding.preparation import PREPARATIONS
+from tokviz.encoding.preparation import PREPARATIONS, preparation_steps
 from tokviz.encoding.tokenizer import Tokenizer
+from tokviz.explain.explanation import Explanation, explain
+from tokviz.explain.surprisal import Surprisal, surprisal
 from tokviz.formats.isolation import run_isolated
 from tokviz.formats.sources import Source
-from tokviz.render import terminal
+from tokviz.formats.weights import locate_weights
+from tokviz.render import page, terminal
+from tokviz.render.explain_terminal import print_explanation
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,28 +43,66 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--role", choices=ROLES, help="apply the long-value rule of YAML models")
     parser.add_argument("--max-len", type=int, metavar="N", help="keep the first N tokens")
     parser.add_argument("--preprocess", choices=PREPARATIONS, help="prepare the text first")
+    parser.add_argument("--explain", action="store_true", help="say why each token came to be")
+    parser.add_argument(
+        "--surprisal", metavar="MODEL", help="score the tokens with this causal language model"
+    )
     options.add_encoding(parser)
     options.add_json(parser)
+    options.add_html(parser)
     options.add_loading(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    results = _inspect(options.open_sources(arguments.tokenizers, arguments), arguments)
+    sources = options.open_sources(arguments.tokenizers, arguments)
+    results = _inspect(sources, arguments)
+    extras = [_extras(*pair, arguments) for pair in zip(sources, results, strict=True)]
+    if arguments.html:
+        options.write(arguments.html, page.tokens_report(results, extras[0].surprisal))
     if arguments.json:
-        options.print_json({"results": [result.to_dict() for result in results]})
+        entries = [
+            own.to_dict() | more.to_dict() for own, more in zip(results, extras, strict=True)
+        ]
+        options.print_json({"results": entries})
         return 0
     console = Console()
-    for number, result in enumerate(results):
+    for number, (result, more) in enumerate(zip(results, extras, strict=True)):
         console.line(min(number, 1))
         terminal.print_result(console, result)
         if arguments.ids is None:
             terminal.print_round_trip(console, result)
         else:
             terminal.print_decoded(console, result)
+        if more.surprisal:
+            terminal.print_surprisal(console, result, more.surprisal)
+        if more.explanation:
+            console.line()
+            print_explanation(console, more.explanation)
     if len(results) > 1 and arguments.ids is None:
         console.line()
         terminal.print_comparison(console, compare(results), results[0].text)
     return 0
+
+
+class _Extras(NamedTuple):
+    explanation: Explanation | None
+    surprisal: Surprisal | None
+
+    def to_dict(self) -> dict[str, object]:
+        return {key: value.to_dict() for key, value in self._asdict().items() if value}
+
+
+def _extras(source: Source, result: Tokenization, arguments: argparse.Namespace) -> _Extras:
+    why = bits = None
+    if arguments.explain:
+        text = trace(result.text, preparation_steps(arguments.preprocess)).text
+        job = partial(explain, source, text, not arguments.no_specials)
+        why = run_isolated(job, [source], workers.LOADING, slow=True)
+    if arguments.surprisal:
+        if len(arguments.tokenizers) > 1:
+            raise TokvizError("--surprisal takes one tokenizer: the model's own.")
+        bits = surprisal(source, locate_weights(arguments.surprisal), result)
+    return _Extras(why, bits)
 
 
 def _inspect(sources: list[Source], arguments: argparse.Namespace) -> list[Tokenization]:

@@ -14,6 +14,8 @@ from tokviz.core.errors import TokvizError, native_errors
 from tokviz.core.piece import Kind
 from tokviz.core.placing import edits_between
 from tokviz.core.text import replace_surrogates
+from tokviz.core.tracing import trace
+from tokviz.encoding.preparation import preparation_steps
 from tokviz.explain.lattice import Choices
 from tokviz.explain.matching import Matching
 from tokviz.explain.merging import Merging
@@ -75,9 +77,15 @@ def explain(source: Source, text: str, specials: bool = True) -> Explanation:
         return _explain(source.backend, text, specials)
 
 
-def explain_token(source: Source, text: str, id: int, start: int, specials: bool) -> Explanation:
+def explain_token(
+    source: Source, text: str, id: int, start: int, specials: bool, preprocess: str | None = None
+) -> Explanation:
     """Of the token with this id that starts at this byte, in as little context as gives it."""
-    data, backend = replace_surrogates(text)[0].encode(), source.backend.unlimited
+    text = replace_surrogates(text)[0]
+    if preprocess:
+        prepared = trace(text, preparation_steps(preprocess))
+        text, start = prepared.text, int(prepared.locate(np.array([start]))[0])
+    data, backend = text.encode(), source.backend.unlimited
     for reach in (0, _CONTEXT_BYTES, limits.EXPLAINED_CHARACTERS // 2):
         low, high = _context(data, start, reach)
         excerpt = data[low:high].decode()

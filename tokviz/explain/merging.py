@@ -1,7 +1,9 @@
 """Replay BPE, merge by merge."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -33,9 +35,13 @@ class Merging:
     measure: str
     """`rank` or `score`."""
 
-    @property
+    @cached_property
     def steps(self) -> list[Node]:
         return sorted((node for tree in self.trees for node in tree.merges()), key=lambda n: n.step)
+
+    def number(self, node: Node) -> int:
+        """Its place among these steps, from 1; 0 for an atom."""
+        return bisect_right(self.steps, node.step, key=lambda other: other.step)
 
     def after(self, count: int) -> list[Node]:
         """The pieces once so many of the steps are done."""

@@ -30,6 +30,10 @@ class Surprisal:
     bits_per_byte: float | None
     """Unlike bits per token, this compares across tokenizers."""
 
+    def to_dict(self) -> dict[str, object]:
+        bits = [None if math.isnan(value) else value for value in self.bits.tolist()]
+        return {"bits": bits, "bits_per_byte": self.bits_per_byte}
+
 
 def surprisal(source: Source, weights: Path, result: Tokenization) -> Surprisal:
     """The model sees BOS first, where the tokenizer has one."""

@@ -1,12 +1,15 @@
-"""The chart of token counts."""
+"""Charts. Altair is slow to import, so each function does that."""
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from tokviz.core.tokenization import Tokenization
+
+if TYPE_CHECKING:
+    import altair as alt
 
 # From Okabe and Ito's palette for colour-blind readers.
 _COLOURS = {
@@ -16,6 +19,7 @@ _COLOURS = {
     "special": "#999999",
     "unknown": "#D55E00",
 }
+_SERIES = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999"]
 
 
 def counts_frame(results: Sequence[Tokenization]) -> pd.DataFrame:
@@ -31,8 +35,8 @@ def counts_frame(results: Sequence[Tokenization]) -> pd.DataFrame:
 
 @cache
 def counts_chart() -> dict[str, Any]:
-    """The specification for `counts_frame`. Altair is slow to import and to validate, so this is
-    built once, without data."""
+    """The specification for `counts_frame`. Validating one is slow, so it is built once,
+    without data."""
     import altair as alt
 
     base = alt.Chart().encode(y=alt.Y("tokenizer:N", sort=None, title=None).axis(labelLimit=240))
@@ -50,3 +54,35 @@ def counts_chart() -> dict[str, Any]:
     )
     spec: dict[str, Any] = alt.layer(bars, totals).to_dict()
     return {"layer": [{k: v for k, v in layer.items() if k != "data"} for layer in spec["layer"]]}
+
+
+def by_tokenizer() -> "alt.Color":
+    import altair as alt
+
+    colour = alt.Color("tokenizer:N", sort=None, title=None).scale(range=_SERIES)
+    return colour.legend(orient="top", labelLimit=240, columns=3)
+
+
+def script_chart(shares: pd.DataFrame) -> "alt.Chart":
+    import altair as alt
+
+    bars: alt.Chart = alt.Chart(shares, title="Share of the vocabulary by script").mark_bar()
+    return bars.encode(
+        y=alt.Y("script:N", title=None).sort(field="share", op="max", order="descending"),
+        yOffset=alt.YOffset("tokenizer:N", sort=None),
+        x=alt.X("share:Q", title=None).axis(format="%"),
+        color=by_tokenizer(),
+        tooltip=["tokenizer", "script", "pieces", alt.Tooltip("share", format=".1%")],
+    )
+
+
+def length_chart(shares: pd.DataFrame) -> "alt.Chart":
+    import altair as alt
+
+    lines: alt.Chart = alt.Chart(shares, title="Piece length").mark_line(point=True)
+    return lines.encode(
+        x=alt.X("length:Q", title="bytes (the last includes all longer)").axis(tickMinStep=1),
+        y=alt.Y("share:Q", title=None).axis(format="%"),
+        color=by_tokenizer(),
+        tooltip=["tokenizer", "length", "pieces", alt.Tooltip("share", format=".1%")],
+    )

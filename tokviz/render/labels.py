@@ -56,6 +56,8 @@ def stand_in(character: str) -> str | None:
 
 def visible(text: str) -> str:
     """One line that is safe to print, with `⟨LF⟩` and the like for what cannot be seen."""
+    if text.isascii() and text.isprintable():
+        return text
     return "".join(f"⟨{name}⟩" if (name := stand_in(c)) else c for c in text)
 
 

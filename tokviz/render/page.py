@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
+from tokviz.core.tokenization import Tokenization
+from tokviz.explain.surprisal import Surprisal
 from tokviz.render import token_view
 from tokviz.render.labels import escape
 
@@ -31,6 +33,17 @@ def document(title: str, body: Iterable[str]) -> str:
     )
 
 
+def tokens_report(results: Sequence[Tokenization], surprisal: Surprisal | None = None) -> str:
+    if surprisal:
+        views = [token_view.pack_surprisal(results[0], surprisal)]
+    elif len({result.text for result in results}) == 1:
+        views = [token_view.pack(results)]
+    else:  # The same ids decode to another text in each.
+        views = [token_view.pack([result], decoding=True) for result in results]
+    notes = notices(f"{own.name}: {notice}" for own in results for notice in own.notices)
+    return document(" · ".join(result.name for result in results), [*map(view, views), notes])
+
+
 def framed(page: str) -> str:
     """For a notebook, whose styles and scripts must not mix with the page's."""
     return (
@@ -51,9 +64,13 @@ def titled(title: str, content: str) -> str:
     return content and f'<h2 class="tv-title">{escape(title)}</h2>{content}'
 
 
+def spaced(text: str) -> str:
+    return escape(text).replace(" ", "␣")
+
+
 def cells(texts: Sequence[str]) -> str:
     """Each in a box, with its spaces to be seen."""
-    boxes = (f'<code dir="ltr">{escape(text).replace(" ", "␣")}</code>' for text in texts if text)
+    boxes = (f'<code dir="ltr">{spaced(text)}</code>' for text in texts if text)
     return " ".join(boxes) or "nothing"
 
 

@@ -9,6 +9,7 @@ from tokviz.compare.vocabularies import Vocabularies
 from tokviz.core.tokenization import Tokenization
 from tokviz.encoding.yaml_fields import Field
 from tokviz.render.labels import piece_label, visible
+from tokviz.vocabulary.embeddings import Scored
 
 _FORMULA = r"^(?=[\t\r\n]|\s*[=+\-@＝＋－＠])"
 
@@ -61,3 +62,19 @@ def filtered(frame: pd.DataFrame, query: str) -> pd.DataFrame:
     if query.isascii() and query.isdigit() and len(query) < 18:
         found |= frame[["old id", "new id"]].eq(int(query)).any(axis=1)
     return frame[found]
+
+
+def readable(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows of a vocabulary's catalogue, with stand-ins for what cannot be seen."""
+    texts = [
+        "" if status in ("partial", "byte fallback") else visible(text).replace(" ", "␣")
+        for text, status in zip(rows["text"].tolist(), rows["status"].tolist(), strict=True)
+    ]
+    return rows.assign(piece=[*map(visible, rows["piece"].tolist())], text=texts)
+
+
+def scored_table(scored: Sequence[Scored], measure: str) -> pd.DataFrame:
+    rows = [
+        (piece.id, visible(piece.spelling), piece_label(piece), value) for piece, value in scored
+    ]
+    return pd.DataFrame(rows, columns=["id", "piece", "shown", measure])

@@ -11,9 +11,11 @@ from rich.text import Text
 
 from tokviz.compare.disagreements import Comparison
 from tokviz.core.tokenization import Tokenization
+from tokviz.explain.surprisal import Surprisal
 from tokviz.render.labels import piece_label, piece_statuses, round_trip_detail, visible
 
 _TINTS = [Style.parse(f"black on color({number})") for number in (153, 223, 151, 230, 182)]
+_SCALE = [Style.parse(f"black on color({number})") for number in (255, 230, 222, 215, 209)]
 _SPECIAL = Style.parse("bold bright_white on color(239)")
 _LOST = Style.parse("bold bright_white on color(124)")
 _DIM = Style.parse("dim")
@@ -54,6 +56,16 @@ def print_round_trip(console: Console, result: Tokenization) -> None:
 def print_decoded(console: Console, result: Tokenization) -> None:
     lines = "\n".join(map(visible, result.decoded.split("\n")))
     line(console, Text.assemble(("Decoded: ", "bold"), lines))
+
+
+def print_surprisal(console: Console, result: Tokenization, surprisal: Surprisal) -> None:
+    labels = [piece_label(piece) for piece in result.layout.pieces]
+    text = Text()
+    for row, bits in zip(result.layout.index.tolist(), surprisal.bits.tolist(), strict=True):
+        text.append(labels[row], _SCALE[sum(bits >= edge for edge in (2, 5, 9, 14))])
+        text.append(f" {bits:.1f} ", _DIM)
+    line(console, text)
+    line(console, Text(f"{surprisal.bits_per_byte or 0:.3f} bits per byte.", "bold"))
 
 
 def print_comparison(console: Console, comparison: Comparison, text: str) -> None:

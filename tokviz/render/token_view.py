@@ -1,6 +1,7 @@
 """The token view's code, and the data that it draws. `view/model.js` reads this format."""
 
 import json
+import math
 import struct
 import zlib
 from collections.abc import Sequence
@@ -14,10 +15,12 @@ from tokviz.compare.disagreements import compare
 from tokviz.core.layout import Fate
 from tokviz.core.piece import Piece
 from tokviz.core.tokenization import Tokenization
+from tokviz.explain.chat import Chat
+from tokviz.explain.surprisal import Surprisal
 from tokviz.render import labels
 
 _FOLDER = Path(__file__).with_name("view")
-_SCRIPTS = ("dom", "model", "marks", "scroller", "details", "chrome", "view")
+_SCRIPTS = ("dom", "model", "colouring", "marks", "scroller", "details", "chrome", "view")
 _TINTS = 5
 
 
@@ -68,9 +71,24 @@ def pack(results: Sequence[Tokenization], excerpt: Excerpt | None = None, **extr
     return b"".join([struct.pack("<I", len(parts[0])), *padded])
 
 
+def pack_chat(chat: Chat) -> bytes:
+    levels = [(0, 0, "overhead"), (1, 2, "content")]
+    return pack(
+        [chat.result], shading={"levels": levels, "values": [(chat.is_content * 1).tolist()]}
+    )
+
+
+def pack_surprisal(result: Tokenization, surprisal: Surprisal) -> bytes:
+    edges = [(0, "under 2 bits"), (2, "2–5"), (5, "5–9"), (9, "9–14"), (14, "14 or more")]
+    levels = [(edge, level, label) for level, (edge, label) in enumerate(edges)]
+    values = [None if math.isnan(bits) else round(bits, 2) for bits in surprisal.bits.tolist()]
+    return pack([result], shading={"levels": levels, "values": [values], "unit": "bits"})
+
+
 def _lane(result: Tokenization) -> dict[str, Any]:
     return {
         "name": labels.visible(result.name),
+        "vocabSize": result.vocab_size,
         "counts": result.counts._asdict(),
         "mismatch": result.mismatch
         and {"byte": result.mismatch.byte, "detail": labels.round_trip_detail(result)},

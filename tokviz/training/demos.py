@@ -32,6 +32,7 @@ def train_demos(out: Path) -> None:
     small.train_code_points(western, out / "codepoint")
     prepared = [trace(line, PREPARATIONS["match"]).text for line in western]
     small.train_small_bpe(prepared, 2048, out / "small-bpe")
+    small.train_chat([*code, *western], 1024, out / "chat")
     small.train_long_value([*code, *languages["eng_Latn"]], 1024, out / "yaml")
 
 

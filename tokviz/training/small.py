@@ -4,10 +4,18 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tokenizers import pre_tokenizers, trainers
+from tokenizers import pre_tokenizers, processors, trainers
 
 from tokviz.encoding import long_values
 from tokviz.training.flavors import FORMAT_VERSION, byte_level_tokenizer, train_byte_level
+
+_CHAT_TEMPLATE = """{{ bos_token }}{% for message in messages %}
+<|im_start|>{{ message.role }}
+{{ message.content }}<|im_end|>
+{% endfor %}
+{% if add_generation_prompt %}
+<|im_start|>assistant
+{% endif %}"""
 
 
 def train_characters(documents: Iterable[str], specials: Sequence[str], out: Path) -> None:
@@ -39,6 +47,16 @@ def train_small_bpe(documents: Iterable[str], vocab_size: int, out: Path) -> Non
 def train_long_value(documents: Iterable[str], vocab_size: int, out: Path) -> None:
     tokenizer = train_byte_level(documents, vocab_size, long_values.REQUIRED, unknown="[UNK]")
     _save(out / "tokenizer.json", tokenizer.to_str())
+
+
+def train_chat(documents: Iterable[str], vocab_size: int, out: Path) -> None:
+    """Both its templates add BOS, as those of many published models do."""
+    specials = ["<unk>", "<s>", "<|im_start|>", "<|im_end|>"]
+    tokenizer = train_byte_level(documents, vocab_size, specials, unknown=specials[0])
+    tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
+    _save(out / "tokenizer.json", tokenizer.to_str())
+    config = {"bos_token": "<s>", "eos_token": "<|im_end|>", "chat_template": _CHAT_TEMPLATE}
+    _save(out / "tokenizer_config.json", json.dumps(config, indent=2) + "\n")
 
 
 def _alphabet(documents: Iterable[str]) -> list[str]:

@@ -56,7 +56,7 @@ class Analyst:
             return
         edited = self._request is None or request.text != self._request.text
         self._serial += 1
-        extra = {"serial": self._serial, "typed": typed and edited}
+        extra = {"serial": self._serial, "typed": typed and edited, "explains": True}
         if edited:
             extra["focus"] = len(request.text[:focus].encode(errors="replace"))
         self._finish = partial(_analyse, request, None, extra)
@@ -81,8 +81,8 @@ class Analyst:
             self.whole, self._job = self._job.result(), None
 
     @property
-    def packed(self) -> bytes:
-        return (self.whole or self._excerpt).packed
+    def shown(self) -> Analysis:
+        return self.whole or self._excerpt
 
 
 def _excerpt(text: str, focus: int) -> tuple[str, Excerpt]:

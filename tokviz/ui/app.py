@@ -6,7 +6,7 @@ from functools import partial
 import streamlit as st
 
 from tokviz.render import page
-from tokviz.ui import inspect_page, picker, regressions_page
+from tokviz.ui import chat_page, inspect_page, picker, regressions_page, vocabulary_page
 from tokviz.ui.sharing import is_shared
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.widgets import ASSETS, per_session
@@ -20,20 +20,18 @@ def main(launch_paths: Sequence[str]) -> None:
     with st.sidebar:
         shelf = per_session("shelf", lambda: Shelf(launch_paths, is_shared()))
         choices = picker.choose(shelf)
-    inspect = st.Page(
-        partial(inspect_page.draw, choices),
-        title="Inspect",
-        icon=":material/search:",
-        url_path="inspect",
-        default=True,
-    )
-    regressions = st.Page(
-        partial(regressions_page.draw, shelf),
-        title="Regressions",
-        icon=":material/difference:",
-        url_path="regressions",
-    )
-    current = st.navigation([inspect, regressions], position="top")
+    sources = {name: choice.source for name, choice in choices.items()}
+    entries = [
+        ("Inspect", "search", partial(inspect_page.draw, [*choices.values()])),
+        ("Regressions", "difference", partial(regressions_page.draw, shelf)),
+        ("Vocabulary", "dictionary", partial(vocabulary_page.draw, sources)),
+        ("Chat", "forum", partial(chat_page.draw, shelf, sources)),
+    ]
+    pages = [
+        st.Page(draw, title=title, icon=f":material/{symbol}:", url_path=title.lower())
+        for title, symbol, draw in entries
+    ]
+    current = st.navigation(pages, position="top")
     if st.session_state.pop("to_inspect", False):
-        st.switch_page(inspect)
+        st.switch_page(pages[0])
     current.run()

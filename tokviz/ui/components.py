@@ -22,12 +22,18 @@ def editor(document: Document) -> None:
 def tokens(packed: bytes, key: str) -> None:
     script = token_view.script() + _asset("view_mount.js")
     mount = st.components.v2.component("tokviz_view", js=script, css=token_view.style())
-    mount(key=key, data=packed, on_idle_change=_nothing)
+    mount(key=key, data=packed, on_idle_change=_nothing, on_explain_change=_nothing)
 
 
 def is_idle(key: str) -> bool:
     """Whether the token view caused this run, to say that it has painted and typing has paused."""
     return bool(st.session_state.get(key, {}).get("idle"))
+
+
+def asked_about(key: str) -> dict[str, int] | None:
+    """The `lane`, `id` and `start` of a token, if the view caused this run to have it explained."""
+    token: dict[str, int] | None = st.session_state.get(key, {}).get("explain")
+    return token
 
 
 @cache

@@ -13,7 +13,7 @@ from tokviz.corpus.reading import Corpus
 from tokviz.ui.corpora import Offer
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.uploads import own_uploads
-from tokviz.ui.widgets import encoding_box, message, per_session
+from tokviz.ui.widgets import encoding_box, message, per_session, typed_path
 
 SAMPLES = "Sample sentences (16 languages)"
 
@@ -54,7 +54,7 @@ def pick(shelf: Shelf, key: str, default: str | None = None) -> Picked | None:
         message(error)
     if label is None or (label not in offers and shelf.shared):
         return None
-    path, roots = offers.get(label) or Offer(Path(label.strip().strip("\"'")))
+    path, roots = offers.get(label) or Offer(Path(typed_path(label)))
     remedy = "Choose its encoding under Files and fields."
     corpus = Corpus([path], field.strip(), group.strip() or None, encoding, remedy, roots)
     try:

@@ -12,7 +12,7 @@ from tokviz.core.samples import parallel_samples, sample_title, topic_samples
 from tokviz.encoding import long_values
 from tokviz.encoding.choice import Choice, missing_for_yaml
 from tokviz.formats.isolation import run_isolated
-from tokviz.ui import components, tabs
+from tokviz.ui import components, tabs, why
 from tokviz.ui.analysis import Analyst, Request
 from tokviz.ui.document import Document
 from tokviz.ui.widgets import encoding_box, message, per_session
@@ -64,7 +64,12 @@ def _live(document: Document, analyst: Analyst, request: Request) -> None:
     was_whole = analyst.whole is not None
     if idle:
         analyst.work()
-    components.tokens(analyst.packed, "view")
+    components.tokens(analyst.shown.packed, "view")
+    if (token := components.asked_about("view")) and token["lane"] < len(analyst.shown.results):
+        name = analyst.shown.results[token["lane"]].name
+        choice = next(choice for choice in request.choices if choice.source.name == name)
+        why.open_dialog(choice, document.text, token["id"], token["start"], request.specials)
+        return  # A full run would close the dialog.
     if idle and was_whole and not in_full_run and st.session_state.tabs_show is not analyst.whole:
         st.rerun()
 

@@ -12,7 +12,7 @@ from tokviz.formats.sources import Source, tell_apart
 from tokviz.ui import card
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.uploads import Files, Uploads, own_uploads
-from tokviz.ui.widgets import message, per_session
+from tokviz.ui.widgets import message, per_session, typed_path
 
 # A model's folder also holds gigabytes of weights, which the browser then leaves out.
 _UPLOAD_TYPES = ["json", "txt", "model", "spm", "tiktoken", "bpe", "jinja", "gguf"]
@@ -20,7 +20,8 @@ _UPLOAD_TYPES += [f"v{version}" for version in range(1, 16)]
 _WATCH_SECONDS = 2
 
 
-def choose(shelf: Shelf) -> list[Choice]:
+def choose(shelf: Shelf) -> dict[str, Choice]:
+    """By their names on the shelf."""
     per_session("chosen", lambda: shelf.first_choice[: limits.SIDE_BY_SIDE])
     names: list[str] = st.multiselect(
         "Tokenizers",
@@ -65,8 +66,7 @@ def _add_more(shelf: Shelf) -> None:
 
 
 def _add_typed(shelf: Shelf) -> None:
-    # File managers copy a path with quotes around it.
-    name = st.session_state.typed.strip().strip("\"'")
+    name = typed_path(st.session_state.typed)
     if not name:
         st.session_state.update(add_errors=[], hub_guess=None)
         return
@@ -106,7 +106,7 @@ def _add(shelf: Shelf, shelve: Callable[[], list[str]]) -> None:
     st.session_state.chosen = chosen[: limits.SIDE_BY_SIDE]
 
 
-def _cards(shelf: Shelf, names: list[str]) -> list[Choice]:
+def _cards(shelf: Shelf, names: list[str]) -> dict[str, Choice]:
     opened: dict[str, Source] = {}
     with st.container():
         for name in names:
@@ -115,7 +115,8 @@ def _cards(shelf: Shelf, names: list[str]) -> list[Choice]:
             except TokvizError as error:
                 message(str(error))
     named = tell_apart(list(opened.values()))
-    return card.draw(shelf, dict(zip(opened, named, strict=True)))
+    choices = card.draw(shelf, dict(zip(opened, named, strict=True)))
+    return dict(zip(opened, choices, strict=True))
 
 
 @st.fragment(run_every=_WATCH_SECONDS)

@@ -11,9 +11,10 @@ from tokviz.core.tokenization import Tokenization
 from tokviz.encoding.choice import Choice
 from tokviz.encoding.ids import parse_ids
 from tokviz.encoding.tokenizer import Tokenizer
+from tokviz.explain.surprisal import surprisal
 from tokviz.formats.isolation import run_isolated
 from tokviz.render import charts, table, token_view
-from tokviz.ui import components
+from tokviz.ui import components, jobs, weights_picker
 from tokviz.ui.analysis import Analysis
 from tokviz.ui.widgets import download, message
 
@@ -26,11 +27,13 @@ def draw(analysis: Analysis | None, choices: Sequence[Choice]) -> None:
     """`analysis` is None while a long text is being tokenized."""
     if not choices:
         return
-    titles = ["Counts", "Token table", "Copy ids", "Decode ids", "YAML fields"]
-    counts, tokens, ids, decode, fields = st.tabs(titles, key="tab", on_change="rerun")
+    titles = ["Counts", "Token table", "Copy ids", "Decode ids", "YAML fields", "Surprisal"]
+    counts, tokens, ids, decode, fields, bits = st.tabs(titles, key="tab", on_change="rerun")
     with decode:
         _decode(choices)
-    for tab, fill in ((counts, _counts), (tokens, _tokens), (ids, _ids), (fields, _fields)):
+    fills: list[Callable[[Analysis], None]] = [_counts, _tokens, _ids, _fields]
+    fills.append(partial(_surprisal, choices))
+    for tab, fill in zip((counts, tokens, ids, fields, bits), fills, strict=True):
         if not tab.open:
             continue
         with tab:
@@ -114,3 +117,19 @@ def _fields(analysis: Analysis) -> None:
         f"{outcomes.count('replaced'):,} replaced. Those come first."
     )
     st.dataframe(table.field_table(fields), hide_index=True)
+
+
+def _surprisal(choices: Sequence[Choice], analysis: Analysis) -> None:
+    result = _one_result(analysis, "surprisal_of")
+    source = next(choice.source for choice in choices if choice.source.name == result.name)
+    if (weights := weights_picker.pick(source, "Score the text")) is None:
+        st.caption("Colours each token by how much it surprises a causal language model.")
+        return
+    inputs = source, weights, result.text, result.ids
+    scores = jobs.kept(
+        "surprisal", inputs, "Running the model…", lambda _: surprisal(source, weights, result)
+    )
+    if scores:
+        about = "Total surprisal over the text's bytes. It compares across tokenizers."
+        st.metric("Bits per byte", f"{scores.bits_per_byte or 0:.3f}", help=about)
+        components.tokens(token_view.pack_surprisal(result, scores), "surprisal_view")

@@ -42,3 +42,9 @@ def encoding_box(key: str, on_change: Callable[[], None] | None = None) -> str:
 
 def download(label: str, data: Callable[[], bytes | str], name: str, about: str) -> None:
     st.download_button(label, data, name, help=about, on_click="ignore", icon=":material/download:")
+
+
+def typed_path(text: str) -> str:
+    """File managers copy a path with quotes around it."""
+    text = text.strip()
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text

@@ -8,6 +8,8 @@ export default function ({ parentElement, data, setTriggerValue }) {
   if (!mounts.has(parentElement)) mounts.set(parentElement, { view: new TokenView(parentElement) });
   const mount = mounts.get(parentElement);
   const { view } = mount;
+  view.onExplain = ({ lane, token, start }) =>
+    setTriggerValue("explain", { lane: lane.number, id: lane.piece(token).id, start: view.model.base + start });
   const stop = () => clearTimeout(mount.timer);
   if (mount.data?.length === data.length && mount.data.every((byte, at) => byte === data[at])) return stop;
   mount.data = data;

@@ -1,0 +1,34 @@
+"""Check a tokenizer for faults that bite its users."""
+
+import argparse
+
+from rich.console import Console
+
+from tokviz.cli import options
+from tokviz.cli.progress import progress_bar
+from tokviz.formats.weights import locate_weights
+from tokviz.render import findings
+from tokviz.vocabulary.lint.linting import lint
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
+    parser.add_argument(
+        "--weights", metavar="MODEL", help="also audit this model's embeddings; needs torch"
+    )
+    options.add_json(parser)
+    options.add_html(parser)
+    options.add_loading(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with progress_bar("Checking"):
+        (source,) = options.open_sources([arguments.tokenizer], arguments)
+        result = lint(source, locate_weights(arguments.weights) if arguments.weights else None)
+    if arguments.html:
+        options.write(arguments.html, findings.report(result))
+    if arguments.json:
+        options.print_json(result.to_dict())
+    else:
+        findings.print_lint(Console(), result)
+    return int(result.count("error") > 0)
