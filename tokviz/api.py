@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tokviz.compare import diffing
 from tokviz.compare.result import Diff
@@ -18,7 +18,9 @@ from tokviz.encoding.tokenizer import Tokenizer
 from tokviz.formats.addresses import Address, locate
 from tokviz.formats.sources import Source, open_source, tell_apart
 from tokviz.formats.weights import locate_weights
-from tokviz.render import diff_html, findings, page
+from tokviz.metrics.result import Stats
+from tokviz.metrics.stats import stats as measure
+from tokviz.render import diff_html, findings, page, stats_output
 from tokviz.vocabulary.lint import linting
 from tokviz.vocabulary.lint.finding import Lint
 
@@ -65,6 +67,11 @@ class DiffResult(Diff, _Drawn):
 class LintResult(Lint, _Drawn):
     def to_html(self) -> str:
         return findings.report(self)
+
+
+class StatsResult(Stats, _Drawn):
+    def to_html(self) -> str:
+        return stats_output.report(self)
 
 
 def load(
@@ -132,6 +139,23 @@ def lint(tokenizer: Name | Tokenizer, *, weights: Name | None = None) -> LintRes
     (source,) = _sources([tokenizer])
     model = None if weights is None else locate_weights(os.fspath(weights))
     return LintResult(**vars(linting.lint(source, model)))
+
+
+def stats(
+    *tokenizers: Several,
+    corpus: Paths | None = None,
+    reference: str | None = None,
+    field: str = "text",
+    group_by: str | None = None,
+    encoding: str = "utf-8",
+) -> StatsResult:
+    """What `tokviz stats` gives. The corpus can also be the last argument."""
+    if corpus is None:
+        if len(tokenizers) < 2:
+            raise TokvizError("Give a corpus.")
+        corpus, tokenizers = cast(Paths, tokenizers[-1]), tokenizers[:-1]
+    documents = Corpus(_paths(corpus), field, group_by, encoding)
+    return StatsResult(**vars(measure(_sources(tokenizers), documents, reference)))
 
 
 def _sources(given: Iterable[Several]) -> list[Source]:

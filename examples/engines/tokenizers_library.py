@@ -12,10 +12,18 @@ from tokenizers import Tokenizer
 
 def main(file: str) -> None:
     tokenizer = Tokenizer.from_file(file)
+    pads = tokenizer.padding is not None  # In a batch, a text would be padded to the longest.
     if hasattr(tokenizer, "compile"):  # From version 1.0 on, only a compiled one encodes.
         tokenizer = tokenizer.compile()
-    for line in sys.stdin:
-        print(json.dumps(tokenizer.encode(json.loads(line)).ids), flush=True)
+    rest = b""
+    # All the lines that have arrived are one batch, which is several times as fast as one by one.
+    while data := sys.stdin.buffer.read1(1 << 20):
+        *lines, rest = (rest + data).split(b"\n")
+        texts = json.loads(b"[%b]" % b",".join(lines))
+        encodings = map(tokenizer.encode, texts) if pads else tokenizer.encode_batch(texts)
+        answers = json.dumps([encoding.ids for encoding in encodings], separators=(",", ":"))
+        sys.stdout.write(answers[1:-1].replace("],", "]\n") + "\n" * bool(lines))
+        sys.stdout.flush()
 
 
 if __name__ == "__main__":

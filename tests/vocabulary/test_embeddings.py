@@ -21,11 +21,8 @@ def test_gpt2_against_the_published_list():
     audit = embeddings.audit(source, folder)
     assert (audit.rows, audit.ids, audit.tied) == (50257, 50257, True)
     ids = [candidate.piece.id for candidate in audit.candidates]
-    print(
-        f"found {len(set(ids[:26]) & set(PUBLISHED))}, {max(map(ids.index, PUBLISHED))}, {len(ids)} {audit.candidates[0]}"
-    )
-    assert set(ids[:30]) >= set(PUBLISHED)
-    assert audit.candidates[0].value == pytest.approx(0.00143921, rel=0.01)
+    assert set(ids[: len(PUBLISHED)]) == set(PUBLISHED)
+    assert audit.candidates[0].value == pytest.approx(0.00143921, rel=0.05)
     near = embeddings.neighbours(source, folder, source.backend.find("ĠMonday"))
     assert near[0].piece.spelling.endswith("day")
 

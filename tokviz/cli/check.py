@@ -19,13 +19,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_json(parser)
     options.add_html(parser)
+    options.add_scheduler(parser)
     options.add_loading(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Checking") as progress:
         (source,) = options.open_sources([arguments.tokenizer], arguments)
-        result = check(source, arguments.snapshot, progress)
+        result = check(source, arguments.snapshot, progress, arguments.scheduler)
     present(result, arguments)
     unproven = any(change.stage for change in result.unexercised)
     return int(result.verdict == "different" or (unproven and not arguments.allow_unexercised))

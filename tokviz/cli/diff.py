@@ -21,6 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_corpus(parser, one_of)
     options.add_json(parser)
     options.add_html(parser)
+    options.add_scheduler(parser)
     options.add_loading(parser)
 
 

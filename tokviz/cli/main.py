@@ -8,18 +8,12 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tokviz.cli import check, diff, lint, serve, show, snapshot
+from tokviz.cli import check, diff, lint, serve, show, snapshot, stats, train
 from tokviz.core.errors import TokvizError
 from tokviz.render.labels import visible
 
-_COMMANDS = {
-    "serve": serve,
-    "show": show,
-    "diff": diff,
-    "snapshot": snapshot,
-    "check": check,
-    "lint": lint,
-}
+_MODULES = [serve, show, diff, snapshot, check, lint, stats, train]
+_COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

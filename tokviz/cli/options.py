@@ -59,7 +59,13 @@ def corpus_of(arguments: argparse.Namespace, progress: Progress) -> Corpus | Non
     if not arguments.corpus:
         return None
     settings = arguments.field, arguments.group_by, arguments.encoding, ENCODING_REMEDY
-    return Corpus(arguments.corpus, *settings, progress=progress)
+    return Corpus(
+        arguments.corpus, *settings, progress=progress, scheduler=vars(arguments).get("scheduler")
+    )
+
+
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 
 def add_html(parser: argparse.ArgumentParser) -> None:
@@ -89,6 +95,8 @@ def open_sources(names: Sequence[str], arguments: argparse.Namespace) -> list[So
             raise TokvizError(f"--assume {setting}: write KEY=VALUE, such as lowercase=no.")
         chosen[key.strip().lower().replace("_", "-")] = value
     addresses = [replace(locate(name), assume=tuple(chosen.items())) for name in names]
+    if vars(arguments).get("scheduler"):  # Its workers have directories of their own.
+        addresses = [replace(own, path=own.path and own.path.absolute()) for own in addresses]
     vocabulary = next((address for address in addresses if address.command is None), None)
     if arguments.vocabulary is not None:
         if all(address.command is None for address in addresses):

@@ -31,6 +31,8 @@ def progress_bar(title: str) -> Iterator[Progress]:
         def update(done: int, total: int) -> None:
             nonlocal logged
             bar.update(task, completed=done, total=total)
+            if done == total:  # All is read, and how long the rest takes is not known.
+                bar.reset(task, start=False)
             if not console.is_terminal and time.monotonic() > logged + _LOG_EVERY_SECONDS:
                 logged = time.monotonic()
                 print(f"{title}: {done / total:.0%}", file=sys.stderr)

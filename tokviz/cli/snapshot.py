@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE")
     options.add_corpus(parser)
+    options.add_scheduler(parser)
     options.add_loading(parser)
 
 

@@ -31,7 +31,9 @@ def diff(old: Source, new: Source, corpus: Corpus | None = None) -> Diff:
     tally = None
     if corpus is not None:
         tally = Tally()
-        for part in map_batches(partial(_screen, old, new), corpus.batches(), [old, new]):
+        for part in map_batches(
+            partial(_screen, old, new), corpus.batches(), [old, new], corpus.scheduler
+        ):
             tally.add(part)
     result = run_isolated(partial(_conclude, old, new, tally), [old, new], SEARCH_SIZE, slow=True)
     pair_of.cache_clear()  # In this process, it would keep an engine's child alive.

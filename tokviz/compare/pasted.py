@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tokviz.core.backend import Encoded
 from tokviz.core.tokenization import Tokenization
 from tokviz.core.wording import counted
 from tokviz.encoding.tokenizer import Tokenizer
@@ -13,7 +14,7 @@ def against_pasted(source: Source, text: str, ids: list[int]) -> tuple[str, list
     """A sentence, and the text in the tokenizer and in the pasted ids."""
     tokenizer = Tokenizer(source)
     own = tokenizer.inspect(text)
-    engine = Engine(source.card, lambda texts, _: [ids] * len(texts), source.backend)
+    engine = Engine(source.card, lambda texts, _: Encoded.of([ids] * len(texts)), source.backend)
     other = Tokenizer(replace(source, name="pasted ids", _backend=engine)).inspect(text)
     mine = own.ids
     if ids == mine:

@@ -30,6 +30,8 @@ class Card:
     bos: int | None = None
     eos: int | None = None
     pad: int | None = None
+    flavor: str | None = None
+    condition: str | None = None
     chat_template: str | None = None
     named_tokens: Mapping[str, str] = field(default_factory=dict)
     """What the config files call `bos_token` and so on."""

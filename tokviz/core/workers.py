@@ -28,6 +28,7 @@ LOADING = 3 * limits.MB
 """Opening a tokenizer gets as much time as a text of this size."""
 
 _WAIT_FOR_WARM_SECONDS = 1.0
+_MONTH = 30 * 86_400
 _TIMED_OUT = 1  # The status with which faulthandler's watchdog exits.
 # With -P and the parent's path, nothing is imported from the directory that the user is in.
 _START = "import sys; sys.path[:] = sys.argv[1:]; from tokviz.core.workers import serve; serve()"
@@ -153,7 +154,9 @@ def patience(size: int) -> Iterator[None]:
 
 
 def _arm() -> None:
-    faulthandler.dump_traceback_later(_allowed[-1], exit=True)  # A thread that needs no GIL.
+    faulthandler.dump_traceback_later(
+        min(_allowed[-1], _MONTH), exit=True
+    )  # A thread that needs no GIL.
 
 
 def serve() -> None:

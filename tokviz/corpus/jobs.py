@@ -8,12 +8,13 @@ from itertools import islice
 from typing import Protocol, TypeVar
 
 from tokviz.core import workers
+from tokviz.corpus.cluster import map_on_cluster
 from tokviz.formats.isolation import CORES, run_isolated, stay_here
 from tokviz.formats.sources import Source
 
 T = TypeVar("T")
 
-_ALONE = 4
+_ALONE = 2
 
 
 class _Texts(Protocol):
@@ -25,10 +26,17 @@ B = TypeVar("B", bound=_Texts)
 
 
 def map_batches(
-    job: Callable[[B], T], batches: Iterable[B], sources: Sequence[Source]
+    job: Callable[[B], T],
+    batches: Iterable[B],
+    sources: Sequence[Source],
+    scheduler: str | None = None,
 ) -> Iterator[T]:
     """The results in order. A native library already spreads a batch over the cores; further
     workers fill the time that each spends in Python, once the corpus is worth their start."""
+
+    if scheduler is not None:
+        yield from map_on_cluster(job, batches, scheduler)
+        return
 
     def run(batch: B, spread: bool) -> T:
         size = sum(map(len, batch.texts)) + workers.LOADING

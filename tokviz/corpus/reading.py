@@ -39,6 +39,8 @@ class Corpus:
     encoding_remedy: str = "Name its encoding."
     roots: Roots = None
     progress: Progress | None = None
+    scheduler: str | None = None
+    """The address of a Dask cluster to run jobs on."""
     text: str | None = None
     """One document, in place of files."""
     notices: list[str] = field(default_factory=list, init=False)

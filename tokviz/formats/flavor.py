@@ -20,8 +20,12 @@ SPECIALS = ("<unk>", "<bos>", "<eos>", "<pad>")
 @dataclass(frozen=True)
 class Meta:
     flavor: str
-    name: str
+    condition: str | None
     model_file: Path
+
+    @property
+    def name(self) -> str:
+        return f"{self.flavor}_{self.condition}" if self.condition else self.flavor
 
 
 def read_meta(directory: Path) -> Meta | None:
@@ -39,7 +43,7 @@ def read_meta(directory: Path) -> Meta | None:
     if not model_file.is_file():
         raise TokvizError(f"{model_file}: missing, though {META_FILE} says the flavor is {flavor}.")
     condition = meta.get("condition")
-    return Meta(flavor, f"{flavor}_{condition}" if condition else flavor, model_file)
+    return Meta(flavor, str(condition) if condition else None, model_file)
 
 
 class Flavor(Backend):
@@ -63,6 +67,8 @@ class Flavor(Backend):
             bos=SPECIALS.index("<bos>"),
             eos=SPECIALS.index("<eos>"),
             pad=SPECIALS.index("<pad>"),
+            flavor=meta.flavor,
+            condition=meta.condition,
             notices=notices,
         )
 

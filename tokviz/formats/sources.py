@@ -40,7 +40,14 @@ class Source:
 
     @property
     def backend(self) -> Backend:
-        return self._backend or open_cached(self.address, self.fingerprint).backend
+        if self._backend:
+            return self._backend
+        here = open_cached(self.address, self.fingerprint)
+        if here.size != self.size:
+            raise TokvizError(
+                f"{self.origin}: it is no longer the file that was opened. Run again."
+            )
+        return here.backend
 
     @property
     def is_open(self) -> bool:

@@ -1,6 +1,7 @@
 """Words and stand-ins that every presentation shares."""
 
 import html
+import re
 import unicodedata
 
 from tokviz.core.piece import Kind, Piece
@@ -36,6 +37,7 @@ _SHORT_NAMES = {
 # Unicode gives control characters aliases but no names, and Python cannot list the aliases.
 _CONTROL_NAMES = {"\0": "NULL", "\t": "TAB", "\n": "LINE FEED", "\r": "CARRIAGE RETURN"}
 _NAMELESS = {"Cc": "control character", "Co": "private use"}
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 
 
@@ -64,6 +66,11 @@ def visible(text: str) -> str:
 def escape(text: str) -> str:
     """`visible`, for HTML."""
     return html.escape(visible(text))
+
+
+def defused(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def piece_label(piece: Piece) -> str:

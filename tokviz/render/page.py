@@ -74,11 +74,20 @@ def cells(texts: Sequence[str]) -> str:
     return " ".join(boxes) or "nothing"
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Empty if there are no rows."""
+def table(
+    headings: Sequence[str], rows: Sequence[Sequence[str]], shades: Sequence[Sequence[float]] = ()
+) -> str:
+    """Empty if there are no rows. A shade between 0 and 1 tints its cell."""
+
+    def cell(row: int, column: int) -> str:
+        tint = (
+            f' style="background: rgb(230 159 0 / {shades[row][column] / 2:.0%})"' if shades else ""
+        )
+        return f"<td{tint}><bdi>{escape(rows[row][column])}</bdi></td>"
+
     body = "".join(
-        "<tr>" + "".join(f"<td><bdi>{escape(cell)}</bdi></td>" for cell in row) + "</tr>"
-        for row in rows
+        f"<tr>{''.join(cell(number, column) for column in range(len(row)))}</tr>"
+        for number, row in enumerate(rows)
     )
     head = "".join(f'<th scope="col">{escape(heading)}</th>' for heading in headings)
     return body and f'<table class="tv-table"><tr>{head}</tr>{body}</table>'

@@ -8,10 +8,8 @@ import pandas as pd
 from tokviz.compare.vocabularies import Vocabularies
 from tokviz.core.tokenization import Tokenization
 from tokviz.encoding.yaml_fields import Field
-from tokviz.render.labels import piece_label, visible
+from tokviz.render.labels import defused, piece_label, visible
 from tokviz.vocabulary.embeddings import Scored
-
-_FORMULA = r"^(?=[\t\r\n]|\s*[=+\-@＝＋－＠])"
 
 
 def token_table(result: Tokenization) -> pd.DataFrame:
@@ -29,12 +27,12 @@ def field_table(fields: Sequence[Field]) -> pd.DataFrame:
 
 
 def token_csv(results: Sequence[Tokenization]) -> bytes:
-    """An apostrophe keeps a spreadsheet from running a cell, and a BOM tells it the encoding."""
+    """A BOM tells a spreadsheet the encoding."""
     tables = [token_table(result).drop(columns="shown") for result in results]
     keys, levels = [result.name for result in results], ["tokenizer", "position"]
     frame = pd.concat(tables, keys=keys, names=levels).reset_index()
     for column in ("tokenizer", "piece"):
-        frame[column] = frame[column].astype(object).str.replace(_FORMULA, "'", regex=True)
+        frame[column] = frame[column].map({cell: defused(cell) for cell in frame[column].unique()})
     return frame.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
 
 

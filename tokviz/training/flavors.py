@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sentencepiece import SentencePieceTrainer
@@ -10,7 +10,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, train
 
 from tokviz.formats.flavor import META_FILE, MODEL_FILES, SPECIALS
 
-Groups = Mapping[str, Sequence[str]]
+Groups = Mapping[str, Iterable[str]]
 """Documents by language."""
 
 FORMAT_VERSION = 1
@@ -19,16 +19,27 @@ FORMAT_VERSION = 1
 _WORD = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s+(?!\S)|\s+"
 
 
-def train_unigram(groups: Groups, vocab_size: int, condition: str, out: Path) -> None:
+def train_unigram(
+    groups: Groups,
+    vocab_size: int,
+    condition: str,
+    out: Path,
+    coverage: float = 0.98,
+    threads: int = 1,
+) -> None:
+    """Characters outside the `coverage` fall back to bytes. With several threads, the result
+    depends on their number."""
     model = io.BytesIO()
     unk, bos, eos, pad = SPECIALS
     SentencePieceTrainer.train(
-        sentence_iterator=iter(_documents(groups)),
+        sentence_iterator=documents(groups),
         model_writer=model,
         model_type="unigram",
         vocab_size=vocab_size,
         byte_fallback=True,
-        character_coverage=0.98,
+        character_coverage=coverage,
+        max_sentence_length=1 << 30,
+        input_sentence_size=5_000_000,
         normalization_rule_name="identity",
         remove_extra_whitespaces=False,
         allow_whitespace_only_pieces=True,
@@ -40,14 +51,14 @@ def train_unigram(groups: Groups, vocab_size: int, condition: str, out: Path) ->
         bos_piece=bos,
         eos_piece=eos,
         pad_piece=pad,
-        num_threads=1,  # More would make the result depend on timing.
+        num_threads=threads,
         minloglevel=2,
     )
     save("unigram", condition, model.getvalue(), vocab_size, out)
 
 
 def train_bpe(groups: Groups, vocab_size: int, condition: str, out: Path) -> None:
-    tokenizer = train_byte_level(_documents(groups), vocab_size, SPECIALS, unknown=SPECIALS[0])
+    tokenizer = train_byte_level(documents(groups), vocab_size, SPECIALS, unknown=SPECIALS[0])
     save("bpe", condition, tokenizer.to_str().encode(), tokenizer.get_vocab_size(), out)
 
 
@@ -95,8 +106,8 @@ def train_byte_level(
     return tokenizer
 
 
-def _documents(groups: Groups) -> list[str]:
-    return [document for documents in groups.values() for document in documents]
+def documents(groups: Groups) -> Iterator[str]:
+    return (document for own in groups.values() for document in own)
 
 
 def save(flavor: str, condition: str, model: bytes, vocab_size: int, out: Path) -> None:

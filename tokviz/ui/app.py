@@ -6,7 +6,15 @@ from functools import partial
 import streamlit as st
 
 from tokviz.render import page
-from tokviz.ui import chat_page, inspect_page, picker, regressions_page, vocabulary_page
+from tokviz.ui import (
+    chat_page,
+    inspect_page,
+    languages_page,
+    picker,
+    regressions_page,
+    train_page,
+    vocabulary_page,
+)
 from tokviz.ui.sharing import is_shared
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.widgets import ASSETS, per_session
@@ -25,7 +33,9 @@ def main(launch_paths: Sequence[str]) -> None:
         ("Inspect", "search", partial(inspect_page.draw, [*choices.values()])),
         ("Regressions", "difference", partial(regressions_page.draw, shelf)),
         ("Vocabulary", "dictionary", partial(vocabulary_page.draw, sources)),
+        ("Languages", "translate", partial(languages_page.draw, shelf, sources)),
         ("Chat", "forum", partial(chat_page.draw, shelf, sources)),
+        ("Train", "model_training", partial(train_page.draw, shelf)),
     ]
     pages = [
         st.Page(draw, title=title, icon=f":material/{symbol}:", url_path=title.lower())

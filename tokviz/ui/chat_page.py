@@ -34,6 +34,10 @@ def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
 def _messages() -> list[Message]:
     numbers = per_session("message_numbers", count)
     kept = per_session("messages", lambda: {next(numbers): dict(m) for m in chat.EXAMPLE})
+
+    def remove(number: int) -> None:
+        kept.pop(number, None)
+
     for number, entry in kept.items():
         with st.container(horizontal=True, wrap=False, gap="xsmall"):
             role = _ROLES.index(entry["role"])
@@ -52,8 +56,8 @@ def _messages() -> list[Message]:
                 help="Remove",
                 key=f"remove-{number}",
                 type="tertiary",
-                on_click=kept.pop,
-                args=(number, None),
+                on_click=remove,
+                args=(number,),
             )
 
     def add() -> None:

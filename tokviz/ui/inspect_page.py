@@ -22,14 +22,16 @@ def own_document() -> Document:
     return per_session("document", lambda: Document(topic_samples()["welcome"]))
 
 
+def show(text: str, names: Sequence[str]) -> None:
+    """A callback for other pages: go and show this text in these tokenizers."""
+    own_document().replace(text)
+    st.session_state.update(chosen=[*dict.fromkeys(names)], to_inspect=True)
+
+
 def open_button(text: str, names: Sequence[str], key: str) -> None:
-    """For other pages: one click shows this text in these tokenizers."""
-
-    def go() -> None:
-        own_document().replace(text)
-        st.session_state.update(chosen=[*dict.fromkeys(names)], to_inspect=True)
-
-    st.button("Open in Inspect", key=key, on_click=go, icon=":material/search:")
+    st.button(
+        "Open in Inspect", key=key, on_click=show, args=(text, names), icon=":material/search:"
+    )
 
 
 def draw(choices: list[Choice]) -> None:

@@ -19,7 +19,7 @@ def kept(slot: str, inputs: object, title: str, work: Callable[[Progress], T]) -
         try:
             with place.container(), st.spinner(title, show_time=True):
                 bar = st.empty()
-                outcome: T | TokvizError = work(lambda done, total: _show(bar, done / total))
+                outcome: T | TokvizError = work(lambda done, total: show_share(bar, done / total))
         except TokvizError as error:
             outcome = error
         st.session_state[slot] = inputs, outcome
@@ -32,5 +32,5 @@ def kept(slot: str, inputs: object, title: str, work: Callable[[Progress], T]) -
     return result
 
 
-def _show(bar: "st.delta_generator.DeltaGenerator", share: float) -> None:
+def show_share(bar: "st.delta_generator.DeltaGenerator", share: float) -> None:
     bar.progress(min(share, 1.0))

@@ -1,6 +1,6 @@
 """Below the token view: counts, the token table, ids, and the way back from ids to text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
 

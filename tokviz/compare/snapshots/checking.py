@@ -33,13 +33,15 @@ Recorded = dict[str, Exhibit]
 """What the snapshot holds for the texts that may become witnesses."""
 
 
-def check(source: Source, path: Path, progress: Progress | None = None) -> Diff:
+def check(
+    source: Source, path: Path, progress: Progress | None = None, scheduler: str | None = None
+) -> Diff:
     tally, recorded = Tally(), Recorded()
     with open_binary(path) as stream:
         reader = Reader(path, stream)
         rows = json.dumps(reader.fingerprint)
         job = partial(_screen, source, rows, str(reader.damaged()))
-        for part, own in map_batches(job, reader.batches(), [source]):
+        for part, own in map_batches(job, reader.batches(), [source], scheduler):
             tally.add(part)
             kept = {text for texts in tally.samples.values() for text in texts}
             recorded = {text: seen for text, seen in (recorded | own).items() if text in kept}

@@ -32,7 +32,9 @@ def record(source: Source, corpus: Corpus | None, out: Path) -> int:
     batches, count = corpus.batches() if corpus else batched("probes", probes), 0
     with replacing(out) as stream:
         stream.write(head)
-        for texts, lines in map_batches(partial(_lines, source), batches, [source]):
+        for texts, lines in map_batches(
+            partial(_lines, source), batches, [source], corpus.scheduler if corpus else None
+        ):
             stream.write(lines)
             count += texts
         stream.write(file.line(file.footer(count)))

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tokviz.core.backend import Backend
+from tokviz.core.backend import Backend, Encoded
 from tokviz.core.definition import Definition, Stages
 from tokviz.core.errors import TokvizError, native_errors
 from tokviz.core.piece import Kind, Piece
@@ -74,13 +74,10 @@ class _AutoTokenizer(Engine):
         own = self._pipeline.definition if self._pipeline else None
         return own and replace(own, opaque=True)
 
-    def _ids(self, texts: list[str], specials: bool) -> list[list[int]]:
-        if not texts:
-            return []
+    def _ids(self, texts: list[str], specials: bool) -> Encoded:
         only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
-        batch = self._native(texts, add_special_tokens=specials, **only_ids)
-        ids: list[list[int]] = batch["input_ids"]
-        return ids
+        batch = self._native(texts, add_special_tokens=specials, **only_ids) if texts else {}
+        return Encoded.of(batch.get("input_ids", []))
 
 
 def _vocabulary(directory: Path, native: Any, open_own: Callable[[], Backend]) -> Backend:

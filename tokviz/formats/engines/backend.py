@@ -14,7 +14,7 @@ from tokviz.core.piece import Kind, Piece
 from tokviz.core.placing import place
 from tokviz.core.text import Ints
 
-Encode = Callable[[list[str], bool], list[list[int]]]
+Encode = Callable[[list[str], bool], Encoded]
 """From texts, and whether to add a template's tokens, to ids."""
 
 
@@ -45,7 +45,7 @@ class Engine(Backend):
         return self.encode_batch([text], specials).ids
 
     def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
-        return Encoded.of(self._encode(texts, specials))
+        return self._encode(texts, specials)
 
     def lay_out(self, text: str, specials: bool) -> Layout:
         ids = self.encode(text, specials)

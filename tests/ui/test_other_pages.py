@@ -1,0 +1,80 @@
+"""Explanations, and the Vocabulary, Languages, Chat and Train pages."""
+
+import re
+import zipfile
+
+from playwright.sync_api import expect
+
+SMOLLM2 = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def test_a_click_leads_to_the_merges(inspector):
+    inspector.paste("She gazed")
+    inspector.cell(0).locator(".run").last.click()
+    inspector.press("Why this token?")
+    dialog = inspector.page.get_by_role("dialog")
+    expect(dialog.locator(".tv-node").first).to_contain_text("rank 49,999")
+    expect(dialog.locator(".tv-state code")).to_have_text(["Ġgazed"])
+    dialog.get_by_role("slider").press("ArrowLeft")
+    expect(dialog.locator(".tv-state code")).to_have_text(["Ġg", "azed"])
+
+
+def test_colour_by_length(inspector):
+    inspector.paste("a international")
+    inspector.view.get_by_label("Colouring").select_option("length")
+    expect(inspector.cell(0).locator(".run")).to_have_class(
+        [re.compile(f"tint-{n}") for n in (5, 9)]
+    )
+    expect(inspector.view.locator(".scale")).to_contain_text("9 or more")
+
+
+def test_search_open_compare_and_lint(inspector):
+    page = inspector.page
+    inspector.go("Vocabulary")
+    page.get_by_label("Search").fill("solidgold")
+    expect(page.get_by_text("1 of 50,257 pieces")).to_be_visible()
+    expect(page.locator(".tv-title")).to_contain_text("ĠSolidGoldMagikarp")
+    inspector.tab("Scripts, lengths and overlap")
+    expect(page.get_by_test_id("stVegaLiteChart")).to_have_count(2)
+    inspector.tab("Lint")
+    page.get_by_role("button", name="Open in Inspect").last.click()
+    expect(inspector.editor).to_have_value("a<|endoftext|>b")
+
+
+def test_a_cell_opens_its_costliest_sentences(inspector):
+    page = inspector.page
+    inspector.go("Languages")
+    chart = page.get_by_test_id("stVegaLiteChart").first
+    expect(chart).to_contain_text("hin_Deva")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="CSV").click()
+    assert download.value.path().read_text().startswith("tokenizer,group,documents")
+    chart.locator(".mark-rect path").nth(5).click(position={"x": 5, "y": 5})
+    expect(inspector.editor).to_have_value(re.compile("^[\u0900-\u097f].*(\n.*){4}$"))
+
+
+def test_chat(inspector):
+    page = inspector.page
+    inspector.go("Chat")
+    expect(page.get_by_role("alert").first).to_contain_text("Doubled BOS")
+    inspector.add(SMOLLM2)
+    for _ in range(2):
+        page.get_by_role("button", name="✕").last.click()
+        page.wait_for_timeout(500)
+    page.get_by_label("Message").fill("Hello there")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".cell .tint-7")).to_have_text(["Hello", " there"])
+
+
+def test_train_download_and_inspect(inspector):
+    page = inspector.page
+    inspector.go("Train")
+    page.get_by_role("button", name="Train", exact=True).click()
+    with page.expect_download(timeout=60_000) as download:
+        page.get_by_role("button", name="Download").click()
+    assert zipfile.ZipFile(download.value.path()).namelist() == [
+        "unigram/meta.json",
+        "unigram/sp.model",
+    ]
+    page.get_by_role("button", name="Open in Inspect").click()
+    expect(inspector.lanes.first).to_have_text("unigram_default")

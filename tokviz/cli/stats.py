@@ -1,0 +1,45 @@
+"""Measure what a corpus costs in each tokenizer, by language."""
+
+import argparse
+from pathlib import Path
+
+from rich.console import Console
+
+from tokviz.cli import options
+from tokviz.cli.progress import progress_bar
+from tokviz.metrics.stats import stats
+from tokviz.render import stats_output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tokenizers", nargs="+", metavar="TOKENIZER", help=options.NAME_HELP)
+    options.add_corpus(parser, required=True)
+    parser.add_argument("--reference", metavar="GROUP", help="for premiums (default: English)")
+    parser.add_argument("--csv", type=Path, metavar="OUT", help="also write the rows as CSV")
+    parser.add_argument(
+        "--via",
+        metavar="exec:COMMAND",
+        help="get the ids from this faster engine, in which {} stands for the tokenizer's file",
+    )
+    options.add_json(parser)
+    options.add_html(parser)
+    options.add_scheduler(parser)
+    options.add_loading(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with progress_bar("Counting") as progress:
+        sources = options.open_sources(arguments.tokenizers, arguments)
+        corpus = options.corpus_of(arguments, progress)
+        assert corpus
+        via = arguments.via and arguments.via.removeprefix("exec:")
+        result = stats(sources, corpus, arguments.reference, via)
+    if arguments.csv:
+        options.write(arguments.csv, stats_output.to_csv(result))
+    if arguments.html:
+        options.write(arguments.html, stats_output.report(result))
+    if arguments.json:
+        options.print_json(result.to_dict())
+    else:
+        stats_output.print_stats(Console(), result)
+    return 0

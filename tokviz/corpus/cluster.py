@@ -1,0 +1,54 @@
+"""Run a job over each batch of a corpus on a Dask cluster."""
+
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from tokviz.core import limits
+from tokviz.core.errors import TokvizError
+
+B = TypeVar("B")
+T = TypeVar("T")
+
+_ONE_AT_A_TIME = threading.Lock()
+
+
+def map_on_cluster(job: Callable[[B], T], batches: Iterable[B], address: str) -> Iterator[T]:
+    """Each batch travels with its task, so the scheduler can repeat it when a worker is lost."""
+    try:
+        import distributed
+    except ImportError as error:
+        raise TokvizError("--scheduler needs Dask. Run `pip install distributed`.") from error
+    dask: Any = distributed
+    try:
+        client = dask.Client(address, timeout=limits.seconds(), set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise TokvizError(
+            f"{address}: no Dask scheduler answers there. Check the address."
+        ) from error
+    with client:
+        pending: deque[Any] = deque()
+        try:
+            client.wait_for_workers(1, timeout=limits.seconds())
+            room = 4 * len(client.nthreads())
+            for batch in batches:
+                pending.append(client.submit(_run, job, batch, key=f"tokviz-{uuid.uuid4().hex}"))
+                if len(pending) > room:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except TokvizError:
+            raise
+        except Exception as error:
+            raise TokvizError(
+                f"{address}: the cluster failed: {str(error)[:300] or type(error).__name__}. Each "
+                "worker needs this version of tokviz, and the tokenizers at the same paths."
+            ) from error
+
+
+def _run(job: Callable[[B], T], batch: B) -> T:
+    """A native library already uses all of a worker's cores, and jobs share their caches."""
+    with _ONE_AT_A_TIME:
+        return job(batch)

@@ -1,0 +1,78 @@
+"""The charts of the Languages page."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from tokviz.metrics.result import CELL_METRICS, Stats
+from tokviz.render import stats_tables as tables
+from tokviz.render.charts import by_tokenizer
+
+if TYPE_CHECKING:
+    import altair as alt
+
+SELECTION = "cell"
+
+
+def heat_map(stats: Stats, key: str) -> "alt.LayerChart":
+    """A lossy cell is grey, so that it cannot look cheap."""
+    import altair as alt
+
+    names = tables.arranged(stats)
+    records = [
+        {
+            "tokenizer": row["tokenizer"],
+            "group": row["group"],
+            "label": tables.marked(row, key, len(names) > 1),
+        }
+        | {"value": None if row["lossy"] else row[key]}
+        for row in stats.rows
+    ]
+    base = alt.Chart(pd.DataFrame(records).astype({"value": "float64"})).encode(
+        x=alt.X("tokenizer:N", sort=names, title=None).axis(
+            orient="top", labelAngle=0, labelLimit=220
+        ),
+        y=alt.Y("group:N", sort=None, title=None).axis(labelLimit=220, labelOverlap=False),
+        tooltip=["tokenizer", "group", alt.Tooltip("label", title=CELL_METRICS[key].title)],
+    )
+    scale = alt.Color("value:Q").scale(range=["#fdf6e3", "#fbd08a", "#f0906e"]).legend(None)
+    colour = alt.when("isValid(datum.value)").then(scale).otherwise(alt.value("#c9cbd3"))
+    cells = base.mark_rect(stroke="#8886", cursor="pointer", invalid=None).encode(color=colour)
+    click = alt.selection_point(SELECTION, fields=["tokenizer", "group"])
+    labels = base.mark_text(color="#1d2130", fontSize=13, cursor="pointer").encode(text="label")
+    layers: alt.LayerChart = cells.add_params(click) + labels
+    return layers
+
+
+def premiums(stats: Stats) -> "alt.Chart":
+    import altair as alt
+
+    frame = stats.to_frame()[["tokenizer", "group", "premium", "lossy"]]
+    frame["count"] = frame["lossy"].map({False: "fair", True: "lossy"})
+    points: alt.Chart = alt.Chart(frame, title=f"Premium over {stats.reference}").mark_point(
+        filled=True, size=90
+    )
+    return points.encode(
+        y=alt.Y("group:N", title=None)
+        .sort(field="premium", op="mean", order="descending")
+        .axis(grid=True, labelOverlap=False),
+        x=alt.X("premium:Q", title="tokens over the reference's"),
+        color=by_tokenizer(),
+        shape=alt.Shape("count:N", title=None)
+        .scale(domain=["fair", "lossy"], range=["circle", "cross"])
+        .legend(orient="bottom"),
+        tooltip=["tokenizer", "group", alt.Tooltip("premium", format=".2f"), "count"],
+    )
+
+
+def frequencies(stats: Stats) -> "alt.Chart":
+    import altair as alt
+
+    frame = pd.DataFrame(list(stats.frequencies), columns=["tokenizer", "rank", "share"])
+    lines: alt.Chart = alt.Chart(frame, title="Token frequency by rank").mark_line()
+    return lines.encode(
+        x=alt.X("rank:Q").scale(type="log"),
+        y=alt.Y("share:Q", title="share of all tokens").scale(type="log").axis(format="~%"),
+        color=by_tokenizer(),
+        tooltip=["tokenizer", "rank", alt.Tooltip("share", format=".3%")],
+    )
