@@ -10,6 +10,7 @@ from tokviz.core.errors import TokvizError
 from tokviz.core.files import may_read
 from tokviz.formats import hub
 from tokviz.formats.detect import tokenizer_files
+from tokviz.formats.sources import short_name
 
 # Enough for a run's checkpoints or a Hub cache; a whole disk would hold the page up.
 _MOST_DIRECTORIES = 5000
@@ -19,7 +20,7 @@ _SKIPPED = {"blobs", "node_modules", "site-packages", "__pycache__"}
 def discover(root: Path) -> dict[str, str]:
     """Each tokenizer's path, with a label for it."""
     if not root.is_dir():
-        return {str(root): root.name}
+        return {str(root): short_name(root)}
     found: dict[str, str] = {}
     for directory in islice(_directories(root), _MOST_DIRECTORIES):
         label = hub.cached_repository(directory) or str(directory.relative_to(root.parent))

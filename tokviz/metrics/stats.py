@@ -181,7 +181,7 @@ def _notices(
 
 def _unrelated(group: Group, base: Group) -> bool:
     def correlation(a: Cell, b: Cell) -> float:
-        varied = len(a.lengths) >= 30 and a.lengths.std() and b.lengths.std()
+        varied = len(a.lengths) >= 300 and a.lengths.std() and b.lengths.std()
         return float(np.corrcoef(a.lengths, b.lengths)[0, 1]) if varied else 1
 
     return max(map(correlation, group.cells, base.cells)) < 0.15

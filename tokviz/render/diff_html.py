@@ -43,7 +43,7 @@ def drawn(cause: Cause) -> bytes | None:
 
 def evidence(cause: Cause) -> str:
     witness = page.cells([words.shortened(cause.witness)]) if cause.witness else "the empty text"
-    rows = [f'<tr><th scope="row">witness</th><td colspan="2">{witness}</td></tr>']
+    rows = []
     for trail in words.trails(cause):
         state = "blamed" if trail.blamed and trail.differs else "differs" * trail.differs or "same"
         sign = "≠" if trail.differs else "="
@@ -51,7 +51,8 @@ def evidence(cause: Cause) -> str:
             f'<tr class="{state}"><th scope="row">{trail.title} <span>{sign}</span></th>'
             f"<td>{page.cells(trail.old)}</td><td>{page.cells(trail.new)}</td></tr>"
         )
-    head = '<tr><td></td><th scope="col">old</th><th scope="col">new</th></tr>'
+    head = f'<tr><th scope="row">witness</th><td colspan="2">{witness}</td></tr>'
+    head += '<tr><td></td><th scope="col">old</th><th scope="col">new</th></tr>'
     return f'<table class="tv-trail">{head}{"".join(rows)}</table>{_examples(cause)}'
 
 

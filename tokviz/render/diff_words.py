@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tokviz.compare.result import Cause, Diff, Exhibit
-from tokviz.core.wording import counted
+from tokviz.core.wording import counted, listing
 
 MOST_CELLS = 40
 
@@ -32,7 +32,8 @@ def headline(diff: Diff) -> tuple[str, str]:
         same = f"The results agree on {total}" if diff.groups else "No text that was tried differs"
         changed = "the definitions differ" if diff.changes else "nothing is proven"
         return "No difference found", f"{same}, but {changed}."
-    parts = [f"{counted(len(diff.causes), 'cause')}."]
+    stages = listing([*dict.fromkeys(stage_title(cause.stage) for cause in diff.causes)], 8)
+    parts = [f"{counted(len(diff.causes), 'cause')}: {stages}."]
     if diff.groups:
         parts.append(f"{documents['different']:,} of {total} changed.")
         parts.append(f"Tokens: {token_change(tokens['old'], tokens['new'])}.")

@@ -60,8 +60,13 @@ def notices(texts: Iterable[str]) -> str:
     return "".join(f'<p class="tv-note" role="note">{escape(text)}</p>' for text in texts)
 
 
-def titled(title: str, content: str) -> str:
-    return content and f'<h2 class="tv-title">{escape(title)}</h2>{content}'
+def title(text: str) -> str:
+    return f'<h2 class="tv-title">{escape(text)}</h2>'
+
+
+def titled(text: str, content: str) -> str:
+    """Empty if the content is."""
+    return content and title(text) + content
 
 
 def spaced(text: str) -> str:

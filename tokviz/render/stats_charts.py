@@ -25,7 +25,7 @@ def heat_map(stats: Stats, key: str) -> "alt.LayerChart":
             "group": row["group"],
             "label": tables.marked(row, key, len(names) > 1),
         }
-        | {"value": None if row["lossy"] else row[key]}
+        | {"value": None if row["lossy"] else row[key], "grey": row["lossy"] or row[key] is None}
         for row in stats.rows
     ]
     base = alt.Chart(pd.DataFrame(records).astype({"value": "float64"})).encode(
@@ -36,7 +36,7 @@ def heat_map(stats: Stats, key: str) -> "alt.LayerChart":
         tooltip=["tokenizer", "group", alt.Tooltip("label", title=CELL_METRICS[key].title)],
     )
     scale = alt.Color("value:Q").scale(range=["#fdf6e3", "#fbd08a", "#f0906e"]).legend(None)
-    colour = alt.when("isValid(datum.value)").then(scale).otherwise(alt.value("#c9cbd3"))
+    colour = alt.when("!datum.grey").then(scale).otherwise(alt.value("#c9cbd3"))
     cells = base.mark_rect(stroke="#8886", cursor="pointer", invalid=None).encode(color=colour)
     click = alt.selection_point(SELECTION, fields=["tokenizer", "group"])
     labels = base.mark_text(color="#1d2130", fontSize=13, cursor="pointer").encode(text="label")

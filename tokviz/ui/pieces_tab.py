@@ -40,7 +40,7 @@ def draw(name: str, source: Source, frame: pd.DataFrame) -> None:
         clicked = place.dataframe(
             table.readable(rows),
             hide_index=True,
-            height=520,
+            height=520 if len(rows) > 14 else "content",
             key=f"pieces-{state}-{number}",
             on_select="rerun",
             selection_mode="single-cell",
@@ -69,10 +69,7 @@ def _query(frame: pd.DataFrame) -> Query:
 def _details(name: str, source: Source, row: "pd.Series[str]") -> None:
     id, data = int(row["id"]), bytes.fromhex(row["bytes"])
     text = next(iter(completions(data)), "") if data else row["piece"]
-    characters = [(c, f"U+{ord(c):04X}", character_name(c)) for c in text[:_MOST_CHARACTERS]]
-    headings = ["character" if text == row["text"] else "as in", "code point", "name"]
-    title = f"{row['piece']}  (id {id}, {row['status']})"
-    st.html(page.titled(title, page.table(headings, characters) or "<p>No text holds it.</p>"))
+    st.html(page.title(f"{row['piece']}  (id {id}, {row['status']})"))
     job = partial(explain, source, text, specials=False)
     explanation = run_isolated(job, [source], workers.LOADING)
     makers = [reason for reason in explanation.reasons if row["piece"] in reason.pieces]
@@ -80,6 +77,10 @@ def _details(name: str, source: Source, row: "pd.Series[str]") -> None:
         message(explanation.note or "Its text alone gives other pieces.", "note")
     for number, reason in enumerate((makers or explanation.reasons)[:2]):
         why.draw_reason(reason, key=str(number))
+    odd = [c for c in dict.fromkeys(text) if not (c.isascii() and c.isalnum())][:_MOST_CHARACTERS]
+    headings = ["character" if text == row["text"] else "as in", "code point", "name"]
+    if names := page.table(headings, [(c, f"U+{ord(c):04X}", character_name(c)) for c in odd]):
+        st.html(names)
     inspect_page.open_button(text, [name], "piece-inspect")
     if weights := weights_picker.picked(source, READ_WEIGHTS):
         inputs = source, weights, id
