@@ -17,8 +17,8 @@ lint: .venv/dev-ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: browser
-	$(BIN)/python -m benchmarks.paint
+benchmark: browser engines
+	$(BIN)/python -m benchmarks.$(or $(ONLY),paint)
 
 screenshots: browser
 	$(BIN)/python -m scripts.screenshots

@@ -72,7 +72,7 @@ def memory(folder):
     for copies in (5, 50):
         with (folder / "corpus.txt").open("wb") as corpus:
             corpus.writelines([part] * copies)
-        words = ["stats", real.path("gpt2"), "--corpus", corpus.name]
+        words = ["stats", "demo:unigram", "--corpus", corpus.name]
         began, peak = time.perf_counter(), 0
         job = psutil.Popen(
             [sys.executable, "-m", "tokviz", *words],

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from tokviz.core.errors import TokvizError
 from tokviz.formats.addresses import locate
+from tokviz.formats.isolation import warm_up
 
 _PORTS = range(8501, 8601)
 
@@ -41,6 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.no_browser and _has_screen():
             threading.Timer(0.3, webbrowser.open, [url]).start()
 
+    warm_up()
     from tokviz.ui.server import serve  # Streamlit is slow to import, and only needed here.
 
     serve(arguments.paths, host, port, on_start)

@@ -80,6 +80,12 @@ class Pool:
         result: T = outcome[0]
         return result
 
+    def warm_up(self) -> None:
+        """Start a worker ahead of its first job."""
+        with self._changed:
+            if not self._idle and not self._busy:
+                self._idle.append(_Worker(self._caps))
+
     def _take(self, key: Hashable) -> "_Worker":
         patient_until = time.monotonic() + _WAIT_FOR_WARM_SECONDS
         with self._changed:

@@ -51,27 +51,27 @@ def demo_names() -> list[str]:
     return sorted(f"demo:{path.name}" for path in DEMOS.iterdir() if path.is_dir())
 
 
-def locate(name: str) -> Address:
-    """Downloads an `hf:` name. Runs nothing."""
+def locate(name: str, offline: bool = False) -> Address:
+    """Downloads an `hf:` name, unless `offline`. Runs nothing."""
     if name == BYTES:
         return Address()
     if name.startswith(EXEC):
         return Address(command=name.removeprefix(EXEC))
     if name.startswith(TRANSFORMERS):
-        path = _path(name.removeprefix(TRANSFORMERS))
+        path = _path(name.removeprefix(TRANSFORMERS), offline)
         if not path.is_dir():
             raise TokvizError(f"{name}: transformers takes a directory, not a file.")
         return Address(path, transformers=True)
-    return Address(_path(name))
+    return Address(_path(name, offline))
 
 
-def _path(name: str) -> Path:
+def _path(name: str, offline: bool) -> Path:
     if name.startswith("demo:"):
         if name not in demo_names():
             raise TokvizError(f"{name}: no such demo. There are {', '.join(demo_names())}.")
         return DEMOS / name.removeprefix("demo:")
     if name.startswith("hf:"):
-        folder = hub.download(name.removeprefix("hf:"))
+        folder = hub.download(name.removeprefix("hf:"), offline=offline)
         if not folder.is_dir() or not detect.tokenizer_files(folder):
             raise TokvizError(
                 f"{name}: it has no tokenizer files. Name the model that it builds on."

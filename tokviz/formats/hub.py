@@ -21,7 +21,7 @@ _FILES = [
 ]
 
 
-def download(reference: str, files: list[str] = _FILES) -> Path:
+def download(reference: str, files: list[str] = _FILES, offline: bool = False) -> Path:
     """The folder with the tokenizer files of `OWNER/NAME[@REVISION]`; cached ones when offline."""
     # Slow to import, and most runs never touch the Hub.
     from huggingface_hub import errors, snapshot_download
@@ -47,7 +47,12 @@ def download(reference: str, files: list[str] = _FILES) -> Path:
     ]
     try:
         with disable_progress_bars():
-            folder = snapshot_download(repository, revision=revision or None, allow_patterns=files)
+            folder = snapshot_download(
+                repository,
+                revision=revision or None,
+                allow_patterns=files,
+                local_files_only=offline,
+            )
     except Exception as error:  # The client lets its HTTP library's errors through.
         other = f"the download failed: {str(error).strip().partition(chr(10))[0]}"
         cause = next((cause for kind, cause in causes if isinstance(error, kind)), other)

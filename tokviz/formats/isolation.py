@@ -17,6 +17,8 @@ CORES = min(os.cpu_count() or 1, limits.SIDE_BY_SIDE)
 _QUICK = workers.Pool(2)
 _SLOW = workers.Pool(max(CORES, 2))
 
+warm_up = _QUICK.warm_up
+
 
 def open_isolated(address: Address, slow: bool = False) -> Source:
     job = partial(open_cached, address, address.fingerprint())

@@ -13,7 +13,7 @@ def read_object(path: Path) -> dict[str, Any]:
     return parse_object(path, decode_text(read_file(path), str(path)))
 
 
-def parse_object(path: Path, text: str) -> dict[str, Any]:
+def parse_object(path: Path | str, text: str) -> dict[str, Any]:
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:

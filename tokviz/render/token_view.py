@@ -20,7 +20,17 @@ from tokviz.explain.surprisal import Surprisal
 from tokviz.render import labels
 
 _FOLDER = Path(__file__).with_name("view")
-_SCRIPTS = ("dom", "model", "colouring", "marks", "scroller", "details", "chrome", "view")
+_SCRIPTS = (
+    "dom",
+    "model",
+    "colouring",
+    "marks",
+    "scroller",
+    "details",
+    "chrome",
+    "picture",
+    "view",
+)
 _TINTS = 5
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokviz.core.errors import TokvizError
 from tokviz.core.text import replace_surrogates
@@ -29,6 +29,8 @@ class Request(NamedTuple):
     choices: tuple[Choice, ...]
     specials: bool
     as_yaml: bool
+    view: tuple[object, ...] = ()
+    """When this changes, the view takes the state that comes with the request."""
 
 
 @dataclass
@@ -51,12 +53,17 @@ class Analyst:
         self._job_is_current = False
         self._serial = 0
 
-    def request(self, request: Request, focus: int, typed: bool) -> None:
+    def request(self, request: Request, focus: int, typed: bool, state: dict[str, Any]) -> None:
         if request == self._request:
             return
         edited = self._request is None or request.text != self._request.text
         self._serial += 1
-        extra = {"serial": self._serial, "typed": typed and edited, "explains": True}
+        extra: dict[str, Any] = {
+            "serial": self._serial,
+            "typed": typed and edited,
+            "explains": True,
+        }
+        extra["restore"] = {"revision": str(request.view), "state": state}
         if edited:
             extra["focus"] = len(request.text[:focus].encode(errors="replace"))
         self._finish = partial(_analyse, request, None, extra)
@@ -95,7 +102,7 @@ def _excerpt(text: str, focus: int) -> tuple[str, Excerpt]:
     return text[start:end], Excerpt(len(before.encode(errors="replace")), before.count("\n") + 1)
 
 
-def _analyse(request: Request, excerpt: Excerpt | None, extra: dict[str, int]) -> Analysis:
+def _analyse(request: Request, excerpt: Excerpt | None, extra: dict[str, Any]) -> Analysis:
     text, messages = replace_surrogates(request.text)
     run = partial(_run, request._replace(text=text))
     each = _SIDE_BY_SIDE.map if len(text) > _AT_ONCE else map

@@ -1,6 +1,8 @@
 """Mount the two browser components: the editor and the token view."""
 
+import json
 from functools import cache
+from typing import Any
 
 import streamlit as st
 
@@ -22,12 +24,24 @@ def editor(document: Document) -> None:
 def tokens(packed: bytes, key: str) -> None:
     script = token_view.script() + _asset("view_mount.js")
     mount = st.components.v2.component("tokviz_view", js=script, css=token_view.style())
-    mount(key=key, data=packed, on_idle_change=_nothing, on_explain_change=_nothing)
+    mount(
+        key=key,
+        data=packed,
+        on_idle_change=_nothing,
+        on_explain_change=_nothing,
+        on_state_change=_nothing,
+    )
 
 
 def is_idle(key: str) -> bool:
     """Whether the token view caused this run, to say that it has painted and typing has paused."""
     return bool(st.session_state.get(key, {}).get("idle"))
+
+
+def new_state(key: str) -> dict[str, Any] | None:
+    """The view's settings and pin, if it caused this run to report them."""
+    state = st.session_state.get(key, {}).get("state")
+    return None if state is None else dict(json.loads(state))
 
 
 def asked_about(key: str) -> dict[str, int] | None:

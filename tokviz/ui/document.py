@@ -22,6 +22,8 @@ class Document:
     in_browser: bool = False
     untouched: bool = True
     """Still the opening text, so a browser that has one of its own keeps that."""
+    linked: bool = False
+    """Whether that text came from a link, to which the browser's own yields, except on a reload."""
     focus: int = 0
     """The character at which the text last changed."""
     typed: bool = False
@@ -50,7 +52,8 @@ class Document:
 
     def for_browser(self) -> dict[str, Any]:
         text = None if self.in_browser else self.text
-        return {"revision": self.revision, "text": text, "untouched": self.untouched}
+        opening = {"untouched": self.untouched, "linked": self.linked}
+        return {"revision": self.revision, "text": text, **opening}
 
 
 def _to_units(text: str) -> bytes:

@@ -12,20 +12,19 @@ from tokviz.core.samples import parallel_samples, sample_title, topic_samples
 from tokviz.encoding import long_values
 from tokviz.encoding.choice import Choice, missing_for_yaml
 from tokviz.formats.isolation import run_isolated
-from tokviz.ui import components, tabs, why
+from tokviz.render import page
+from tokviz.ui import components, gallery, session, tabs, why
 from tokviz.ui.analysis import Analyst, Request
 from tokviz.ui.document import Document
-from tokviz.ui.widgets import encoding_box, message, per_session
-
-
-def own_document() -> Document:
-    return per_session("document", lambda: Document(topic_samples()["welcome"]))
+from tokviz.ui.session import own_document
+from tokviz.ui.shelf import Shelf
+from tokviz.ui.widgets import download, encoding_box, message, per_session
 
 
 def show(text: str, names: Sequence[str]) -> None:
     """A callback for other pages: go and show this text in these tokenizers."""
     own_document().replace(text)
-    st.session_state.update(chosen=[*dict.fromkeys(names)], to_inspect=True)
+    st.session_state.update(chosen=[*dict.fromkeys(names)], to_page="inspect")
 
 
 def open_button(text: str, names: Sequence[str], key: str) -> None:
@@ -34,10 +33,10 @@ def open_button(text: str, names: Sequence[str], key: str) -> None:
     )
 
 
-def draw(choices: list[Choice]) -> None:
+def draw(shelf: Shelf, choices: list[Choice]) -> None:
     document = own_document()
     analyst = per_session("analyst", Analyst)
-    specials, as_yaml = _controls(document)
+    specials, as_yaml = _controls(shelf, document, analyst)
     with st.container():
         if error := st.session_state.pop("upload_error", None):
             message(error)
@@ -51,9 +50,11 @@ def draw(choices: list[Choice]) -> None:
                     "note",
                 )
     st.session_state.in_full_run = True
-    _live(document, analyst, Request("", tuple(choices), specials, as_yaml))
+    view = st.session_state.get("view_revision", 0), st.session_state.visit
+    _live(document, analyst, Request("", tuple(choices), specials, as_yaml, view))
     st.session_state.tabs_show = analyst.whole
-    tabs.draw(analyst.whole, choices)
+    with st.container(key="controls-below"):
+        tabs.draw(analyst.whole, choices)
 
 
 @st.fragment
@@ -61,12 +62,17 @@ def _live(document: Document, analyst: Analyst, request: Request) -> None:
     """All that a keystroke reruns. The tabs below catch up when typing pauses."""
     in_full_run = st.session_state.pop("in_full_run", False)
     components.editor(document)
-    analyst.request(request._replace(text=document.text), document.focus, document.typed)
+    if (state := components.new_state("view")) is not None:
+        st.session_state.view_state = state
+    state = st.session_state.get("view_state", {})
+    analyst.request(request._replace(text=document.text), document.focus, document.typed, state)
     idle = components.is_idle("view")
     was_whole = analyst.whole is not None
     if idle:
         analyst.work()
     components.tokens(analyst.shown.packed, "view")
+    if components.new_state("view") is not None:
+        session.update_link()
     if (token := components.asked_about("view")) and token["lane"] < len(analyst.shown.results):
         name = analyst.shown.results[token["lane"]].name
         choice = next(choice for choice in request.choices if choice.source.name == name)
@@ -76,7 +82,7 @@ def _live(document: Document, analyst: Analyst, request: Request) -> None:
         st.rerun()
 
 
-def _controls(document: Document) -> tuple[bool, bool]:
+def _controls(shelf: Shelf, document: Document, analyst: Analyst) -> tuple[bool, bool]:
     samples = {**topic_samples(), **parallel_samples()}
 
     def load_sample() -> None:
@@ -84,7 +90,12 @@ def _controls(document: Document) -> tuple[bool, bool]:
             document.replace(samples[name])
             st.session_state.sample = None
 
-    with st.container(horizontal=True, vertical_alignment="center"):
+    def report() -> str:
+        return page.tokens_report((analyst.whole or analyst.shown).results)
+
+    per_session("specials", lambda: True)
+    with st.container(horizontal=True, vertical_alignment="center", key="controls"):
+        gallery.menu(shelf)
         st.selectbox(
             "Sample text",
             list(samples),
@@ -94,7 +105,7 @@ def _controls(document: Document) -> tuple[bool, bool]:
             on_change=load_sample,
             placeholder="Load a sample text",
             label_visibility="collapsed",
-            width=220,
+            width=200,
         )
         with st.popover("Open a file", icon=":material/upload_file:"):
             st.file_uploader(
@@ -105,10 +116,10 @@ def _controls(document: Document) -> tuple[bool, bool]:
                 max_upload_size=limits.TEXT_BYTES // limits.MB,
             )
             encoding_box("encoding", partial(_load_file, document))
+        download("HTML", report, "tokens.html", "This view as one file that works offline.")
         st.space("stretch")
         specials = st.toggle(
             "Template tokens",
-            True,
             key="specials",
             persist_state="session",
             help="Let each tokenizer add what its template adds, such as `[CLS]` and `[SEP]`.",

@@ -19,7 +19,7 @@ from tokviz.ui.widgets import download
 
 
 def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
-    controls = st.container(horizontal=True, vertical_alignment="bottom")
+    controls = st.container(horizontal=True, vertical_alignment="bottom", key="controls")
     with controls:
         picked = corpus_picker.pick(shelf, "stats_corpus", corpus_picker.SAMPLES)
     if not sources or not picked:

@@ -9,7 +9,7 @@ from tokviz.core.errors import TokvizError
 from tokviz.encoding.choice import Choice
 from tokviz.formats import hub
 from tokviz.formats.sources import Source, tell_apart
-from tokviz.ui import card
+from tokviz.ui import card, share
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.uploads import Files, Uploads, own_uploads
 from tokviz.ui.widgets import message, per_session, typed_path
@@ -34,6 +34,7 @@ def choose(shelf: Shelf) -> dict[str, Choice]:
     )
     with st.container():
         _add_more(shelf)
+        share.menu(shelf)
     choices = _cards(shelf, names)
     watched = [*names, *st.session_state.get("compared", [])]
     _watch(shelf, watched, shelf.fingerprints(watched))

@@ -24,7 +24,7 @@ _MOST_ROWS = 50_000
 
 
 def draw(shelf: Shelf) -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
         names = _choose(shelf)
         picked = corpus_picker.pick(shelf, "diff_corpus")
     if names == _EXAMPLE:

@@ -49,13 +49,21 @@ class Shelf:
         if not shared and hub.cache_directory().is_dir():
             self._discover(hub.cache_directory())
 
-    def add_typed(self, name: str) -> list[str]:
+    def add_typed(self, name: str, offline: bool = False) -> list[str]:
         """Shelve a tokenizer, or all those under a directory. Returns the ones to show at once."""
         if self.shared:
             raise TokvizError("This app is shared, so it opens only its own list and uploads.")
         if name.startswith(EXEC):
             raise TokvizError(f"The browser cannot start a command. Give {name} to tokviz itself.")
-        return self._offer(name)
+        return self._offer(name, offline)
+
+    def add_linked(self, name: str) -> str:
+        """A name from a link or a workspace, which may neither download nor start anything."""
+        if name.startswith(EXEC):
+            raise TokvizError("A link or a workspace cannot start a command.")
+        if name.startswith(("//", "\\\\")):  # Windows would connect to that host.
+            raise TokvizError(f"{name}: a link or a workspace cannot open a network path.")
+        return name if name in self.addresses else self.add_typed(name, offline=True)[0]
 
     def add_upload(self, folder: Path) -> list[str]:
         if not (found := self._discover(folder, roots=(folder,))):
@@ -75,8 +83,8 @@ class Shelf:
     def fingerprints(self, names: Iterable[str]) -> list[object]:
         return [self.addresses[name].fingerprint() for name in names if name in self.addresses]
 
-    def _offer(self, name: str) -> list[str]:
-        address = locate(name)
+    def _offer(self, name: str, offline: bool = False) -> list[str]:
+        address = locate(name, offline)
         if address.path is None:
             label = name if address.command is None else command_name(address.command)
             return [self._shelve(name, label, address)]

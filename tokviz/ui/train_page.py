@@ -13,7 +13,7 @@ from tokviz.core.errors import TokvizError
 from tokviz.corpus.reading import Corpus
 from tokviz.formats.flavor import MODEL_FILES
 from tokviz.training.recipes import ALPHABETS, FLAVORS, Recipe, train
-from tokviz.ui import corpus_picker, inspect_page, jobs
+from tokviz.ui import corpus_picker, inspect_page, jobs, session
 from tokviz.ui.corpora import Offer
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.uploads import own_uploads
@@ -92,7 +92,7 @@ def _offer(shelf: Shelf, name: str, out: Path, notices: list[str]) -> None:
     with st.container(horizontal=True):
         others = [other for other in st.session_state.chosen if other != name]
         names = [name, *others][: limits.SIDE_BY_SIDE]
-        inspect_page.open_button(inspect_page.own_document().text, names, "trained-inspect")
+        inspect_page.open_button(session.own_document().text, names, "trained-inspect")
         download(
             "Download", partial(_zipped, out), "tokenizer.zip", "Its directory, as a ZIP file."
         )

@@ -54,6 +54,7 @@ function colour(model, mode) {
 function colourMenu(settings, onChange) {
   const options = Object.entries(COLOURINGS).filter(([, { title }]) => title);
   const menu = el("select", "", ...options.map(([mode, { title }]) => new Option(`Colour by ${title}`, mode)));
+  menu.value = settings.colouring;
   menu.onchange = () => ((settings.colouring = menu.value), onChange());
   return withAttributes(menu, { "aria-label": "Colouring" });
 }

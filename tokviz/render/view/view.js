@@ -1,8 +1,10 @@
 // The token view: puts the parts together, and answers the pointer and the keyboard.
 
+const DEFAULTS = { pieces: false, stacked: false, blanks: true, differences: true, colouring: "token" };
+
 class TokenView {
   constructor(parent) {
-    this.settings = { pieces: false, stacked: false, blanks: true, differences: true, colouring: "token" };
+    this.settings = { ...DEFAULTS };
     this.scroller = new Scroller(() => this.#highlight());
     for (const part of ["messages", "lanes", "legend", "tooltip", "pinned"]) this[part] = el("div", part);
     this.tooltip.hidden = this.pinned.hidden = true;
@@ -31,13 +33,41 @@ class TokenView {
     this.root.classList.toggle("single", model.lanes.length < 2);
     const toMismatch = (lane) => this.#goTo(this.#subjectNear(lane, lane.mismatch.byte), true);
     update(this.lanes, model.lanes.map((lane) => laneHeader(model, lane, toMismatch)));
-    this.summary.textContent = model.excerpt ? "Tokenizing the whole text…" : model.summary;
-    for (const jump of this.jumps) jump.disabled = !model.differenceStart.length;
     this.cursor = this.pointed = this.difference = null;
     this.tooltip.hidden = true;
     this.held = this.#survivor(this.held);
+    this.#refresh();
+  }
+
+  #refresh() {
+    const { model } = this;
+    this.summary.textContent = model.excerpt ? "Tokenizing the whole text…" : model.summary;
+    for (const jump of this.jumps) jump.disabled = !model.differenceStart.length;
     this.#redraw();
     this.#pin(this.held);
+  }
+
+  /** The settings that are not the defaults, and the pinned token's lane, start and id. */
+  get state() {
+    const { held, model, settings } = this;
+    const state = Object.fromEntries(Object.entries(settings).filter(([key, value]) => value !== DEFAULTS[key]));
+    if (held?.token !== undefined) state.pin = [held.lane.number, model.base + held.start, held.lane.piece(held.token).id];
+    return state;
+  }
+
+  set state({ pin, ...settings }) {
+    for (const [key, value] of Object.entries(DEFAULTS)) {
+      const valid = key === "colouring" ? COLOURINGS[settings[key]]?.title : typeof settings[key] === "boolean";
+      this.settings[key] = valid ? settings[key] : value;
+    }
+    this.frame.firstChild.replaceWith(this.#toolbar());
+    const [number, byte, id] = Array.isArray(pin) ? pin.map(Number) : [];
+    const lane = this.model.lanes[number];
+    const at = byte - this.model.base;
+    const token = lane?.tokensIn(at, at + 1).find((t) => lane.start[t] === at && lane.piece(t).id === id);
+    this.held = token === undefined ? null : this.#tokenSubject(lane, token);
+    this.#refresh();
+    if (this.held) this.scroller.reveal(at);
   }
 
   /** Brings a byte of the whole text into sight. */
@@ -64,6 +94,7 @@ class TokenView {
       (this.menu = colourMenu(this.settings, () => this.#redraw())),
       this.summary,
       comparing(el("div", "switches", ...this.jumps)),
+      el("div", "switches", button("jump", "PNG", "Save a picture of this", () => savePicture(this.root))),
     );
   }
 
@@ -74,6 +105,7 @@ class TokenView {
     colour(model, model.shading ? "shading" : settings.colouring);
     update(this.legend, legend(model));
     this.scroller.show(this.model, this.settings);
+    this.onChange?.();
   }
 
   #tokenSubject(lane, token) {
@@ -129,6 +161,7 @@ class TokenView {
       }
       this.pinned.replaceChildren(close, title, panes);
     }
+    this.onChange?.();
     this.#highlight();
   }
 

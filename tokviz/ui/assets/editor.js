@@ -177,7 +177,7 @@ class Link {
     this.editor = new Editor(parent, () => this.#flush());
   }
 
-  receive({ revision, text, untouched, limit }) {
+  receive({ revision, text, untouched, linked, limit }) {
     const { editor, sent } = this;
     editor.limit = limit;
     if (revision === this.base?.revision) return;
@@ -189,7 +189,8 @@ class Link {
     if (text === null) return this.#send({ base: "unknown" }); // asks for the text
     // After a reload or a restart of the server, the text in the browser is the one to keep.
     const own = this.base ? editor.buffer.text : sessionStorage.getItem(STORAGE_KEY);
-    const keep = untouched && own !== null;
+    const reloaded = performance.getEntriesByType("navigation")[0]?.type === "reload";
+    const keep = untouched && own !== null && (!linked || reloaded || !!this.base);
     if (!this.base || !keep) editor.load(keep ? own : text, !!this.base);
     this.base = { revision, text };
     editor.root.dataset.ready = true;

@@ -4,6 +4,21 @@
 const PAUSE_MS = 350;
 const mounts = new WeakMap();
 
+/** Takes the server's state of the view once for each revision, and from then on reports changes. */
+function keepInStep(mount, { revision, state }, setTriggerValue) {
+  const { view } = mount;
+  if (mount.revision === revision) return;
+  view.state = state;
+  Object.assign(mount, { revision, reported: JSON.stringify(view.state) });
+  view.onChange = () => {
+    clearTimeout(mount.stateTimer);
+    mount.stateTimer = setTimeout(() => {
+      const now = JSON.stringify(view.state);
+      if (now !== mount.reported) setTriggerValue("state", (mount.reported = now));
+    }, PAUSE_MS / 2);
+  };
+}
+
 export default function ({ parentElement, data, setTriggerValue }) {
   if (!mounts.has(parentElement)) mounts.set(parentElement, { view: new TokenView(parentElement) });
   const mount = mounts.get(parentElement);
@@ -16,8 +31,9 @@ export default function ({ parentElement, data, setTriggerValue }) {
 
   const previous = view.model;
   view.show(data);
-  const { excerpt, focus, serial, typed, size } = view.model;
+  const { excerpt, focus, restore, serial, typed, size } = view.model;
   if (focus !== undefined && serial !== previous?.serial) view.reveal(focus);
+  if (restore && !excerpt) keepInStep(mount, restore, setTriggerValue);
 
   const report = () => {
     setTriggerValue("idle", true);
