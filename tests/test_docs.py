@@ -15,7 +15,9 @@ def blocks(page, language):
 
 
 def commands(page):
-    lines = (shlex.split(line, comments=True) for b in blocks(page, "sh") for line in b.splitlines())
+    lines = (
+        shlex.split(line, comments=True) for b in blocks(page, "sh") for line in b.splitlines()
+    )
     # The others start the app or run make, which other tests do.
     return [words[1:] for words in lines if words[0] == "tokviz" and words[1].isalpha()]
 
@@ -47,4 +49,6 @@ def test_links_lead_somewhere(page):
         assert file.exists()
         if anchor:
             titles = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
+            ]

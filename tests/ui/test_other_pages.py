@@ -17,6 +17,9 @@ def test_a_click_leads_to_the_merges(inspector):
     expect(dialog.locator(".tv-state code")).to_have_text(["Ġgazed"])
     dialog.get_by_role("slider").press("ArrowLeft")
     expect(dialog.locator(".tv-state code")).to_have_text(["Ġg", "azed"])
+    inspector.page.keyboard.press("Escape")
+    inspector.paste("a")
+    expect(dialog).to_have_count(0)
 
 
 def test_colour_by_length(inspector):

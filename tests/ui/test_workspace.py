@@ -82,6 +82,7 @@ def test_version_1_opens_and_is_saved_as_it_was(inspector):
 
 def test_exports(inspector):
     inspector.paste("a\x01<b> مرحبا")
+    expect(inspector.page).to_have_url(re.compile("text="))  # The page has caught up.
     with inspector.page.expect_download() as picture:
         inspector.press("PNG")
     data = picture.value.path().read_bytes()

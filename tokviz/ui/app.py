@@ -20,7 +20,7 @@ from tokviz.ui import (
 )
 from tokviz.ui.sharing import is_shared
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import ASSETS, per_session
+from tokviz.ui.widgets import ASSETS, later, per_session, run_pending
 
 
 def main(launch_paths: Sequence[str]) -> None:
@@ -32,7 +32,9 @@ def main(launch_paths: Sequence[str]) -> None:
         is_new = "shelf" not in st.session_state
         shelf = per_session("shelf", lambda: Shelf(launch_paths, is_shared()))
         if is_new:
-            session.follow_link(shelf)
+            later(session.follow_link, shelf)()
+        with st.container():
+            run_pending()
         choices = picker.choose(shelf)
     sources = {name: choice.source for name, choice in choices.items()}
     entries = [

@@ -50,7 +50,7 @@ def pick(shelf: Shelf, key: str, default: str | None = None) -> Picked | None:
         field = st.text_input("Field with the text", "text", key="corpus_field", **kept)
         group = st.text_input("Group by", key="corpus_group", placeholder="The file's name", **kept)
         encoding = encoding_box("corpus_encoding")
-    if error := st.session_state.pop("corpus_error", None):
+    if error := st.session_state.get("corpus_error"):
         message(error)
     if label is None or (label not in offers and shelf.shared):
         return None
@@ -65,6 +65,7 @@ def pick(shelf: Shelf, key: str, default: str | None = None) -> Picked | None:
 
 
 def _store(shelf: Shelf, uploader: str, key: str) -> None:
+    st.session_state.corpus_error = None
     if not (files := st.session_state[uploader]):
         return
     try:

@@ -4,6 +4,7 @@ import streamlit as st
 
 from tokviz.ui import session
 from tokviz.ui.shelf import Shelf
+from tokviz.ui.widgets import later
 from tokviz.ui.workspace import Workspace
 
 
@@ -62,7 +63,7 @@ def menu(shelf: Shelf) -> None:
     key = f"examples-{st.session_state.get('view_revision', 0)}"
     with st.popover("Examples", icon=":material/lightbulb:", key=key):
         for title in EXAMPLES:
-            st.button(title, type="tertiary", on_click=show, args=(title,))
+            st.button(title, type="tertiary", on_click=later(show, title))
 
 
 def lesson(page: str) -> None:

@@ -38,7 +38,7 @@ def draw(shelf: Shelf, choices: list[Choice]) -> None:
     analyst = per_session("analyst", Analyst)
     specials, as_yaml = _controls(shelf, document, analyst)
     with st.container():
-        if error := st.session_state.pop("upload_error", None):
+        if error := st.session_state.get("upload_error"):
             message(error)
         if not choices:
             st.info("Choose a tokenizer in the sidebar to see its tokens.")
@@ -76,8 +76,8 @@ def _live(document: Document, analyst: Analyst, request: Request) -> None:
     if (token := components.asked_about("view")) and token["lane"] < len(analyst.shown.results):
         name = analyst.shown.results[token["lane"]].name
         choice = next(choice for choice in request.choices if choice.source.name == name)
-        why.open_dialog(choice, document.text, token["id"], token["start"], request.specials)
-        return  # A full run would close the dialog.
+        why.ask(choice, document.text, token["id"], token["start"], request.specials)
+    why.dialog_if_asked()
     if idle and was_whole and not in_full_run and st.session_state.tabs_show is not analyst.whole:
         st.rerun()
 
@@ -136,6 +136,7 @@ def _controls(shelf: Shelf, document: Document, analyst: Analyst) -> tuple[bool,
 
 
 def _load_file(document: Document) -> None:
+    st.session_state.upload_error = None
     if file := st.session_state.text_file:
         try:
             limits.check_size(file.name, file.size, limits.TEXT_BYTES)

@@ -12,7 +12,7 @@ from tokviz.formats.sources import Source, tell_apart
 from tokviz.ui import card, share
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.uploads import Files, Uploads, own_uploads
-from tokviz.ui.widgets import message, per_session, typed_path
+from tokviz.ui.widgets import later, message, per_session, typed_path
 
 # A model's folder also holds gigabytes of weights, which the browser then leaves out.
 _UPLOAD_TYPES = ["json", "txt", "model", "spm", "tiktoken", "bpe", "jinja", "gguf"]
@@ -48,12 +48,12 @@ def _add_more(shelf: Shelf) -> None:
             st.container(horizontal=True, vertical_alignment="bottom"),
         ):
             st.text_input("Path or Hub name", key="typed", placeholder="hf:openai-community/gpt2")
-            st.form_submit_button("Add", on_click=_add_typed, args=(shelf,))
+            st.form_submit_button("Add", on_click=later(_add_typed, shelf))
     for error in [*shelf.launch_errors, *st.session_state.get("add_errors", [])]:
         message(error)
     if name := st.session_state.get("hub_guess"):
         st.button(
-            "Download it from the Hub", on_click=_add, args=(shelf, lambda: shelf.add_typed(name))
+            "Download it from the Hub", on_click=later(_add, shelf, lambda: shelf.add_typed(name))
         )
     uploads = own_uploads()
     with st.popover("Upload a folder", icon=":material/drive_folder_upload:", width="stretch"):
@@ -63,7 +63,7 @@ def _add_more(shelf: Shelf) -> None:
         )
         if files:
             contents = [(file.name, file.getvalue()) for file in files]
-            st.button("Open", type="primary", on_click=_add_upload, args=(shelf, uploads, contents))
+            st.button("Open", type="primary", on_click=later(_add_upload, shelf, uploads, contents))
 
 
 def _add_typed(shelf: Shelf) -> None:

@@ -78,10 +78,10 @@ def restore(shelf: Shelf, stored: Workspace) -> None:
     for name in dict.fromkeys([*stored.tokenizers[: limits.SIDE_BY_SIDE], *stored.compared[:2]]):
         try:
             opened[name] = _open(shelf, name, stored.options.get(name, Options()))
-        except TokvizError:
-            if name.startswith("hf:") and not shelf.shared:
-                state.hub_guess, error = name, TokvizError(f"{name} is not on this machine yet.")
-            state.add_errors.append(str(error))
+        except TokvizError as error:
+            absent = name.startswith("hf:") and not shelf.shared
+            state.hub_guess = name if absent else state.hub_guess
+            state.add_errors.append(f"{name} is not on this machine yet." if absent else str(error))
     if chosen := [opened[name] for name in stored.tokenizers if name in opened]:
         state.chosen = [*dict.fromkeys(chosen)][: limits.SIDE_BY_SIDE]
     if len(compared := [opened[name] for name in stored.compared if name in opened]) == 2:

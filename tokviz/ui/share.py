@@ -5,7 +5,7 @@ import streamlit as st
 from tokviz.core.errors import TokvizError
 from tokviz.ui import session, workspace
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import ASSETS, download
+from tokviz.ui.widgets import ASSETS, download, later
 
 
 def menu(shelf: Shelf) -> None:
@@ -19,7 +19,7 @@ def menu(shelf: Shelf) -> None:
         st.button("Present", icon=":material/present_to_all:", on_click=_present, args=(True,))
         download("Save the workspace", current.to_file, "workspace.tokviz", "With the text.")
         key = f"workspace-{revision}"
-        st.file_uploader("Open a workspace", key=key, on_change=_open, args=(shelf, key))
+        st.file_uploader("Open a workspace", key=key, on_change=later(_open, shelf, key))
 
 
 def presentation() -> None:
@@ -36,7 +36,7 @@ def _present(on: bool) -> None:
 
 
 def _open(shelf: Shelf, key: str) -> None:
-    if file := st.session_state[key]:
+    if file := st.session_state.get(key):
         try:
             session.restore(shelf, workspace.from_file(file.getvalue(), file.name))
         except TokvizError as error:

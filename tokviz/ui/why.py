@@ -1,36 +1,50 @@
 """Why a token came to be: the dialog of the Inspect page, and the details of a piece."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
 from tokviz.core import workers
-from tokviz.core.errors import TokvizError
 from tokviz.encoding.choice import Choice
 from tokviz.explain.explanation import Explanation, explain_token
 from tokviz.explain.merging import Merging
 from tokviz.explain.reasons import Reason
 from tokviz.formats.isolation import run_isolated
+from tokviz.formats.sources import Source
 from tokviz.render import explain_html, page
+from tokviz.ui import jobs
 from tokviz.ui.widgets import message
 
 
-def open_dialog(choice: Choice, text: str, id: int, start: int, specials: bool) -> None:
+def ask(choice: Choice, text: str, id: int, start: int, specials: bool) -> None:
     job = partial(explain_token, choice.source, text, id, start, specials, choice.preprocess)
-    try:
-        _dialog(choice.source.name, run_isolated(job, [choice.source], workers.LOADING))
-    except TokvizError as error:
-        message(str(error))
+    st.session_state.asked = choice.source, job
 
 
-@st.dialog("Why this token?", width="large")
-def _dialog(name: str, explanation: Explanation) -> None:
+def dialog_if_asked() -> None:
+    """On every run until it is dismissed, since a run without it would close it."""
+    if asked := st.session_state.get("asked"):
+        _dialog(*asked)
+
+
+def _dismiss() -> None:
+    st.session_state.asked = None
+
+
+@st.dialog("Why this token?", width="large", on_dismiss=_dismiss)
+def _dialog(source: Source, job: Callable[[], Explanation]) -> None:
+    explanation = jobs.kept(
+        "why", job, "Replaying…", lambda _: run_isolated(job, [source], workers.LOADING)
+    )
+    if explanation is None:
+        return
     if explanation.note:
         message(explanation.note, "note")
     for reason in explanation.reasons:
         draw_reason(reason, explanation.focus)
     if pipeline := explain_html.pipeline(explanation):
-        st.html(page.titled(f"The pipeline of {name}", pipeline))
+        st.html(page.titled(f"The pipeline of {source.name}", pipeline))
 
 
 def draw_reason(reason: Reason, focus: int | None = None, key: str = "") -> None:

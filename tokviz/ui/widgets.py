@@ -4,6 +4,7 @@ Streamlit reads labels, captions and alerts as Markdown, so users' text never go
 """
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -48,3 +49,16 @@ def typed_path(text: str) -> str:
     """File managers copy a path with quotes around it."""
     text = text.strip()
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+
+
+def later(action: Callable[..., None], *arguments: object) -> Callable[[], None]:
+    """A callback for slow work. Any click cuts a run short, and a plain callback is then lost."""
+    return lambda: st.session_state.update(pending=partial(action, *arguments))
+
+
+def run_pending() -> None:
+    """Before any widget is drawn."""
+    if action := st.session_state.get("pending"):
+        with st.spinner("Opening…"):
+            action()
+        del st.session_state.pending
