@@ -13,6 +13,7 @@ with atheris.instrument_imports(include=["tokviz"]):
 
 # Enough well-formed lines for the file to be taken for a rank file.
 START = b"".join(b"%s %d\n" % (base64.b64encode(bytes([97 + n])), n) for n in range(12))
+PLAUSIBLE = (b"AQgw/+==0129  \n\n" * 16)[:256]
 
 
 def main():
@@ -20,7 +21,7 @@ def main():
         file = Path(folder, "ranks")
 
         def check(data):
-            file.write_bytes(START + data)
+            file.write_bytes(START + (data.translate(PLAUSIBLE) if data[:1] < b"\x80" else data))
             try:
                 tokenizer = tokviz.load(file)
             except TokvizError:

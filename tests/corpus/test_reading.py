@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -46,7 +47,7 @@ FORMS = {
     "semicolons.csv": "\ufeffsep=;\r\n" + table(";", ["ID", " TEXT "]) + ";\r\n\r\n",
     "title.csv": "\nMy texts, exported\n,\n" + table(","),
     "tabs.csv": table("\t"),
-    "spaces.csv": table(",").replace("id,text", "id, text"),
+    "spaces.csv": re.sub("^(id|[0-9]),", r"\1, ", table(","), flags=re.MULTILINE),
     "a.tsv": table("\t"),
     "unquoted.tsv": "id\ttext\n" + "".join(f"1\t{text}\n" for text in TEXTS),
 }
@@ -112,7 +113,8 @@ def test_a_folder_has_groups_places_and_notices(tmp_path):
         ("a.jsonl", '{"text": "a"}\n{"body": "b"}', "line 2: no field 'text' among 'body'"),
         ("a.jsonl", '{"text": null}', "line 1: 'text' is null"),
         ("a.jsonl", '{"text": 5}', "line 1: 'text' is 5"),
-        ("a.jsonl", "[" * 100_000, "line 1: not valid JSON"),
+        ("a.jsonl", '{"a":' * 100_000, "line 1: not valid JSON"),
+        ("a.json", '[\n{"text": "a"}]', "line 1: a JSON array"),
         ("a.csv", "id,body\n1,a", "line 1: no field 'text' among 'id' and 'body'"),
         ("a.csv", 'id,text\n1,"a\nb"\n2,c,d', "line 4: it has 3 cells"),
         ("a.csv", 'id,text\n1,"a\n2,b', "line 2: not valid CSV"),

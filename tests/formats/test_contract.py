@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 import tokenizers
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from sentencepiece import SentencePieceProcessor
 
@@ -104,3 +104,15 @@ def test_any_ids_can_be_laid_over_their_text(case, text, data):
     result = case.tokenizer.inspect_ids(ids)
     assert result.ids == ids
     check_accounting(result)
+
+
+@given(parts=st.lists(texts, min_size=1, max_size=3))
+@settings(max_examples=25)
+def test_repeated_words_are_laid_out_as_each_on_its_own(case, parts):
+    text = " ".join(parts * 6)
+    expected = case.tokenizer.inspect(text)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tokviz.formats.huggingface.backend._LONG", 0)
+        result = case.tokenizer.inspect(text)
+    assert result.ids == expected.ids
+    check_contract(result)

@@ -22,6 +22,10 @@ def json_rows(origin: str, lines: Lines, fields: Sequence[str]) -> Iterator[Row]
     for number, line in lines:
         if not line.strip():
             continue
+        if line.lstrip().startswith("["):
+            raise TokvizError(
+                f"{origin}, line {number}: a JSON array. Save it as JSON Lines, an object a line."
+            )
         try:
             record = json.loads(line.removeprefix("\ufeff"), strict=False)
         except (ValueError, RecursionError) as error:
@@ -43,7 +47,8 @@ def table_rows(origin: str, lines: Lines, fields: Sequence[str], tabs: bool) -> 
     place, delimiter, names = _header(origin, head, fields[0], tabs)
     columns = [names.index(_field(origin, names, field)) for field in fields]
     width = max(n for n, name in enumerate(names, 1) if name.strip())
-    for number, cells in _cells(origin, chain(head[place + 1 :], lines), delimiter):
+    spaced = f"{delimiter} " in head[place][1]  # As in the header, so in the rows.
+    for number, cells in _cells(origin, chain(head[place + 1 :], lines), delimiter, spaced):
         if not any(cell.strip() for cell in cells) and (len(cells) != 1 or width > 1):
             continue
         if len(cells) < width or any(cell.strip() for cell in cells[len(names) :]):
@@ -123,7 +128,9 @@ def _split(line: str, delimiter: str) -> list[str]:
         return []
 
 
-def _cells(origin: str, lines: Lines, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _cells(
+    origin: str, lines: Lines, delimiter: str, spaced: bool
+) -> Iterator[tuple[int, list[str]]]:
     """Many programs write TSV without quoting, so there a quote that is not closed is plain."""
     waiting: list[tuple[int, str]] = []
     taken: list[tuple[int, str]] = []
@@ -135,7 +142,7 @@ def _cells(origin: str, lines: Lines, delimiter: str) -> Iterator[tuple[int, lis
             taken.append(line)
             yield line[1] + "\n"
 
-    reader = csv.reader(feed(), delimiter=delimiter, strict=True)
+    reader = csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=spaced)
     while True:
         taken.clear()
         try:
@@ -148,7 +155,7 @@ def _cells(origin: str, lines: Lines, delimiter: str) -> Iterator[tuple[int, lis
                 ) from error
             cells = taken[0][1].split(delimiter)
             waiting += reversed(taken[1:])
-            reader = csv.reader(feed(), delimiter=delimiter, strict=True)
+            reader = csv.reader(feed(), delimiter=delimiter, strict=True, skipinitialspace=spaced)
         if cells is None:
             return
         yield taken[0][0], cells

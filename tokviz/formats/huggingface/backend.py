@@ -2,6 +2,7 @@
 
 import copy
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from tokviz.core.definition import Definition, Stages
 from tokviz.core.errors import native_errors
 from tokviz.core.layout import Layout, end_to_end, tabulate
 from tokviz.core.piece import Kind, Piece
+from tokviz.core.repeats import lay_out_once
 from tokviz.core.text import Ints
 from tokviz.formats.huggingface import defining, guards
 from tokviz.formats.huggingface.observer import Observer, normalizer_steps
@@ -23,6 +25,7 @@ from tokviz.formats.huggingface.spelling import Spelling, step_settings
 from tokviz.formats.roles import conventional_roles
 
 _ID_RANGE = 2**32
+_LONG = 20_000
 
 
 class HuggingFace(Backend):
@@ -91,7 +94,11 @@ class HuggingFace(Backend):
 
     def lay_out(self, text: str, specials: bool) -> Layout:
         guards.check_words(self._path, self._native, text)
-        encoding, layout = self._lay_out_verbatim(text) or self._lay_out_observed(text)
+        encoding, layout = (
+            self._lay_out_verbatim(text)
+            or self._lay_out_by_words(text)
+            or self._lay_out_observed(text)
+        )
         return self._finish(encoding, layout, specials)
 
     @cached_property
@@ -147,6 +154,16 @@ class HuggingFace(Backend):
         if not all(surfaces) or b"".join([surfaces[i] for i in index.tolist()]) != text.encode():
             return None
         return encoding, end_to_end(pieces, index, np.array([*map(len, surfaces)], np.int64)[index])
+
+    def _lay_out_by_words(self, text: str) -> tuple[Encoding, Layout] | None:
+        if len(text) < _LONG:
+            return None
+        with ThreadPoolExecutor(1) as beside:  # The library frees the GIL.
+            native = beside.submit(self._observer.encode, text)
+            layout = lay_out_once(text, lambda words: self._lay_out_observed(words)[1])
+        if layout is None or layout.ids.tolist() != native.result().ids:
+            return None
+        return native.result(), layout
 
     def _lay_out_observed(self, text: str) -> tuple[Encoding, Layout]:
         seen = self._observer.observe(text)
