@@ -106,7 +106,7 @@ def test_a_failed_run_leaves_the_earlier_snapshot(run, snapshot, tmp_path):
     ]
     assert run(*words, file)[0] == 2
     assert (file.read_bytes(), len([*tmp_path.iterdir()])) == (before, 3)
-    assert "its own input" in run(*words, tmp_path / "corpus.txt")[1]
+    assert "reads this file" in run(*words, tmp_path / "corpus.txt")[1]
 
 
 @pytest.mark.parametrize(

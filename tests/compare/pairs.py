@@ -114,7 +114,7 @@ ROWS = {
         lambda tree: token(tree, "<|im_end|>").update(rstrip=True),
         "added_tokens",
         "Hi<|im_end|>\n<|im_start|>user",
-        "<|im_end|> was given rstrip",
+        "<|im_end|> now has rstrip on",
     ),
     "timestamps": Row(
         "whisper",

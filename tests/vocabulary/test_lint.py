@@ -79,6 +79,7 @@ PADDING = {"strategy": {"Fixed": 8}, "direction": "Right", "pad_type_id": 0}
         ("baked-truncation", lambda tree: tree.update(truncation=CUT)),
         ("baked-padding", lambda t: t.update(padding=PADDING | {"pad_id": 1, "pad_token": "<s>"})),
         ("pad-is-unk", lambda t: t.update(padding=PADDING | {"pad_id": 0, "pad_token": "<unk>"})),
+        ("encoding-fails", lambda tree: tree.update(truncation=CUT | {"strategy": "OnlySecond"})),
         ("baked-dropout", lambda tree: tree["model"].update(dropout=0.1)),
         ("template-id-mismatch", wrong_bos),
         ("lossy-round-trip", lambda tree: tree.update(decoder=METASPACE)),

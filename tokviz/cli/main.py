@@ -5,10 +5,11 @@ import io
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from tokviz.cli import check, diff, lint, serve, show, snapshot, stats, train
+from tokviz.cli import check, diff, lint, options, serve, show, snapshot, stats, train
 from tokviz.core.errors import TokvizError
 from tokviz.render.labels import visible
 
@@ -26,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # Exit in good order, which ends the child processes.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
+        options.check_outputs(arguments)
         status: int = _COMMANDS[arguments.command].run(arguments)
         sys.stdout.flush()
     except TokvizError as error:
@@ -36,6 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     except KeyboardInterrupt:
         return 130
+    except Exception:  # A fault of tokviz's own must not pass for a difference.
+        traceback.print_exc()
+        return 3
     return status
 
 

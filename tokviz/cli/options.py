@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,17 @@ def add_html(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def check_outputs(arguments: argparse.Namespace, more: Iterable[Path | None] = ()) -> None:
+    """Nothing that a command reads may be replaced by what it writes."""
+    given = vars(arguments)
+    inputs = [given.get("file"), given.get("snapshot"), *(given.get("corpus") or ()), *more]
+    for out in filter(None, map(given.get, ("html", "csv", "out"))):
+        if out.is_file() and any(
+            out.resolve().is_relative_to(own.resolve()) for own in inputs if own
+        ):
+            raise TokvizError(f"{out}: the command reads this file. Name another for the output.")
+
+
 def write(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text)
@@ -104,4 +115,5 @@ def open_sources(names: Sequence[str], arguments: argparse.Namespace) -> list[So
         vocabulary = replace(locate(arguments.vocabulary), assume=tuple(chosen.items()))
     sources = [open_isolated(address.spelled_by(vocabulary), slow=True) for address in addresses]
     check_used(chosen, (made for source in sources for made in source.assumptions))
+    check_outputs(arguments, (source.file for source in sources))
     return tell_apart(sources)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from tokviz.compare.views import Lens, View
+from tokviz.compare.views import FAILED, Lens, View
 from tokviz.core.definition import Stage, Stages
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.wording import quoted
@@ -30,6 +30,9 @@ UNEXPLAINED = Sign(Stage.UNEXPLAINED)
 
 def diagnose(old: View, new: View, text: str, lens: Lens) -> tuple[Sign, str]:
     """The sign of a text that differs through this lens, and a sentence about it."""
+    for side, view in (("old", old), ("new", new)):
+        if FAILED in view.encode([text], lens).ids:
+            return Sign(Stage.UNEXPLAINED, "fails"), f"The {side} one fails on this text."
     if lens is Lens.DECODED:
         before, after = (view.see([text], lens)[0] for view in (old, new))
         return _decoding(old.pieces(text), before, after)
@@ -124,7 +127,8 @@ def _at_the_model(
     old: View, new: View, first: Stages, second: Stages, a: list[Piece], b: list[Piece]
 ) -> tuple[Sign, str]:
     words = [[word.data.strip() for word in s.words if word.data.strip()] for s in (first, second)]
-    crossed = _crosses(a, second) or _crosses(b, first)
+    cut_alike = [w.data for w in first.words] == [w.data for w in second.words]
+    crossed = not cut_alike and (_crosses(a, second) or _crosses(b, first))
     if (words[0] != words[1]) if _by_words(old, new) else crossed:
         cuts = (
             " ".join(quoted(w.data.decode(errors="replace")) for w in s.words)
@@ -148,7 +152,8 @@ def _crosses(pieces: list[Piece], others: Stages) -> bool:
     if any(piece.kind is Kind.UNKNOWN for piece in pieces):
         # Its length is not known, but one unknown token for two words can only be fused.
         return len(pieces) < len(boundaries)
-    return not boundaries <= set(accumulate(len(piece.surface) for piece in pieces))
+    ends = set(accumulate(len(piece.surface) for piece in pieces))
+    return max(ends, default=0) == max(boundaries, default=0) and not boundaries <= ends
 
 
 def _by_words(old: View, new: View) -> bool:

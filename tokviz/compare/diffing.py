@@ -15,6 +15,7 @@ from tokviz.compare.vocabularies import Vocabularies
 from tokviz.core import limits
 from tokviz.core.backend import Backend
 from tokviz.core.definition import Stage
+from tokviz.core.errors import TokvizError
 from tokviz.core.samples import parallel_samples
 from tokviz.corpus.batch import Batch
 from tokviz.corpus.jobs import map_batches
@@ -60,7 +61,7 @@ def conclude(pair: Pair, old: Source, new: Source, tally: Tally | None) -> Diff:
         search = Search(pair, [text for texts in tally.samples.values() for text in texts])
         findings, counts = _match(search.findings, tally)
     causes = [
-        counted_cause(found, exhibit(old, found.witness), exhibit(new, found.witness), counts, key)
+        counted_cause(found, *_exhibits(old, new, found.witness), counts, key)
         for key, found in sorted(findings.items(), key=lambda entry: [*Stage].index(entry[1].stage))
     ]
     verdict: Verdict = "identical" if pair.identical else "no_difference_found"
@@ -85,8 +86,20 @@ def counted_cause(found: Finding, old: Exhibit, new: Exhibit, tally: Tally, key:
 
 
 def exhibit(source: Source, text: str) -> Exhibit:
-    result = Tokenizer(source).inspect(text)
+    try:
+        result = Tokenizer(source).inspect(text)
+    except TokvizError as error:
+        return Exhibit([], f"({error})")
     return Exhibit(result.ids, result.decoded, result, source.backend.stages(text))
+
+
+def _exhibits(old: Source, new: Source, text: str) -> tuple[Exhibit, Exhibit]:
+    """Where nothing else differs, with the decoding that skips special tokens."""
+    a, b = exhibit(old, text), exhibit(new, text)
+    if (a.ids, a.decoded) != (b.ids, b.decoded):
+        return a, b
+    texts = (source.backend.decode(a.ids, keep_specials=False) for source in (old, new))
+    return a._replace(decoded=next(texts)), b._replace(decoded=next(texts))
 
 
 def _match(findings: dict[Key, Finding], tally: Tally) -> tuple[dict[Key, Finding], Tally]:
@@ -113,6 +126,8 @@ def _match(findings: dict[Key, Finding], tally: Tally) -> tuple[dict[Key, Findin
 def _changes(pair: Pair, findings: dict[Key, Finding]) -> Iterable[Changed]:
     for key, change in enumerate(pair.changes):
         yield Changed(str(change.stage), change.summary, key in findings)
+    for change in pair.config_changes:
+        yield Changed(str(change.stage), change.summary, False)
     for summary in pair.asides:
         yield Changed(None, summary, False)
 

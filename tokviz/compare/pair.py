@@ -4,6 +4,7 @@ from functools import cached_property, lru_cache
 
 from tokviz.compare.changes.change import Change
 from tokviz.compare.changes.delta import Delta
+from tokviz.compare.changes.settings import config_changes, config_of
 from tokviz.compare.probes.targeted import Surfaces
 from tokviz.compare.suspects import Hybrids
 from tokviz.compare.views import Codebook, Lens, View, as_rows, unequal
@@ -19,11 +20,17 @@ class Pair:
         before, after = old.definition, new.definition
         self.has_engine = before is None or after is None
         self.delta = None
-        if before and after and before.family == after.family and _same_kind(old, new):
-            smaller = min(len(before.ids), len(after.ids))
-            if not are_unrelated(len(before.ids.keys() & after.ids.keys()), smaller):
+        self._spelled_alike = False
+        if before and after and before.family == after.family:
+            shared, smaller = (
+                before.ids.keys() & after.ids.keys(),
+                min(before.ids, after.ids, key=len),
+            )
+            self._spelled_alike = not are_unrelated(len(shared), len(smaller))
+            if self._spelled_alike and _kind(old) == _kind(new):
                 self.delta = Delta(before, after)
-        self._codebook = Codebook(by_spelling=self.delta is not None)
+        self._codebook = Codebook(self._spelled_alike)
+        self._lenient = not self.has_engine
         self.old, self.new = self._view(old, origins[0]), self._view(new, origins[1])
         self.surfaces = Surfaces([old, new])
         buildable = self.delta and self.delta.old.build and self.delta.new.build
@@ -31,11 +38,11 @@ class Pair:
 
     @cached_property
     def vocabularies(self) -> Vocabularies:
-        return Vocabularies.of(self.old.backend, self.new.backend)
+        return Vocabularies.of(self.old.backend, self.new.backend, self._spelled_alike)
 
     @property
     def unrelated(self) -> bool:
-        return self.delta is None and self.vocabularies.unrelated
+        return not self._spelled_alike and self.vocabularies.unrelated
 
     @property
     def complete(self) -> bool:
@@ -43,7 +50,12 @@ class Pair:
 
     @property
     def identical(self) -> bool:
-        return self.complete and not self.changes and not self.asides
+        return self.complete and not (self.changes or self.asides or self.config_changes)
+
+    @property
+    def new_kind_of_model(self) -> bool:
+        """If so, that is the first of the changes."""
+        return self._spelled_alike and self.delta is None
 
     @cached_property
     def renumbering(self) -> Change | None:
@@ -62,6 +74,10 @@ class Pair:
     @property
     def asides(self) -> list[str]:
         return self.delta.asides if self.delta else []
+
+    @property
+    def config_changes(self) -> list[Change]:
+        return config_changes(config_of(self.old.backend.card), config_of(self.new.backend.card))
 
     def differing(self, texts: list[str], lens: Lens) -> list[str]:
         return [texts[n] for n in unequal(self.old.see(texts, lens), self.new.see(texts, lens))]
@@ -82,13 +98,16 @@ class Pair:
 
     def _view(self, backend: Backend, origin: str = "") -> View:
         # Formats differ by design in whether decoding skips special tokens.
-        return View(backend, origin, self._codebook, skips=self.complete)
+        return View(backend, origin, self._codebook, skips=self.complete, lenient=self._lenient)
 
     def _across_formats(self) -> list[Change]:
         """Little can be said without running them."""
         if self.unrelated:
             return []
-        summaries = []
+        kinds = _kind(self.old.backend), _kind(self.new.backend)
+        summaries = ["The model was {} and is now {}.".format(*kinds)] * (
+            len(set(kinds)) > 1 and not self.has_engine
+        )
         for fate, pieces in (("old", self.vocabularies.removed), ("new", self.vocabularies.added)):
             if pieces and not self.has_engine:
                 names = listing([piece.spelling for piece in pieces])
@@ -104,5 +123,5 @@ def pair_of(old: Source, new: Source) -> Pair:
     return Pair(old.backend, new.backend, (old.origin, new.origin))
 
 
-def _same_kind(old: Backend, new: Backend) -> bool:
-    return old.card.algorithm.partition(",")[0] == new.card.algorithm.partition(",")[0]
+def _kind(backend: Backend) -> str:
+    return backend.card.algorithm.partition(",")[0]

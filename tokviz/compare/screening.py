@@ -12,7 +12,7 @@ from tokviz.compare.pair import Pair
 from tokviz.compare.result import Example, Group
 from tokviz.compare.search import UNRELATED, Key, key_of
 from tokviz.compare.shrinking import plainest, shrink
-from tokviz.compare.views import Lens, as_rows, unequal
+from tokviz.compare.views import FAILED, Lens, as_rows, unequal
 from tokviz.core.backend import Encoded
 from tokviz.core.definition import Stage
 from tokviz.corpus.batch import Batch
@@ -82,9 +82,11 @@ def _worst(examples: list[Example]) -> list[Example]:
 def screen(pair: Pair, batch: Batch) -> Tally:
     texts = batch.texts
     old = pair.old.encode(texts, Lens.FULL)
-    if pair.identical:
+    if pair.identical and FAILED not in old.ids:
         return tally(batch, old.lengths.tolist(), old.lengths.tolist(), {})
     new = pair.new.encode(texts, Lens.FULL)
+    if FAILED in old.ids and FAILED in new.ids:  # That would pass for agreement.
+        pair.old.encode_or_raise(texts, Lens.FULL)
     return tally(batch, old.lengths.tolist(), new.lengths.tolist(), causes(pair, texts, old, new))
 
 

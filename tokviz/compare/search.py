@@ -213,6 +213,8 @@ class Search:
 
 def key_of(pair: Pair, sign: Sign) -> Key:
     """Where all changes are known but none can be made alone, the only one is the cause."""
+    if sign.stage is Stage.MODEL and pair.new_kind_of_model:
+        return 0
     if pair.complete and not pair.hybrids:
         own = [n for n, change in enumerate(pair.changes) if change.stage is not Stage.IDS]
         alike = [n for n in own if pair.changes[n].stage is sign.stage] or own

@@ -8,9 +8,11 @@ from itertools import pairwise
 import numpy as np
 
 from tokviz.core.backend import Backend, Encoded
-from tokviz.core.errors import native_errors
+from tokviz.core.errors import TokvizError, native_errors
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.text import Ints
+
+FAILED = 2**32 - 1
 
 _MANY = 50_000
 
@@ -35,8 +37,12 @@ class Codebook:
 
 
 class View:
-    def __init__(self, backend: Backend, origin: str, codebook: Codebook, skips: bool) -> None:
-        """`skips` also compares the decoding that leaves special tokens out."""
+    def __init__(
+        self, backend: Backend, origin: str, codebook: Codebook, skips: bool, lenient: bool
+    ) -> None:
+        """`skips` also compares the decoding that leaves special tokens out. If `lenient`, a text
+        that the tokenizer fails on has the one id `FAILED`."""
+        self._lenient = lenient
         self.backend, self.origin = backend, origin
         self._codebook, self._skips = codebook, skips
         self._tables: dict[Backend, Ints] = {}
@@ -46,6 +52,18 @@ class View:
         return self.backend.unlimited
 
     def encode(self, texts: list[str], lens: Lens) -> Encoded:
+        try:
+            return self.encode_or_raise(texts, lens)
+        except TokvizError:
+            if not self._lenient:
+                raise
+        if len(texts) == 1:
+            return Encoded.of([[FAILED]])
+        size = max(len(texts) // 16, 1)
+        parts = [self.encode(texts[at : at + size], lens) for at in range(0, len(texts), size)]
+        return Encoded(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    def encode_or_raise(self, texts: list[str], lens: Lens) -> Encoded:
         with native_errors(f"{self.origin}: the tokenizer failed on a text", "Correct that in it."):
             if lens is Lens.FULL:
                 return self.backend.encode_batch(texts, specials=True)
@@ -80,6 +98,8 @@ class View:
         return self._codebook.codes(backend, pieces)
 
     def _decode(self, ids: list[int]) -> Hashable:
+        if ids == [FAILED]:
+            return FAILED
         with native_errors(f"{self.origin}: the tokenizer failed to decode", "Correct that in it."):
             kept = self.bare.decode(ids, keep_specials=True)
             if self._skips and not self._special_ids.isdisjoint(ids):

@@ -19,7 +19,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Vocabularies:
-    """Pieces are matched by what they mean, not by how they are spelled."""
+    """Across formats, pieces are matched by what they mean, not by how they are spelled."""
 
     old_size: int
     new_size: int
@@ -28,8 +28,8 @@ class Vocabularies:
     renumbered: list[tuple[Piece, Piece]]
 
     @classmethod
-    def of(cls, old: Backend, new: Backend) -> "Vocabularies":
-        before, after = _by_meaning(old), _by_meaning(new)
+    def of(cls, old: Backend, new: Backend, by_spelling: bool) -> "Vocabularies":
+        before, after = (_keyed(backend, by_spelling) for backend in (old, new))
         return cls(
             len(before),
             len(after),
@@ -63,8 +63,8 @@ class Vocabularies:
         shifted = [old for _, old, new in moves if new - old == shift]
         others = f", and {len(moves) - count:,} more moved otherwise" * (count < len(moves))
         return (
-            f"Same pieces, ids {shift:+} from {min(shifted)} to {max(shifted)} "
-            f"({counted(count, 'piece')}){others}."
+            f"Same pieces, ids {shift:+} from {min(shifted)} on "
+            f"({counted(count, 'piece')}, up to the old id {max(shifted)}){others}."
         )
 
 
@@ -72,9 +72,9 @@ def are_unrelated(shared: int, smaller_size: int) -> bool:
     return shared < _RELATED_SHARE * smaller_size and smaller_size - shared >= _FEWEST_UNRELATED
 
 
-def _by_meaning(backend: Backend) -> dict[bytes, Piece]:
+def _keyed(backend: Backend, by_spelling: bool) -> dict[bytes, Piece]:
     pieces: dict[bytes, Piece] = {}
     for piece in backend.pieces:
-        key = backend.meaning(piece)
+        key = piece.spelling.encode() if by_spelling else backend.meaning(piece)
         pieces[key + b"\xfd" + piece.spelling.encode() if key in pieces else key] = piece
     return pieces

@@ -115,7 +115,5 @@ class Backend(ABC):
         return b"\xfe" + piece.bytes if piece.kind is Kind.BYTE_FALLBACK else piece.bytes
 
     def known_piece(self, id: int) -> Piece:
-        """The piece of an id that this backend produced."""
-        piece = self.piece(id)
-        assert piece is not None, id
-        return piece
+        """The piece of an id that this backend produced. A template can give one that has none."""
+        return self.piece(id) or Piece(id, f"<id {id}>", kind=Kind.SPECIAL)

@@ -85,9 +85,10 @@ class Tokenization:
     def losses(self) -> list[Loss]:
         fate = self.layout.fate
         edges = np.flatnonzero(np.diff(fate, prepend=Fate.KEPT, append=Fate.KEPT))
-        names = [member.name.lower() for member in Fate]
-        runs = fate[edges[:-1]].tolist(), edges[:-1].tolist(), edges[1:].tolist()
-        return [Loss(names[kind], a, b) for kind, a, b in zip(*runs, strict=True) if kind]
+        names = np.array([member.name.lower() for member in Fate], object)
+        lost = np.flatnonzero(fate[edges[:-1]])
+        runs = names[fate[edges[lost]]].tolist(), edges[lost].tolist(), edges[lost + 1].tolist()
+        return [*map(Loss._make, zip(*runs, strict=True))]
 
     @property
     def round_trip(self) -> bool:

@@ -9,7 +9,8 @@ def counted(count: int, noun: str) -> str:
 
 def listing(items: Sequence[str], most: int = 3) -> str:
     """`a`, `a and b`, or `a, b, c and 7 more`."""
-    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else [*items]
+    shown = [item if item.strip() else f"“{item}”" for item in items[:most]]
+    shown += [f"{len(items) - most:,} more"] * (len(items) > most)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 

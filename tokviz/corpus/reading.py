@@ -64,7 +64,7 @@ class Corpus:
                         self.progress(done + file.tell(), total)
             done += size
         if not found:
-            names = listing([*map(str, self.paths)])
+            names = listing([*map(str, self.paths)]) or "The corpus"
             raise TokvizError(
                 f"{names}: no documents. Expected text, JSON Lines, CSV, TSV or Parquet."
             )

@@ -83,5 +83,6 @@ def _path(name: str, offline: bool) -> Path:
     path = os.path.expanduser(name)  # noqa: PTH111
     if not os.path.exists(path):  # noqa: PTH110
         hint = f" For the Hugging Face Hub, write hf:{name}." * bool(hub.REPOSITORY.fullmatch(name))
+        hint = hint or " For the Hugging Face Hub, write hf:OWNER/NAME." * (os.sep not in name)
         raise TokvizError(f"{name}: no such file or directory.{hint}")
     return Path(path)

@@ -21,6 +21,7 @@ class Characters(Backend):
     """Specials match first, in their stored order. An unknown character is dropped."""
 
     def __init__(self, path: Path, definition: dict[str, Any]) -> None:
+        self._path = path
         self._itos = string_list(path, definition, "itos")
         self._stoi = _checked_stoi(path, definition, self._itos)
         specials = []
@@ -68,7 +69,14 @@ class Characters(Backend):
         order = {"type": "Specials", "order": [piece.spelling for piece in self.card.specials]}
         spare = [(id, text) for id, text in enumerate(self._itos) if self._stoi.get(text) != id]
         aside = {"spare_ids": spare}
-        return Definition("char", {Stage.ADDED_TOKENS: [order]}, self._stoi, aside=aside)
+        return Definition(
+            "char", {Stage.ADDED_TOKENS: [order]}, self._stoi, aside=aside, build=self._altered
+        )
+
+    def _altered(self, definition: Definition) -> Backend:
+        stoi = {spelling: id for id, spelling in enumerate(definition.ids)}
+        order = [name for name in definition.steps[Stage.ADDED_TOKENS][0]["order"] if name in stoi]
+        return Characters(self._path, {"itos": [*stoi], "stoi": stoi, "special_tokens": order})
 
     def _ids(self, units: list[str]) -> Ints:
         return np.array([self._stoi.get(unit, -1) for unit in units], np.int64)

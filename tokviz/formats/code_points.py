@@ -21,6 +21,7 @@ class CodePoints(Backend):
     """A character's id is its index plus one. Id 0 is both padding and unknown."""
 
     def __init__(self, path: Path, definition: dict[str, Any]) -> None:
+        self._path = path
         characters = string_list(path, definition, "id_to_char")
         self._ids: dict[str, int] = {}
         for id, character in enumerate(characters, 1):
@@ -56,4 +57,7 @@ class CodePoints(Backend):
 
     @cached_property
     def definition(self) -> Definition:
-        return Definition("codepoint", {}, self._ids)
+        def build(altered: Definition) -> Backend:
+            return CodePoints(self._path, {"id_to_char": [*altered.ids]})
+
+        return Definition("codepoint", {}, self._ids, build=build)

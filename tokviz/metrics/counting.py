@@ -131,7 +131,7 @@ class _Meter:
         return encoded
 
     def _lost(self, texts: list[str], encoded: Encoded, unknown: Ints) -> int:
-        if not self._backend.card.vocab_size:  # An engine that nothing spells.
+        if self._source.address.command and not self._source.address.vocabulary:
             return 0
         suspect = np.zeros(len(texts), bool)
         places = np.flatnonzero(np.isin(encoded.ids, unknown))

@@ -36,7 +36,10 @@ def heading(number: int, cause: Cause) -> str:
 def drawn(cause: Cause) -> bytes | None:
     """The witness for the token view, unless it is too long to take in."""
     results = [side.tokenization for side in (cause.old, cause.new) if side.tokenization]
-    if max(len(cause.witness), len(cause.old_ids), len(cause.new_ids)) > _LONGEST_DRAWN:
+    if (
+        not results
+        or max(len(cause.witness), len(cause.old_ids), len(cause.new_ids)) > _LONGEST_DRAWN
+    ):
         return None
     return token_view.pack(results, compact=True)
 

@@ -9,6 +9,7 @@ from tokviz.core import limits
 from tokviz.core.errors import TokvizError
 from tokviz.core.files import decode_text
 from tokviz.core.samples import parallel_samples, sample_title, topic_samples
+from tokviz.core.wording import listing
 from tokviz.encoding import long_values
 from tokviz.encoding.choice import Choice, missing_for_yaml
 from tokviz.formats.isolation import run_isolated
@@ -42,13 +43,11 @@ def draw(shelf: Shelf, choices: list[Choice]) -> None:
             message(error)
         if not choices:
             st.info("Choose a tokenizer in the sidebar to see its tokens.")
-        for choice in choices if as_yaml else []:
-            if missing := run_isolated(partial(missing_for_yaml, choice.source), [choice.source]):
-                message(
-                    f"{choice.source.name} reads this as plain text: the long-value rule needs "
-                    f"{', '.join(missing)}. Try demo:yaml.",
-                    "note",
-                )
+        sources = [choice.source for choice in choices] if as_yaml else []
+        if plain := [s.name for s in sources if run_isolated(partial(missing_for_yaml, s), [s])]:
+            hint = " Try demo:yaml." * (len(plain) == len(sources))
+            needs = f"The long-value rule needs {listing(long_values.REQUIRED, 4)}."
+            message(f"Read as plain text by {listing(plain, 6)}. {needs}{hint}", "note")
     st.session_state.in_full_run = True
     view = st.session_state.get("view_revision", 0), st.session_state.visit
     _live(document, analyst, Request("", tuple(choices), specials, as_yaml, view))

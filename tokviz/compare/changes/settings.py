@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from tokviz.compare.changes.change import MOST_SEPARATE, Change
+from tokviz.core.backend import Card
 from tokviz.core.definition import TEXT_SLOT, Stage, Step
 from tokviz.core.text import first_difference
 from tokviz.core.wording import counted, listing, quoted
@@ -49,24 +50,39 @@ def added_changes(old: Mapping[str, Step], new: Mapping[str, Step]) -> Iterator[
     by_fate: dict[str, list[str]] = {}
     for content in dict.fromkeys([*old, *new]):
         if content not in old or content not in new:
-            fate = "added" if content in new else "removed"
+            fate = "introduced" if content in new else "removed"
         else:
-            flags = [
-                f for f in new[content] if f != "id" and new[content][f] != old[content].get(f)
-            ]
-            fate = listing(
-                [f"{'given' if new[content][f] else 'cleared of'} {f}" for f in flags], 5
-            )
+            own = new[content]
+            flags = [flag for flag in own if flag != "id" and own[flag] != old[content].get(flag)]
+            fate = listing([f"{flag} {_value(own[flag])}" for flag in flags], 5)
         if fate:
             by_fate.setdefault(fate, []).append(content)
     for fate, contents in by_fate.items():
+        many, one = (
+            ("were", "was") if fate in ("introduced", "removed") else ("now have", "now has")
+        )
         if len(contents) > MOST_SEPARATE:
-            summary = f"{counted(len(contents), 'added token')} were {fate}: {listing(contents)}."
+            summary = f"{counted(len(contents), 'added token')} {many} {fate}: {listing(contents)}."
             yield Change(Stage.ADDED_TOKENS, summary, added=contents)
             continue
         for content in contents:
-            summary = f"The added token {content} was {'introduced' if fate == 'added' else fate}."
+            summary = f"The added token {content} {one} {fate}."
             yield Change(Stage.ADDED_TOKENS, summary, added=[content])
+
+
+def config_of(card: Card) -> dict[str, str]:
+    """What the files beside a tokenizer set. It shows only with --bos, --eos or a chat."""
+    template = {"chat_template": card.chat_template} if card.chat_template else {}
+    return {**card.named_tokens, **template}
+
+
+def config_changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[Change]:
+    """Only of what both set: a file that was copied without its neighbours has not changed."""
+    return [
+        Change(Stage.POST_PROCESSOR, f"In the config, {key} {_transition(old[key], new[key])}.")
+        for key in old
+        if new.get(key, old[key]) != old[key]
+    ]
 
 
 def _stretches(
@@ -109,7 +125,7 @@ def _transition(before: object, after: object) -> str:
         return f"was switched {_value(after)}"
     old, new = _bare(before), _bare(after)
     if isinstance(old, str) and isinstance(new, str) and max(len(old), len(new)) > 60:
-        if max(len(old), len(new)) > _LONG:
+        if max(len(old), len(new)) > _LONG or "{%" in old + new:
             return "changed"
         # Only the alternatives of a regex that differ.
         head = old.rfind("|", 0, first_difference(old, new)) + 1

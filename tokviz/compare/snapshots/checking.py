@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tokviz.compare import diffing, screening
 from tokviz.compare.behaviour import UNEXPLAINED, Sign
+from tokviz.compare.changes.settings import config_changes, config_of
 from tokviz.compare.pair import Pair
 from tokviz.compare.result import Cause, Changed, Diff, Exhibit
 from tokviz.compare.screening import Tally
@@ -57,7 +58,10 @@ class _Inquiry:
     def __init__(self, source: Source, rows: str, damaged: str) -> None:
         definition = source.backend.definition
         try:
-            self.drift = Drift.of(json.loads(rows), definition) if definition else None
+            recorded = json.loads(rows)
+            self.drift = Drift.of(recorded, definition) if definition else None
+            config = {row["config"]: row["value"] for row in recorded if "config" in row}
+            self.config_changes = config_changes(config, config_of(source.card))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise TokvizError(damaged) from error
         self.stand_in: Source | None = None
@@ -128,6 +132,7 @@ def _conclude(source: Source, rows: str, damaged: str, tally: Tally, recorded: R
         for c in (drift.changes if drift else [])
     ]
     changes += [Changed(None, summary, False) for summary in (drift.asides if drift else [])]
+    changes += [Changed(str(c.stage), c.summary, False) for c in inquiry.config_changes]
     notices = [f"{source.name}: {notice}" for notice in source.card.notices]
     if drift is None:
         notices.append("The two definitions cannot be compared, so only the stored texts count.")

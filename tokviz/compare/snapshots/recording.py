@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from tokviz.compare.changes.settings import config_of
 from tokviz.compare.probes import general
 from tokviz.compare.probes.targeted import Surfaces
 from tokviz.compare.snapshots import file, fingerprint
 from tokviz.core import workers
-from tokviz.core.errors import TokvizError, native_errors
+from tokviz.core.errors import native_errors
 from tokviz.core.files import replacing
 from tokviz.core.piece import Kind
 from tokviz.corpus.batch import Batch, Document, batched
@@ -24,9 +25,6 @@ _LONG_TEXT = 600
 
 def record(source: Source, corpus: Corpus | None, out: Path) -> int:
     """Returns the number of texts."""
-    inputs = [source.file, *(corpus.paths if corpus else ())]
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
-        raise TokvizError(f"{out}: the snapshot would replace its own input. Name another file.")
     job = partial(_prepare, source, with_probes=corpus is None)
     head, probes = run_isolated(job, [source], workers.LOADING, slow=True)
     batches, count = corpus.batches() if corpus else batched("probes", probes), 0
@@ -53,6 +51,7 @@ def _prepare(source: Source, with_probes: bool) -> tuple[str, list[Document]]:
     definition = source.backend.definition
     rows = [file.header(source.name, source.card.format)]
     rows += fingerprint.rows(definition) if definition else ()
+    rows += ({"config": key, "value": value} for key, value in config_of(source.card).items())
     probes = [Document(0, text, group) for group, text in _probes(source)] if with_probes else []
     return "".join(map(file.line, rows)), probes
 

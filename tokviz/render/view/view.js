@@ -12,7 +12,8 @@ class TokenView {
     withAttributes(this.messages, { role: "alert" });
     const { node } = this.scroller;
     withAttributes(node, { tabindex: 0, role: "group", "aria-label": `Tokens. ${KEYS}` });
-    const footer = el("div", "footer", this.legend, el("div", "keys muted", KEYS));
+    const save = el("div", "switches save", button("jump", "PNG", "Save a picture of this", () => savePicture(this.root)));
+    const footer = el("div", "footer", save, this.legend, el("div", "keys muted", KEYS));
     this.frame = el("div", "frame", this.#toolbar(), this.lanes, node, this.pinned, footer);
     this.root = el("div", "view", this.messages, this.frame, this.tooltip);
     parent.append(this.root);
@@ -94,7 +95,6 @@ class TokenView {
       (this.menu = colourMenu(this.settings, () => this.#redraw())),
       this.summary,
       comparing(el("div", "switches", ...this.jumps)),
-      el("div", "switches", button("jump", "PNG", "Save a picture of this", () => savePicture(this.root))),
     );
   }
 

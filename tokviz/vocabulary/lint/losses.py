@@ -54,7 +54,9 @@ def round_trip(backend: Backend) -> Iterator[Finding]:
         if fate is not None:
             text = texts[0]
             short = shrink(text, lambda text: bool(text) and _fate(backend, text) == fate)  # noqa: B023
-            yield _finding(backend, fate, text, short)
+            yield _finding(
+                backend, fate, short if fate in ("fails", "dropped", "unknown") else text
+            )
 
 
 def fallback_pieces(backend: Backend) -> Iterator[Finding]:
@@ -73,10 +75,10 @@ def fallback_pieces(backend: Backend) -> Iterator[Finding]:
         )
 
 
-def _finding(backend: Backend, fate: str, text: str, short: str) -> Finding:
+def _finding(backend: Backend, fate: str, text: str) -> Finding:
     code, card = "lossy-round-trip", backend.card
     if fate == "fails":
-        message = f"Encoding fails on {quoted(short)}."
+        message = f"Encoding fails on {quoted(text)}."
         remedy = "Give the model an unknown token that is in its vocabulary."
         return Finding(
             "encoding-fails", "error", message, "One such text stops a job.", remedy, text
@@ -85,7 +87,7 @@ def _finding(backend: Backend, fate: str, text: str, short: str) -> Finding:
         return Finding(
             code,
             "error",
-            f"The model drops what its vocabulary lacks, such as {quoted(short)}, in silence.",
+            f"The model drops what its vocabulary lacks, such as {quoted(text)}, in silence.",
             "Different texts get the same ids, and nothing marks the gap.",
             "Add an unknown token or the missing characters, or train on all 256 bytes.",
             text,
@@ -96,7 +98,7 @@ def _finding(backend: Backend, fate: str, text: str, short: str) -> Finding:
         return Finding(
             "byte-fallback-off" if off else code,
             "warning" if off else "info",
-            f"Text such as {quoted(short)} is unknown{', for lack of byte fallback' * off}.",
+            f"Text such as {quoted(text)} is unknown{', for lack of byte fallback' * off}.",
             "The model cannot read or write it, and token counts look better than they are.",
             _REMEDY_UNKNOWN,
             text,

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from tokviz.core import limits
 from tokviz.core.backend import Backend
 from tokviz.core.definition import TEXT_SLOT, Stage
+from tokviz.core.errors import TokvizError, native_errors
 from tokviz.core.piece import Kind
 from tokviz.core.wording import counted, listing
 from tokviz.vocabulary.lint.finding import Finding
@@ -44,6 +46,7 @@ def finishing(backend: Backend) -> Iterator[Finding]:
     for step in steps:
         if step["type"] == "Truncation":
             length = step["max_length"]
+            yield from _failure(backend, "a " * (min(length, limits.PADDED_LENGTH) + 6))
             yield Finding(
                 "baked-truncation",
                 "warning",
@@ -65,6 +68,15 @@ def finishing(backend: Backend) -> Iterator[Finding]:
     ahead = [t for s in steps if s["type"] == "Template" for t in s["tokens"][: _slot(s["tokens"])]]
     if twice := next((token for token in ahead if ahead.count(token) > 1), None):
         yield doubled_bos(f"The template puts {twice} twice before every text.", "a")
+
+
+def _failure(backend: Backend, text: str) -> Iterator[Finding]:
+    try:
+        with native_errors("Encoding fails on a text that is to be cut"):
+            backend.encode(text, specials=True)
+    except TokvizError as error:
+        advice = "One long text stops a job.", 'Set "truncation" to null.'
+        yield Finding("encoding-fails", "error", str(error), *advice, text[:_LONGEST_EXAMPLE])
 
 
 def doubled_bos(message: str, example: str) -> Finding:
