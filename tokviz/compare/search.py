@@ -8,12 +8,11 @@ from typing import NamedTuple
 from tokviz.compare.behaviour import UNEXPLAINED, Sign, diagnose
 from tokviz.compare.pair import Pair
 from tokviz.compare.probes import general, targeted
+from tokviz.compare.probes.plan import plan
 from tokviz.compare.shrinking import plainest, shrink
 from tokviz.compare.suspects import Trial
 from tokviz.compare.views import Lens
-from tokviz.core import limits
 from tokviz.core.definition import Stage
-from tokviz.core.piece import Kind
 
 Key = int | Sign
 """A cause: the place of a change among the pair's, or else the sign that its texts have."""
@@ -22,7 +21,6 @@ UNRELATED = Sign(Stage.MODEL, "unrelated")
 
 _ENGINE_SECONDS = 20
 _MOST_DIAGNOSED = 400
-_MOST_DECODED = 3000
 _TRIES_PER_SIGN = 3
 
 
@@ -56,7 +54,7 @@ class Search:
             trial = Trial(pair.hybrids, pair.new, lens, suspects, partial(pair.differs, lens=lens))
         if trial and not trial.open and pair.complete:
             return
-        for texts in self._paced(self._probes(lens, trial)):
+        for texts in self._paced(plan(pair, lens, trial) if self._texts is None else [self._texts]):
             self.tried += len(texts)
             differing = pair.differing(texts, lens)
             if trial and differing:
@@ -67,55 +65,6 @@ class Search:
             self._observe(differing, lens)
             if trial and not trial.open and pair.complete:
                 break
-
-    def _probes(self, lens: Lens, trial: Trial | None) -> Iterator[list[str]]:
-        """The cheap and likely first. Later batches serve only the changes that are still open."""
-        pair = self._pair
-        if self._texts is not None:
-            yield self._texts
-            return
-        changes = trial.open if trial else [c for c in pair.changes if c.stage is not Stage.IDS]
-        if lens is Lens.FULL:
-            yield ["", "a", "a a", "Hello world"]
-            yield self._long_texts([n for change in changes for n in change.lengths])
-            return
-        yield [text for change in changes for text in targeted.nearby(change, pair.surfaces)]
-        for change in changes if lens is Lens.BARE else ():
-            for batch in targeted.competitions(change, pair.surfaces):
-                if trial and change not in trial.open:
-                    break
-                yield batch
-        if pair.complete and trial and all(change.focus for change in trial.open):
-            return
-        yield general.everyday()
-        whole = [p for p in pair.surfaces.pieces if p.kind not in (Kind.NORMAL, Kind.BYTE_FALLBACK)]
-        tokens = [piece.surface.decode(errors="replace") or piece.spelling for piece in whole]
-        yield [text for token in tokens[:: len(tokens) // 20 + 1] for text in general.around(token)]
-        yield general.packed(tokens, "a")
-        yield general.mixtures(2)
-        vocabulary = pair.surfaces.texts
-        if lens is Lens.DECODED:
-            yield general.packed(vocabulary[:: len(vocabulary) // (10 * _MOST_DECODED) + 1])
-            yield [*general.shuffles(vocabulary, _MOST_DECODED)]
-            return
-        yield general.packed(vocabulary, "\n") if len(vocabulary) > 5000 else vocabulary
-        yield general.unicode_sweep()
-        yield general.mixtures(3)
-        yield [*general.shuffles(vocabulary, 10_000)]
-
-    def _long_texts(self, lengths: list[int]) -> list[str]:
-        pair = self._pair
-        for own in (pair.old.backend.definition, pair.new.backend.definition):
-            for step in own.steps_of(Stage.POST_PROCESSOR) if own else ():
-                lengths += [value for value in step.values() if type(value) is int]
-        fillers = ["1", "!", "中", "a ", "\n"]
-        counts = pair.old.encode([filler * 30 for filler in fillers], Lens.BARE).lengths.tolist()
-        # One token per character, so that shrinking ends at the length itself.
-        filler = min(zip(fillers, counts, strict=True), key=lambda f: (f[1] < 30, len(f[0]), f[1]))[
-            0
-        ]
-        lengths = sorted({n for n in [*lengths, 5000] if n <= limits.PADDED_LENGTH})
-        return general.long_texts(lengths, filler)
 
     def _paced(self, batches: Iterable[list[str]]) -> Iterator[list[str]]:
         """Another program may take a second for each text, so it gets only so much time."""
