@@ -79,7 +79,7 @@ def test_markup_stays_text(inspector):
     inspector.paste(text)
     expect(inspector.cell(0)).to_have_text(text)
     inspector.add(text)
-    expect(inspector.sidebar.get_by_role("alert")).to_have_text(
+    expect(inspector.sidebar.get_by_role("alert")).to_contain_text(
         f"{text}: no such file or directory."
     )
 

@@ -54,7 +54,7 @@ class Search:
             trial = Trial(pair.hybrids, pair.new, lens, suspects, partial(pair.differs, lens=lens))
         if trial and not trial.open and pair.complete:
             return
-        for texts in self._paced(plan(pair, lens, trial) if self._texts is None else [self._texts]):
+        for texts in self._paced(self._batches(lens, trial)):
             self.tried += len(texts)
             differing = pair.differing(texts, lens)
             if trial and differing:
@@ -65,6 +65,12 @@ class Search:
             self._observe(differing, lens)
             if trial and not trial.open and pair.complete:
                 break
+
+    def _batches(self, lens: Lens, trial: Trial | None) -> Iterable[list[str]]:
+        if self._texts is None:
+            return plan(self._pair, lens, trial)
+        # Where the tokens differ too, only the empty text shows the template alone.
+        return [["", *self._texts] if lens is Lens.FULL and self._texts else self._texts]
 
     def _paced(self, batches: Iterable[list[str]]) -> Iterator[list[str]]:
         """Another program may take a second for each text, so it gets only so much time."""

@@ -4,6 +4,12 @@
 const PAUSE_MS = 350;
 const mounts = new WeakMap();
 
+/** Of a long text, the header tells: it has a serial number. */
+function isSame(old, data) {
+  const headerSize = new DataView(data.buffer, data.byteOffset).getUint32(0, true);
+  return old?.length === data.length && data.subarray(0, headerSize + 1e6).every((byte, at) => byte === old[at]);
+}
+
 /** Takes the server's state of the view once for each revision, and from then on reports changes. */
 function keepInStep(mount, { revision, state }, setTriggerValue) {
   const { view } = mount;
@@ -26,7 +32,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
   view.onExplain = ({ lane, token, start }) =>
     setTriggerValue("explain", { lane: lane.number, id: lane.piece(token).id, start: view.model.base + start });
   const stop = () => clearTimeout(mount.timer);
-  if (mount.data?.length === data.length && mount.data.every((byte, at) => byte === data[at])) return stop;
+  if (isSame(mount.data, data)) return stop;
   mount.data = data;
 
   const previous = view.model;
