@@ -1,5 +1,18 @@
 """The debugger for tokenizers. These functions and what they return are the public API."""
 
-from tokviz.api import diff, lint, load, show, stats
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 __all__ = ["diff", "lint", "load", "show", "stats"]
+
+if TYPE_CHECKING:
+    from tokviz.api import diff, lint, load, show, stats
+else:
+    # On first use, since the app and each worker start through this file too.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'tokviz' has no attribute {name!r}")
+        return getattr(import_module("tokviz.api"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

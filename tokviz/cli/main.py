@@ -7,14 +7,11 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
-from importlib.metadata import version
+from importlib import import_module
 
-from tokviz.cli import check, diff, lint, options, serve, show, snapshot, stats, train
 from tokviz.core.errors import TokvizError
-from tokviz.render.labels import visible
 
-_MODULES = [serve, show, diff, snapshot, check, lint, stats, train]
-_COMMANDS = {module.__name__.rpartition(".")[2]: module for module in _MODULES}
+_COMMANDS = ["serve", "show", "diff", "snapshot", "check", "lint", "stats", "train"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -23,14 +20,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         words.insert(0, "serve")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console is UTF-8.
-    arguments = _parser().parse_args(words)
+    arguments = _parser(words[:1] if words[0] in _COMMANDS else _COMMANDS).parse_args(words)
     if argv is None:  # Exit in good order, which ends the child processes.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        options.check_outputs(arguments)
-        status: int = _COMMANDS[arguments.command].run(arguments)
+        status: int = arguments.run(arguments)
         sys.stdout.flush()
     except TokvizError as error:
+        from tokviz.render.labels import visible
+
         print(f"tokviz: {visible(str(error))}", file=sys.stderr)
         return 2
     except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
@@ -46,17 +44,22 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
         print(f"tokviz {version('tokviz-inspector')}")
         parser.exit()
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(names: Sequence[str]) -> argparse.ArgumentParser:
+    """Only these commands are imported, which is much of the time that a short one takes."""
     parser = argparse.ArgumentParser(
         prog="tokviz", description="The debugger for tokenizers. With no command, opens the app."
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, module in _COMMANDS.items():
-        about = module.__doc__
-        module.configure(commands.add_parser(name, help=about, description=about))
+    for name in names:
+        module = import_module(f"tokviz.cli.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        module.configure(command)
     return parser

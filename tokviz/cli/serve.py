@@ -9,8 +9,7 @@ import webbrowser
 from collections.abc import Sequence
 
 from tokviz.core.errors import TokvizError
-from tokviz.formats.addresses import locate
-from tokviz.formats.isolation import warm_up
+from tokviz.core.pools import QUICK
 
 _PORTS = range(8501, 8601)
 
@@ -28,7 +27,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    # The worker starts on another core, while this process imports only what it needs to listen.
+    QUICK.warm_up("tokviz.encoding.choice", "tokviz.formats.opening")
     for name in arguments.paths:
+        from tokviz.formats.addresses import locate
+
         locate(name)
     host = arguments.host
     port = _free_port(host, _PORTS if arguments.port is None else [arguments.port])
@@ -42,8 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         if not arguments.no_browser and _has_screen():
             threading.Timer(0.3, webbrowser.open, [url]).start()
 
-    warm_up()
-    from tokviz.ui.server import serve  # Streamlit is slow to import, and only needed here.
+    from tokviz.ui.server import serve
 
     serve(arguments.paths, host, port, on_start)
     return 0

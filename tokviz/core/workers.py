@@ -15,7 +15,7 @@ import time
 import traceback
 import weakref
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,7 +31,7 @@ _WAIT_FOR_WARM_SECONDS = 1.0
 _MONTH = 30 * 86_400
 _TIMED_OUT = 1  # The status with which faulthandler's watchdog exits.
 # With -P and the parent's path, nothing is imported from the directory that the user is in.
-_START = "import sys; sys.path[:] = sys.argv[1:]; from tokviz.core.workers import serve; serve()"
+_START = "import sys; sys.path[:] = sys.argv[1:]; import {}; tokviz.core.workers.serve()"
 
 _allowed: list[float] = []
 """In a worker, the seconds that each open `patience` allows. Elsewhere, empty."""
@@ -80,11 +80,11 @@ class Pool:
         result: T = outcome[0]
         return result
 
-    def warm_up(self) -> None:
-        """Start a worker ahead of its first job."""
+    def warm_up(self, *modules: str) -> None:
+        """Start a worker ahead of its first job, and let it import what that will need."""
         with self._changed:
             if not self._idle and not self._busy:
-                self._idle.append(_Worker(self._caps))
+                self._idle.append(_Worker(self._caps, modules))
 
     def _take(self, key: Hashable) -> "_Worker":
         patient_until = time.monotonic() + _WAIT_FOR_WARM_SECONDS
@@ -108,11 +108,12 @@ class Pool:
 
 
 class _Worker:
-    def __init__(self, caps: Caps) -> None:
+    def __init__(self, caps: Caps, modules: Sequence[str] = ()) -> None:
         self._caps = caps
+        start = _START.format(", ".join([__name__, *modules]))
         self.keys: deque[Hashable] = deque(maxlen=16)
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, *filter(None, sys.path)],
+            [sys.executable, "-P", "-c", start, *filter(None, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # Where Rust prints each panic, before it is raised.

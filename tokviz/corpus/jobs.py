@@ -8,8 +8,9 @@ from itertools import islice
 from typing import Protocol, TypeVar
 
 from tokviz.core import workers
+from tokviz.core.pools import CORES
 from tokviz.corpus.cluster import map_on_cluster
-from tokviz.formats.isolation import CORES, run_isolated, stay_here
+from tokviz.formats.isolation import run_isolated, stay_here
 from tokviz.formats.sources import Source
 
 T = TypeVar("T")

@@ -1,30 +1,21 @@
 """Use tokenizers from worker processes, as the app and the command line do."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from tokviz.core import limits, workers
+from tokviz.core.pools import QUICK, SLOW
 from tokviz.formats.addresses import Address
 from tokviz.formats.sources import Source, open_cached
 
 T = TypeVar("T")
-
-CORES = min(os.cpu_count() or 1, limits.SIDE_BY_SIDE)
-
-# Two pools, so that a keystroke never waits behind a long text.
-_QUICK = workers.Pool(2)
-_SLOW = workers.Pool(max(CORES, 2))
-
-warm_up = _QUICK.warm_up
 
 
 def open_isolated(address: Address, slow: bool = False) -> Source:
     job = partial(open_cached, address, address.fingerprint())
     if address.command is not None or address.path is None:
         return job()
-    return (_SLOW if slow else _QUICK).run(job, str(address.path), key=(address,))
+    return (SLOW if slow else QUICK).run(job, str(address.path), key=(address,))
 
 
 def run_isolated(
@@ -40,7 +31,7 @@ def run_isolated(
         return job()
     origin = " or ".join(source.origin for source in sources)
     key = None if spread else tuple(source.address for source in sources)
-    return (_SLOW if slow else _QUICK).run(job, origin, size, key)
+    return (SLOW if slow else QUICK).run(job, origin, size, key)
 
 
 def stay_here(sources: Sequence[Source]) -> bool:

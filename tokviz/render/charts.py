@@ -1,15 +1,13 @@
-"""Charts. Altair is slow to import, so each function does that."""
+"""The charts of the Inspect and Vocabulary pages."""
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import altair as alt
 import pandas as pd
 
 from tokviz.core.tokenization import Tokenization
-
-if TYPE_CHECKING:
-    import altair as alt
 
 # From Okabe and Ito's palette for colour-blind readers.
 _COLOURS = {
@@ -37,8 +35,6 @@ def counts_frame(results: Sequence[Tokenization]) -> pd.DataFrame:
 def counts_chart() -> dict[str, Any]:
     """The specification for `counts_frame`. Validating one is slow, so it is built once,
     without data."""
-    import altair as alt
-
     base = alt.Chart().encode(y=alt.Y("tokenizer:N", sort=None, title=None).axis(labelLimit=240))
     scale = alt.Scale(domain=list(_COLOURS), range=list(_COLOURS.values()))
     bars = base.mark_bar(size=22).encode(
@@ -56,16 +52,12 @@ def counts_chart() -> dict[str, Any]:
     return {"layer": [{k: v for k, v in layer.items() if k != "data"} for layer in spec["layer"]]}
 
 
-def by_tokenizer() -> "alt.Color":
-    import altair as alt
-
+def by_tokenizer() -> alt.Color:
     colour = alt.Color("tokenizer:N", sort=None, title=None).scale(range=_SERIES)
     return colour.legend(orient="top", labelLimit=240, columns=3)
 
 
-def script_chart(shares: pd.DataFrame) -> "alt.Chart":
-    import altair as alt
-
+def script_chart(shares: pd.DataFrame) -> alt.Chart:
     bars: alt.Chart = alt.Chart(shares, title="Share of the vocabulary by script").mark_bar()
     return bars.encode(
         y=alt.Y("script:N", title=None).sort(field="share", op="max", order="descending"),
@@ -76,9 +68,7 @@ def script_chart(shares: pd.DataFrame) -> "alt.Chart":
     )
 
 
-def length_chart(shares: pd.DataFrame) -> "alt.Chart":
-    import altair as alt
-
+def length_chart(shares: pd.DataFrame) -> alt.Chart:
     lines: alt.Chart = alt.Chart(shares, title="Piece length").mark_line(point=True)
     return lines.encode(
         x=alt.X("length:Q", title="bytes (the last includes all longer)").axis(tickMinStep=1),

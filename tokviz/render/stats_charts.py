@@ -1,23 +1,17 @@
 """The charts of the Languages page."""
 
-from typing import TYPE_CHECKING
-
+import altair as alt
 import pandas as pd
 
 from tokviz.metrics.result import CELL_METRICS, Stats
 from tokviz.render import stats_tables as tables
 from tokviz.render.charts import by_tokenizer
 
-if TYPE_CHECKING:
-    import altair as alt
-
 SELECTION = "cell"
 
 
-def heat_map(stats: Stats, key: str) -> "alt.LayerChart":
+def heat_map(stats: Stats, key: str) -> alt.LayerChart:
     """A lossy cell is grey, so that it cannot look cheap."""
-    import altair as alt
-
     names = tables.arranged(stats)
     records = [
         {
@@ -44,9 +38,7 @@ def heat_map(stats: Stats, key: str) -> "alt.LayerChart":
     return layers
 
 
-def premiums(stats: Stats) -> "alt.Chart":
-    import altair as alt
-
+def premiums(stats: Stats) -> alt.Chart:
     frame = stats.to_frame()[["tokenizer", "group", "premium", "lossy"]]
     frame["count"] = frame["lossy"].map({False: "fair", True: "lossy"})
     points: alt.Chart = alt.Chart(frame, title=f"Premium over {stats.reference}").mark_point(
@@ -65,9 +57,7 @@ def premiums(stats: Stats) -> "alt.Chart":
     )
 
 
-def frequencies(stats: Stats) -> "alt.Chart":
-    import altair as alt
-
+def frequencies(stats: Stats) -> alt.Chart:
     frame = pd.DataFrame(list(stats.frequencies), columns=["tokenizer", "rank", "share"])
     lines: alt.Chart = alt.Chart(frame, title="Token frequency by rank").mark_line()
     return lines.encode(

@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from tokviz.core.errors import TokvizError
+from tokviz.core.pools import CORES
 from tokviz.core.text import replace_surrogates
 from tokviz.core.tokenization import Tokenization
 from tokviz.encoding.choice import Choice, Outcome, inspect_choice
 from tokviz.encoding.yaml_fields import Field
-from tokviz.formats.isolation import CORES, run_isolated
+from tokviz.formats.isolation import run_isolated
 from tokviz.render import token_view
 from tokviz.render.token_view import Excerpt
 

@@ -2,25 +2,26 @@
 
 from collections.abc import Sequence
 from functools import partial
+from importlib import import_module
 
 import streamlit as st
 
+from tokviz.encoding.choice import Choice
 from tokviz.render import page
-from tokviz.ui import (
-    chat_page,
-    gallery,
-    inspect_page,
-    languages_page,
-    picker,
-    regressions_page,
-    session,
-    share,
-    train_page,
-    vocabulary_page,
-)
+from tokviz.ui import gallery, inspect_page, picker, session, share
 from tokviz.ui.sharing import is_shared
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.widgets import ASSETS, later, per_session, run_pending
+
+_PAGES = {
+    "inspect": "search",
+    "regressions": "difference",
+    "vocabulary": "dictionary",
+    "languages": "translate",
+    "chat": "forum",
+    "train": "model_training",
+}
+"""Each has a module, `NAME_page`, and an icon."""
 
 
 def main(launch_paths: Sequence[str]) -> None:
@@ -36,20 +37,14 @@ def main(launch_paths: Sequence[str]) -> None:
         with st.container():
             run_pending()
         choices = picker.choose(shelf)
-    sources = {name: choice.source for name, choice in choices.items()}
-    entries = [
-        ("Inspect", "search", partial(inspect_page.draw, shelf, [*choices.values()])),
-        ("Regressions", "difference", partial(regressions_page.draw, shelf)),
-        ("Vocabulary", "dictionary", partial(vocabulary_page.draw, sources)),
-        ("Languages", "translate", partial(languages_page.draw, shelf, sources)),
-        ("Chat", "forum", partial(chat_page.draw, shelf, sources)),
-        ("Train", "model_training", partial(train_page.draw, shelf)),
-    ]
     pages = {
-        title.lower(): st.Page(
-            draw, title=title, icon=f":material/{symbol}:", url_path=title.lower()
+        name: st.Page(
+            partial(_draw, name, shelf, choices),
+            title=name.capitalize(),
+            icon=f":material/{symbol}:",
+            url_path=name,
         )
-        for title, symbol, draw in entries
+        for name, symbol in _PAGES.items()
     }
     current = st.navigation([*pages.values()], position="top")
     name = current.title.lower()
@@ -62,3 +57,12 @@ def main(launch_paths: Sequence[str]) -> None:
         gallery.lesson(name)
     current.run()
     session.update_link()
+
+
+def _draw(name: str, shelf: Shelf, choices: dict[str, Choice]) -> None:
+    """Only the first page is imported at the start."""
+    if name == "inspect":
+        inspect_page.draw(shelf, [*choices.values()])
+    else:
+        sources = {key: choice.source for key, choice in choices.items()}
+        import_module(f"tokviz.ui.{name}_page").draw(shelf, sources)

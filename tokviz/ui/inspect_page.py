@@ -51,7 +51,7 @@ def draw(shelf: Shelf, choices: list[Choice]) -> None:
     st.session_state.in_full_run = True
     view = st.session_state.get("view_revision", 0), st.session_state.visit
     _live(document, analyst, Request("", tuple(choices), specials, as_yaml, view))
-    st.session_state.tabs_show = analyst.whole
+    st.session_state.tabs_show = st.session_state.get("painted") and analyst.whole
     with st.container(key="controls-below"):
         tabs.draw(analyst.whole, choices)
 
@@ -68,6 +68,7 @@ def _live(document: Document, analyst: Analyst, request: Request) -> None:
     idle = components.is_idle("view")
     was_whole = analyst.whole is not None
     if idle:
+        st.session_state.painted = True
         analyst.work()
     components.tokens(analyst.shown.packed, "view")
     if components.new_state("view") is not None:

@@ -23,7 +23,7 @@ _EXAMPLE = ["demo:bpe", "demo:regressed"]
 _MOST_ROWS = 50_000
 
 
-def draw(shelf: Shelf) -> None:
+def draw(shelf: Shelf, _: dict[str, Source]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
         names = _choose(shelf)
         picked = corpus_picker.pick(shelf, "diff_corpus")

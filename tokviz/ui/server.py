@@ -1,15 +1,15 @@
 """Start the app with the settings that `streamlit run app.py` has."""
 
+import threading
 import tomllib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
+from importlib import import_module
 from typing import Any
 
 import streamlit as st
 
 from tokviz.core.resources import STREAMLIT_CONFIG
-from tokviz.ui.app import main
 from tokviz.ui.sharing import is_loopback
 
 
@@ -24,9 +24,16 @@ def serve(paths: Sequence[str], host: str, port: int, on_start: Callable[[], Non
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
         on_start()
+        # The pages are imported while the browser loads Streamlit's own scripts.
+        threading.Thread(target=import_module, args=["tokviz.ui.app"], daemon=True).start()
         yield
 
-    st.App(partial(main, paths), lifespan=lifespan).run(config=config)
+    def script() -> None:
+        from tokviz.ui.app import main
+
+        main(paths)
+
+    st.App(script, lifespan=lifespan).run(config=config)
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

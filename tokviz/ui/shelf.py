@@ -16,7 +16,6 @@ from tokviz.formats.discovery import discover
 from tokviz.formats.isolation import open_isolated
 from tokviz.formats.sources import Source, command_name, short_name
 from tokviz.ui.corpora import Offer, corpora_under
-from tokviz.ui.sharing import shared_roots
 
 _FIRST_DEMOS = ["demo:unigram", "demo:bpe", "demo:pa"]
 _KEPT_CARDS = 64
@@ -89,7 +88,7 @@ class Shelf:
             label = name if address.command is None else command_name(address.command)
             return [self._shelve(name, label, address)]
         path = address.path.absolute()
-        address = replace(address, path=path, roots=shared_roots(path) if self.shared else None)
+        address = replace(address, path=path, roots=_shared_roots(path) if self.shared else None)
         if address.transformers:
             return [self._shelve(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), address)]
         if name.startswith("demo:"):
@@ -121,6 +120,16 @@ class Shelf:
             self.labels[name] = next(n for n in _numbered(label) if n not in taken)
             self.addresses[name] = address
         return name
+
+
+def _shared_roots(path: Path) -> tuple[Path, ...]:
+    """What may be read for a path given at launch. A tokenizer's file needs its neighbours, and a
+    snapshot in a Hub cache is links to its repository's blobs."""
+    directory = path if path.is_dir() else path.parent
+    roots = [path, directory]
+    if hub.cached_repository(directory):
+        roots.append(directory.parent.parent / "blobs")
+    return tuple(dict.fromkeys(root.resolve() for root in roots))
 
 
 def _numbered(label: str) -> Iterator[str]:

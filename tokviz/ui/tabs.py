@@ -1,4 +1,7 @@
-"""Below the token view: counts, the token table, ids, and the way back from ids to text."""
+"""Below the token view: counts, the token table, ids, and the way back from ids to text.
+
+pandas and Altair take longer to import than the page to paint, so each tab imports its own.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -13,7 +16,7 @@ from tokviz.encoding.ids import parse_ids
 from tokviz.encoding.tokenizer import Tokenizer
 from tokviz.explain.surprisal import surprisal
 from tokviz.formats.isolation import run_isolated
-from tokviz.render import charts, table, token_view
+from tokviz.render import token_view
 from tokviz.ui import components, jobs, weights_picker
 from tokviz.ui.analysis import Analysis
 from tokviz.ui.widgets import download, message
@@ -53,12 +56,18 @@ def _one_result(analysis: Analysis, key: str) -> Tokenization:
 
 
 def _counts(analysis: Analysis) -> None:
+    if not st.session_state.get("painted"):  # The chart's scripts would hold the tokens up too.
+        return
+    from tokviz.render import charts
+
     height = 100 + 34 * len(analysis.results)
     frame = charts.counts_frame(analysis.results)
     st.vega_lite_chart(frame, charts.counts_chart(), height=height, alt="Tokens per tokenizer")
 
 
 def _tokens(analysis: Analysis) -> None:
+    from tokviz.render import table
+
     with st.container(horizontal=True):
         result = _one_result(analysis, "table_of")
         csv = partial(table.token_csv, analysis.results)
@@ -104,6 +113,8 @@ def _decode(choices: Sequence[Choice]) -> None:
 
 
 def _fields(analysis: Analysis) -> None:
+    from tokviz.render import table
+
     if not analysis.fields:
         st.caption(
             "Switch on **Read as YAML**, with a tokenizer such as `demo:yaml`, to see which values "

@@ -12,6 +12,7 @@ from tokviz.core import limits
 from tokviz.core.errors import TokvizError
 from tokviz.corpus.reading import Corpus
 from tokviz.formats.flavor import MODEL_FILES
+from tokviz.formats.sources import Source
 from tokviz.training.recipes import ALPHABETS, FLAVORS, Recipe, train
 from tokviz.ui import corpus_picker, inspect_page, jobs, session
 from tokviz.ui.corpora import Offer
@@ -29,7 +30,7 @@ _ABOUT = {
 }
 
 
-def draw(shelf: Shelf) -> None:
+def draw(shelf: Shelf, _: dict[str, Source]) -> None:
     left, right = st.columns([2, 3], gap="medium")
     flavor = left.radio("Flavor", FLAVORS, captions=[_ABOUT[name] for name in FLAVORS])
     with right:

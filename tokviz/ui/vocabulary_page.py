@@ -11,12 +11,13 @@ from tokviz.formats.isolation import run_isolated
 from tokviz.formats.sources import Source
 from tokviz.render import charts, findings, page, table
 from tokviz.ui import inspect_page, jobs, pieces_tab, weights_picker
+from tokviz.ui.shelf import Shelf
 from tokviz.ui.widgets import message
 from tokviz.vocabulary import catalogue, embeddings
 from tokviz.vocabulary.lint.linting import lint
 
 
-def draw(sources: dict[str, Source]) -> None:
+def draw(_: Shelf, sources: dict[str, Source]) -> None:
     if not sources:
         st.info("Choose a tokenizer in the sidebar to see its vocabulary.")
         return
