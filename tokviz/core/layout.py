@@ -95,7 +95,11 @@ class Layout:
 
 def tabulate(keys: Ints, lookup: Callable[[int], Piece]) -> tuple[list[Piece], Ints]:
     """A layout's `pieces` and `index`, with one lookup per distinct key."""
-    distinct, index = np.unique(keys, return_inverse=True)
+    if len(keys) and keys.min() >= 0 and keys.max() < 4 * len(keys):  # Quicker than sorting.
+        used = np.bincount(keys) > 0
+        distinct, index = np.flatnonzero(used), (np.cumsum(used) - 1)[keys]
+    else:
+        distinct, index = np.unique(keys, return_inverse=True)
     return [lookup(key) for key in distinct.tolist()], index
 
 
@@ -122,3 +126,11 @@ def covered(start: Ints, end: Ints, size: int) -> Mask:
     """Which of `size` positions lie in any of the spans."""
     depth = np.bincount(start, minlength=size + 1) - np.bincount(end, minlength=size + 1)
     return np.cumsum(depth[:size]) > 0
+
+
+def runs(lengths: Ints, order: Ints) -> Ints:
+    """Runs of these lengths lie end to end. The places in them, with the runs taken in `order`."""
+    starts, taken = np.cumsum(lengths) - lengths, lengths[order]
+    places: Ints = np.repeat(starts[order] - (np.cumsum(taken) - taken), taken)
+    places += np.arange(len(places))
+    return places

@@ -5,10 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tokviz.core.layout import Layout
-from tokviz.core.text import Ints
+from tokviz.core.layout import Layout, runs
 
-_BEFORE_A_SPACE = re.compile(r"(?<=\S)(?= )")
+_BEFORE_A_SPACE = re.compile(r"(?<=\S)(?=[ \n])")
 
 
 def lay_out_once(text: str, lay_out: Callable[[str], Layout]) -> Layout | None:
@@ -28,16 +27,7 @@ def lay_out_once(text: str, lay_out: Callable[[str], Layout]) -> Layout | None:
         return None
     order = np.array([0, *map(numbers.__getitem__, rest), len(distinct) - 1])
     counts = np.bincount(home, minlength=len(distinct))
-    tokens = _runs(np.cumsum(counts) - counts, counts, order)
+    tokens = runs(counts, order)
     shift = np.repeat(np.cumsum(sizes[order]) - sizes[order] - edges[order], counts[order])
     start, end = once.start[tokens] + shift, once.end[tokens] + shift
-    return Layout(
-        once.pieces, once.index[tokens], start, end, once.fate[_runs(edges, sizes, order)]
-    )
-
-
-def _runs(starts: Ints, lengths: Ints, order: Ints) -> Ints:
-    """The places in each of these runs, one run after the other."""
-    lengths = lengths[order]
-    places: Ints = np.repeat(starts[order] - (np.cumsum(lengths) - lengths), lengths)
-    return places + np.arange(len(places))
+    return Layout(once.pieces, once.index[tokens], start, end, once.fate[runs(sizes, order)])

@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -88,7 +88,8 @@ class Tokenization:
         names = np.array([member.name.lower() for member in Fate], object)
         lost = np.flatnonzero(fate[edges[:-1]])
         runs = names[fate[edges[lost]]].tolist(), edges[lost].tolist(), edges[lost + 1].tolist()
-        return [*map(Loss._make, zip(*runs, strict=True))]
+        make = partial(tuple.__new__, Loss)  # `_make` is Python, and BERT has a loss per word.
+        return [*map(make, zip(*runs, strict=True))]
 
     @property
     def round_trip(self) -> bool:

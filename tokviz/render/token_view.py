@@ -14,6 +14,7 @@ import numpy as np
 from tokviz.compare.disagreements import compare
 from tokviz.core.layout import Fate
 from tokviz.core.piece import Piece
+from tokviz.core.text import Ints
 from tokviz.core.tokenization import Tokenization
 from tokviz.explain.chat import Chat
 from tokviz.explain.surprisal import Surprisal
@@ -60,11 +61,13 @@ def pack(results: Sequence[Tokenization], excerpt: Excerpt | None = None, **extr
     text = results[0].text if results else ""
     comparison = compare(results)
     characters = set(text)
-    columns: list[Any] = [np.frombuffer(text.encode(), np.uint8)]
-    columns += [column.astype("<i4") for column in (comparison.start, comparison.end)]
+    columns: list[Ints] = [np.frombuffer(text.encode(), np.uint8)]
+    columns += _spans(comparison.start, comparison.end)
     for layout in (result.layout for result in results):
-        columns += [column.astype("<i4") for column in (layout.index, layout.start, layout.end)]
-        columns.append(layout.fate)
+        changes = np.flatnonzero(np.diff(layout.fate, prepend=np.uint8(Fate.KEPT)))
+        columns += [layout.index, *_spans(layout.start, layout.end)]
+        columns += [np.diff(changes, prepend=0), layout.fate[changes]]
+    columns = [*map(_narrow, columns)]
     header = {
         "lanes": [_lane(result) for result in results],
         "summary": comparison.summary,
@@ -79,6 +82,18 @@ def pack(results: Sequence[Tokenization], excerpt: Excerpt | None = None, **extr
     parts = [json.dumps(header).encode(), *(column.tobytes() for column in columns)]
     padded = (part + b" " * (-len(part) % 4) for part in parts)
     return b"".join([struct.pack("<I", len(parts[0])), *padded])
+
+
+def _spans(start: Ints, end: Ints) -> list[Ints]:
+    """As steps and lengths, which mostly fit a byte each."""
+    return [np.diff(start, prepend=0), end - start]
+
+
+def _narrow(column: Ints) -> Ints:
+    fitting = np.promote_types(
+        *map(np.min_scalar_type, (column.min(initial=0), column.max(initial=0)))
+    )
+    return column.astype({"uint8": "<u1", "uint16": "<u2"}.get(fitting.name, "<i4"), copy=False)
 
 
 def pack_chat(chat: Chat) -> bytes:

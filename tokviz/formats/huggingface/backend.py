@@ -14,7 +14,7 @@ from tokenizers import Encoding, Tokenizer
 from tokviz.core.backend import Backend, Card, Encoded
 from tokviz.core.definition import Definition, Stages
 from tokviz.core.errors import native_errors
-from tokviz.core.layout import Layout, end_to_end, tabulate
+from tokviz.core.layout import Layout, end_to_end, runs, tabulate
 from tokviz.core.piece import Kind, Piece
 from tokviz.core.repeats import lay_out_once
 from tokviz.core.text import Ints
@@ -151,9 +151,11 @@ class HuggingFace(Backend):
         encoding = self._observer.encode(text)
         pieces, index = tabulate(np.array(encoding.ids, np.int64), self.known_piece)
         surfaces = [piece.surface for piece in pieces]
-        if not all(surfaces) or b"".join([surfaces[i] for i in index.tolist()]) != text.encode():
+        lengths = np.array([*map(len, surfaces)], np.int64)
+        spelled = np.frombuffer(b"".join(surfaces), np.uint8)[runs(lengths, index)]
+        if not all(surfaces) or spelled.tobytes() != text.encode():
             return None
-        return encoding, end_to_end(pieces, index, np.array([*map(len, surfaces)], np.int64)[index])
+        return encoding, end_to_end(pieces, index, lengths[index])
 
     def _lay_out_by_words(self, text: str) -> tuple[Encoding, Layout] | None:
         if len(text) < _LONG:

@@ -35,9 +35,30 @@ function clusters(text) {
   return all;
 }
 
+/** Starts and ends, from the steps between the starts and from the lengths. */
+function spansOf(steps, lengths) {
+  const [start, end] = [new Int32Array(steps.length), new Int32Array(steps.length)];
+  for (let n = 0, at = 0; n < steps.length; n++) {
+    start[n] = at += steps[n];
+    end[n] = at + lengths[n];
+  }
+  return [start, end];
+}
+
+/** A fate per byte, from the steps between its changes. */
+function fatesOf(steps, values, size) {
+  const fate = new Uint8Array(size);
+  for (let n = 0, at = 0; n < steps.length; n++) {
+    at += steps[n];
+    if (values[n]) fate.fill(values[n], at, n + 1 < steps.length ? at + steps[n + 1] : size);
+  }
+  return fate;
+}
+
 /** One tokenizer's tokens. */
 class Lane {
-  constructor(header, number, [index, start, end, fate]) {
+  constructor(header, number, size, [index, steps, lengths, ...fates]) {
+    const [[start, end], fate] = [spansOf(steps, lengths), fatesOf(...fates, size)];
     Object.assign(this, header, { number, index, start, end, fate, length: index.length });
     this.letter = "ABCDEFGHIJ"[number];
     this.tint = new Uint8Array(this.length);
@@ -99,13 +120,14 @@ class Model {
     let offset = 4 + headerSize;
     const columns = this.columns.map(([width, length]) => {
       offset += -offset & 3;
-      const column = new (width === 1 ? Uint8Array : Int32Array)(buffer, offset, length);
+      const column = new { 1: Uint8Array, 2: Uint16Array, 4: Int32Array }[width](buffer, offset, length);
       offset += column.byteLength;
       return column;
     });
-    [this.bytes, this.differenceStart, this.differenceEnd] = columns.splice(0, 3);
-    this.lanes = this.lanes.map((lane, number) => new Lane(lane, number, columns.splice(0, 4)));
+    this.bytes = columns.shift();
     this.size = this.bytes.length;
+    [this.differenceStart, this.differenceEnd] = spansOf(...columns.splice(0, 2));
+    this.lanes = this.lanes.map((lane, number) => new Lane(lane, number, this.size, columns.splice(0, 5)));
     this.base = this.excerpt?.byte ?? 0;
     this.newlines = [];
     for (let at = -1; (at = this.bytes.indexOf(NEWLINE, at + 1)) >= 0; ) this.newlines.push(at);
