@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shlex
 import sys
 import time
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import tokviz
 from tests import real
@@ -15,6 +17,7 @@ from tests.contract import check_accounting, spans, texts
 from tokviz.core.placing import place
 from tokviz.core.tokenization import Tokenization
 from tokviz.formats.addresses import Address
+from tokviz.formats.engines import child
 from tokviz.formats.sources import open_source
 
 ROOT = Path(__file__).parents[2]
@@ -158,3 +161,34 @@ def test_the_adapter_for_the_tokenizers_library(python):
     engine = command(EXAMPLES / "tokenizers_library.py", file, python=python)
     result = tokviz.load(engine, vocabulary=file).inspect(text)
     assert result.tokens == real.load("bert").inspect(text).tokens
+
+
+ANSWERS = [
+    "[]",
+    "[ ]",
+    "[1,2]",
+    " [ 1 ,\t20,  3 ]\r",
+    "[1 2]",
+    "[1,]",
+    "[[1]]",
+    f"[{2**32}]",
+    f"[{10**30}]",
+]
+
+
+@given(st.lists(st.text("[], \t019-.", max_size=8) | st.sampled_from(ANSWERS), max_size=4))
+def test_answers_are_read_as_json_reads_them(lines):
+    def by_json(line):
+        ids = json.loads(re.sub(r"(?<![0-9])0+(?=[0-9])", "", line))  # Leading zeros do no harm.
+        if "-" in line or not all(type(id) is int and id < 2**32 for id in ids):
+            raise ValueError(line)
+        return ids
+
+    try:
+        expected = [by_json(line) for line in lines]
+    except (ValueError, TypeError):
+        with pytest.raises(ValueError, match="it answered"):
+            child._parse([line.encode() for line in lines])
+    else:
+        parsed = child._parse([line.encode() for line in lines])
+        assert [ids.tolist() for ids in parsed.split()] == expected

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,11 +16,14 @@ from functools import partial
 from queue import Empty, Full, Queue, SimpleQueue
 from typing import IO
 
+import numpy as np
+
 from tokviz.core import limits
 from tokviz.core.backend import Encoded
 from tokviz.core.errors import TokvizError
 
 _PROTOCOL = "It must answer each line with one JSON list of ids, and flush."
+_COMMA = re.compile(rb"(?<!\s)\s*+,\s*+")
 _CHUNK = 1 << 16
 
 
@@ -91,16 +95,21 @@ class Child:
 
 
 def _parse(lines: list[bytes]) -> Encoded:
-    """All lines at once, since a corpus job spends most of its time here."""
-    data = b",".join(lines)
-    if data.translate(None, b"0123456789, \t\r") == b"[]" * len(lines):
-        with suppress(ValueError, TypeError, OverflowError):
-            encoded = Encoded.of(json.loads(b"[%b]" % data))
-            if encoded.ids.max(initial=0) < 2**32:
-                return encoded
+    """All lines at once and with no object per id: a corpus job spends much of its time here."""
+    lists = [line.strip() for line in lines]
+    insides = [own[1:-1].strip() for own in lists]
+    data = b",".join(filter(None, insides)).replace(b", ", b",")
+    if data.translate(None, b"0123456789,"):
+        data = _COMMA.sub(b",", data)
+    numbers = not data.translate(None, b"0123456789,") and b",," not in b",%b," % (data or b"0")
+    if numbers and all(own[:1] + own[-1:] == b"[]" for own in lists):
+        ids = np.fromstring(data, np.int64, sep=",")
+        if ids.max(initial=0) < 2**32:
+            lengths = [inside.count(b",") + bool(inside) for inside in insides]
+            return Encoded(ids, np.array(lengths, np.int64))
     for line in lines if len(lines) > 1 else ():
         _parse([line])
-    raise TokvizError(f"it answered {_quote(data)}. {_PROTOCOL}")
+    raise TokvizError(f"it answered {_quote(lines[0])}. {_PROTOCOL}")
 
 
 def _start(target: Callable[..., None], *arguments: object) -> threading.Thread:

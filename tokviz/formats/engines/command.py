@@ -7,6 +7,8 @@ import threading
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from tokviz.core.backend import Backend, Card, Encoded
 from tokviz.core.errors import TokvizError
 from tokviz.formats.engines.backend import Engine
@@ -45,15 +47,19 @@ class Command:
         before, after = ([], []) if specials else self._template
         if not before and not after:
             return batch
-        ends = len(before), -len(after) or None
-        return Encoded.of(
+        ends = np.cumsum(batch.lengths)
+        starts, template = ends - batch.lengths, before + after
+        roomy = np.flatnonzero(batch.lengths >= len(template))
+        places = np.hstack(
             [
-                ids[slice(*ends)]
-                if ids[: ends[0]] + ids[ends[0] :][ends[1] or len(ids) :] == before + after
-                else ids
-                for ids in (own.tolist() for own in batch.split())
+                starts[roomy, None] + np.arange(len(before)),
+                ends[roomy, None] + np.arange(-len(after), 0),
             ]
         )
+        framed = (batch.ids[places] == template).all(axis=1)
+        lengths = batch.lengths.copy()
+        lengths[roomy[framed]] -= len(template)
+        return Encoded(np.delete(batch.ids, places[framed].ravel()), lengths)
 
     @cached_property
     def _template(self) -> tuple[list[int], list[int]]:
