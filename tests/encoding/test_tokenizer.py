@@ -149,6 +149,6 @@ def test_start_up_imports_stay_light():
     code = (
         "import sys, tokviz.cli.main; light = set(sys.modules); import tokviz.ui.app;"
         "print(light & {'pandas', 'streamlit', 'altair', 'huggingface_hub'},"
-        "'torch' in sys.modules)"
+        "set(sys.modules) & {'torch', 'pandas', 'altair'})"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set() False\n"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set() set()\n"

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from tests import real
+from tests.browser import Inspector
 from tokviz.core.samples import topic_samples
 from tokviz.ui.document import Document
 
@@ -45,6 +46,18 @@ def test_a_sample_can_be_undone_and_a_reload_keeps_the_text(inspector):
     expect_text(inspector, "mine")
     inspector.page.reload()
     expect_text(inspector, "mine")
+
+
+def test_a_reload_keeps_a_text_that_is_too_long_for_the_browser(browser, url, inspector):
+    text = "A long line.\r\n" * 20_000
+    inspector.paste(text)
+    for _ in range(2):
+        inspector.page.reload()
+        inspector.wait_for(text)
+    expect(inspector.page.locator(".editor .size")).to_have_text("280,000 bytes · CR LF kept")
+    other = Inspector(browser, url)
+    other.wait_for(topic_samples()["welcome"])
+    other.page.close()
 
 
 def test_an_uploaded_file_keeps_its_line_ends_and_a_bad_one_changes_nothing(inspector):

@@ -2,11 +2,12 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import parse_qs, urlencode
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
@@ -24,6 +25,8 @@ def test_a_link_and_a_file_give_the_workspace_back(text, name, flag):
     own = Workspace(
         "", [name], options, text, flag, not flag, {"pin": [0, 1, 2]}, [name, "bytes"], flag
     )
+    own = replace(own, controls={"search": name}, messages=[{"role": "tool", "content": name}])
+    assume(own.fits)
     assert workspace.from_params(parse_qs(urlencode(own.to_params(), doseq=True))) == own
     assert workspace.from_file(b"\xef\xbb\xbf" + own.to_file().encode(), "w") == own
 
@@ -34,6 +37,7 @@ def test_a_link_and_a_file_give_the_workspace_back(text, name, flag):
         ({"tokviz_workspace": None}, "not a workspace"),
         ({"tokviz_workspace": 2}, "Upgrade tokviz"),
         ({"text": 5}, '"text" is damaged'),
+        ({"messages": [{"role": "user"}]}, '"messages" are damaged'),
         ({"tokenizers": [[]]}, "name or option"),
         ({"options": {"bytes": {"max_len": "x"}}}, '"max_len" is damaged'),
     ],
@@ -55,6 +59,49 @@ def test_the_address_restores_what_was_on_the_screen(browser, inspector):
     expect(other.view.locator(".frame.pieces")).to_have_count(1)
     expect(other.cell(2).locator(".inserted")).to_have_count(0)
     other.page.close()
+
+
+def test_a_link_sets_only_the_controls_that_are_kept():
+    controls = {"search": "a", "prompt": "no", "shelf": "x"}
+    assert workspace.from_params({"controls": [json.dumps(controls)]}).controls == {"search": "a"}
+
+
+def test_a_link_leaves_out_what_has_no_room():
+    own = Workspace(text="a" * 5990, controls={"search": "b"})
+    assert ([*own.to_params()], own.fits) == (["controls"], False)
+
+
+def test_a_reload_keeps_what_the_other_pages_show(inspector):
+    page = inspector.page
+    inspector.go("Chat")
+    page.get_by_label("Message", exact=True).first.fill("Why is grass green?")
+    page.get_by_text("Open the assistant's turn").click()
+    expect(page).to_have_url(re.compile("grass.*prompt%22%3Afalse"))
+    page.reload()
+    expect(page.locator(".cell").first).to_be_visible()
+    expect(page.get_by_label("Message", exact=True).first).to_have_value("Why is grass green?")
+    expect(page.get_by_label("Open the assistant's turn")).not_to_be_checked()
+    inspector.go("Vocabulary")
+    page.get_by_label("Search", exact=True).fill("SolidGoldMagikarp")
+    expect(page).to_have_url(re.compile("Magikarp"))
+    page.reload()
+    expect(page.get_by_text("id 43453")).to_be_visible()
+    inspector.tab("Lint")
+    expect(page).to_have_url(re.compile("Lint"))
+    page.reload()
+    expect(page.get_by_role("tab", name="Lint")).to_have_attribute("aria-selected", "true")
+
+
+@pytest.mark.parametrize(
+    ("name", "shown"), [("vocabulary", "Click a piece"), ("regressions", "Download the report")]
+)
+def test_a_choice_that_a_page_does_not_offer_gives_its_first(browser, url, name, shown):
+    controls = dict.fromkeys(["diff_tab", "vocabulary_tab", "vocabulary_of", "search_as"], "gone")
+    page = browser.new_page()
+    link = {"controls": json.dumps(controls), "compare": ["demo:bpe", "demo:regressed"]}
+    page.goto(f"{url}/{name}?{urlencode(link, doseq=True)}")
+    expect(page.get_by_text(shown).first).to_be_visible()
+    page.close()
 
 
 def test_a_link_neither_runs_nor_downloads(browser, url, tmp_path):

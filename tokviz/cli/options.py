@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import argparse
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +13,8 @@ from tokviz.corpus.reading import Corpus, Progress
 from tokviz.formats.addresses import locate
 from tokviz.formats.isolation import open_isolated
 from tokviz.formats.sources import Source, tell_apart
+from tokviz.render.json_output import to_json
 
-JSON_VERSION = 1
 NAME_HELP = "a directory, a file, bytes, demo:NAME, hf:OWNER/NAME, transformers:DIR or exec:COMMAND"
 ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
 
@@ -95,7 +94,7 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def print_json(fields: Mapping[str, object]) -> None:
-    print(json.dumps({"version": JSON_VERSION, **fields}))
+    print(to_json(fields))
 
 
 def open_sources(names: Sequence[str], arguments: argparse.Namespace) -> list[Source]:

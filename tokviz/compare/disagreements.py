@@ -9,6 +9,7 @@ import numpy as np
 from tokviz.core.layout import Fate, Layout, covered
 from tokviz.core.text import Ints, Mask
 from tokviz.core.tokenization import Tokenization
+from tokviz.core.wording import counted
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def compare(results: Sequence[Tokenization]) -> Comparison:
     start, end = edges[:-1][regions], edges[1:][regions]
 
     if len(start):
-        summary = f"{len(start):,} disagreement{'s' * (len(start) > 1)}"
+        summary = counted(len(start), "disagreement")
     elif all(np.array_equal(layouts[0].ids, layout.ids) for layout in layouts[1:]):
         summary = "Same ids"
     else:

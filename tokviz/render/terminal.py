@@ -11,6 +11,7 @@ from rich.text import Text
 
 from tokviz.compare.disagreements import Comparison
 from tokviz.core.tokenization import Tokenization
+from tokviz.core.wording import counted
 from tokviz.explain.surprisal import Surprisal
 from tokviz.render.labels import piece_label, piece_statuses, round_trip_detail, visible
 
@@ -38,7 +39,7 @@ def print_result(console: Console, result: Tokenization) -> None:
     line(
         console,
         Text(
-            f"{counts.tokens:,} token{'s' * (counts.tokens != 1)}, "
+            f"{counted(counts.tokens, 'token')}, "
             f"{counts.bytes_per_token or 0:.2f} bytes per token, "
             f"{counts.byte_fallback:,} byte fallback, {counts.unknown:,} unknown."
         ),

@@ -50,6 +50,7 @@ def main(launch_paths: Sequence[str]) -> None:
     name = current.title.lower()
     if (wanted := st.session_state.pop("to_page", name)) != name and wanted in pages:
         st.switch_page(pages[wanted])
+    st.session_state.pop("carried", None)
     if st.session_state.get("page") != name:  # Components start anew on each visit.
         st.session_state.update(page=name, visit=st.session_state.get("visit", 0) + 1)
     with st.container():

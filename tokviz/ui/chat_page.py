@@ -1,7 +1,6 @@
 """The Chat page: messages through a tokenizer's own chat template."""
 
 from collections.abc import Sequence
-from itertools import count
 
 import streamlit as st
 
@@ -10,62 +9,27 @@ from tokviz.explain import chat
 from tokviz.explain.chat_template import Message
 from tokviz.formats.sources import Source
 from tokviz.render import token_view
-from tokviz.ui import components, inspect_page
+from tokviz.ui import components, conversation, inspect_page
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.widgets import message, per_session
 
 _DEMO = "demo:chat"
-_ROLES = ["system", "user", "assistant", "tool"]
 
 
 def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
     able = {name: source for name, source in sources.items() if source.card.chat_template}
     left, right = st.columns([2, 3], gap="medium")
     with left:
-        messages = _messages()
-        prompt = st.toggle("Open the assistant's turn", True, key="prompt", persist_state="session")
+        if "messages" not in st.session_state:
+            conversation.replace(chat.EXAMPLE)
+        conversation.form()
+        per_session("prompt", lambda: True)
+        prompt = st.toggle("Open the assistant's turn", key="prompt", persist_state="session")
     with right:
         if not able:
             st.caption(f"No chosen tokenizer has a chat template, so this is `{_DEMO}`.")
         for name, source in (able or {_DEMO: shelf.open(_DEMO)}).items():
-            _rendered(name, source, messages, prompt)
-
-
-def _messages() -> list[Message]:
-    numbers = per_session("message_numbers", count)
-    kept = per_session("messages", lambda: {next(numbers): dict(m) for m in chat.EXAMPLE})
-
-    def remove(number: int) -> None:
-        kept.pop(number, None)
-
-    for number, entry in kept.items():
-        with st.container(horizontal=True, wrap=False, gap="xsmall"):
-            role = _ROLES.index(entry["role"])
-            entry["role"] = st.selectbox(
-                "Role", _ROLES, role, key=f"role-{number}", width=125, label_visibility="collapsed"
-            )
-            entry["content"] = st.text_area(
-                "Message",
-                entry["content"],
-                height=68,
-                key=f"message-{number}",
-                label_visibility="collapsed",
-            )
-            st.button(
-                "✕",
-                help="Remove",
-                key=f"remove-{number}",
-                type="tertiary",
-                on_click=remove,
-                args=(number,),
-            )
-
-    def add() -> None:
-        last = [*kept.values()][-1]["role"] if kept else ""
-        kept[next(numbers)] = {"role": "assistant" if last == "user" else "user", "content": ""}
-
-    st.button("Add a message", icon=":material/add:", on_click=add)
-    return [*kept.values()]
+            _rendered(name, source, conversation.messages(), prompt)
 
 
 def _rendered(name: str, source: Source, messages: Sequence[Message], prompt: bool) -> None:

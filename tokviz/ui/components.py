@@ -1,6 +1,6 @@
 """Mount the two browser components: the editor and the token view."""
 
-import json
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -38,16 +38,13 @@ def is_idle(key: str) -> bool:
     return bool(st.session_state.get(key, {}).get("idle"))
 
 
-def new_state(key: str) -> dict[str, Any] | None:
-    """The view's settings and pin, if it caused this run to report them."""
-    state = st.session_state.get(key, {}).get("state")
-    return None if state is None else dict(json.loads(state))
-
-
-def asked_about(key: str) -> dict[str, int] | None:
-    """The `lane`, `id` and `start` of a token, if the view caused this run to have it explained."""
-    token: dict[str, int] | None = st.session_state.get(key, {}).get("explain")
-    return token
+def on_report(key: str, name: str, act: Callable[[dict[str, Any]], None]) -> None:
+    """Acts once on each `state` or `explain` that the token view reports. They are values and not
+    triggers, because a trigger is lost when it meets a rerun."""
+    report, seen = st.session_state.get(key, {}).get(name), f"{key}-{name}-seen"
+    if report is not None and report != st.session_state.get(seen):
+        act(report)
+        st.session_state[seen] = report
 
 
 @cache

@@ -7,8 +7,11 @@ splice at a time, and the server sends a text only when the text came from here,
 import secrets
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakValueDictionary
 
 _TYPED = 200
+_ALIVE: "WeakValueDictionary[str, Document]" = WeakValueDictionary()
+"""By key. A session outlives its page by two minutes, so a reloaded page can ask for its text."""
 
 
 def _new_revision() -> str:
@@ -29,6 +32,10 @@ class Document:
     typed: bool = False
     """Whether that change was small, so that more are likely to follow."""
     _last_edit: str | None = None
+    _key: str = field(default_factory=lambda: secrets.token_hex(16))
+
+    def __post_init__(self) -> None:
+        _ALIVE[self._key] = self
 
     def replace(self, text: str) -> None:
         self.text, self.revision, self.focus = text, _new_revision(), 0
@@ -39,6 +46,8 @@ class Document:
         if not edit or edit["revision"] == self._last_edit:
             return
         self._last_edit = edit["revision"]
+        if earlier := _ALIVE.get(edit.get("resume", "")):
+            self.replace(earlier.text)
         if edit["base"] not in (None, self.revision):
             self.revision, self.in_browser = _new_revision(), False
             return
@@ -53,7 +62,7 @@ class Document:
     def for_browser(self) -> dict[str, Any]:
         text = None if self.in_browser else self.text
         opening = {"untouched": self.untouched, "linked": self.linked}
-        return {"revision": self.revision, "text": text, **opening}
+        return {"revision": self.revision, "text": text, "key": self._key, **opening}
 
 
 def _to_units(text: str) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import streamlit as st
 
@@ -14,18 +15,20 @@ from tokviz.encoding import long_values
 from tokviz.encoding.choice import Choice, missing_for_yaml
 from tokviz.formats.isolation import run_isolated
 from tokviz.render import page
+from tokviz.render.labels import visible
 from tokviz.ui import components, gallery, session, tabs, why
 from tokviz.ui.analysis import Analyst, Request
 from tokviz.ui.document import Document
 from tokviz.ui.session import own_document
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import download, encoding_box, message, per_session
+from tokviz.ui.widgets import download, encoding_box, message, per_session, set_widgets
 
 
 def show(text: str, names: Sequence[str]) -> None:
     """A callback for other pages: go and show this text in these tokenizers."""
     own_document().replace(text)
-    st.session_state.update(chosen=[*dict.fromkeys(names)], to_page="inspect")
+    set_widgets({"chosen": [*dict.fromkeys(names)]})
+    st.session_state.to_page = "inspect"
 
 
 def open_button(text: str, names: Sequence[str], key: str) -> None:
@@ -54,29 +57,34 @@ def draw(shelf: Shelf, choices: list[Choice]) -> None:
     st.session_state.tabs_show = st.session_state.get("painted") and analyst.whole
     with st.container(key="controls-below"):
         tabs.draw(analyst.whole, choices)
+    st.session_state.painted = True
 
 
 @st.fragment
 def _live(document: Document, analyst: Analyst, request: Request) -> None:
     """All that a keystroke reruns. The tabs below catch up when typing pauses."""
+
+    def keep(report: dict[str, Any]) -> None:
+        if report["revision"] == str(request.view):
+            st.session_state.view_state = report["state"]
+            session.update_link()
+
+    def explain(token: dict[str, Any]) -> None:
+        for choice in request.choices:
+            if visible(choice.source.name) == token["name"]:
+                why.ask(choice, document.text, token["id"], token["start"], request.specials)
+
     in_full_run = st.session_state.pop("in_full_run", False)
     components.editor(document)
-    if (state := components.new_state("view")) is not None:
-        st.session_state.view_state = state
+    components.on_report("view", "state", keep)
     state = st.session_state.get("view_state", {})
     analyst.request(request._replace(text=document.text), document.focus, document.typed, state)
     idle = components.is_idle("view")
     was_whole = analyst.whole is not None
     if idle:
-        st.session_state.painted = True
         analyst.work()
     components.tokens(analyst.shown.packed, "view")
-    if components.new_state("view") is not None:
-        session.update_link()
-    if (token := components.asked_about("view")) and token["lane"] < len(analyst.shown.results):
-        name = analyst.shown.results[token["lane"]].name
-        choice = next(choice for choice in request.choices if choice.source.name == name)
-        why.ask(choice, document.text, token["id"], token["start"], request.specials)
+    components.on_report("view", "explain", explain)
     why.dialog_if_asked()
     if idle and was_whole and not in_full_run and st.session_state.tabs_show is not analyst.whole:
         st.rerun()

@@ -1,6 +1,5 @@
 """The Languages page: what each language pays in each tokenizer."""
 
-import json
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +11,7 @@ from tokviz.metrics.result import CELL_METRICS, Stats
 from tokviz.metrics.stats import stats
 from tokviz.render import page, stats_charts, stats_output
 from tokviz.render import stats_tables as tables
+from tokviz.render.json_output import to_json
 from tokviz.render.labels import escape
 from tokviz.ui import corpus_picker, inspect_page, jobs
 from tokviz.ui.shelf import Shelf
@@ -49,20 +49,22 @@ def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
     _ratios(result)
     with st.container(horizontal=True):
         download("CSV", partial(stats_output.to_csv, result), "stats.csv", "Every metric.")
-        download(
-            "JSON",
-            lambda: json.dumps({"version": 1, **result.to_dict()}),
-            "stats.json",
-            "As from --json.",
-        )
+        download("JSON", lambda: to_json(result.to_dict()), "stats.json", "As from --json.")
         download("Report", partial(stats_output.report, result), "stats.html", "Works offline.")
 
 
 def _metric(result: Stats) -> str:
     keys = [key for key in CELL_METRICS if key != "premium" or result.reference]
-    first = keys.index(tables.default_metric(result))
+    if st.session_state.get("metric") not in keys:
+        st.session_state.metric = tables.default_metric(result)
+    titles = {key: CELL_METRICS[key].title for key in keys}
     return st.selectbox(
-        "Metric", keys, first, format_func=lambda key: CELL_METRICS[key].title, width=210
+        "Metric",
+        keys,
+        format_func=titles.__getitem__,
+        key="metric",
+        persist_state="session",
+        width=210,
     )
 
 

@@ -8,10 +8,10 @@ from tokviz.core import limits
 from tokviz.core.errors import TokvizError
 from tokviz.core.samples import topic_samples
 from tokviz.formats.addresses import EXEC
-from tokviz.ui import workspace
+from tokviz.ui import conversation, workspace
 from tokviz.ui.document import Document
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import per_session
+from tokviz.ui.widgets import per_session, set_widgets
 from tokviz.ui.workspace import Options, Workspace
 
 
@@ -57,9 +57,12 @@ def capture() -> Workspace:
         )
         for name in names
     }
-    compared = state.get("compared", [])
+    compared, page = state.get("compared", []), state.get("page", "")
+    controls = {key: state.get(key) for key in workspace.CONTROLS.get(page, ())}
+    if str(controls.get("vocabulary_of")).startswith(EXEC):
+        del controls["vocabulary_of"]
     return Workspace(
-        state.get("page", ""),
+        page,
         names,
         {name: own for name, own in options.items() if own != Options()},
         own_document().text,
@@ -68,6 +71,8 @@ def capture() -> Workspace:
         state.get("view_state", {}),
         [] if any(name.startswith(EXEC) for name in compared) else compared,
         state.get("present", False),
+        {key: value for key, value in controls.items() if value not in (None, "")},
+        conversation.messages() if page == "chat" else [],
     )
 
 
@@ -83,20 +88,29 @@ def restore(shelf: Shelf, stored: Workspace) -> None:
             state.hub_guess = name if absent else state.hub_guess
             state.add_errors.append(f"{name} is not on this machine yet." if absent else str(error))
     if chosen := [opened[name] for name in stored.tokenizers if name in opened]:
-        state.chosen = [*dict.fromkeys(chosen)][: limits.SIDE_BY_SIDE]
+        set_widgets({"chosen": [*dict.fromkeys(chosen)][: limits.SIDE_BY_SIDE]})
     if len(compared := [opened[name] for name in stored.compared if name in opened]) == 2:
-        state.update(Old=compared[0], New=compared[1], compared=compared)
+        set_widgets({"Old": compared[0], "New": compared[1], "compared": compared})
+    set_widgets({"specials": stored.specials, "as_yaml": stored.yaml, **stored.controls})
+    if stored.controls.get("vocabulary_of") in opened:
+        set_widgets({"vocabulary_of": opened[state.vocabulary_of]})
     if stored.text is not None:
         own_document().replace(stored.text)
-    state.update(specials=stored.specials, as_yaml=stored.yaml, present=stored.present)
+    if stored.messages:
+        conversation.replace(stored.messages)
     state.update(view_state=stored.view, view_revision=state.get("view_revision", 0) + 1)
-    state.to_page = stored.page
+    state.update(present=stored.present, to_page=stored.page)
 
 
 def _open(shelf: Shelf, name: str, options: Options) -> str:
     name = shelf.add_linked(name)
     shelf.change(name, replace(shelf.addresses[name], assume=tuple(options.assume.items())))
-    st.session_state[f"bos-{name}"], st.session_state[f"eos-{name}"] = options.bos, options.eos
-    st.session_state[f"preprocess-{name}"] = options.preprocess or None
-    st.session_state[f"max-len-{name}"] = options.max_len or None
+    set_widgets(
+        {
+            f"bos-{name}": options.bos,
+            f"eos-{name}": options.eos,
+            f"preprocess-{name}": options.preprocess or None,
+            f"max-len-{name}": options.max_len or None,
+        }
+    )
     return name

@@ -14,7 +14,7 @@ def menu(shelf: Shelf) -> None:
         st.caption(
             "The address bar is a link to what you see."
             if current.fits
-            else "This text is too long for the link in the address bar. Save a workspace."
+            else "What you typed is too long for the link in the address bar. Save a workspace."
         )
         st.button("Present", icon=":material/present_to_all:", on_click=_present, args=(True,))
         download("Save the workspace", current.to_file, "workspace.tokviz", "With the text.")

@@ -3,7 +3,7 @@
 Streamlit reads labels, captions and alerts as Markdown, so users' text never goes through them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -56,8 +56,16 @@ def later(action: Callable[..., None], *arguments: object) -> Callable[[], None]
     return lambda: st.session_state.update(pending=partial(action, *arguments))
 
 
+def set_widgets(values: Mapping[str, object]) -> None:
+    """For values that must outlast a switch of page. The switch is a new run, which takes the older
+    values from any message that the browser sent meanwhile."""
+    st.session_state.update(values)
+    st.session_state.setdefault("carried", {}).update(values)
+
+
 def run_pending() -> None:
     """Before any widget is drawn."""
+    st.session_state.update(st.session_state.get("carried", {}))
     if action := st.session_state.get("pending"):
         with st.spinner("Opening…"):
             action()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -17,6 +17,15 @@ T = TypeVar("T")
 
 VERSION = 1
 LINK_CHARACTERS = 6000
+
+ROLES = ("system", "user", "assistant", "tool")
+CONTROLS: dict[str, dict[str, type]] = {
+    "regressions": {"diff_tab": str, "engine_text": str, "engine_ids": str},
+    "vocabulary": {"vocabulary_tab": str, "vocabulary_of": str, "search": str, "search_as": str},
+    "languages": {"metric": str},
+    "chat": {"prompt": bool},
+}
+"""By page, the keys of the widgets that are kept."""
 
 _MARK = "tokviz_workspace"
 
@@ -43,18 +52,19 @@ class Workspace:
     """The token view's settings that are not its defaults, and its `pin`."""
     compared: list[str] = field(default_factory=list)
     present: bool = False
+    controls: dict[str, str | bool] = field(default_factory=dict)
+    """Those of its page."""
+    messages: list[dict[str, str]] = field(default_factory=list)
 
     def to_file(self) -> str:
         return json.dumps({_MARK: VERSION, **asdict(self)}, indent=2) + "\n"
 
     def to_params(self) -> dict[str, list[str]]:
-        """Without a text that is too long for a link. The page is the link's path."""
+        """Without what is too long for a link. The page is the link's path."""
         options = {name: _changed(own) for name, own in self.options.items()}
         params = {
             "t": self.tokenizers,
-            "text": [replace_surrogates(self.text)[0]]
-            if self.fits and self.text is not None
-            else [],
+            **{key: [value] for key, value in self._typed().items() if value is not None},
             "options": [_compact(options)] if options else [],
             "specials": [] if self.specials else ["0"],
             "yaml": ["1"] * self.yaml,
@@ -66,8 +76,20 @@ class Workspace:
 
     @property
     def fits(self) -> bool:
-        start = (self.text or "")[: LINK_CHARACTERS + 1]
-        return len(quote(start, errors="replace")) <= LINK_CHARACTERS
+        return None not in self._typed().values()
+
+    def _typed(self) -> dict[str, str | None]:
+        """What users typed, and None for each part that the link has no room left for."""
+        parts = {"messages": self.messages, "controls": self.controls}
+        typed = {key: _compact(part) for key, part in parts.items() if part}
+        if self.text is not None:
+            typed["text"] = replace_surrogates(self.text[: LINK_CHARACTERS + 1])[0]
+        room = LINK_CHARACTERS
+        kept: dict[str, str | None] = dict.fromkeys(typed)
+        for key, value in typed.items():
+            if (size := len(quote(value[: room + 1]))) <= room:
+                kept[key], room = value, room - size
+        return kept
 
 
 def from_file(data: bytes, name: str) -> Workspace:
@@ -83,7 +105,9 @@ def from_file(data: bytes, name: str) -> Workspace:
 def from_params(params: Mapping[str, Sequence[str]]) -> Workspace:
     last = {key: values[-1] for key, values in params.items() if values}
     stored: dict[str, Any] = {
-        key: parse_object("The link", last[key]) for key in ("options", "view") if key in last
+        key: parse_object("The link", f'{{"{key}": {last[key]}}}').get(key)
+        for key in ("options", "view", "controls", "messages")
+        if key in last
     }
     stored |= {key: last[key] != "0" for key in ("specials", "yaml", "present") if key in last}
     lists = {"tokenizers": [*params.get("t", [])], "compared": [*params.get("compare", [])]}
@@ -107,8 +131,20 @@ def _checked(stored: dict[str, Any], origin: str) -> Workspace:
     )
     if not valid or not all(isinstance(name, str) for name in names):
         raise TokvizError(f"{origin}: a tokenizer's name or option is damaged.")
+    if not all(map(_is_message, workspace.messages)):
+        raise TokvizError(f'{origin}: its "messages" are damaged.')
     limits.check_size(f"{origin}: its text", len(workspace.text or ""), limits.TEXT_BYTES)
-    return workspace
+    types = {key: kind for own in CONTROLS.values() for key, kind in own.items()}
+    known = {key: own for key, own in workspace.controls.items() if type(own) is types.get(key)}
+    return replace(workspace, controls=known)
+
+
+def _is_message(stored: object) -> bool:
+    return (
+        isinstance(stored, dict)
+        and stored.get("role") in ROLES
+        and isinstance(stored.get("content"), str)
+    )
 
 
 def _build(defaults: T, stored: dict[str, Any], origin: str) -> T:

@@ -5,6 +5,7 @@ const WHOLE_UP_TO = 12_000;
 const PART = 3000;
 const REMEMBERED_UP_TO = 200_000;
 const STORAGE_KEY = "tokviz-text";
+const LONG_KEY = "tokviz-long-text"; // Of a longer text, the key under which the server has it.
 
 const MARKUP = `
   <textarea aria-label="Text to tokenize" placeholder="Type or paste any text" dir="auto"
@@ -177,9 +178,10 @@ class Link {
     this.editor = new Editor(parent, () => this.#flush());
   }
 
-  receive({ revision, text, untouched, linked, limit }) {
+  receive({ revision, text, untouched, linked, limit, key }) {
     const { editor, sent } = this;
     editor.limit = limit;
+    this.key = key;
     if (revision === this.base?.revision) return;
     this.sent = null;
     if (revision === sent?.revision) {
@@ -190,18 +192,22 @@ class Link {
     // After a reload or a restart of the server, the text in the browser is the one to keep.
     const own = this.base ? editor.buffer.text : sessionStorage.getItem(STORAGE_KEY);
     const reloaded = performance.getEntriesByType("navigation")[0]?.type === "reload";
-    const keep = untouched && own !== null && (!linked || reloaded || !!this.base);
+    const yields = untouched && (!linked || reloaded || !!this.base);
+    const keep = yields && own !== null;
+    const resume = yields && !this.base && sessionStorage.getItem(LONG_KEY);
     if (!this.base || !keep) editor.load(keep ? own : text, !!this.base);
     this.base = { revision, text };
     editor.root.dataset.ready = true;
+    if (resume) return this.#send({ base: "unknown", resume });
     this.#flush(text.length > WHOLE_UP_TO);
   }
 
   /** Streamlit sends the last edit again with every rerun; `anyway` displaces a large one. */
   #flush(anyway = false) {
     const { text } = this.editor.buffer;
-    if (text.length <= REMEMBERED_UP_TO) sessionStorage.setItem(STORAGE_KEY, text);
-    else sessionStorage.removeItem(STORAGE_KEY);
+    const long = text.length > REMEMBERED_UP_TO;
+    sessionStorage.removeItem(long ? STORAGE_KEY : LONG_KEY);
+    sessionStorage.setItem(long ? LONG_KEY : STORAGE_KEY, long ? this.key : text);
     clearTimeout(this.timer);
     if (this.sent || !this.base) return;
     const send = () => this.#send({ base: this.base.revision, ...spliceBetween(this.base.text, text) });

@@ -11,7 +11,7 @@ function isSame(old, data) {
 }
 
 /** Takes the server's state of the view once for each revision, and from then on reports changes. */
-function keepInStep(mount, { revision, state }, setTriggerValue) {
+function keepInStep(mount, { revision, state }, setStateValue) {
   const { view } = mount;
   if (mount.revision === revision) return;
   view.state = state;
@@ -20,17 +20,18 @@ function keepInStep(mount, { revision, state }, setTriggerValue) {
     clearTimeout(mount.stateTimer);
     mount.stateTimer = setTimeout(() => {
       const now = JSON.stringify(view.state);
-      if (now !== mount.reported) setTriggerValue("state", (mount.reported = now));
+      if (now !== mount.reported) setStateValue("state", { revision, state: view.state });
+      mount.reported = now;
     }, PAUSE_MS / 2);
   };
 }
 
-export default function ({ parentElement, data, setTriggerValue }) {
+export default function ({ parentElement, data, setStateValue, setTriggerValue }) {
   if (!mounts.has(parentElement)) mounts.set(parentElement, { view: new TokenView(parentElement) });
   const mount = mounts.get(parentElement);
   const { view } = mount;
   view.onExplain = ({ lane, token, start }) =>
-    setTriggerValue("explain", { lane: lane.number, id: lane.piece(token).id, start: view.model.base + start });
+    setStateValue("explain", { name: lane.name, id: lane.piece(token).id, start: view.model.base + start, at: Date.now() });
   const stop = () => clearTimeout(mount.timer);
   if (isSame(mount.data, data)) return stop;
   mount.data = data;
@@ -39,7 +40,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
   view.show(data);
   const { excerpt, focus, restore, serial, typed, size } = view.model;
   if (focus !== undefined && serial !== previous?.serial) view.reveal(focus);
-  if (restore && !excerpt) keepInStep(mount, restore, setTriggerValue);
+  if (restore && !excerpt) keepInStep(mount, restore, setStateValue);
 
   const report = () => {
     setTriggerValue("idle", true);
