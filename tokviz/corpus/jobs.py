@@ -1,5 +1,6 @@
 """Run a job over each batch of a corpus, on all cores, with few batches in memory."""
 
+import ctypes
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,6 +17,7 @@ from tokviz.formats.sources import Source
 T = TypeVar("T")
 
 _ALONE = 2
+_TRIM_EVERY = 32
 
 
 class _Texts(Protocol):
@@ -34,7 +36,7 @@ def map_batches(
 ) -> Iterator[T]:
     """The results in order. A native library already spreads a batch over the cores; further
     workers fill the time that each spends in Python, once the corpus is worth their start."""
-
+    batches = _trimming(batches)
     if scheduler is not None:
         yield from map_on_cluster(job, batches, scheduler)
         return
@@ -43,7 +45,6 @@ def map_batches(
         size = sum(map(len, batch.texts)) + workers.LOADING
         return run_isolated(partial(job, batch), sources, size, slow=True, spread=spread)
 
-    batches = iter(batches)
     yield from (run(batch, spread=False) for batch in islice(batches, _ALONE))
     pending: deque[Future[T]] = deque()
     pool = ThreadPoolExecutor(1 if stay_here(sources) else CORES)
@@ -56,3 +57,12 @@ def map_batches(
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _trimming(batches: Iterable[B]) -> Iterator[B]:
+    """glibc keeps the holes that batches leave in its heap, about 45 MB for each GB of text."""
+    trim = getattr(ctypes.pythonapi, "malloc_trim", None)
+    for number, batch in enumerate(batches, 1):
+        if trim and number % _TRIM_EVERY == 0:
+            trim(0)
+        yield batch
