@@ -1,5 +1,6 @@
 """Time from input to paint in Chromium: `make benchmark`. docs/benchmarks.md has the method."""
 
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,6 +15,18 @@ TOKENIZERS = ["gpt2", "smollm2", "bert", "xlmr"]
 RUNS = 3
 KEYSTROKES = 100
 SETTLE_MS = 1200
+PATIENCE_SECONDS = 60
+
+VISUALIZER = """
+import sys, time
+from tokenizers import Tokenizer
+from tokenizers.tools import EncodingVisualizer
+visualize = EncodingVisualizer(Tokenizer.from_file(sys.argv[1]), default_to_notebook=False)
+text = sys.stdin.buffer.read().decode()
+began = time.perf_counter()
+visualize(text)
+print(f"{(time.perf_counter() - began) * 1000:.0f} ms")
+"""
 
 # Each promise is timed in the page, from the input event to the task after the painted frame.
 WATCH = """(view, bytes) => {
@@ -101,8 +114,19 @@ def span_per_token(browser, files):
     return median(times)
 
 
+def visualizer(file, size):
+    """Only the time to write its HTML, which grows with the square of the text."""
+    command, text = [sys.executable, "-c", VISUALIZER, file], make_text(size, 0).encode()
+    try:
+        return subprocess.check_output(command, input=text, timeout=PATIENCE_SECONDS).decode()[:-1]
+    except subprocess.TimeoutExpired:
+        return f"over {PATIENCE_SECONDS} s"
+
+
 def main():
     files = [real.path(name) for name in TOKENIZERS]
+    for size in (10_000, 100_000):
+        print(f"{size // 1000} KB, 1: EncodingVisualizer {visualizer(files[0], size)}")
     with chromium() as browser:
         baselines = [span_per_token(browser, files[:count]) for count in (1, 4)]
         with app(files[0]) as one, app(*files) as four:
@@ -110,6 +134,8 @@ def main():
             single, several = typing(inspectors)
             print(f"keystroke: {single:.0f} ms with one tokenizer, {several:.0f} ms with four")
             print(f"  ratio {several / single:.2f}")
+            (first, whole), _ = paste(inspectors[0], 10_000, RUNS)
+            print(f"10 KB, 1: first paint {first:.0f} ms, whole text {whole:.0f} ms")
             for count, inspector, baseline in zip((1, 4), inspectors, baselines, strict=True):
                 (first, whole), _ = paste(inspector, 100_000, RUNS)
                 print(f"100 KB, {count}: a span per token {baseline:.0f} ms")

@@ -1,11 +1,13 @@
 """How the app scales with the text, and how soon it starts: `python -m benchmarks.sizes`."""
 
+import compileall
 import sys
 import tempfile
 import time
 from pathlib import Path
 from statistics import median
 
+import tokviz
 from benchmarks.paint import PASTE_TIMED, SETTLE_MS, timed
 from benchmarks.texts import make_text
 from tests import real
@@ -62,6 +64,7 @@ def start(browser, launch, selector):
 
 
 def starts(browser):
+    compileall.compile_dir(tokviz.__path__[0], quiet=1)  # As installing does.
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "empty.py")
         script.write_text("import streamlit as st\nst.text('ready')\n")
@@ -71,8 +74,8 @@ def starts(browser):
             options = [f"--server.port={port}", "--server.headless=true"]
             return server([sys.executable, "-m", "streamlit", "run", script, *options], port)
 
-        theirs = median(start(browser, empty, "text=ready") for _ in range(3))
-    ours = median(start(browser, app, ".view .run") for _ in range(3))
+        theirs = median(start(browser, empty, "text=ready") for _ in range(5))
+    ours = median(start(browser, app, ".view .run") for _ in range(5))
     print(f"start: {ours:.1f} s, an empty app {theirs:.1f} s, ratio {ours / theirs:.2f}")
 
 
