@@ -30,16 +30,22 @@ print(f"{(time.perf_counter() - began) * 1000:.0f} ms")
 
 # Each promise is timed in the page, from the input event to the task after the painted frame.
 WATCH = """(view, bytes) => {
+  // Streamlit can mount the view anew when a very large message arrives.
+  const current = () => view.isConnected ? view : [...document.querySelectorAll(".st-key-view *")]
+    .map((host) => host.shadowRoot?.querySelector(".view")).find(Boolean) ?? view;
   const reached = (test) => new Promise((done) => {
-    const observer = new MutationObserver(() => {
-      if (view.dataset.painted === before || !test()) return;
+    const check = () => {
+      const { dataset } = current();
+      if (dataset.painted === before || !test(dataset)) return;
       observer.disconnect();
+      clearInterval(timer);
       done(performance.now() - window.began);
-    });
+    };
+    const [observer, timer] = [new MutationObserver(check), setInterval(check, 100)];
     observer.observe(view, { attributeFilter: ["data-painted"] });
   });
   const before = view.dataset.painted;
-  const whole = () => view.dataset.whole === "true" && view.dataset.bytes === String(bytes);
+  const whole = (dataset) => dataset.whole === "true" && dataset.bytes === String(bytes);
   window.times = Promise.all([reached(() => true), reached(whole)]);
   for (const type of ["paste", "keydown"]) {
     addEventListener(type, () => (window.began = performance.now()), { capture: true, once: true });
