@@ -2,8 +2,11 @@
 
 import re
 import zipfile
+from urllib.parse import urlencode
 
 from playwright.sync_api import expect
+
+from tests import real
 
 SMOLLM2 = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -54,6 +57,15 @@ def test_a_cell_opens_its_costliest_sentences(inspector):
     assert download.value.path().read_text().startswith("tokenizer,group,documents")
     chart.locator(".mark-rect path").nth(5).click(position={"x": 5, "y": 5})
     expect(inspector.editor).to_have_value(re.compile("^[\u0900-\u097f].*(\n.*){4}$"))
+
+
+def test_a_lossy_cell_is_grey_and_not_the_palest(browser, url):
+    page = browser.new_page()
+    page.goto(f"{url}/languages?{urlencode({'t': real.path('t5')})}")
+    cells = page.get_by_test_id("stVegaLiteChart").first.locator(".mark-rect path")
+    expect(cells.nth(0)).to_have_attribute("fill", "#c9cbd3")  # Arabic
+    expect(cells.nth(3)).to_have_attribute("fill", "rgb(253, 246, 227)")  # English
+    page.close()
 
 
 def test_chat(inspector):

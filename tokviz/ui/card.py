@@ -34,8 +34,9 @@ def _card(choice: Choice) -> str:
         "Specials": _specials(card),
     }
     roles = [("BOS", card.bos), ("EOS", card.eos), ("padding", card.pad)]
-    if named := [f"{role} {id}" for role, id in roles if id is not None]:
-        rows["Roles"] = ", ".join(named + ["chat template"] * bool(card.chat_template))
+    named = [f"{role} {id}" for role, id in roles if id is not None]
+    if named := named + ["chat template"] * bool(card.chat_template):
+        rows["Roles"] = ", ".join(named)
     if source.file:
         name = f'<span title="{escape(str(source.file))}">{escape(source.file.name)}</span>'
         rows["File"] = f"{name}, <nobr>{file_size(source.size)}</nobr>"

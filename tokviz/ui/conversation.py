@@ -25,6 +25,7 @@ def messages() -> list[dict[str, str]]:
 
 def form() -> None:
     kept = st.session_state.messages
+    st.caption("Edit the conversation, to see what each chat template makes of it.")
     for key, message in kept.items():
         with st.container(horizontal=True, wrap=False, gap="xsmall"):
             at = ROLES.index(message["role"])

@@ -26,15 +26,14 @@ class Picked(NamedTuple):
 
 def pick(shelf: Shelf, key: str, default: str | None = None) -> Picked | None:
     offers = {SAMPLES: Offer(SAMPLE_TEXTS / "parallel"), **shelf.corpora}
-    typing = "" if shelf.shared else ", or type a path"
     per_session(key, lambda: default)
     label = st.selectbox(
-        "Corpus",
+        "Corpus" if default else "Corpus (optional)",
         [*offers],
         index=None,
         key=key,
         persist_state="session",
-        placeholder=f"Choose one{typing}" if default else f"None. Choose one{typing}",
+        placeholder="Choose one" if shelf.shared else "Choose, or type a path",
         accept_new_options=not shelf.shared,
     )
     with st.popover("Files and fields", icon=":material/upload_file:"):

@@ -102,7 +102,7 @@ def _controls(shelf: Shelf, document: Document, analyst: Analyst) -> tuple[bool,
         return page.tokens_report((analyst.whole or analyst.shown).results)
 
     per_session("specials", lambda: True)
-    with st.container(horizontal=True, vertical_alignment="center", key="controls"):
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="controls"):
         gallery.menu(shelf)
         st.selectbox(
             "Sample text",

@@ -41,8 +41,9 @@ def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
             st.selectbox(
                 "Reference", groups, index=None, key=key, placeholder=result.reference, width=160
             )
-    if result.notices:
-        st.html(page.notices(result.notices))
+    on_cards = {f"{source.name}: {notice}" for source in own for notice in source.card.notices}
+    if notices := [notice for notice in result.notices if notice not in on_cards]:
+        st.html(page.notices(notices))
     _heat_map(result, metric, sources)
     st.html(stats_output.grid_html(tables.by_tokenizer(result)))
     _charts(result)

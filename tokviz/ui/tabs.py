@@ -58,6 +58,9 @@ def _one_result(analysis: Analysis, key: str) -> Tokenization:
 def _counts(analysis: Analysis) -> None:
     if not st.session_state.get("painted"):  # The chart's scripts would hold the tokens up too.
         return
+    if not any(len(result.layout) for result in analysis.results):
+        st.caption("No tokens yet. Type above, or load a sample text.")
+        return
     from tokviz.render import charts
 
     height = 100 + 34 * len(analysis.results)

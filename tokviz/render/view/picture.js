@@ -7,7 +7,7 @@ async function savePicture(root) {
   const copy = root.cloneNode(true);
   const theme = getComputedStyle(root);
   copy.classList.add("picture");
-  copy.style.width = `${root.offsetWidth}px`;
+  copy.style.width = `${Math.max(root.offsetWidth, root.querySelector(".frame").scrollWidth + 2)}px`;
   for (const name of PICTURE_COLOURS) copy.style.setProperty(name, theme.getPropertyValue(name));
   for (const node of copy.querySelectorAll(".block:empty, .tooltip")) node.remove();
   root.after(copy);
