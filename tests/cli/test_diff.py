@@ -1,4 +1,8 @@
 import json
+import subprocess
+import sys
+
+import pytest
 
 from tests import real
 from tests.compare.pairs import ROWS, native
@@ -88,3 +92,12 @@ def test_the_terminal_gets_no_escapes_or_markup(run):
     output = run("diff", real.path("gpt2"), "bytes", "--text", "[red]\x1b[2J")[1]
     assert "\x1b" not in output
     assert "[red]⟨ESC⟩[2J" in output
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+@pytest.mark.parametrize(("new", "status"), [("demo:bpe", 0), ("demo:regressed", 1)])
+def test_a_closed_pipe_leaves_the_status_as_it_is(new, status, form):
+    command = [sys.executable, "-m", "tokviz", "diff", "demo:bpe", new, "--text", " the", *form]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", status)

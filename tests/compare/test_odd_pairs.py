@@ -77,8 +77,30 @@ def test_an_output_never_replaces_an_input(run, tmp_path):
     assert run("show", "bytes", "--file", text, "--html", text)[0] == 2
     assert run("stats", "bytes", "--corpus", text, "--csv", text)[0] == 2
     assert (file.read_bytes(), text.read_text()) == (before, "a")
+    (config := tmp_path / "tokenizer_config.json").write_text("{}")
+    assert run("show", tmp_path, "--text", "a", "--html", config)[0] == 2
+    twice = ["--csv", tmp_path / "out", "--html", tmp_path / "out"]
+    assert "two outputs" in run("stats", "bytes", "--corpus", text, *twice)[1]
+    assert (config.read_text(), (tmp_path / "out").exists()) == ("{}", False)
 
 
 def test_a_vocabulary_that_drops_everything_is_lossy(tmp_path):
     (tmp_path / "text").write_text("abc")
     assert tokviz.stats(save(characters(), tmp_path / "empty"), tmp_path / "text").rows[0]["lossy"]
+
+
+@pytest.mark.parametrize(
+    ("normalizer", "piece", "witness"), [("NFC", "é", "ae\u0301"), ("Lowercase", "b", "AB")]
+)
+def test_a_merge_that_an_added_token_hides(normalizer, piece, witness, tmp_path):
+    ids = {"?": 0, "a": 1, piece: 2, f"a{piece}": 3, "<x>": 4}
+    tree = {
+        "normalizer": {"type": normalizer},
+        "added_tokens": [{"id": 2, "content": piece} | FLAGS],
+    }
+    old, new = (
+        save(tree | {"model": BPE | {"vocab": ids, "merges": merges}}, tmp_path / name)
+        for name, merges in (("old", [["a", piece]]), ("new", []))
+    )
+    (cause,) = tokviz.diff(old, new).causes
+    assert (cause.witness, cause.old_ids, cause.new_ids) == (witness, [3], [1, 2])

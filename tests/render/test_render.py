@@ -35,6 +35,10 @@ def test_the_csv_holds_no_formula():
     assert (rows[1]["tokenizer"], rows[1]["id"], rows[-1]["bytes"]) == ("gpt2", "28", "2c 22")
 
 
+def test_a_cell_steers_no_terminal():
+    assert labels.defused("=\x1b[2J\x9b\n") == "'=⟨ESC⟩[2J⟨U+009B⟩\n"
+
+
 def test_the_chart_counts_each_token_once():
     results = [real.load(name).inspect("a🦙") for name in ("gpt2", "mistral", "bert")]
     frame = charts.counts_frame(results)

@@ -98,3 +98,10 @@ def test_parity_holds_on_text_that_it_has_not_seen(run, outside_data, tmp_path):
     plain, aware = tokviz.stats(tmp_path / "bpe", tmp_path / "pa", flores / "devtest").tokenizers
     print(f"found Gini {plain['gini']:.3f} and {aware['gini']:.3f}")
     assert aware["gini"] < plain["gini"] / 2
+
+
+def test_a_failure_leaves_no_folder(run, tmp_path):
+    (empty := tmp_path / "empty.txt").touch()
+    assert run("train", "char", "--corpus", empty, "--out", tmp_path / "a/b/c")[0] == 2
+    assert [*tmp_path.iterdir()] == [empty]
+    assert run("train", "char", "--corpus", ENGLISH, "--out", tmp_path / "a/b/c")[0] == 0

@@ -73,6 +73,16 @@ def test_an_upload_stays_in_its_folder(name):
     assert not folder.parent.exists()
 
 
+def test_an_upload_lasts_while_any_session_holds_it():
+    before, after = Uploads(), Uploads()
+    folder = before.store([("a/b", b"data")])
+    after.hold(folder / "a")
+    before.clear()
+    assert (folder / "a/b").read_bytes() == b"data"
+    after.clear()
+    assert not folder.parent.exists()
+
+
 def test_uploads_are_limited(monkeypatch):
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 5)
     uploads = Uploads()

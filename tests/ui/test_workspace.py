@@ -12,11 +12,20 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from tests.browser import Inspector
+from tokviz.core.resources import SAMPLE_TEXTS
 from tokviz.ui import workspace
 from tokviz.ui.gallery import EXAMPLES
 from tokviz.ui.workspace import Options, Workspace
 
 VERSION_1 = Path(__file__).with_name("workspace-v1.tokviz")
+
+
+def saved(inspector):
+    inspector.sidebar.get_by_role("button", name="Share").click()
+    with inspector.page.expect_download() as download:
+        inspector.page.get_by_role("button", name="Save the workspace").click()
+    inspector.page.keyboard.press("Escape")
+    return json.loads(download.value.path().read_text())
 
 
 @given(text=st.text(min_size=1), name=st.text(min_size=1), flag=st.booleans())
@@ -68,7 +77,8 @@ def test_a_link_sets_only_the_controls_that_are_kept():
 
 def test_a_link_leaves_out_what_has_no_room():
     own = Workspace(text="a" * 5990, controls={"search": "b"})
-    assert ([*own.to_params()], own.fits) == (["controls"], False)
+    assert (own.to_params(), own.fits) == ({"controls": ['{"search":"b"}'], "cut": ["text"]}, False)
+    assert replace(own, page="inspect").to_params()["cut"] == ["controls"]
 
 
 def test_a_reload_keeps_what_the_other_pages_show(inspector):
@@ -76,7 +86,7 @@ def test_a_reload_keeps_what_the_other_pages_show(inspector):
     inspector.go("Chat")
     page.get_by_label("Message", exact=True).first.fill("Why is grass green?")
     page.get_by_text("Open the assistant's turn").click()
-    expect(page).to_have_url(re.compile("grass.*prompt%22%3Afalse"))
+    expect(page).to_have_url(re.compile("(?=.*grass)(?=.*prompt%22%3Afalse)"))
     page.reload()
     expect(page.locator(".cell").first).to_be_visible()
     expect(page.get_by_label("Message", exact=True).first).to_have_value("Why is grass green?")
@@ -121,10 +131,67 @@ def test_version_1_opens_and_is_saved_as_it_was(inspector):
     inspector.sidebar.get_by_role("button", name="Share").click()
     page.get_by_test_id("stPopoverBody").locator("input[type=file]").set_input_files(VERSION_1)
     expect(inspector.pinned).to_contain_text("LLAMA")
-    inspector.sidebar.get_by_role("button", name="Share").click()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Save the workspace").click()
-    assert json.loads(download.value.path().read_text()) == json.loads(VERSION_1.read_text())
+    assert saved(inspector) == json.loads(VERSION_1.read_text())
+
+
+def test_a_workspace_is_of_the_moment_it_is_saved(browser, inspector):
+    page, text = inspector.page, "a long text " * 600
+    inspector.paste(text)
+    inspector.press("Pieces")
+    expect(page).to_have_url(re.compile("(?=.*cut=text)(?=.*pieces)"))
+    assert saved(inspector)["view"] == {"pieces": True}
+    recipient = Inspector(browser, page.url)
+    expect(recipient.page.get_by_text("no room for its text")).to_be_visible()
+    recipient.page.close()
+
+    inspector.go("Vocabulary")
+    expect(page).to_have_url(re.compile("vocabulary_of"))
+    assert saved(inspector)["page"] == "vocabulary"
+    page.reload()
+    expect(page.get_by_text("Click a piece")).to_be_visible()
+    expect(page).to_have_url(re.compile("cut=text"))
+    expect(page.get_by_text("no room for its text")).to_have_count(0)
+    assert saved(inspector)["text"] == text
+
+
+def test_back_takes_one_press_for_each_page(inspector):
+    page = inspector.page
+    inspector.go("Chat")
+    for text in ("one", "two"):
+        page.get_by_label("Message", exact=True).first.fill(text)
+        page.keyboard.press("Control+Enter")
+        expect(page).to_have_url(re.compile(f"%22{text}%22"))
+    inspector.go("Inspect")
+    inspector.paste("typed")
+    expect(page).to_have_url(re.compile("text=typed"))
+    page.reload()
+    inspector.wait_for("typed")
+    page.go_back()
+    expect(page.get_by_label("Message", exact=True).first).to_have_value("two")
+    page.go_back()
+    inspector.wait_for("typed")
+
+
+def test_a_link_keeps_the_corpus_and_the_reference(browser, url):
+    page = browser.new_page()
+    for reference, shown in (("deu_Latn", "deu_Latn"), ("of another corpus", "eng_Latn")):
+        controls = {"reference": reference, "stats_corpus": str(SAMPLE_TEXTS / "parallel")}
+        page.goto(f"{url}/languages?{urlencode({'t': 'bytes', 'controls': json.dumps(controls)})}")
+        expect(page.get_by_text(f"Premium over {shown}")).to_be_visible()
+        expect(page).to_have_url(re.compile("stats_corpus"))
+    page.close()
+
+
+def test_an_example_leaves_what_it_does_not_set(browser, url):
+    options = json.dumps({"demo:bpe": {"bos": True}})
+    visitor = Inspector(browser, f"{url}/?{urlencode({'t': 'demo:bpe', 'options': options})}")
+    visitor.page.get_by_role("button", name="Examples").click()
+    visitor.page.get_by_role("button", name="A regression").click()
+    expect(visitor.page.get_by_text("4 causes")).to_be_visible()
+    visitor.go("Inspect")
+    expect(visitor.lanes).to_have_text(["bpe_demo"])
+    expect(visitor.cell(0).locator(".inserted")).to_contain_text("<bos>")
+    visitor.page.close()
 
 
 def test_exports(inspector):
@@ -134,16 +201,28 @@ def test_exports(inspector):
         inspector.press("PNG")
     data = picture.value.path().read_bytes()
     assert (data[1:4], len(data) > 20_000) == (b"PNG", True)
+    inspector.cell(0).locator(".run").first.click()
+    expect(inspector.page).to_have_url(re.compile("pin"))
     with inspector.page.expect_download() as report:
         inspector.page.get_by_role("button", name="HTML").click()
     inspector.page.set_content(report.value.path().read_text(encoding="utf-8"))
     expect(inspector.page.locator(".cell").first).to_contain_text("<b> مرحبا")
+    expect(inspector.page.locator(".pinned")).to_contain_text("LATIN SMALL LETTER A")
+
+
+def test_a_picture_has_the_rows_in_sight(inspector):
+    inspector.paste("a line\n" * 300)
+    inspector.view.locator(".scroller").evaluate("node => node.scrollTo(0, 2000)")
+    with inspector.page.expect_download() as picture:
+        inspector.press("PNG")
+    height = int.from_bytes(picture.value.path().read_bytes()[20:24]) / 2
+    assert height == pytest.approx(inspector.view.bounding_box()["height"], abs=100)
 
 
 def test_each_example_opens_with_its_lesson(inspector):
     for title in EXAMPLES:
         inspector.go("Inspect")
-        inspector.page.get_by_role("button", name="Examples").click()
+        inspector.page.locator(".st-key-controls").get_by_role("button", name="Examples").click()
         inspector.page.get_by_role("button", name=title).click()
         expect(inspector.page.get_by_test_id("stAlert")).to_contain_text(title)
 
@@ -153,5 +232,9 @@ def test_the_presentation_mode(inspector):
     inspector.page.get_by_role("button", name="Present").click()
     expect(inspector.cell(0)).to_have_css("font-size", "30px")
     expect(inspector.sidebar).to_be_hidden()
-    inspector.page.get_by_role("button", name="Exit").click()
+    inspector.cell(0).locator(".run").first.click()
+    inspector.page.keyboard.press("Escape")
+    expect(inspector.pinned).to_be_hidden()
+    expect(inspector.sidebar).to_be_hidden()
+    inspector.page.keyboard.press("Escape")
     expect(inspector.editor).to_be_visible()

@@ -2,9 +2,7 @@
 
 import argparse
 
-from rich.console import Console
-
-from tokviz.cli import options
+from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.compare.diffing import diff
 from tokviz.compare.result import Diff
@@ -36,8 +34,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def present(result: Diff, arguments: argparse.Namespace) -> None:
     if arguments.html:
-        options.write(arguments.html, diff_html.report(result))
+        output.write(arguments.html, diff_html.report(result))
     if arguments.json:
-        options.print_json(result.to_dict())
+        output.print_json(result.to_dict())
     else:
-        print_diff(Console(), result)
+        print_diff(output.Console(), result)

@@ -2,9 +2,7 @@
 
 import argparse
 
-from rich.console import Console
-
-from tokviz.cli import options
+from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.formats.weights import locate_weights
 from tokviz.render import findings
@@ -26,9 +24,9 @@ def run(arguments: argparse.Namespace) -> int:
         (source,) = options.open_sources([arguments.tokenizer], arguments)
         result = lint(source, locate_weights(arguments.weights) if arguments.weights else None)
     if arguments.html:
-        options.write(arguments.html, findings.report(result))
+        output.write(arguments.html, findings.report(result))
     if arguments.json:
-        options.print_json(result.to_dict())
+        output.print_json(result.to_dict())
     else:
-        findings.print_lint(Console(), result)
+        findings.print_lint(output.Console(), result)
     return int(result.count("error") > 0)

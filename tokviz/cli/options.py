@@ -1,19 +1,18 @@
 """Options that several commands share."""
 
 import argparse
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tokviz.cli import output
 from tokviz.core.assumptions import check_used
 from tokviz.core.errors import TokvizError
-from tokviz.core.files import replacing
 from tokviz.corpus.reading import Corpus, Progress
 from tokviz.formats.addresses import locate
 from tokviz.formats.isolation import open_isolated
 from tokviz.formats.sources import Source, tell_apart
-from tokviz.render.json_output import to_json
 
 NAME_HELP = "a directory, a file, bytes, demo:NAME, hf:OWNER/NAME, transformers:DIR or exec:COMMAND"
 ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
@@ -73,28 +72,8 @@ def add_html(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def check_outputs(arguments: argparse.Namespace, more: Iterable[Path | None] = ()) -> None:
-    """Nothing that a command reads may be replaced by what it writes."""
-    given = vars(arguments)
-    inputs = [given.get("file"), given.get("snapshot"), *(given.get("corpus") or ()), *more]
-    for out in filter(None, map(given.get, ("html", "csv", "out"))):
-        if out.is_file() and any(
-            out.resolve().is_relative_to(own.resolve()) for own in inputs if own
-        ):
-            raise TokvizError(f"{out}: the command reads this file. Name another for the output.")
-
-
-def write(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text)
-
-
 def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-
-
-def print_json(fields: Mapping[str, object]) -> None:
-    print(to_json(fields))
 
 
 def open_sources(names: Sequence[str], arguments: argparse.Namespace) -> list[Source]:
@@ -114,5 +93,5 @@ def open_sources(names: Sequence[str], arguments: argparse.Namespace) -> list[So
         vocabulary = replace(locate(arguments.vocabulary), assume=tuple(chosen.items()))
     sources = [open_isolated(address.spelled_by(vocabulary), slow=True) for address in addresses]
     check_used(chosen, (made for source in sources for made in source.assumptions))
-    check_outputs(arguments, (source.file for source in sources))
+    output.check_places(arguments, (file for source in sources for file in source.address.files()))
     return tell_apart(sources)

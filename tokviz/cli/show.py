@@ -6,9 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from rich.console import Console
-
-from tokviz.cli import options
+from tokviz.cli import options, output
 from tokviz.compare.disagreements import compare
 from tokviz.core import limits, workers
 from tokviz.core.errors import TokvizError
@@ -58,14 +56,14 @@ def run(arguments: argparse.Namespace) -> int:
     results = _inspect(sources, arguments)
     extras = [_extras(*pair, arguments) for pair in zip(sources, results, strict=True)]
     if arguments.html:
-        options.write(arguments.html, page.tokens_report(results, extras[0].surprisal))
+        output.write(arguments.html, page.tokens_report(results, extras[0].surprisal))
     if arguments.json:
         entries = [
             own.to_dict() | more.to_dict() for own, more in zip(results, extras, strict=True)
         ]
-        options.print_json({"results": entries})
+        output.print_json({"results": entries})
         return 0
-    console = Console()
+    console = output.Console()
     for number, (result, more) in enumerate(zip(results, extras, strict=True)):
         console.line(min(number, 1))
         terminal.print_result(console, result)

@@ -3,9 +3,7 @@
 import argparse
 from pathlib import Path
 
-from rich.console import Console
-
-from tokviz.cli import options
+from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.metrics.stats import stats
 from tokviz.render import stats_output
@@ -35,11 +33,11 @@ def run(arguments: argparse.Namespace) -> int:
         via = arguments.via and arguments.via.removeprefix("exec:")
         result = stats(sources, corpus, arguments.reference, via)
     if arguments.csv:
-        options.write(arguments.csv, stats_output.to_csv(result))
+        output.write(arguments.csv, stats_output.to_csv(result))
     if arguments.html:
-        options.write(arguments.html, stats_output.report(result))
+        output.write(arguments.html, stats_output.report(result))
     if arguments.json:
-        options.print_json(result.to_dict())
+        output.print_json(result.to_dict())
     else:
-        stats_output.print_stats(Console(), result)
+        stats_output.print_stats(output.Console(), result)
     return 0

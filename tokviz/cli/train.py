@@ -7,7 +7,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from tokviz.cli import options
+from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.encoding.preparation import PREPARATIONS
 from tokviz.render.labels import visible
@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    options.check_outputs(arguments)
+    output.check_places(arguments)
     settings = arguments.condition, arguments.special, arguments.preprocess
     recipe = Recipe(arguments.flavor, arguments.vocab_size, *settings)
     with progress_bar("Training") as progress:

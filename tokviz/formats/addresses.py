@@ -33,8 +33,11 @@ class Address:
 
     def fingerprint(self) -> tuple[object, ...]:
         """Changes whenever a file that opening could read changes."""
+        return tuple((file.name, stamp(file)) for file in self.files())
+
+    def files(self) -> list[Path]:
         if self.path is None:
-            return self.vocabulary.fingerprint() if self.vocabulary else ()
+            return self.vocabulary.files() if self.vocabulary else []
         directory = self.path if self.path.is_dir() else self.path.parent
         files = [directory / name for name in (*neighbours.FILES, flavor.META_FILE)]
         if self.path != directory:
@@ -44,7 +47,7 @@ class Address:
                 files += detect.contents(directory)
         except TokvizError:
             pass  # Opening reports it.
-        return tuple((file.name, stamp(file)) for file in files)
+        return files
 
 
 def demo_names() -> list[str]:

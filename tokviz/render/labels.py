@@ -38,6 +38,7 @@ _SHORT_NAMES = {
 _CONTROL_NAMES = {"\0": "NULL", "\t": "TAB", "\n": "LINE FEED", "\r": "CARRIAGE RETURN"}
 _NAMELESS = {"Cc": "control character", "Co": "private use"}
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_STEERING = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 
 
@@ -70,7 +71,8 @@ def escape(text: str) -> str:
 
 def defused(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+    shown = _STEERING.sub(lambda match: visible(match[0]), cell)
+    return f"'{shown}" if _FORMULA.match(cell) else shown
 
 
 def piece_label(piece: Piece) -> str:

@@ -2,7 +2,7 @@
 
 import base64
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -33,11 +33,16 @@ def document(title: str, body: Iterable[str]) -> str:
     )
 
 
-def tokens_report(results: Sequence[Tokenization], surprisal: Surprisal | None = None) -> str:
+def tokens_report(
+    results: Sequence[Tokenization],
+    surprisal: Surprisal | None = None,
+    state: Mapping[str, object] | None = None,
+) -> str:
+    """`state` holds the view's settings and pin."""
     if surprisal:
         views = [token_view.pack_surprisal(results[0], surprisal)]
     elif len({result.text for result in results}) == 1:
-        views = [token_view.pack(results)]
+        views = [token_view.pack(results, state=state)]
     else:  # The same ids decode to another text in each.
         views = [token_view.pack([result], decoding=True) for result in results]
     notes = notices(f"{own.name}: {notice}" for own in results for notice in own.notices)

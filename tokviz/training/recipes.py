@@ -48,8 +48,8 @@ def train(
     out = out.expanduser().resolve()
     _check_place(out, overwrite)
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}-") as name:
+        near = next(parent for parent in out.parents if parent.exists())
+        with tempfile.TemporaryDirectory(dir=near, prefix=f".{out.name}-") as name:
             scratch = Path(name)
             groups = spool(corpus, scratch / "corpus")
             parallel = spool(dev, scratch / "dev") if dev else groups
@@ -60,9 +60,12 @@ def train(
             _check_place(out, overwrite)
             if out.exists():
                 out.rename(scratch / "old")
+            out.parent.mkdir(parents=True, exist_ok=True)
             (scratch / "new").rename(out)
     except OSError as error:
         raise TokvizError(f"{out}: cannot be written: {error.strerror}.") from error
+    if recipe.flavor not in MODEL_FILES and recipe.condition != Recipe.condition:
+        notices.append(f"Only {listing([*MODEL_FILES])} record a condition.")
     return [*corpus.notices, *notices]
 
 
@@ -95,7 +98,9 @@ def _check_place(out: Path, overwrite: bool) -> None:
             f"{out}: it exists, and holds more than a tokenizer. Name a new directory."
         )
     if not overwrite:
-        raise TokvizError(f"{out}: it exists. Name a new directory, or replace it with --force.")
+        raise TokvizError(
+            f"{out}: it exists. Name a new directory, or ask to replace it (--force)."
+        )
 
 
 def _check_parallel(groups: dict[str, Spool], parallel: dict[str, Spool]) -> None:
@@ -110,7 +115,7 @@ def _check_parallel(groups: dict[str, Spool], parallel: dict[str, Spool]) -> Non
         some = listing([f"{name} has {size:,}" for size, name in sizes.items()])
         raise TokvizError(
             f"pa needs parallel text, and the groups differ in their number of lines: {some}. "
-            "Give a parallel development set with --dev."
+            "Give a parallel development set (--dev)."
         )
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 
 from tokviz.encoding.choice import Choice
 from tokviz.render import page
-from tokviz.ui import gallery, inspect_page, picker, session, share
+from tokviz.ui import components, gallery, inspect_page, picker, session, share
 from tokviz.ui.sharing import is_shared
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.widgets import ASSETS, later, per_session, run_pending
@@ -55,7 +55,12 @@ def main(launch_paths: Sequence[str]) -> None:
         st.session_state.update(page=name, visit=st.session_state.get("visit", 0) + 1)
     with st.container():
         share.presentation()
-        gallery.lesson(name)
+        gallery.lesson(shelf, name)
+        if name != "inspect" and not session.own_document().in_browser:
+            with st.container(key="unseen"):  # The browser keeps the text for a reload.
+                components.editor(session.own_document())
+        session.note_left_out()
+    session.update_link()  # Also now, since a page can take long.
     current.run()
     session.update_link()
 

@@ -11,7 +11,7 @@ from tokviz.formats.sources import Source
 from tokviz.render import token_view
 from tokviz.ui import components, conversation, inspect_page
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import message, per_session
+from tokviz.ui.widgets import lasting, message, per_session
 
 _DEMO = "demo:chat"
 
@@ -22,9 +22,10 @@ def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
     with left:
         if "messages" not in st.session_state:
             conversation.replace(chat.EXAMPLE)
+        st.session_state.example_messages = chat.EXAMPLE
         conversation.form()
         per_session("prompt", lambda: True)
-        prompt = st.toggle("Open the assistant's turn", key="prompt", persist_state="session")
+        prompt = st.toggle("Open the assistant's turn", **lasting("prompt"))
     with right:
         if not able:
             st.caption(f"No chosen tokenizer has a chat template, so this is `{_DEMO}`.")

@@ -15,7 +15,7 @@ from tokviz.ui.widgets import ASSETS
 def editor(document: Document) -> None:
     """Draws the editor, and brings the document up to date with it."""
     document.apply(st.session_state.get("editor", {}).get("edit"))
-    script = _asset("text_buffer.js") + _asset("editor.js")
+    script = "".join(map(_asset, ["history.js", "text_buffer.js", "editor.js"]))
     mount = st.components.v2.component("tokviz_editor", js=script, css=_asset("editor.css"))
     data = {**document.for_browser(), "limit": limits.TEXT_BYTES}
     mount(key="editor", data=data, on_edit_change=_nothing)

@@ -14,6 +14,11 @@ def replace(messages: Iterable[Mapping[str, str]]) -> None:
         _append(message["role"], message["content"])
 
 
+def edited() -> list[dict[str, str]]:
+    """Empty while they are the page's own example."""
+    return [] if (own := messages()) == st.session_state.get("example_messages") else own
+
+
 def messages() -> list[dict[str, str]]:
     """As they stand in the form, even before it is drawn in this run."""
     state = st.session_state

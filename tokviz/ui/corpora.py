@@ -1,4 +1,4 @@
-"""The corpora that lie under a path given at launch."""
+"""The corpora on offer, such as those under a path given at launch."""
 
 import os
 import re
@@ -13,6 +13,10 @@ from tokviz.formats import detect
 _MOST_FILES = 5000
 _MOST_OFFERS = 200
 _NAME = re.compile(r".*\.(txt|jsonl|ndjson|csv|tsv|parquet|dev|devtest)(\.gz)?", re.IGNORECASE)
+
+SAMPLES = "Sample sentences (16 languages)"
+UPLOAD = "Upload "
+"""How the label of an uploaded one begins."""
 
 
 class Offer(NamedTuple):

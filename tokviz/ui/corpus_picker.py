@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import streamlit as st
 
@@ -10,12 +10,10 @@ from tokviz.core.errors import TokvizError
 from tokviz.core.files import stamp
 from tokviz.core.resources import SAMPLE_TEXTS
 from tokviz.corpus.reading import Corpus
-from tokviz.ui.corpora import Offer
+from tokviz.ui.corpora import SAMPLES, UPLOAD, Offer
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.uploads import own_uploads
-from tokviz.ui.widgets import encoding_box, message, per_session, typed_path
-
-SAMPLES = "Sample sentences (16 languages)"
+from tokviz.ui.widgets import encoding_box, lasting, message, per_session, typed_path
 
 
 class Picked(NamedTuple):
@@ -31,10 +29,9 @@ def pick(shelf: Shelf, key: str, default: str | None = None) -> Picked | None:
         "Corpus" if default else "Corpus (optional)",
         [*offers],
         index=None,
-        key=key,
-        persist_state="session",
         placeholder="Choose one" if shelf.shared else "Choose, or type a path",
         accept_new_options=not shelf.shared,
+        **lasting(key),
     )
     with st.popover("Files and fields", icon=":material/upload_file:"):
         uploader = f"corpus-files-{len(shelf.corpora)}"
@@ -45,9 +42,8 @@ def pick(shelf: Shelf, key: str, default: str | None = None) -> Picked | None:
             on_change=_store,
             args=(shelf, uploader, key),
         )
-        kept: dict[str, Any] = {"persist_state": "session"}
-        field = st.text_input("Field with the text", "text", key="corpus_field", **kept)
-        group = st.text_input("Group by", key="corpus_group", placeholder="The file's name", **kept)
+        field = st.text_input("Field with the text", placeholder="text", **lasting("corpus_field"))
+        group = st.text_input("Group by", placeholder="The file's name", **lasting("corpus_group"))
         encoding = encoding_box("corpus_encoding")
     if error := st.session_state.get("corpus_error"):
         message(error)
@@ -55,7 +51,7 @@ def pick(shelf: Shelf, key: str, default: str | None = None) -> Picked | None:
         return None
     path, roots = offers.get(label) or Offer(Path(typed_path(label)))
     remedy = "Choose its encoding under Files and fields."
-    corpus = Corpus([path], field.strip(), group.strip() or None, encoding, remedy, roots)
+    corpus = Corpus([path], field.strip() or "text", group.strip() or None, encoding, remedy, roots)
     try:
         stamps = [stamp(file) for file in replace(corpus).files()]
     except TokvizError:
@@ -73,6 +69,6 @@ def _store(shelf: Shelf, uploader: str, key: str) -> None:
         st.session_state.corpus_error = str(error)
         return
     more = f" and {len(files) - 1} more" * (len(files) > 1)
-    label = f"Upload {len(shelf.corpora) + 1}: {files[0].name}{more}"
+    label = f"{UPLOAD}{len(shelf.corpora) + 1}: {files[0].name}{more}"
     shelf.corpora[label] = Offer(folder, (folder,))
     st.session_state[key] = label

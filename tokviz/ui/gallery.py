@@ -34,7 +34,7 @@ EXAMPLES = {
         "Numbers are cut by frequency and not by place value, so neighbours get unlike tokens.",
     ),
     "Silent loss": (
-        _inspect("the ca§t costs 5 €", "small-bpe", "bpe"),
+        _inspect("the caXt costs 5 €", "small-bpe", "bpe"),
         "The small BPE has no unknown token. Bytes that it never saw vanish, and a merge can "
         "cross the gap.",
     ),
@@ -66,10 +66,13 @@ def menu(shelf: Shelf) -> None:
             st.button(title, type="tertiary", on_click=later(show, title))
 
 
-def lesson(page: str) -> None:
+def lesson(shelf: Shelf, page: str) -> None:
     """For as long as the example is what the page shows."""
     if title := st.session_state.get("lesson"):
         example, words = EXAMPLES[title]
         same = example.tokenizers in ([], st.session_state.chosen)
         if same and example.page == page and example.text in (None, session.own_document().text):
-            st.info(f"**{title}.** {words}", icon=":material/lightbulb:")
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                st.info(f"**{title}.** {words}", icon=":material/lightbulb:")
+                if page != "inspect":
+                    menu(shelf)

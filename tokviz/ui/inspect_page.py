@@ -21,7 +21,7 @@ from tokviz.ui.analysis import Analyst, Request
 from tokviz.ui.document import Document
 from tokviz.ui.session import own_document
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import download, encoding_box, message, per_session, set_widgets
+from tokviz.ui.widgets import download, encoding_box, lasting, message, per_session, set_widgets
 
 
 def show(text: str, names: Sequence[str]) -> None:
@@ -98,8 +98,10 @@ def _controls(shelf: Shelf, document: Document, analyst: Analyst) -> tuple[bool,
             document.replace(samples[name])
             st.session_state.sample = None
 
+    latest = session.latest()
+
     def report() -> str:
-        return page.tokens_report((analyst.whole or analyst.shown).results)
+        return page.tokens_report(analyst.shown.results, state=latest[0].view)
 
     per_session("specials", lambda: True)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="controls"):
@@ -128,17 +130,15 @@ def _controls(shelf: Shelf, document: Document, analyst: Analyst) -> tuple[bool,
         st.space("stretch")
         specials = st.toggle(
             "Template tokens",
-            key="specials",
-            persist_state="session",
             help="Let each tokenizer add what its template adds, such as `[CLS]` and `[SEP]`.",
+            **lasting("specials"),
         )
         as_yaml = st.toggle(
             "Read as YAML",
-            key="as_yaml",
-            persist_state="session",
             help="Encode each key and value on its own, with the long-value rule: a value of "
             f"over {long_values.CUT_AT} characters is cut, and one of {long_values.REPLACE_FROM} "
             "or more becomes `[LONG_VALUE]`.",
+            **lasting("as_yaml"),
         )
     return specials, as_yaml
 

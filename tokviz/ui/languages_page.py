@@ -14,24 +14,27 @@ from tokviz.render import stats_tables as tables
 from tokviz.render.json_output import to_json
 from tokviz.render.labels import escape
 from tokviz.ui import corpus_picker, inspect_page, jobs
+from tokviz.ui.corpora import SAMPLES
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import download
+from tokviz.ui.widgets import download, lasting
 
 
 def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
     controls = st.container(horizontal=True, vertical_alignment="bottom", key="controls")
     with controls:
-        picked = corpus_picker.pick(shelf, "stats_corpus", corpus_picker.SAMPLES)
+        picked = corpus_picker.pick(shelf, "stats_corpus", SAMPLES)
     if not sources or not picked:
         st.info("Choose a corpus above." if sources else "Choose a tokenizer in the sidebar.")
         return
-    own, key = [*sources.values()], f"reference-{hash(repr(picked.key))}"
-    reference = st.session_state.get(key)
+    own, reference = [*sources.values()], st.session_state.get("reference")
 
     def measure(progress: Progress) -> Stats:
         return stats(own, replace(picked.corpus, progress=progress), reference)
 
     result = jobs.kept("stats", (own, picked.key, reference), "Counting…", measure)
+    if result is None and reference:  # It may be a group of another corpus.
+        st.session_state.reference = None
+        st.rerun()
     if result is None:
         return
     with controls:
@@ -39,7 +42,12 @@ def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
         if result.reference:
             groups = [*dict.fromkeys(row["group"] for row in result.rows)]
             st.selectbox(
-                "Reference", groups, index=None, key=key, placeholder=result.reference, width=160
+                "Reference",
+                groups,
+                None,
+                placeholder=result.reference,
+                width=160,
+                **lasting("reference"),
             )
     on_cards = {f"{source.name}: {notice}" for source in own for notice in source.card.notices}
     if notices := [notice for notice in result.notices if notice not in on_cards]:
@@ -60,12 +68,7 @@ def _metric(result: Stats) -> str:
         st.session_state.metric = tables.default_metric(result)
     titles = {key: CELL_METRICS[key].title for key in keys}
     return st.selectbox(
-        "Metric",
-        keys,
-        format_func=titles.__getitem__,
-        key="metric",
-        persist_state="session",
-        width=210,
+        "Metric", keys, format_func=titles.__getitem__, width=210, **lasting("metric")
     )
 
 
@@ -92,7 +95,7 @@ def _heat_map(result: Stats, metric: str, sources: dict[str, Source]) -> None:
 def _charts(result: Stats) -> None:
     left, right = st.columns(2, gap="large")
     if result.reference:
-        height = 170 + 20 * len(result.rows) // len(result.tokenizers)
+        height = 270 + 20 * len(result.rows) // len(result.tokenizers)
         left.altair_chart(stats_charts.premiums(result), height=height, alt="Premiums by group")
     place = right if result.reference else left
     place.altair_chart(stats_charts.frequencies(result), height=420, alt="Token frequency by rank")

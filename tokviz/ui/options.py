@@ -11,27 +11,32 @@ from tokviz.formats.addresses import Address
 from tokviz.formats.sources import Source
 from tokviz.render.labels import escape
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import message
+from tokviz.ui.widgets import lasting, message
 
 
 def draw(shelf: Shelf, key: str, source: Source) -> Choice:
     card = source.card
     st.html(f"<strong>{escape(source.name)}</strong>")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        bos = st.checkbox("Add BOS", key=f"bos-{key}", disabled=card.bos is None)
-        eos = st.checkbox("Add EOS", key=f"eos-{key}", disabled=card.eos is None)
+        bos = st.checkbox("Add BOS", disabled=card.bos is None, **lasting(f"bos-{key}"))
+        eos = st.checkbox("Add EOS", disabled=card.eos is None, **lasting(f"eos-{key}"))
         preprocess = st.selectbox(
             "Prepare the text",
             list(PREPARATIONS),
             index=None,
-            key=f"preprocess-{key}",
             placeholder="No",
             help="`match` is NFKC, trim, lower-case, and one space for each run of white space. "
             "`match-nopunct` also turns punctuation into spaces.",
             width=190,
+            **lasting(f"preprocess-{key}"),
         )
         max_len = st.number_input(
-            "Most tokens", 1, value=None, key=f"max-len-{key}", placeholder="No limit", width=140
+            "Most tokens",
+            1,
+            value=None,
+            placeholder="No limit",
+            width=140,
+            **lasting(f"max-len-{key}"),
         )
     with st.container(horizontal=True, width=560):
         if source.address.command is None:

@@ -12,7 +12,7 @@ from tokviz.formats.sources import Source, tell_apart
 from tokviz.ui import card, share
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.uploads import Files, Uploads, own_uploads
-from tokviz.ui.widgets import later, message, per_session, typed_path
+from tokviz.ui.widgets import lasting, later, message, per_session, typed_path
 
 # A model's folder also holds gigabytes of weights, which the browser then leaves out.
 _UPLOAD_TYPES = ["json", "txt", "model", "spm", "tiktoken", "bpe", "jinja", "gguf"]
@@ -27,10 +27,10 @@ def choose(shelf: Shelf) -> dict[str, Choice]:
         "Tokenizers",
         list(shelf.labels),
         format_func=shelf.labels.__getitem__,
-        key="chosen",
         max_selections=limits.SIDE_BY_SIDE,
         placeholder="Choose up to six",
         select_all=False,
+        **lasting("chosen"),
     )
     with st.container():
         _add_more(shelf)

@@ -13,7 +13,7 @@ from tokviz.formats.sources import Source
 from tokviz.render import page, table
 from tokviz.render.labels import character_name
 from tokviz.ui import inspect_page, jobs, weights_picker, why
-from tokviz.ui.widgets import message
+from tokviz.ui.widgets import lasting, message
 from tokviz.vocabulary import embeddings
 from tokviz.vocabulary.catalogue import MODES, Query, search
 
@@ -55,8 +55,8 @@ def draw(name: str, source: Source, frame: pd.DataFrame) -> None:
 
 def _query(frame: pd.DataFrame) -> Query:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        text = st.text_input("Search", key="search", live=True, persist_state="session")
-        mode = st.selectbox("As", MODES, key="search_as", persist_state="session", width=130)
+        text = st.text_input("Search", live=True, **lasting("search"))
+        mode = st.selectbox("As", MODES, width=130, **lasting("search_as"))
         statuses, scripts = (
             st.multiselect(name, frame[name.lower()].cat.categories, placeholder="Any", width=180)
             for name in ("Status", "Script")

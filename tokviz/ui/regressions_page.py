@@ -17,7 +17,7 @@ from tokviz.formats.sources import Source, tell_apart
 from tokviz.render import diff_html, table, token_view
 from tokviz.ui import components, corpus_picker, inspect_page, jobs
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import download, message, per_session
+from tokviz.ui.widgets import download, lasting, message, per_session
 
 _EXAMPLE = ["demo:bpe", "demo:regressed"]
 _MOST_ROWS = 50_000
@@ -69,11 +69,7 @@ def _choose(shelf: Shelf) -> list[str]:
         per_session(side, partial(str, default))
         names.append(
             st.selectbox(
-                side,
-                [*shelf.labels],
-                format_func=shelf.labels.__getitem__,
-                key=side,
-                persist_state="session",
+                side, [*shelf.labels], format_func=shelf.labels.__getitem__, **lasting(side)
             )
         )
     st.session_state.compared = names
@@ -129,12 +125,11 @@ def _vocabulary(old: Source, new: Source) -> None:
 
 def _pasted(old: Source, new: Source) -> None:
     left, right = st.columns(2)
-    text = left.text_area("Text", key="engine_text", persist_state="session")
+    text = left.text_area("Text", **lasting("engine_text"))
     ids = right.text_area(
         "The ids that another engine gave for it",
-        key="engine_ids",
-        persist_state="session",
         placeholder="72 101 108 or [72, 101, 108]",
+        **lasting("engine_ids"),
     )
     if not ids.strip():
         st.caption("Paste a text and its ids, to see where they depart from each tokenizer's.")

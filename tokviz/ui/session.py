@@ -7,11 +7,13 @@ import streamlit as st
 from tokviz.core import limits
 from tokviz.core.errors import TokvizError
 from tokviz.core.samples import topic_samples
+from tokviz.core.wording import listing
 from tokviz.formats.addresses import EXEC
-from tokviz.ui import conversation, workspace
+from tokviz.ui import conversation, corpora, workspace
 from tokviz.ui.document import Document
-from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import per_session, set_widgets
+from tokviz.ui.shelf import Shelf, is_network_path
+from tokviz.ui.uploads import own_uploads
+from tokviz.ui.widgets import message, per_session, set_widgets, typed_path
 from tokviz.ui.workspace import Options, Workspace
 
 
@@ -31,12 +33,30 @@ def follow_link(shelf: Shelf) -> None:
         st.session_state.add_errors = [str(error)]
         return
     restore(shelf, replace(linked, text=None))
+    st.session_state.left_out = st.query_params.get_all(workspace.LEFT_OUT)
     if linked.text is not None:
         st.session_state.document = Document(linked.text, linked=True)
 
 
+def note_left_out() -> None:
+    """On a link's first page. After a reload, the browser has the text all the same."""
+    state = st.session_state
+    words = {"messages": "chat messages", "controls": "settings"}
+    words |= {"text": "text"} if own_document().untouched else {}
+    missing = [words[part] for part in state.get("left_out", []) if part in words]
+    if missing and state.visit == 1:
+        lacking = f"This link had no room for its {listing(missing)}."
+        message(f"{lacking} A workspace file, under Share, holds everything.", "note")
+
+
+def latest() -> list[Workspace]:
+    """One workspace, kept current for a download, which runs outside the session."""
+    return per_session("latest", list)
+
+
 def update_link() -> None:
     current = capture()
+    latest()[:] = [current]
     if own_document().untouched and not own_document().linked:
         current = replace(current, text=None)
     params = current.to_params()
@@ -47,6 +67,8 @@ def update_link() -> None:
 def capture() -> Workspace:
     state, shelf = st.session_state, st.session_state.shelf
     names = [name for name in state.chosen if not name.startswith(EXEC)]
+    compared, page = state.get("compared", []), state.get("page", "")
+    compared = [] if any(name.startswith(EXEC) for name in compared) else compared
     options = {
         name: Options(
             state.get(f"bos-{name}", False),
@@ -55,12 +77,8 @@ def capture() -> Workspace:
             state.get(f"max-len-{name}") or 0,
             dict(shelf.addresses[name].assume),
         )
-        for name in names
+        for name in [*names, *compared]
     }
-    compared, page = state.get("compared", []), state.get("page", "")
-    controls = {key: state.get(key) for key in workspace.CONTROLS.get(page, ())}
-    if str(controls.get("vocabulary_of")).startswith(EXEC):
-        del controls["vocabulary_of"]
     return Workspace(
         page,
         names,
@@ -69,11 +87,24 @@ def capture() -> Workspace:
         state.get("specials", True),
         state.get("as_yaml", False),
         state.get("view_state", {}),
-        [] if any(name.startswith(EXEC) for name in compared) else compared,
+        compared,
         state.get("present", False),
-        {key: value for key, value in controls.items() if value not in (None, "")},
-        conversation.messages() if page == "chat" else [],
+        _controls(shelf, page),
+        conversation.edited(),
     )
+
+
+def _controls(shelf: Shelf, page: str) -> dict[str, str | bool]:
+    """Less the defaults, and what only this session could open."""
+    plain = {"corpus_encoding": "utf-8", "stats_corpus": corpora.SAMPLES, "prompt": True}
+    private = {name for name in shelf.labels if name.startswith(EXEC)}
+    private |= {label for label in shelf.corpora if label.startswith(corpora.UPLOAD)}
+    values = {key: st.session_state.get(key) for key in workspace.CONTROLS.get(page, ())}
+    return {
+        key: value
+        for key, value in values.items()
+        if value is not None and value not in ("", plain.get(key), *private)
+    }
 
 
 def restore(shelf: Shelf, stored: Workspace) -> None:
@@ -82,7 +113,8 @@ def restore(shelf: Shelf, stored: Workspace) -> None:
     state.update(add_errors=[], hub_guess=None, lesson=None)
     for name in dict.fromkeys([*stored.tokenizers[: limits.SIDE_BY_SIDE], *stored.compared[:2]]):
         try:
-            opened[name] = _open(shelf, name, stored.options.get(name, Options()))
+            plain = Options() if name in stored.tokenizers else None
+            opened[name] = _open(shelf, name, stored.options.get(name, plain))
         except TokvizError as error:
             absent = name.startswith("hf:") and not shelf.shared
             state.hub_guess = name if absent else state.hub_guess
@@ -91,7 +123,10 @@ def restore(shelf: Shelf, stored: Workspace) -> None:
         set_widgets({"chosen": [*dict.fromkeys(chosen)][: limits.SIDE_BY_SIDE]})
     if len(compared := [opened[name] for name in stored.compared if name in opened]) == 2:
         set_widgets({"Old": compared[0], "New": compared[1], "compared": compared})
-    set_widgets({"specials": stored.specials, "as_yaml": stored.yaml, **stored.controls})
+    set_widgets({"specials": stored.specials, "as_yaml": stored.yaml})
+    for key, value in stored.controls.items():
+        if not (key.endswith("_corpus") and is_network_path(typed_path(str(value)))):
+            set_widgets({key: value})
     if stored.controls.get("vocabulary_of") in opened:
         set_widgets({"vocabulary_of": opened[state.vocabulary_of]})
     if stored.text is not None:
@@ -102,8 +137,12 @@ def restore(shelf: Shelf, stored: Workspace) -> None:
     state.update(present=stored.present, to_page=stored.page)
 
 
-def _open(shelf: Shelf, name: str, options: Options) -> str:
+def _open(shelf: Shelf, name: str, options: Options | None) -> str:
     name = shelf.add_linked(name)
+    if path := shelf.addresses[name].path:
+        own_uploads().hold(path)
+    if options is None:
+        return name
     shelf.change(name, replace(shelf.addresses[name], assume=tuple(options.assume.items())))
     set_widgets(
         {

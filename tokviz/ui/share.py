@@ -1,5 +1,7 @@
 """The Share menu: the link, workspace files, and the presentation mode."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from tokviz.core.errors import TokvizError
@@ -10,6 +12,11 @@ from tokviz.ui.widgets import ASSETS, download, later
 
 def menu(shelf: Shelf) -> None:
     current, revision = session.capture(), st.session_state.get("view_revision", 0)
+    latest, document = session.latest(), session.own_document()
+
+    def saved() -> str:
+        return replace(latest[0], text=document.text).to_file()
+
     with st.popover("Share", icon=":material/share:", width="stretch", key=f"share-{revision}"):
         st.caption(
             "The address bar is a link to what you see."
@@ -17,7 +24,7 @@ def menu(shelf: Shelf) -> None:
             else "What you typed is too long for the link in the address bar. Save a workspace."
         )
         st.button("Present", icon=":material/present_to_all:", on_click=_present, args=(True,))
-        download("Save the workspace", current.to_file, "workspace.tokviz", "With the text.")
+        download("Save the workspace", saved, "workspace.tokviz", "With the text.")
         key = f"workspace-{revision}"
         st.file_uploader("Open a workspace", key=key, on_change=later(_open, shelf, key))
 

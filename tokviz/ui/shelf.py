@@ -60,7 +60,7 @@ class Shelf:
         """A name from a link or a workspace, which may neither download nor start anything."""
         if name.startswith(EXEC):
             raise TokvizError("A link or a workspace cannot start a command.")
-        if name.startswith(("//", "\\\\")):  # Windows would connect to that host.
+        if is_network_path(name):
             raise TokvizError(f"{name}: a link or a workspace cannot open a network path.")
         return name if name in self.addresses else self.add_typed(name, offline=True)[0]
 
@@ -120,6 +120,11 @@ class Shelf:
             self.labels[name] = next(n for n in _numbered(label) if n not in taken)
             self.addresses[name] = address
         return name
+
+
+def is_network_path(name: str) -> bool:
+    """Windows would connect to its host."""
+    return name.replace("\\", "/").removeprefix(TRANSFORMERS).startswith("//")
 
 
 def _shared_roots(path: Path) -> tuple[Path, ...]:

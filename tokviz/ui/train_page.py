@@ -15,10 +15,10 @@ from tokviz.formats.flavor import MODEL_FILES
 from tokviz.formats.sources import Source
 from tokviz.training.recipes import ALPHABETS, FLAVORS, Recipe, train
 from tokviz.ui import corpus_picker, inspect_page, jobs, session
-from tokviz.ui.corpora import Offer
+from tokviz.ui.corpora import SAMPLES, Offer
 from tokviz.ui.shelf import Shelf
 from tokviz.ui.uploads import own_uploads
-from tokviz.ui.widgets import download, message, typed_path
+from tokviz.ui.widgets import download, lasting, message, typed_path
 
 _ABOUT = {
     "unigram": "SentencePiece, with byte fallback",
@@ -32,29 +32,35 @@ _ABOUT = {
 
 def draw(shelf: Shelf, _: dict[str, Source]) -> None:
     left, right = st.columns([2, 3], gap="medium")
-    flavor = left.radio("Flavor", FLAVORS, captions=[_ABOUT[name] for name in FLAVORS])
+    captions = [_ABOUT[name] for name in FLAVORS]
+    flavor = left.radio("Flavor", FLAVORS, captions=captions, **lasting("flavor"))
     with right:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            picked = corpus_picker.pick(shelf, "train_corpus", corpus_picker.SAMPLES)
+            picked = corpus_picker.pick(shelf, "train_corpus", SAMPLES)
         dev = _development_set(shelf) if flavor == "pa" else None
-        with st.container(horizontal=True):
-            size = st.number_input(
-                "Vocabulary size", 2, limits.VOCABULARY - 1, 2000, 500, disabled=flavor in ALPHABETS
+        recipe, out, overwrite = _recipe(flavor), "", False
+        if not shelf.shared:
+            out = st.text_input(
+                "Directory", placeholder="A temporary one, to download", **lasting("directory")
             )
-            condition = st.text_input(
-                "Condition", "default", disabled=flavor not in MODEL_FILES, max_chars=60
-            )
-        out = (
-            ""
-            if shelf.shared
-            else st.text_input("Directory", placeholder="A temporary one, to download")
-        )
+            overwrite = st.checkbox("Replace a tokenizer that is there")
         if st.button("Train", type="primary", disabled=not picked) and picked:
-            recipe = Recipe(flavor, None if flavor in ALPHABETS else size, condition)
             dev_set = dev and replace(picked.corpus, paths=[dev.path], roots=dev.roots)
-            _train(shelf, recipe, picked.corpus, dev_set, typed_path(out))
+            _train(shelf, recipe, picked.corpus, dev_set, typed_path(out), overwrite)
         if trained := st.session_state.get("trained"):
             _offer(shelf, *trained)
+
+
+def _recipe(flavor: str) -> Recipe:
+    sized, named = flavor not in ALPHABETS, flavor in MODEL_FILES
+    with st.container(horizontal=True):
+        size = st.number_input(
+            "Vocabulary size", value=2000, step=500, disabled=not sized, **lasting("size")
+        )
+        condition = st.text_input(
+            "Condition", Recipe.condition, disabled=not named, max_chars=60, **lasting("condition")
+        )
+    return Recipe(flavor, size if sized else None, condition if named else Recipe.condition)
 
 
 def _development_set(shelf: Shelf) -> Offer | None:
@@ -71,7 +77,10 @@ def _development_set(shelf: Shelf) -> Offer | None:
     return Offer(Path(typed_path(label)))
 
 
-def _train(shelf: Shelf, recipe: Recipe, corpus: Corpus, dev: Corpus | None, typed: str) -> None:
+def _train(
+    shelf: Shelf, recipe: Recipe, corpus: Corpus, dev: Corpus | None, typed: str, overwrite: bool
+) -> None:
+    st.session_state.trained = None
     out = Path(typed).expanduser().absolute() if typed else own_uploads().store([]) / recipe.flavor
     try:
         with st.spinner("Training…", show_time=True):
@@ -79,7 +88,7 @@ def _train(shelf: Shelf, recipe: Recipe, corpus: Corpus, dev: Corpus | None, typ
             reading = replace(
                 corpus, progress=lambda done, total: jobs.show_share(bar, done / total)
             )
-            notices = train(recipe, reading, out, dev)
+            notices = train(recipe, reading, out, dev, overwrite)
         st.session_state.trained = shelf.add_upload(out.resolve())[0], out, notices
         st.rerun()  # The sidebar lists it now.
     except TokvizError as error:

@@ -1,4 +1,4 @@
-"""One visitor's uploaded folders. They last as long as the session."""
+"""One visitor's uploaded folders. Each lasts as long as a session holds it."""
 
 import tempfile
 import threading
@@ -14,6 +14,9 @@ from tokviz.ui.widgets import per_session
 Files = Sequence[tuple[str, bytes]]
 """Relative paths, as the browser gives them, and their contents."""
 
+_HOLDERS: dict[Path, list["Uploads"]] = {}
+_LOCK = threading.Lock()
+
 
 class Uploads:
     def __init__(self) -> None:
@@ -27,7 +30,7 @@ class Uploads:
         limits.check_size("The total of your uploads", total, limits.UPLOAD_BYTES)
         folder = tempfile.TemporaryDirectory(prefix="tokviz-")
         root = Path(folder.name).resolve() / "upload"
-        self._folders[root] = folder, size
+        self._folders[root], _HOLDERS[root] = (folder, size), [self]
         for name, data in files:
             parts = [p for p in PurePosixPath(name.replace("\\", "/")).parts if p.strip(". /")]
             target = root.joinpath(*(part.replace(":", "_") for part in parts))
@@ -39,8 +42,20 @@ class Uploads:
                 raise TokvizError(f"{name[:200]}: no file can be saved by this name.") from error
         return root
 
+    def hold(self, path: Path) -> None:
+        """If that was uploaded before a reload, keep it for this session too."""
+        with _LOCK:
+            for root in ({path, *path.parents} - self._folders.keys()) & _HOLDERS.keys():
+                self._folders[root] = _HOLDERS[root][0]._folders[root]
+                _HOLDERS[root].append(self)
+
     def discard(self, root: Path) -> None:
-        self._folders.pop(root)[0].cleanup()
+        with _LOCK:
+            folder, _ = self._folders.pop(root)
+            _HOLDERS[root].remove(self)
+            if not _HOLDERS[root]:
+                del _HOLDERS[root]
+                folder.cleanup()
 
     def clear(self) -> None:
         for root in [*self._folders]:

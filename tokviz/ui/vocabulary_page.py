@@ -12,7 +12,7 @@ from tokviz.formats.sources import Source
 from tokviz.render import charts, findings, page, table
 from tokviz.ui import inspect_page, jobs, pieces_tab, weights_picker
 from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import message
+from tokviz.ui.widgets import lasting, message
 from tokviz.vocabulary import catalogue, embeddings
 from tokviz.vocabulary.lint.linting import lint
 
@@ -41,10 +41,9 @@ def _one_of(sources: dict[str, Source]) -> str:
         "Tokenizer",
         [*sources],
         format_func=lambda name: sources[name].name,
-        key="vocabulary_of",
-        persist_state="session",
         label_visibility="collapsed",
         width=320,
+        **lasting("vocabulary_of"),
     )
 
 

@@ -6,7 +6,7 @@ Streamlit reads labels, captions and alerts as Markdown, so users' text never go
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypedDict, TypeVar
 
 import streamlit as st
 
@@ -34,10 +34,20 @@ def per_session(key: str, create: Callable[[], T]) -> T:
     return value
 
 
+class _Lasting(TypedDict):
+    key: str
+    persist_state: Literal["session"]
+
+
+def lasting(key: str) -> _Lasting:
+    """Arguments for a widget whose value outlasts its page."""
+    return {"key": key, "persist_state": "session"}
+
+
 def encoding_box(key: str, on_change: Callable[[], None] | None = None) -> str:
     encodings = ["utf-8", "utf-16", "cp1252", "cp1251", "gb18030", "shift_jis", "euc_kr"]
     return st.selectbox(
-        "Encoding", encodings, key=key, on_change=on_change, accept_new_options=True
+        "Encoding", encodings, on_change=on_change, accept_new_options=True, **lasting(key)
     )
 
 

@@ -19,13 +19,16 @@ VERSION = 1
 LINK_CHARACTERS = 6000
 
 ROLES = ("system", "user", "assistant", "tool")
-CONTROLS: dict[str, dict[str, type]] = {
-    "regressions": {"diff_tab": str, "engine_text": str, "engine_ids": str},
-    "vocabulary": {"vocabulary_tab": str, "vocabulary_of": str, "search": str, "search_as": str},
-    "languages": {"metric": str},
-    "chat": {"prompt": bool},
+_CORPUS = ["corpus_field", "corpus_group", "corpus_encoding"]
+CONTROLS = {
+    "regressions": ["diff_tab", "engine_text", "engine_ids", "diff_corpus", *_CORPUS],
+    "vocabulary": ["vocabulary_tab", "vocabulary_of", "search", "search_as"],
+    "languages": ["metric", "reference", "stats_corpus", *_CORPUS],
+    "chat": ["prompt"],
 }
-"""By page, the keys of the widgets that are kept."""
+"""By page, the keys of the widgets that are kept. All but `prompt` hold text."""
+LEFT_OUT = "cut"
+"""The parameter that names what a link had no room for."""
 
 _MARK = "tokviz_workspace"
 
@@ -62,9 +65,11 @@ class Workspace:
     def to_params(self) -> dict[str, list[str]]:
         """Without what is too long for a link. The page is the link's path."""
         options = {name: _changed(own) for name, own in self.options.items()}
+        typed = self._typed()
         params = {
             "t": self.tokenizers,
-            **{key: [value] for key, value in self._typed().items() if value is not None},
+            **{key: [value] for key, value in typed.items() if value is not None},
+            LEFT_OUT: [key for key, value in typed.items() if value is None],
             "options": [_compact(options)] if options else [],
             "specials": [] if self.specials else ["0"],
             "yaml": ["1"] * self.yaml,
@@ -80,13 +85,13 @@ class Workspace:
 
     def _typed(self) -> dict[str, str | None]:
         """What users typed, and None for each part that the link has no room left for."""
-        parts = {"messages": self.messages, "controls": self.controls}
+        parts = {"controls": self.controls, "messages": self.messages}
         typed = {key: _compact(part) for key, part in parts.items() if part}
         if self.text is not None:
             typed["text"] = replace_surrogates(self.text[: LINK_CHARACTERS + 1])[0]
-        room = LINK_CHARACTERS
+        room, first = LINK_CHARACTERS, "text" if self.page == "inspect" else "controls"
         kept: dict[str, str | None] = dict.fromkeys(typed)
-        for key, value in typed.items():
+        for key, value in sorted(typed.items(), key=lambda part: part[0] != first):
             if (size := len(quote(value[: room + 1]))) <= room:
                 kept[key], room = value, room - size
         return kept
@@ -134,7 +139,7 @@ def _checked(stored: dict[str, Any], origin: str) -> Workspace:
     if not all(map(_is_message, workspace.messages)):
         raise TokvizError(f'{origin}: its "messages" are damaged.')
     limits.check_size(f"{origin}: its text", len(workspace.text or ""), limits.TEXT_BYTES)
-    types = {key: kind for own in CONTROLS.values() for key, kind in own.items()}
+    types = {key: str for keys in CONTROLS.values() for key in keys} | {"prompt": bool}
     known = {key: own for key, own in workspace.controls.items() if type(own) is types.get(key)}
     return replace(workspace, controls=known)
 

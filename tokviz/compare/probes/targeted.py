@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice, product
 from typing import TypeVar
+from unicodedata import normalize
 
 from tokviz.compare.changes.change import Change
 from tokviz.compare.probes import general
@@ -92,6 +93,10 @@ def nearby(change: Change, surfaces: Surfaces) -> list[str]:
         if n < _MOST_RUN
         for unit in "a1"
         for more in (0, 1)
+    ]
+    # An added token can hide a piece from all but text that the normalizer turns into it.
+    texts += [
+        form for core in cores for form in (normalize("NFD", core), core.upper()) if form != core
     ]
     sides = _SIDES if len(cores) < 100 else _SIDES[:3]
     return texts + [a + core + b for a, b in product(sides, sides) for core in dict.fromkeys(cores)]

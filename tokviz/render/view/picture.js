@@ -1,4 +1,4 @@
-// Saves what the view has drawn as a PNG, at twice the resolution.
+// Saves what is in sight as a PNG, at twice the resolution.
 
 const PICTURE_SCALE = 2;
 const PICTURE_COLOURS = ["--st-background-color", "--st-text-color", "--st-primary-color", "--tokviz-type", "color-scheme"];
@@ -9,7 +9,8 @@ async function savePicture(root) {
   copy.classList.add("picture");
   copy.style.width = `${Math.max(root.offsetWidth, root.querySelector(".frame").scrollWidth + 2)}px`;
   for (const name of PICTURE_COLOURS) copy.style.setProperty(name, theme.getPropertyValue(name));
-  for (const node of copy.querySelectorAll(".block:empty, .tooltip")) node.remove();
+  keepRowsInSight(root.querySelector(".scroller"), copy);
+  copy.querySelector(".tooltip").remove();
   root.after(copy);
   const { offsetWidth: width, offsetHeight: height } = copy;
   copy.remove();
@@ -25,4 +26,14 @@ async function savePicture(root) {
   const canvas = Object.assign(el("canvas"), { width: width * PICTURE_SCALE, height: height * PICTURE_SCALE });
   canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
   Object.assign(el("a"), { href: canvas.toDataURL(), download: "tokens.png" }).click();
+}
+
+/** Rows at the edges stay whole. */
+function keepRowsInSight({ children, scrollTop, clientHeight }, copy) {
+  const rows = [...children].flatMap((block) => [...block.children]);
+  copy.querySelectorAll(".row").forEach((node, n) => {
+    const { offsetTop, offsetHeight } = rows[n];
+    if (offsetTop + offsetHeight <= scrollTop || offsetTop >= scrollTop + clientHeight) node.remove();
+  });
+  for (const block of copy.querySelectorAll(".block:empty")) block.remove();
 }

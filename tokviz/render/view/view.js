@@ -246,8 +246,11 @@ class TokenView {
       N: () => this.#jump(-1),
     }[event.key === " " ? "Enter" : event.key];
     if (!action) return;
-    event.preventDefault();
-    event.stopPropagation();
+    // With nothing pinned, Escape is also for the page around the view.
+    if (event.key !== "Escape" || this.held) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
     action();
   }
 }
