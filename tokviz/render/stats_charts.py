@@ -61,7 +61,7 @@ def premiums(stats: Stats) -> alt.Chart:
         color=by_tokenizer(),
         shape=alt.Shape("count:N", title=None)
         .scale(domain=["fair", "lossy"], range=["circle", "cross"])
-        .legend(orient="bottom", symbolFillColor="#8a8d99"),
+        .legend(orient="bottom", symbolFillColor="#8a8d99", symbolStrokeWidth=0),
         tooltip=["tokenizer", "group", alt.Tooltip("premium", format=".2f"), "count"],
     )
 

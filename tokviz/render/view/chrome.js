@@ -1,6 +1,6 @@
 // What surrounds the tokens: the toolbar's switches, each lane's figures, and the legend.
 
-const KEYS = "Arrow keys move between tokens and tokenizers. Enter pins, and W explains. N and Shift+N jump between disagreements.";
+const KEYS = "Click a token for its details. Arrow keys move, Enter pins, W explains, and N and Shift+N jump between disagreements.";
 
 /** Buttons for a setting: `choices` maps each label to its value. A lone choice toggles. */
 function switches(settings, key, choices, onChange) {
