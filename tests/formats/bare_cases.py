@@ -5,7 +5,7 @@ import json
 import re
 
 import tiktoken
-from hypothesis import assume
+from hypothesis import reject
 from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 from tiktoken_ext.openai_public import r50k_pat_str
 from tokenizers import Tokenizer
@@ -66,7 +66,8 @@ def build(name, folder):
 
     def encode(text, specials):
         # Beside a token that strips, Python counts these four as white space and Rust does not.
-        assume(name not in ("ctc", "byt5") or not re.search("[\x1c-\x1f]", text))
+        if name in ("ctc", "byt5") and re.search("[\x1c-\x1f]", text):
+            reject()
         return native.encode(text, add_special_tokens=specials)
 
     return folder, encode

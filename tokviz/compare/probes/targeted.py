@@ -94,10 +94,6 @@ def nearby(change: Change, surfaces: Surfaces) -> list[str]:
         for unit in "a1"
         for more in (0, 1)
     ]
-    # An added token can hide a piece from all but text that the normalizer turns into it.
-    texts += [
-        form for core in cores for form in (normalize("NFD", core), core.upper()) if form != core
-    ]
     sides = _SIDES if len(cores) < 100 else _SIDES[:3]
     return texts + [a + core + b for a, b in product(sides, sides) for core in dict.fromkeys(cores)]
 
@@ -109,6 +105,8 @@ def competitions(change: Change, surfaces: Surfaces) -> Iterator[list[str]]:
         return
     rivals = [*dict.fromkeys([*surfaces.of(_spread(change.rivals, 20_000)), *focus])]
     yield _in_contexts(_Overlaps(rivals), focus, 4)
+    # An added token can hide a piece from all but text that the normalizer turns into it.
+    yield [form for text in _texts(focus, 2) for form in (normalize("NFD", text), text.upper())]
     cores = focus[:8] + rivals * (len(rivals) < 8)
     holders = sorted((s for s in surfaces.all if any(core in s for core in cores)), key=len)
     yield _texts(_spread(holders, _MOST_JOINS // 4), 4)
