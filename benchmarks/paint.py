@@ -12,7 +12,7 @@ from tests.browser import PASTE, Inspector, app, chromium, free_port, server
 from tokviz.core.samples import topic_samples
 
 TOKENIZERS = ["gpt2", "smollm2", "bert", "xlmr"]
-RUNS = 3
+RUNS = 7
 KEYSTROKES = 100
 SETTLE_MS = 1200
 PATIENCE_SECONDS = 60
