@@ -57,8 +57,7 @@ def main(launch_paths: Sequence[str]) -> None:
         share.presentation()
         gallery.lesson(shelf, name)
         if name != "inspect" and not session.own_document().in_browser:
-            with st.container(key="unseen"):  # The browser keeps the text for a reload.
-                components.editor(session.own_document())
+            components.editor(session.own_document(), unseen=True)
         session.note_left_out()
     session.update_link()  # Also now, since a page can take long.
     current.run()

@@ -12,13 +12,15 @@ from tokviz.ui.document import Document
 from tokviz.ui.widgets import ASSETS
 
 
-def editor(document: Document) -> None:
-    """Draws the editor, and brings the document up to date with it."""
-    document.apply(st.session_state.get("editor", {}).get("edit"))
+def editor(document: Document, unseen: bool = False) -> None:
+    """Draws the editor, and brings the document up to date with it. One that is `unseen` only
+    hands over the text that the browser kept, and keeps the server's."""
+    key = "unseen" if unseen else "editor"
+    document.apply(st.session_state.get(key, {}).get("edit"))
     script = "".join(map(_asset, ["history.js", "text_buffer.js", "editor.js"]))
     mount = st.components.v2.component("tokviz_editor", js=script, css=_asset("editor.css"))
-    data = {**document.for_browser(), "limit": limits.TEXT_BYTES}
-    mount(key="editor", data=data, on_edit_change=_nothing)
+    data = {**document.for_browser(), "limit": limits.TEXT_BYTES, "unseen": unseen}
+    mount(key=key, data=data, on_edit_change=_nothing)
 
 
 def tokens(packed: bytes, key: str) -> None:

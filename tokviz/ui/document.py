@@ -46,7 +46,7 @@ class Document:
         if not edit or edit["revision"] == self._last_edit:
             return
         self._last_edit = edit["revision"]
-        if earlier := _ALIVE.get(edit.get("resume", "")):
+        if self.untouched and (earlier := _ALIVE.get(edit.get("resume", ""))):
             self.replace(earlier.text)
         if edit["base"] not in (None, self.revision):
             self.revision, self.in_browser = _new_revision(), False

@@ -225,6 +225,6 @@ class Link {
 const links = new WeakMap();
 
 export default function ({ parentElement, data, setStateValue }) {
-  if (!links.has(parentElement)) links.set(parentElement, new Link(parentElement));
+  if (!links.has(parentElement)) links.set(parentElement, new Link(data.unseen ? new DocumentFragment() : parentElement));
   Object.assign(links.get(parentElement), { setStateValue }).receive(data);
 }
