@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from tokviz.core import limits
 from tokviz.core.errors import TokvizError
@@ -118,14 +119,10 @@ def _controls(shelf: Shelf, document: Document, analyst: Analyst) -> tuple[bool,
             width=200,
         )
         with st.popover("Open a file", icon=":material/upload_file:"):
-            st.file_uploader(
-                "A text file",
-                key="text_file",
-                on_change=_load_file,
-                args=(document,),
-                max_upload_size=limits.TEXT_BYTES // limits.MB,
+            file = st.file_uploader(
+                "A text file", key="text_file", max_upload_size=limits.TEXT_BYTES // limits.MB
             )
-            encoding_box("encoding", partial(_load_file, document))
+            _load_file(document, file, encoding_box("encoding"))
         download("HTML", report, "tokens.html", "This view as one file that works offline.")
         st.space("stretch")
         specials = st.toggle(
@@ -143,12 +140,16 @@ def _controls(shelf: Shelf, document: Document, analyst: Analyst) -> tuple[bool,
     return specials, as_yaml
 
 
-def _load_file(document: Document) -> None:
-    st.session_state.upload_error = None
-    if file := st.session_state.text_file:
+def _load_file(document: Document, file: UploadedFile | None, encoding: str) -> None:
+    """Once for each file and encoding. A callback would be lost if a rerun cut it short."""
+    given, error = file and (file.file_id, encoding), None
+    if given == st.session_state.get("loaded"):
+        return
+    if file:
         try:
             limits.check_size(file.name, file.size, limits.TEXT_BYTES)
-            encoding, remedy = st.session_state.encoding, "Choose its encoding under Open a file."
+            remedy = "Choose its encoding under Open a file."
             document.replace(decode_text(file.getvalue(), file.name, encoding, remedy))
-        except TokvizError as error:
-            st.session_state.upload_error = str(error)
+        except TokvizError as fault:
+            error = str(fault)
+    st.session_state.update(upload_error=error, loaded=given)

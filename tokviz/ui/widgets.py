@@ -44,11 +44,9 @@ def lasting(key: str) -> _Lasting:
     return {"key": key, "persist_state": "session"}
 
 
-def encoding_box(key: str, on_change: Callable[[], None] | None = None) -> str:
+def encoding_box(key: str) -> str:
     encodings = ["utf-8", "utf-16", "cp1252", "cp1251", "gb18030", "shift_jis", "euc_kr"]
-    return st.selectbox(
-        "Encoding", encodings, on_change=on_change, accept_new_options=True, **lasting(key)
-    )
+    return st.selectbox("Encoding", encodings, accept_new_options=True, **lasting(key))
 
 
 def download(label: str, data: Callable[[], bytes | str], name: str, about: str) -> None:
