@@ -35,7 +35,8 @@ def _card(choice: Choice) -> str:
     }
     roles = [("BOS", card.bos), ("EOS", card.eos), ("padding", card.pad)]
     named = [f"{role} {id}" for role, id in roles if id is not None]
-    if named := named + ["chat template"] * bool(card.chat_template):
+    named += ["chat template"] * bool(card.chat_template)
+    if named:
         rows["Roles"] = ", ".join(named)
     if source.file:
         name = f'<span title="{escape(str(source.file))}">{escape(source.file.name)}</span>'

@@ -22,15 +22,15 @@ def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
     with left:
         if "messages" not in st.session_state:
             conversation.replace(chat.EXAMPLE)
-        st.session_state.example_messages = chat.EXAMPLE
         conversation.form()
+        messages = conversation.messages()
         per_session("prompt", lambda: True)
         prompt = st.toggle("Open the assistant's turn", **lasting("prompt"))
     with right:
         if not able:
             st.caption(f"No chosen tokenizer has a chat template, so this is `{_DEMO}`.")
         for name, source in (able or {_DEMO: shelf.open(_DEMO)}).items():
-            _rendered(name, source, conversation.messages(), prompt)
+            _rendered(name, source, messages, prompt)
 
 
 def _rendered(name: str, source: Source, messages: Sequence[Message], prompt: bool) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import streamlit as st
 
+from tokviz.explain.chat import EXAMPLE
 from tokviz.ui.workspace import ROLES
 
 
@@ -16,7 +17,7 @@ def replace(messages: Iterable[Mapping[str, str]]) -> None:
 
 def edited() -> list[dict[str, str]]:
     """Empty while they are the page's own example."""
-    return [] if (own := messages()) == st.session_state.get("example_messages") else own
+    return [] if (own := messages()) == EXAMPLE else own
 
 
 def messages() -> list[dict[str, str]]:

@@ -66,9 +66,12 @@ def _metric(result: Stats) -> str:
     keys = [key for key in CELL_METRICS if key != "premium" or result.reference]
     if st.session_state.get("metric") not in keys:
         st.session_state.metric = tables.default_metric(result)
-    titles = {key: CELL_METRICS[key].title for key in keys}
     return st.selectbox(
-        "Metric", keys, format_func=titles.__getitem__, width=210, **lasting("metric")
+        "Metric",
+        keys,
+        format_func=lambda key: CELL_METRICS[key].title,
+        width=210,
+        **lasting("metric"),
     )
 
 

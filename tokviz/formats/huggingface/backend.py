@@ -151,9 +151,11 @@ class HuggingFace(Backend):
         encoding = self._observer.encode(text)
         pieces, index = tabulate(np.array(encoding.ids, np.int64), self.known_piece)
         surfaces = [piece.surface for piece in pieces]
+        if not all(surfaces):
+            return None
         lengths = np.array([*map(len, surfaces)], np.int64)
         spelled = np.frombuffer(b"".join(surfaces), np.uint8)[runs(lengths, index)]
-        if not all(surfaces) or spelled.tobytes() != text.encode():
+        if spelled.tobytes() != text.encode():
             return None
         return encoding, end_to_end(pieces, index, lengths[index])
 
