@@ -36,12 +36,14 @@ def tokens(packed: bytes, key: str) -> None:
 
 
 def is_idle(key: str) -> bool:
-    """Whether the token view caused this run, to say that it has painted and typing has paused."""
-    return bool(st.session_state.get(key, {}).get("idle"))
+    """Whether the token view has newly said that it has painted and typing has paused."""
+    reports: list[object] = []
+    on_report(key, "idle", reports.append)
+    return bool(reports)
 
 
 def on_report(key: str, name: str, act: Callable[[dict[str, Any]], None]) -> None:
-    """Acts once on each `state` or `explain` that the token view reports. They are values and not
+    """Acts once on each report of this name from the token view. They are values and not
     triggers, because a trigger is lost when it meets a rerun."""
     report, seen = st.session_state.get(key, {}).get(name), f"{key}-{name}-seen"
     if report is not None and report != st.session_state.get(seen):

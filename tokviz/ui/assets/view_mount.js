@@ -26,7 +26,7 @@ function keepInStep(mount, { revision, state }, setStateValue) {
   };
 }
 
-export default function ({ parentElement, data, setStateValue, setTriggerValue }) {
+export default function ({ parentElement, data, setStateValue }) {
   if (!mounts.has(parentElement)) mounts.set(parentElement, { view: new TokenView(parentElement) });
   const mount = mounts.get(parentElement);
   const { view } = mount;
@@ -43,7 +43,7 @@ export default function ({ parentElement, data, setStateValue, setTriggerValue }
   if (restore && !excerpt) keepInStep(mount, restore, setStateValue);
 
   const report = () => {
-    setTriggerValue("idle", true);
+    setStateValue("idle", { at: Date.now() });
     if (excerpt) mount.timer = setTimeout(report, PAUSE_MS);
   };
   stop();
