@@ -24,7 +24,7 @@ screenshots: browser
 	$(BIN)/python -m scripts.screenshots
 
 demos: .venv/app-ready
-	$(BIN)/python -m tokviz.training.demos
+	$(BIN)/python -m tokviz.building.training.demos
 
 browser: .venv/dev-ready
 	scripts/install-browser.sh

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from benchmarks.texts import write_corpus
 from tests import real
-from tests.compare import pairs
+from tests.analysis.diff import pairs
 
 CORPUS_BYTES = 30_000_000
 LOAD = """

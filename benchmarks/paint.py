@@ -9,7 +9,7 @@ from statistics import median
 from benchmarks.texts import make_text
 from tests import real
 from tests.browser import PASTE, Inspector, app, chromium, free_port, server
-from tokviz.core.samples import topic_samples
+from tokviz.runtime.samples import topic_samples
 
 TOKENIZERS = ["gpt2", "smollm2", "bert", "xlmr"]
 RUNS = 7

@@ -16,7 +16,7 @@ import psutil
 from benchmarks.diff import bare_pass_seconds, command_seconds
 from benchmarks.texts import write_corpus
 from tests import real
-from tests.compare import pairs
+from tests.analysis.diff import pairs
 
 ROOT, BIN = Path(__file__).parent.parent, Path(sys.executable).parent
 ADAPTER = (

@@ -2,7 +2,7 @@
 
 import random
 
-from tokviz.core.samples import parallel_samples, topic_samples
+from tokviz.runtime.samples import parallel_samples, topic_samples
 
 
 def make_text(size, seed):

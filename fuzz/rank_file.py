@@ -9,7 +9,7 @@ import atheris
 
 with atheris.instrument_imports(include=["tokviz"]):
     import tokviz
-    from tokviz.core.errors import TokvizError
+    from tokviz.runtime.errors import TokvizError
 
 # Enough well-formed lines for the file to be taken for a rank file.
 START = b"".join(b"%s %d\n" % (base64.b64encode(bytes([97 + n])), n) for n in range(12))

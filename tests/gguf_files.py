@@ -12,9 +12,9 @@ from sentencepiece import sentencepiece_model_pb2
 from tokenizers import pre_tokenizers
 
 from tests import real
-from tokviz.core.assumptions import Assumptions
-from tokviz.core.errors import TokvizError
+from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.gguf.backend import open_gguf
+from tokviz.runtime.errors import TokvizError
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 ALPHABET = sorted(pre_tokenizers.ByteLevel.alphabet())

@@ -8,7 +8,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 import tokviz
-from tokviz.formats.addresses import locate
+from tokviz.loading.names import locate
 
 HUB = {
     "gpt2": ("openai-community/gpt2", "tokenizer.json"),

@@ -16,7 +16,9 @@ def test_an_installed_copy_works_outside_the_checkout(tmp_path):
     command = [target / "bin" / "tokviz", "show", "demo:pa", "--text", "a", "--json"]
     assert json.loads(subprocess.check_output(command, **options))["results"][0]["round_trip"]
 
-    code = "from tokviz.core.resources import *; print(SAMPLE_TEXTS, STREAMLIT_CONFIG, sep='\\n')"
+    code = (
+        "from tokviz.runtime.resources import *; print(SAMPLE_TEXTS, STREAMLIT_CONFIG, sep='\\n')"
+    )
     for line in subprocess.check_output(
         [sys.executable, "-c", code], text=True, **options
     ).splitlines():

@@ -7,7 +7,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, processors, trainer
 from tokenizers import normalizers as n
 from tokenizers import pre_tokenizers as p
 
-from tokviz.core.samples import parallel_samples
+from tokviz.runtime.samples import parallel_samples
 
 CORPUS = [
     line for code in ("eng_Latn", "fra_Latn") for line in parallel_samples()[code].splitlines()

@@ -7,22 +7,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from tokviz.compare import diffing
-from tokviz.compare.result import Diff
-from tokviz.core.assumptions import check_used
-from tokviz.core.errors import TokvizError
-from tokviz.core.tokenization import Tokenization
+from tokviz.analysis.diff import diffing
+from tokviz.analysis.diff.result import Diff
+from tokviz.analysis.lint import linting
+from tokviz.analysis.lint.finding import Lint
+from tokviz.analysis.stats.result import Stats
+from tokviz.analysis.stats.stats import stats as measure
 from tokviz.corpus.reading import Corpus
-from tokviz.encoding.ids import as_id_list
-from tokviz.encoding.tokenizer import Tokenizer
-from tokviz.formats.addresses import Address, locate
-from tokviz.formats.sources import Source, open_source, tell_apart
-from tokviz.formats.weights import locate_weights
-from tokviz.metrics.result import Stats
-from tokviz.metrics.stats import stats as measure
-from tokviz.render import diff_html, findings, page, stats_output
-from tokviz.vocabulary.lint import linting
-from tokviz.vocabulary.lint.finding import Lint
+from tokviz.formats.assumptions import check_used
+from tokviz.loading.handle import Source, open_source, tell_apart
+from tokviz.loading.ids import as_id_list
+from tokviz.loading.names import Address, locate
+from tokviz.loading.tokenizer import Tokenizer
+from tokviz.loading.weights import locate_weights
+from tokviz.model.tokenization import Tokenization
+from tokviz.render.html import diff as diff_html
+from tokviz.render.html import lint as lint_html
+from tokviz.render.html import page
+from tokviz.render.html import stats as stats_html
+from tokviz.runtime.errors import TokvizError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,12 +69,12 @@ class DiffResult(Diff, _Drawn):
 
 class LintResult(Lint, _Drawn):
     def to_html(self) -> str:
-        return findings.report(self)
+        return lint_html.report(self)
 
 
 class StatsResult(Stats, _Drawn):
     def to_html(self) -> str:
-        return stats_output.report(self)
+        return stats_html.report(self)
 
 
 def load(

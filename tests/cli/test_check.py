@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from tests import real
-from tests.compare.pairs import ROWS, definition, native, save, token
+from tests.analysis.diff.pairs import ROWS, definition, native, save, token
 from tests.formats.test_engines import EXAMPLES, command
-from tokviz.core.resources import DEMOS
+from tokviz.runtime.resources import DEMOS
 
 VERSION_1 = Path(__file__).with_name("snapshot-v1.jsonl")
 TINY = Path(__file__).with_name("snapshot-v1-tokenizer.json")

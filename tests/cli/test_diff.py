@@ -5,9 +5,9 @@ import sys
 import pytest
 
 from tests import real
-from tests.compare.pairs import ROWS, native
-from tokviz.core.resources import DEMOS, SAMPLE_TEXTS
+from tests.analysis.diff.pairs import ROWS, native
 from tokviz.corpus import batch, lines
+from tokviz.runtime.resources import DEMOS, SAMPLE_TEXTS
 
 EXAMPLE = ["demo:bpe", "demo:regressed"]
 

@@ -9,13 +9,13 @@ from contextlib import ExitStack
 import pytest
 
 from tests.browser import TOKVIZ, free_port
-from tokviz.core.resources import SAMPLE_TEXTS
-from tokviz.core.samples import parallel_samples
+from tokviz.analysis.stats.stats import stats
 from tokviz.corpus import lines
 from tokviz.corpus.reading import Corpus
-from tokviz.formats.addresses import locate
-from tokviz.formats.sources import open_source
-from tokviz.metrics.stats import stats
+from tokviz.loading.handle import open_source
+from tokviz.loading.names import locate
+from tokviz.runtime.resources import SAMPLE_TEXTS
+from tokviz.runtime.samples import parallel_samples
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 import tokviz
 from tests import real
 from tests.formats.bare_cases import CONFIG, PAIR, gpt2_ranks, rank_lines
-from tokviz.formats.discovery import discover
+from tokviz.loading.discovery import discover
 
 GPT2, BERT = "openai-community/gpt2", "google-bert/bert-base-uncased"
 SMOLLM2, WHISPER = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai/whisper-tiny"

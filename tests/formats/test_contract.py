@@ -13,8 +13,8 @@ import tokviz
 from tests import real, zoo
 from tests.contract import TRAPS, check_accounting, check_contract, texts
 from tests.formats import bare_cases
-from tokviz.core.resources import DEMOS
-from tokviz.core.samples import parallel_samples, topic_samples
+from tokviz.runtime.resources import DEMOS
+from tokviz.runtime.samples import parallel_samples, topic_samples
 
 DEMO_FILES = {
     "demo:unigram": "sp.model",

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 import tokviz
 from tests import real
 from tests.contract import check_accounting, spans, texts
-from tokviz.core.placing import place
-from tokviz.core.tokenization import Tokenization
-from tokviz.formats.addresses import Address
 from tokviz.formats.engines import child
-from tokviz.formats.sources import open_source
+from tokviz.loading.handle import open_source
+from tokviz.loading.names import Address
+from tokviz.model.tokenization import Tokenization
+from tokviz.offsets.from_ids import place
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples" / "engines"

@@ -9,8 +9,8 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 import tokviz
 from tests import real
 from tests.contract import spans
-from tokviz.core.resources import DEMOS
-from tokviz.training.small import train_small_bpe
+from tokviz.building.training.small import train_small_bpe
+from tokviz.runtime.resources import DEMOS
 
 
 def from_json(tmp_path, **definition):

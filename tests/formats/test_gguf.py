@@ -12,7 +12,7 @@ import tokviz
 from tests import gguf_files, real
 from tests.contract import TRAPS, check_accounting, check_contract, spans, texts
 from tests.gguf_files import CONTROL, NORMAL, UNKNOWN, small_bpe, small_sentencepiece, write
-from tokviz.core.assumptions import Assumptions
+from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.gguf.backend import RECONSTRUCTION, open_gguf
 from tokviz.formats.gguf.header import read_header
 

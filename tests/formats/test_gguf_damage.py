@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.gguf_files import TINY, check_refused_or_working, write
-from tokviz.core.assumptions import Assumptions
-from tokviz.core.errors import TokvizError
+from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.gguf.backend import open_gguf
+from tokviz.runtime.errors import TokvizError
 
 FLOAT, STRING, ARRAY = 6, 8, 9
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests import gguf_files
 from tests.contract import TRAPS
-from tokviz.core.assumptions import Assumptions
+from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.gguf.backend import open_gguf
 from tokviz.formats.gguf.pre_tokenizers import LATER_NAMES, PRE_TOKENIZERS
 

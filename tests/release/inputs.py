@@ -25,7 +25,7 @@ def write_inputs(folder):
     for kind, fields in gguf_files.TINY.items():
         gguf_files.write(folder / f"{kind}.gguf", **fields)
     shutil.copytree(STORED, folder / "stored")
-    shutil.copytree(ROOT / "tests" / "training" / "trained-v1", folder / "trained-v1")
+    shutil.copytree(ROOT / "tests" / "building" / "trained-v1", folder / "trained-v1")
     shutil.copytree(DEMOS / "unigram", folder / "spm")
 
 

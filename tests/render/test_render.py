@@ -5,8 +5,10 @@ import pytest
 
 import tokviz
 from tests import real
-from tokviz.core.piece import Kind, Piece
-from tokviz.render import charts, labels, table
+from tokviz.model.piece import Kind, Piece
+from tokviz.render import tables
+from tokviz.render.charts import tokenizers as charts
+from tokviz.render.text import labels
 
 
 @pytest.mark.parametrize(
@@ -27,7 +29,7 @@ def test_a_piece_label_is_readable(piece, label):
 
 
 def test_the_csv_holds_no_formula():
-    data = table.token_csv(
+    data = tables.token_csv(
         [tokviz.load("demo:codepoint").inspect(""), real.load("gpt2").inspect('a=b@c,"')]
     )
     rows = list(csv.DictReader(io.StringIO(data.decode("utf-8-sig"))))

@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 
 from tests import real
 from tests.browser import Inspector
-from tokviz.core.samples import topic_samples
-from tokviz.ui.document import Document
+from tokviz.runtime.samples import topic_samples
+from tokviz.ui.state.editor_text import Document
 
 
 def expect_text(inspector, text):

@@ -2,7 +2,7 @@ import nbclient
 import nbformat
 from playwright.sync_api import expect
 
-from tokviz.core.resources import SAMPLE_TEXTS
+from tokviz.runtime.resources import SAMPLE_TEXTS
 
 CELLS = {
     'import tokviz; tokviz.show("demo:bpe", "bytes", text="<b>🦙")': ".cell .run",

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from tests import real
 from tests.browser import TOKVIZ, Inspector, app, free_port, server
 from tests.cli.test_hostile_files import BACKTRACKING, LETTERS, STALLING, split
-from tokviz.core.resources import DEMOS
+from tokviz.runtime.resources import DEMOS
 
 ROOT = Path(__file__).parents[2]
 

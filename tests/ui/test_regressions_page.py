@@ -5,9 +5,9 @@ import pytest
 from playwright.sync_api import expect
 
 import tokviz
+from tests.analysis.diff.pairs import save
 from tests.browser import Inspector, app
-from tests.compare.pairs import save
-from tokviz.core.resources import DEMOS
+from tokviz.runtime.resources import DEMOS
 
 
 @pytest.fixture(scope="module")

@@ -12,14 +12,14 @@ from playwright.sync_api import expect
 
 from tests import real
 from tests.browser import TOKVIZ, Inspector, free_port, server
-from tokviz.core import limits
-from tokviz.core.resources import DEMOS
 from tokviz.corpus.reading import Corpus
-from tokviz.formats import sources
-from tokviz.formats.addresses import Address
-from tokviz.ui.sharing import is_loopback
-from tokviz.ui.shelf import Shelf
-from tokviz.ui.uploads import Uploads
+from tokviz.loading import handle
+from tokviz.loading.names import Address
+from tokviz.runtime import limits
+from tokviz.runtime.resources import DEMOS
+from tokviz.ui.access import is_loopback
+from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.uploads import Uploads
 
 APP = Path(__file__).parents[2] / "app.py"
 
@@ -93,9 +93,9 @@ def test_uploads_are_limited(monkeypatch):
 
 
 def test_only_a_few_tokenizers_stay_open():
-    for number in range(3 * sources.KEPT_OPEN):
-        sources.open_cached(replace(Address(), assume=(("n", str(number)),)), ())
-    assert sources.open_cached.cache_info().currsize == sources.KEPT_OPEN
+    for number in range(3 * handle.KEPT_OPEN):
+        handle.open_cached(replace(Address(), assume=(("n", str(number)),)), ())
+    assert handle.open_cached.cache_info().currsize == handle.KEPT_OPEN
 
 
 def test_what_counts_as_loopback():

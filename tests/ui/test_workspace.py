@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from tests.browser import Inspector
-from tokviz.core.resources import SAMPLE_TEXTS
-from tokviz.ui import workspace
-from tokviz.ui.gallery import EXAMPLES
-from tokviz.ui.workspace import Options, Workspace
+from tokviz.runtime.resources import SAMPLE_TEXTS
+from tokviz.ui.state import workspace
+from tokviz.ui.state.workspace import Options, Workspace
+from tokviz.ui.widgets.examples import EXAMPLES
 
 VERSION_1 = Path(__file__).with_name("workspace-v1.tokviz")
 

@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from tokviz.analysis.diff.snapshots.checking import check
 from tokviz.cli import options
 from tokviz.cli.diff import present
 from tokviz.cli.progress import progress_bar
-from tokviz.compare.snapshots.checking import check
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

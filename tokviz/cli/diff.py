@@ -2,13 +2,13 @@
 
 import argparse
 
+from tokviz.analysis.diff.diffing import diff
+from tokviz.analysis.diff.result import Diff
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
-from tokviz.compare.diffing import diff
-from tokviz.compare.result import Diff
 from tokviz.corpus.reading import Corpus
-from tokviz.render import diff_html
-from tokviz.render.diff_terminal import print_diff
+from tokviz.render.html import diff as diff_html
+from tokviz.render.terminal.diff import print_diff
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

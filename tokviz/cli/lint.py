@@ -2,11 +2,11 @@
 
 import argparse
 
+from tokviz.analysis.lint.linting import lint
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
-from tokviz.formats.weights import locate_weights
-from tokviz.render import findings
-from tokviz.vocabulary.lint.linting import lint
+from tokviz.loading.weights import locate_weights
+from tokviz.render.html import lint as lint_html
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +24,9 @@ def run(arguments: argparse.Namespace) -> int:
         (source,) = options.open_sources([arguments.tokenizer], arguments)
         result = lint(source, locate_weights(arguments.weights) if arguments.weights else None)
     if arguments.html:
-        output.write(arguments.html, findings.report(result))
+        output.write(arguments.html, lint_html.report(result))
     if arguments.json:
         output.print_json(result.to_dict())
     else:
-        findings.print_lint(output.Console(), result)
+        lint_html.print_lint(output.Console(), result)
     return int(result.count("error") > 0)

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
-from tokviz.core.errors import TokvizError
+from tokviz.runtime.errors import TokvizError
 
 _COMMANDS = ["serve", "show", "diff", "snapshot", "check", "lint", "stats", "train"]
 
@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
     except TokvizError as error:
-        from tokviz.render.labels import visible
+        from tokviz.render.text.labels import visible
 
         print(f"tokviz: {visible(str(error))}", file=sys.stderr)
         return 2

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from tokviz.cli import output
-from tokviz.core.assumptions import check_used
-from tokviz.core.errors import TokvizError
 from tokviz.corpus.reading import Corpus, Progress
-from tokviz.formats.addresses import locate
-from tokviz.formats.isolation import open_isolated
-from tokviz.formats.sources import Source, tell_apart
+from tokviz.formats.assumptions import check_used
+from tokviz.loading.handle import Source, tell_apart
+from tokviz.loading.isolation import open_isolated
+from tokviz.loading.names import locate
+from tokviz.runtime.errors import TokvizError
 
 NAME_HELP = "a directory, a file, bytes, demo:NAME, hf:OWNER/NAME, transformers:DIR or exec:COMMAND"
 ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."

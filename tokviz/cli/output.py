@@ -7,9 +7,9 @@ from pathlib import Path
 
 import rich.console
 
-from tokviz.core.errors import TokvizError
-from tokviz.core.files import replacing
 from tokviz.render.json_output import to_json
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import replacing
 
 
 class Console(rich.console.Console):

@@ -8,8 +8,8 @@ import threading
 import webbrowser
 from collections.abc import Sequence
 
-from tokviz.core.errors import TokvizError
-from tokviz.core.pools import QUICK
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.pools import QUICK
 
 _PORTS = range(8501, 8601)
 
@@ -28,9 +28,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     # The worker starts on another core, while this process imports only what it needs to listen.
-    QUICK.warm_up("tokviz.encoding.choice", "tokviz.formats.opening")
+    QUICK.warm_up("tokviz.loading.chosen", "tokviz.formats.opening")
     for name in arguments.paths:
-        from tokviz.formats.addresses import locate
+        from tokviz.loading.names import locate
 
         locate(name)
     host = arguments.host

@@ -6,24 +6,25 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from tokviz.analysis.diff.disagreements import compare
+from tokviz.analysis.explain.explanation import Explanation, explain
+from tokviz.analysis.explain.surprisal import Surprisal, surprisal
 from tokviz.cli import options, output
-from tokviz.compare.disagreements import compare
-from tokviz.core import limits, workers
-from tokviz.core.errors import TokvizError
-from tokviz.core.files import decode_text, read_file
-from tokviz.core.tokenization import Tokenization
-from tokviz.core.tracing import trace
-from tokviz.encoding.ids import parse_ids
-from tokviz.encoding.long_values import ROLES
-from tokviz.encoding.preparation import PREPARATIONS, preparation_steps
-from tokviz.encoding.tokenizer import Tokenizer
-from tokviz.explain.explanation import Explanation, explain
-from tokviz.explain.surprisal import Surprisal, surprisal
-from tokviz.formats.isolation import run_isolated
-from tokviz.formats.sources import Source
-from tokviz.formats.weights import locate_weights
-from tokviz.render import page, terminal
-from tokviz.render.explain_terminal import print_explanation
+from tokviz.loading.handle import Source
+from tokviz.loading.ids import parse_ids
+from tokviz.loading.isolation import run_isolated
+from tokviz.loading.rules.long_values import ROLES
+from tokviz.loading.rules.preprocessing import PREPARATIONS, preparation_steps
+from tokviz.loading.tokenizer import Tokenizer
+from tokviz.loading.weights import locate_weights
+from tokviz.model.tokenization import Tokenization
+from tokviz.offsets.tracing import trace
+from tokviz.render.html import page
+from tokviz.render.terminal import tokens as terminal
+from tokviz.render.terminal.explain import print_explanation
+from tokviz.runtime import limits, workers
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import decode_text, read_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

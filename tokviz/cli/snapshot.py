@@ -6,12 +6,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from tokviz.analysis.diff.snapshots.recording import record
 from tokviz.cli import options
 from tokviz.cli.progress import progress_bar
-from tokviz.compare.snapshots.recording import record
-from tokviz.core.wording import counted
-from tokviz.render.labels import visible
-from tokviz.render.terminal import line, print_notices
+from tokviz.render.terminal.tokens import line, print_notices
+from tokviz.render.text.labels import visible
+from tokviz.runtime.wording import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

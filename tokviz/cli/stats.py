@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from tokviz.analysis.stats.stats import stats
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
-from tokviz.metrics.stats import stats
-from tokviz.render import stats_output
+from tokviz.render.html import stats as stats_html
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,11 +33,11 @@ def run(arguments: argparse.Namespace) -> int:
         via = arguments.via and arguments.via.removeprefix("exec:")
         result = stats(sources, corpus, arguments.reference, via)
     if arguments.csv:
-        output.write(arguments.csv, stats_output.to_csv(result))
+        output.write(arguments.csv, stats_html.to_csv(result))
     if arguments.html:
-        output.write(arguments.html, stats_output.report(result))
+        output.write(arguments.html, stats_html.report(result))
     if arguments.json:
         output.print_json(result.to_dict())
     else:
-        stats_output.print_stats(output.Console(), result)
+        stats_html.print_stats(output.Console(), result)
     return 0

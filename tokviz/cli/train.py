@@ -7,12 +7,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from tokviz.building.training.recipes import FLAVORS, Recipe, train
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
-from tokviz.encoding.preparation import PREPARATIONS
-from tokviz.render.labels import visible
-from tokviz.render.terminal import line, print_notices
-from tokviz.training.recipes import FLAVORS, Recipe, train
+from tokviz.loading.rules.preprocessing import PREPARATIONS
+from tokviz.render.terminal.tokens import line, print_notices
+from tokviz.render.text.labels import visible
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from tokviz.core import limits
-from tokviz.core.errors import TokvizError
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
 
 B = TypeVar("B")
 T = TypeVar("T")

@@ -8,11 +8,11 @@ from functools import partial
 from itertools import islice
 from typing import Protocol, TypeVar
 
-from tokviz.core import workers
-from tokviz.core.pools import CORES
 from tokviz.corpus.cluster import map_on_cluster
-from tokviz.formats.isolation import run_isolated, stay_here
-from tokviz.formats.sources import Source
+from tokviz.loading.handle import Source
+from tokviz.loading.isolation import run_isolated, stay_here
+from tokviz.runtime import workers
+from tokviz.runtime.pools import CORES
 
 T = TypeVar("T")
 

@@ -4,10 +4,10 @@ import codecs
 from collections.abc import Iterator
 from typing import IO
 
-from tokviz.core import limits
-from tokviz.core.errors import TokvizError
-from tokviz.core.files import undecodable, unknown_encoding
 from tokviz.corpus.batch import CHARACTERS
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import undecodable, unknown_encoding
 
 
 def blocks(

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
 
-from tokviz.core import limits
-from tokviz.core.errors import TokvizError
-from tokviz.core.files import Roots, confined, may_read, open_binary
-from tokviz.core.text import replace_surrogates
-from tokviz.core.wording import counted, listing
 from tokviz.corpus import records
 from tokviz.corpus.batch import Batch, Document, batched
 from tokviz.corpus.lines import blocks, numbered
+from tokviz.model.text import replace_surrogates
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import Roots, confined, may_read, open_binary
+from tokviz.runtime.wording import counted, listing
 
 Progress = Callable[[int, int], None]
 """Takes the bytes read, and the bytes in all."""

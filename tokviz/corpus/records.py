@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
-from tokviz.core import limits
-from tokviz.core.errors import TokvizError, native_errors
-from tokviz.core.wording import listing
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.wording import listing
 
 Row = tuple[int, list[Any]]
 """A line number, and the values of the fields that were asked for."""

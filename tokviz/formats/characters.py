@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tokviz.core.backend import Backend, Card
-from tokviz.core.definition import Definition, Stage
-from tokviz.core.errors import TokvizError
-from tokviz.core.layout import Fate, Layout, covered, tabulate
-from tokviz.core.piece import Kind, Piece
-from tokviz.core.text import Ints
-from tokviz.formats.json_files import string_list
 from tokviz.formats.roles import conventional_roles
+from tokviz.model.backend import Backend, Card
+from tokviz.model.definition import Definition, Stage
+from tokviz.model.piece import Kind, Piece
+from tokviz.model.spans import Fate, Layout, covered, tabulate
+from tokviz.model.text import Ints
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.json_files import string_list
 
 
 class Characters(Backend):

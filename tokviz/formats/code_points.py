@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tokviz.core.backend import Backend, Card
-from tokviz.core.definition import Definition
-from tokviz.core.errors import TokvizError
-from tokviz.core.layout import Fate, Layout, end_to_end, tabulate
-from tokviz.core.piece import Kind, Piece
-from tokviz.core.text import Ints, byte_offsets
-from tokviz.formats.json_files import string_list
+from tokviz.model.backend import Backend, Card
+from tokviz.model.definition import Definition
+from tokviz.model.piece import Kind, Piece
+from tokviz.model.spans import Fate, Layout, end_to_end, tabulate
+from tokviz.model.text import Ints, byte_offsets
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.json_files import string_list
 
 _UNKNOWN = Piece(0, "<unk>", kind=Kind.UNKNOWN)
 

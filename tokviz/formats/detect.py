@@ -5,10 +5,10 @@ from enum import IntEnum, auto
 from functools import lru_cache
 from pathlib import Path
 
-from tokviz.core.errors import TokvizError
-from tokviz.core.files import Stamp, may_read, open_binary, stamp
-from tokviz.formats import neighbours
+from tokviz.formats import config_files
 from tokviz.formats.ranks.rank_file import LINE
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import Stamp, may_read, open_binary, stamp
 
 EXPECTED = (
     "a tokenizer.json, a SentencePiece model, a vocab.json or vocab.txt, a rank file, "
@@ -103,7 +103,7 @@ def tokenizer_files(directory: Path) -> list[Path]:
 
 def _content(path: Path) -> Content | None:
     name = path.name.lower()
-    if name.startswith(".") or name == neighbours.ADDED or _LATER_SHARD.search(name):
+    if name.startswith(".") or name == config_files.ADDED or _LATER_SHARD.search(name):
         return None
     by_name = CUSTOMARY_NAMES.get(name) or _CUSTOMARY_SUFFIXES.get(path.suffix.lower())
     if name.endswith(("merges.txt", "vocab.bpe")):

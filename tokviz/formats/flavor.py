@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from tokviz.core.backend import Backend, Encoded
-from tokviz.core.definition import Definition, Stage, Stages
-from tokviz.core.errors import TokvizError
-from tokviz.core.layout import Layout
-from tokviz.core.piece import Kind, Piece
-from tokviz.core.text import Ints
-from tokviz.formats.json_files import read_object
+from tokviz.model.backend import Backend, Encoded
+from tokviz.model.definition import Definition, Stage, Stages
+from tokviz.model.piece import Kind, Piece
+from tokviz.model.spans import Layout
+from tokviz.model.text import Ints
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.json_files import read_object
 
 META_FILE = "meta.json"
 MODEL_FILES = {"unigram": "sp.model", "bpe": "tokenizer.json", "pa": "tokenizer.json"}

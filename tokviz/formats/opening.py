@@ -5,28 +5,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tokviz.core.assumptions import Assumptions
-from tokviz.core.backend import Backend
-from tokviz.core.errors import TokvizError
-from tokviz.core.files import decode_text, open_binary, read_file
 from tokviz.formats import detect
+from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.bare import ctc
+from tokviz.formats.bare.builder import checked_ids
 from tokviz.formats.bare.byte_config import open_byte_config
-from tokviz.formats.bare.draft import checked_ids
 from tokviz.formats.bare.merges import open_merges
 from tokviz.formats.bare.word_piece import open_word_piece
 from tokviz.formats.characters import Characters
 from tokviz.formats.code_points import CodePoints
+from tokviz.formats.config_files import FILES, Neighbours
 from tokviz.formats.detect import EXPECTED, Content
 from tokviz.formats.gguf.backend import open_gguf
 from tokviz.formats.huggingface.backend import HuggingFace
-from tokviz.formats.huggingface.disputes import disputes
-from tokviz.formats.json_files import parse_object
-from tokviz.formats.neighbours import FILES, Neighbours
+from tokviz.formats.huggingface.conflicts import disputes
 from tokviz.formats.ranks.rank_file import open_rank_file
 from tokviz.formats.ranks.tekken import open_tekken
 from tokviz.formats.roles import with_roles
 from tokviz.formats.sentencepiece_model import SentencePieceModel
+from tokviz.model.backend import Backend
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import decode_text, open_binary, read_file
+from tokviz.runtime.json_files import parse_object
 
 _RECORD_THEIR_ROLES = ("sentencepiece", "tekken")
 

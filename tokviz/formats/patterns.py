@@ -1,7 +1,7 @@
 """The regexes with which well-known byte-level BPEs cut a text into words."""
 
-from tokviz.core.assumptions import Assumptions
-from tokviz.core.errors import TokvizError
+from tokviz.formats.assumptions import Assumptions
+from tokviz.runtime.errors import TokvizError
 
 _SUFFIX = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"

@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from tokviz.core.backend import Backend, Card
-from tokviz.core.definition import Definition
-from tokviz.core.layout import Layout, end_to_end, tabulate
-from tokviz.core.piece import Piece
-from tokviz.core.text import Ints
+from tokviz.model.backend import Backend, Card
+from tokviz.model.definition import Definition
+from tokviz.model.piece import Piece
+from tokviz.model.spans import Layout, end_to_end, tabulate
+from tokviz.model.text import Ints
 
 # There is no file to store spellings: printable ASCII is itself, the rest is named in hex.
 _SPELLINGS = [chr(byte) if 0x20 <= byte < 0x7F else f"<0x{byte:02X}>" for byte in range(256)]

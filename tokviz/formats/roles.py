@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tokviz.core.backend import Backend, Card
-from tokviz.core.piece import Piece
-from tokviz.formats.neighbours import Neighbours
+from tokviz.formats.config_files import Neighbours
+from tokviz.model.backend import Backend, Card
+from tokviz.model.piece import Piece
 
 _BOTH = "<|endoftext|>"
 CUSTOMARY = {

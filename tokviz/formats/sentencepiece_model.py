@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
-from tokviz.core import limits
-from tokviz.core.alignment import Alignment, Edit
-from tokviz.core.backend import Backend, Card, Encoded
-from tokviz.core.definition import Definition, Stages, Word
-from tokviz.core.errors import native_errors
-from tokviz.core.layout import Fate, Layout, end_to_end, tabulate
-from tokviz.core.piece import Kind, Piece, fallback_piece
-from tokviz.core.text import Ints
-from tokviz.core.walk import walk
 from tokviz.formats import sentencepiece_proto
+from tokviz.model.backend import Backend, Card, Encoded
+from tokviz.model.definition import Definition, Stages, Word
+from tokviz.model.piece import Kind, Piece, fallback_piece
+from tokviz.model.spans import Fate, Layout, end_to_end, tabulate
+from tokviz.model.text import Ints
+from tokviz.offsets.alignment import Alignment, Edit
+from tokviz.offsets.word_spans import walk
+from tokviz.runtime import limits
+from tokviz.runtime.errors import native_errors
 
 _MARKER = "▁"
 _NORMAL, _BYTE = 1, 6

@@ -6,7 +6,7 @@ from typing import Any
 
 from sentencepiece import sentencepiece_model_pb2
 
-from tokviz.core.definition import Definition, Stage, Step
+from tokviz.model.definition import Definition, Stage, Step
 
 ALGORITHMS = {1: "Unigram", 2: "BPE", 3: "Words", 4: "Characters"}
 

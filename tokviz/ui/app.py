@@ -6,22 +6,25 @@ from importlib import import_module
 
 import streamlit as st
 
-from tokviz.encoding.choice import Choice
-from tokviz.render import page
-from tokviz.ui import components, gallery, inspect_page, picker, session, share
-from tokviz.ui.sharing import is_shared
-from tokviz.ui.shelf import Shelf
-from tokviz.ui.widgets import ASSETS, later, per_session, run_pending
+from tokviz.loading.chosen import Choice
+from tokviz.render.html import page
+from tokviz.ui.access import is_shared
+from tokviz.ui.pages.inspect import page as inspect_page
+from tokviz.ui.sidebar import picker, share_menu
+from tokviz.ui.state import session
+from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.widgets import components, examples
+from tokviz.ui.widgets.common import ASSETS, later, per_session, run_pending
 
 _PAGES = {
-    "inspect": "search",
-    "regressions": "difference",
-    "vocabulary": "dictionary",
-    "languages": "translate",
-    "chat": "forum",
-    "train": "model_training",
+    "inspect": ("inspect.page", "search"),
+    "regressions": ("regressions", "difference"),
+    "vocabulary": ("vocabulary.page", "dictionary"),
+    "languages": ("languages", "translate"),
+    "chat": ("chat.page", "forum"),
+    "train": ("train", "model_training"),
 }
-"""Each has a module, `NAME_page`, and an icon."""
+"""Each page's module under `tokviz.ui.pages`, and its icon."""
 
 
 def main(launch_paths: Sequence[str]) -> None:
@@ -44,7 +47,7 @@ def main(launch_paths: Sequence[str]) -> None:
             icon=f":material/{symbol}:",
             url_path=name,
         )
-        for name, symbol in _PAGES.items()
+        for name, (_, symbol) in _PAGES.items()
     }
     current = st.navigation([*pages.values()], position="top")
     name = current.title.lower()
@@ -54,8 +57,8 @@ def main(launch_paths: Sequence[str]) -> None:
     if st.session_state.get("page") != name:  # Components start anew on each visit.
         st.session_state.update(page=name, visit=st.session_state.get("visit", 0) + 1)
     with st.container():
-        share.presentation()
-        gallery.lesson(shelf, name)
+        share_menu.presentation()
+        examples.lesson(shelf, name)
         if name != "inspect" and not session.own_document().in_browser:
             components.editor(session.own_document(), unseen=True)
         session.note_left_out()
@@ -70,4 +73,4 @@ def _draw(name: str, shelf: Shelf, choices: dict[str, Choice]) -> None:
         inspect_page.draw(shelf, [*choices.values()])
     else:
         sources = {key: choice.source for key, choice in choices.items()}
-        import_module(f"tokviz.ui.{name}_page").draw(shelf, sources)
+        import_module(f"tokviz.ui.pages.{_PAGES[name][0]}").draw(shelf, sources)

@@ -9,8 +9,8 @@ from typing import Any
 
 import streamlit as st
 
-from tokviz.core.resources import STREAMLIT_CONFIG
-from tokviz.ui.sharing import is_loopback
+from tokviz.runtime.resources import STREAMLIT_CONFIG
+from tokviz.ui.access import is_loopback
 
 
 def serve(paths: Sequence[str], host: str, port: int, on_start: Callable[[], None]) -> None:

@@ -4,17 +4,17 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from tokviz.core import limits
-from tokviz.core.assumptions import Assumptions
-from tokviz.core.backend import Backend, Encoded
-from tokviz.core.definition import Definition
-from tokviz.core.layout import Layout
-from tokviz.core.text import Ints
-from tokviz.formats.bare.draft import Draft, Ends
+from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.bare.builder import Draft, Ends
+from tokviz.formats.config_files import CONFIG, Mention, Neighbours
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.huggingface.spelling import spell_bytes
 from tokviz.formats.huggingface.steps import byte_level
-from tokviz.formats.neighbours import CONFIG, Mention, Neighbours
+from tokviz.model.backend import Backend, Encoded
+from tokviz.model.definition import Definition
+from tokviz.model.spans import Layout
+from tokviz.model.text import Ints
+from tokviz.runtime import limits
 
 # The tokens that come before the 256 bytes, and the template.
 _FAMILIES: dict[str, tuple[list[str], Ends]] = {

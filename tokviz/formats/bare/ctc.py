@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tokviz.core.assumptions import Assumptions
-from tokviz.core.backend import Backend
-from tokviz.formats.bare.draft import Draft, checked_ids
+from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.bare.builder import Draft, checked_ids
+from tokviz.formats.config_files import CONFIG, Mention, Neighbours
 from tokviz.formats.huggingface import steps
-from tokviz.formats.neighbours import CONFIG, Mention, Neighbours
+from tokviz.model.backend import Backend
 
 
 def is_ctc(ids: dict[str, int], neighbours: Neighbours) -> bool:

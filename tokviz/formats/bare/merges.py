@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from tokviz.core.assumptions import Assumptions
-from tokviz.core.backend import Backend
-from tokviz.core.definition import Step
-from tokviz.core.errors import TokvizError
-from tokviz.core.files import decode_text, read_file
-from tokviz.formats.bare.draft import Draft, Ends, lines
+from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.bare.builder import Draft, Ends, lines
+from tokviz.formats.config_files import Neighbours
 from tokviz.formats.huggingface import steps
-from tokviz.formats.neighbours import Neighbours
 from tokviz.formats.patterns import PATTERNS, choose_pattern
+from tokviz.model.backend import Backend
+from tokviz.model.definition import Step
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import decode_text, read_file
 
 _WORD_END = "</w>"
 _PIPELINES = ["byte-level", "clip", "words", "metaspace"]

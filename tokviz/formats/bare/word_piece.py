@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from tokviz.core.assumptions import Assumptions
-from tokviz.core.backend import Backend
-from tokviz.core.errors import TokvizError
-from tokviz.core.wording import counted
-from tokviz.formats.bare.draft import Draft, lines
-from tokviz.formats.neighbours import Neighbours
+from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.bare.builder import Draft, lines
+from tokviz.formats.config_files import Neighbours
+from tokviz.model.backend import Backend
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.wording import counted
 
 
 def open_word_piece(path: Path, text: str, neighbours: Neighbours, assume: Assumptions) -> Backend:

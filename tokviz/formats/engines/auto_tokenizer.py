@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tokviz.core.backend import Backend, Encoded
-from tokviz.core.definition import Definition, Stages
-from tokviz.core.errors import TokvizError, native_errors
-from tokviz.core.piece import Kind, Piece
 from tokviz.formats.engines.backend import Engine
 from tokviz.formats.huggingface.backend import HuggingFace
+from tokviz.model.backend import Backend, Encoded
+from tokviz.model.definition import Definition, Stages
+from tokviz.model.piece import Kind, Piece
+from tokviz.runtime.errors import TokvizError, native_errors
 
 
 def open_auto_tokenizer(directory: Path, open_own: Callable[[], Backend]) -> Backend:

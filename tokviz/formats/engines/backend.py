@@ -7,12 +7,12 @@ from itertools import groupby
 
 import numpy as np
 
-from tokviz.core.backend import Backend, Card, Encoded
-from tokviz.core.definition import Stages
-from tokviz.core.layout import Fate, Layout, tabulate
-from tokviz.core.piece import Kind, Piece
-from tokviz.core.placing import place
-from tokviz.core.text import Ints
+from tokviz.model.backend import Backend, Card, Encoded
+from tokviz.model.definition import Stages
+from tokviz.model.piece import Kind, Piece
+from tokviz.model.spans import Fate, Layout, tabulate
+from tokviz.model.text import Ints
+from tokviz.offsets.from_ids import place
 
 Encode = Callable[[list[str], bool], Encoded]
 """From texts, and whether to add a template's tokens, to ids."""

@@ -18,9 +18,9 @@ from typing import IO
 
 import numpy as np
 
-from tokviz.core import limits
-from tokviz.core.backend import Encoded
-from tokviz.core.errors import TokvizError
+from tokviz.model.backend import Encoded
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
 
 _PROTOCOL = "It must answer each line with one JSON list of ids, and flush."
 _COMMA = re.compile(rb"(?<!\s)\s*+,\s*+")

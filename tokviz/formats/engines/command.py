@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tokviz.core.backend import Backend, Card, Encoded
-from tokviz.core.errors import TokvizError
 from tokviz.formats.engines.backend import Engine
 from tokviz.formats.engines.child import Child
+from tokviz.model.backend import Backend, Card, Encoded
+from tokviz.runtime.errors import TokvizError
 
 
 def open_command(command: str, vocabulary: tuple[str, Backend] | None) -> Backend:

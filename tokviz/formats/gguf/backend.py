@@ -7,11 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tokviz.core.assumptions import Assumptions
-from tokviz.core.backend import Backend
-from tokviz.core.definition import Definition, Step
-from tokviz.core.errors import TokvizError
-from tokviz.core.piece import Piece
+from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.gguf import definitions
 from tokviz.formats.gguf.header import Header, read_header, readable
 from tokviz.formats.gguf.merges import Merges, can_try_unchecked, read_merges, usable
@@ -23,7 +19,7 @@ from tokviz.formats.gguf.roles import (
     sentencepiece_roles,
     wordpiece_roles,
 )
-from tokviz.formats.gguf.sentencepiece_kind import GgufSentencePiece
+from tokviz.formats.gguf.sentencepiece_backend import GgufSentencePiece
 from tokviz.formats.gguf.vocabulary import (
     MARKER,
     PREFIX,
@@ -33,6 +29,10 @@ from tokviz.formats.gguf.vocabulary import (
 )
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.huggingface.spelling import Spelling
+from tokviz.model.backend import Backend
+from tokviz.model.definition import Definition, Step
+from tokviz.model.piece import Piece
+from tokviz.runtime.errors import TokvizError
 
 RECONSTRUCTION = (
     "This is a reconstruction of llama.cpp's tokenizer from the GGUF file, not llama.cpp itself."

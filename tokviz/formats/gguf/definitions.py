@@ -1,7 +1,5 @@
 """A BPE or WordPiece vocabulary as the `tokenizer.json` that behaves like llama.cpp."""
 
-from tokviz.core import limits
-from tokviz.core.definition import Step
 from tokviz.formats.gguf import patterns
 from tokviz.formats.gguf.header import Header
 from tokviz.formats.gguf.merges import Merges
@@ -10,6 +8,8 @@ from tokviz.formats.gguf.roles import Roles
 from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Vocabulary
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.spelling import spell_bytes
+from tokviz.model.definition import Step
+from tokviz.runtime import limits
 
 _ALPHABET = spell_bytes(bytes([*range(0xC0), *range(0xC2, 0xF5)]))
 """The bytes that UTF-8 uses."""

@@ -9,10 +9,10 @@ from typing import Any, BinaryIO, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tokviz.core import limits
-from tokviz.core.errors import TokvizError
-from tokviz.core.files import open_binary
 from tokviz.formats.gguf.short_strings import short_strings
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import open_binary
 
 MAGIC = b"GGUF"
 CONVERT_AGAIN = "Download or convert the model again."

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokviz.core import limits
-from tokviz.core.errors import TokvizError
-from tokviz.core.piece import Kind, Piece, fallback_piece
 from tokviz.formats.gguf.header import Header, readable
 from tokviz.formats.gguf.token_types import TokenType, correct_types, stripping
 from tokviz.formats.huggingface.spelling import Spelling
+from tokviz.model.piece import Kind, Piece, fallback_piece
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
 
 PREFIX = "tokenizer.ggml."
 MARKER = "\u2581"

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from tokviz.core.backend import Backend, Card, Encoded
-from tokviz.core.definition import Definition, Stages
-from tokviz.core.errors import native_errors
-from tokviz.core.layout import Layout, end_to_end, runs, tabulate
-from tokviz.core.piece import Kind, Piece
-from tokviz.core.repeats import lay_out_once
-from tokviz.core.text import Ints
-from tokviz.formats.huggingface import defining, guards
+from tokviz.formats.huggingface import definitions, guards
 from tokviz.formats.huggingface.observer import Observer, normalizer_steps
 from tokviz.formats.huggingface.spans import Placer
 from tokviz.formats.huggingface.spelling import Spelling, step_settings
 from tokviz.formats.roles import conventional_roles
+from tokviz.model.backend import Backend, Card, Encoded
+from tokviz.model.definition import Definition, Stages
+from tokviz.model.piece import Kind, Piece
+from tokviz.model.spans import Layout, end_to_end, runs, tabulate
+from tokviz.model.text import Ints
+from tokviz.offsets.repeated_words import lay_out_once
+from tokviz.runtime.errors import native_errors
 
 _ID_RANGE = 2**32
 _LONG = 20_000
@@ -119,7 +119,7 @@ class HuggingFace(Backend):
 
     @cached_property
     def definition(self) -> Definition:
-        definition = defining.read(self._native, json.loads(self._text))
+        definition = definitions.read(self._native, json.loads(self._text))
         return replace(definition, build=self._altered)
 
     def _altered(self, definition: Definition) -> Backend:
@@ -127,7 +127,7 @@ class HuggingFace(Backend):
         for cached in ("_observer", "_placer", "pieces", "unlimited"):
             vars(twin).pop(cached, None)
         with native_errors(f"{self._path}: not valid with this change"):
-            twin._adopt(*defining.build(definition, self.definition, self._native))
+            twin._adopt(*definitions.build(definition, self.definition, self._native))
         twin.definition = replace(definition, build=twin._altered)
         return twin
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from tokviz.core import limits
-from tokviz.core.errors import TokvizError
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
 
 
 def check_vocabulary(path: Path, definition: dict[str, Any]) -> None:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from tokenizers import Encoding, Tokenizer, normalizers, pre_tokenizers
 
-from tokviz.core.tracing import Rewrite
 from tokviz.formats.huggingface.spelling import step_settings
+from tokviz.offsets.tracing import Rewrite
 
 Split = tuple[str, tuple[int, int], list[Any] | None]
 """A pre-token, the library's idea of its byte span, and its token if it is an added one."""

@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import AddedToken
 
-from tokviz.core.alignment import Alignment
-from tokviz.core.definition import Stages, Word
-from tokviz.core.layout import Fate, Layout, covered, tabulate
-from tokviz.core.piece import Kind, Piece
-from tokviz.core.text import Ints, white_space_bytes
-from tokviz.core.tracing import Rewrite, trace
-from tokviz.core.walk import Span, walk
 from tokviz.formats.huggingface.observer import Observation, Split
 from tokviz.formats.huggingface.spelling import Spelling
+from tokviz.model.definition import Stages, Word
+from tokviz.model.piece import Kind, Piece
+from tokviz.model.spans import Fate, Layout, covered, tabulate
+from tokviz.model.text import Ints, white_space_bytes
+from tokviz.offsets.alignment import Alignment
+from tokviz.offsets.tracing import Rewrite, trace
+from tokviz.offsets.word_spans import Span, walk
 
 
 class _Words(NamedTuple):

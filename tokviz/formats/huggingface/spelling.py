@@ -8,8 +8,8 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from tokviz.core.piece import Kind, Piece, fallback_piece
 from tokviz.formats.huggingface.steps import SEQUENCE_KEYS
+from tokviz.model.piece import Kind, Piece, fallback_piece
 
 _FALLBACK = re.compile("<0x[0-9A-F]{2}>")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tokviz.core.definition import Step
+from tokviz.model.definition import Step
 
 SEQUENCE_KEYS = {
     "normalizer": "normalizers",

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import regex
 
-from tokviz.core import limits
-from tokviz.core.backend import Backend, Card
-from tokviz.core.definition import Definition, Stage, Stages, Word
-from tokviz.core.errors import TokvizError, native_errors
-from tokviz.core.layout import Layout
-from tokviz.core.piece import Kind, Piece
-from tokviz.core.placing import place
-from tokviz.core.text import Ints
 from tokviz.formats.huggingface.spelling import spell_bytes, unspell_bytes
 from tokviz.formats.roles import conventional_roles
+from tokviz.model.backend import Backend, Card
+from tokviz.model.definition import Definition, Stage, Stages, Word
+from tokviz.model.piece import Kind, Piece
+from tokviz.model.spans import Layout
+from tokviz.model.text import Ints
+from tokviz.offsets.from_ids import place
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError, native_errors
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tokviz.core.assumptions import Assumptions
-from tokviz.core.backend import Backend
-from tokviz.core.errors import TokvizError
+from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.config_files import CONFIG, Neighbours
 from tokviz.formats.huggingface.spelling import flatten
-from tokviz.formats.json_files import read_object
-from tokviz.formats.neighbours import CONFIG, Neighbours
 from tokviz.formats.patterns import choose_pattern
 from tokviz.formats.ranks.backend import Ranks, Table
+from tokviz.model.backend import Backend
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.json_files import read_object
 
 LINE = re.compile(rb"[ \t]*([A-Za-z0-9+/]+={0,2}|=)[ \t]+([0-9]{1,18})[ \t]*")
 

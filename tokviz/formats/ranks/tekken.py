@@ -4,10 +4,10 @@ import binascii
 from pathlib import Path
 from typing import Any
 
-from tokviz.core import limits
-from tokviz.core.backend import Backend
-from tokviz.core.errors import TokvizError
 from tokviz.formats.ranks.backend import Ranks, Table
+from tokviz.model.backend import Backend
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
 
 # Files up to version 7 do not list their specials.
 _EARLY_SPECIALS = [

@@ -1,0 +1,104 @@
+import json
+
+import pytest
+
+import tokviz
+from tests import real
+from tests.analysis.diff.pairs import CUT, METASPACE, add_bos, definition, native, save
+
+GPT2, SMOLLM2 = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def serious(name):
+    return {f.code: f for f in tokviz.lint(name).findings if f.severity != "info"}
+
+
+def test_nothing_untrue_of_gpt2():
+    assert serious(real.directory(GPT2)) == {}
+
+
+def test_smollm2():
+    found = serious(real.directory(SMOLLM2))
+    assert found.keys() == {"missing-bytes", "lossy-round-trip", "pad-is-eos"}
+    assert found["missing-bytes"].message.startswith("21 of the 256 bytes")
+    example = found["missing-bytes"].example
+    assert native(real.path("smollm2"))(example)[1] == "ab" != example
+
+
+def test_what_bert_does_by_design_is_info():
+    findings = tokviz.lint(real.directory("google-bert/bert-base-uncased")).findings
+    assert {finding.severity for finding in findings} == {"info"}
+    assert any("“hello, world”" in finding.message for finding in findings)
+
+
+def test_xlm_rs_files_disagree():
+    findings = tokviz.lint(real.directory("FacebookAI/xlm-roberta-base")).findings
+    messages = " ".join(f.message for f in findings if f.code == "files-disagree")
+    assert "ids +1" in messages
+    assert "The normalizers differ" in messages
+
+
+def test_the_small_bpe_loses_text_in_silence(run):
+    status, output = run("lint", "demo:small-bpe", "--json")
+    errors = {f["code"]: f["example"] for f in output["findings"] if f["severity"] == "error"}
+    assert status == 1
+    assert tokviz.load("demo:small-bpe").inspect(errors["lossy-round-trip"]).counts.lost_bytes
+
+
+@pytest.mark.parametrize(
+    ("name", "codes"),
+    [
+        ("bytes", set()),
+        ("demo:unigram", set()),
+        ("demo:pa", set()),
+        ("demo:chat", {"double-bos"}),
+        ("demo:codepoint", {"pad-is-unk"}),
+        ("demo:char", {"lossy-round-trip"}),
+        ("demo:regressed", {"unreachable-token"}),
+    ],
+)
+def test_the_demos(name, codes):
+    assert serious(name).keys() == codes
+
+
+def wrong_bos(tree):
+    add_bos(tree)
+    tree["post_processor"]["special_tokens"]["<s>"]["ids"] = [2]
+
+
+PADDING = {"strategy": {"Fixed": 8}, "direction": "Right", "pad_type_id": 0}
+
+
+@pytest.mark.parametrize(
+    ("code", "change"),
+    [
+        ("byte-fallback-off", lambda tree: tree["model"].update(byte_fallback=False)),
+        ("missing-bytes", lambda tree: tree["model"]["vocab"].pop("<0x0A>")),
+        ("id-gap", lambda tree: tree["model"]["vocab"].update({"<0x0A>": 40000})),
+        ("duplicate-id", lambda tree: tree["model"]["vocab"].update(zzzz=500)),
+        ("baked-truncation", lambda tree: tree.update(truncation=CUT)),
+        ("baked-padding", lambda t: t.update(padding=PADDING | {"pad_id": 1, "pad_token": "<s>"})),
+        ("pad-is-unk", lambda t: t.update(padding=PADDING | {"pad_id": 0, "pad_token": "<unk>"})),
+        ("encoding-fails", lambda tree: tree.update(truncation=CUT | {"strategy": "OnlySecond"})),
+        ("baked-dropout", lambda tree: tree["model"].update(dropout=0.1)),
+        ("template-id-mismatch", wrong_bos),
+        ("lossy-round-trip", lambda tree: tree.update(decoder=METASPACE)),
+        ("encoding-fails", lambda t: t["model"].update(byte_fallback=False, unk_token="<none>")),
+    ],
+)
+def test_each_fault(code, change, tmp_path):
+    tree = definition("mistral-json")
+    change(tree)
+    finding = serious(save(tree, tmp_path / "t"))[code]
+    assert finding.consequence
+    assert finding.remedy
+
+
+def test_a_stale_merges_file(tmp_path):
+    folder = real.copy(GPT2, tmp_path, "tokenizer.json", "vocab.json", "merges.txt")
+    merges = (folder / "merges.txt").read_text("utf-8")
+    (folder / "merges.txt").write_text(merges.removesuffix("Ġg azed\n"), "utf-8")
+    assert serious(folder)["files-disagree"].example == " gazed"
+    (folder / "merges.txt").write_text(merges, "utf-8")
+    (folder / "tokenizer_config.json").write_text(json.dumps({"do_lower_case": True}))
+    assert "do_lower_case" in serious(folder)["files-disagree"].message

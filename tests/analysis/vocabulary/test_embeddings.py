@@ -1,0 +1,60 @@
+import pytest
+import torch
+from safetensors.torch import save_file
+
+import tokviz
+from tests import real
+from tokviz.analysis.vocabulary import embeddings
+from tokviz.loading import weights
+from tokviz.loading.handle import open_source
+from tokviz.loading.names import Address, locate
+
+# The verified under-trained tokens of GPT-2 in Land and Bartolo's report (cohere-ai/magikarp).
+PUBLISHED = [40241, 30905, 39752, 40240, 30898, 45544, 36173, 30212, 42089, 30897, 30208, 23090]
+PUBLISHED += [37574, 31573, 14827, 42066, 9364, 39749, 39142, 39714, 40219, 30899, 13150, 5815]
+PUBLISHED += [17629, 39655]
+
+
+def test_gpt2_against_the_published_list():
+    source = open_source(Address(real.path("gpt2")))
+    folder = weights.locate_weights("hf:openai-community/gpt2")
+    audit = embeddings.audit(source, folder)
+    assert (audit.rows, audit.ids, audit.tied) == (50257, 50257, True)
+    ids = [candidate.piece.id for candidate in audit.candidates]
+    assert set(ids[: len(PUBLISHED)]) == set(PUBLISHED)
+    assert audit.candidates[0].value == pytest.approx(0.00143921, rel=0.05)
+    near = embeddings.neighbours(source, folder, source.backend.find("ĠMonday"))
+    assert near[0].piece.spelling.endswith("day")
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "pytorch_model.bin"])
+def test_untied_embeddings_go_by_their_norm(file, tmp_path):
+    matrix = torch.randn(1000, 16, generator=torch.Generator().manual_seed(0))
+    matrix[700] /= 100
+    tensors = {"model.embed_tokens.weight": matrix, "lm_head.weight": matrix + 1}
+    (save_file if "safe" in file else torch.save)(tensors, tmp_path / file)
+    audit = embeddings.audit(open_source(locate("demo:yaml")), tmp_path)
+    assert (audit.tied, audit.candidates[0].piece.id) == (False, 700)
+    first = tokviz.lint("demo:yaml", weights=tmp_path).findings[0]
+    assert (first.code, first.severity) == ("embedding-rows", "error")
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_a_pickle_is_never_run(tmp_path):
+    torch.save({"wte.weight": Trap(tmp_path / "ran")}, tmp_path / "pytorch_model.bin")
+    with pytest.raises(ValueError, match="Only plain tensors"):
+        weights.read_matrices(tmp_path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_without_torch(tmp_path, monkeypatch):
+    monkeypatch.setattr(weights, "find_spec", lambda name: None)
+    with pytest.raises(ValueError, match="pip install torch"):
+        weights.read_matrices(tmp_path)

@@ -1,0 +1,1 @@
+"""Everything that reads a tokenizer. Each analysis returns one plain result."""

@@ -1,0 +1,1 @@
+"""Render a conversation with a chat template, and tokenize it."""

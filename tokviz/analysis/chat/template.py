@@ -1,0 +1,69 @@
+"""Render a chat template as transformers does, in a sandbox and a process of its own."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import partial
+from typing import Any, NoReturn
+
+from tokviz.runtime import limits, workers
+from tokviz.runtime.errors import TokvizError, native_errors
+
+Message = Mapping[str, str]
+
+_POOL = workers.Pool(
+    2,
+    workers.Caps(
+        stalled="it did not finish in time. Look for a loop in it.",
+        died="it ran out of memory. Look for a loop or a repeat in it.",
+        time_share=0.25,
+        memory=1000 * limits.MB,
+    ),
+)
+
+
+def render(template: str, messages: Sequence[Message], variables: Mapping[str, object]) -> str:
+    context = {"messages": messages, "tools": None, "documents": None, **variables}
+    return _POOL.run(partial(_render, template, context), "The chat template")
+
+
+def _render(template: str, context: dict[str, object]) -> str:
+    from jinja2 import TemplateSyntaxError, ext, nodes, parser, sandbox  # Only workers need it.
+
+    class Generation(ext.Extension):
+        """Marks the assistant's part for training, and changes nothing in the text."""
+
+        tags = {"generation"}  # noqa: RUF012
+
+        def parse(self, parser: parser.Parser) -> list[nodes.Node]:
+            next(parser.stream)
+            return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+    environment = sandbox.ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[Generation, ext.loopcontrols]
+    )
+    environment.filters["tojson"] = _to_json
+    environment.globals |= {"raise_exception": _refuse, "strftime_now": _now}
+    parts, size = [], 0
+    with native_errors("The chat template failed"):
+        try:
+            compiled = environment.from_string(template)
+        except TemplateSyntaxError as error:
+            raise TokvizError(f"The chat template, line {error.lineno}: {error.message}") from error
+        for part in compiled.generate(context):
+            size += len(part)
+            limits.check_size("The chat template's output", size, limits.CHAT_BYTES)
+            parts.append(part)
+    return "".join(parts)
+
+
+def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
+
+
+def _refuse(message: object) -> NoReturn:
+    raise TokvizError(f"The chat template refuses these messages: {str(message)[:400]}")
+
+
+def _now(format: str) -> str:
+    return datetime.now().strftime(format)

@@ -1,0 +1,72 @@
+"""Train the small families: characters, code points, the small BPE and the YAML tokenizer."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tokenizers import pre_tokenizers, processors, trainers
+
+from tokviz.building.training.flavors import FORMAT_VERSION, byte_level_tokenizer, train_byte_level
+from tokviz.loading.rules import long_values
+
+_CHAT_TEMPLATE = """{{ bos_token }}{% for message in messages %}
+<|im_start|>{{ message.role }}
+{{ message.content }}<|im_end|>
+{% endfor %}
+{% if add_generation_prompt %}
+<|im_start|>assistant
+{% endif %}"""
+
+
+def train_characters(documents: Iterable[str], specials: Sequence[str], out: Path) -> None:
+    itos = [*_alphabet(documents), *specials]
+    _save_vocabulary(
+        out,
+        type="char",
+        itos=itos,
+        stoi={spelling: id for id, spelling in enumerate(itos)},
+        special_tokens=sorted(specials, key=len, reverse=True),
+    )
+
+
+def train_code_points(documents: Iterable[str], out: Path) -> None:
+    _save_vocabulary(out, type="codepoint", id_to_char=_alphabet(documents))
+
+
+def train_small_bpe(documents: Iterable[str], vocab_size: int, out: Path) -> None:
+    """With no initial alphabet and no unknown token, so that unseen bytes vanish."""
+    tokenizer = byte_level_tokenizer(unknown=None)
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
+    trainer = trainers.BpeTrainer(
+        vocab_size=vocab_size, special_tokens=["[PAD]"], show_progress=False
+    )
+    tokenizer.train_from_iterator(documents, trainer)
+    _save(out / "tokenizer.json", tokenizer.to_str())
+
+
+def train_long_value(documents: Iterable[str], vocab_size: int, out: Path) -> None:
+    tokenizer = train_byte_level(documents, vocab_size, long_values.REQUIRED, unknown="[UNK]")
+    _save(out / "tokenizer.json", tokenizer.to_str())
+
+
+def train_chat(documents: Iterable[str], vocab_size: int, out: Path) -> None:
+    """Both its templates add BOS, as those of many published models do."""
+    specials = ["<unk>", "<s>", "<|im_start|>", "<|im_end|>"]
+    tokenizer = train_byte_level(documents, vocab_size, specials, unknown=specials[0])
+    tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
+    _save(out / "tokenizer.json", tokenizer.to_str())
+    config = {"bos_token": "<s>", "eos_token": "<|im_end|>", "chat_template": _CHAT_TEMPLATE}
+    _save(out / "tokenizer_config.json", json.dumps(config, indent=2) + "\n")
+
+
+def _alphabet(documents: Iterable[str]) -> list[str]:
+    return sorted({character for document in documents for character in document})
+
+
+def _save_vocabulary(out: Path, **fields: object) -> None:
+    _save(out / "vocab.json", json.dumps({"version": FORMAT_VERSION, **fields}, ensure_ascii=False))
+
+
+def _save(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")

@@ -1,1 +1,0 @@
-"""Pieces, spans and losses: the data that every other layer shares."""

@@ -1,1 +1,0 @@
-"""The tokenizer object, and the rules that users apply around a tokenizer."""

@@ -1,0 +1,94 @@
+"""A `tokenizer.json` in the making: a bare vocabulary, completed from the files beside it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tokviz.formats.config_files import FLAGS, Mention, Neighbours
+from tokviz.formats.huggingface import steps
+from tokviz.formats.huggingface.backend import HuggingFace
+from tokviz.formats.roles import CUSTOMARY
+from tokviz.model.backend import Backend
+from tokviz.model.definition import Step
+from tokviz.runtime.errors import TokvizError
+
+Ends = tuple[Sequence[str], Sequence[str]]
+"""The tokens that a template puts before and after the text."""
+
+
+def lines(text: str) -> list[str]:
+    """Unlike `splitlines`, not at U+2028 and the like, which pieces can hold."""
+    return re.split(r"\r\n|\n", text) if "\n" in text else text.split("\r")
+
+
+def checked_ids(path: Path, entries: Mapping[str, object]) -> dict[str, int]:
+    ids = {piece: id for piece, id in entries.items() if type(id) is int and id >= 0}
+    for piece in entries.keys() - ids.keys():
+        raise TokvizError(
+            f"{path}: the id of {piece[:40]!r} is {str(entries[piece])[:40]}. "
+            "Each id must be a whole number from 0 up."
+        )
+    return ids
+
+
+class Draft:
+    def __init__(self, path: Path, ids: dict[str, int], neighbours: Neighbours) -> None:
+        self.ids = dict(ids)
+        self.added: dict[str, Step] = {}
+        self.notices: list[str] = []
+        self._path, self._neighbours = path, neighbours
+        self._pieces = {id: piece for piece, id in ids.items()}
+        self._next_id = max(self._pieces, default=-1) + 1
+        for token in neighbours.added:
+            self.add(token)
+        for token in neighbours.roles.values():
+            self.add(replace(token, flags=token.flags | {"special": True}))
+        for content in (*filter(None, map(self.role, CUSTOMARY)), *neighbours.chat_markers()):
+            if content in self.ids and content not in self.added:
+                self.add(Mention(content, path.name, flags={"special": True}))
+
+    def add(self, token: Mention) -> None:
+        """A token's first mention sets its id and flags. A later one can make it special."""
+        content = token.content
+        if content not in self.ids:
+            free = token.id is not None and token.id not in self._pieces
+            id = self.ids[content] = token.id if token.id is not None and free else self._next_id
+            self._pieces[id], self._next_id = content, max(self._next_id, id + 1)
+        if token.id not in (None, self.ids[content]):
+            self.notices.append(
+                f"{token.file} gives {content} the id {token.id}, but here it is "
+                f"{self.ids[content]}, to fit {self._path.name}."
+            )
+        flags = self.added.setdefault(content, {})
+        self.added[content] = token.flags | flags
+        self.added[content]["special"] = bool(flags.get("special") or token.flags.get("special"))
+
+    def role(self, role: str) -> str | None:
+        """The token that the config gives this role, or else a customary one that exists."""
+        roles = self._neighbours.roles
+        if token := roles.get({"bos": "cls", "eos": "sep"}.get(role, role)) or roles.get(role):
+            return token.content
+        return next((name for name in CUSTOMARY[role] if name in self.ids), None)
+
+    def open(self, format: str, model: Step, ends: Ends = ((), ()), **stages: Any) -> Backend:
+        backend = HuggingFace(self._path, self.definition(model, ends, **stages))
+        backend.card = replace(backend.card, format=format, notices=self.notices[:10])
+        return backend
+
+    def definition(self, model: Step, ends: Ends, **stages: Any) -> Step:
+        # Added tokens are in the model's vocabulary too, or the library would renumber them.
+        added = [
+            {"id": self.ids[content], "content": content}
+            | dict.fromkeys(FLAGS, False)
+            | {"normalized": not flags["special"]}
+            | flags
+            for content, flags in self.added.items()
+        ]
+        return {
+            "added_tokens": added,
+            "model": model | {"vocab": self.ids},
+            "post_processor": steps.around(*([self.ids[name] for name in end] for end in ends)),
+            **stages,
+        }

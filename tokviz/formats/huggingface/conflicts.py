@@ -1,0 +1,90 @@
+"""Where config files contradict a `tokenizer.json`. Other loaders follow them; tokviz does not."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tokviz.formats.config_files import CONFIG, Neighbours
+from tokviz.formats.huggingface.spelling import flatten
+from tokviz.model.backend import Backend
+from tokviz.runtime.wording import listing
+
+
+def disputes(backend: Backend, definition: dict[str, Any], neighbours: Neighbours) -> list[str]:
+    own = {token["content"]: token for token in definition.get("added_tokens") or []}
+    found = [
+        *_roles(backend, neighbours),
+        *_added(backend, own, neighbours),
+        *_settings(definition, neighbours),
+        *_template(backend, definition, neighbours),
+    ]
+    if split := [marker for marker in neighbours.chat_markers() if backend.find(marker) is None]:
+        found.append(f"The chat template writes {listing(split)}, which the tokenizer lacks")
+    return [f"{dispute}. The tokenizer's own file counts here." for dispute in found]
+
+
+def _roles(backend: Backend, neighbours: Neighbours) -> Iterator[str]:
+    for role, token in neighbours.roles.items():
+        if backend.find(token.content) is None:
+            yield (
+                f"{token.file} makes {token.content} the {role.upper()} token, "
+                "but the tokenizer lacks it"
+            )
+
+
+def _added(backend: Backend, own: dict[str, Any], neighbours: Neighbours) -> Iterator[str]:
+    faults: dict[tuple[str, str], list[str]] = {}
+    for token in neighbours.added:
+        id = backend.find(token.content)
+        if token.content not in own:
+            fault, detail = "adds tokens that the tokenizer does not", ""
+        elif token.id not in (None, id):
+            fault, detail = "gives other ids", f" {token.id} instead of {id}"
+        elif token.id is not None and (
+            flags := [f for f, value in token.flags.items() if value != own[token.content].get(f)]
+        ):
+            fault, detail = "sets other flags", f" ({', '.join(flags)})"
+        else:
+            continue
+        faults.setdefault((token.file, fault), []).append(token.content + detail)
+    for (file, fault), tokens in faults.items():
+        yield f"{file} {fault}: {listing([*dict.fromkeys(tokens)])}"
+
+
+def _settings(definition: dict[str, Any], neighbours: Neighbours) -> Iterator[str]:
+    steps = [*flatten(definition.get("normalizer")), *flatten(definition.get("pre_tokenizer"))]
+    kinds = {step.get("type"): step for step in steps}
+    bert, byte_level = kinds.get("BertNormalizer", {}), kinds.get("ByteLevel", {})
+    own = {
+        "do_lower_case": "Lowercase" in kinds or bool(bert.get("lowercase")),
+        "tokenize_chinese_chars": bert.get("handle_chinese_chars"),
+        "add_prefix_space": byte_level.get("add_prefix_space"),
+        "strip_accents": bert.get("strip_accents"),
+    }
+    if bert and own["strip_accents"] is None:
+        own["strip_accents"] = bert.get("lowercase")
+    if "Precompiled" in kinds:  # Its table may fold case.
+        del own["do_lower_case"]
+    for key, value in own.items():
+        if value is not None and neighbours.config.get(key) is (not value):
+            yield f"{CONFIG} has {key} {_state(not value)}, unlike the tokenizer"
+
+
+def _template(
+    backend: Backend, definition: dict[str, Any], neighbours: Neighbours
+) -> Iterator[str]:
+    if definition.get("padding"):
+        return
+    for role, position in (("bos", 0), ("eos", -1)):
+        wanted, token = neighbours.config.get(f"add_{role}_token"), neighbours.roles.get(role)
+        if isinstance(wanted, bool) and token:
+            ids = backend.encode("a", specials=True).tolist()
+            if wanted != (len(ids) > 1 and ids[position] == backend.find(token.content)):
+                does = "does not add" if wanted else "adds"
+                yield (
+                    f"{CONFIG} has add_{role}_token {_state(wanted)}, "
+                    f"but the tokenizer {does} {token.content}"
+                )
+
+
+def _state(value: bool) -> str:
+    return "on" if value else "off"

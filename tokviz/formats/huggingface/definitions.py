@@ -1,0 +1,197 @@
+"""Between a native tokenizer and its `Definition`.
+
+The library's own serialization is read wherever it is cheap, because it fills in the defaults.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tokenizers import AddedToken, Tokenizer
+
+from tokviz.formats.config_files import FLAGS
+from tokviz.formats.huggingface import steps
+from tokviz.formats.huggingface.spelling import step_settings
+from tokviz.model.definition import TEXT_SLOT, Definition, Stage, Step
+
+_MODEL_SETTINGS = {
+    "BPE": ["unk_token", "continuing_subword_prefix", "end_of_word_suffix"],
+    "WordPiece": ["unk_token", "continuing_subword_prefix", "max_input_chars_per_word"],
+    "WordLevel": ["unk_token"],
+    "Unigram": [],
+}
+_MODEL_SETTINGS["BPE"] += ["fuse_unk", "byte_fallback", "ignore_merges"]
+_PLAIN_STAGES = (Stage.NORMALIZER, Stage.PRE_TOKENIZER, Stage.DECODER)
+_ASIDE_KEYS = ("trim_offsets", "stride", "strategy", "pad_type_id", "pad_token")
+
+
+def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
+    model = stored["model"]
+    kind = type(native.model).__name__
+    settings = {"type": kind} | {key: getattr(native.model, key) for key in _MODEL_SETTINGS[kind]}
+    ids, scores, merges = model["vocab"], {}, []
+    if kind == "Unigram":
+        scores, unknown = dict(ids), model.get("unk_id")
+        settings["unk_token"] = None if unknown is None else ids[unknown][0]
+        settings["byte_fallback"] = bool(model.get("byte_fallback"))
+        ids = {piece: id for id, (piece, _) in enumerate(ids)}
+    elif kind == "BPE":
+        settings = {key: None if value == "" else value for key, value in settings.items()}
+        merges = _merges(model["merges"])
+    raw = {stage: [*step_settings(getattr(native, stage))] for stage in _PLAIN_STAGES}
+    processors = [*step_settings(native.post_processor)]
+    added = {
+        token.content: {"id": id} | {flag: getattr(token, flag) for flag in FLAGS}
+        for id, token in sorted(native.get_added_tokens_decoder().items())
+    }
+    others = [*raw[Stage.DECODER], *processors, native.truncation or {}, native.padding or {}]
+    offsets = [step["trim_offsets"] for step in raw[Stage.PRE_TOKENIZER] if "trim_offsets" in step]
+    aside = {"dropout": model.get("dropout") or None}
+    aside["offsets"] = [*offsets, *filter(None, map(_aside, others))]
+    return Definition(
+        "huggingface",
+        {stage: [_essence(step, stage) for step in found] for stage, found in raw.items()}
+        | {Stage.MODEL: [settings], Stage.POST_PROCESSOR: [*_finishing(native, processors)]},
+        ids,
+        scores,
+        merges,
+        added,
+        aside,
+        [*_claims(native, stored, processors)],
+    )
+
+
+def build(
+    definition: Definition, original: Definition, native: Tokenizer
+) -> tuple[Tokenizer, dict[str, Any]]:
+    """A tokenizer and its model's settings. It shares `native`'s model if that is unchanged."""
+    (settings,) = definition.steps[Stage.MODEL]
+    shared = settings == original.steps[Stage.MODEL][0] and all(
+        getattr(definition, table) is getattr(original, table)
+        for table in ("ids", "scores", "merges")
+    )
+    empty = {"type": "BPE", "vocab": {}, "merges": []}
+    stages = {
+        stage: steps.sequence(stage, [_complete(step) for step in definition.steps_of(stage)])
+        for stage in _PLAIN_STAGES
+    }
+    twin = Tokenizer.from_str(
+        json.dumps(stages | {"model": empty if shared else _model(definition)})
+    )
+    if shared:
+        twin.model = native.model
+    twin.add_tokens(
+        [
+            AddedToken(content, **{flag: token[flag] for flag in FLAGS})
+            for content, token in sorted(definition.added.items(), key=lambda pair: pair[1]["id"])
+        ]
+    )
+    _finish(twin, definition)
+    return twin, settings
+
+
+def _merges(stored: list[Any]) -> list[tuple[str, ...]]:
+    """Of a merge that is listed twice, the library keeps the later rank."""
+    if stored and isinstance(stored[0], str):
+        stored = [merge.split(" ") for merge in stored if not merge.startswith("#version")]
+    return [*dict.fromkeys(map(tuple, reversed(stored)))][::-1]
+
+
+def _essence(step: Step, stage: Stage) -> Step:
+    if step["type"] == "ByteLevel" and stage is Stage.DECODER:
+        return {"type": "ByteLevel"}
+    return {key: value for key, value in step.items() if key != "trim_offsets"}
+
+
+def _complete(step: Step) -> Step:
+    return steps.byte_level() | step if step["type"] == "ByteLevel" else step
+
+
+def _aside(step: Step) -> object:
+    """With a template's tokens left out, since they are renumbered along with the vocabulary."""
+    if step.get("type") == "TemplateProcessing":
+        return [step["single"], step["pair"]]
+    return {
+        key: step[key] for key in (*_ASIDE_KEYS, "add_prefix_space", "use_regex") if key in step
+    }
+
+
+def _claims(
+    native: Tokenizer, stored: dict[str, Any], processors: list[Step]
+) -> Iterator[tuple[str, str, int]]:
+    for step in processors:
+        yield from (
+            ("template", step[role][0], step[role][1]) for role in ("cls", "sep") if role in step
+        )
+        for entry in step.get("special_tokens", {}).values():
+            for token, id in zip(entry["tokens"], entry["ids"], strict=False):
+                if token:
+                    yield "template", token, id
+    if pad := native.padding:
+        yield "padding", pad["pad_token"], pad["pad_id"]
+    for added in stored.get("added_tokens") or []:
+        yield "list of added tokens", added["content"], added["id"]
+
+
+def _finishing(native: Tokenizer, processors: list[Step]) -> Iterator[Step]:
+    def spell(id: int) -> str | int:
+        spelling: str | None = native.id_to_token(id)
+        return id if spelling is None or spelling == TEXT_SLOT else spelling
+
+    if cut := native.truncation:
+        only_second = {"strategy": cut["strategy"]} if cut["strategy"] == "only_second" else {}
+        yield {"type": "Truncation", **_pick(cut, "max_length", "direction"), **only_second}
+    for step in processors:
+        if step["type"] == "TemplateProcessing":
+            names = [part.get("SpecialToken", {}).get("id") for part in step["single"]]
+            runs = [step["special_tokens"][name]["ids"] if name else [None] for name in names]
+            ids = [id for run in runs for id in run]
+        else:
+            ids = [step["cls"][1], None, step["sep"][1]] if "cls" in step else [None]
+        if ids != [None]:
+            yield {
+                "type": "Template",
+                "tokens": [TEXT_SLOT if i is None else spell(i) for i in ids],
+            }
+    if pad := native.padding:
+        lengths = _pick(pad, "length", "pad_to_multiple_of", "direction")
+        yield {"type": "Padding", **lengths, "token": spell(pad["pad_id"])}
+
+
+def _finish(twin: Tokenizer, definition: Definition) -> None:
+    def number(token: str | int) -> int:
+        id = token if isinstance(token, int) else twin.token_to_id(token)
+        return twin.get_vocab_size() if id is None else int(id)
+
+    found = {step["type"]: step for step in definition.steps_of(Stage.POST_PROCESSOR)}
+    templates = [
+        steps.template([None if token == TEXT_SLOT else number(token) for token in step["tokens"]])
+        for step in definition.steps_of(Stage.POST_PROCESSOR)
+        if step["type"] == "Template"
+    ]
+    holder = {"model": {"type": "BPE", "vocab": {}, "merges": []}}
+    holder_text = json.dumps(
+        holder | {"post_processor": steps.sequence("post_processor", templates)}
+    )
+    twin.post_processor = Tokenizer.from_str(holder_text).post_processor
+    if cut := found.get("Truncation"):
+        twin.enable_truncation(**{key: value for key, value in cut.items() if key != "type"})
+    if pad := found.get("Padding"):
+        lengths = _pick(pad, "length", "pad_to_multiple_of", "direction")
+        twin.enable_padding(**lengths, pad_id=number(pad["token"]))
+
+
+def _model(definition: Definition) -> Step:
+    (settings,) = definition.steps[Stage.MODEL]
+    if settings["type"] != "Unigram":
+        return settings | {"vocab": definition.ids, "merges": definition.merges}
+    pieces = sorted(definition.ids, key=definition.ids.__getitem__)
+    unknown = settings["unk_token"]
+    return settings | {
+        "vocab": [(piece, definition.scores[piece]) for piece in pieces],
+        "unk_id": pieces.index(unknown) if unknown in definition.ids else None,
+    }
+
+
+def _pick(settings: Mapping[str, Any], *keys: str) -> Step:
+    return {key: settings[key] for key in keys}

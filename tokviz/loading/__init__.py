@@ -1,0 +1,1 @@
+"""Turn a tokenizer's name into a tokenizer, in this process or in a worker."""

@@ -1,0 +1,39 @@
+"""A tokenizer with the options that the user chose for it."""
+
+from functools import partial
+from typing import NamedTuple
+
+from tokviz.loading.handle import Source
+from tokviz.loading.rules import long_values
+from tokviz.loading.rules.yaml_fields import Field, inspect_yaml
+from tokviz.loading.tokenizer import Tokenizer
+from tokviz.model.tokenization import Tokenization
+
+Outcome = tuple[Tokenization, list[Field] | None]
+"""The tokens, and the scalars if the text was read as YAML."""
+
+
+class Choice(NamedTuple):
+    source: Source
+    bos: bool
+    eos: bool
+    preprocess: str | None
+    max_len: int | None
+
+
+def inspect_choice(choice: Choice, text: str, specials: bool, as_yaml: bool) -> Outcome:
+    inspect = partial(
+        Tokenizer(choice.source).inspect,
+        bos=choice.bos,
+        eos=choice.eos,
+        specials=specials,
+        preprocess=choice.preprocess,
+        max_len=choice.max_len,
+    )
+    if as_yaml and not missing_for_yaml(choice.source):
+        return inspect_yaml(text, inspect)
+    return inspect(text), None
+
+
+def missing_for_yaml(source: Source) -> list[str]:
+    return long_values.missing_tokens(source.backend)

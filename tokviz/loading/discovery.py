@@ -1,0 +1,47 @@
+"""Find the tokenizers under a directory."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from tokviz.formats.detect import tokenizer_files
+from tokviz.loading import hub
+from tokviz.loading.handle import short_name
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import may_read
+
+# Enough for a run's checkpoints or a Hub cache; a whole disk would hold the page up.
+_MOST_DIRECTORIES = 5000
+_SKIPPED = {"blobs", "node_modules", "site-packages", "__pycache__"}
+
+
+def discover(root: Path) -> dict[str, str]:
+    """Each tokenizer's path, with a label for it."""
+    if not root.is_dir():
+        return {str(root): short_name(root)}
+    found: dict[str, str] = {}
+    for directory in islice(_directories(root), _MOST_DIRECTORIES):
+        label = hub.cached_repository(directory) or str(directory.relative_to(root.parent))
+        if label in found.values():  # Another revision of a cached repository.
+            label += f"@{directory.name[:7]}"
+        with suppress(TokvizError):
+            for number, file in enumerate(filter(may_read, tokenizer_files(directory))):
+                if number == 0:
+                    found[str(directory)] = label
+                else:
+                    found[str(file)] = f"{label}/{file.name}"
+    return found
+
+
+def _directories(root: Path) -> Iterator[Path]:
+    seen = set()
+    for directory, below, _ in os.walk(root, followlinks=True):
+        real = os.path.realpath(directory)
+        below[:] = sorted(n for n in below if n not in _SKIPPED and not n.startswith("."))
+        if real in seen or not may_read(Path(real)):
+            below.clear()
+        else:
+            seen.add(real)
+            yield Path(directory)

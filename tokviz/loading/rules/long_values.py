@@ -1,0 +1,37 @@
+"""The long-value rule of YAML models. Their files store neither the role nor the thresholds."""
+
+import numpy as np
+
+from tokviz.model.backend import Backend
+from tokviz.model.spans import Fate, Layout, chain
+from tokviz.runtime.errors import TokvizError
+
+ROLES = ("key", "value")
+REQUIRED = ("[PAD]", "[UNK]", "[MASK]", "[LONG_VALUE]")
+CUT_AT = 64
+REPLACE_FROM = 256
+
+
+def missing_tokens(backend: Backend) -> list[str]:
+    return [spelling for spelling in REQUIRED if backend.find(spelling) is None]
+
+
+def lay_out_in_role(backend: Backend, text: str, role: str, specials: bool) -> Layout:
+    """A key is encoded whole. A value is cut, or replaced by one token, if it is long."""
+    if role not in ROLES:
+        raise TokvizError(f"No role {role!r}. There are {', '.join(ROLES)}.")
+    replacement = backend.find(REQUIRED[-1])
+    if (missing := missing_tokens(backend)) or replacement is None:
+        raise TokvizError(f"The long-value rule needs {', '.join(missing)} in the vocabulary.")
+    size = len(text.encode())
+    if role == "key" or len(text) <= CUT_AT:
+        return backend.lay_out(text, specials)
+    if len(text) < REPLACE_FROM:
+        return chain([(0, backend.lay_out(text[:CUT_AT], specials))], size, Fate.TRUNCATED)
+    return Layout(
+        [backend.known_piece(replacement).as_special()],
+        index=np.array([0]),
+        start=np.array([0]),
+        end=np.array([size]),
+        fate=np.full(size, Fate.REWRITTEN, np.uint8),
+    )

@@ -1,0 +1,25 @@
+"""Text preparations that users' own code applies before a tokenizer."""
+
+import re
+import unicodedata
+from functools import partial
+
+from tokviz.offsets.tracing import Rewrite
+from tokviz.runtime.errors import TokvizError
+
+_collapse = partial(re.compile(r"\s+").sub, " ")
+_blank_punctuation = partial(re.compile(r"[^\w\s]").sub, " ")
+_MATCH: list[Rewrite] = [partial(unicodedata.normalize, "NFKC"), str.strip, str.lower, _collapse]
+
+PREPARATIONS: dict[str, list[Rewrite]] = {
+    "match": _MATCH,
+    "match-nopunct": [*_MATCH, _blank_punctuation, _collapse, str.strip],
+}
+
+
+def preparation_steps(name: str | None) -> list[Rewrite]:
+    if name is None:
+        return []
+    if name not in PREPARATIONS:
+        raise TokvizError(f"No preparation {name!r}. There are {', '.join(PREPARATIONS)}.")
+    return PREPARATIONS[name]

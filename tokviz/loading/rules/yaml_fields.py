@@ -1,0 +1,153 @@
+"""Encode a YAML document as its models do: each key and value on its own, in its role."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import yaml
+
+from tokviz.loading.rules import long_values
+from tokviz.model.spans import Fate, Layout, chain
+from tokviz.model.text import byte_offsets, describe_position, replace_surrogates
+from tokviz.model.tokenization import Tokenization
+from tokviz.offsets.alignment import Alignment
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
+
+# Matching a scalar to its escaped or folded spelling is quadratic; past this it is one rewrite.
+_MOST_MATCHED = 2000
+
+
+class Scalar(NamedTuple):
+    path: str
+    role: str
+    text: str
+    start: int
+    end: int
+    """Its span in the document's characters, with any quotes."""
+
+
+class Field(NamedTuple):
+    path: str
+    role: str
+    characters: int
+    tokens: int
+    outcome: str
+    text: str
+
+
+def inspect_yaml(
+    document: str, inspect: Callable[..., Tokenization]
+) -> tuple[Tokenization, list[Field]]:
+    """The tokens over the document, whose syntax counts as separators, and a row per scalar.
+
+    `inspect` is a tokenizer's method, with any options bound.
+    """
+    document, notices = replace_surrogates(document)
+    limits.check_size("The YAML", len(document.encode()), limits.YAML_BYTES)
+    inspect = cache(inspect)
+    empty = inspect("", role="key")
+    offsets = byte_offsets(document)
+    parts, fields, decoded, cursor = [], [], [], 0
+    for scalar in _scalars(document):
+        result = inspect(scalar.text, role=scalar.role)
+        written = document[scalar.start : scalar.end]
+        parts.append((int(offsets[scalar.start]), _over_written(written, result)))
+        decoded += [
+            document[cursor : scalar.start],
+            written if result.round_trip else result.decoded,
+        ]
+        cursor = scalar.end
+        outcome = _outcome(result.layout) if scalar.role == "value" else "whole"
+        size = len(scalar.text)
+        fields.append(
+            Field(scalar.path, scalar.role, size, len(result.layout), outcome, result.text)
+        )
+    whole = replace(
+        empty,
+        text=document,
+        layout=chain(parts, int(offsets[-1]), Fate.SEPARATOR),
+        decoded="".join([*decoded, document[cursor:]]),
+        notices=[*empty.notices, *notices],
+    )
+    return whole, fields
+
+
+def _outcome(layout: Layout) -> str:
+    if len(layout) == 1 and layout.pieces[layout.index[0]].spelling == long_values.REQUIRED[-1]:
+        return "replaced" if Fate.REWRITTEN in layout.fate else "whole"
+    return "cut" if Fate.TRUNCATED in layout.fate else "whole"
+
+
+def _over_written(written: str, result: Tokenization) -> Layout:
+    """A scalar's layout over its spelling in the document: quoted, escaped or folded."""
+    value = result.text
+    if (at := written.rfind(value)) >= 0:
+        offset = len(written[:at].encode())
+        return chain([(offset, result.layout)], len(written.encode()), Fate.SEPARATOR)
+    edits = [(0, len(written), len(value))]
+    if len(value) < long_values.REPLACE_FROM and len(written) <= _MOST_MATCHED:
+        changes = SequenceMatcher(None, written, value, autojunk=False).get_opcodes()
+        edits = [(a, b, d - c) for change, a, b, c, d in changes if change != "equal"]
+    alignment = Alignment.from_edits(written, value, edits)
+    layout = alignment.project(result.layout)
+    # What the parser removed is syntax, not text that the tokenizer dropped.
+    untouched = replace(result.layout, fate=np.zeros_like(result.layout.fate))
+    layout.fate[alignment.project(untouched).fate == Fate.DROPPED] = Fate.SEPARATOR
+    return layout
+
+
+@dataclass
+class _Collection:
+    path: str
+    is_mapping: bool
+    seen: int = 0
+    key: str = ""
+
+    @property
+    def expects_key(self) -> bool:
+        return self.is_mapping and self.seen % 2 == 0
+
+    @property
+    def next_path(self) -> str:
+        if not self.is_mapping:
+            return f"{self.path}[{self.seen}]"
+        return f"{self.path}.{self.key}" if self.path else self.key
+
+
+def _scalars(document: str) -> Iterator[Scalar]:
+    """From the parser's events alone, so that no tag is constructed and no alias expanded."""
+    open_: list[_Collection] = []
+    for event in _events(document):
+        parent = open_[-1] if open_ else None
+        is_key = parent is not None and parent.expects_key
+        if parent and is_key and isinstance(event, yaml.NodeEvent):
+            parent.key = event.value[:60] if isinstance(event, yaml.ScalarEvent) else "?"
+        path = parent.next_path if parent else ""
+        if isinstance(event, yaml.ScalarEvent) and event.value:
+            assert event.start_mark
+            assert event.end_mark
+            span = event.start_mark.index, event.end_mark.index
+            yield Scalar(path, "key" if is_key else "value", event.value, *span)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_.append(_Collection(path, isinstance(event, yaml.MappingStartEvent)))
+            if len(open_) > limits.YAML_DEPTH:
+                raise TokvizError(f"The YAML is nested more than {limits.YAML_DEPTH} levels deep.")
+        elif isinstance(event, yaml.CollectionEndEvent):
+            open_.pop()
+        if parent and isinstance(event, yaml.NodeEvent):
+            parent.seen += 1
+
+
+def _events(document: str) -> Iterator[yaml.Event]:
+    try:
+        yield from yaml.parse(document, yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        place = describe_position(document, error.problem_mark.index if error.problem_mark else 0)
+        raise TokvizError(f"Not valid YAML at {place}: {error.problem}.") from error
+    except yaml.reader.ReaderError as error:
+        place = describe_position(document, error.position)
+        raise TokvizError(f"Not valid YAML at {place}: a control character.") from error

@@ -1,0 +1,186 @@
+"""The tokenizer object that `tokviz.load` returns."""
+
+import operator
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tokviz.loading.handle import Source
+from tokviz.loading.ids import as_id_list, lay_out_decoded
+from tokviz.loading.rules.long_values import lay_out_in_role
+from tokviz.loading.rules.preprocessing import preparation_steps
+from tokviz.model.backend import Backend
+from tokviz.model.piece import Kind, Piece
+from tokviz.model.spans import Layout, tabulate
+from tokviz.model.text import Ints, replace_surrogates
+from tokviz.model.tokenization import Tokenization
+from tokviz.offsets.tracing import trace
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError, native_errors
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Tokenizer:
+    """Gives the native library's ids. Bad input raises `ValueError`."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.name = source.name
+        self.vocab_size = source.card.vocab_size
+
+    @property
+    def _backend(self) -> Backend:
+        return self._source.backend
+
+    def __repr__(self) -> str:
+        return f"<tokviz tokenizer {self.name!r}, {self.vocab_size:,} ids>"
+
+    def encode(
+        self, text: str, bos: bool = False, eos: bool = False, specials: bool = True
+    ) -> list[int]:
+        """`specials=False` leaves the template's tokens out. `bos` and `eos` add those tokens,
+        unless the template already does."""
+        ids: list[int] = self._encode([text], bos, eos, specials)[0].tolist()
+        return ids
+
+    def encode_batch(
+        self, texts: Iterable[str], bos: bool = False, eos: bool = False, specials: bool = True
+    ) -> list[list[int]]:
+        if isinstance(texts, str):
+            raise TypeError("encode_batch takes several texts; for one, use encode.")
+        return [ids.tolist() for ids in self._encode(texts, bos, eos, specials)]
+
+    def encode_tensor(
+        self, text: str, bos: bool = False, eos: bool = False, specials: bool = True
+    ) -> "torch.Tensor":
+        """The ids as a 1-D int64 tensor."""
+        try:
+            import torch
+        except ImportError as error:
+            raise ImportError("encode_tensor needs torch. Run `pip install torch`.") from error
+        return torch.from_numpy(self._encode([text], bos, eos, specials)[0].astype(np.int64))
+
+    def decode(self, ids: Iterable[Any]) -> str:
+        """The native text for an iterable of ids or a 1-D tensor."""
+        numbers = self._known(ids)
+        with self._running():
+            return self._backend.decode(numbers, keep_specials=False)
+
+    def piece(self, id: int) -> str:
+        """The spelling that the vocabulary stores."""
+        return self._piece(id).spelling
+
+    def piece_bytes(self, id: int) -> bytes:
+        """What the piece stands for; empty for special and unknown pieces."""
+        return self._piece(id).bytes
+
+    def is_byte_piece(self, id: int) -> bool:
+        """Whether it is a fallback piece, or a one-byte piece of a byte-level vocabulary."""
+        return self._piece(id).byte_piece
+
+    def inspect(
+        self,
+        text: str,
+        bos: bool = False,
+        eos: bool = False,
+        specials: bool = True,
+        *,
+        role: str | None = None,
+        max_len: int | None = None,
+        preprocess: str | None = None,
+    ) -> Tokenization:
+        """The tokens and losses that together account for every byte of the text.
+
+        The text goes through `preprocess`, then the long-value rule for its `role`, then the
+        tokenizer. `max_len` keeps the first so many tokens of the result.
+        """
+        text, notices = replace_surrogates(text)
+        limits.check_size("The text", len(text.encode()), limits.TEXT_BYTES)
+        if max_len is not None and max_len < 0:
+            raise TokvizError(f"The maximum length cannot be negative, and {max_len} is.")
+        prepared = trace(text, preparation_steps(preprocess))
+        with self._running():
+            if role is None:
+                layout = self._backend.lay_out(prepared.text, specials)
+            else:
+                layout = lay_out_in_role(self._backend, prepared.text, role, specials)
+        layout = prepared.project(layout).surround(*self._ends(bos, eos, specials))
+        if max_len is not None:
+            layout = layout.keep(0, max_len)
+        # A template's tokens are no part of the text; a special token typed in it is.
+        added = layout.inserted & layout.where(lambda piece: piece.kind is Kind.SPECIAL)
+        return self._result(text, layout, self._spell(layout.ids[~added].tolist()), notices)
+
+    def inspect_ids(self, ids: Iterable[Any]) -> Tokenization:
+        """The tokens of these ids, over the text that they decode to."""
+        numbers = self._known(ids)
+        pieces, index = tabulate(np.array(numbers, np.int64), self._piece)
+        decoded = self._spell(numbers)
+        layout = lay_out_decoded(decoded, pieces, index)
+        notices = []
+        if numbers not in (self.encode(decoded), self.encode(decoded, specials=False)):
+            notices.append("Encoding the decoded text gives other ids than these.")
+        return self._result(decoded, layout, decoded, notices)
+
+    def _encode(self, texts: Iterable[str], bos: bool, eos: bool, specials: bool) -> list[Ints]:
+        clean = []
+        for text, notices in map(replace_surrogates, texts):
+            clean.append(text)
+            for notice in notices:
+                warnings.warn(notice, UnicodeWarning, stacklevel=3)
+        with self._running():
+            batch = self._backend.encode_batch(clean, specials).split()
+        before, after = ([piece.id for piece in end] for end in self._ends(bos, eos, specials))
+        if before or after:
+            return [np.concatenate([before, ids, after]).astype(np.int64) for ids in batch]
+        return batch
+
+    def _ends(self, bos: bool, eos: bool, specials: bool) -> tuple[list[Piece], list[Piece]]:
+        """The BOS and EOS that were asked for and that the template does not add."""
+        if not (bos or eos):
+            return [], []
+        with self._running():
+            probe = self._backend.lay_out("a", specials)
+        card = self._source.card
+
+        def end(role: str, id: int | None, position: int) -> list[Piece]:
+            if id is None:
+                raise TokvizError(f"{self.name} has no {role} token.")
+            present = id in probe.ids[probe.inserted & (probe.start == position)]
+            return [] if present else [self._piece(id).as_special()]
+
+        return end("BOS", card.bos, 0) if bos else [], end("EOS", card.eos, 1) if eos else []
+
+    def _known(self, ids: Iterable[Any]) -> list[int]:
+        numbers = as_id_list(ids)
+        for id in dict.fromkeys(numbers):
+            self._piece(id)
+        return numbers
+
+    def _piece(self, id: int) -> Piece:
+        piece = self._backend.piece(operator.index(id))
+        if piece is None:
+            raise TokvizError(f"{self.name} has no id {id} among its {self.vocab_size:,} ids.")
+        return piece
+
+    def _spell(self, ids: list[int]) -> str:
+        with self._running():
+            return self._backend.decode(ids, keep_specials=True)
+
+    def _running(self) -> AbstractContextManager[None]:
+        return native_errors(
+            f"{self._source.origin}: the tokenizer failed on this input",
+            "Correct that setting in it, or export it again.",
+        )
+
+    def _result(
+        self, text: str, layout: Layout, decoded: str, notices: Sequence[str]
+    ) -> Tokenization:
+        card = self._source.card
+        notices = [*card.notices, *notices]
+        return Tokenization(self.name, card.format, self.vocab_size, text, layout, decoded, notices)

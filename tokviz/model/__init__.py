@@ -1,0 +1,1 @@
+"""The plain types: pieces, token spans, tokenizations, definitions and the backend protocol."""

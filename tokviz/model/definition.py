@@ -1,0 +1,86 @@
+"""A tokenizer's definition in one shape for every format, so that two can be compared."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from tokviz.model.backend import Backend
+
+Step = dict[str, Any]
+"""A `type`, and its settings as JSON."""
+Merge = tuple[str, ...]
+"""Two pieces; or one, where a format ranks the result and not the pair."""
+
+TEXT_SLOT = "$A"
+"""Stands for the text among the tokens of a `Template` step."""
+
+ASIDES = {
+    "dropout": "BPE dropout, which tokviz switches off,",
+    "offsets": "A setting for offsets, type ids or pairs of texts",
+    "roles": "The choice of BOS, EOS and padding",
+    "spare_ids": "The text of ids that no character gives",
+    "flavor": "The flavor's rule for ids 0 to 3",
+    "single_eos": "ByT5's rule against a second EOS",
+    "llama_cpp": "The decoding, which is llama.cpp's on one side,",
+}
+
+
+class Stage(StrEnum):
+    ADDED_TOKENS = "added_tokens"
+    NORMALIZER = "normalizer"
+    PRE_TOKENIZER = "pre_tokenizer"
+    MODEL = "model"
+    POST_PROCESSOR = "post_processor"
+    DECODER = "decoder"
+    IDS = "ids"
+    UNEXPLAINED = "unexplained"
+
+
+@dataclass(frozen=True)
+class Definition:
+    """Equal definitions treat every text alike. Steps name pieces by spelling, never by id."""
+
+    family: str
+    """Definitions of one family use the same steps and spell their pieces alike."""
+    steps: Mapping[Stage, Sequence[Step]]
+    ids: Mapping[str, int]
+    """Of the model's pieces."""
+    scores: Mapping[str, float] = field(default_factory=dict)
+    merges: Sequence[Merge] = ()
+    """The first applies first."""
+    added: Mapping[str, Step] = field(default_factory=dict)
+    """The `id` and the flags of each token that is matched before the model runs."""
+    aside: Mapping[str, object] = field(default_factory=dict)
+    """Settings that no step records, by their keys in `ASIDES`."""
+    claims: Sequence[tuple[str, str, int]] = field(default=(), compare=False)
+    """Where the file states a token's id a second time: the place, the token and the id."""
+    opaque: bool = False
+    """Whether code around it can do more than it says, so that equality proves nothing."""
+    build: Callable[["Definition"], "Backend"] | None = field(default=None, compare=False)
+    """Makes a tokenizer of an altered definition, where the format can. It is quick if `ids`,
+    `scores` and `merges` are the very objects that are here, and the model's step is equal."""
+
+    def unfinished(self) -> "Definition":
+        """Without the template, truncation and padding."""
+        return replace(self, steps={**self.steps, Stage.POST_PROCESSOR: []})
+
+    def steps_of(self, stage: Stage) -> Sequence[Step]:
+        return self.steps.get(stage, [])
+
+
+class Word(NamedTuple):
+    data: bytes
+    added: bool = False
+    """Whether it is an added token, with any white space that it swallowed."""
+    spelled: str = ""
+    """As the model gets it."""
+    ids: Sequence[int] = ()
+
+
+class Stages(NamedTuple):
+    """A text on its way to the model. A marker such as `▁` is a space here."""
+
+    normalized: str
+    words: Sequence[Word]

@@ -1,0 +1,1 @@
+"""Draw results as Altair charts."""

@@ -1,0 +1,77 @@
+"""The charts of the Languages page."""
+
+import altair as alt
+import pandas as pd
+
+from tokviz.analysis.stats.result import CELL_METRICS, Stats
+from tokviz.render.charts.tokenizers import by_tokenizer
+from tokviz.render.text import stats as tables
+
+SELECTION = "cell"
+
+
+def heat_map(stats: Stats, key: str) -> alt.LayerChart:
+    """A lossy cell is grey, so that it cannot look cheap."""
+    names = tables.arranged(stats)
+    records = [
+        {
+            "tokenizer": row["tokenizer"],
+            "group": row["group"],
+            "label": tables.marked(row, key, len(names) > 1),
+        }
+        | {"value": None if row["lossy"] else row[key], "grey": row["lossy"] or row[key] is None}
+        for row in stats.rows
+    ]
+    frame = pd.DataFrame(records).astype({"value": "float64"})
+    # Vega would paint a missing value as the lowest, whatever the condition says.
+    frame["value"] = frame["value"].fillna(frame["value"].min()).fillna(0)
+    base = alt.Chart(frame).encode(
+        x=alt.X("tokenizer:N", sort=names, title=None).axis(
+            orient="top",
+            labelAngle=0,
+            labelFlush=False,
+            labelOverlap=False,
+            labelLimit={"expr": "bandwidth('x') - 6"},
+        ),
+        y=alt.Y("group:N", sort=None, title=None).axis(
+            labelLimit=220, labelOverlap=False, labelFlush=False
+        ),
+        tooltip=["tokenizer", "group", alt.Tooltip("label", title=CELL_METRICS[key].title)],
+    )
+    scale = alt.Color("value:Q").scale(range=["#fdf6e3", "#fbd08a", "#f0906e"]).legend(None)
+    colour = alt.when("!datum.grey").then(scale).otherwise(alt.value("#c9cbd3"))
+    cells = base.mark_rect(stroke="#8886", cursor="pointer").encode(color=colour)
+    click = alt.selection_point(SELECTION, fields=["tokenizer", "group"])
+    labels = base.mark_text(color="#1d2130", fontSize=13, cursor="pointer").encode(text="label")
+    layers: alt.LayerChart = cells.add_params(click) + labels
+    return layers
+
+
+def premiums(stats: Stats) -> alt.Chart:
+    frame = stats.to_frame()[["tokenizer", "group", "premium", "lossy"]]
+    frame["count"] = frame["lossy"].map({False: "fair", True: "lossy"})
+    points: alt.Chart = alt.Chart(frame, title=f"Premium over {stats.reference}").mark_point(
+        filled=True, size=90, opacity=0.9
+    )
+    return points.encode(
+        y=alt.Y("group:N", title=None)
+        .sort(field="premium", op="mean", order="descending")
+        .axis(grid=True, labelOverlap=False),
+        x=alt.X("premium:Q", title="tokens over the reference's"),
+        color=by_tokenizer(),
+        shape=alt.Shape("count:N", title=None)
+        .scale(domain=["fair", "lossy"], range=["circle", "cross"])
+        .legend(orient="bottom", symbolFillColor="#8a8d99", symbolStrokeWidth=0),
+        tooltip=["tokenizer", "group", alt.Tooltip("premium", format=".2f"), "count"],
+    )
+
+
+def frequencies(stats: Stats) -> alt.Chart:
+    frame = pd.DataFrame(list(stats.frequencies), columns=["tokenizer", "rank", "share"])
+    lines: alt.Chart = alt.Chart(frame, title="Token frequency by rank").mark_line()
+    return lines.encode(
+        x=alt.X("rank:Q").scale(type="log"),
+        y=alt.Y("share:Q", title="share of all tokens").scale(type="log").axis(format="~%"),
+        color=by_tokenizer(),
+        tooltip=["tokenizer", "rank", alt.Tooltip("share", format=".3%")],
+    )

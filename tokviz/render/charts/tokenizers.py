@@ -1,0 +1,78 @@
+"""The charts of the Inspect and Vocabulary pages."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from tokviz.model.tokenization import Tokenization
+
+# From Okabe and Ito's palette for colour-blind readers.
+_COLOURS = {
+    "whole characters": "#0072B2",
+    "partial characters": "#56B4E9",
+    "byte fallback": "#E69F00",
+    "special": "#999999",
+    "unknown": "#D55E00",
+}
+_SERIES = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999"]
+
+
+def counts_frame(results: Sequence[Tokenization]) -> pd.DataFrame:
+    """A row per tokenizer and status. Each token is counted once."""
+    rows = []
+    for result in results:
+        counts = result.counts
+        odd = [counts.partial, counts.byte_fallback, counts.special, counts.unknown]
+        for order, pair in enumerate(zip(_COLOURS, [counts.tokens - sum(odd), *odd], strict=True)):
+            rows.append((result.name, *pair, order, counts.tokens))
+    return pd.DataFrame(rows, columns=["tokenizer", "status", "tokens", "order", "total"])
+
+
+@cache
+def counts_chart() -> dict[str, Any]:
+    """The specification for `counts_frame`. Validating one is slow, so it is built once,
+    without data."""
+    base = alt.Chart().encode(y=alt.Y("tokenizer:N", sort=None, title=None).axis(labelLimit=240))
+    scale = alt.Scale(domain=list(_COLOURS), range=list(_COLOURS.values()))
+    bars = base.mark_bar(size=22).encode(
+        x=alt.X("tokens:Q", title="tokens").axis(tickMinStep=1, tickCount=8),
+        color=alt.Color("status:N", scale=scale, title=None).legend(orient="top"),
+        order="order:Q",
+        tooltip=["tokenizer:N", "status:N", "tokens:Q"],
+    )
+    totals = (
+        base.transform_filter("datum.order == 0")
+        .mark_text(align="left", dx=6, color="#808495", fontWeight="bold", fontSize=13)
+        .encode(x="total:Q", text=alt.Text("total:Q", format=","))
+    )
+    spec: dict[str, Any] = alt.layer(bars, totals).to_dict()
+    return {"layer": [{k: v for k, v in layer.items() if k != "data"} for layer in spec["layer"]]}
+
+
+def by_tokenizer() -> alt.Color:
+    colour = alt.Color("tokenizer:N", sort=None, title=None).scale(range=_SERIES)
+    return colour.legend(orient="top", labelLimit=240, columns=3)
+
+
+def script_chart(shares: pd.DataFrame) -> alt.Chart:
+    bars: alt.Chart = alt.Chart(shares, title="Share of the vocabulary by script").mark_bar()
+    return bars.encode(
+        y=alt.Y("script:N", title=None).sort(field="share", op="max", order="descending"),
+        yOffset=alt.YOffset("tokenizer:N", sort=None),
+        x=alt.X("share:Q", title=None).axis(format="%"),
+        color=by_tokenizer(),
+        tooltip=["tokenizer", "script", "pieces", alt.Tooltip("share", format=".1%")],
+    )
+
+
+def length_chart(shares: pd.DataFrame) -> alt.Chart:
+    lines: alt.Chart = alt.Chart(shares, title="Piece length").mark_line(point=True)
+    return lines.encode(
+        x=alt.X("length:Q", title="bytes (the last includes all longer)").axis(tickMinStep=1),
+        y=alt.Y("share:Q", title=None).axis(format="%"),
+        color=by_tokenizer(),
+        tooltip=["tokenizer", "length", "pieces", alt.Tooltip("share", format=".1%")],
+    )

@@ -1,0 +1,1 @@
+"""Render results as HTML, for the app and for reports that work offline."""

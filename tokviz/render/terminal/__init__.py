@@ -1,0 +1,1 @@
+"""Print results in a terminal, with rich."""

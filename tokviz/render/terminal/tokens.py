@@ -1,0 +1,150 @@
+"""Tokenizations in a terminal."""
+
+from collections.abc import Iterator, Sequence
+from heapq import merge
+
+from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
+from rich.table import Table
+from rich.text import Text
+
+from tokviz.analysis.diff.disagreements import Comparison
+from tokviz.analysis.explain.surprisal import Surprisal
+from tokviz.model.tokenization import Tokenization
+from tokviz.render.text.labels import piece_label, piece_statuses, round_trip_detail, visible
+from tokviz.runtime.wording import counted
+
+_TINTS = [Style.parse(f"black on color({number})") for number in (153, 223, 151, 230, 182)]
+_SCALE = [Style.parse(f"black on color({number})") for number in (255, 230, 222, 215, 209)]
+_SPECIAL = Style.parse("bold bright_white on color(239)")
+_LOST = Style.parse("bold bright_white on color(124)")
+_DIM = Style.parse("dim")
+_MOST_ROWS = 100
+_MOST_LOSSES = 20
+
+
+def print_result(console: Console, result: Tokenization) -> None:
+    counts = result.counts
+    about = f"  {result.format}, {result.vocab_size:,} ids"
+    line(console, Text.assemble((visible(result.name), "bold"), (about, _DIM)))
+    print_notices(console, result.notices)
+    console.print(Segments(_stream(result)), crop=False)
+    if counts.tokens:
+        console.print(_table(result))
+    if counts.tokens > _MOST_ROWS:
+        line(console, Text(f"… {counts.tokens - _MOST_ROWS:,} more; --json lists all.", _DIM))
+    for loss in _losses(result):
+        line(console, loss)
+    line(
+        console,
+        Text(
+            f"{counted(counts.tokens, 'token')}, "
+            f"{counts.bytes_per_token or 0:.2f} bytes per token, "
+            f"{counts.byte_fallback:,} byte fallback, {counts.unknown:,} unknown."
+        ),
+    )
+
+
+def print_round_trip(console: Console, result: Tokenization) -> None:
+    if result.round_trip:
+        line(console, Text("Round-trips.", "green"))
+    else:
+        detail = round_trip_detail(result).replace("\u2068", "").replace("\u2069", "")
+        line(console, Text(f"Does not round-trip. {detail}", "red"))
+
+
+def print_decoded(console: Console, result: Tokenization) -> None:
+    lines = "\n".join(map(visible, result.decoded.split("\n")))
+    line(console, Text.assemble(("Decoded: ", "bold"), lines))
+
+
+def print_surprisal(console: Console, result: Tokenization, surprisal: Surprisal) -> None:
+    labels = [piece_label(piece) for piece in result.layout.pieces]
+    text = Text()
+    for row, bits in zip(result.layout.index.tolist(), surprisal.bits.tolist(), strict=True):
+        text.append(labels[row], _SCALE[sum(bits >= edge for edge in (2, 5, 9, 14))])
+        text.append(f" {bits:.1f} ", _DIM)
+    line(console, text)
+    line(console, Text(f"{surprisal.bits_per_byte or 0:.3f} bits per byte.", "bold"))
+
+
+def print_comparison(console: Console, comparison: Comparison, text: str) -> None:
+    where = ""
+    if len(comparison.start):
+        start, end = int(comparison.start[0]), int(comparison.end[0])
+        where = f"; the first at bytes {start}–{end}: {_excerpt(text.encode(), start, end)}"
+    line(console, Text(f"{comparison.summary}{where}", "bold"))
+
+
+def line(console: Console, text: Text) -> None:
+    console.print(text, soft_wrap=True)
+
+
+def print_notices(console: Console, notices: Sequence[str]) -> None:
+    for notice in notices:
+        line(console, Text(f"Note: {visible(notice)}", "yellow"))
+
+
+def plain_table(texts: Sequence[str], figures: Sequence[str]) -> Table:
+    table = Table(box=None, header_style="dim", pad_edge=False)
+    for heading in texts:
+        table.add_column(heading, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table
+
+
+def _stream(result: Tokenization) -> Iterator[Segment]:
+    """The pieces in order, with the text that no token holds in between."""
+    layout, data = result.layout, result.text.encode()
+    labels = [piece_label(piece) for piece in layout.pieces]
+    styles = [{"special": _SPECIAL, "unknown": _LOST}.get(p.kind) for p in layout.pieces]
+    tokens = (
+        (start, labels[row], styles[row] or _TINTS[number % len(_TINTS)])
+        for number, (row, start) in enumerate(
+            zip(layout.index.tolist(), layout.start.tolist(), strict=True)
+        )
+    )
+    gaps = (
+        (loss.start, f"{loss.kind} {_excerpt(data, loss.start, loss.end)}", _LOST)
+        for loss in result.losses
+        if loss.kind in ("dropped", "truncated")
+    )
+    yield Segment("│", _DIM)
+    for _, label, style in merge(tokens, gaps, key=lambda entry: entry[0]):
+        yield Segment(label, style)
+        yield Segment("│\n│" if label.endswith("↵") else "│", _DIM)
+    yield Segment.line()
+
+
+def _table(result: Tokenization) -> Table:
+    table = Table(box=None, header_style="dim", pad_edge=False)
+    table.add_column("id", justify="right", no_wrap=True)
+    for heading in ("piece", "bytes", "span", "status"):
+        table.add_column(heading, overflow="fold")
+    layout = result.layout
+    for number in range(min(len(layout), _MOST_ROWS)):
+        piece = layout.pieces[layout.index[number]]
+        start, end = layout.start[number], layout.end[number]
+        status = ", ".join(piece_statuses(piece) + ["inserted"] * int(start == end))
+        cells = str(piece.id), visible(piece.spelling), piece.bytes.hex(" "), f"{start}–{end}"
+        table.add_row(*map(Text, cells), Text(status, "yellow"))
+    return table
+
+
+def _losses(result: Tokenization) -> Iterator[Text]:
+    data = result.text.encode()
+    losses = [loss for loss in result.losses if loss.kind != "separator"]
+    for kind, start, end in losses[:_MOST_LOSSES]:
+        yield Text.assemble((kind, "red"), f" bytes {start}–{end}: {_excerpt(data, start, end)}")
+    if len(losses) > _MOST_LOSSES:
+        yield Text(f"… {len(losses) - _MOST_LOSSES:,} more losses; --json lists all.", _DIM)
+    separators: Sequence[int] = [b - a for kind, a, b in result.losses if kind == "separator"]
+    if separators:
+        yield Text(f"separator bytes discarded between words: {sum(separators):,}", _DIM)
+
+
+def _excerpt(data: bytes, start: int, end: int) -> str:
+    text = data[start : min(end, start + 400)].decode(errors="backslashreplace")
+    return f"“{visible(text[:40])}{'…' * (len(text) > 40)}”"

@@ -1,0 +1,1 @@
+"""The sentences and table cells that the terminal and the HTML have in common."""

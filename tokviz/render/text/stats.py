@@ -1,0 +1,103 @@
+"""`stats` as grids of text, for the terminal and for HTML alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tokviz.analysis.stats.result import (
+    CELL_METRICS,
+    LOSSY,
+    RATIO,
+    TOKENIZER_METRICS,
+    Metric,
+    Record,
+    Stats,
+)
+
+LOSSY_MARK, BEST_MARK = "⚠", "★"
+MARKS = f"{BEST_MARK} The fewest tokens. {LOSSY_MARK} {LOSSY}"
+
+
+class Grid(NamedTuple):
+    title: str
+    about: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+def default_metric(stats: Stats) -> str:
+    return "tokens_per_sentence" if stats.reference else "bytes_per_token"
+
+
+def arranged(stats: Stats) -> list[str]:
+    """The tokenizers' names, with flavor directories by flavor and then by condition."""
+    order = sorted(stats.tokenizers, key=lambda own: (own["flavor"] or "~", own["condition"] or ""))
+    return [own["tokenizer"] for own in order]
+
+
+def figure(value: float | None, metric: Metric) -> str:
+    return "–" if value is None else format(value, metric.format)
+
+
+def marked(row: Record, key: str, several: bool) -> str:
+    mark = LOSSY_MARK if row["lossy"] else BEST_MARK if row["best"] and several else ""
+    return f"{mark} {figure(row[key], CELL_METRICS[key])}".strip()
+
+
+def by_group(stats: Stats, key: str) -> Grid:
+    names, metric = arranged(stats), CELL_METRICS[key]
+    cells = {
+        (row["group"], row["tokenizer"]): marked(row, key, len(names) > 1) for row in stats.rows
+    }
+    rows = [[group, *(cells[group, name] for name in names)] for group in _groups(stats)]
+    reference = f" The reference is {stats.reference}." * (
+        key == "premium" and bool(stats.reference)
+    )
+    return Grid(metric.title, metric.definition + reference, ["group", *names], rows)
+
+
+def by_tokenizer(stats: Stats) -> Grid:
+    rows = [
+        [
+            f"{own['tokenizer']} {LOSSY_MARK * own['lossy']}".strip(),
+            *(figure(own[key], metric) for key, metric in TOKENIZER_METRICS.items()),
+        ]
+        for own in stats.tokenizers
+    ]
+    metrics = TOKENIZER_METRICS.values()
+    about = " ".join(f"{metric.title}: {metric.definition}" for metric in metrics)
+    return Grid("By tokenizer", about, ["tokenizer", *(metric.title for metric in metrics)], rows)
+
+
+def ratios(stats: Stats, pairs: Sequence[tuple[str, str]], title: str = "Ratios") -> Grid:
+    cells = {}
+    for own in stats.ratios:
+        a, b, group = own["numerator"], own["denominator"], own["group"]
+        cells[a, b, group], cells[b, a, group] = _ratio(own, 1), _ratio(own, -1)
+    rows = [[group, *(cells[a, b, group] for a, b in pairs)] for group in _groups(stats)]
+    return Grid(title, RATIO, ["group", *(f"{a} / {b}" for a, b in pairs)], rows if pairs else [])
+
+
+def by_condition(stats: Stats) -> Grid:
+    """Each flavor's conditions against each other."""
+    flavors = sorted(
+        (own for own in stats.tokenizers if own["flavor"]), key=lambda own: own["flavor"]
+    )
+    pairs = [
+        (a["tokenizer"], b["tokenizer"])
+        for a in flavors
+        for b in flavors
+        if a["flavor"] == b["flavor"] and (a["condition"] or "") > (b["condition"] or "")
+    ]
+    return ratios(stats, pairs, "Flavor by condition")
+
+
+def _ratio(own: Record, power: int) -> str:
+    if not own["ratio"]:
+        return "–"
+    bounds = sorted(bound**power for bound in own["interval"] or () if bound)
+    interval = f" ({bounds[0]:.3f}–{bounds[1]:.3f})" if len(bounds) == 2 else ""
+    return f"{LOSSY_MARK * own['lossy']} {own['ratio'] ** power:.3f}{interval}".strip()
+
+
+def _groups(stats: Stats) -> list[str]:
+    return [*dict.fromkeys(row["group"] for row in stats.rows)]

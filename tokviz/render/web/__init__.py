@@ -1,0 +1,1 @@
+"""The token view: its JavaScript, and the data that Python sends to it."""

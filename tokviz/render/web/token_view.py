@@ -1,0 +1,134 @@
+"""The token view's code, and the data that it draws. `model.js` reads this format."""
+
+import json
+import math
+import struct
+import zlib
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tokviz.analysis.chat.chat_tokens import Chat
+from tokviz.analysis.diff.disagreements import compare
+from tokviz.analysis.explain.surprisal import Surprisal
+from tokviz.model.piece import Piece
+from tokviz.model.spans import Fate
+from tokviz.model.text import Ints
+from tokviz.model.tokenization import Tokenization
+from tokviz.render.text import labels
+
+_FOLDER = Path(__file__).parent
+_SCRIPTS = (
+    "dom",
+    "model",
+    "colouring",
+    "marks",
+    "scroller",
+    "details",
+    "chrome",
+    "picture",
+    "view",
+)
+_TINTS = 5
+
+
+class Excerpt(NamedTuple):
+    """Where the tokenized text lies in a longer one."""
+
+    byte: int
+    line: int
+
+
+@cache
+def script() -> str:
+    """The files, joined into one scope so that they need no build step. Defines `TokenView`."""
+    return "\n".join((_FOLDER / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+
+
+@cache
+def style() -> str:
+    return (_FOLDER / "view.css").read_text(encoding="utf-8")
+
+
+def pack(results: Sequence[Tokenization], excerpt: Excerpt | None = None, **extra: Any) -> bytes:
+    """A JSON header, then the columns that it lists, each padded to four bytes.
+
+    The results are of one text. `extra` is added to the header.
+    """
+    text = results[0].text if results else ""
+    comparison = compare(results)
+    characters = set(text)
+    columns: list[Ints] = [np.frombuffer(text.encode(), np.uint8)]
+    columns += _spans(comparison.start, comparison.end)
+    for layout in (result.layout for result in results):
+        changes = np.flatnonzero(np.diff(layout.fate, prepend=np.uint8(Fate.KEPT)))
+        columns += [layout.index, *_spans(layout.start, layout.end)]
+        columns += [np.diff(changes, prepend=0), layout.fate[changes]]
+    columns = [*map(_narrow, columns)]
+    header = {
+        "lanes": [_lane(result) for result in results],
+        "summary": comparison.summary,
+        "excerpt": excerpt and excerpt._asdict(),
+        "fates": [fate.name.lower() for fate in Fate],
+        "meanings": labels.MEANINGS,
+        "names": {c: labels.character_name(c) for c in characters},
+        "standIns": {c: label for c in characters if (label := labels.stand_in(c))},
+        "columns": [(column.itemsize, len(column)) for column in columns],
+        **extra,
+    }
+    parts = [json.dumps(header).encode(), *(column.tobytes() for column in columns)]
+    padded = (part + b" " * (-len(part) % 4) for part in parts)
+    return b"".join([struct.pack("<I", len(parts[0])), *padded])
+
+
+def _spans(start: Ints, end: Ints) -> list[Ints]:
+    """As steps and lengths, which mostly fit a byte each."""
+    return [np.diff(start, prepend=0), end - start]
+
+
+def _narrow(column: Ints) -> Ints:
+    fitting = np.promote_types(
+        *map(np.min_scalar_type, (column.min(initial=0), column.max(initial=0)))
+    )
+    return column.astype({"uint8": "<u1", "uint16": "<u2"}.get(fitting.name, "<i4"), copy=False)
+
+
+def pack_chat(chat: Chat) -> bytes:
+    levels = [(0, 0, "overhead"), (1, 2, "content")]
+    return pack(
+        [chat.result], shading={"levels": levels, "values": [(chat.is_content * 1).tolist()]}
+    )
+
+
+def pack_surprisal(result: Tokenization, surprisal: Surprisal) -> bytes:
+    edges = [(0, "under 2 bits"), (2, "2–5"), (5, "5–9"), (9, "9–14"), (14, "14 or more")]
+    levels = [(edge, level, label) for level, (edge, label) in enumerate(edges)]
+    values = [None if math.isnan(bits) else round(bits, 2) for bits in surprisal.bits.tolist()]
+    return pack([result], shading={"levels": levels, "values": [values], "unit": "bits"})
+
+
+def _lane(result: Tokenization) -> dict[str, Any]:
+    return {
+        "name": labels.visible(result.name),
+        "vocabSize": result.vocab_size,
+        "counts": result.counts._asdict(),
+        "mismatch": result.mismatch
+        and {"byte": result.mismatch.byte, "detail": labels.round_trip_detail(result)},
+        "pieces": [_piece(piece) for piece in result.layout.pieces],
+    }
+
+
+@lru_cache(maxsize=100_000)
+def _piece(piece: Piece) -> tuple[object, ...]:
+    """Its tint depends on its text alone, so it is the same in every tokenizer and every run."""
+    return (
+        piece.id,
+        labels.visible(piece.spelling),
+        labels.piece_label(piece),
+        piece.bytes.hex(" ").upper(),
+        labels.piece_statuses(piece),
+        zlib.crc32(piece.bytes.lstrip(b" ")) % _TINTS,
+    )

@@ -1,0 +1,1 @@
+"""What every layer needs: errors, limits, users' files, worker processes and bundled files."""

@@ -1,0 +1,37 @@
+"""Reading the JSON files of a tokenizer directory."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import decode_text, read_file
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    return parse_object(path, decode_text(read_file(path), str(path)))
+
+
+def parse_object(path: Path | str, text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        cut = (
+            "" if text.rstrip().endswith("}") else " The file seems to be cut short: copy it again."
+        )
+        raise TokvizError(f"{path}: not valid JSON: {error}.{cut}") from error
+    except (RecursionError, ValueError) as error:
+        raise TokvizError(f"{path}: the JSON is nested too deeply or has a huge number.") from error
+    if not isinstance(value, dict):
+        raise TokvizError(f"{path}: expected a JSON object, not a {type(value).__name__}.")
+    return value
+
+
+def string_list(path: Path, definition: dict[str, Any], key: str) -> list[str]:
+    value = definition.get(key)
+    if not isinstance(value, list) or not all(isinstance(entry, str) for entry in value):
+        raise TokvizError(f'{path}: "{key}" must be a list of strings.')
+    if re.search("[\ud800-\udfff]", "".join(value)):
+        raise TokvizError(f'{path}: "{key}" holds a lone surrogate, which is not a character.')
+    return value

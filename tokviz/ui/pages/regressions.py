@@ -1,0 +1,149 @@
+"""The Regressions page: where two tokenizers differ, and why."""
+
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from tokviz.analysis.diff import diffing
+from tokviz.analysis.diff.pasted_ids import against_pasted
+from tokviz.analysis.diff.result import Diff
+from tokviz.corpus.reading import Progress
+from tokviz.loading.handle import Source, tell_apart
+from tokviz.loading.ids import parse_ids
+from tokviz.loading.isolation import run_isolated
+from tokviz.render import tables
+from tokviz.render.html import diff as diff_html
+from tokviz.render.web import token_view
+from tokviz.runtime import workers
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.pages.inspect import page as inspect_page
+from tokviz.ui.state import jobs
+from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.widgets import components, corpus_picker
+from tokviz.ui.widgets.common import download, lasting, message, per_session
+
+_EXAMPLE = ["demo:bpe", "demo:regressed"]
+_MOST_ROWS = 50_000
+
+
+def draw(shelf: Shelf, _: dict[str, Source]) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
+        names = _choose(shelf)
+        picked = corpus_picker.pick(shelf, "diff_corpus")
+    if names == _EXAMPLE:
+        st.caption(
+            "An example: `demo:regressed` is `demo:bpe` with four slips. "
+            "Add your own tokenizers in the sidebar, then choose them here."
+        )
+    try:
+        old, new = tell_apart([shelf.open(name) for name in names])
+    except TokvizError as error:
+        message(str(error))
+        return
+
+    def compare(progress: Progress) -> Diff:
+        return diffing.diff(old, new, replace(picked.corpus, progress=progress) if picked else None)
+
+    result = jobs.kept("diff", (old, new, picked and picked.key), "Comparing…", compare)
+    if result is None:
+        return
+    st.html(diff_html.verdict(result))
+    titles = ["Causes", "Vocabulary diff", "Ids from another engine"]
+    causes, vocabulary, pasted = st.tabs(titles, key="diff_tab", on_change="rerun")
+    if causes.open:
+        with causes:
+            _causes(result, names)
+    if vocabulary.open:
+        with vocabulary:
+            _vocabulary(old, new)
+    if pasted.open:
+        with pasted:
+            _pasted(old, new)
+
+
+def _choose(shelf: Shelf) -> list[str]:
+    """At first the sidebar's first two, if the user chose those."""
+    chosen = st.session_state.chosen
+    own = len(chosen) > 1 and (shelf.launched or chosen != shelf.first_choice)
+    if chosen[: len(shelf.first_choice)] == shelf.first_choice and not shelf.launched:
+        chosen = chosen[-2:]
+    names = []
+    for side, default in zip(("Old", "New"), chosen[:2] if own else _EXAMPLE, strict=True):
+        per_session(side, partial(str, default))
+        names.append(
+            st.selectbox(
+                side, [*shelf.labels], format_func=shelf.labels.__getitem__, **lasting(side)
+            )
+        )
+    st.session_state.compared = names
+    return names
+
+
+def _causes(result: Diff, names: list[str]) -> None:
+    for number, cause in enumerate(result.causes, 1):
+        with st.container(border=True):
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                st.html(diff_html.heading(number, cause))
+                inspect_page.open_button(cause.witness, names, f"inspect-{number}")
+            if packed := diff_html.drawn(cause):
+                components.tokens(packed, f"witness-{number}")
+            st.html(diff_html.evidence(cause))
+    if rest := diff_html.unexercised(result) + diff_html.groups(result):
+        st.html(rest)
+    report = partial(diff_html.report, result)
+    download("Download the report", report, "diff.html", "One HTML file that works offline.")
+
+
+def _vocabulary(old: Source, new: Source) -> None:
+    job = partial(
+        run_isolated, partial(diffing.vocabularies, old, new), [old, new], workers.LOADING, True
+    )
+    frame = jobs.kept(
+        "vocabulary_diff",
+        (old, new),
+        "Reading the vocabularies…",
+        lambda _: tables.vocabulary_diff(job()),
+    )
+    if frame is None:
+        return
+    if frame.empty:
+        st.caption("Both have the same pieces, with the same ids.")
+        return
+    counts = frame["change"].value_counts()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        query = st.text_input(
+            "Filter", placeholder="Filter by text or id", live=True, label_visibility="collapsed"
+        )
+        kinds = st.pills(
+            "Change",
+            [*counts.index],
+            selection_mode="multi",
+            format_func=lambda kind: f"{counts[kind]:,} {kind}",
+            label_visibility="collapsed",
+        )
+    shown = tables.filtered(frame[frame["change"].isin(kinds)] if kinds else frame, query)
+    st.dataframe(shown.head(_MOST_ROWS), hide_index=True)
+    st.caption(f"{min(len(shown), _MOST_ROWS):,} of {len(frame):,} pieces.")
+
+
+def _pasted(old: Source, new: Source) -> None:
+    left, right = st.columns(2)
+    text = left.text_area("Text", **lasting("engine_text"))
+    ids = right.text_area(
+        "The ids that another engine gave for it",
+        placeholder="72 101 108 or [72, 101, 108]",
+        **lasting("engine_ids"),
+    )
+    if not ids.strip():
+        st.caption("Paste a text and its ids, to see where they depart from each tokenizer's.")
+        return
+    for side, source in (("old", old), ("new", new)):
+        try:
+            job = partial(against_pasted, source, text, parse_ids(ids))
+            sentence, results = run_isolated(job, [source], len(text), slow=True)
+        except TokvizError as error:
+            message(str(error))
+            return
+        message(f"{source.name}: {sentence}", "note")
+        components.tokens(token_view.pack(results, compact=True), f"pasted-{side}")

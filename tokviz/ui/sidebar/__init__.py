@@ -1,0 +1,1 @@
+"""The sidebar: the chosen tokenizers, their options, and the Share menu."""

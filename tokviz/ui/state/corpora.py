@@ -1,0 +1,40 @@
+"""The corpora on offer, such as those under a path given at launch."""
+
+import os
+import re
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from tokviz.corpus.reading import walk
+from tokviz.formats import detect
+from tokviz.runtime.files import confined
+
+_MOST_FILES = 5000
+_MOST_OFFERS = 200
+_NAME = re.compile(r".*\.(txt|jsonl|ndjson|csv|tsv|parquet|dev|devtest)(\.gz)?", re.IGNORECASE)
+
+SAMPLES = "Sample sentences (16 languages)"
+UPLOAD = "Upload "
+"""How the label of an uploaded one begins."""
+
+
+class Offer(NamedTuple):
+    path: Path
+    roots: tuple[Path, ...] | None = None
+
+
+def corpora_under(root: Path, shared: bool) -> dict[str, Offer]:
+    """Files, and the folders that hold nothing else, by label."""
+    if not os.path.exists(root):  # noqa: PTH110
+        return {}
+    root = Path(os.path.abspath(root))  # noqa: PTH100
+    roots = (root.resolve(),) if shared else None
+    with confined(roots):
+        files = [*islice(walk(root), _MOST_FILES)] if root.is_dir() else [root]
+        named = [file for file in files if _NAME.fullmatch(file.name)]
+        parts = {folder: detect.contents(folder) for folder in {file.parent for file in named}}
+    found = [file for file in named if file not in parts[file.parent]]
+    folders = [file.parent for file in found if file != root and not parts[file.parent]]
+    paths = [*dict.fromkeys([*folders, *found])][:_MOST_OFFERS]
+    return {str(path.relative_to(root.parent)): Offer(path, roots) for path in paths}

@@ -1,0 +1,158 @@
+"""The tokenizers that one visitor can choose from. Nothing else can be opened."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import streamlit as st
+
+from tokviz.formats.detect import EXPECTED, tokenizer_files
+from tokviz.loading import hub
+from tokviz.loading.discovery import discover
+from tokviz.loading.handle import Source, command_name, short_name
+from tokviz.loading.isolation import open_isolated
+from tokviz.loading.names import BYTES, EXEC, TRANSFORMERS, Address, demo_names, locate
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import confined
+from tokviz.ui.state.corpora import Offer, corpora_under
+
+_FIRST_DEMOS = ["demo:unigram", "demo:bpe", "demo:pa"]
+_KEPT_CARDS = 64
+
+
+class Shelf:
+    def __init__(self, launch_names: Sequence[str], shared: bool) -> None:
+        self.labels: dict[str, str] = {}
+        """By the name that loads the tokenizer."""
+        self.addresses: dict[str, Address] = {}
+        self.first_choice: list[str] = []
+        self.launch_errors: list[str] = []
+        self.shared = shared
+        self.corpora: dict[str, Offer] = {}
+        """Those under the paths given at launch, by label."""
+        for name in launch_names:
+            corpora = corpora_under(Path(name).expanduser(), shared)
+            self.corpora |= corpora
+            try:
+                self.first_choice += self._offer(name)
+            except TokvizError as error:
+                self.launch_errors += [] if corpora else [str(error)]
+        self.launched = bool(self.first_choice)
+        self.first_choice = [*dict.fromkeys(self.first_choice)] or _FIRST_DEMOS
+        launched = [self.addresses[name] for name in self.first_choice if name in self.addresses]
+        vocabulary = next((address for address in launched if address.command is None), None)
+        self.addresses = {name: own.spelled_by(vocabulary) for name, own in self.addresses.items()}
+        for name in [*demo_names(), BYTES]:
+            self._offer(name)
+        if not shared and hub.cache_directory().is_dir():
+            self._discover(hub.cache_directory())
+
+    def add_typed(self, name: str, offline: bool = False) -> list[str]:
+        """Shelve a tokenizer, or all those under a directory. Returns the ones to show at once."""
+        if self.shared:
+            raise TokvizError("This app is shared, so it opens only its own list and uploads.")
+        if name.startswith(EXEC):
+            raise TokvizError(f"The browser cannot start a command. Give {name} to tokviz itself.")
+        return self._offer(name, offline)
+
+    def add_linked(self, name: str) -> str:
+        """A name from a link or a workspace, which may neither download nor start anything."""
+        if name.startswith(EXEC):
+            raise TokvizError("A link or a workspace cannot start a command.")
+        if is_network_path(name):
+            raise TokvizError(f"{name}: a link or a workspace cannot open a network path.")
+        return name if name in self.addresses else self.add_typed(name, offline=True)[0]
+
+    def add_upload(self, folder: Path) -> list[str]:
+        if not (found := self._discover(folder, roots=(folder,))):
+            raise TokvizError(f"No tokenizer among the uploaded files. Expected {EXPECTED}.")
+        return found[:1]
+
+    def open(self, name: str) -> Source:
+        if name not in self.addresses:
+            raise TokvizError(f"{name}: not in the list of tokenizers.")
+        return _open(self.addresses[name])
+
+    def change(self, name: str, address: Address) -> None:
+        """Open the tokenizer in another way from now on, unless that fails."""
+        _open(address)
+        self.addresses[name] = address
+
+    def fingerprints(self, names: Iterable[str]) -> list[object]:
+        return [self.addresses[name].fingerprint() for name in names if name in self.addresses]
+
+    def _offer(self, name: str, offline: bool = False) -> list[str]:
+        address = locate(name, offline)
+        if address.path is None:
+            label = name if address.command is None else command_name(address.command)
+            return [self._shelve(name, label, address)]
+        path = address.path.absolute()
+        address = replace(address, path=path, roots=_shared_roots(path) if self.shared else None)
+        if address.transformers:
+            return [self._shelve(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), address)]
+        if name.startswith("demo:"):
+            return [self._shelve(name, name, address)]
+        if name.startswith("hf:"):
+            self._shelve(name, name.rpartition("/")[2], address)
+            for file in tokenizer_files(path)[1:]:
+                label = f"{self.labels[name]}/{file.name}"
+                self._shelve(str(file), label, replace(address, path=file))
+            return [name]
+        found = self._discover(path, address.roots)
+        if not found:
+            _open(address)  # Says why there is none.
+        if not found or str(path) in found:
+            return [self._shelve(str(path), path.name, address)]
+        return found[:2]
+
+    def _discover(self, root: Path, roots: tuple[Path, ...] | None = None) -> list[str]:
+        with confined(roots):
+            found = discover(root).items()
+        return [
+            self._shelve(name, label, Address(Path(name), roots=roots)) for name, label in found
+        ]
+
+    def _shelve(self, name: str, label: str, address: Address) -> str:
+        """Labels stay distinct, because a select box tells its options apart by label."""
+        if name not in self.labels:
+            taken = self.labels.values()
+            self.labels[name] = next(n for n in _numbered(label) if n not in taken)
+            self.addresses[name] = address
+        return name
+
+
+def is_network_path(name: str) -> bool:
+    """Windows would connect to its host."""
+    return name.replace("\\", "/").removeprefix(TRANSFORMERS).startswith("//")
+
+
+def _shared_roots(path: Path) -> tuple[Path, ...]:
+    """What may be read for a path given at launch. A tokenizer's file needs its neighbours, and a
+    snapshot in a Hub cache is links to its repository's blobs."""
+    directory = path if path.is_dir() else path.parent
+    roots = [path, directory]
+    if hub.cached_repository(directory):
+        roots.append(directory.parent.parent / "blobs")
+    return tuple(dict.fromkeys(root.resolve() for root in roots))
+
+
+def _numbered(label: str) -> Iterator[str]:
+    yield label
+    yield from (f"{label} ({number})" for number in count(2))
+
+
+def _open(address: Address) -> Source:
+    outcome = _outcome(repr((address, address.fingerprint())), address)
+    if isinstance(outcome, str):
+        raise TokvizError(outcome)
+    return outcome
+
+
+@st.cache_resource(max_entries=_KEPT_CARDS, show_spinner="Loading the tokenizer…")
+def _outcome(key: str, _address: Address) -> Source | str:
+    """A failure is kept too, or a file that hangs would be tried again on every run."""
+    try:
+        return open_isolated(_address)
+    except TokvizError as error:
+        return str(error)

@@ -1,0 +1,49 @@
+"""Choose the model whose weights go with a tokenizer."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from tokviz.loading.handle import Source
+from tokviz.loading.weights import locate_weights, weight_files
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import confined
+from tokviz.ui.access import is_shared
+from tokviz.ui.widgets.common import message, typed_path
+
+
+def pick(source: Source, action: str) -> Path | None:
+    """None until the user asks, since weights are large. A visitor gets only those that lie
+    beside the tokenizer."""
+    path = source.address.path
+    folder = path if path is None or path.is_dir() else path.parent
+    with confined(source.address.roots):
+        beside = str(folder) if folder and weight_files(folder) else ""
+    if is_shared() and not beside:
+        st.caption("This needs a model's weights, and none lie beside this tokenizer.")
+        return None
+    with (
+        st.form(f"weights-{action}", border=False),
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
+        name = st.text_input(
+            "The model's weights: a folder, a file, or an hf: name to download",
+            beside,
+            key=f"weights-{action}-{source.name}",
+            placeholder="hf:distilbert/distilgpt2",
+            disabled=is_shared(),
+        )
+        asked = st.form_submit_button(action, type="primary") and name.strip()
+    if asked:
+        try:
+            with st.spinner("Fetching the weights…"):
+                chosen = locate_weights(beside if is_shared() else typed_path(name))
+            st.session_state.setdefault("weights", {})[action, source.address] = chosen
+        except TokvizError as error:
+            message(str(error))
+    return picked(source, action)
+
+
+def picked(source: Source, action: str) -> Path | None:
+    weights: Path | None = st.session_state.get("weights", {}).get((action, source.address))
+    return weights
