@@ -57,11 +57,11 @@ def check_refused_or_working(path):
         message = None
         text = "ab a<s> <x>é\n"
         ids = backend.encode(text, True).tolist()
-        assert backend.lay_out(text, True).ids.tolist() == ids
-        assert all(0 <= id < backend.card.vocab_size for id in ids)
-        everything = list(range(backend.card.vocab_size))
-        assert [backend.known_piece(id).id for id in everything] == everything
-        "".join([backend.decode(everything, True), *backend.card.notices]).encode()
+        assert backend.encode_with_spans(text, True).ids.tolist() == ids
+        assert all(0 <= id < backend.info.vocab_size for id in ids)
+        everything = list(range(backend.info.vocab_size))
+        assert [backend.piece_or_placeholder(id).id for id in everything] == everything
+        "".join([backend.decode(everything, True), *backend.info.notices]).encode()
     assert message is None or message.encode().startswith(bytes(path))
 
 

@@ -15,9 +15,10 @@ from tokviz.analysis.stats.result import Stats
 from tokviz.analysis.stats.stats import stats as measure
 from tokviz.corpus.reading import Corpus
 from tokviz.formats.assumptions import check_used
-from tokviz.loading.handle import Source, open_source, tell_apart
+from tokviz.loading.handle import TokenizerHandle, open_spec, with_unique_names
 from tokviz.loading.ids import as_id_list
-from tokviz.loading.names import Address, locate
+from tokviz.loading.names import locate
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.loading.weights import locate_weights
 from tokviz.model.tokenization import Tokenization
@@ -88,14 +89,14 @@ def load(
     Raises `ValueError`, with the file and the cause, if that is no tokenizer.
     """
     chosen = {key: str(value) for key, value in (assume or {}).items()}
-    address = replace(_locate(name), assume=tuple(chosen.items()))
+    spec = replace(_locate(name), assume=tuple(chosen.items()))
     if vocabulary is not None:
-        if address.command is None:
+        if spec.command is None:
             raise TokvizError(f"{name} has its own vocabulary. Only an exec: engine takes one.")
-        address = address.spelled_by(replace(_locate(vocabulary), assume=address.assume))
-    source = open_source(address)
-    check_used(chosen, source.assumptions)
-    return Tokenizer(source)
+        spec = spec.with_vocabulary(replace(_locate(vocabulary), assume=spec.assume))
+    handle = open_spec(spec)
+    check_used(chosen, handle.assumptions)
+    return Tokenizer(handle)
 
 
 def show(
@@ -110,7 +111,7 @@ def show(
         text, tokenizers = tokenizers[-1], tokenizers[:-1]
     if (text is None) == (ids is None):
         raise TokvizError("Give a text, or else ids.")
-    own = [*map(Tokenizer, _sources(tokenizers))]
+    own = [*map(Tokenizer, _handles(tokenizers))]
     if text is not None:
         return ShowResult([tokenizer.inspect(text, **options) for tokenizer in own])
     numbers = as_id_list(() if ids is None else ids)
@@ -133,15 +134,15 @@ def diff(
     documents = None if text is None else Corpus(text=text)
     if corpus is not None:
         documents = Corpus(_paths(corpus), field, group_by, encoding)
-    first, second = _sources([old, new])
+    first, second = _handles([old, new])
     return DiffResult(**vars(diffing.diff(first, second, documents)))
 
 
 def lint(tokenizer: Name | Tokenizer, *, weights: Name | None = None) -> LintResult:
     """What `tokviz lint` finds."""
-    (source,) = _sources([tokenizer])
+    (handle,) = _handles([tokenizer])
     model = None if weights is None else locate_weights(os.fspath(weights))
-    return LintResult(**vars(linting.lint(source, model)))
+    return LintResult(**vars(linting.lint(handle, model)))
 
 
 def stats(
@@ -158,10 +159,10 @@ def stats(
             raise TokvizError("Give a corpus.")
         corpus, tokenizers = cast(Paths, tokenizers[-1]), tokenizers[:-1]
     documents = Corpus(_paths(corpus), field, group_by, encoding)
-    return StatsResult(**vars(measure(_sources(tokenizers), documents, reference)))
+    return StatsResult(**vars(measure(_handles(tokenizers), documents, reference)))
 
 
-def _sources(given: Iterable[Several]) -> list[Source]:
+def _handles(given: Iterable[Several]) -> list[TokenizerHandle]:
     """An engine without a vocabulary takes the first tokenizer's, as on the command line."""
     tokenizers = [
         one
@@ -170,14 +171,14 @@ def _sources(given: Iterable[Several]) -> list[Source]:
     ]
     if not tokenizers:
         raise TokvizError("Name a tokenizer.")
-    sources = [(own if isinstance(own, Tokenizer) else load(own))._source for own in tokenizers]
-    vocabulary = next((s.address for s in sources if s.address.command is None), None)
-    return tell_apart(
+    handles = [(own if isinstance(own, Tokenizer) else load(own))._handle for own in tokenizers]
+    vocabulary = next((s.spec for s in handles if s.spec.command is None), None)
+    return with_unique_names(
         [
-            open_source(source.address.spelled_by(vocabulary))
-            if source.address.command is not None and source.address.vocabulary is None
-            else source
-            for source in sources
+            open_spec(handle.spec.with_vocabulary(vocabulary))
+            if handle.spec.command is not None and handle.spec.vocabulary is None
+            else handle
+            for handle in handles
         ]
     )
 
@@ -186,7 +187,7 @@ def _paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [*map(Path, paths)]
 
 
-def _locate(name: Name) -> Address:
+def _locate(name: Name) -> TokenizerSpec:
     # A path object is always a path, even to a directory called `bytes`.
     is_path = not isinstance(name, str) and not os.path.isabs(name)  # noqa: PTH117
     return locate(f".{os.sep}{name}" if is_path else os.fspath(name))

@@ -12,7 +12,7 @@ from tests.browser import TOKVIZ, free_port
 from tokviz.analysis.stats.stats import stats
 from tokviz.corpus import lines
 from tokviz.corpus.reading import Corpus
-from tokviz.loading.handle import open_source
+from tokviz.loading.handle import open_spec
 from tokviz.loading.names import locate
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.runtime.samples import parallel_samples
@@ -47,9 +47,9 @@ def test_the_same_results_though_a_worker_is_killed(cluster, run, monkeypatch, t
         if done > total / 2:
             workers[0].kill()
 
-    sources = [open_source(locate(name)) for name in ("demo:unigram", "demo:small-bpe")]
+    handles = [open_spec(locate(name)) for name in ("demo:unigram", "demo:small-bpe")]
     corpus = Corpus([SAMPLE_TEXTS / "parallel"], progress=kill_midway, scheduler=address)
-    assert stats(sources, corpus) == stats(sources, Corpus(corpus.paths))
+    assert stats(handles, corpus) == stats(handles, Corpus(corpus.paths))
     assert workers[0].wait() == -signal.SIGKILL
 
     texts = ["--corpus", SAMPLE_TEXTS / "topics"]

@@ -15,10 +15,10 @@ import tokviz
 from tests import real
 from tests.contract import check_accounting, spans, texts
 from tokviz.formats.engines import child
-from tokviz.loading.handle import open_source
-from tokviz.loading.names import Address
+from tokviz.loading.handle import open_spec
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.model.tokenization import Tokenization
-from tokviz.offsets.from_ids import place
+from tokviz.offsets.from_ids import spans_from_ids
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples" / "engines"
@@ -96,14 +96,14 @@ def test_a_vocabulary_spells_ids_that_it_would_not_give():
 
 @pytest.mark.parametrize("name", ["gpt2", "bert", "mistral"])
 def test_any_ids_account_for_any_text(name):
-    backend = open_source(Address(real.path(name))).backend
+    backend = open_spec(TokenizerSpec(real.path(name))).backend
 
     @given(text=texts, other=texts)
     def check(text, other):
         for ids in (backend.encode(text, True), backend.encode(other, True)):
-            layout = place(text, ids, backend.known_piece)
-            assert np.array_equal(layout.ids, ids)
-            check_accounting(Tokenization("", "", 0, text, layout, "", []))
+            spans = spans_from_ids(text, ids, backend.piece_or_placeholder)
+            assert np.array_equal(spans.ids, ids)
+            check_accounting(Tokenization("", "", 0, text, spans, "", []))
 
     check()
 

@@ -127,7 +127,7 @@ def test_a_pre_tokenizer_is_never_guessed_quietly(load, pre, warning):
 
 def test_a_known_pre_tokenizer_needs_no_assumption(tmp_path):
     assume = Assumptions()
-    assert open_gguf(write(tmp_path / "a", **small_bpe()), assume).card.notices == [RECONSTRUCTION]
+    assert open_gguf(write(tmp_path / "a", **small_bpe()), assume).info.notices == [RECONSTRUCTION]
     assert assume.made == []
 
 
@@ -267,6 +267,6 @@ def test_roles_and_chat_template_come_from_the_file(tmp_path):
     plain = write(tmp_path / "plain", **small_bpe() | {"bos_token_id": 2**32 - 1})
     other = {"tokenizer.chat_template": "{{ messages }}"}
     chat = write(tmp_path / "chat", other=other, padding_token_id=1, **small_bpe())
-    card = open_gguf(chat, Assumptions()).card
-    assert (card.bos, card.eos, card.pad, card.chat_template) == (0, 1, 1, "{{ messages }}")
-    assert open_gguf(plain, Assumptions()).card.bos is None
+    info = open_gguf(chat, Assumptions()).info
+    assert (info.bos, info.eos, info.pad, info.chat_template) == (0, 1, 1, "{{ messages }}")
+    assert open_gguf(plain, Assumptions()).info.bos is None

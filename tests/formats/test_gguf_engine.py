@@ -20,7 +20,9 @@ ATOMS = [
     *"\ua7b5\uf900\U00020000\u9fb0\u0e01\u0e31\u200c\u3007\ue000\u09cb",
 ]
 TEXT = "".join(random.Random(0).choices(ATOMS, k=4000))
-NAMES = {name: meaning for name, meaning in PRE_TOKENIZERS.items() if name not in LATER_NAMES}
+NAMES = {
+    name: content_key for name, content_key in PRE_TOKENIZERS.items() if name not in LATER_NAMES
+}
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,7 @@ def vocabularies():
 def check_agreement(file):
     # With no BOS to add, the program adds no EOS either.
     backend = open_gguf(file, Assumptions())
-    specials = backend.encode("", True).tolist()[:1] == [backend.card.bos]
+    specials = backend.encode("", True).tolist()[:1] == [backend.info.bos]
     command = [gguf_files.llama_tokenize(), "-m", file, "--stdin", "--ids", "--no-escape"]
     done = subprocess.run(command, input=TEXT.encode(), capture_output=True, check=True)
     assert backend.encode(TEXT, specials).tolist() == json.loads(done.stdout)

@@ -5,9 +5,10 @@ import pytest
 
 import tokviz
 from tests import real
-from tokviz.loading import handle
 from tokviz.loading.discovery import discover
-from tokviz.loading.names import Address, locate
+from tokviz.loading.handle import open_spec, with_unique_names
+from tokviz.loading.names import locate
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime.resources import DEMOS
 
 JSON = (DEMOS / "yaml" / "tokenizer.json").read_bytes()
@@ -111,15 +112,15 @@ def test_a_hub_cache_is_listed_by_repository():
 
 def test_equal_names_are_told_apart(tmp_path):
     paths = [write(tmp_path / run / "final" / "tokenizer.json", JSON) for run in ("old", "new")]
-    opened = [handle.open_source(Address(path)) for path in (*paths, None, None)]
-    names = [source.name for source in handle.tell_apart(opened)]
+    opened = [open_spec(TokenizerSpec(path)) for path in (*paths, None, None)]
+    names = [handle.name for handle in with_unique_names(opened)]
     assert names == ["final (old)", "final (new)", "bytes (3)", "bytes (4)"]
 
 
 def test_the_fingerprint_sees_a_change_that_keeps_size_and_date(tmp_path):
     path = write(tmp_path / "tokenizer.json", JSON)
-    before, stat = Address(tmp_path).fingerprint(), path.stat()
-    assert Address(tmp_path).fingerprint() == before
+    before, stat = TokenizerSpec(tmp_path).file_stamps(), path.stat()
+    assert TokenizerSpec(tmp_path).file_stamps() == before
     shutil.move(write(tmp_path / "new", JSON.replace(b"[PAD]", b"[DAP]")), path)
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    assert Address(tmp_path).fingerprint() != before
+    assert TokenizerSpec(tmp_path).file_stamps() != before

@@ -5,7 +5,7 @@ import pytest
 
 import tokviz
 from tests import real
-from tokviz.model.piece import Kind, Piece
+from tokviz.model.piece import Piece, PieceKind
 from tokviz.render import tables
 from tokviz.render.charts import tokenizers as charts
 from tokviz.render.text import labels
@@ -18,7 +18,7 @@ from tokviz.render.text import labels
         (Piece(0, "▁é", " é".encode()), "▁é"),
         (Piece(0, "##s", b"s"), "##s"),
         (Piece(0, "ĠÃ", b" \xc3"), "20 C3"),
-        (Piece(0, "<0x41>", b"A", Kind.BYTE_FALLBACK), "41"),
+        (Piece(0, "<0x41>", b"A", PieceKind.BYTE_FALLBACK), "41"),
         (Piece(0, "\u093f", "\u093f".encode()), "◌\u093f"),
         (Piece(0, "\x1b\u202e", "\x1b\u202e".encode()), "⟨ESC⟩⟨U+202E⟩"),
         (Piece(0, ""), "⟨empty⟩"),
@@ -38,7 +38,7 @@ def test_the_csv_holds_no_formula():
 
 
 def test_a_cell_steers_no_terminal():
-    assert labels.defused("=\x1b[2J\x9b\n") == "'=⟨ESC⟩[2J⟨U+009B⟩\n"
+    assert labels.spreadsheet_safe("=\x1b[2J\x9b\n") == "'=⟨ESC⟩[2J⟨U+009B⟩\n"
 
 
 def test_the_chart_counts_each_token_once():

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests import real
 from tests.browser import Inspector
 from tokviz.runtime.samples import topic_samples
-from tokviz.ui.state.editor_text import Document
+from tokviz.ui.state.editor_text import EditorText
 
 
 def expect_text(inspector, text):
@@ -89,7 +89,7 @@ def test_a_splice_counts_utf16_units(text, insert, data):
     start = data.draw(st.integers(0, len(text)))
     end = data.draw(st.integers(start, len(text)))
     units = [len(text[:at].encode("utf-16-le")) // 2 for at in (start, end)]
-    document = Document(text)
+    document = EditorText(text)
     edit = {"base": document.revision, "revision": "1", "insert": insert}
     for _ in range(2):  # Streamlit repeats the last edit on every run.
         document.apply({**edit, "from": units[0], "to": units[1]})
@@ -97,7 +97,7 @@ def test_a_splice_counts_utf16_units(text, insert, data):
 
 
 def test_an_edit_of_another_revision_makes_the_server_send_its_text():
-    document = Document("server")
+    document = EditorText("server")
     document.in_browser = True
     document.apply({"base": "stale", "revision": "1", "from": 0, "to": 1, "insert": "x"})
     assert document.for_browser()["text"] == "server"

@@ -14,11 +14,11 @@ from tests import real
 from tests.browser import TOKVIZ, Inspector, free_port, server
 from tokviz.corpus.reading import Corpus
 from tokviz.loading import handle
-from tokviz.loading.names import Address
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.resources import DEMOS
 from tokviz.ui.access import is_loopback
-from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.state.uploads import Uploads
 
 APP = Path(__file__).parents[2] / "app.py"
@@ -38,30 +38,32 @@ def shared(tmp_path):
 
 
 def test_no_link_leads_out(shared):
-    shelf = Shelf([str(shared)], shared=True)
-    assert [label for label in shelf.labels.values() if "shared" in label] == ["shared/own"]
-    source = shelf.open(str(shared / "own"))
-    assert source.card.eos is None
-    assert "leads outside" in source.card.notices[0]
+    tokenizer_list = TokenizerList([str(shared)], shared=True)
+    assert [label for label in tokenizer_list.labels.values() if "shared" in label] == [
+        "shared/own"
+    ]
+    handle = tokenizer_list.open(str(shared / "own"))
+    assert handle.info.eos is None
+    assert "leads outside" in handle.info.notices[0]
 
     (shared / "own" / "tokenizer.json").unlink()
     (shared / "own" / "tokenizer.json").symlink_to(shared.parent / "secret" / "tokenizer.json")
     with pytest.raises(ValueError, match="leads outside"):
-        shelf.open(str(shared / "own"))
+        tokenizer_list.open(str(shared / "own"))
 
 
 def test_no_other_name_opens(shared):
-    shelf = Shelf([str(shared)], shared=True)
+    tokenizer_list = TokenizerList([str(shared)], shared=True)
     for name in (str(shared.parent / "secret"), "hf:openai-community/gpt2", "exec:true"):
         with pytest.raises(ValueError, match="is shared"):
-            shelf.add_typed(name)
+            tokenizer_list.add_typed(name)
         with pytest.raises(ValueError, match="not in the list"):
-            shelf.open(name)
+            tokenizer_list.open(name)
 
 
 def test_a_snapshot_of_the_hub_cache_can_be_shared():
     folder = str(real.directory("openai-community/gpt2"))
-    assert Shelf([folder], shared=True).open(folder).card.vocab_size == 50257
+    assert TokenizerList([folder], shared=True).open(folder).info.vocab_size == 50257
 
 
 @pytest.mark.parametrize("name", ["/../..\\a/../x", "../../x", "C:\\x", "a/.. /x"])
@@ -94,7 +96,7 @@ def test_uploads_are_limited(monkeypatch):
 
 def test_only_a_few_tokenizers_stay_open():
     for number in range(3 * handle.KEPT_OPEN):
-        handle.open_cached(replace(Address(), assume=(("n", str(number)),)), ())
+        handle.open_cached(replace(TokenizerSpec(), assume=(("n", str(number)),)), ())
     assert handle.open_cached.cache_info().currsize == handle.KEPT_OPEN
 
 
@@ -145,7 +147,7 @@ def test_only_corpora_under_the_launch_paths_are_offered(shared):
     (shared / "texts").mkdir()
     (shared / "texts" / "a.txt").write_text("public")
     (shared / "texts" / "b.txt").symlink_to(shared.parent / "secret" / "notes.txt")
-    corpora = Shelf([str(shared)], shared=True).corpora
+    corpora = TokenizerList([str(shared)], shared=True).corpora
     assert [*corpora] == ["shared/texts", "shared/texts/a.txt"]
     path, roots = corpora["shared/texts"]
     assert [batch.texts for batch in Corpus([path], roots=roots).batches()] == [["public"]]

@@ -71,7 +71,7 @@ def test_the_address_restores_what_was_on_the_screen(browser, inspector):
 
 
 def test_a_link_sets_only_the_controls_that_are_kept():
-    controls = {"search": "a", "prompt": "no", "shelf": "x"}
+    controls = {"search": "a", "prompt": "no", "tokenizer_list": "x"}
     assert workspace.from_params({"controls": [json.dumps(controls)]}).controls == {"search": "a"}
 
 

@@ -25,8 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Checking") as progress:
-        (source,) = options.open_sources([arguments.tokenizer], arguments)
-        result = check(source, arguments.snapshot, progress, arguments.scheduler)
+        (handle,) = options.open_handles([arguments.tokenizer], arguments)
+        result = check(handle, arguments.snapshot, progress, arguments.scheduler)
     present(result, arguments)
     unproven = any(change.stage for change in result.unexercised)
     return int(result.verdict == "different" or (unproven and not arguments.allow_unexercised))

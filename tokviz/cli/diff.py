@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Comparing") as progress:
-        old, new = options.open_sources([arguments.old, arguments.new], arguments)
+        old, new = options.open_handles([arguments.old, arguments.new], arguments)
         corpus = options.corpus_of(arguments, progress)
         result = diff(old, new, corpus if arguments.text is None else Corpus(text=arguments.text))
     present(result, arguments)

@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Checking"):
-        (source,) = options.open_sources([arguments.tokenizer], arguments)
-        result = lint(source, locate_weights(arguments.weights) if arguments.weights else None)
+        (handle,) = options.open_handles([arguments.tokenizer], arguments)
+        result = lint(handle, locate_weights(arguments.weights) if arguments.weights else None)
     if arguments.html:
         output.write(arguments.html, lint_html.report(result))
     if arguments.json:

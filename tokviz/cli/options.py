@@ -9,7 +9,7 @@ from typing import Any
 from tokviz.cli import output
 from tokviz.corpus.reading import Corpus, Progress
 from tokviz.formats.assumptions import check_used
-from tokviz.loading.handle import Source, tell_apart
+from tokviz.loading.handle import TokenizerHandle, with_unique_names
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.names import locate
 from tokviz.runtime.errors import TokvizError
@@ -76,22 +76,22 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def open_sources(names: Sequence[str], arguments: argparse.Namespace) -> list[Source]:
+def open_handles(names: Sequence[str], arguments: argparse.Namespace) -> list[TokenizerHandle]:
     chosen = {}
     for setting in arguments.assume:
         key, equals, value = setting.partition("=")
         if not equals:
             raise TokvizError(f"--assume {setting}: write KEY=VALUE, such as lowercase=no.")
         chosen[key.strip().lower().replace("_", "-")] = value
-    addresses = [replace(locate(name), assume=tuple(chosen.items())) for name in names]
+    specs = [replace(locate(name), assume=tuple(chosen.items())) for name in names]
     if vars(arguments).get("scheduler"):  # Its workers have directories of their own.
-        addresses = [replace(own, path=own.path and own.path.absolute()) for own in addresses]
-    vocabulary = next((address for address in addresses if address.command is None), None)
+        specs = [replace(own, path=own.path and own.path.absolute()) for own in specs]
+    vocabulary = next((spec for spec in specs if spec.command is None), None)
     if arguments.vocabulary is not None:
-        if all(address.command is None for address in addresses):
+        if all(spec.command is None for spec in specs):
             raise TokvizError("--vocabulary is for an exec: engine, and there is none.")
         vocabulary = replace(locate(arguments.vocabulary), assume=tuple(chosen.items()))
-    sources = [open_isolated(address.spelled_by(vocabulary), slow=True) for address in addresses]
-    check_used(chosen, (made for source in sources for made in source.assumptions))
-    output.check_places(arguments, (file for source in sources for file in source.address.files()))
-    return tell_apart(sources)
+    handles = [open_isolated(spec.with_vocabulary(vocabulary), slow=True) for spec in specs]
+    check_used(chosen, (made for handle in handles for made in handle.assumptions))
+    output.check_places(arguments, (file for handle in handles for file in handle.spec.files()))
+    return with_unique_names(handles)

@@ -10,11 +10,11 @@ from tokviz.analysis.diff.disagreements import compare
 from tokviz.analysis.explain.explanation import Explanation, explain
 from tokviz.analysis.explain.surprisal import Surprisal, surprisal
 from tokviz.cli import options, output
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.ids import parse_ids
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.rules.long_values import ROLES
-from tokviz.loading.rules.preprocessing import PREPARATIONS, preparation_steps
+from tokviz.loading.rules.preprocessing import PREPROCESSINGS, preprocessing_steps
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.loading.weights import locate_weights
 from tokviz.model.tokenization import Tokenization
@@ -29,8 +29,8 @@ from tokviz.runtime.files import decode_text, read_file
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tokenizers", nargs="+", metavar="TOKENIZER", help=options.NAME_HELP)
-    source = parser.add_argument_group("input (default: standard input)")
-    one_of = source.add_mutually_exclusive_group()
+    handle = parser.add_argument_group("input (default: standard input)")
+    one_of = handle.add_mutually_exclusive_group()
     one_of.add_argument("--text", metavar="T", help="the text itself")
     one_of.add_argument("--file", metavar="F", type=Path, help="a text file; CR LF is kept")
     one_of.add_argument("--ids", metavar='"1 2 3"', help="ids to decode")
@@ -41,7 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--eos", action="store_true", help="end with the EOS token")
     parser.add_argument("--role", choices=ROLES, help="apply the long-value rule of YAML models")
     parser.add_argument("--max-len", type=int, metavar="N", help="keep the first N tokens")
-    parser.add_argument("--preprocess", choices=PREPARATIONS, help="prepare the text first")
+    parser.add_argument("--preprocess", choices=PREPROCESSINGS, help="prepare the text first")
     parser.add_argument("--explain", action="store_true", help="say why each token came to be")
     parser.add_argument(
         "--surprisal", metavar="MODEL", help="score the tokens with this causal language model"
@@ -53,9 +53,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    sources = options.open_sources(arguments.tokenizers, arguments)
-    results = _inspect(sources, arguments)
-    extras = [_extras(*pair, arguments) for pair in zip(sources, results, strict=True)]
+    handles = options.open_handles(arguments.tokenizers, arguments)
+    results = _inspect(handles, arguments)
+    extras = [_extras(*pair, arguments) for pair in zip(handles, results, strict=True)]
     if arguments.html:
         output.write(arguments.html, page.tokens_report(results, extras[0].surprisal))
     if arguments.json:
@@ -91,20 +91,22 @@ class _Extras(NamedTuple):
         return {key: value.to_dict() for key, value in self._asdict().items() if value}
 
 
-def _extras(source: Source, result: Tokenization, arguments: argparse.Namespace) -> _Extras:
+def _extras(
+    handle: TokenizerHandle, result: Tokenization, arguments: argparse.Namespace
+) -> _Extras:
     why = bits = None
     if arguments.explain:
-        text = trace(result.text, preparation_steps(arguments.preprocess)).text
-        job = partial(explain, source, text, not arguments.no_specials)
-        why = run_isolated(job, [source], workers.LOADING, slow=True)
+        text = trace(result.text, preprocessing_steps(arguments.preprocess)).text
+        job = partial(explain, handle, text, not arguments.no_specials)
+        why = run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
     if arguments.surprisal:
         if len(arguments.tokenizers) > 1:
             raise TokvizError("--surprisal takes one tokenizer: the model's own.")
-        bits = surprisal(source, locate_weights(arguments.surprisal), result)
+        bits = surprisal(handle, locate_weights(arguments.surprisal), result)
     return _Extras(why, bits)
 
 
-def _inspect(sources: list[Source], arguments: argparse.Namespace) -> list[Tokenization]:
+def _inspect(handles: list[TokenizerHandle], arguments: argparse.Namespace) -> list[Tokenization]:
     flags = {key: vars(arguments)[key] for key in ("bos", "eos", "role", "max_len", "preprocess")}
     if arguments.ids is None:
         text, specials = _text(arguments), not arguments.no_specials
@@ -115,7 +117,7 @@ def _inspect(sources: list[Source], arguments: argparse.Namespace) -> list[Token
         text = arguments.ids
         inspect = partial(Tokenizer.inspect_ids, ids=parse_ids(text))
     return [
-        run_isolated(partial(inspect, Tokenizer(s)), [s], len(text), slow=True) for s in sources
+        run_isolated(partial(inspect, Tokenizer(s)), [s], len(text), slow=True) for s in handles
     ]
 
 

@@ -24,10 +24,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Recording") as progress:
-        (source,) = options.open_sources([arguments.tokenizer], arguments)
+        (handle,) = options.open_handles([arguments.tokenizer], arguments)
         corpus = options.corpus_of(arguments, progress)
-        count = record(source, corpus, arguments.out)
+        count = record(handle, corpus, arguments.out)
     console = Console(stderr=True)
-    print_notices(console, [*source.card.notices, *(corpus.notices if corpus else ())])
+    print_notices(console, [*handle.info.notices, *(corpus.notices if corpus else ())])
     line(console, Text(visible(f"Recorded {counted(count, 'text')} in {arguments.out}.")))
     return 0

@@ -27,11 +27,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Counting") as progress:
-        sources = options.open_sources(arguments.tokenizers, arguments)
+        handles = options.open_handles(arguments.tokenizers, arguments)
         corpus = options.corpus_of(arguments, progress)
         assert corpus
         via = arguments.via and arguments.via.removeprefix("exec:")
-        result = stats(sources, corpus, arguments.reference, via)
+        result = stats(handles, corpus, arguments.reference, via)
     if arguments.csv:
         output.write(arguments.csv, stats_html.to_csv(result))
     if arguments.html:

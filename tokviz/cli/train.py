@@ -10,7 +10,7 @@ from rich.text import Text
 from tokviz.building.training.recipes import FLAVORS, Recipe, train
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
-from tokviz.loading.rules.preprocessing import PREPARATIONS
+from tokviz.loading.rules.preprocessing import PREPROCESSINGS
 from tokviz.render.terminal.tokens import line, print_notices
 from tokviz.render.text.labels import visible
 
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--dev", nargs="+", type=Path, metavar="PATH", help="pa: parallel text to balance on"
     )
     parser.add_argument("--special", action="append", default=[], help="char: a special token")
-    parser.add_argument("--preprocess", choices=PREPARATIONS, help="small-bpe: prepare the text")
+    parser.add_argument("--preprocess", choices=PREPROCESSINGS, help="small-bpe: prepare the text")
 
 
 def run(arguments: argparse.Namespace) -> int:

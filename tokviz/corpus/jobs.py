@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Protocol, TypeVar
 
 from tokviz.corpus.cluster import map_on_cluster
-from tokviz.loading.handle import Source
-from tokviz.loading.isolation import run_isolated, stay_here
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.isolation import must_run_here, run_isolated
 from tokviz.runtime import workers
 from tokviz.runtime.pools import CORES
 
@@ -31,7 +31,7 @@ B = TypeVar("B", bound=_Texts)
 def map_batches(
     job: Callable[[B], T],
     batches: Iterable[B],
-    sources: Sequence[Source],
+    handles: Sequence[TokenizerHandle],
     scheduler: str | None = None,
 ) -> Iterator[T]:
     """The results in order. A native library already spreads a batch over the cores; further
@@ -42,12 +42,12 @@ def map_batches(
         return
 
     def run(batch: B, spread: bool) -> T:
-        size = sum(map(len, batch.texts)) + workers.LOADING
-        return run_isolated(partial(job, batch), sources, size, slow=True, spread=spread)
+        size = sum(map(len, batch.texts)) + workers.LOADING_SIZE
+        return run_isolated(partial(job, batch), handles, size, slow=True, spread=spread)
 
     yield from (run(batch, spread=False) for batch in islice(batches, _ALONE))
     pending: deque[Future[T]] = deque()
-    pool = ThreadPoolExecutor(1 if stay_here(sources) else CORES)
+    pool = ThreadPoolExecutor(1 if must_run_here(handles) else CORES)
     try:
         for batch in batches:
             pending.append(pool.submit(run, batch, spread=True))

@@ -76,7 +76,7 @@ class Corpus:
                 path = Path(os.path.expanduser(given))  # noqa: PTH111
                 if not os.path.exists(path) or not may_read(path):  # noqa: PTH110
                     raise TokvizError(f"{given}: no such file or directory.")
-                for file in walk(path) if path.is_dir() else [path]:
+                for file in files_under(path) if path.is_dir() else [path]:
                     if file != path and _ABOUT.match(file.name):
                         about.append(file.name)
                     else:
@@ -163,7 +163,7 @@ def _start(file: IO[bytes]) -> bytes:
     return start
 
 
-def walk(root: Path) -> Iterator[Path]:
+def files_under(root: Path) -> Iterator[Path]:
     seen = set()
     for directory, below, names in os.walk(root, followlinks=True):
         real = Path(directory).resolve()

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tokviz.formats.roles import conventional_roles
-from tokviz.model.backend import Backend, Card
+from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.definition import Definition, Stage
-from tokviz.model.piece import Kind, Piece
-from tokviz.model.spans import Fate, Layout, covered, tabulate
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.spans import ByteStatus, TokenSpans, covered, index_pieces
 from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import string_list
@@ -34,16 +34,16 @@ class Characters(Backend):
                 raise TokvizError(f'{path}: the special token {special!r} has no id in "stoi".')
         self._specials = set(specials)
         self._unit = re.compile("|".join([*map(re.escape, specials), "."]), re.DOTALL)
-        pieces = [self.known_piece(self._stoi[special]) for special in specials]
+        pieces = [self.piece_or_placeholder(self._stoi[special]) for special in specials]
         bos, eos = conventional_roles(pieces)
-        self.card = Card("char", "Characters", len(self._itos), pieces, bos=bos, eos=eos)
+        self.info = TokenizerInfo("char", "Characters", len(self._itos), pieces, bos=bos, eos=eos)
 
     def piece(self, id: int) -> Piece | None:
         if not 0 <= id < len(self._itos):
             return None
         spelling = self._itos[id]
         if spelling in self._specials:
-            return Piece(id, spelling, kind=Kind.SPECIAL)
+            return Piece(id, spelling, kind=PieceKind.SPECIAL)
         return Piece(id, spelling, spelling.encode())
 
     def find(self, spelling: str) -> int | None:
@@ -53,24 +53,32 @@ class Characters(Backend):
         ids = self._ids(self._unit.findall(text))
         return ids[ids >= 0]
 
-    def lay_out(self, text: str, specials: bool) -> Layout:
+    def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         units = self._unit.findall(text)
         ids = self._ids(units)
         edges = np.cumsum([0, *(len(unit.encode()) for unit in units)])
         start, end = edges[:-1][ids >= 0], edges[1:][ids >= 0]
-        fate = np.where(covered(start, end, edges[-1]), Fate.KEPT, Fate.DROPPED).astype(np.uint8)
-        return Layout(*tabulate(ids[ids >= 0], self.known_piece), start, end, fate)
+        status = np.where(
+            covered(start, end, edges[-1]), ByteStatus.KEPT, ByteStatus.DROPPED
+        ).astype(np.uint8)
+        return TokenSpans(
+            *index_pieces(ids[ids >= 0], self.piece_or_placeholder), start, end, status
+        )
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return "".join(self._itos[id] for id in ids)
 
     @cached_property
     def definition(self) -> Definition:
-        order = {"type": "Specials", "order": [piece.spelling for piece in self.card.specials]}
+        order = {"type": "Specials", "order": [piece.spelling for piece in self.info.specials]}
         spare = [(id, text) for id, text in enumerate(self._itos) if self._stoi.get(text) != id]
-        aside = {"spare_ids": spare}
+        other_settings = {"spare_ids": spare}
         return Definition(
-            "char", {Stage.ADDED_TOKENS: [order]}, self._stoi, aside=aside, build=self._altered
+            "char",
+            {Stage.ADDED_TOKENS: [order]},
+            self._stoi,
+            other_settings=other_settings,
+            build=self._altered,
         )
 
     def _altered(self, definition: Definition) -> Backend:

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from tokviz.model.backend import Backend, Card
+from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.definition import Definition
-from tokviz.model.piece import Kind, Piece
-from tokviz.model.spans import Fate, Layout, end_to_end, tabulate
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.spans import ByteStatus, TokenSpans, end_to_end, index_pieces
 from tokviz.model.text import Ints, byte_offsets
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import string_list
 
-_UNKNOWN = Piece(0, "<unk>", kind=Kind.UNKNOWN)
+_UNKNOWN = Piece(0, "<unk>", kind=PieceKind.UNKNOWN)
 
 
 class CodePoints(Backend):
@@ -33,7 +33,7 @@ class CodePoints(Backend):
                 )
             self._ids[character] = id
         self._texts = ["", *characters]
-        self.card = Card("codepoint", "Code points", len(self._texts), [_UNKNOWN], pad=0)
+        self.info = TokenizerInfo("codepoint", "Code points", len(self._texts), [_UNKNOWN], pad=0)
 
     def piece(self, id: int) -> Piece | None:
         if not 0 <= id < len(self._texts):
@@ -46,11 +46,11 @@ class CodePoints(Backend):
     def encode(self, text: str, specials: bool) -> Ints:
         return np.array([self._ids.get(character, 0) for character in text], np.int64)
 
-    def lay_out(self, text: str, specials: bool) -> Layout:
+    def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         ids, widths = self.encode(text, specials), np.diff(byte_offsets(text))
-        layout = end_to_end(*tabulate(ids, self.known_piece), widths)
-        layout.fate[np.repeat(ids == 0, widths)] = Fate.UNKNOWN
-        return layout
+        spans = end_to_end(*index_pieces(ids, self.piece_or_placeholder), widths)
+        spans.status[np.repeat(ids == 0, widths)] = ByteStatus.UNKNOWN
+        return spans
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return "".join(self._texts[id] for id in ids)

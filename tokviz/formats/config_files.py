@@ -26,7 +26,7 @@ _MARKER = re.compile(r"<[|｜][\w▁.-]{1,60}[|｜]>")
 
 
 @dataclass(frozen=True)
-class Mention:
+class ConfigToken:
     """A token as a config file gives it."""
 
     content: str
@@ -35,15 +35,15 @@ class Mention:
     flags: dict[str, bool] = field(default_factory=dict)
 
 
-class Neighbours:
+class ConfigFiles:
     """A file that cannot be read gives a notice, and counts as empty."""
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self.notices: list[str] = []
         self.config = self._object(CONFIG)
-        self.roles: dict[str, Mention] = {}
-        self.added: list[Mention] = []
+        self.roles: dict[str, ConfigToken] = {}
+        self.added: list[ConfigToken] = []
         """Those with an id first."""
         self._read_numbered()
         for file, settings in ((ROLE_MAP, self._object(ROLE_MAP)), (CONFIG, self.config)):
@@ -118,10 +118,10 @@ class Neighbours:
             self.notices.append(f"{error} It was ignored.")
 
 
-def _mention(entry: object, file: str, id: int | None = None, **flags: bool) -> Mention | None:
+def _mention(entry: object, file: str, id: int | None = None, **flags: bool) -> ConfigToken | None:
     settings: dict[str, Any] = entry if isinstance(entry, dict) else {"content": entry}
     content = settings.get("content")
     if not isinstance(content, str) or not content:
         return None
     stated = {flag: settings[flag] for flag in FLAGS if isinstance(settings.get(flag), bool)}
-    return Mention(replace_surrogates(content)[0], file, id, stated | flags)
+    return ConfigToken(replace_surrogates(content)[0], file, id, stated | flags)

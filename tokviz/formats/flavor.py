@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from tokviz.model.backend import Backend, Encoded
-from tokviz.model.definition import Definition, Stage, Stages
-from tokviz.model.piece import Kind, Piece
-from tokviz.model.spans import Layout
+from tokviz.model.backend import Backend, EncodedBatch
+from tokviz.model.definition import Definition, PreTokenized, Stage
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import read_object
@@ -52,16 +52,16 @@ class Flavor(Backend):
     def __init__(self, meta: Meta, inner: Backend) -> None:
         self._meta, self._inner = meta, inner
         reserved = [self.piece(id) for id in range(len(SPECIALS))]
-        notices = list(inner.card.notices)
+        notices = list(inner.info.notices)
         if [piece and piece.spelling for piece in reserved] != list(SPECIALS):
             notices.append(
                 f"Ids 0 to 3 of {meta.model_file.name} are not {' '.join(SPECIALS)}. "
                 "They count as special all the same, and decoding skips them."
             )
-        others = [piece for piece in inner.card.specials if piece.id >= len(SPECIALS)]
-        algorithm = inner.card.algorithm
-        self.card = replace(
-            inner.card,
+        others = [piece for piece in inner.info.specials if piece.id >= len(SPECIALS)]
+        algorithm = inner.info.algorithm
+        self.info = replace(
+            inner.info,
             algorithm=f"{algorithm}, parity-aware" if meta.flavor == "pa" else algorithm,
             specials=[*filter(None, reserved), *others],
             bos=SPECIALS.index("<bos>"),
@@ -82,11 +82,11 @@ class Flavor(Backend):
     def encode(self, text: str, specials: bool) -> Ints:
         return self._inner.encode(text, specials=False)
 
-    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
+    def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
         return self._inner.encode_batch(texts, specials=False)
 
-    def lay_out(self, text: str, specials: bool) -> Layout:
-        return self._inner.lay_out(text, specials=False).with_pieces(_reserve)
+    def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
+        return self._inner.encode_with_spans(text, specials=False).with_pieces(_reserve)
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return self._inner.decode([id for id in ids if id >= len(SPECIALS)], keep_specials)
@@ -95,8 +95,8 @@ class Flavor(Backend):
     def pieces(self) -> list[Piece]:
         return [*map(_reserve, self._inner.pieces)]
 
-    def stages(self, text: str) -> Stages | None:
-        return self._inner.stages(text)
+    def pre_tokenize(self, text: str) -> PreTokenized | None:
+        return self._inner.pre_tokenize(text)
 
     @cached_property
     def definition(self) -> Definition | None:
@@ -108,11 +108,11 @@ class Flavor(Backend):
         return replace(
             own,
             steps={**own.steps, Stage.POST_PROCESSOR: finishing},
-            aside={**own.aside, "flavor": True},
+            other_settings={**own.other_settings, "flavor": True},
             build=build and (lambda altered: Flavor(self._meta, build(altered))),
         )
 
 
 def _reserve(piece: Piece) -> Piece:
-    reserved = piece.id < len(SPECIALS) and piece.kind is not Kind.UNKNOWN
+    reserved = piece.id < len(SPECIALS) and piece.kind is not PieceKind.UNKNOWN
     return piece.as_special() if reserved else piece

@@ -14,15 +14,15 @@ from tokviz.formats.bare.merges import open_merges
 from tokviz.formats.bare.word_piece import open_word_piece
 from tokviz.formats.characters import Characters
 from tokviz.formats.code_points import CodePoints
-from tokviz.formats.config_files import FILES, Neighbours
+from tokviz.formats.config_files import FILES, ConfigFiles
 from tokviz.formats.detect import EXPECTED, Content
 from tokviz.formats.gguf.backend import open_gguf
 from tokviz.formats.huggingface.backend import HuggingFace
-from tokviz.formats.huggingface.conflicts import disputes
+from tokviz.formats.huggingface.conflicts import config_conflicts
 from tokviz.formats.ranks.rank_file import open_rank_file
 from tokviz.formats.ranks.tekken import open_tekken
 from tokviz.formats.roles import with_roles
-from tokviz.formats.sentencepiece_model import SentencePieceModel
+from tokviz.formats.sentencepiece.backend import SentencePieceModel
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, open_binary, read_file
@@ -36,37 +36,40 @@ def open_file(path: Path, assume: Assumptions) -> Backend:
         with open_binary(path) as file:
             if detect.identify(file.read(4)) is Content.GGUF:
                 return open_gguf(path, assume)
-    neighbours = Neighbours(path.parent)
-    backend = _open(path, read_file(path), neighbours, assume)
-    backend.card = with_roles(backend, neighbours, backend.card.format in _RECORD_THEIR_ROLES)
+    config_files = ConfigFiles(path.parent)
+    backend = _open(path, read_file(path), config_files, assume)
+    backend.info = with_roles(backend, config_files, backend.info.format in _RECORD_THEIR_ROLES)
     return backend
 
 
-def _open(path: Path, data: bytes, neighbours: Neighbours, assume: Assumptions) -> Backend:
+def _open(path: Path, data: bytes, config_files: ConfigFiles, assume: Assumptions) -> Backend:
     content = detect.identify(data[: detect.HEAD])
     if content is Content.SENTENCEPIECE:
         return SentencePieceModel(path, data)
     if content is Content.RANKS:
-        return open_rank_file(path, data, neighbours, assume)
+        return open_rank_file(path, data, config_files, assume)
     if detect.JSON_START.match(data) or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return _open_json(path, decode_text(data, str(path)), neighbours, assume)
+        return _open_json(path, decode_text(data, str(path)), config_files, assume)
     _refuse_stand_ins(path, data)
     content = content or detect.identify(data) or detect.CUSTOMARY_NAMES.get(path.name.lower())
     if content is Content.VOCABULARY_LIST:
-        return open_word_piece(path, decode_text(data, str(path)), neighbours, assume)
+        return open_word_piece(path, decode_text(data, str(path)), config_files, assume)
     if content is Content.MERGES:
         return open_file(_companion(path, Content.VOCABULARY_MAP, "vocab.json"), assume)
     raise TokvizError(f"{path}: not a tokenizer. Expected {EXPECTED}.")
 
 
-def _open_json(path: Path, text: str, neighbours: Neighbours, assume: Assumptions) -> Backend:
+def _open_json(path: Path, text: str, config_files: ConfigFiles, assume: Assumptions) -> Backend:
     definition = parse_object(path, text)
     kind = str(definition.get("type", "")).lower()
     if isinstance(definition.get("model"), dict):
         backend = HuggingFace(path, definition, text)
-        found = disputes(backend, definition, neighbours)
-        backend.card = replace(
-            backend.card, notices=[*backend.card.notices, *found], disputes=found
+        found = config_conflicts(backend, definition, config_files)
+        backend.info = replace(
+            backend.info,
+            notices=[*backend.info.notices, *found],
+            config_conflicts=found,
+            flags_specials=True,
         )
         return backend
     if kind == "codepoint" or isinstance(definition.get("id_to_char"), list):
@@ -76,14 +79,14 @@ def _open_json(path: Path, text: str, neighbours: Neighbours, assume: Assumption
     if isinstance(definition.get("config"), dict) and isinstance(definition.get("vocab"), list):
         return open_tekken(path, definition)
     if str(definition.get("tokenizer_class")) in ("ByT5Tokenizer", "PerceiverTokenizer"):
-        return open_byte_config(path, neighbours, assume)
+        return open_byte_config(path, config_files, assume)
     if path.name in FILES:
         raise TokvizError(f"{path}: a config file, not a tokenizer. Name its directory instead.")
     if definition and all(isinstance(v, dict) and _is_map(v) for v in definition.values()):
-        ids = ctc.choose_language(path, definition, neighbours, assume)
-        return ctc.open_ctc(path, ids, neighbours, assume)
+        ids = ctc.choose_language(path, definition, config_files, assume)
+        return ctc.open_ctc(path, ids, config_files, assume)
     if _is_map(definition):
-        return _open_map(path, checked_ids(path, definition), neighbours, assume)
+        return _open_map(path, checked_ids(path, definition), config_files, assume)
     raise TokvizError(f"{path}: this JSON is not a tokenizer. Expected {EXPECTED}.")
 
 
@@ -93,13 +96,16 @@ def _is_map(entries: dict[str, Any]) -> bool:
 
 
 def _open_map(
-    path: Path, ids: dict[str, int], neighbours: Neighbours, assume: Assumptions
+    path: Path, ids: dict[str, int], config_files: ConfigFiles, assume: Assumptions
 ) -> Backend:
-    if ctc.is_ctc(ids, neighbours) and Content.MERGES not in detect.contents(path.parent).values():
-        return ctc.open_ctc(path, ids, neighbours, assume)
+    if (
+        ctc.is_ctc(ids, config_files)
+        and Content.MERGES not in detect.contents(path.parent).values()
+    ):
+        return ctc.open_ctc(path, ids, config_files, assume)
     merges_file = _companion(path, Content.MERGES, "merges.txt")
     _refuse_stand_ins(merges_file, read_file(merges_file))
-    return open_merges(path, ids, merges_file, neighbours, assume)
+    return open_merges(path, ids, merges_file, config_files, assume)
 
 
 def _companion(path: Path, content: Content, usual_name: str) -> Path:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tokviz.formats.config_files import Neighbours
-from tokviz.model.backend import Backend, Card
+from tokviz.formats.config_files import ConfigFiles
+from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.piece import Piece
 
 _BOTH = "<|endoftext|>"
@@ -31,23 +31,23 @@ def conventional_roles(specials: Sequence[Piece]) -> tuple[int | None, int | Non
     return _first(specials, CUSTOMARY["bos"]), _first(specials, CUSTOMARY["eos"])
 
 
-def with_roles(backend: Backend, neighbours: Neighbours, recorded: bool) -> Card:
+def with_roles(backend: Backend, config_files: ConfigFiles, recorded: bool) -> TokenizerInfo:
     """The card, completed by the config files. Roles `recorded` in the tokenizer's file stay."""
-    card = backend.card
-    ids = {role: backend.find(token.content) for role, token in neighbours.roles.items()}
+    info = backend.info
+    ids = {role: backend.find(token.content) for role, token in config_files.roles.items()}
 
     def role(name: str, own: int | None) -> int | None:
         order = (own, ids.get(name)) if recorded else (ids.get(name), own)
         return next((id for id in order if id is not None), None)
 
     return replace(
-        card,
-        bos=role("bos", card.bos),
-        eos=role("eos", card.eos),
-        pad=role("pad", _first(card.specials, CUSTOMARY["pad"]) if card.pad is None else card.pad),
-        chat_template=card.chat_template or neighbours.chat_template,
-        named_tokens={f"{role}_token": token.content for role, token in neighbours.roles.items()},
-        notices=[*card.notices, *dict.fromkeys(neighbours.notices)],
+        info,
+        bos=role("bos", info.bos),
+        eos=role("eos", info.eos),
+        pad=role("pad", _first(info.specials, CUSTOMARY["pad"]) if info.pad is None else info.pad),
+        chat_template=info.chat_template or config_files.chat_template,
+        named_tokens={f"{role}_token": token.content for role, token in config_files.roles.items()},
+        notices=[*info.notices, *dict.fromkeys(config_files.notices)],
     )
 
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.rules import long_values
 from tokviz.loading.rules.yaml_fields import Field, inspect_yaml
 from tokviz.loading.tokenizer import Tokenizer
@@ -13,27 +13,27 @@ Outcome = tuple[Tokenization, list[Field] | None]
 """The tokens, and the scalars if the text was read as YAML."""
 
 
-class Choice(NamedTuple):
-    source: Source
+class ChosenTokenizer(NamedTuple):
+    handle: TokenizerHandle
     bos: bool
     eos: bool
     preprocess: str | None
     max_len: int | None
 
 
-def inspect_choice(choice: Choice, text: str, specials: bool, as_yaml: bool) -> Outcome:
+def inspect_chosen(choice: ChosenTokenizer, text: str, specials: bool, as_yaml: bool) -> Outcome:
     inspect = partial(
-        Tokenizer(choice.source).inspect,
+        Tokenizer(choice.handle).inspect,
         bos=choice.bos,
         eos=choice.eos,
         specials=specials,
         preprocess=choice.preprocess,
         max_len=choice.max_len,
     )
-    if as_yaml and not missing_for_yaml(choice.source):
+    if as_yaml and not missing_for_yaml(choice.handle):
         return inspect_yaml(text, inspect)
     return inspect(text), None
 
 
-def missing_for_yaml(source: Source) -> list[str]:
-    return long_values.missing_tokens(source.backend)
+def missing_for_yaml(handle: TokenizerHandle) -> list[str]:
+    return long_values.missing_tokens(handle.backend)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tokviz.formats.detect import tokenizer_files
 from tokviz.loading import hub
-from tokviz.loading.handle import short_name
+from tokviz.loading.display_names import short_name
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import may_read
 

@@ -1,6 +1,5 @@
 """An opened tokenizer, with its name and its origin."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -15,9 +14,9 @@ from tokviz.formats.engines.command import open_command
 from tokviz.formats.flavor import Flavor, read_meta
 from tokviz.formats.opening import open_file
 from tokviz.formats.raw_bytes import RawBytes
-from tokviz.loading import hub
-from tokviz.loading.names import BYTES, EXEC, TRANSFORMERS, Address
-from tokviz.model.backend import Backend, Card
+from tokviz.loading.display_names import command_name, short_name
+from tokviz.loading.spec import BYTES, TRANSFORMERS, TokenizerSpec
+from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined
@@ -26,13 +25,13 @@ KEPT_OPEN = 8
 
 
 @dataclass(frozen=True)
-class Source:
+class TokenizerHandle:
     """Travels between processes without its backend, which is opened again where it is used."""
 
     name: str
-    address: Address
-    fingerprint: tuple[object, ...]
-    card: Card = field(compare=False)
+    spec: TokenizerSpec
+    file_stamps: tuple[object, ...]
+    info: TokenizerInfo = field(compare=False)
     file: Path | None = None
     """The file that was read."""
     size: int = 0
@@ -43,7 +42,7 @@ class Source:
     def backend(self) -> Backend:
         if self._backend:
             return self._backend
-        here = open_cached(self.address, self.fingerprint)
+        here = open_cached(self.spec, self.file_stamps)
         if here.size != self.size:
             raise TokvizError(
                 f"{self.origin}: it is no longer the file that was opened. Run again."
@@ -63,36 +62,36 @@ class Source:
 
 
 @lru_cache(maxsize=KEPT_OPEN)
-def open_cached(address: Address, fingerprint: tuple[object, ...]) -> Source:
-    with workers.patience(workers.LOADING):
-        return open_source(address)
+def open_cached(spec: TokenizerSpec, file_stamps: tuple[object, ...]) -> TokenizerHandle:
+    with workers.time_limit(workers.LOADING_SIZE):
+        return open_spec(spec)
 
 
-def open_source(address: Address) -> Source:
-    fingerprint = address.fingerprint()
-    assume = Assumptions(dict(address.assume))
-    with confined(address.roots):
-        name, file, backend = _open(address, assume)
-    notices = [*describe(assume.made), *backend.card.notices]
-    if file and address.path and address.path.is_dir():
-        others = [other.name for other in tokenizer_files(address.path) if other != file]
+def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
+    file_stamps = spec.file_stamps()
+    assume = Assumptions(dict(spec.assume))
+    with confined(spec.roots):
+        name, file, backend = _open(spec, assume)
+    notices = [*describe(assume.made), *backend.info.notices]
+    if file and spec.path and spec.path.is_dir():
+        others = [other.name for other in tokenizer_files(spec.path) if other != file]
         if others:
             notices.insert(0, f"Read {file.name}. The directory also holds {', '.join(others)}.")
-    card, size = replace(backend.card, notices=notices), file.stat().st_size if file else 0
-    return Source(name, address, fingerprint, card, file, size, tuple(assume.made), backend)
+    info, size = replace(backend.info, notices=notices), file.stat().st_size if file else 0
+    return TokenizerHandle(name, spec, file_stamps, info, file, size, tuple(assume.made), backend)
 
 
-def _open(address: Address, assume: Assumptions) -> tuple[str, Path | None, Backend]:
-    path = address.path
-    if address.command is not None:
-        vocabulary = open_source(address.vocabulary) if address.vocabulary else None
+def _open(spec: TokenizerSpec, assume: Assumptions) -> tuple[str, Path | None, Backend]:
+    path = spec.path
+    if spec.command is not None:
+        vocabulary = open_spec(spec.vocabulary) if spec.vocabulary else None
         assume.made += vocabulary.assumptions if vocabulary else ()
         spelling = (vocabulary.name, vocabulary.backend) if vocabulary else None
-        return command_name(address.command), None, open_command(address.command, spelling)
+        return command_name(spec.command), None, open_command(spec.command, spelling)
     if path is None:
         return BYTES, None, RawBytes()
-    if address.transformers:
-        backend = open_auto_tokenizer(path, lambda: open_source(Address(path)).backend)
+    if spec.transformers:
+        backend = open_auto_tokenizer(path, lambda: open_spec(TokenizerSpec(path)).backend)
         return TRANSFORMERS + short_name(path), None, backend
     if not path.is_dir():
         return short_name(path), path, open_file(path, assume)
@@ -103,33 +102,18 @@ def _open(address: Address, assume: Assumptions) -> tuple[str, Path | None, Back
     raise TokvizError(f"{path}: no tokenizer in this directory. {_nearest_miss(path)}")
 
 
-def command_name(command: str) -> str:
-    words = " ".join(word.rpartition("/")[2] or word for word in command.split())
-    return EXEC + (words if len(words) <= 48 else f"{words[:47]}…")
-
-
-def short_name(path: Path) -> str:
-    """`gpt2` for that model's directory or tokenizer.json, but `t5-small/spiece.model`."""
-    path = Path(os.path.abspath(path))  # noqa: PTH100  (`resolve` would follow a cache's symlinks)
-    if path.is_dir():
-        return (hub.cached_repository(path) or path.name).rpartition("/")[2]
-    if path.name == "tokenizer.json":
-        return short_name(path.parent)
-    return f"{short_name(path.parent)}/{path.name}" if path.name in CUSTOMARY_NAMES else path.name
-
-
-def tell_apart(sources: Sequence[Source]) -> list[Source]:
+def with_unique_names(handles: Sequence[TokenizerHandle]) -> list[TokenizerHandle]:
     """With the directory that differs, or else a number, added to names that occur twice."""
     named = []
-    for number, source in enumerate(sources, 1):
-        twins = [other for other in sources if other.name == source.name]
+    for number, handle in enumerate(handles, 1):
+        twins = [other for other in handles if other.name == handle.name]
         if len(twins) > 1:
             paths = [twin.file.absolute().parts[::-1] if twin.file else () for twin in twins]
             levels = (parts for parts in zip(*paths, strict=False) if len(set(parts)) == len(twins))
             level = next(levels, None)
-            mark = level[[*map(id, twins)].index(id(source))][:24] if level else number
-            source = replace(source, name=f"{source.name} ({mark})")
-        named.append(source)
+            mark = level[[*map(id, twins)].index(id(handle))][:24] if level else number
+            handle = replace(handle, name=f"{handle.name} ({mark})")
+        named.append(handle)
     return named
 
 

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokviz.loading.handle import Source
-from tokviz.loading.ids import as_id_list, lay_out_decoded
-from tokviz.loading.rules.long_values import lay_out_in_role
-from tokviz.loading.rules.preprocessing import preparation_steps
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.ids import as_id_list
+from tokviz.loading.rules.long_values import encode_in_role
+from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.model.backend import Backend
-from tokviz.model.piece import Kind, Piece
-from tokviz.model.spans import Layout, tabulate
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.spans import TokenSpans, index_pieces
 from tokviz.model.text import Ints, replace_surrogates
 from tokviz.model.tokenization import Tokenization
+from tokviz.offsets.decoded import spans_in_decoded
 from tokviz.offsets.tracing import trace
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
@@ -28,14 +29,14 @@ if TYPE_CHECKING:
 class Tokenizer:
     """Gives the native library's ids. Bad input raises `ValueError`."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
-        self.name = source.name
-        self.vocab_size = source.card.vocab_size
+    def __init__(self, handle: TokenizerHandle) -> None:
+        self._handle = handle
+        self.name = handle.name
+        self.vocab_size = handle.info.vocab_size
 
     @property
     def _backend(self) -> Backend:
-        return self._source.backend
+        return self._handle.backend
 
     def __repr__(self) -> str:
         return f"<tokviz tokenizer {self.name!r}, {self.vocab_size:,} ids>"
@@ -103,29 +104,29 @@ class Tokenizer:
         limits.check_size("The text", len(text.encode()), limits.TEXT_BYTES)
         if max_len is not None and max_len < 0:
             raise TokvizError(f"The maximum length cannot be negative, and {max_len} is.")
-        prepared = trace(text, preparation_steps(preprocess))
+        prepared = trace(text, preprocessing_steps(preprocess))
         with self._running():
             if role is None:
-                layout = self._backend.lay_out(prepared.text, specials)
+                spans = self._backend.encode_with_spans(prepared.text, specials)
             else:
-                layout = lay_out_in_role(self._backend, prepared.text, role, specials)
-        layout = prepared.project(layout).surround(*self._ends(bos, eos, specials))
+                spans = encode_in_role(self._backend, prepared.text, role, specials)
+        spans = prepared.project(spans).surround(*self._ends(bos, eos, specials))
         if max_len is not None:
-            layout = layout.keep(0, max_len)
+            spans = spans.keep(0, max_len)
         # A template's tokens are no part of the text; a special token typed in it is.
-        added = layout.inserted & layout.where(lambda piece: piece.kind is Kind.SPECIAL)
-        return self._result(text, layout, self._spell(layout.ids[~added].tolist()), notices)
+        added = spans.inserted & spans.where(lambda piece: piece.kind is PieceKind.SPECIAL)
+        return self._result(text, spans, self._spell(spans.ids[~added].tolist()), notices)
 
     def inspect_ids(self, ids: Iterable[Any]) -> Tokenization:
         """The tokens of these ids, over the text that they decode to."""
         numbers = self._known(ids)
-        pieces, index = tabulate(np.array(numbers, np.int64), self._piece)
+        pieces, index = index_pieces(np.array(numbers, np.int64), self._piece)
         decoded = self._spell(numbers)
-        layout = lay_out_decoded(decoded, pieces, index)
+        spans = spans_in_decoded(decoded, pieces, index)
         notices = []
         if numbers not in (self.encode(decoded), self.encode(decoded, specials=False)):
             notices.append("Encoding the decoded text gives other ids than these.")
-        return self._result(decoded, layout, decoded, notices)
+        return self._result(decoded, spans, decoded, notices)
 
     def _encode(self, texts: Iterable[str], bos: bool, eos: bool, specials: bool) -> list[Ints]:
         clean = []
@@ -145,8 +146,8 @@ class Tokenizer:
         if not (bos or eos):
             return [], []
         with self._running():
-            probe = self._backend.lay_out("a", specials)
-        card = self._source.card
+            probe = self._backend.encode_with_spans("a", specials)
+        info = self._handle.info
 
         def end(role: str, id: int | None, position: int) -> list[Piece]:
             if id is None:
@@ -154,7 +155,7 @@ class Tokenizer:
             present = id in probe.ids[probe.inserted & (probe.start == position)]
             return [] if present else [self._piece(id).as_special()]
 
-        return end("BOS", card.bos, 0) if bos else [], end("EOS", card.eos, 1) if eos else []
+        return end("BOS", info.bos, 0) if bos else [], end("EOS", info.eos, 1) if eos else []
 
     def _known(self, ids: Iterable[Any]) -> list[int]:
         numbers = as_id_list(ids)
@@ -174,13 +175,13 @@ class Tokenizer:
 
     def _running(self) -> AbstractContextManager[None]:
         return native_errors(
-            f"{self._source.origin}: the tokenizer failed on this input",
+            f"{self._handle.origin}: the tokenizer failed on this input",
             "Correct that setting in it, or export it again.",
         )
 
     def _result(
-        self, text: str, layout: Layout, decoded: str, notices: Sequence[str]
+        self, text: str, spans: TokenSpans, decoded: str, notices: Sequence[str]
     ) -> Tokenization:
-        card = self._source.card
-        notices = [*card.notices, *notices]
-        return Tokenization(self.name, card.format, self.vocab_size, text, layout, decoded, notices)
+        info = self._handle.info
+        notices = [*info.notices, *notices]
+        return Tokenization(self.name, info.format, self.vocab_size, text, spans, decoded, notices)

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokviz.model.definition import Definition, Stages, Word
-from tokviz.model.piece import Kind, Piece
-from tokviz.model.spans import Layout
+from tokviz.model.definition import Definition, PreToken, PreTokenized
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints
 
 
 @dataclass(frozen=True)
-class Card:
+class TokenizerInfo:
     """The facts about a tokenizer that need no text."""
 
     format: str
@@ -27,6 +27,8 @@ class Card:
     byte_level: bool = False
     limits_length: bool = False
     """Whether it truncates or pads."""
+    flags_specials: bool = False
+    """Whether its file has a `special` flag on each added token, which users can set."""
     bos: int | None = None
     eos: int | None = None
     pad: int | None = None
@@ -36,18 +38,18 @@ class Card:
     named_tokens: Mapping[str, str] = field(default_factory=dict)
     """What the config files call `bos_token` and so on."""
     notices: Sequence[str] = ()
-    disputes: Sequence[str] = ()
+    config_conflicts: Sequence[str] = ()
     """Those of the notices that say where a config file contradicts the tokenizer."""
 
 
-class Encoded(NamedTuple):
+class EncodedBatch(NamedTuple):
     """The ids of many texts, end to end."""
 
     ids: Ints
     lengths: Ints
 
     @classmethod
-    def of(cls, batch: Sequence[Sequence[int]]) -> "Encoded":
+    def of(cls, batch: Sequence[Sequence[int]]) -> "EncodedBatch":
         lengths = np.fromiter(map(len, batch), np.int64, len(batch))
         return cls(np.fromiter(chain.from_iterable(batch), np.int64, lengths.sum()), lengths)
 
@@ -59,7 +61,7 @@ class Encoded(NamedTuple):
 class Backend(ABC):
     """Texts given to a backend hold no lone surrogate, and ids are in its vocabulary."""
 
-    card: Card
+    info: TokenizerInfo
 
     @abstractmethod
     def piece(self, id: int) -> Piece | None:
@@ -73,15 +75,15 @@ class Backend(ABC):
     def encode(self, text: str, specials: bool) -> Ints:
         """The native ids; without the template's tokens unless `specials`."""
 
-    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
+    def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
         batch = [self.encode(text, specials) for text in texts]
         lengths = np.array([len(ids) for ids in batch], np.int64)
-        return Encoded(
+        return EncodedBatch(
             batch[0] if len(batch) == 1 else np.concatenate([lengths[:0], *batch]), lengths
         )
 
     @abstractmethod
-    def lay_out(self, text: str, specials: bool) -> Layout:
+    def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         """The tokens of `encode`, placed on the text."""
 
     @abstractmethod
@@ -96,24 +98,26 @@ class Backend(ABC):
     @cached_property
     def unlimited(self) -> "Backend":
         """The same tokenizer, but one that neither truncates nor pads."""
-        own = self.definition if self.card.limits_length else None
-        return own.build(own.unfinished()) if own and own.build else self
+        own = self.definition if self.info.limits_length else None
+        return own.build(own.without_post_processor()) if own and own.build else self
 
-    def stages(self, text: str) -> Stages | None:
+    def pre_tokenize(self, text: str) -> PreTokenized | None:
         """None where they cannot be watched."""
-        return Stages(text, [Word(text.encode(), False, text, self.encode(text, False).tolist())])
+        return PreTokenized(
+            text, [PreToken(text.encode(), False, text, self.encode(text, False).tolist())]
+        )
 
     @cached_property
     def pieces(self) -> list[Piece]:
         """The whole vocabulary, by id."""
-        return [*filter(None, map(self.piece, range(self.card.vocab_size)))]
+        return [*filter(None, map(self.piece, range(self.info.vocab_size)))]
 
-    def meaning(self, piece: Piece) -> bytes:
+    def content_key(self, piece: Piece) -> bytes:
         """What tells the piece from others, however a format spells it."""
-        if piece.kind in (Kind.SPECIAL, Kind.UNKNOWN):
+        if piece.kind in (PieceKind.SPECIAL, PieceKind.UNKNOWN):
             return b"\xff" + piece.spelling.encode()
-        return b"\xfe" + piece.bytes if piece.kind is Kind.BYTE_FALLBACK else piece.bytes
+        return b"\xfe" + piece.bytes if piece.kind is PieceKind.BYTE_FALLBACK else piece.bytes
 
-    def known_piece(self, id: int) -> Piece:
+    def piece_or_placeholder(self, id: int) -> Piece:
         """The piece of an id that this backend produced. A template can give one that has none."""
-        return self.piece(id) or Piece(id, f"<id {id}>", kind=Kind.SPECIAL)
+        return self.piece(id) or Piece(id, f"<id {id}>", kind=PieceKind.SPECIAL)

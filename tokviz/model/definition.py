@@ -16,7 +16,7 @@ Merge = tuple[str, ...]
 TEXT_SLOT = "$A"
 """Stands for the text among the tokens of a `Template` step."""
 
-ASIDES = {
+OTHER_SETTINGS = {
     "dropout": "BPE dropout, which tokviz switches off,",
     "offsets": "A setting for offsets, type ids or pairs of texts",
     "roles": "The choice of BOS, EOS and padding",
@@ -38,6 +38,18 @@ class Stage(StrEnum):
     UNEXPLAINED = "unexplained"
 
 
+class ModelRules(NamedTuple):
+    """Where libraries run the same algorithm differently. The defaults are those of tokenizers."""
+
+    merges_by_score: bool = False
+    """BPE has no list of merges: it joins the pair whose result has the highest score."""
+    matches_added_tokens: bool = False
+    """The model itself matches added tokens, and never chooses a special, unknown or byte piece."""
+    unknowns_last: bool = False
+    """Characters that the vocabulary lacks take part in merging. Only afterwards do they become
+    byte pieces, or one unknown token for each run of them."""
+
+
 @dataclass(frozen=True)
 class Definition:
     """Equal definitions treat every text alike. Steps name pieces by spelling, never by id."""
@@ -52,17 +64,18 @@ class Definition:
     """The first applies first."""
     added: Mapping[str, Step] = field(default_factory=dict)
     """The `id` and the flags of each token that is matched before the model runs."""
-    aside: Mapping[str, object] = field(default_factory=dict)
-    """Settings that no step records, by their keys in `ASIDES`."""
-    claims: Sequence[tuple[str, str, int]] = field(default=(), compare=False)
+    other_settings: Mapping[str, object] = field(default_factory=dict)
+    """Settings that no step records, by their keys in `OTHER_SETTINGS`."""
+    declared_ids: Sequence[tuple[str, str, int]] = field(default=(), compare=False)
     """Where the file states a token's id a second time: the place, the token and the id."""
+    model_rules: ModelRules = field(default=ModelRules(), compare=False)
     opaque: bool = False
     """Whether code around it can do more than it says, so that equality proves nothing."""
     build: Callable[["Definition"], "Backend"] | None = field(default=None, compare=False)
     """Makes a tokenizer of an altered definition, where the format can. It is quick if `ids`,
     `scores` and `merges` are the very objects that are here, and the model's step is equal."""
 
-    def unfinished(self) -> "Definition":
+    def without_post_processor(self) -> "Definition":
         """Without the template, truncation and padding."""
         return replace(self, steps={**self.steps, Stage.POST_PROCESSOR: []})
 
@@ -70,7 +83,7 @@ class Definition:
         return self.steps.get(stage, [])
 
 
-class Word(NamedTuple):
+class PreToken(NamedTuple):
     data: bytes
     added: bool = False
     """Whether it is an added token, with any white space that it swallowed."""
@@ -79,8 +92,8 @@ class Word(NamedTuple):
     ids: Sequence[int] = ()
 
 
-class Stages(NamedTuple):
+class PreTokenized(NamedTuple):
     """A text on its way to the model. A marker such as `▁` is a space here."""
 
     normalized: str
-    words: Sequence[Word]
+    words: Sequence[PreToken]

@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
-class Kind(StrEnum):
+class PieceKind(StrEnum):
     NORMAL = "normal"
     BYTE_FALLBACK = "byte_fallback"
     SPECIAL = "special"
@@ -19,7 +19,7 @@ class Piece(NamedTuple):
     """As the vocabulary stores it: `Ġthe`, `##ing`, `<0xE2>`."""
     bytes: builtins.bytes = b""
     """The text that it stands for; empty for special and unknown pieces."""
-    kind: Kind = Kind.NORMAL
+    kind: PieceKind = PieceKind.NORMAL
     byte_piece: bool = False
 
     @property
@@ -30,12 +30,14 @@ class Piece(NamedTuple):
     @property
     def surface(self) -> builtins.bytes:
         """The text that yields this piece. A special one is typed as it is spelled."""
-        return self.spelling.encode() if self.kind is Kind.SPECIAL else self.bytes
+        return self.spelling.encode() if self.kind is PieceKind.SPECIAL else self.bytes
 
     def as_special(self) -> "Piece":
-        return self._replace(bytes=b"", kind=Kind.SPECIAL, byte_piece=False)
+        return self._replace(bytes=b"", kind=PieceKind.SPECIAL, byte_piece=False)
 
 
 def fallback_piece(id: int, spelling: str) -> Piece:
     """The piece that a spelling such as `<0xE2>` names."""
-    return Piece(id, spelling, bytes.fromhex(spelling[3:5]), Kind.BYTE_FALLBACK, byte_piece=True)
+    return Piece(
+        id, spelling, bytes.fromhex(spelling[3:5]), PieceKind.BYTE_FALLBACK, byte_piece=True
+    )

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from tokviz.model.piece import Piece
 from tokviz.model.text import Ints, Mask
 
-Fates = NDArray[np.uint8]
+ByteStatuses = NDArray[np.uint8]
 
 
-class Fate(IntEnum):
+class ByteStatus(IntEnum):
     """What became of a byte. Where a character meets several fates, the highest is reported."""
 
     KEPT = 0
@@ -25,7 +25,7 @@ class Fate(IntEnum):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TokenSpans:
     """Columns, not an object per token: a text can have millions.
 
     Every byte has a fate, and a kept byte lies in a token's span, so nothing can go missing.
@@ -37,7 +37,7 @@ class Layout:
     start: Ints
     end: Ints
     """Half-open spans of UTF-8 bytes. An inserted token's is empty."""
-    fate: Fates
+    status: ByteStatuses
 
     def __len__(self) -> int:
         return len(self.index)
@@ -55,45 +55,45 @@ class Layout:
         """For each token, whether its piece passes the test."""
         return np.array([test(piece) for piece in self.pieces], bool)[self.index]
 
-    def keep(self, first: int, stop: int) -> "Layout":
+    def keep(self, first: int, stop: int) -> "TokenSpans":
         """Only tokens `first` to `stop`, with the text of the others truncated."""
-        fate = self.fate.copy()
+        status = self.status.copy()
         real = np.flatnonzero(~self.inserted)
         before, kept, after = np.split(real, np.searchsorted(real, [first, stop]))
         if len(before):
-            edge = self.start[kept[0]] if len(kept) else len(fate)
-            fate[: max(edge, self.end[before[-1]])] = Fate.TRUNCATED
+            edge = self.start[kept[0]] if len(kept) else len(status)
+            status[: max(edge, self.end[before[-1]])] = ByteStatus.TRUNCATED
         if len(after):
             edge = self.end[kept[-1]] if len(kept) else 0
-            fate[min(edge, self.start[after[0]]) :] = Fate.TRUNCATED
+            status[min(edge, self.start[after[0]]) :] = ByteStatus.TRUNCATED
         part = slice(first, stop)
-        return Layout(self.pieces, self.index[part], self.start[part], self.end[part], fate)
+        return TokenSpans(self.pieces, self.index[part], self.start[part], self.end[part], status)
 
-    def surround(self, before: Sequence[Piece], after: Sequence[Piece]) -> "Layout":
+    def surround(self, before: Sequence[Piece], after: Sequence[Piece]) -> "TokenSpans":
         """With inserted tokens, such as a template's, on both sides."""
         if not before and not after:
             return self
-        cut_short = len(self) and len(self.fate) and self.fate[-1] == Fate.TRUNCATED
-        last = self.end.max() if cut_short else len(self.fate)
+        cut_short = len(self) and len(self.status) and self.status[-1] == ByteStatus.TRUNCATED
+        last = self.end.max() if cut_short else len(self.status)
         rows = {piece: row for row, piece in enumerate({*before, *after}, len(self.pieces))}
 
         def around(column: Ints, head: Sequence[int], tail: Sequence[int]) -> Ints:
             return np.concatenate([np.array(head, np.int64), column, np.array(tail, np.int64)])
 
         head, tail = [0] * len(before), [int(last)] * len(after)
-        return Layout(
+        return TokenSpans(
             [*self.pieces, *rows],
             around(self.index, [rows[p] for p in before], [rows[p] for p in after]),
             around(self.start, head, tail),
             around(self.end, head, tail),
-            self.fate,
+            self.status,
         )
 
-    def with_pieces(self, change: Callable[[Piece], Piece]) -> "Layout":
+    def with_pieces(self, change: Callable[[Piece], Piece]) -> "TokenSpans":
         return replace(self, pieces=[change(piece) for piece in self.pieces])
 
 
-def tabulate(keys: Ints, lookup: Callable[[int], Piece]) -> tuple[list[Piece], Ints]:
+def index_pieces(keys: Ints, lookup: Callable[[int], Piece]) -> tuple[list[Piece], Ints]:
     """A layout's `pieces` and `index`, with one lookup per distinct key."""
     if len(keys) and keys.min() >= 0 and keys.max() < 4 * len(keys):  # Quicker than sorting.
         used = np.bincount(keys) > 0
@@ -103,23 +103,25 @@ def tabulate(keys: Ints, lookup: Callable[[int], Piece]) -> tuple[list[Piece], I
     return [lookup(key) for key in distinct.tolist()], index
 
 
-def end_to_end(pieces: Sequence[Piece], index: Ints, lengths: Ints) -> Layout:
+def end_to_end(pieces: Sequence[Piece], index: Ints, lengths: Ints) -> TokenSpans:
     """Tokens that cover their text without a gap."""
     end = np.cumsum(lengths, dtype=np.int64)
-    return Layout(pieces, index, end - lengths, end, np.zeros(int(lengths.sum()), np.uint8))
+    return TokenSpans(pieces, index, end - lengths, end, np.zeros(int(lengths.sum()), np.uint8))
 
 
-def chain(parts: Sequence[tuple[int, Layout]], size: int, between: Fate) -> Layout:
+def join_spans(
+    parts: Sequence[tuple[int, TokenSpans]], size: int, between: ByteStatus
+) -> TokenSpans:
     """Layouts of parts of one text, each with its byte offset, as a layout of all `size` bytes."""
     rows: dict[Piece, int] = {}
-    fate = np.full(size, between, np.uint8)
+    status = np.full(size, between, np.uint8)
     columns = [np.empty((3, 0), np.int64)]
     for offset, part in parts:
         renumbered = np.array([rows.setdefault(p, len(rows)) for p in part.pieces], np.int64)
         columns.append(np.array([renumbered[part.index], part.start + offset, part.end + offset]))
-        fate[offset : offset + len(part.fate)] = part.fate
+        status[offset : offset + len(part.status)] = part.status
     index, start, end = np.concatenate(columns, axis=1)
-    return Layout(list(rows), index, start, end, fate)
+    return TokenSpans(list(rows), index, start, end, status)
 
 
 def covered(start: Ints, end: Ints, size: int) -> Mask:
@@ -128,7 +130,7 @@ def covered(start: Ints, end: Ints, size: int) -> Mask:
     return np.cumsum(depth[:size]) > 0
 
 
-def runs(lengths: Ints, order: Ints) -> Ints:
+def reorder_runs(lengths: Ints, order: Ints) -> Ints:
     """Runs of these lengths lie end to end. The places in them, with the runs taken in `order`."""
     starts, taken = np.cumsum(lengths) - lengths, lengths[order]
     places: Ints = np.repeat(starts[order] - (np.cumsum(taken) - taken), taken)

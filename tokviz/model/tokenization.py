@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from tokviz.model.piece import Kind
-from tokviz.model.spans import Fate, Layout
+from tokviz.model.piece import PieceKind
+from tokviz.model.spans import ByteStatus, TokenSpans
 from tokviz.model.text import describe_position, first_difference
 
 if TYPE_CHECKING:
@@ -61,21 +61,21 @@ class Tokenization:
     format: str
     vocab_size: int
     text: str
-    layout: Layout = field(repr=False)
+    spans: TokenSpans = field(repr=False)
     decoded: str
     notices: Sequence[str]
 
     @property
     def ids(self) -> list[int]:
-        ids: list[int] = self.layout.ids.tolist()
+        ids: list[int] = self.spans.ids.tolist()
         return ids
 
     @cached_property
     def tokens(self) -> list[Token]:
-        layout = self.layout
-        heads = [(p.id, p.spelling, p.bytes) for p in layout.pieces]
-        tails = [(p.kind.value, p.byte_piece, p.partial) for p in layout.pieces]
-        columns = layout.index.tolist(), layout.start.tolist(), layout.end.tolist()
+        spans = self.spans
+        heads = [(p.id, p.spelling, p.bytes) for p in spans.pieces]
+        tails = [(p.kind.value, p.byte_piece, p.partial) for p in spans.pieces]
+        columns = spans.index.tolist(), spans.start.tolist(), spans.end.tolist()
         return [
             Token._make((*heads[row], start, end, *tails[row], start == end))
             for row, start, end in zip(*columns, strict=True)
@@ -83,11 +83,11 @@ class Tokenization:
 
     @cached_property
     def losses(self) -> list[Loss]:
-        fate = self.layout.fate
-        edges = np.flatnonzero(np.diff(fate, prepend=Fate.KEPT, append=Fate.KEPT))
-        names = np.array([member.name.lower() for member in Fate], object)
-        lost = np.flatnonzero(fate[edges[:-1]])
-        runs = names[fate[edges[lost]]].tolist(), edges[lost].tolist(), edges[lost + 1].tolist()
+        status = self.spans.status
+        edges = np.flatnonzero(np.diff(status, prepend=ByteStatus.KEPT, append=ByteStatus.KEPT))
+        names = np.array([member.name.lower() for member in ByteStatus], object)
+        lost = np.flatnonzero(status[edges[:-1]])
+        runs = names[status[edges[lost]]].tolist(), edges[lost].tolist(), edges[lost + 1].tolist()
         make = partial(tuple.__new__, Loss)  # `_make` is Python, and BERT has a loss per word.
         return [*map(make, zip(*runs, strict=True))]
 
@@ -109,20 +109,22 @@ class Tokenization:
 
     @cached_property
     def counts(self) -> Counts:
-        layout = self.layout
-        uses = np.bincount(layout.index, minlength=len(layout.pieces)).tolist()
-        by_kind = dict.fromkeys(Kind, 0)
-        for piece, count in zip(layout.pieces, uses, strict=True):
+        spans = self.spans
+        uses = np.bincount(spans.index, minlength=len(spans.pieces)).tolist()
+        by_kind = dict.fromkeys(PieceKind, 0)
+        for piece, count in zip(spans.pieces, uses, strict=True):
             by_kind[piece.kind] += count
-        by_fate = np.bincount(layout.fate, minlength=len(Fate))
+        by_status = np.bincount(spans.status, minlength=len(ByteStatus))
         return Counts(
-            tokens=len(layout),
-            bytes_per_token=len(layout.fate) / len(layout) if len(layout) else None,
-            byte_fallback=by_kind[Kind.BYTE_FALLBACK],
-            partial=int(layout.where(lambda p: p.kind is Kind.NORMAL and p.partial).sum()),
-            special=by_kind[Kind.SPECIAL],
-            unknown=by_kind[Kind.UNKNOWN],
-            lost_bytes=int(by_fate[[Fate.DROPPED, Fate.TRUNCATED, Fate.UNKNOWN]].sum()),
+            tokens=len(spans),
+            bytes_per_token=len(spans.status) / len(spans) if len(spans) else None,
+            byte_fallback=by_kind[PieceKind.BYTE_FALLBACK],
+            partial=int(spans.where(lambda p: p.kind is PieceKind.NORMAL and p.partial).sum()),
+            special=by_kind[PieceKind.SPECIAL],
+            unknown=by_kind[PieceKind.UNKNOWN],
+            lost_bytes=int(
+                by_status[[ByteStatus.DROPPED, ByteStatus.TRUNCATED, ByteStatus.UNKNOWN]].sum()
+            ),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -142,13 +144,13 @@ class Tokenization:
         """A row per token, with the fields of the JSON output."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
-        layout = self.layout
+        spans = self.spans
         types = {"id": "int64", "piece": "str", "bytes": "str", "kind": "str"}
         types |= {"byte_piece": "bool", "partial": "bool"}
         rows = [
             (p.id, p.spelling, p.bytes.hex(), p.kind.value, p.byte_piece, p.partial)
-            for p in layout.pieces
+            for p in spans.pieces
         ]
-        frame = pd.DataFrame(rows, columns=list(types)).astype(types).take(layout.index)
-        frame = frame.assign(start=layout.start, end=layout.end, inserted=layout.inserted)
+        frame = pd.DataFrame(rows, columns=list(types)).astype(types).take(spans.index)
+        frame = frame.assign(start=spans.start, end=spans.end, inserted=spans.inserted)
         return frame.reset_index(drop=True)[list(Token._fields)]

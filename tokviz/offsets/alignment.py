@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tokviz.model.spans import Fate, Fates, Layout, covered
+from tokviz.model.spans import ByteStatus, ByteStatuses, TokenSpans, covered
 from tokviz.model.text import Ints, Mask, byte_offsets, code_points, white_space_bytes
 
 Edit = tuple[int, int, int]
@@ -66,10 +66,10 @@ class Alignment:
         first: Ints = np.minimum(overlapping, np.searchsorted(self.low, characters))
         return byte_offsets(self.text)[first]
 
-    def project(self, layout: Layout) -> Layout:
+    def project(self, spans: TokenSpans) -> TokenSpans:
         """A layout over the text, as a layout over the source."""
         if self.text == self.source:
-            return layout
+            return spans
         source_at, text_at = byte_offsets(self.source), byte_offsets(self.text)
         size, widths = int(source_at[-1]), np.diff(text_at)
         copied = np.repeat(self._copied(), widths)
@@ -83,13 +83,13 @@ class Alignment:
         real = low < high
         starts = np.minimum.accumulate(np.append(np.where(real, low, size), size)[::-1])[::-1]
         ends = np.maximum.accumulate(np.insert(np.where(real, high, 0), 0, 0))
-        start = starts[layout.start]
-        end = np.where(layout.inserted, start, np.maximum(start, ends[layout.end]))
+        start = starts[spans.start]
+        end = np.where(spans.inserted, start, np.maximum(start, ends[spans.end]))
 
         changed = real & ~copied
-        fate = self._fate_of_changed(low[changed], high[changed], layout.fate[changed], size)
-        fate[low[copied]] = layout.fate[copied]
-        return Layout(layout.pieces, layout.index, start, end, fate)
+        status = self._fate_of_changed(low[changed], high[changed], spans.status[changed], size)
+        status[low[copied]] = spans.status[copied]
+        return TokenSpans(spans.pieces, spans.index, start, end, status)
 
     def _copied(self) -> Mask:
         """Which characters of the text are one character of the source, unchanged and unshared."""
@@ -100,13 +100,15 @@ class Alignment:
         copied[:-1] &= ~shared
         return copied
 
-    def _fate_of_changed(self, low: Ints, high: Ints, later: Fates, size: int) -> Fates:
+    def _fate_of_changed(
+        self, low: Ints, high: Ints, later: ByteStatuses, size: int
+    ) -> ByteStatuses:
         """The source's fates, given what later became of the bytes that replaced it."""
-        fate = np.full(size, Fate.DROPPED, np.uint8)
-        later = np.where(later == Fate.KEPT, np.uint8(Fate.REWRITTEN), later)
+        status = np.full(size, ByteStatus.DROPPED, np.uint8)
+        later = np.where(later == ByteStatus.KEPT, np.uint8(ByteStatus.REWRITTEN), later)
         for value in np.unique(later):
-            spans = covered(low[later == value], high[later == value], size)
-            if value == Fate.SEPARATOR:
-                spans &= white_space_bytes(self.source)
-            fate[spans] = value
-        return fate
+            ranges = covered(low[later == value], high[later == value], size)
+            if value == ByteStatus.SEPARATOR:
+                ranges &= white_space_bytes(self.source)
+            status[ranges] = value
+        return status

@@ -9,12 +9,12 @@ from tokviz.analysis.diff.vocabularies import Vocabularies
 from tokviz.analysis.vocabulary.embeddings import Scored
 from tokviz.loading.rules.yaml_fields import Field
 from tokviz.model.tokenization import Tokenization
-from tokviz.render.text.labels import defused, piece_label, visible
+from tokviz.render.text.labels import piece_label, spreadsheet_safe, visible
 
 
 def token_table(result: Tokenization) -> pd.DataFrame:
     """`to_frame`, with a readable form of each piece and spaces between its bytes."""
-    pieces, index = result.layout.pieces, result.layout.index
+    pieces, index = result.spans.pieces, result.spans.index
     frame = result.to_frame()
     frame.insert(2, "shown", np.array([piece_label(p) for p in pieces], object)[index])
     return frame.assign(bytes=np.array([p.bytes.hex(" ") for p in pieces], object)[index])
@@ -32,7 +32,9 @@ def token_csv(results: Sequence[Tokenization]) -> bytes:
     keys, levels = [result.name for result in results], ["tokenizer", "position"]
     frame = pd.concat(tables, keys=keys, names=levels).reset_index()
     for column in ("tokenizer", "piece"):
-        frame[column] = frame[column].map({cell: defused(cell) for cell in frame[column].unique()})
+        frame[column] = frame[column].map(
+            {cell: spreadsheet_safe(cell) for cell in frame[column].unique()}
+        )
     return frame.to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
 
 

@@ -24,7 +24,7 @@ from tokviz.runtime.errors import TokvizError
 
 T = TypeVar("T")
 
-LOADING = 3 * limits.MB
+LOADING_SIZE = 3 * limits.MB
 """Opening a tokenizer gets as much time as a text of this size."""
 
 _WAIT_FOR_WARM_SECONDS = 1.0
@@ -34,10 +34,10 @@ _TIMED_OUT = 1  # The status with which faulthandler's watchdog exits.
 _START = "import sys; sys.path[:] = sys.argv[1:]; import {}; tokviz.runtime.workers.serve()"
 
 _allowed: list[float] = []
-"""In a worker, the seconds that each open `patience` allows. Elsewhere, empty."""
+"""In a worker, the seconds that each open `time_limit` allows. Elsewhere, empty."""
 
 
-class Caps(NamedTuple):
+class WorkerLimits(NamedTuple):
     """What a pool's workers may take, and what to say of one that took more."""
 
     stalled: str = (
@@ -56,8 +56,8 @@ class Caps(NamedTuple):
 class Pool:
     """Workers start when they are needed, and end with this process."""
 
-    def __init__(self, size: int, caps: Caps | None = None) -> None:
-        self._size, self._caps = size, caps or Caps()
+    def __init__(self, size: int, caps: WorkerLimits | None = None) -> None:
+        self._size, self._caps = size, caps or WorkerLimits()
         self._idle: list[_Worker] = []
         self._busy: list[_Worker] = []
         self._changed = threading.Condition()
@@ -108,7 +108,7 @@ class Pool:
 
 
 class _Worker:
-    def __init__(self, caps: Caps, modules: Sequence[str] = ()) -> None:
+    def __init__(self, caps: WorkerLimits, modules: Sequence[str] = ()) -> None:
         self._caps = caps
         start = _START.format(", ".join([__name__, *modules]))
         self.keys: deque[Hashable] = deque(maxlen=16)
@@ -146,7 +146,7 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 
 @contextmanager
-def patience(size: int) -> Iterator[None]:
+def time_limit(size: int) -> Iterator[None]:
     """In a worker, give this step the time for so many bytes, and then start the job's anew."""
     if not _allowed:
         yield

@@ -6,13 +6,13 @@ from importlib import import_module
 
 import streamlit as st
 
-from tokviz.loading.chosen import Choice
+from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.render.html import page
 from tokviz.ui.access import is_shared
 from tokviz.ui.pages.inspect import page as inspect_page
 from tokviz.ui.sidebar import picker, share_menu
 from tokviz.ui.state import session
-from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.widgets import components, examples
 from tokviz.ui.widgets.common import ASSETS, later, per_session, run_pending
 
@@ -33,16 +33,18 @@ def main(launch_paths: Sequence[str]) -> None:
     st.logo(str(ASSETS / "logo.svg"), icon_image=icon, size="large")
     st.html(f"<style>{(ASSETS / 'app.css').read_text(encoding='utf-8')}{page.style()}</style>")
     with st.sidebar:
-        is_new = "shelf" not in st.session_state
-        shelf = per_session("shelf", lambda: Shelf(launch_paths, is_shared()))
+        is_new = "tokenizer_list" not in st.session_state
+        tokenizer_list = per_session(
+            "tokenizer_list", lambda: TokenizerList(launch_paths, is_shared())
+        )
         if is_new:
-            later(session.follow_link, shelf)()
+            later(session.follow_link, tokenizer_list)()
         with st.container():
             run_pending()
-        choices = picker.choose(shelf)
+        choices = picker.choose(tokenizer_list)
     pages = {
         name: st.Page(
-            partial(_draw, name, shelf, choices),
+            partial(_draw, name, tokenizer_list, choices),
             title=name.capitalize(),
             icon=f":material/{symbol}:",
             url_path=name,
@@ -58,19 +60,19 @@ def main(launch_paths: Sequence[str]) -> None:
         st.session_state.update(page=name, visit=st.session_state.get("visit", 0) + 1)
     with st.container():
         share_menu.presentation()
-        examples.lesson(shelf, name)
-        if name != "inspect" and not session.own_document().in_browser:
-            components.editor(session.own_document(), unseen=True)
+        examples.lesson(tokenizer_list, name)
+        if name != "inspect" and not session.editor_text().in_browser:
+            components.editor(session.editor_text(), unseen=True)
         session.note_left_out()
     session.update_link()  # Also now, since a page can take long.
     current.run()
     session.update_link()
 
 
-def _draw(name: str, shelf: Shelf, choices: dict[str, Choice]) -> None:
+def _draw(name: str, tokenizer_list: TokenizerList, choices: dict[str, ChosenTokenizer]) -> None:
     """Only the first page is imported at the start."""
     if name == "inspect":
-        inspect_page.draw(shelf, [*choices.values()])
+        inspect_page.draw(tokenizer_list, [*choices.values()])
     else:
-        sources = {key: choice.source for key, choice in choices.items()}
-        import_module(f"tokviz.ui.pages.{_PAGES[name][0]}").draw(shelf, sources)
+        handles = {key: choice.handle for key, choice in choices.items()}
+        import_module(f"tokviz.ui.pages.{_PAGES[name][0]}").draw(tokenizer_list, handles)

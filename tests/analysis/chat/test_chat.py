@@ -2,7 +2,7 @@ import pytest
 
 from tests import real
 from tokviz.analysis.chat.chat_tokens import EXAMPLE, chat
-from tokviz.loading.handle import open_source
+from tokviz.loading.handle import open_spec
 from tokviz.loading.names import locate
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -14,13 +14,13 @@ FEATURES = (
 
 
 @pytest.fixture(scope="module")
-def source():
-    return open_source(locate(f"hf:{SMOLLM2}"))
+def handle():
+    return open_spec(locate(f"hf:{SMOLLM2}"))
 
 
 @pytest.mark.parametrize("template", [None, FEATURES], ids=["own", "features"])
 @pytest.mark.parametrize("prompt", [True, False])
-def test_it_matches_apply_chat_template(source, template, prompt):
+def test_it_matches_apply_chat_template(handle, template, prompt):
     messages = [
         {"role": "system", "content": "user"},
         *EXAMPLE,
@@ -28,21 +28,21 @@ def test_it_matches_apply_chat_template(source, template, prompt):
     ]
     native = real.auto_tokenizer(real.directory(SMOLLM2))
     options = {"chat_template": template, "add_generation_prompt": prompt}
-    result = chat(source, messages, prompt, template)
+    result = chat(handle, messages, prompt, template)
     assert result.result.text == native.apply_chat_template(messages, tokenize=False, **options)
     assert result.result.ids == native.apply_chat_template(messages, **options)["input_ids"]
     assert result.doubled_bos is None
 
 
-def test_content_is_told_from_overhead_that_looks_the_same(source):
-    result = chat(source, [{"role": "user", "content": "assistant"}])
+def test_content_is_told_from_overhead_that_looks_the_same(handle):
+    result = chat(handle, [{"role": "user", "content": "assistant"}])
     content = [t for t, own in zip(result.result.tokens, result.is_content, strict=True) if own]
     assert b"".join(token.bytes for token in content) == b"assistant"
     assert result.result.text[content[0].start - 5 : content[0].start] == "user\n"
 
 
 def test_a_doubled_bos():
-    assert "adds another" in chat(open_source(locate("demo:chat")), EXAMPLE).doubled_bos
+    assert "adds another" in chat(open_spec(locate("demo:chat")), EXAMPLE).doubled_bos
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_doubled_bos():
         ),
     ],
 )
-def test_a_bad_template_is_only_an_error(source, template, message, monkeypatch):
+def test_a_bad_template_is_only_an_error(handle, template, message, monkeypatch):
     monkeypatch.setenv("TOKVIZ_TIMEOUT", "8")
     with pytest.raises(ValueError, match=message):
-        chat(source, EXAMPLE, template=template)
+        chat(handle, EXAMPLE, template=template)

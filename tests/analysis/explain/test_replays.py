@@ -8,34 +8,37 @@ from tests import real, zoo
 from tests.analysis.diff.pairs import save
 from tests.contract import TRAPS, texts
 from tokviz.analysis.explain.explanation import explain, explain_token
-from tokviz.loading.handle import open_source
-from tokviz.loading.names import Address, locate
+from tokviz.loading.handle import open_spec
+from tokviz.loading.names import locate
+from tokviz.loading.spec import TokenizerSpec
 
 REAL = ["gpt2", "smollm2", "bert", "t5", "t5-spm", "mistral", "mistral-v3"]
 
 
 def source_of(name):
-    return open_source(Address(real.path(name)))
+    return open_spec(TokenizerSpec(real.path(name)))
 
 
 @pytest.fixture(scope="module", params=[*REAL, *zoo.NAMES, "tekken", "demo:unigram", "demo:char"])
-def source(request, tmp_path_factory):
+def handle(request, tmp_path_factory):
     name = request.param
     if name in zoo.NAMES:
-        return open_source(Address(zoo.build(name, tmp_path_factory.mktemp(name))))
+        return open_spec(TokenizerSpec(zoo.build(name, tmp_path_factory.mktemp(name))))
     if name == "tekken":
-        return open_source(Address(real.MISTRAL_DATA / "tekken_240718.json"))
-    return source_of(name) if name in REAL else open_source(locate(name))
+        return open_spec(TokenizerSpec(real.MISTRAL_DATA / "tekken_240718.json"))
+    return source_of(name) if name in REAL else open_spec(locate(name))
 
 
 @given(text=texts)
 @example(text=" ".join(TRAPS) + " a11111 " + zoo.CORPUS[0])
-def test_the_replay_gives_the_native_pieces(source, text):
-    backend = source.backend.unlimited
-    if source.name.startswith("unigram-fallback"):  # It fuses a typed <unk> with its neighbours.
+def test_the_replay_gives_the_native_pieces(handle, text):
+    backend = handle.backend.unlimited
+    if handle.name.startswith("unigram-fallback"):  # It fuses a typed <unk> with its neighbours.
         text = text.replace("<unk>", "")
-    native = [backend.known_piece(id).spelling for id in backend.encode(text, False).tolist()]
-    explanation = explain(source, text)
+    native = [
+        backend.piece_or_placeholder(id).spelling for id in backend.encode(text, False).tolist()
+    ]
+    explanation = explain(handle, text)
     assert [reason.word for reason in explanation.reasons if not reason.replayed] == []
     assert [piece for reason in explanation.reasons for piece in reason.pieces] == native
     assert "".join(part.before for part in explanation.normalized) == text
@@ -45,7 +48,7 @@ def test_merges_in_order_with_their_ranks(tmp_path):
     vocabulary = {piece: id for id, piece in enumerate(["a", "b", "c", "bc", "ab", "abc"])}
     model = {"type": "BPE", "vocab": vocabulary, "merges": ["b c", "a b", "a bc"]}
     (reason,) = explain(
-        open_source(Address(save({"model": model}, tmp_path / "t"))), "abcab"
+        open_spec(TokenizerSpec(save({"model": model}, tmp_path / "t"))), "abcab"
     ).reasons
     merging = reason.detail
     assert [(node.piece, node.priority) for node in merging.steps] == [
@@ -90,11 +93,11 @@ def test_the_pipeline_on_the_command_line(run):
 
 @pytest.mark.parametrize("name", ["gpt2", "bert", "t5", "mistral"])
 def test_every_token_of_a_long_text_can_be_asked_about(name):
-    source, text = source_of(name), "\n".join(zoo.CORPUS[:4]) + "  नमस्ते 🦙\n\n" + "word " * 30
+    handle, text = source_of(name), "\n".join(zoo.CORPUS[:4]) + "  नमस्ते 🦙\n\n" + "word " * 30
     for token in real.load(name).inspect(text, specials=False).tokens:
-        explanation = explain_token(source, text, token.id, token.start, specials=True)
+        explanation = explain_token(handle, text, token.id, token.start, specials=True)
         assert explanation.reasons[0].pieces[explanation.focus] == token.piece
 
 
 def test_an_engine_says_that_it_has_no_explanation():
-    assert "only ids" in explain(open_source(locate("exec:true")), "a").note
+    assert "only ids" in explain(open_spec(locate("exec:true")), "a").note

@@ -4,16 +4,16 @@ import pytest
 
 from tests import real
 from tokviz.analysis.explain import surprisal as module
-from tokviz.loading.handle import open_source
-from tokviz.loading.names import Address
+from tokviz.loading.handle import open_spec
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.loading.weights import locate_weights
 
 TEXT = "The naïve cat sat on the mat, and then it sat on the hat."
 
 
 def score(text):
-    source, result = open_source(Address(real.path("gpt2"))), real.load("gpt2").inspect(text)
-    return module.surprisal(source, locate_weights("hf:distilbert/distilgpt2"), result), result.ids
+    handle, result = open_spec(TokenizerSpec(real.path("gpt2"))), real.load("gpt2").inspect(text)
+    return module.surprisal(handle, locate_weights("hf:distilbert/distilgpt2"), result), result.ids
 
 
 def test_it_equals_the_models_own_loss():

@@ -3,13 +3,14 @@ import pytest
 from tests import real
 from tokviz.analysis.vocabulary import catalogue
 from tokviz.analysis.vocabulary.catalogue import Query
-from tokviz.loading.handle import open_source
-from tokviz.loading.names import Address, locate
+from tokviz.loading.handle import open_spec
+from tokviz.loading.names import locate
+from tokviz.loading.spec import TokenizerSpec
 
 
 @pytest.fixture(scope="module")
 def gpt2():
-    return catalogue.catalogue(open_source(Address(real.path("gpt2"))))
+    return catalogue.catalogue(open_spec(TokenizerSpec(real.path("gpt2"))))
 
 
 @pytest.mark.parametrize(
@@ -35,9 +36,7 @@ def test_a_bad_query(gpt2, query):
 
 
 def test_shares_and_overlap(gpt2):
-    others = {
-        name: catalogue.catalogue(open_source(locate(name))) for name in ("bytes", "demo:char")
-    }
+    others = {name: catalogue.catalogue(open_spec(locate(name))) for name in ("bytes", "demo:char")}
     frames = {"gpt2": gpt2, **others}
     scripts = catalogue.script_shares(frames, most=5)
     assert scripts.groupby("tokenizer")["share"].sum().tolist() == pytest.approx([1, 1, 1])

@@ -6,8 +6,9 @@ import tokviz
 from tests import real
 from tokviz.analysis.vocabulary import embeddings
 from tokviz.loading import weights
-from tokviz.loading.handle import open_source
-from tokviz.loading.names import Address, locate
+from tokviz.loading.handle import open_spec
+from tokviz.loading.names import locate
+from tokviz.loading.spec import TokenizerSpec
 
 # The verified under-trained tokens of GPT-2 in Land and Bartolo's report (cohere-ai/magikarp).
 PUBLISHED = [40241, 30905, 39752, 40240, 30898, 45544, 36173, 30212, 42089, 30897, 30208, 23090]
@@ -16,14 +17,14 @@ PUBLISHED += [17629, 39655]
 
 
 def test_gpt2_against_the_published_list():
-    source = open_source(Address(real.path("gpt2")))
+    handle = open_spec(TokenizerSpec(real.path("gpt2")))
     folder = weights.locate_weights("hf:openai-community/gpt2")
-    audit = embeddings.audit(source, folder)
+    audit = embeddings.read_embeddings(handle, folder)
     assert (audit.rows, audit.ids, audit.tied) == (50257, 50257, True)
     ids = [candidate.piece.id for candidate in audit.candidates]
     assert set(ids[: len(PUBLISHED)]) == set(PUBLISHED)
     assert audit.candidates[0].value == pytest.approx(0.00143921, rel=0.05)
-    near = embeddings.neighbours(source, folder, source.backend.find("ĠMonday"))
+    near = embeddings.nearest_neighbours(handle, folder, handle.backend.find("ĠMonday"))
     assert near[0].piece.spelling.endswith("day")
 
 
@@ -33,7 +34,7 @@ def test_untied_embeddings_go_by_their_norm(file, tmp_path):
     matrix[700] /= 100
     tensors = {"model.embed_tokens.weight": matrix, "lm_head.weight": matrix + 1}
     (save_file if "safe" in file else torch.save)(tensors, tmp_path / file)
-    audit = embeddings.audit(open_source(locate("demo:yaml")), tmp_path)
+    audit = embeddings.read_embeddings(open_spec(locate("demo:yaml")), tmp_path)
     assert (audit.tied, audit.candidates[0].piece.id) == (False, 700)
     first = tokviz.lint("demo:yaml", weights=tmp_path).findings[0]
     assert (first.code, first.severity) == ("embedding-rows", "error")

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from tokviz.analysis.chat.template import Message, render
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.model.text import Mask, byte_offsets, replace_surrogates
@@ -35,19 +35,22 @@ class Chat:
 
 
 def chat(
-    source: Source, messages: Sequence[Message], prompt: bool = True, template: str | None = None
+    handle: TokenizerHandle,
+    messages: Sequence[Message],
+    prompt: bool = True,
+    template: str | None = None,
 ) -> Chat:
     """`prompt` adds the opening of the assistant's turn."""
-    template = template or source.card.chat_template
+    template = template or handle.info.chat_template
     if not template:
-        raise TokvizError(f"{source.name} has no chat template.")
-    spellings = {piece.id: piece.spelling for piece in source.card.specials}
+        raise TokvizError(f"{handle.name} has no chat template.")
+    spellings = {piece.id: piece.spelling for piece in handle.info.specials}
     roles = {
-        "bos_token": source.card.bos,
-        "eos_token": source.card.eos,
-        "pad_token": source.card.pad,
+        "bos_token": handle.info.bos,
+        "eos_token": handle.info.eos,
+        "pad_token": handle.info.pad,
     }
-    tokens = source.card.named_tokens or {
+    tokens = handle.info.named_tokens or {
         k: spellings[id] for k, id in roles.items() if id in spellings
     }
     fill = partial(render, template, variables={**tokens, "add_generation_prompt": prompt})
@@ -56,7 +59,7 @@ def chat(
     with suppress(TokvizError):
         marked, _ = replace_surrogates(fill([_marked(message) for message in messages]))
     spans = _content_spans(text, marked, messages)
-    return run_isolated(partial(_tokenize, source, text, spans), [source], len(text))
+    return run_isolated(partial(_tokenize, handle, text, spans), [handle], len(text))
 
 
 def _marked(message: Message) -> Message:
@@ -82,18 +85,18 @@ def _content_spans(text: str, marked: str, messages: Sequence[Message]) -> list[
     return spans
 
 
-def _tokenize(source: Source, text: str, spans: list[tuple[int, int]]) -> Chat:
-    tokenizer = Tokenizer(source)
-    result = Tokenizer(replace(source, _backend=source.backend.unlimited)).inspect(
+def _tokenize(handle: TokenizerHandle, text: str, spans: list[tuple[int, int]]) -> Chat:
+    tokenizer = Tokenizer(handle)
+    result = Tokenizer(replace(handle, _backend=handle.backend.unlimited)).inspect(
         text, specials=False
     )
-    inside = np.zeros(len(result.layout.fate) + 1, np.int64)
+    inside = np.zeros(len(result.spans.status) + 1, np.int64)
     offsets = byte_offsets(text)
     for start, end in spans:
         inside[offsets[start] + 1 : offsets[end] + 1] = 1
     before = np.cumsum(inside)
-    is_content = before[result.layout.end] > before[result.layout.start]
-    bos, warning = source.card.bos, None
+    is_content = before[result.spans.end] > before[result.spans.start]
+    bos, warning = handle.info.bos, None
     if bos is not None and tokenizer.encode(text)[:2] == [bos, bos] != result.ids[:2]:
         warning = (
             f"The chat template writes {tokenizer.piece(bos)}, and the tokenizer adds another. "

@@ -13,7 +13,7 @@ Message = Mapping[str, str]
 
 _POOL = workers.Pool(
     2,
-    workers.Caps(
+    workers.WorkerLimits(
         stalled="it did not finish in time. Look for a loop in it.",
         died="it ran out of memory. Look for a loop or a repeat in it.",
         time_share=0.25,

@@ -45,7 +45,9 @@ class Hybrids:
         definition = self.delta.making([c for c in self.delta.changes if c in changes])
         assert definition.build
         try:
-            return self._view(definition.build(definition if finished else definition.unfinished()))
+            return self._view(
+                definition.build(definition if finished else definition.without_post_processor())
+            )
         except TokvizError:
             return None
 

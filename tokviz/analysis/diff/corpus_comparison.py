@@ -9,12 +9,12 @@ import numpy as np
 
 from tokviz.analysis.diff.outputs import FAILED, Lens, as_rows, unequal
 from tokviz.analysis.diff.pair import Pair
-from tokviz.analysis.diff.result import Example, Group
+from tokviz.analysis.diff.result import Example, GroupCounts
 from tokviz.analysis.diff.search import UNRELATED, Key, key_of
 from tokviz.analysis.diff.shrinking import plainest, shrink
 from tokviz.analysis.diff.symptoms import UNEXPLAINED, Sign, diagnose
 from tokviz.corpus.batch import Batch
-from tokviz.model.backend import Encoded
+from tokviz.model.backend import EncodedBatch
 from tokviz.model.definition import Stage
 
 MOST_EXAMPLES = 5
@@ -34,9 +34,11 @@ class Tally:
     samples: dict[Key, list[str]] = field(default_factory=dict)
     """Short documents, to shrink into a witness."""
 
-    def rows(self) -> list[Group]:
-        fields = Group._fields[1:]
-        return [Group(name, *(counts[f] for f in fields)) for name, counts in self.groups.items()]
+    def rows(self) -> list[GroupCounts]:
+        fields = GroupCounts._fields[1:]
+        return [
+            GroupCounts(name, *(counts[f] for f in fields)) for name, counts in self.groups.items()
+        ]
 
     def add(self, other: "Tally") -> None:
         for group, counts in other.groups.items():
@@ -90,7 +92,9 @@ def screen(pair: Pair, batch: Batch) -> Tally:
     return tally(batch, old.lengths.tolist(), new.lengths.tolist(), causes(pair, texts, old, new))
 
 
-def causes(pair: Pair, texts: list[str], old: Encoded, new: Encoded) -> dict[int, list[Key]]:
+def causes(
+    pair: Pair, texts: list[str], old: EncodedBatch, new: EncodedBatch
+) -> dict[int, list[Key]]:
     """By the place of each text that differs."""
     codes = [
         as_rows(view.codes(own.ids, Lens.FULL), own.lengths)

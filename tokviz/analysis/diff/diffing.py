@@ -8,14 +8,21 @@ import numpy as np
 
 from tokviz.analysis.diff.corpus_comparison import Tally, screen
 from tokviz.analysis.diff.pair import Pair, pair_of
-from tokviz.analysis.diff.result import Cause, Changed, Diff, Exhibit, Similarity, Verdict
+from tokviz.analysis.diff.result import (
+    Cause,
+    Diff,
+    ReportedChange,
+    Similarity,
+    Verdict,
+    WitnessOutput,
+)
 from tokviz.analysis.diff.search import Finding, Key, Search
 from tokviz.analysis.diff.symptoms import UNEXPLAINED
 from tokviz.analysis.diff.vocabularies import Vocabularies
 from tokviz.corpus.batch import Batch
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.model.backend import Backend
@@ -28,7 +35,7 @@ SEARCH_SIZE = 8 * limits.MB
 """The search gets as much time as a text of this size."""
 
 
-def diff(old: Source, new: Source, corpus: Corpus | None = None) -> Diff:
+def diff(old: TokenizerHandle, new: TokenizerHandle, corpus: Corpus | None = None) -> Diff:
     tally = None
     if corpus is not None:
         tally = Tally()
@@ -41,19 +48,19 @@ def diff(old: Source, new: Source, corpus: Corpus | None = None) -> Diff:
     return replace(result, notices=[*result.notices, *(corpus.notices if corpus else ())])
 
 
-def vocabularies(old: Source, new: Source) -> Vocabularies:
+def vocabularies(old: TokenizerHandle, new: TokenizerHandle) -> Vocabularies:
     return pair_of(old, new).vocabularies
 
 
-def _screen(old: Source, new: Source, batch: Batch) -> Tally:
+def _screen(old: TokenizerHandle, new: TokenizerHandle, batch: Batch) -> Tally:
     return screen(pair_of(old, new), batch)
 
 
-def _conclude(old: Source, new: Source, tally: Tally | None) -> Diff:
+def _conclude(old: TokenizerHandle, new: TokenizerHandle, tally: Tally | None) -> Diff:
     return conclude(pair_of(old, new), old, new, tally)
 
 
-def conclude(pair: Pair, old: Source, new: Source, tally: Tally | None) -> Diff:
+def conclude(pair: Pair, old: TokenizerHandle, new: TokenizerHandle, tally: Tally | None) -> Diff:
     if tally is None:
         search = Search(pair)
         findings, counts = search.findings, Tally()
@@ -65,7 +72,7 @@ def conclude(pair: Pair, old: Source, new: Source, tally: Tally | None) -> Diff:
         for key, found in sorted(findings.items(), key=lambda entry: [*Stage].index(entry[1].stage))
     ]
     verdict: Verdict = "identical" if pair.identical else "no_difference_found"
-    notices = [f"{side.name}: {notice}" for side in (old, new) for notice in side.card.notices]
+    notices = [f"{side.name}: {notice}" for side in (old, new) for notice in side.info.notices]
     if not pair.complete and not causes and tally is None:
         notices.append(f"They cannot be proven equal, and agreed on {search.tried:,} texts.")
     return Diff(
@@ -80,25 +87,29 @@ def conclude(pair: Pair, old: Source, new: Source, tally: Tally | None) -> Diff:
     )
 
 
-def counted_cause(found: Finding, old: Exhibit, new: Exhibit, tally: Tally, key: Key) -> Cause:
+def counted_cause(
+    found: Finding, old: WitnessOutput, new: WitnessOutput, tally: Tally, key: Key
+) -> Cause:
     counts = tally.documents[key], tally.token_change[key], tally.examples.get(key, [])
     return Cause(str(found.stage), found.summary, found.witness, old, new, *counts)
 
 
-def exhibit(source: Source, text: str) -> Exhibit:
+def exhibit(handle: TokenizerHandle, text: str) -> WitnessOutput:
     try:
-        result = Tokenizer(source).inspect(text)
+        result = Tokenizer(handle).inspect(text)
     except TokvizError as error:
-        return Exhibit([], f"({error})")
-    return Exhibit(result.ids, result.decoded, result, source.backend.stages(text))
+        return WitnessOutput([], f"({error})")
+    return WitnessOutput(result.ids, result.decoded, result, handle.backend.pre_tokenize(text))
 
 
-def _exhibits(old: Source, new: Source, text: str) -> tuple[Exhibit, Exhibit]:
+def _exhibits(
+    old: TokenizerHandle, new: TokenizerHandle, text: str
+) -> tuple[WitnessOutput, WitnessOutput]:
     """Where nothing else differs, with the decoding that skips special tokens."""
     a, b = exhibit(old, text), exhibit(new, text)
     if (a.ids, a.decoded) != (b.ids, b.decoded):
         return a, b
-    texts = (source.backend.decode(a.ids, keep_specials=False) for source in (old, new))
+    texts = (handle.backend.decode(a.ids, keep_specials=False) for handle in (old, new))
     return a._replace(decoded=next(texts)), b._replace(decoded=next(texts))
 
 
@@ -123,13 +134,13 @@ def _match(findings: dict[Key, Finding], tally: Tally) -> tuple[dict[Key, Findin
     return matched, counts
 
 
-def _changes(pair: Pair, findings: dict[Key, Finding]) -> Iterable[Changed]:
+def _changes(pair: Pair, findings: dict[Key, Finding]) -> Iterable[ReportedChange]:
     for key, change in enumerate(pair.changes):
-        yield Changed(str(change.stage), change.summary, key in findings)
+        yield ReportedChange(str(change.stage), change.summary, key in findings)
     for change in pair.config_changes:
-        yield Changed(str(change.stage), change.summary, False)
+        yield ReportedChange(str(change.stage), change.summary, False)
     for summary in pair.asides:
-        yield Changed(None, summary, False)
+        yield ReportedChange(None, summary, False)
 
 
 def _similarity(pair: Pair) -> Similarity:
@@ -142,5 +153,5 @@ def _similarity(pair: Pair) -> Similarity:
 
 def _cuts(backend: Backend, text: str) -> set[int]:
     """Where tokens end. Starts would depend on which word a space belongs to."""
-    layout = backend.lay_out(text, specials=False)
-    return set(np.unique(layout.end[~layout.inserted]).tolist())
+    spans = backend.encode_with_spans(text, specials=False)
+    return set(np.unique(spans.end[~spans.inserted]).tolist())

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from tokviz.model.backend import Backend, Encoded
-from tokviz.model.piece import Kind, Piece
+from tokviz.model.backend import Backend, EncodedBatch
+from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError, native_errors
 
@@ -32,7 +32,9 @@ class Codebook:
         self._codes: dict[Hashable, int] = {}
 
     def codes(self, backend: Backend, pieces: Sequence[Piece]) -> list[int]:
-        keys = (p.spelling for p in pieces) if self.by_spelling else map(backend.meaning, pieces)
+        keys = (
+            (p.spelling for p in pieces) if self.by_spelling else map(backend.content_key, pieces)
+        )
         return [self._codes.setdefault(key, len(self._codes)) for key in keys]
 
 
@@ -51,19 +53,19 @@ class View:
     def bare(self) -> Backend:
         return self.backend.unlimited
 
-    def encode(self, texts: list[str], lens: Lens) -> Encoded:
+    def encode(self, texts: list[str], lens: Lens) -> EncodedBatch:
         try:
             return self.encode_or_raise(texts, lens)
         except TokvizError:
             if not self._lenient:
                 raise
         if len(texts) == 1:
-            return Encoded.of([[FAILED]])
+            return EncodedBatch.of([[FAILED]])
         size = max(len(texts) // 16, 1)
         parts = [self.encode(texts[at : at + size], lens) for at in range(0, len(texts), size)]
-        return Encoded(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+        return EncodedBatch(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
-    def encode_or_raise(self, texts: list[str], lens: Lens) -> Encoded:
+    def encode_or_raise(self, texts: list[str], lens: Lens) -> EncodedBatch:
         with native_errors(f"{self.origin}: the tokenizer failed on a text", "Correct that in it."):
             if lens is Lens.FULL:
                 return self.backend.encode_batch(texts, specials=True)
@@ -77,11 +79,11 @@ class View:
 
     def pieces(self, text: str, lens: Lens = Lens.BARE) -> list[Piece]:
         backend = self.backend if lens is Lens.FULL else self.bare
-        return [*map(backend.known_piece, self.encode([text], lens).ids.tolist())]
+        return [*map(backend.piece_or_placeholder, self.encode([text], lens).ids.tolist())]
 
     def codes(self, ids: Ints, lens: Lens) -> Ints:
         backend = self.backend if lens is Lens.FULL else self.bare
-        size = 2 * backend.card.vocab_size + 1000
+        size = 2 * backend.info.vocab_size + 1000
         if ids.max(initial=0) >= size:  # An engine can give any id.
             distinct, index = np.unique(ids, return_inverse=True)
             return np.array(self._look_up(backend, distinct), np.int32)[index]
@@ -94,7 +96,7 @@ class View:
 
     def _look_up(self, backend: Backend, ids: Ints) -> list[int]:
         ready = {piece.id: piece for piece in backend.pieces} if len(ids) > _MANY else {}
-        pieces = [ready.get(id) or backend.known_piece(id) for id in ids.tolist()]
+        pieces = [ready.get(id) or backend.piece_or_placeholder(id) for id in ids.tolist()]
         return self._codebook.codes(backend, pieces)
 
     def _decode(self, ids: list[int]) -> Hashable:
@@ -109,7 +111,7 @@ class View:
 
     @cached_property
     def _special_ids(self) -> set[int]:
-        return {piece.id for piece in self.bare.card.specials if piece.kind is not Kind.NORMAL}
+        return {piece.id for piece in self.bare.info.specials if piece.kind is not PieceKind.NORMAL}
 
 
 def as_rows(values: Ints, lengths: Ints) -> list[bytes]:

@@ -9,7 +9,7 @@ from tokviz.analysis.diff.changes.settings import config_changes, config_of
 from tokviz.analysis.diff.outputs import Codebook, Lens, View, as_rows, unequal
 from tokviz.analysis.diff.probes.targeted import Surfaces
 from tokviz.analysis.diff.vocabularies import Vocabularies, are_unrelated
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
 from tokviz.runtime.wording import counted, listing
@@ -77,7 +77,7 @@ class Pair:
 
     @property
     def config_changes(self) -> list[Change]:
-        return config_changes(config_of(self.old.backend.card), config_of(self.new.backend.card))
+        return config_changes(config_of(self.old.backend.info), config_of(self.new.backend.info))
 
     def differing(self, texts: list[str], lens: Lens) -> list[str]:
         return [texts[n] for n in unequal(self.old.see(texts, lens), self.new.see(texts, lens))]
@@ -86,7 +86,7 @@ class Pair:
         """Through the lens, and also as users run the two: truncation can hide a difference."""
         if not self.differing([text], lens):
             return False
-        limited = any(view.backend.card.limits_length for view in (self.old, self.new))
+        limited = any(view.backend.info.limits_length for view in (self.old, self.new))
         return lens is not Lens.BARE or not limited or bool(self.differing([text], Lens.FULL))
 
     def renumbered(self, texts: list[str], lens: Lens) -> list[str]:
@@ -118,10 +118,10 @@ class Pair:
 
 
 @lru_cache(maxsize=1)
-def pair_of(old: Source, new: Source) -> Pair:
+def pair_of(old: TokenizerHandle, new: TokenizerHandle) -> Pair:
     """Kept between the jobs of one comparison."""
     return Pair(old.backend, new.backend, (old.origin, new.origin))
 
 
 def _kind(backend: Backend) -> str:
-    return backend.card.algorithm.partition(",")[0]
+    return backend.info.algorithm.partition(",")[0]

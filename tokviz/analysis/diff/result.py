@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
-from tokviz.model.definition import Stages
+from tokviz.model.definition import PreTokenized
 from tokviz.model.tokenization import Tokenization
 
 if TYPE_CHECKING:
@@ -25,13 +25,13 @@ class Example:
     new_tokens: int
 
 
-class Exhibit(NamedTuple):
+class WitnessOutput(NamedTuple):
     """A witness in one tokenizer. Of a snapshot, only the ids and their text are known."""
 
     ids: list[int]
     decoded: str
     tokenization: Tokenization | None = None
-    stages: Stages | None = None
+    pre_tokenized: PreTokenized | None = None
 
     @property
     def pieces(self) -> list[str] | None:
@@ -43,8 +43,8 @@ class Cause:
     stage: str
     summary: str
     witness: str
-    old: Exhibit = field(repr=False)
-    new: Exhibit = field(repr=False)
+    old: WitnessOutput = field(repr=False)
+    new: WitnessOutput = field(repr=False)
     documents: int = 0
     token_change: int = 0
     """In those documents, from all their causes."""
@@ -75,14 +75,14 @@ class Cause:
         }
 
 
-class Changed(NamedTuple):
+class ReportedChange(NamedTuple):
     stage: str | None
     """None for a setting that the ids of a single text cannot show."""
     summary: str
     exercised: bool
 
 
-class Group(NamedTuple):
+class GroupCounts(NamedTuple):
     group: str
     total: int
     different: int
@@ -104,8 +104,8 @@ class Diff:
     new: str
     verdict: Verdict
     causes: Sequence[Cause] = ()
-    changes: Sequence[Changed] = ()
-    groups: Sequence[Group] = ()
+    changes: Sequence[ReportedChange] = ()
+    groups: Sequence[GroupCounts] = ()
     similarity: Similarity | None = None
     """Only for unrelated tokenizers."""
     notices: Sequence[str] = ()
@@ -121,7 +121,7 @@ class Diff:
         return {"old": old, "new": sum(group.new_tokens for group in self.groups)}
 
     @property
-    def unexercised(self) -> list[Changed]:
+    def unexercised(self) -> list[ReportedChange]:
         return [change for change in self.changes if not change.exercised]
 
     def to_dict(self) -> dict[str, Any]:

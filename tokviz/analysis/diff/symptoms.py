@@ -10,11 +10,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tokviz.analysis.diff.outputs import FAILED, Lens, View
-from tokviz.model.definition import Stage, Stages
-from tokviz.model.piece import Kind, Piece
+from tokviz.model.definition import PreTokenized, Stage
+from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.wording import quoted
 
-_WHOLE = (Kind.SPECIAL, Kind.ADDED)
+_WHOLE = (PieceKind.SPECIAL, PieceKind.ADDED)
 _WORD_MODELS = ("WordPiece", "WordLevel")
 
 
@@ -46,7 +46,7 @@ def diagnose(old: View, new: View, text: str, lens: Lens) -> tuple[Sign, str]:
         return Sign(Stage.POST_PROCESSOR), f"The template or the padding differs: {both}."
     if token := _matched_by_one(old, new, text, a, b):
         return Sign(Stage.ADDED_TOKENS), token
-    first, second = old.bare.stages(text), new.bare.stages(text)
+    first, second = old.bare.pre_tokenize(text), new.bare.pre_tokenize(text)
     if first is None or second is None:
         return UNEXPLAINED, (
             f"The tokens differ: {_each(f'gives {_spelled(a)}', _spelled(b))}. "
@@ -58,7 +58,7 @@ def diagnose(old: View, new: View, text: str, lens: Lens) -> tuple[Sign, str]:
 
 
 def _decoding(pieces: Sequence[Piece], before: object, after: object) -> tuple[Sign, str]:
-    kind = "unknown" if any(piece.kind is Kind.UNKNOWN for piece in pieces) else ""
+    kind = "unknown" if any(piece.kind is PieceKind.UNKNOWN for piece in pieces) else ""
     old, new = (seen if isinstance(seen, tuple) else (seen, seen) for seen in (before, after))
     way = int(old[0] == new[0])
     both = _each(f"gives {_exactly(str(old[way]))}", _exactly(str(new[way])))
@@ -69,7 +69,9 @@ def _differ_by_finishing(old: View, new: View, text: str, a: list[Piece], b: lis
     """An engine's padding and truncation cannot be switched off, so they show among its pieces."""
     if old.bare.definition and new.bare.definition:
         return False
-    typed = [[p for p in own if p.kind is not Kind.SPECIAL or p.spelling in text] for own in (a, b)]
+    typed = [
+        [p for p in own if p.kind is not PieceKind.SPECIAL or p.spelling in text] for own in (a, b)
+    ]
     short, long = sorted(([piece.bytes for piece in own] for own in typed), key=len)
     if short == long:
         return len(a) != len(b)
@@ -88,13 +90,15 @@ def _matched_by_one(old: View, new: View, text: str, a: list[Piece], b: list[Pie
     for side, own, other in (("old", a, b), ("new", b, a)):
         if [piece.spelling for piece in own] == [text] and len(other) > 1:  # As `<unk>` can be.
             view = old if own is a else new
-            if (stages := view.bare.stages(text)) and any(word.added for word in stages.words):
+            if (stages := view.bare.pre_tokenize(text)) and any(
+                word.added for word in stages.words
+            ):
                 return f"Only the {side} one matches {text} in the text as one token."
     return None
 
 
 def _before_the_model(
-    old: View, new: View, first: Stages, second: Stages, text: str
+    old: View, new: View, first: PreTokenized, second: PreTokenized, text: str
 ) -> tuple[Sign, str] | None:
     taken = [[word.data for word in stages.words if word.added] for stages in (first, second)]
     if all(taken) and taken[0] != taken[1]:
@@ -124,7 +128,7 @@ def _before_the_model(
 
 
 def _at_the_model(
-    old: View, new: View, first: Stages, second: Stages, a: list[Piece], b: list[Piece]
+    old: View, new: View, first: PreTokenized, second: PreTokenized, a: list[Piece], b: list[Piece]
 ) -> tuple[Sign, str]:
     words = [[word.data.strip() for word in s.words if word.data.strip()] for s in (first, second)]
     cut_alike = [w.data for w in first.words] == [w.data for w in second.words]
@@ -137,8 +141,8 @@ def _at_the_model(
         both = _each(f"cuts it into {next(cuts)}", f"into {next(cuts)}")
         return Sign(Stage.PRE_TOKENIZER), f"The text is cut into other words: {both}."
     both = _each(f"gives {_spelled(a)}", _spelled(b))
-    fallback = [view.bare.card.byte_fallback for view in (old, new)]
-    if fallback[0] != fallback[1] and any(piece.kind is Kind.BYTE_FALLBACK for piece in a + b):
+    fallback = [view.bare.info.byte_fallback for view in (old, new)]
+    if fallback[0] != fallback[1] and any(piece.kind is PieceKind.BYTE_FALLBACK for piece in a + b):
         state = "on" if fallback[1] else "off"
         return Sign(Stage.MODEL, "fallback"), f"Byte fallback is {state} in the new one: {both}."
     if sorted(piece.bytes for piece in a) == sorted(piece.bytes for piece in b):
@@ -146,10 +150,10 @@ def _at_the_model(
     return Sign(Stage.MODEL), f"The models split the same word differently: {both}."
 
 
-def _crosses(pieces: list[Piece], others: Stages) -> bool:
+def _crosses(pieces: list[Piece], others: PreTokenized) -> bool:
     """Whether a token lies across a boundary that the other side's words have."""
     boundaries = set(accumulate(len(word.data) for word in others.words))
-    if any(piece.kind is Kind.UNKNOWN for piece in pieces):
+    if any(piece.kind is PieceKind.UNKNOWN for piece in pieces):
         # Its length is not known, but one unknown token for two words can only be fused.
         return len(pieces) < len(boundaries)
     ends = set(accumulate(len(piece.surface) for piece in pieces))
@@ -157,7 +161,7 @@ def _crosses(pieces: list[Piece], others: Stages) -> bool:
 
 
 def _by_words(old: View, new: View) -> bool:
-    return any(view.bare.card.algorithm in _WORD_MODELS for view in (old, new))
+    return any(view.bare.info.algorithm in _WORD_MODELS for view in (old, new))
 
 
 def _pre_tokenizes(view: View) -> bool:

@@ -75,6 +75,6 @@ def are_unrelated(shared: int, smaller_size: int) -> bool:
 def _keyed(backend: Backend, by_spelling: bool) -> dict[bytes, Piece]:
     pieces: dict[bytes, Piece] = {}
     for piece in backend.pieces:
-        key = piece.spelling.encode() if by_spelling else backend.meaning(piece)
+        key = piece.spelling.encode() if by_spelling else backend.content_key(piece)
         pieces[key + b"\xfd" + piece.spelling.encode() if key in pieces else key] = piece
     return pieces

@@ -12,11 +12,11 @@ from tokviz.analysis.explain.model_tables import Model
 from tokviz.analysis.explain.reasons import Reason, reasons
 from tokviz.analysis.explain.unigram import Choices
 from tokviz.analysis.explain.wordpiece import Matching
-from tokviz.loading.handle import Source
-from tokviz.loading.rules.preprocessing import preparation_steps
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
-from tokviz.model.piece import Kind
+from tokviz.model.piece import PieceKind
 from tokviz.model.text import replace_surrogates
 from tokviz.offsets.from_ids import edits_between
 from tokviz.offsets.tracing import trace
@@ -66,33 +66,38 @@ class Explanation:
         }
 
 
-def explain(source: Source, text: str, specials: bool = True) -> Explanation:
+def explain(handle: TokenizerHandle, text: str, specials: bool = True) -> Explanation:
     text, _ = replace_surrogates(text)
     if len(text) > limits.EXPLAINED_CHARACTERS:
         raise TokvizError(
             f"The text has {len(text):,} characters; the limit for an explanation is "
             f"{limits.EXPLAINED_CHARACTERS:,}. Give the part that is of interest."
         )
-    with native_errors(f"{source.origin}: the tokenizer failed on this input"):
-        return _explain(source.backend, text, specials)
+    with native_errors(f"{handle.origin}: the tokenizer failed on this input"):
+        return _explain(handle.backend, text, specials)
 
 
 def explain_token(
-    source: Source, text: str, id: int, start: int, specials: bool, preprocess: str | None = None
+    handle: TokenizerHandle,
+    text: str,
+    id: int,
+    start: int,
+    specials: bool,
+    preprocess: str | None = None,
 ) -> Explanation:
     """Of the token with this id that starts at this byte, in as little context as gives it."""
     text = replace_surrogates(text)[0]
     if preprocess:
-        prepared = trace(text, preparation_steps(preprocess))
+        prepared = trace(text, preprocessing_steps(preprocess))
         text, start = prepared.text, int(prepared.locate(np.array([start]))[0])
-    data, backend = text.encode(), source.backend.unlimited
+    data, backend = text.encode(), handle.backend.unlimited
     for reach in (0, _CONTEXT_BYTES, limits.EXPLAINED_CHARACTERS // 2):
         low, high = _context(data, start, reach)
         excerpt = data[low:high].decode()
-        layout = backend.lay_out(excerpt, specials=False)
-        places = np.flatnonzero((layout.ids == id) & (layout.start == start - low))
+        spans = backend.encode_with_spans(excerpt, specials=False)
+        places = np.flatnonzero((spans.ids == id) & (spans.start == start - low))
         if len(places):
-            whole = explain(source, excerpt, specials)
+            whole = explain(handle, excerpt, specials)
             place = int(places[0])
             for reason in whole.reasons:
                 if place < len(reason.pieces):
@@ -101,7 +106,7 @@ def explain_token(
             return whole
     low, high = _context(data, start, 0)
     note = "The model did not choose this token: a template, padding or an option put it there."
-    whole = explain(source, data[low:high].decode(), specials)
+    whole = explain(handle, data[low:high].decode(), specials)
     return replace(whole, reasons=[], note=whole.note or note)
 
 
@@ -120,13 +125,15 @@ def _context(data: bytes, start: int, reach: int) -> tuple[int, int]:
 
 
 def _explain(backend: Backend, text: str, specials: bool) -> Explanation:
-    definition, stages = backend.definition, backend.stages(text)
+    definition, stages = backend.definition, backend.pre_tokenize(text)
     if definition is None or stages is None:
         return Explanation(text, {}, note=_OPAQUE)
     model = model_of(backend)
-    stored = {id: backend.known_piece(id).spelling for word in stages.words for id in word.ids}
-    layout = backend.lay_out(text, specials)
-    from_text = ~(layout.inserted & layout.where(lambda piece: piece.kind is Kind.SPECIAL))
+    stored = {
+        id: backend.piece_or_placeholder(id).spelling for word in stages.words for id in word.ids
+    }
+    spans = backend.encode_with_spans(text, specials)
+    from_text = ~(spans.inserted & spans.where(lambda piece: piece.kind is PieceKind.SPECIAL))
     return Explanation(
         text,
         {str(s): [step["type"] for step in definition.steps_of(s)] for s in [*Stage][:6]},
@@ -134,8 +141,8 @@ def _explain(backend: Backend, text: str, specials: bool) -> Explanation:
         _rewrites(text, stages.normalized),
         [word.spelled for word in stages.words],
         [stored[id] for word in stages.words for id in word.ids],
-        [layout.pieces[row].spelling for row in layout.index.tolist()],
-        backend.decode(layout.ids[from_text].tolist(), keep_specials=True),
+        [spans.pieces[row].spelling for row in spans.index.tolist()],
+        backend.decode(spans.ids[from_text].tolist(), keep_specials=True),
         [r for word in stages.words for r in reasons(model, word, [stored[id] for id in word.ids])],
     )
 

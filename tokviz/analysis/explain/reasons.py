@@ -8,7 +8,7 @@ from tokviz.analysis.explain.bpe import Merging, Node, merge
 from tokviz.analysis.explain.model_tables import Model
 from tokviz.analysis.explain.unigram import Choices
 from tokviz.analysis.explain.wordpiece import Matching, match
-from tokviz.model.definition import Word
+from tokviz.model.definition import PreToken
 from tokviz.runtime.wording import counted, quoted
 
 _TIE = 1e-3
@@ -29,7 +29,7 @@ class Reason:
     """Whether the replay gave the native pieces."""
 
 
-def reasons(model: Model, word: Word, pieces: Sequence[str]) -> list[Reason]:
+def reasons(model: Model, word: PreToken, pieces: Sequence[str]) -> list[Reason]:
     """`pieces` are the native ones, and the reasons share them out."""
     text = word.spelled
     if word.added:

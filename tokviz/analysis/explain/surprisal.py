@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.weights import require, weight_files
 from tokviz.model.spans import covered
@@ -35,22 +35,22 @@ class Surprisal:
         return {"bits": bits, "bits_per_byte": self.bits_per_byte}
 
 
-def surprisal(source: Source, weights: Path, result: Tokenization) -> Surprisal:
+def surprisal(handle: TokenizerHandle, weights: Path, result: Tokenization) -> Surprisal:
     """The model sees BOS first, where the tokenizer has one."""
     require("torch", "transformers")
-    if len(result.layout) > limits.SURPRISAL_TOKENS:
+    if len(result.spans) > limits.SURPRISAL_TOKENS:
         raise TokvizError(
-            f"The text has {len(result.layout):,} tokens; the limit for surprisal is "
+            f"The text has {len(result.spans):,} tokens; the limit for surprisal is "
             f"{limits.SURPRISAL_TOKENS:,}."
         )
-    ids, bos = result.ids, source.card.bos
+    ids, bos = result.ids, handle.info.bos
     lead = [] if bos is None or ids[:1] == [bos] else [bos]
-    job = partial(_bits, weights, source.address.roots, [*lead, *ids])
-    bits = np.array(run_isolated(job, [source], _SIZE, slow=True)[len(lead) :])
-    layout = result.layout
-    scored = ~np.isnan(bits) & ~(layout.inserted & layout.where(lambda piece: not piece.bytes))
-    skipped = covered(layout.start[~scored], layout.end[~scored], len(layout.fate))
-    size = len(layout.fate) - int(skipped.sum())
+    job = partial(_bits, weights, handle.spec.roots, [*lead, *ids])
+    bits = np.array(run_isolated(job, [handle], _SIZE, slow=True)[len(lead) :])
+    spans = result.spans
+    scored = ~np.isnan(bits) & ~(spans.inserted & spans.where(lambda piece: not piece.bytes))
+    skipped = covered(spans.start[~scored], spans.end[~scored], len(spans.status))
+    size = len(spans.status) - int(skipped.sum())
     return Surprisal(bits, float(bits[scored].sum() / size) if size else None)
 
 

@@ -8,7 +8,7 @@ from tokviz.analysis.chat import chat_tokens
 from tokviz.analysis.lint import directory, losses, reach, specials
 from tokviz.analysis.lint.finding import SEVERITIES, Finding, Lint
 from tokviz.analysis.vocabulary import embeddings
-from tokviz.loading.handle import Source, open_source
+from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.isolation import run_isolated
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
@@ -17,24 +17,26 @@ from tokviz.runtime.wording import counted, listing
 _SIZE = 8 * limits.MB
 
 
-def lint(source: Source, weights: Path | None = None) -> Lint:
-    findings = [*_chat(source), *run_isolated(partial(_check, source), [source], _SIZE, slow=True)]
+def lint(handle: TokenizerHandle, weights: Path | None = None) -> Lint:
+    findings = [*_chat(handle), *run_isolated(partial(_check, handle), [handle], _SIZE, slow=True)]
     if weights is not None:
-        findings += _weights(embeddings.audit(source, weights))
+        findings += _weights(embeddings.read_embeddings(handle, weights))
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
-    notices = [notice for notice in source.card.notices if notice not in source.card.disputes]
-    if source.address.command is not None:
+    notices = [
+        notice for notice in handle.info.notices if notice not in handle.info.config_conflicts
+    ]
+    if handle.spec.command is not None:
         notices.append("An engine shows only ids, so its vocabulary's tokenizer was checked.")
-    return Lint(source.name, findings, notices)
+    return Lint(handle.name, findings, notices)
 
 
-def _check(source: Source) -> list[Finding]:
-    if source.address.command is not None:
-        if source.address.vocabulary is None:
-            raise TokvizError(f"{source.name}: an engine has no vocabulary to check. Name a file.")
-        source = open_source(source.address.vocabulary)
-    backend = source.backend
-    with native_errors(f"{source.origin}: the tokenizer failed during a check"):
+def _check(handle: TokenizerHandle) -> list[Finding]:
+    if handle.spec.command is not None:
+        if handle.spec.vocabulary is None:
+            raise TokvizError(f"{handle.name}: an engine has no vocabulary to check. Name a file.")
+        handle = open_spec(handle.spec.vocabulary)
+    backend = handle.backend
+    with native_errors(f"{handle.origin}: the tokenizer failed during a check"):
         bare = backend.unlimited
         return [
             *losses.missing_bytes(bare),
@@ -45,17 +47,17 @@ def _check(source: Source) -> list[Finding]:
             *specials.finishing(backend),
             *specials.dropout(backend),
             *reach.numbering(backend),
-            *directory.other_files(source),
+            *directory.other_files(handle),
             *reach.unreachable(bare, reach.unreached(bare)),
             *specials.typed_specials(bare),
         ]
 
 
-def _chat(source: Source) -> Iterator[Finding]:
-    if not source.card.chat_template:
+def _chat(handle: TokenizerHandle) -> Iterator[Finding]:
+    if not handle.info.chat_template:
         return
     try:
-        result = chat_tokens.chat(source, chat_tokens.EXAMPLE[:1])
+        result = chat_tokens.chat(handle, chat_tokens.EXAMPLE[:1])
     except TokvizError as error:
         consequence = "Even a chat of one message cannot be rendered."
         yield Finding("chat-template-fails", "warning", str(error), consequence, "Correct it.")
@@ -64,7 +66,7 @@ def _chat(source: Source) -> Iterator[Finding]:
         yield specials.doubled_bos(result.doubled_bos, result.result.text)
 
 
-def _weights(audit: embeddings.Audit) -> Iterator[Finding]:
+def _weights(audit: embeddings.EmbeddingReport) -> Iterator[Finding]:
     if audit.rows != audit.ids:
         short = audit.rows < audit.ids
         yield Finding(

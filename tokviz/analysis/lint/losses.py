@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from tokviz.analysis.diff.probes import general
-from tokviz.analysis.diff.probes.targeted import completions
+from tokviz.analysis.diff.probes.targeted import texts_containing
 from tokviz.analysis.diff.shrinking import shrink
 from tokviz.analysis.lint.finding import Finding, Severity
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
-from tokviz.model.piece import Kind
+from tokviz.model.piece import PieceKind
 from tokviz.runtime.wording import listing, quoted
 
 NEVER_IN_UTF_8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
@@ -20,15 +20,15 @@ _REMEDY_UNKNOWN = "Train with byte fallback, or on bytes, if such text will occu
 
 
 def missing_bytes(backend: Backend) -> Iterator[Finding]:
-    card = backend.card
-    if not (card.byte_level or card.byte_fallback):
+    info = backend.info
+    if not (info.byte_level or info.byte_fallback):
         return
     missing = sorted(set(range(256)) - {p.bytes[0] for p in backend.pieces if p.byte_piece})
     if not missing:
         return
     names = ", ".join(f"0x{byte:02X}" for byte in missing[:32]) + ", …" * (len(missing) > 32)
     message = f"{len(missing)} of the 256 bytes have no piece: {names}."
-    texts = (f"a{t}b" for byte in missing for t in completions(bytes([byte]))[:1])
+    texts = (f"a{t}b" for byte in missing for t in texts_containing(bytes([byte]))[:1])
     example = next(
         (text for text in texts if _fate(backend, text) in ("dropped", "unknown", "fails")), None
     )
@@ -61,7 +61,7 @@ def round_trip(backend: Backend) -> Iterator[Finding]:
 
 def fallback_pieces(backend: Backend) -> Iterator[Finding]:
     spare = [byte for byte in range(256) if backend.find(f"<0x{byte:02X}>") is not None]
-    if len(spare) > 200 and not backend.card.byte_fallback:
+    if len(spare) > 200 and not backend.info.byte_fallback:
         example = next(
             (text for text in _PROBES if _fate(backend, text) in ("unknown", "dropped")), None
         )
@@ -76,7 +76,7 @@ def fallback_pieces(backend: Backend) -> Iterator[Finding]:
 
 
 def _finding(backend: Backend, fate: str, text: str) -> Finding:
-    code, card = "lossy-round-trip", backend.card
+    code, info = "lossy-round-trip", backend.info
     if fate == "fails":
         message = f"Encoding fails on {quoted(text)}."
         remedy = "Give the model an unknown token that is in its vocabulary."
@@ -93,8 +93,8 @@ def _finding(backend: Backend, fate: str, text: str) -> Finding:
             text,
         )
     if fate == "unknown":
-        could = card.algorithm.startswith(("BPE", "Unigram")) and not card.byte_level
-        off = could and not card.byte_fallback and backend.find("<0x00>") is None
+        could = info.algorithm.startswith(("BPE", "Unigram")) and not info.byte_level
+        off = could and not info.byte_fallback and backend.find("<0x00>") is None
         return Finding(
             "byte-fallback-off" if off else code,
             "warning" if off else "info",
@@ -126,15 +126,15 @@ def _finding(backend: Backend, fate: str, text: str) -> Finding:
 def _fate(backend: Backend, text: str) -> str | None:
     """The worst that befalls a text; None if it comes back whole."""
     try:
-        pieces = [*map(backend.known_piece, backend.encode(text, specials=False).tolist())]
+        pieces = [*map(backend.piece_or_placeholder, backend.encode(text, specials=False).tolist())]
         decoded = backend.decode([piece.id for piece in pieces], keep_specials=True)
     except Exception:  # The libraries raise no narrower class.
         return "fails"
     if decoded == text:
         return None
-    if any(piece.kind is Kind.UNKNOWN for piece in pieces):
+    if any(piece.kind is PieceKind.UNKNOWN for piece in pieces):
         return "unknown"
-    stages = backend.stages(text)
+    stages = backend.pre_tokenize(text)
     seen = b"".join(word.data for word in stages.words) if stages else None
     spelled = b"".join(piece.surface for piece in pieces)
     if seen is not None and len(spelled) < len(seen):

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tokviz.analysis.diff.probes.targeted import completions
+from tokviz.analysis.diff.probes.targeted import texts_containing
 from tokviz.analysis.explain.bpe import merge
 from tokviz.analysis.explain.explanation import model_of
 from tokviz.analysis.lint.finding import Finding
 from tokviz.model.backend import Backend
-from tokviz.model.piece import Kind, Piece
+from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.wording import counted, listing
 
@@ -21,9 +21,11 @@ _UNTRAINED = "Their embeddings stay untrained, and a model that emits one can de
 
 def unreached(backend: Backend) -> list[Piece]:
     """The ordinary pieces that their own text does not give, in any of a few contexts."""
-    left = [piece for piece in backend.pieces if piece.kind is Kind.NORMAL]
+    left = [piece for piece in backend.pieces if piece.kind is PieceKind.NORMAL]
     for before, after in _CONTEXTS:
-        texts = [before + text + after for p in left if p.bytes for text in completions(p.bytes)]
+        texts = [
+            before + text + after for p in left if p.bytes for text in texts_containing(p.bytes)
+        ]
         seen = set(np.unique(_ids(backend, texts)).tolist())
         left = [piece for piece in left if piece.id not in seen]
     return left
@@ -43,7 +45,7 @@ def unreachable(backend: Backend, left: Sequence[Piece]) -> Iterator[Finding]:
             f"No order of merges makes {_some(proven)}.",
             _UNTRAINED,
             "Restore the merges that make them, or leave the pieces out.",
-            next(iter(completions(proven[0].bytes)), None),
+            next(iter(texts_containing(proven[0].bytes)), None),
         )
     if rest := sorted(set(left) - set(proven)):
         yield Finding(
@@ -53,7 +55,8 @@ def unreachable(backend: Backend, left: Sequence[Piece]) -> Iterator[Finding]:
             _UNTRAINED,
             "None, if they are placeholders or bytes that UTF-8 never uses.",
             next(
-                (text for piece in rest if piece.bytes for text in completions(piece.bytes)), None
+                (text for piece in rest if piece.bytes for text in texts_containing(piece.bytes)),
+                None,
             ),
         )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tokviz.analysis.lint.finding import Finding
 from tokviz.model.backend import Backend
 from tokviz.model.definition import TEXT_SLOT, Stage
-from tokviz.model.piece import Kind
+from tokviz.model.piece import PieceKind
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.wording import counted, listing
@@ -16,11 +16,11 @@ _LONGEST_EXAMPLE = 20_000
 
 
 def padding_token(backend: Backend) -> Iterator[Finding]:
-    card = backend.card
-    if card.pad is None or (pad := backend.piece(card.pad)) is None:
+    info = backend.info
+    if info.pad is None or (pad := backend.piece(info.pad)) is None:
         return
     remedy = "Use a token of its own for padding, or mask by position and never by id."
-    if card.pad == card.eos:
+    if info.pad == info.eos:
         yield Finding(
             "pad-is-eos",
             "warning",
@@ -29,8 +29,8 @@ def padding_token(backend: Backend) -> Iterator[Finding]:
             remedy,
             pad.spelling,
         )
-    named = card.named_tokens.get("unk_token") == pad.spelling and card.pad != card.eos
-    if pad.kind is Kind.UNKNOWN or named:
+    named = info.named_tokens.get("unk_token") == pad.spelling and info.pad != info.eos
+    if pad.kind is PieceKind.UNKNOWN or named:
         yield Finding(
             "pad-is-unk",
             "warning",
@@ -88,7 +88,7 @@ def doubled_bos(message: str, example: str) -> Finding:
 
 def claims(backend: Backend) -> Iterator[Finding]:
     by_place: dict[str, dict[str, None]] = {}
-    for place, token, id in backend.definition.claims if backend.definition else ():
+    for place, token, id in backend.definition.declared_ids if backend.definition else ():
         if (actual := backend.find(token)) != id:
             truth = "is not in the vocabulary" if actual is None else f"is {actual}"
             by_place.setdefault(place, {})[f"{token} the id {id}, though it {truth}"] = None
@@ -111,7 +111,7 @@ def claims(backend: Backend) -> Iterator[Finding]:
 
 
 def typed_specials(backend: Backend) -> Iterator[Finding]:
-    names = [piece.spelling for piece in backend.card.specials if piece.kind is Kind.SPECIAL]
+    names = [piece.spelling for piece in backend.info.specials if piece.kind is PieceKind.SPECIAL]
     batch = backend.encode_batch(names, specials=False).split()
     live = [name for name, ids in zip(names, batch, strict=True) if backend.find(name) in ids]
     if live:
@@ -126,9 +126,9 @@ def typed_specials(backend: Backend) -> Iterator[Finding]:
     plain = [
         p.spelling
         for p in backend.pieces
-        if p.kind is Kind.ADDED and _CONTROL.fullmatch(p.spelling)
+        if p.kind is PieceKind.ADDED and _CONTROL.fullmatch(p.spelling)
     ]
-    if plain and backend.card.format == "huggingface":
+    if plain and backend.info.flags_specials:
         yield Finding(
             "control-not-special",
             "info",
@@ -140,7 +140,7 @@ def typed_specials(backend: Backend) -> Iterator[Finding]:
 
 
 def dropout(backend: Backend) -> Iterator[Finding]:
-    if backend.definition and (rate := backend.definition.aside.get("dropout")):
+    if backend.definition and (rate := backend.definition.other_settings.get("dropout")):
         yield Finding(
             "baked-dropout",
             "warning",

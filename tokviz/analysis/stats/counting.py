@@ -13,9 +13,9 @@ from tokviz.analysis.scripts import UNSPACED, letter_script
 from tokviz.analysis.stats.losses import LossMeter
 from tokviz.corpus.batch import Batch
 from tokviz.formats.engines.command import Command
-from tokviz.loading.handle import Source
-from tokviz.model.backend import Encoded
-from tokviz.model.piece import Kind, Piece
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.model.backend import EncodedBatch
+from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.samples import parallel_samples, topic_samples
@@ -66,14 +66,14 @@ class Group:
             cell.add(more)
 
 
-def count(sources: Sequence[Source], via: str | None, batch: Batch) -> dict[str, Group]:
+def count(handles: Sequence[TokenizerHandle], via: str | None, batch: Batch) -> dict[str, Group]:
     groups = {}
     for name, places in batch.by_group().items():
         texts = batch.texts if len(places) == len(batch.texts) else [batch.texts[n] for n in places]
         data = "\n".join(texts).encode()
         counts = _describe(texts, len(data) - len(texts) + 1)
         groups[name] = Group(
-            counts, [_meter(own, via).cell(texts, counts["bytes"]) for own in sources]
+            counts, [_meter(own, via).cell(texts, counts["bytes"]) for own in handles]
         )
     return groups
 
@@ -92,19 +92,19 @@ def _describe(texts: list[str], size: int) -> Counter[str]:
 
 
 class _Meter:
-    def __init__(self, source: Source, via: str | None) -> None:
-        self._source, self._backend = source, source.backend.unlimited
+    def __init__(self, handle: TokenizerHandle, via: str | None) -> None:
+        self._handle, self._backend = handle, handle.backend.unlimited
         self._engine = (
-            None if via is None else Command(via.replace("{}", shlex.quote(source.origin)))
+            None if via is None else Command(via.replace("{}", shlex.quote(handle.origin)))
         )
         self._traits: dict[int, tuple[int, ...]] = {}
 
     def cell(self, texts: list[str], size: int) -> Cell:
-        with native_errors(f"{self._source.origin}: the tokenizer failed on a document"):
+        with native_errors(f"{self._handle.origin}: the tokenizer failed on a document"):
             encoded = self._encode(texts)
             ids, uses = _histogram(encoded.ids)
             for id in set(ids.tolist()).difference(self._traits):
-                self._traits[id] = _traits(self._backend.known_piece(id))
+                self._traits[id] = _traits(self._backend.piece_or_placeholder(id))
             traits = np.array([self._traits[id] for id in ids.tolist()], np.int64).reshape(-1, 5)
             *totals, spelled = (uses @ traits).tolist()
             counts = Counter(
@@ -116,7 +116,7 @@ class _Meter:
         costliest = [(int(encoded.lengths[n]), texts[n][:2000]) for n in dearest]
         return Cell(counts, ids, uses, encoded.lengths[:KEPT_LINES], costliest)
 
-    def _encode(self, texts: list[str]) -> Encoded:
+    def _encode(self, texts: list[str]) -> EncodedBatch:
         if self._engine is None:
             return self._backend.encode_batch(texts, specials=False)
         encoded = self._engine.encode(texts, specials=False)
@@ -125,13 +125,13 @@ class _Meter:
             at = number * _CHECK_EVERY
             if not np.array_equal(own, encoded.ids[ends[at] - encoded.lengths[at] : ends[at]]):
                 raise TokvizError(
-                    f"{self._source.origin}: the engine gives other ids for {texts[at][:60]!r}. "
+                    f"{self._handle.origin}: the engine gives other ids for {texts[at][:60]!r}. "
                     "Run without --via, or find the cause with `tokviz diff`."
                 )
         return encoded
 
-    def _lost(self, texts: list[str], encoded: Encoded, unknown: Ints) -> int:
-        if self._source.address.command and not self._source.address.vocabulary:
+    def _lost(self, texts: list[str], encoded: EncodedBatch, unknown: Ints) -> int:
+        if self._handle.spec.command and not self._handle.spec.vocabulary:
             return 0
         suspect = np.zeros(len(texts), bool)
         places = np.flatnonzero(np.isin(encoded.ids, unknown))
@@ -146,7 +146,7 @@ class _Meter:
     def _is_verbatim(self) -> bool:
         """Whether it adds and rewrites nothing, so that as many bytes as went in mean no loss."""
         probe = "Éa\u0301,b ½\x01\t 中"
-        stages = self._backend.stages(probe)
+        stages = self._backend.pre_tokenize(probe)
         return stages is not None and b"".join(w.data for w in stages.words) == probe.encode()
 
 
@@ -163,11 +163,11 @@ def _histogram(ids: Ints) -> tuple[Ints, Ints]:
 
 def _traits(piece: Piece) -> tuple[int, ...]:
     """Those of `_TRAITS`, and the length of its text."""
-    fallback = piece.kind is Kind.BYTE_FALLBACK
+    fallback = piece.kind is PieceKind.BYTE_FALLBACK
     text = (piece.bytes.removeprefix(b" ") or piece.bytes).decode(errors="ignore")
     single = len(text) == 1 and not piece.partial
     return (
-        piece.kind is Kind.UNKNOWN,
+        piece.kind is PieceKind.UNKNOWN,
         fallback,
         piece.byte_piece and not fallback,
         single,

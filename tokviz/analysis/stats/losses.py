@@ -8,10 +8,10 @@ import sys
 import numpy as np
 
 from tokviz.model.backend import Backend
-from tokviz.model.spans import Fate
+from tokviz.model.spans import ByteStatus
 from tokviz.model.text import Ints, Mask, code_points
 
-_LOST = (Fate.DROPPED, Fate.UNKNOWN)
+_LOST = (ByteStatus.DROPPED, ByteStatus.UNKNOWN)
 _UNSEEN, _KEPT, _BLANK, _DROPPED = range(4)
 
 
@@ -50,8 +50,8 @@ class LossMeter:
     def _lost(self, texts: list[str]) -> Ints:
         """In one text, with a space between, which does not count."""
         sizes = np.array([len(text.encode()) for text in texts], np.int64)
-        fate = self._backend.lay_out(" ".join(texts), specials=False).fate
-        before = np.concatenate([[0], np.cumsum(np.isin(fate, _LOST))])
+        status = self._backend.encode_with_spans(" ".join(texts), specials=False).status
+        before = np.concatenate([[0], np.cumsum(np.isin(status, _LOST))])
         starts = np.cumsum(sizes + 1) - sizes - 1
         lost: Ints = before[starts + sizes] - before[starts]
         return lost

@@ -12,7 +12,7 @@ from tokviz.analysis.stats.counting import KEPT_LINES, Cell, Group
 from tokviz.analysis.stats.result import Record, Stats
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.resources import DEMOS
@@ -23,18 +23,21 @@ _ENGLISH = re.compile(r"(en|eng|english)([_-].*)?", re.IGNORECASE)
 
 
 def stats(
-    sources: Sequence[Source], corpus: Corpus, reference: str | None = None, via: str | None = None
+    handles: Sequence[TokenizerHandle],
+    corpus: Corpus,
+    reference: str | None = None,
+    via: str | None = None,
 ) -> Stats:
     """`via` is a command that gives the same ids faster; `{}` in it stands for the tokenizer."""
-    groups = _count(sources, corpus, via)
+    groups = _count(handles, corpus, via)
     reference = _reference(groups, reference)
     parallel = (
         len(groups) > 1 and len({group.counts["documents"] for group in groups.values()}) == 1
     )
     base = groups[reference] if parallel else None
     rows = [
-        _row(source, name, group, number, base)
-        for number, source in enumerate(sources)
+        _row(handle, name, group, number, base)
+        for number, handle in enumerate(handles)
         for name, group in groups.items()
     ]
     for name in groups:
@@ -42,31 +45,31 @@ def stats(
         fewest = min((row["tokens"] for row in fair), default=None)
         for row in fair:
             row["best"] = row["tokens"] == fewest
-    totals = [Cell() for _ in sources]
+    totals = [Cell() for _ in handles]
     for group in groups.values():
         for total, cell in zip(totals, group.cells, strict=True):
             total.add(cell)
-    named = [*zip(sources, totals, strict=True)]
+    named = [*zip(handles, totals, strict=True)]
     return Stats(
         rows,
-        [_tokenizer(source, total, rows, parallel) for source, total in named],
-        [*_ratios(sources, groups, rows, parallel)],
+        [_tokenizer(handle, total, rows, parallel) for handle, total in named],
+        [*_ratios(handles, groups, rows, parallel)],
         reference if parallel else None,
-        [*corpus.notices, *_notices(sources, groups, base)],
-        [record for source, total in named for record in _frequencies(source, total)],
+        [*corpus.notices, *_notices(handles, groups, base)],
+        [record for handle, total in named for record in _frequencies(handle, total)],
         {
-            (source.name, name): [text for _, text in cell.costliest]
+            (handle.name, name): [text for _, text in cell.costliest]
             for name, group in groups.items()
-            for source, cell in zip(sources, group.cells, strict=True)
+            for handle, cell in zip(handles, group.cells, strict=True)
         },
     )
 
 
-def _count(sources: Sequence[Source], corpus: Corpus, via: str | None) -> dict[str, Group]:
+def _count(handles: Sequence[TokenizerHandle], corpus: Corpus, via: str | None) -> dict[str, Group]:
     groups: dict[str, Group] = {}
-    job = partial(counting.count, sources, via)
+    job = partial(counting.count, handles, via)
     try:
-        for part in map_batches(job, corpus.batches(), sources, corpus.scheduler):
+        for part in map_batches(job, corpus.batches(), handles, corpus.scheduler):
             for name, group in part.items():
                 if groups.setdefault(name, group) is not group:
                     groups[name].add(group)
@@ -91,12 +94,14 @@ def _reference(groups: dict[str, Group], wanted: str | None) -> str:
     return found[0]
 
 
-def _row(source: Source, name: str, group: Group, number: int, base: Group | None) -> Record:
+def _row(
+    handle: TokenizerHandle, name: str, group: Group, number: int, base: Group | None
+) -> Record:
     text, cell = group.counts, group.cells[number]
     tokens = cell.counts["tokens"]
     spaced = 2 * text["unspaced"] <= text["letters"]
     return {
-        "tokenizer": source.name,
+        "tokenizer": handle.name,
         "group": name,
         **{key: text[key] for key in ("documents", "bytes", "characters", "words")},
         "tokens": tokens,
@@ -116,34 +121,39 @@ def _row(source: Source, name: str, group: Group, number: int, base: Group | Non
     }
 
 
-def _tokenizer(source: Source, total: Cell, rows: Sequence[Record], parallel: bool) -> Record:
-    card, own = source.card, [row for row in rows if row["tokenizer"] == source.name]
+def _tokenizer(
+    handle: TokenizerHandle, total: Cell, rows: Sequence[Record], parallel: bool
+) -> Record:
+    info, own = handle.info, [row for row in rows if row["tokenizer"] == handle.name]
     costs = np.array([row["tokens_per_sentence"] for row in own], np.float64)
     return {
-        "tokenizer": source.name,
-        "flavor": card.flavor,
-        "condition": card.condition,
-        "vocab_size": card.vocab_size,
+        "tokenizer": handle.name,
+        "flavor": info.flavor,
+        "condition": info.condition,
+        "vocab_size": info.vocab_size,
         "gini": formulas.gini(costs) if parallel else None,
         "renyi_efficiency": formulas.renyi_efficiency(total.uses, len(total.ids)),
         "renyi_v": "ids seen",
-        "renyi_efficiency_over_vocabulary": formulas.renyi_efficiency(total.uses, card.vocab_size),
-        "vocab_utilisation": _over(len(total.ids), card.vocab_size),
-        "serialized_size": source.size if source.file else None,
+        "renyi_efficiency_over_vocabulary": formulas.renyi_efficiency(total.uses, info.vocab_size),
+        "vocab_utilisation": _over(len(total.ids), info.vocab_size),
+        "serialized_size": handle.size if handle.file else None,
         "lossy": any(row["lossy"] for row in own),
     }
 
 
 def _ratios(
-    sources: Sequence[Source], groups: dict[str, Group], rows: Sequence[Record], parallel: bool
+    handles: Sequence[TokenizerHandle],
+    groups: dict[str, Group],
+    rows: Sequence[Record],
+    parallel: bool,
 ) -> Iterator[Record]:
     lossy = {(row["tokenizer"], row["group"]) for row in rows if row["lossy"]}
     lines = next(iter(groups.values())).counts["documents"]
     draws = None
-    if parallel and len(sources) > 1 and 1 < lines <= KEPT_LINES:
+    if parallel and len(handles) > 1 and 1 < lines <= KEPT_LINES:
         lengths = np.column_stack([cell.lengths for g in groups.values() for cell in g.cells])
-        draws = formulas.resampled_totals(lengths).reshape(-1, len(groups), len(sources))
-    for (a, first), (b, second) in combinations(enumerate(sources), 2):
+        draws = formulas.resampled_totals(lengths).reshape(-1, len(groups), len(handles))
+    for (a, first), (b, second) in combinations(enumerate(handles), 2):
         for place, (name, group) in enumerate(groups.items()):
             yield {
                 "numerator": first.name,
@@ -158,11 +168,11 @@ def _ratios(
 
 
 def _notices(
-    sources: Sequence[Source], groups: dict[str, Group], base: Group | None
+    handles: Sequence[TokenizerHandle], groups: dict[str, Group], base: Group | None
 ) -> Iterator[str]:
-    for source in sources:
-        yield from (f"{source.name}: {notice}" for notice in source.card.notices)
-    demos = [s.name for s in sources if s.file and s.file.absolute().is_relative_to(DEMOS)]
+    for handle in handles:
+        yield from (f"{handle.name}: {notice}" for notice in handle.info.notices)
+    demos = [s.name for s in handles if s.file and s.file.absolute().is_relative_to(DEMOS)]
     if demos and any(group.counts["samples"] for group in groups.values()):
         yield (
             f"The sample texts are the training text of {listing(demos, 6)}, so these figures "
@@ -187,10 +197,10 @@ def _unrelated(group: Group, base: Group) -> bool:
     return max(map(correlation, group.cells, base.cells)) < 0.15
 
 
-def _frequencies(source: Source, total: Cell) -> Iterator[Record]:
+def _frequencies(handle: TokenizerHandle, total: Cell) -> Iterator[Record]:
     shares = np.sort(total.uses)[::-1] / max(total.uses.sum(), 1)
     for rank in np.unique(np.geomspace(1, len(shares), 80).astype(int)) if len(shares) else ():
-        yield {"tokenizer": source.name, "rank": int(rank), "share": float(shares[rank - 1])}
+        yield {"tokenizer": handle.name, "rank": int(rank), "share": float(shares[rank - 1])}
 
 
 def _over(numerator: int, denominator: int) -> float | None:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tokviz.analysis.scripts import script_of
-from tokviz.loading.handle import Source
-from tokviz.model.piece import Kind, Piece
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.errors import TokvizError
 
 if TYPE_CHECKING:
@@ -22,11 +22,11 @@ class Query(NamedTuple):
     lengths: tuple[int, int] | None = None
 
 
-def catalogue(source: Source) -> "pd.DataFrame":
+def catalogue(handle: TokenizerHandle) -> "pd.DataFrame":
     """A row per piece. Its `length` is in bytes."""
     import pandas as pd  # Slow to import, and the command line rarely needs it.
 
-    pieces = source.backend.pieces
+    pieces = handle.backend.pieces
     texts = [piece.surface.decode(errors="replace") for piece in pieces]
     statuses = [_status(piece, text) for piece, text in zip(pieces, texts, strict=True)]
     columns = {
@@ -101,7 +101,7 @@ def _counted(frames: Mapping[str, "pd.DataFrame"], column: str) -> "pd.DataFrame
 
 
 def _status(piece: Piece, text: str) -> str:
-    if piece.kind is Kind.NORMAL:
+    if piece.kind is PieceKind.NORMAL:
         return "partial" if "\ufffd" in text and piece.partial else "normal"
     return piece.kind.value.replace("_", " ")
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from tokviz.analysis.lint.losses import NEVER_IN_UTF_8
 from tokviz.analysis.lint.reach import unreached
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.weights import Matrices, read_matrices, weight_files
-from tokviz.model.piece import Kind, Piece
+from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import Stamp, confined, stamp
@@ -34,7 +34,7 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Audit:
+class EmbeddingReport:
     matrix: str
     rows: int
     ids: int
@@ -46,18 +46,20 @@ class Audit:
     median: float
 
 
-def audit(source: Source, weights: Path) -> Audit:
-    return run_isolated(partial(_audit, source, weights), [source], _SIZE, slow=True)
+def read_embeddings(handle: TokenizerHandle, weights: Path) -> EmbeddingReport:
+    return run_isolated(partial(_read_embeddings, handle, weights), [handle], _SIZE, slow=True)
 
 
-def neighbours(source: Source, weights: Path, id: int) -> list[Scored]:
+def nearest_neighbours(handle: TokenizerHandle, weights: Path, id: int) -> list[Scored]:
     """By the cosine similarity of the input embeddings."""
-    return run_isolated(partial(_neighbours, source, weights, id), [source], _SIZE, slow=True)
+    return run_isolated(
+        partial(_nearest_neighbours, handle, weights, id), [handle], _SIZE, slow=True
+    )
 
 
-def _audit(source: Source, weights: Path) -> Audit:
-    name, matrix, tied = _matrices(source, weights)
-    pieces = source.backend.pieces
+def _read_embeddings(handle: TokenizerHandle, weights: Path) -> EmbeddingReport:
+    name, matrix, tied = _matrices(handle, weights)
+    pieces = handle.backend.pieces
     ids = pieces[-1].id + 1 if pieces else 0
     unused = [p.id for p in pieces if _never_occurs(p) and p.id < len(matrix)]
     unused = unused or [*range(ids, len(matrix))]
@@ -70,7 +72,7 @@ def _audit(source: Source, weights: Path) -> Audit:
         values = (matrix - matrix.mean(0)).norm(dim=1)
     else:
         indicator, values = "the norm of the input embedding", matrix.norm(dim=1)
-    excluded = {*unused, *(piece.id for piece in unreached(source.backend.unlimited))}
+    excluded = {*unused, *(piece.id for piece in unreached(handle.backend.unlimited))}
     scores = values.tolist()
     ranked = sorted(
         (Scored(piece, scores[piece.id]) for piece in pieces if piece.id < len(scores)),
@@ -79,24 +81,26 @@ def _audit(source: Source, weights: Path) -> Audit:
     candidates = [
         scored
         for scored in ranked[: max(round(_CANDIDATE_SHARE * len(ranked)), len(excluded) + 1)]
-        if scored.piece.kind is Kind.NORMAL
+        if scored.piece.kind is PieceKind.NORMAL
         and not (scored.piece.byte_piece or scored.piece.partial or scored.piece.id in excluded)
     ]
-    return Audit(name, len(matrix), ids, tied, indicator, candidates, float(values.median()))
+    return EmbeddingReport(
+        name, len(matrix), ids, tied, indicator, candidates, float(values.median())
+    )
 
 
-def _neighbours(source: Source, weights: Path, id: int) -> list[Scored]:
-    matrix = _matrices(source, weights).input
+def _nearest_neighbours(handle: TokenizerHandle, weights: Path, id: int) -> list[Scored]:
+    matrix = _matrices(handle, weights).input
     if id >= len(matrix):
         raise TokvizError(f"{weights}: the embeddings have no row {id}.")
     similarity = matrix @ matrix[id] / (matrix.norm(dim=1) * matrix[id].norm()).clamp(min=1e-12)
     values, rows = similarity.topk(min(_NEIGHBOURS + 1, len(matrix)))
-    found = zip(map(source.backend.piece, rows.tolist()), values.tolist(), strict=True)
+    found = zip(map(handle.backend.piece, rows.tolist()), values.tolist(), strict=True)
     return [Scored(piece, value) for piece, value in found if piece and piece.id != id]
 
 
-def _matrices(source: Source, weights: Path) -> Matrices:
-    with confined(source.address.roots):
+def _matrices(handle: TokenizerHandle, weights: Path) -> Matrices:
+    with confined(handle.spec.roots):
         return _read(weights, tuple(map(stamp, weight_files(weights))))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tokviz.building.training import flavors, small
 from tokviz.formats import flavor
-from tokviz.loading.rules.preprocessing import PREPARATIONS
+from tokviz.loading.rules.preprocessing import PREPROCESSINGS
 from tokviz.offsets.tracing import trace
 from tokviz.runtime.resources import DEMOS
 from tokviz.runtime.samples import parallel_samples, topic_samples
@@ -30,7 +30,7 @@ def train_demos(out: Path) -> None:
     small.train_characters([armenian], ["<|user|>", "<|assistant|>", "<|end|>"], out / "char")
     western = [line for name in ("eng_Latn", "deu_Latn", "fra_Latn") for line in languages[name]]
     small.train_code_points(western, out / "codepoint")
-    prepared = [trace(line, PREPARATIONS["match"]).text for line in western]
+    prepared = [trace(line, PREPROCESSINGS["match"]).text for line in western]
     small.train_small_bpe(prepared, 2048, out / "small-bpe")
     small.train_chat([*code, *western], 1024, out / "chat")
     small.train_long_value([*code, *languages["eng_Latn"]], 1024, out / "yaml")

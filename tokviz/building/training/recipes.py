@@ -13,9 +13,9 @@ from tokviz.building.training import flavors, small
 from tokviz.building.training.spool import Spool, spool
 from tokviz.corpus.reading import Corpus
 from tokviz.formats.flavor import META_FILE, MODEL_FILES, SPECIALS
-from tokviz.loading.handle import open_source
-from tokviz.loading.names import Address
-from tokviz.loading.rules.preprocessing import preparation_steps
+from tokviz.loading.handle import open_spec
+from tokviz.loading.rules.preprocessing import preprocessing_steps
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.wording import listing
@@ -25,7 +25,9 @@ FLAVORS = (*MODEL_FILES, *ALPHABETS, "small-bpe")
 
 _OWN_FILES = {META_FILE, *MODEL_FILES.values(), "vocab.json"}
 _ENDLESS = 10**12
-_POOL = workers.Pool(2, workers.Caps(died="training ran out of memory. Use a part of the corpus."))
+_POOL = workers.Pool(
+    2, workers.WorkerLimits(died="training ran out of memory. Use a part of the corpus.")
+)
 
 
 @dataclass(frozen=True)
@@ -134,10 +136,10 @@ def _train(
             flavors.train_parity_aware(groups, parallel, size, condition, out)
         else:
             texts = flavors.documents(groups)
-            for step in preparation_steps(recipe.preprocess):
+            for step in preprocessing_steps(recipe.preprocess):
                 texts = map(step, texts)
             small.train_small_bpe(texts, size, out)
-    if (reached := open_source(Address(out)).card.vocab_size) != size:
+    if (reached := open_spec(TokenizerSpec(out)).info.vocab_size) != size:
         raise _unfit(size, reached)
     return []
 

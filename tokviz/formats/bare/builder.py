@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tokviz.formats.config_files import FLAGS, Mention, Neighbours
+from tokviz.formats.config_files import FLAGS, ConfigFiles, ConfigToken
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.roles import CUSTOMARY
@@ -33,23 +33,23 @@ def checked_ids(path: Path, entries: Mapping[str, object]) -> dict[str, int]:
     return ids
 
 
-class Draft:
-    def __init__(self, path: Path, ids: dict[str, int], neighbours: Neighbours) -> None:
+class TokenizerJsonBuilder:
+    def __init__(self, path: Path, ids: dict[str, int], config_files: ConfigFiles) -> None:
         self.ids = dict(ids)
         self.added: dict[str, Step] = {}
         self.notices: list[str] = []
-        self._path, self._neighbours = path, neighbours
+        self._path, self._neighbours = path, config_files
         self._pieces = {id: piece for piece, id in ids.items()}
         self._next_id = max(self._pieces, default=-1) + 1
-        for token in neighbours.added:
+        for token in config_files.added:
             self.add(token)
-        for token in neighbours.roles.values():
+        for token in config_files.roles.values():
             self.add(replace(token, flags=token.flags | {"special": True}))
-        for content in (*filter(None, map(self.role, CUSTOMARY)), *neighbours.chat_markers()):
+        for content in (*filter(None, map(self.role, CUSTOMARY)), *config_files.chat_markers()):
             if content in self.ids and content not in self.added:
-                self.add(Mention(content, path.name, flags={"special": True}))
+                self.add(ConfigToken(content, path.name, flags={"special": True}))
 
-    def add(self, token: Mention) -> None:
+    def add(self, token: ConfigToken) -> None:
         """A token's first mention sets its id and flags. A later one can make it special."""
         content = token.content
         if content not in self.ids:
@@ -74,7 +74,7 @@ class Draft:
 
     def open(self, format: str, model: Step, ends: Ends = ((), ()), **stages: Any) -> Backend:
         backend = HuggingFace(self._path, self.definition(model, ends, **stages))
-        backend.card = replace(backend.card, format=format, notices=self.notices[:10])
+        backend.info = replace(backend.info, format=format, notices=self.notices[:10])
         return backend
 
     def definition(self, model: Step, ends: Ends, **stages: Any) -> Step:

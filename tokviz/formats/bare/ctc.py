@@ -5,55 +5,55 @@ from pathlib import Path
 from typing import Any
 
 from tokviz.formats.assumptions import Assumptions
-from tokviz.formats.bare.builder import Draft, checked_ids
-from tokviz.formats.config_files import CONFIG, Mention, Neighbours
+from tokviz.formats.bare.builder import TokenizerJsonBuilder, checked_ids
+from tokviz.formats.config_files import CONFIG, ConfigFiles, ConfigToken
 from tokviz.formats.huggingface import steps
 from tokviz.model.backend import Backend
 
 
-def is_ctc(ids: dict[str, int], neighbours: Neighbours) -> bool:
+def is_ctc(ids: dict[str, int], config_files: ConfigFiles) -> bool:
     """Nothing but characters and tokens in brackets, and not the byte-level alphabet."""
     plain = all(len(piece) == 1 or piece[:1] in "<[" for piece in ids)
-    return "ctc" in neighbours.family()[0] or (plain and not {"Ġ", "Ċ"} <= ids.keys())
+    return "ctc" in config_files.family()[0] or (plain and not {"Ġ", "Ċ"} <= ids.keys())
 
 
 def choose_language(
-    path: Path, languages: dict[str, Any], neighbours: Neighbours, assume: Assumptions
+    path: Path, languages: dict[str, Any], config_files: ConfigFiles, assume: Assumptions
 ) -> dict[str, int]:
     """One of the vocabularies in a multilingual file."""
-    usual, reason = str(neighbours.config.get("target_lang")), f"from {CONFIG}"
+    usual, reason = str(config_files.config.get("target_lang")), f"from {CONFIG}"
     if usual not in languages:
         usual, reason = next(iter(languages)), "the first in the file"
     return checked_ids(path, languages[assume.choose("language", usual, reason, [*languages])])
 
 
 def open_ctc(
-    path: Path, ids: dict[str, int], neighbours: Neighbours, assume: Assumptions
+    path: Path, ids: dict[str, int], config_files: ConfigFiles, assume: Assumptions
 ) -> Backend:
-    draft = Draft(path, ids, neighbours)
+    builder = TokenizerJsonBuilder(path, ids, config_files)
     for piece in ids:
         if len(piece) > 1:
             flags = {"lstrip": True, "rstrip": True, "normalized": False}
-            draft.add(Mention(piece, path.name, flags=flags))
-    usual, reason = neighbours.config.get("word_delimiter_token"), f"from {CONFIG}"
+            builder.add(ConfigToken(piece, path.name, flags=flags))
+    usual, reason = config_files.config.get("word_delimiter_token"), f"from {CONFIG}"
     if not isinstance(usual, str) or len(usual) != 1:
         usual, reason = next((c for c in "| ▁" if c in ids), " "), "by its pieces"
     choices = [*dict.fromkeys([usual, *(c for c in "| ▁_" if c in ids)])]
     space = assume.choose("space", usual, reason, choices)
-    draft.added.pop(space, None)
+    builder.added.pop(space, None)
 
     # In this family, `do_lower_case` upper-cases the text and lower-cases what is decoded.
-    upper = assume.flag("uppercase", *neighbours.setting("do_lower_case", False, "as is usual"))
+    upper = assume.flag("uppercase", *config_files.setting("do_lower_case", False, "as is usual"))
     cases = [(c.lower(), c) for c in ids if upper and len(c) == 1 and c.lower() != c]
     decoder = steps.replace_text(space, " ")
     if assume.flag("collapse-repeats", False, "as for labels, not for a model's output"):
-        blank = draft.role("pad") or "<pad>"
+        blank = builder.role("pad") or "<pad>"
         collapse = {"pad_token": blank, "word_delimiter_token": space, "cleanup": False}
         decoder = {"type": "Sequence", "decoders": [{"type": "CTC", **collapse}, decoder]}
     marker = steps.metaspace("never", marker=space)
-    backend = draft.open(
+    backend = builder.open(
         "ctc",
-        {"type": "BPE", "merges": [], "unk_token": draft.role("unk")},
+        {"type": "BPE", "merges": [], "unk_token": builder.role("unk")},
         normalizer={
             "type": "Sequence",
             "normalizers": [steps.replace_text(*case) for case in cases],
@@ -61,5 +61,5 @@ def open_ctc(
         pre_tokenizer=marker if space != " " else None,
         decoder=decoder,
     )
-    backend.card = replace(backend.card, algorithm="Characters")
+    backend.info = replace(backend.info, algorithm="Characters")
     return backend

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from tokviz.formats.assumptions import Assumptions
-from tokviz.formats.bare.builder import Draft, Ends, lines
-from tokviz.formats.config_files import Neighbours
+from tokviz.formats.bare.builder import Ends, TokenizerJsonBuilder, lines
+from tokviz.formats.config_files import ConfigFiles
 from tokviz.formats.huggingface import steps
 from tokviz.formats.patterns import PATTERNS, choose_pattern
 from tokviz.model.backend import Backend
@@ -19,19 +19,25 @@ _CLIP_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
 
 
 def open_merges(
-    path: Path, ids: dict[str, int], merges_file: Path, neighbours: Neighbours, assume: Assumptions
+    path: Path,
+    ids: dict[str, int],
+    merges_file: Path,
+    config_files: ConfigFiles,
+    assume: Assumptions,
 ) -> Backend:
     merges = _read_merges(merges_file, ids, path.name)
-    draft = Draft(path, ids, neighbours)
+    builder = TokenizerJsonBuilder(path, ids, config_files)
     pipeline = assume.choose("pipeline", _likely_pipeline(ids), "by its pieces", _PIPELINES)
     model: Step = {"type": "BPE", "merges": merges}
     if pipeline != "byte-level":
-        model["unk_token"] = draft.role("unk") or draft.role("eos")
+        model["unk_token"] = builder.role("unk") or builder.role("eos")
     if pipeline in ("clip", "words"):
         model["end_of_word_suffix"] = _WORD_END
     model["byte_fallback"] = pipeline == "metaspace" and "<0x00>" in ids
-    stages = _stages(pipeline, neighbours, assume)
-    return draft.open("vocab-merges", model, _ends(draft, pipeline, neighbours, assume), **stages)
+    stages = _stages(pipeline, config_files, assume)
+    return builder.open(
+        "vocab-merges", model, _ends(builder, pipeline, config_files, assume), **stages
+    )
 
 
 def _read_merges(path: Path, ids: dict[str, int], vocabulary: str) -> list[list[str]]:
@@ -62,14 +68,16 @@ def _likely_pipeline(ids: dict[str, int]) -> str:
     return "metaspace" if "▁" in ids else "byte-level"
 
 
-def _stages(pipeline: str, neighbours: Neighbours, assume: Assumptions) -> dict[str, Step | None]:
+def _stages(
+    pipeline: str, config_files: ConfigFiles, assume: Assumptions
+) -> dict[str, Step | None]:
     if pipeline == "byte-level":
-        return _byte_level_stages(neighbours, assume)
+        return _byte_level_stages(config_files, assume)
     if pipeline == "metaspace":
         marker = steps.metaspace("always", split=True)
         decoders = [{"type": "ByteFallback"}, marker]
         return {"pre_tokenizer": marker, "decoder": {"type": "Sequence", "decoders": decoders}}
-    lower = assume.flag("lowercase", *neighbours.setting("do_lower_case", True, "as is usual"))
+    lower = assume.flag("lowercase", *config_files.setting("do_lower_case", True, "as is usual"))
     if pipeline == "words":
         settings = {"clean_text": True, "handle_chinese_chars": True, "lowercase": lower}
         return {
@@ -88,12 +96,12 @@ def _stages(pipeline: str, neighbours: Neighbours, assume: Assumptions) -> dict[
     }
 
 
-def _byte_level_stages(neighbours: Neighbours, assume: Assumptions) -> dict[str, Step | None]:
-    family, file = neighbours.family()
+def _byte_level_stages(config_files: ConfigFiles, assume: Assumptions) -> dict[str, Step | None]:
+    family, file = config_files.family()
     qwen = family.startswith("qwen")
     usual = ("qwen2", f"from {file}") if qwen else ("gpt2", "as in GPT-2")
     pattern = choose_pattern(assume, *usual)
-    space = assume.flag("prefix-space", *neighbours.setting("add_prefix_space", False, usual[1]))
+    space = assume.flag("prefix-space", *config_files.setting("add_prefix_space", False, usual[1]))
     words = steps.byte_level(True, space)
     if pattern != PATTERNS["gpt2"]:
         words = {
@@ -104,18 +112,25 @@ def _byte_level_stages(neighbours: Neighbours, assume: Assumptions) -> dict[str,
     return {"normalizer": normalizer, "pre_tokenizer": words, "decoder": steps.byte_level()}
 
 
-def _ends(draft: Draft, pipeline: str, neighbours: Neighbours, assume: Assumptions) -> Ends:
-    family, file = neighbours.family()
+def _ends(
+    builder: TokenizerJsonBuilder, pipeline: str, config_files: ConfigFiles, assume: Assumptions
+) -> Ends:
+    family, file = config_files.family()
     if family:
         wraps, reason = family in _WRAPPING, f"from {file}"
     else:  # RoBERTa and its kin open with these four.
-        wraps = [draft.ids.get(name) for name in ("<s>", "<pad>", "</s>", "<unk>")] == [0, 1, 2, 3]
+        wraps = [builder.ids.get(name) for name in ("<s>", "<pad>", "</s>", "<unk>")] == [
+            0,
+            1,
+            2,
+            3,
+        ]
         wraps, reason = wraps or pipeline == "clip", "by its special tokens"
-    tokens = {role: draft.role(role) for role in ("bos", "eos")}
+    tokens = {role: builder.role(role) for role in ("bos", "eos")}
     before, after = (
         [token]
         if token
-        and assume.flag(f"add-{role}", *neighbours.setting(f"add_{role}_token", wraps, reason))
+        and assume.flag(f"add-{role}", *config_files.setting(f"add_{role}_token", wraps, reason))
         else []
         for role, token in tokens.items()
     )

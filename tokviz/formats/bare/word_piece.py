@@ -3,33 +3,37 @@
 from pathlib import Path
 
 from tokviz.formats.assumptions import Assumptions
-from tokviz.formats.bare.builder import Draft, lines
-from tokviz.formats.config_files import Neighbours
+from tokviz.formats.bare.builder import TokenizerJsonBuilder, lines
+from tokviz.formats.config_files import ConfigFiles
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import counted
 
 
-def open_word_piece(path: Path, text: str, neighbours: Neighbours, assume: Assumptions) -> Backend:
+def open_word_piece(
+    path: Path, text: str, config_files: ConfigFiles, assume: Assumptions
+) -> Backend:
     pieces = [line.rstrip(" \t") for line in lines(text.rstrip("\r\n \t"))]
     ids = {piece: id for id, piece in enumerate(pieces)}
-    draft = Draft(path, ids, neighbours)
-    if (unknown := draft.role("unk")) not in ids:
+    builder = TokenizerJsonBuilder(path, ids, config_files)
+    if (unknown := builder.role("unk")) not in ids:
         raise TokvizError(
             f"{path}: no line holds the unknown token {unknown or '[UNK]'}, which WordPiece needs. "
             "If the file was cut, copy it again."
         )
     if "" in ids:
-        draft.notices.append(
+        builder.notices.append(
             f"{path.name} has {counted(pieces.count(''), 'empty line')}, the first at line "
             f"{pieces.index('') + 1}. Each takes an id, as in other loaders."
         )
 
     # An uncased vocabulary holds capitals only in its special tokens.
     uncased = not any(piece.isalpha() and piece != piece.lower() and piece[1:] for piece in pieces)
-    lower = assume.flag("lowercase", *neighbours.setting("do_lower_case", uncased, "by its pieces"))
-    accents = neighbours.setting("strip_accents", lower, "as in BERT")
-    chinese = neighbours.setting("tokenize_chinese_chars", True, "as in BERT")
+    lower = assume.flag(
+        "lowercase", *config_files.setting("do_lower_case", uncased, "by its pieces")
+    )
+    accents = config_files.setting("strip_accents", lower, "as in BERT")
+    chinese = config_files.setting("tokenize_chinese_chars", True, "as in BERT")
     normalizer = {
         "type": "BertNormalizer",
         "clean_text": True,
@@ -38,8 +42,8 @@ def open_word_piece(path: Path, text: str, neighbours: Neighbours, assume: Assum
         "handle_chinese_chars": assume.flag("split-chinese", *chinese),
     }
     model = {"type": "WordPiece", "unk_token": unknown, "continuing_subword_prefix": "##"}
-    first, last = draft.role("bos"), draft.role("eos")
-    return draft.open(
+    first, last = builder.role("bos"), builder.role("eos")
+    return builder.open(
         "vocab-txt",
         model | {"max_input_chars_per_word": 100},
         ([first], [last]) if first and last else ([], []),

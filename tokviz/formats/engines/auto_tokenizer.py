@@ -11,9 +11,9 @@ from typing import Any
 
 from tokviz.formats.engines.backend import Engine
 from tokviz.formats.huggingface.backend import HuggingFace
-from tokviz.model.backend import Backend, Encoded
-from tokviz.model.definition import Definition, Stages
-from tokviz.model.piece import Kind, Piece
+from tokviz.model.backend import Backend, EncodedBatch
+from tokviz.model.definition import Definition, PreTokenized
+from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.errors import TokvizError, native_errors
 
 
@@ -45,39 +45,40 @@ class _AutoTokenizer(Engine):
         self._native = native
         self._pipeline = vocabulary if hasattr(native, "backend_tokenizer") else None
         added = {
-            id: Piece(id, token.content, kind=Kind.SPECIAL)
+            id: Piece(id, token.content, kind=PieceKind.SPECIAL)
             if token.special
-            else Piece(id, token.content, token.content.encode(), Kind.ADDED)
+            else Piece(id, token.content, token.content.encode(), PieceKind.ADDED)
             for id, token in native.added_tokens_decoder.items()
             if vocabulary.find(token.content) != id
         }
-        card = replace(
-            vocabulary.card,
+        info = replace(
+            vocabulary.info,
             format="transformers",
+            flags_specials=False,
             vocab_size=len(native),
-            bos=vocabulary.card.bos if native.bos_token_id is None else native.bos_token_id,
-            eos=vocabulary.card.eos if native.eos_token_id is None else native.eos_token_id,
+            bos=vocabulary.info.bos if native.bos_token_id is None else native.bos_token_id,
+            eos=vocabulary.info.eos if native.eos_token_id is None else native.eos_token_id,
             pad=native.pad_token_id,
             chat_template=native.chat_template if isinstance(native.chat_template, str) else None,
             notices=[notice],
         )
-        super().__init__(card, self._ids, vocabulary, added)
+        super().__init__(info, self._ids, vocabulary, added)
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return str(self._native.decode(ids, skip_special_tokens=not keep_specials))
 
-    def stages(self, text: str) -> Stages | None:
-        return self._pipeline.stages(text) if self._pipeline else None
+    def pre_tokenize(self, text: str) -> PreTokenized | None:
+        return self._pipeline.pre_tokenize(text) if self._pipeline else None
 
     @cached_property
     def definition(self) -> Definition | None:
         own = self._pipeline.definition if self._pipeline else None
         return own and replace(own, opaque=True)
 
-    def _ids(self, texts: list[str], specials: bool) -> Encoded:
+    def _ids(self, texts: list[str], specials: bool) -> EncodedBatch:
         only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
         batch = self._native(texts, add_special_tokens=specials, **only_ids) if texts else {}
-        return Encoded.of(batch.get("input_ids", []))
+        return EncodedBatch.of(batch.get("input_ids", []))
 
 
 def _vocabulary(directory: Path, native: Any, open_own: Callable[[], Backend]) -> Backend:

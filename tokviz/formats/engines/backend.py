@@ -7,34 +7,34 @@ from itertools import groupby
 
 import numpy as np
 
-from tokviz.model.backend import Backend, Card, Encoded
-from tokviz.model.definition import Stages
-from tokviz.model.piece import Kind, Piece
-from tokviz.model.spans import Fate, Layout, tabulate
+from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
+from tokviz.model.definition import PreTokenized
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.spans import ByteStatus, TokenSpans, index_pieces
 from tokviz.model.text import Ints
-from tokviz.offsets.from_ids import place
+from tokviz.offsets.from_ids import spans_from_ids
 
-Encode = Callable[[list[str], bool], Encoded]
+Encode = Callable[[list[str], bool], EncodedBatch]
 """From texts, and whether to add a template's tokens, to ids."""
 
 
 class Engine(Backend):
     def __init__(
         self,
-        card: Card,
+        info: TokenizerInfo,
         encode: Encode,
         vocabulary: Backend | None,
         added: Mapping[int, Piece] | None = None,
     ) -> None:
         """`added` holds the engine's own pieces, where the vocabulary may have none or others."""
-        self.card, self.vocabulary = card, vocabulary
+        self.info, self.vocabulary = info, vocabulary
         self._encode, self._added = encode, added or {}
 
     def piece(self, id: int) -> Piece | None:
         return self._added.get(id) or (self.vocabulary.piece(id) if self.vocabulary else None)
 
-    def known_piece(self, id: int) -> Piece:
-        kind = Kind.UNKNOWN if self.vocabulary else Kind.NORMAL
+    def piece_or_placeholder(self, id: int) -> Piece:
+        kind = PieceKind.UNKNOWN if self.vocabulary else PieceKind.NORMAL
         return self.piece(id) or Piece(id, f"<id {id}>", kind=kind)
 
     def find(self, spelling: str) -> int | None:
@@ -44,21 +44,21 @@ class Engine(Backend):
     def encode(self, text: str, specials: bool) -> Ints:
         return self.encode_batch([text], specials).ids
 
-    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
+    def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
         return self._encode(texts, specials)
 
-    def lay_out(self, text: str, specials: bool) -> Layout:
+    def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         ids = self.encode(text, specials)
         if self.vocabulary is None:
-            return _over_all(text, ids, self.known_piece)
-        own = self.vocabulary.lay_out(text, specials)
+            return _over_all(text, ids, self.piece_or_placeholder)
+        own = self.vocabulary.encode_with_spans(text, specials)
         if np.array_equal(own.ids, ids):
             return own
-        layout = place(text, ids, self.known_piece)
-        by_design = (own.fate == Fate.SEPARATOR) & (layout.fate == Fate.DROPPED)
-        return replace(layout, fate=np.where(by_design, own.fate, layout.fate))
+        spans = spans_from_ids(text, ids, self.piece_or_placeholder)
+        by_design = (own.status == ByteStatus.SEPARATOR) & (spans.status == ByteStatus.DROPPED)
+        return replace(spans, status=np.where(by_design, own.status, spans.status))
 
-    def stages(self, text: str) -> Stages | None:
+    def pre_tokenize(self, text: str) -> PreTokenized | None:
         return None
 
     @cached_property
@@ -66,8 +66,8 @@ class Engine(Backend):
         own = {piece.id: piece for piece in self.vocabulary.pieces} if self.vocabulary else {}
         return [piece for _, piece in sorted((own | dict(self._added)).items())]
 
-    def meaning(self, piece: Piece) -> bytes:
-        return self.vocabulary.meaning(piece) if self.vocabulary else piece.spelling.encode()
+    def content_key(self, piece: Piece) -> bytes:
+        return self.vocabulary.content_key(piece) if self.vocabulary else piece.spelling.encode()
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         if (vocabulary := self.vocabulary) is None:
@@ -79,8 +79,10 @@ class Engine(Backend):
         )
 
 
-def _over_all(text: str, ids: Ints, lookup: Callable[[int], Piece]) -> Layout:
+def _over_all(text: str, ids: Ints, lookup: Callable[[int], Piece]) -> TokenSpans:
     """With no vocabulary, any token may stand for any part of the text."""
     size = len(text.encode())
-    fate = np.full(size, Fate.KEPT if len(ids) else Fate.DROPPED, np.uint8)
-    return Layout(*tabulate(ids, lookup), np.zeros_like(ids), np.full_like(ids, size), fate)
+    status = np.full(size, ByteStatus.KEPT if len(ids) else ByteStatus.DROPPED, np.uint8)
+    return TokenSpans(
+        *index_pieces(ids, lookup), np.zeros_like(ids), np.full_like(ids, size), status
+    )

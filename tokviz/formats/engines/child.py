@@ -18,7 +18,7 @@ from typing import IO
 
 import numpy as np
 
-from tokviz.model.backend import Encoded
+from tokviz.model.backend import EncodedBatch
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 
@@ -44,9 +44,9 @@ class Child:
         _start(_write, process.stdin, self._questions)
         _start(_read, process.stdout, self._answers, stopped)
 
-    def ask(self, texts: list[str]) -> Encoded:
+    def ask(self, texts: list[str]) -> EncodedBatch:
         if not texts:
-            return Encoded.of([])
+            return EncodedBatch.of([])
         question = ("\n".join(map(json.encoder.encode_basestring_ascii, texts)) + "\n").encode()
         self._questions.put(question)
         room = 12 * (len(question) + limits.PADDED_LENGTH)
@@ -94,7 +94,7 @@ class Child:
         )
 
 
-def _parse(lines: list[bytes]) -> Encoded:
+def _parse(lines: list[bytes]) -> EncodedBatch:
     """All lines at once and with no object per id: a corpus job spends much of its time here."""
     lists = [line.strip() for line in lines]
     insides = [own[1:-1].strip() for own in lists]
@@ -106,7 +106,7 @@ def _parse(lines: list[bytes]) -> Encoded:
         ids = np.fromstring(data, np.int64, sep=",")
         if ids.max(initial=0) < 2**32:
             lengths = [inside.count(b",") + bool(inside) for inside in insides]
-            return Encoded(ids, np.array(lengths, np.int64))
+            return EncodedBatch(ids, np.array(lengths, np.int64))
     for line in lines if len(lines) > 1 else ():
         _parse([line])
     raise TokvizError(f"it answered {_quote(lines[0])}. {_PROTOCOL}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from tokviz.formats.engines.backend import Engine
 from tokviz.formats.engines.child import Child
-from tokviz.model.backend import Backend, Card, Encoded
+from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
 from tokviz.runtime.errors import TokvizError
 
 
@@ -19,11 +19,13 @@ def open_command(command: str, vocabulary: tuple[str, Backend] | None) -> Backen
     """Nothing is started before the first text."""
     if vocabulary is None:
         notice = "An engine gives only ids. To see its pieces, name a tokenizer with --vocabulary."
-        return Engine(Card("exec", "Unknown", 0, notices=[notice]), Command(command).encode, None)
+        return Engine(
+            TokenizerInfo("exec", "Unknown", 0, notices=[notice]), Command(command).encode, None
+        )
     name, backend = vocabulary
     notice = f"The ids are the engine's. Pieces, spans and decoded text come from {name}."
-    card = replace(backend.card, format="exec", notices=[notice])
-    return Engine(card, Command(command).encode, backend)
+    info = replace(backend.info, format="exec", notices=[notice])
+    return Engine(info, Command(command).encode, backend)
 
 
 class Command:
@@ -41,7 +43,7 @@ class Command:
         self._child: Child | None = None
         self._lock = threading.Lock()
 
-    def encode(self, texts: list[str], specials: bool) -> Encoded:
+    def encode(self, texts: list[str], specials: bool) -> EncodedBatch:
         """The protocol has no switch for a template, so that is what the empty text gives."""
         batch = self._ask(texts)
         before, after = ([], []) if specials else self._template
@@ -59,7 +61,7 @@ class Command:
         framed = (batch.ids[places] == template).all(axis=1)
         lengths = batch.lengths.copy()
         lengths[roomy[framed]] -= len(template)
-        return Encoded(np.delete(batch.ids, places[framed].ravel()), lengths)
+        return EncodedBatch(np.delete(batch.ids, places[framed].ravel()), lengths)
 
     @cached_property
     def _template(self) -> tuple[list[int], list[int]]:
@@ -67,7 +69,7 @@ class Command:
         cut = next((n for n, id in enumerate(empty) if word[n : n + 1] != [id]), len(empty))
         return empty[:cut], empty[cut:]
 
-    def _ask(self, texts: list[str]) -> Encoded:
+    def _ask(self, texts: list[str]) -> EncodedBatch:
         with self._lock:
             try:
                 self._child = self._child or Child(self._words)

@@ -59,7 +59,7 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
     if model in ("llama", "t5"):
         roles = sentencepiece_roles(header, size, unigram=model == "t5")
         backend = GgufSentencePiece(header, vocabulary, roles, unigram=model == "t5")
-        if model == "llama" and not backend.card.byte_fallback:
+        if model == "llama" and not backend.info.byte_fallback:
             notices.append(
                 "Byte tokens are missing, so llama.cpp can fail on text that is shown as unknown."
             )
@@ -79,8 +79,8 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
             f"No text gives {unreachable:,} of the tokens: they are empty, repeated later in the "
             "vocabulary or not UTF-8 text."
         )
-    backend.card = replace(
-        backend.card,
+    backend.info = replace(
+        backend.info,
         format="gguf",
         vocab_size=size,
         bos=roles.bos,
@@ -118,8 +118,8 @@ class GgufPipeline(HuggingFace):
     def definition(self) -> Definition:
         own = super().definition
         # Its WordPiece spells every piece in another way than a `tokenizer.json`.
-        family = "gguf-wordpiece" if self.card.algorithm == "WordPiece" else own.family
-        return replace(own, family=family, aside={**own.aside, "llama_cpp": True})
+        family = "gguf-wordpiece" if self.info.algorithm == "WordPiece" else own.family
+        return replace(own, family=family, other_settings={**own.other_settings, "llama_cpp": True})
 
 
 def _open_bpe(

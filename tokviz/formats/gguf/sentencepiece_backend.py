@@ -11,11 +11,11 @@ from tokviz.formats.gguf.partition import Part, Partitioner
 from tokviz.formats.gguf.roles import Roles
 from tokviz.formats.gguf.vocabulary import MARKER, Vocabulary
 from tokviz.formats.huggingface.spelling import Spelling
-from tokviz.formats.sentencepiece_model import SentencePieceModel
-from tokviz.model.backend import Backend, Card, Encoded
-from tokviz.model.definition import TEXT_SLOT, Definition, Stage, Stages, Word
-from tokviz.model.piece import Kind, Piece
-from tokviz.model.spans import Fate, Layout, chain, covered, end_to_end, tabulate
+from tokviz.formats.sentencepiece.backend import SentencePieceModel
+from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
+from tokviz.model.definition import TEXT_SLOT, Definition, PreToken, PreTokenized, Stage
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.spans import ByteStatus, TokenSpans, covered, end_to_end, index_pieces, join_spans
 from tokviz.model.text import Ints
 
 _SPELLING = Spelling(False, byte_fallback=True, marker=MARKER, continuation="", word_end="")
@@ -32,12 +32,14 @@ class GgufSentencePiece(Backend):
         )
         self._prefixed = adds_prefix(header, unigram)
         self._partitioner = Partitioner(vocabulary.added)
-        self.card = Card(
+        self.info = TokenizerInfo(
             format="gguf",
-            algorithm=self.inner.card.algorithm,
+            algorithm=self.inner.info.algorithm,
             vocab_size=len(vocabulary.tokens),
-            specials=[self.known_piece(token.id) for token in vocabulary.added if token.special],
-            byte_fallback=self.inner.card.byte_fallback,
+            specials=[
+                self.piece_or_placeholder(token.id) for token in vocabulary.added if token.special
+            ],
+            byte_fallback=self.inner.info.byte_fallback,
         )
 
     def piece(self, id: int) -> Piece | None:
@@ -49,43 +51,43 @@ class GgufSentencePiece(Backend):
     def encode(self, text: str, specials: bool) -> Ints:
         return self.encode_batch([text], specials).ids
 
-    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
+    def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
         runs = self._runs([self._partitioner.parts(text) for text in texts])
         before, after = (
             np.array(ids if specials else [], np.int64)
             for ids in (self.roles.before, self.roles.after)
         )
-        return Encoded.of([np.concatenate([before, *run, after]).tolist() for run in runs])
+        return EncodedBatch.of([np.concatenate([before, *run, after]).tolist() for run in runs])
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return self.vocabulary.decode(ids, _SPELLING, keep_specials, self._prefixed)
 
-    def lay_out(self, text: str, specials: bool) -> Layout:
+    def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         parts, size = self._partitioner.parts(text), len(text.encode())
-        lossless = self.card.byte_fallback and MARKER in self.vocabulary.ids
+        lossless = self.info.byte_fallback and MARKER in self.vocabulary.ids
         if parts and lossless and MARKER not in text:
-            layout = self._lay_out_verbatim(parts, size)
+            spans = self._lay_out_verbatim(parts, size)
         else:
-            plain, added = cache(self.inner.lay_out), cache(self._lay_out_added)
+            plain, added = cache(self.inner.encode_with_spans), cache(self._lay_out_added)
             placed = [
                 (offset, added(token.id) if token else plain(data.decode(), False))
                 for offset, data, token in parts
             ]
-            layout = chain(placed, size, between=Fate.DROPPED)
+            spans = join_spans(placed, size, between=ByteStatus.DROPPED)
         before, after = (
-            [self.known_piece(id).as_special() for id in ids if specials]
+            [self.piece_or_placeholder(id).as_special() for id in ids if specials]
             for ids in (self.roles.before, self.roles.after)
         )
-        return layout.surround(before, after)
+        return spans.surround(before, after)
 
-    def stages(self, text: str) -> Stages:
-        words: list[Word] = []
+    def pre_tokenize(self, text: str) -> PreTokenized:
+        words: list[PreToken] = []
         for _, data, token in self._partitioner.parts(text):
             if token:
-                words.append(Word(data, True, token.content, [token.id]))
+                words.append(PreToken(data, True, token.content, [token.id]))
             else:
-                words += self.inner.stages(data.decode()).words
-        return Stages(b"".join(word.data for word in words).decode(), words)
+                words += self.inner.pre_tokenize(data.decode()).words
+        return PreTokenized(b"".join(word.data for word in words).decode(), words)
 
     @cached_property
     def definition(self) -> Definition:
@@ -101,30 +103,34 @@ class GgufSentencePiece(Backend):
         steps = {**own.steps, Stage.POST_PROCESSOR: [template] if before or after else []}
         return replace(own, family="gguf-sentencepiece", steps=steps, added=added, build=None)
 
-    def _lay_out_verbatim(self, parts: list[Part], size: int) -> Layout:
+    def _lay_out_verbatim(self, parts: list[Part], size: int) -> TokenSpans:
         """Where nothing is lost or rewritten, all parts at once: code can have thousands."""
         [runs] = self._runs([parts])
         counts = np.array([len(run) for run in runs])
         typed = np.array([part.token is not None for part in parts])
-        pieces, index = tabulate(
+        pieces, index = index_pieces(
             np.concatenate(runs) * 2 + np.repeat(typed, counts),
-            lambda key: (self._typed_piece if key % 2 else self.inner.known_piece)(key // 2),
+            lambda key: (self._typed_piece if key % 2 else self.inner.piece_or_placeholder)(
+                key // 2
+            ),
         )
         lengths = np.array([len(piece.surface) for piece in pieces], np.int64)[index]
         first = np.cumsum(counts) - counts
         lengths[first[~typed]] -= self._prefixed
         start = np.cumsum(lengths) - lengths
         start += np.repeat([part.offset for part in parts] - start[first], counts)
-        fate = np.where(covered(start, start + lengths, size), Fate.KEPT, Fate.DROPPED)
-        return Layout(pieces, index, start, start + lengths, fate.astype(np.uint8))
+        status = np.where(
+            covered(start, start + lengths, size), ByteStatus.KEPT, ByteStatus.DROPPED
+        )
+        return TokenSpans(pieces, index, start, start + lengths, status.astype(np.uint8))
 
-    def _lay_out_added(self, id: int) -> Layout:
+    def _lay_out_added(self, id: int) -> TokenSpans:
         piece = self._typed_piece(id)
         return end_to_end([piece], np.array([0]), np.array([len(piece.surface)]))
 
     def _typed_piece(self, id: int) -> Piece:
-        piece = self.known_piece(id)
-        return piece.as_special() if piece.kind is Kind.UNKNOWN else piece
+        piece = self.piece_or_placeholder(id)
+        return piece.as_special() if piece.kind is PieceKind.UNKNOWN else piece
 
     def _runs(self, texts: list[list[Part]]) -> list[list[Ints]]:
         """The ids of each part of each text."""

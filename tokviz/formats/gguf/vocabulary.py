@@ -8,7 +8,7 @@ import numpy as np
 from tokviz.formats.gguf.header import Header, readable
 from tokviz.formats.gguf.token_types import TokenType, correct_types, stripping
 from tokviz.formats.huggingface.spelling import Spelling
-from tokviz.model.piece import Kind, Piece, fallback_piece
+from tokviz.model.piece import Piece, PieceKind, fallback_piece
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 
@@ -47,11 +47,11 @@ class Vocabulary:
         token, kind = self.tokens[id], self.types[id]
         shown, raw = readable(token), token.encode(errors="surrogateescape")
         if kind == TokenType.UNKNOWN:
-            return Piece(id, shown, kind=Kind.UNKNOWN)
+            return Piece(id, shown, kind=PieceKind.UNKNOWN)
         if kind == TokenType.CONTROL:
-            return Piece(id, shown, kind=Kind.SPECIAL)
+            return Piece(id, shown, kind=PieceKind.SPECIAL)
         if kind == TokenType.USER_DEFINED:
-            return Piece(id, shown, raw, Kind.ADDED)
+            return Piece(id, shown, raw, PieceKind.ADDED)
         if spelling.byte_fallback and _BYTE.fullmatch(token):
             return fallback_piece(id, token)
         return spelling.piece(id, token) if shown == token else Piece(id, shown, raw)
@@ -62,7 +62,7 @@ class Vocabulary:
         """The pieces end to end, less the space that goes before a `prefixed` text."""
         texts = {}
         for piece in filter(None, (self.piece(id, spelling) for id in set(ids))):
-            if piece.kind in (Kind.SPECIAL, Kind.UNKNOWN):
+            if piece.kind in (PieceKind.SPECIAL, PieceKind.UNKNOWN):
                 texts[piece.id] = piece.spelling.encode() if keep_specials else b""
             else:
                 texts[piece.id] = piece.bytes

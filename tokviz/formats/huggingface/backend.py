@@ -16,12 +16,12 @@ from tokviz.formats.huggingface.observer import Observer, normalizer_steps
 from tokviz.formats.huggingface.spans import Placer
 from tokviz.formats.huggingface.spelling import Spelling, step_settings
 from tokviz.formats.roles import conventional_roles
-from tokviz.model.backend import Backend, Card, Encoded
-from tokviz.model.definition import Definition, Stages
-from tokviz.model.piece import Kind, Piece
-from tokviz.model.spans import Layout, end_to_end, runs, tabulate
+from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
+from tokviz.model.definition import Definition, PreTokenized
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.spans import TokenSpans, end_to_end, index_pieces, reorder_runs
 from tokviz.model.text import Ints
-from tokviz.offsets.repeated_words import lay_out_once
+from tokviz.offsets.repeated_words import spans_by_distinct_words
 from tokviz.runtime.errors import native_errors
 
 _ID_RANGE = 2**32
@@ -56,7 +56,7 @@ class HuggingFace(Backend):
         special_ids = {id for id, token in self._added.items() if token.special}
         specials = [*filter(None, map(self.piece, sorted(special_ids | self._unknown_ids())))]
         bos, eos = conventional_roles(specials)
-        self.card = Card(
+        self.info = TokenizerInfo(
             format="huggingface",
             algorithm=type(native.model).__name__,
             vocab_size=native.get_vocab_size(),
@@ -82,7 +82,7 @@ class HuggingFace(Backend):
     def encode(self, text: str, specials: bool) -> Ints:
         return self._encode([text], specials).ids
 
-    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
+    def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
         if self._native.padding:  # In a batch, a text would be padded to the longest.
             return super().encode_batch(texts, specials)
         return self._encode(texts, specials)
@@ -92,30 +92,30 @@ class HuggingFace(Backend):
         text: str = self._native.decode_batch([ids], skip_special_tokens=not keep_specials)[0]
         return text
 
-    def lay_out(self, text: str, specials: bool) -> Layout:
+    def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         guards.check_words(self._path, self._native, text)
-        encoding, layout = (
+        encoding, spans = (
             self._lay_out_verbatim(text)
             or self._lay_out_by_words(text)
             or self._lay_out_observed(text)
         )
-        return self._finish(encoding, layout, specials)
+        return self._finish(encoding, spans, specials)
 
     @cached_property
     def pieces(self) -> list[Piece]:
         spellings = {id: spelling for spelling, id in self.definition.ids.items()}
         odd, plain = {*self._added, *self._unknown_ids()}, self._spelling.piece
         return [
-            self.known_piece(id) if id in odd else plain(id, spellings[id])
+            self.piece_or_placeholder(id) if id in odd else plain(id, spellings[id])
             for id in sorted(odd.union(spellings))
         ]
 
-    def meaning(self, piece: Piece) -> bytes:
-        return self._spelling.with_boundaries(piece) or super().meaning(piece)
+    def content_key(self, piece: Piece) -> bytes:
+        return self._spelling.with_boundaries(piece) or super().content_key(piece)
 
-    def stages(self, text: str) -> Stages:
+    def pre_tokenize(self, text: str) -> PreTokenized:
         guards.check_words(self._path, self._native, text)
-        return self._placer.stages(text, self._observer.observe(text))
+        return self._placer.pre_tokenize(text, self._observer.observe(text))
 
     @cached_property
     def definition(self) -> Definition:
@@ -140,7 +140,7 @@ class HuggingFace(Backend):
         steps = normalizer_steps(self._native)
         return Placer(self._spelling, steps, self._added, self._piece_in_use)
 
-    def _lay_out_verbatim(self, text: str) -> tuple[Encoding, Layout] | None:
+    def _lay_out_verbatim(self, text: str) -> tuple[Encoding, TokenSpans] | None:
         """Tokens that add up to the very text, as a byte-level model's do, need no offsets."""
         if not self._spelling.byte_level:
             return None
@@ -149,45 +149,45 @@ class HuggingFace(Backend):
         if len(probe) < len(text) // 20 and self._lay_out_verbatim(probe) is None:
             return None
         encoding = self._observer.encode(text)
-        pieces, index = tabulate(np.array(encoding.ids, np.int64), self.known_piece)
+        pieces, index = index_pieces(np.array(encoding.ids, np.int64), self.piece_or_placeholder)
         surfaces = [piece.surface for piece in pieces]
         if not all(surfaces):
             return None
         lengths = np.array([*map(len, surfaces)], np.int64)
-        spelled = np.frombuffer(b"".join(surfaces), np.uint8)[runs(lengths, index)]
+        spelled = np.frombuffer(b"".join(surfaces), np.uint8)[reorder_runs(lengths, index)]
         if spelled.tobytes() != text.encode():
             return None
         return encoding, end_to_end(pieces, index, lengths[index])
 
-    def _lay_out_by_words(self, text: str) -> tuple[Encoding, Layout] | None:
+    def _lay_out_by_words(self, text: str) -> tuple[Encoding, TokenSpans] | None:
         if len(text) < _LONG:
             return None
         with ThreadPoolExecutor(1) as beside:  # The library frees the GIL.
             native = beside.submit(self._observer.encode, text)
-            layout = lay_out_once(text, lambda words: self._lay_out_observed(words)[1])
-        if layout is None or layout.ids.tolist() != native.result().ids:
+            spans = spans_by_distinct_words(text, lambda words: self._lay_out_observed(words)[1])
+        if spans is None or spans.ids.tolist() != native.result().ids:
             return None
-        return native.result(), layout
+        return native.result(), spans
 
-    def _lay_out_observed(self, text: str) -> tuple[Encoding, Layout]:
+    def _lay_out_observed(self, text: str) -> tuple[Encoding, TokenSpans]:
         seen = self._observer.observe(text)
-        return seen.encoding, self._placer.lay_out(text, seen)
+        return seen.encoding, self._placer.encode_with_spans(text, seen)
 
-    def _finish(self, encoding: Encoding, layout: Layout, specials: bool) -> Layout:
+    def _finish(self, encoding: Encoding, spans: TokenSpans, specials: bool) -> TokenSpans:
         """Truncation, template and padding, as the library applies them."""
         native = self._native
         if not (native.truncation or native.padding or self._has_template):
-            return layout
+            return spans
         final = native.post_process(encoding, add_special_tokens=specials)
         ids = final.ids
         from_text = np.append(np.array(final.special_tokens_mask) == 0, False)
         first = int(from_text.argmax())
-        count = min(int(from_text[first:].argmin()), len(layout))
+        count = min(int(from_text[first:].argmin()), len(spans))
         cut_left = native.truncation and native.truncation["direction"] == "left"
-        skipped = len(layout) - count if cut_left else 0
+        skipped = len(spans) - count if cut_left else 0
         before, after = ids[:first], ids[first + count :]
         added = {id: (self.piece(id) or Piece(id, "")).as_special() for id in {*before, *after}}
-        return layout.keep(skipped, skipped + count).surround(
+        return spans.keep(skipped, skipped + count).surround(
             [added[id] for id in before], [added[id] for id in after]
         )
 
@@ -197,12 +197,12 @@ class HuggingFace(Backend):
         token = self._added.get(id)
         if token and matched_as_added:
             if token.special:
-                return Piece(id, token.content, kind=Kind.SPECIAL)
+                return Piece(id, token.content, kind=PieceKind.SPECIAL)
             data = self._spelling.unmark(token.content).encode()
-            return Piece(id, token.content, data, Kind.ADDED)
+            return Piece(id, token.content, data, PieceKind.ADDED)
         spelling = self._native.model.id_to_token(id)
         if id == self._unknown_id:
-            return Piece(id, spelling, kind=Kind.UNKNOWN)
+            return Piece(id, spelling, kind=PieceKind.UNKNOWN)
         piece = self._spelling.piece(id, spelling)
         if token and piece.bytes == self._spelling.unmark(token.content).encode():
             return self._piece_in_use(id, matched_as_added=True)
@@ -211,8 +211,8 @@ class HuggingFace(Backend):
     def _unknown_ids(self) -> set[int]:
         return set() if self._unknown_id is None else {self._unknown_id}
 
-    def _encode(self, texts: list[str], specials: bool) -> Encoded:
+    def _encode(self, texts: list[str], specials: bool) -> EncodedBatch:
         for text in texts:
             guards.check_words(self._path, self._native, text)
         encodings = self._native.encode_batch_fast(texts, add_special_tokens=specials)
-        return Encoded.of([encoding.ids for encoding in encodings])
+        return EncodedBatch.of([encoding.ids for encoding in encodings])

@@ -3,27 +3,29 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tokviz.formats.config_files import CONFIG, Neighbours
+from tokviz.formats.config_files import CONFIG, ConfigFiles
 from tokviz.formats.huggingface.spelling import flatten
 from tokviz.model.backend import Backend
 from tokviz.runtime.wording import listing
 
 
-def disputes(backend: Backend, definition: dict[str, Any], neighbours: Neighbours) -> list[str]:
+def config_conflicts(
+    backend: Backend, definition: dict[str, Any], config_files: ConfigFiles
+) -> list[str]:
     own = {token["content"]: token for token in definition.get("added_tokens") or []}
     found = [
-        *_roles(backend, neighbours),
-        *_added(backend, own, neighbours),
-        *_settings(definition, neighbours),
-        *_template(backend, definition, neighbours),
+        *_roles(backend, config_files),
+        *_added(backend, own, config_files),
+        *_settings(definition, config_files),
+        *_template(backend, definition, config_files),
     ]
-    if split := [marker for marker in neighbours.chat_markers() if backend.find(marker) is None]:
+    if split := [marker for marker in config_files.chat_markers() if backend.find(marker) is None]:
         found.append(f"The chat template writes {listing(split)}, which the tokenizer lacks")
     return [f"{dispute}. The tokenizer's own file counts here." for dispute in found]
 
 
-def _roles(backend: Backend, neighbours: Neighbours) -> Iterator[str]:
-    for role, token in neighbours.roles.items():
+def _roles(backend: Backend, config_files: ConfigFiles) -> Iterator[str]:
+    for role, token in config_files.roles.items():
         if backend.find(token.content) is None:
             yield (
                 f"{token.file} makes {token.content} the {role.upper()} token, "
@@ -31,9 +33,9 @@ def _roles(backend: Backend, neighbours: Neighbours) -> Iterator[str]:
             )
 
 
-def _added(backend: Backend, own: dict[str, Any], neighbours: Neighbours) -> Iterator[str]:
+def _added(backend: Backend, own: dict[str, Any], config_files: ConfigFiles) -> Iterator[str]:
     faults: dict[tuple[str, str], list[str]] = {}
-    for token in neighbours.added:
+    for token in config_files.added:
         id = backend.find(token.content)
         if token.content not in own:
             fault, detail = "adds tokens that the tokenizer does not", ""
@@ -50,7 +52,7 @@ def _added(backend: Backend, own: dict[str, Any], neighbours: Neighbours) -> Ite
         yield f"{file} {fault}: {listing([*dict.fromkeys(tokens)])}"
 
 
-def _settings(definition: dict[str, Any], neighbours: Neighbours) -> Iterator[str]:
+def _settings(definition: dict[str, Any], config_files: ConfigFiles) -> Iterator[str]:
     steps = [*flatten(definition.get("normalizer")), *flatten(definition.get("pre_tokenizer"))]
     kinds = {step.get("type"): step for step in steps}
     bert, byte_level = kinds.get("BertNormalizer", {}), kinds.get("ByteLevel", {})
@@ -65,17 +67,17 @@ def _settings(definition: dict[str, Any], neighbours: Neighbours) -> Iterator[st
     if "Precompiled" in kinds:  # Its table may fold case.
         del own["do_lower_case"]
     for key, value in own.items():
-        if value is not None and neighbours.config.get(key) is (not value):
+        if value is not None and config_files.config.get(key) is (not value):
             yield f"{CONFIG} has {key} {_state(not value)}, unlike the tokenizer"
 
 
 def _template(
-    backend: Backend, definition: dict[str, Any], neighbours: Neighbours
+    backend: Backend, definition: dict[str, Any], config_files: ConfigFiles
 ) -> Iterator[str]:
     if definition.get("padding"):
         return
     for role, position in (("bos", 0), ("eos", -1)):
-        wanted, token = neighbours.config.get(f"add_{role}_token"), neighbours.roles.get(role)
+        wanted, token = config_files.config.get(f"add_{role}_token"), config_files.roles.get(role)
         if isinstance(wanted, bool) and token:
             ids = backend.encode("a", specials=True).tolist()
             if wanted != (len(ids) > 1 and ids[position] == backend.find(token.content)):

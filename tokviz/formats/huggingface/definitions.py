@@ -46,8 +46,8 @@ def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
     }
     others = [*raw[Stage.DECODER], *processors, native.truncation or {}, native.padding or {}]
     offsets = [step["trim_offsets"] for step in raw[Stage.PRE_TOKENIZER] if "trim_offsets" in step]
-    aside = {"dropout": model.get("dropout") or None}
-    aside["offsets"] = [*offsets, *filter(None, map(_aside, others))]
+    other_settings = {"dropout": model.get("dropout") or None}
+    other_settings["offsets"] = [*offsets, *filter(None, map(_aside, others))]
     return Definition(
         "huggingface",
         {stage: [_essence(step, stage) for step in found] for stage, found in raw.items()}
@@ -56,7 +56,7 @@ def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
         scores,
         merges,
         added,
-        aside,
+        other_settings,
         [*_claims(native, stored, processors)],
     )
 

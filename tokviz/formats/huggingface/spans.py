@@ -13,13 +13,13 @@ from tokenizers import AddedToken
 
 from tokviz.formats.huggingface.observer import Observation, Split
 from tokviz.formats.huggingface.spelling import Spelling
-from tokviz.model.definition import Stages, Word
-from tokviz.model.piece import Kind, Piece
-from tokviz.model.spans import Fate, Layout, covered, tabulate
+from tokviz.model.definition import PreToken, PreTokenized
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.spans import ByteStatus, TokenSpans, covered, index_pieces
 from tokviz.model.text import Ints, white_space_bytes
 from tokviz.offsets.alignment import Alignment
 from tokviz.offsets.tracing import Rewrite, trace
-from tokviz.offsets.word_spans import Span, walk
+from tokviz.offsets.word_spans import Span, match_word
 
 
 class _Words(NamedTuple):
@@ -45,12 +45,12 @@ class Placer:
         self._added = added
         self._lookup = lookup
 
-    def lay_out(self, text: str, seen: Observation) -> Layout:
+    def encode_with_spans(self, text: str, seen: Observation) -> TokenSpans:
         alignment = self._normalize(text, seen.splits)
         words = self._find_words(alignment, seen.splits)
         word_of = np.array(seen.encoding.word_ids, np.int64)
         is_added = np.array([split[2] is not None for split in seen.splits], bool)
-        pieces, index = tabulate(
+        pieces, index = index_pieces(
             np.array(seen.encoding.ids, np.int64) * 2 + is_added[word_of],
             lambda key: self._lookup(key // 2, key % 2 == 1),
         )
@@ -62,32 +62,32 @@ class Placer:
         start = edges[:-1] - edges[first[word_of]]
         end = start + lengths
         blank = white_space_bytes(alignment.text)
-        fate = np.where(blank, np.uint8(Fate.SEPARATOR), np.uint8(Fate.DROPPED))
-        fate[covered(words.start, words.end, len(fate))] = Fate.KEPT
+        status = np.where(blank, np.uint8(ByteStatus.SEPARATOR), np.uint8(ByteStatus.DROPPED))
+        status[covered(words.start, words.end, len(status))] = ByteStatus.KEPT
 
         uneven = np.diff(edges[first]) != [len(word) for word in words.texts]
         for number in np.flatnonzero(uneven | is_added).tolist():
             tokens = slice(first[number], first[number + 1])
             own = [pieces[row] for row in index[tokens].tolist()]
             if is_added[number]:
-                spans, fates = self._place_added(words.texts[number], own[0])
+                ranges, statuses = self._place_added(words.texts[number], own[0])
             else:
-                spans, fates = walk(words.texts[number], own, self._spelling.byte_level)
-            start[tokens], end[tokens] = [span[0] for span in spans], [span[1] for span in spans]
-            fate[words.start[number] : words.end[number]] = fates[words.prefix[number] :]
+                ranges, statuses = match_word(words.texts[number], own, self._spelling.byte_level)
+            start[tokens], end[tokens] = [span[0] for span in ranges], [span[1] for span in ranges]
+            status[words.start[number] : words.end[number]] = statuses[words.prefix[number] :]
 
         start, end = words.start[word_of] + np.maximum([start, end] - words.prefix[word_of], 0)
-        return alignment.project(Layout(pieces, index, start, end, fate))
+        return alignment.project(TokenSpans(pieces, index, start, end, status))
 
-    def stages(self, text: str, seen: Observation) -> Stages:
+    def pre_tokenize(self, text: str, seen: Observation) -> PreTokenized:
         ids: list[list[int]] = [[] for _ in seen.splits]
         for id, number in zip(seen.encoding.ids, seen.encoding.word_ids, strict=True):
             ids[number or 0].append(id)
         words = []
         for split, own in zip(seen.splits, ids, strict=True):
             data = self._added_text(split) if split[2] else self._spelling.to_bytes(split[0])
-            words.append(Word(data, bool(split[2]), split[0], own))
-        return Stages(self._normalize(text, seen.splits).text, words)
+            words.append(PreToken(data, bool(split[2]), split[0], own))
+        return PreTokenized(self._normalize(text, seen.splits).text, words)
 
     def _normalize(self, text: str, splits: list[Split]) -> Alignment:
         """The library normalizes each stretch between unnormalized added tokens on its own."""
@@ -145,7 +145,9 @@ class Placer:
         """An added token can swallow the white space beside it, or match in normalized form."""
         content = piece.surface if piece.surface in word else word.decode().strip().encode() or word
         start = word.find(content)
-        same = content == piece.surface or piece.kind is Kind.SPECIAL
-        fate = bytearray([Fate.DROPPED]) * len(word)
-        fate[start : start + len(content)] = [Fate.KEPT if same else Fate.REWRITTEN] * len(content)
-        return [(start, start + len(content))], fate
+        same = content == piece.surface or piece.kind is PieceKind.SPECIAL
+        status = bytearray([ByteStatus.DROPPED]) * len(word)
+        status[start : start + len(content)] = [
+            ByteStatus.KEPT if same else ByteStatus.REWRITTEN
+        ] * len(content)
+        return [(start, start + len(content))], status

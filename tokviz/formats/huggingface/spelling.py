@@ -9,7 +9,7 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from tokviz.formats.huggingface.steps import SEQUENCE_KEYS
-from tokviz.model.piece import Kind, Piece, fallback_piece
+from tokviz.model.piece import Piece, PieceKind, fallback_piece
 
 _FALLBACK = re.compile("<0x[0-9A-F]{2}>")
 
@@ -58,11 +58,11 @@ class Spelling:
             return fallback_piece(id, spelling)
         bare = (spelling.removeprefix(self.continuation) or spelling).removesuffix(self.word_end)
         data = self.to_bytes(bare)
-        return Piece(id, spelling, data, Kind.NORMAL, self.byte_level and len(data) == 1)
+        return Piece(id, spelling, data, PieceKind.NORMAL, self.byte_level and len(data) == 1)
 
     def with_boundaries(self, piece: Piece) -> bytes | None:
         """Its bytes with a space where it starts or ends a word, if the spelling tells that."""
-        if not (self.continuation or self.word_end) or piece.kind is not Kind.NORMAL:
+        if not (self.continuation or self.word_end) or piece.kind is not PieceKind.NORMAL:
             return None
         opens = self.continuation and not piece.spelling[:-1].startswith(self.continuation)
         closes = self.word_end and piece.spelling.endswith(self.word_end)

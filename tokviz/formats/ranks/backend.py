@@ -9,12 +9,12 @@ import regex
 
 from tokviz.formats.huggingface.spelling import spell_bytes, unspell_bytes
 from tokviz.formats.roles import conventional_roles
-from tokviz.model.backend import Backend, Card
-from tokviz.model.definition import Definition, Stage, Stages, Word
-from tokviz.model.piece import Kind, Piece
-from tokviz.model.spans import Layout
+from tokviz.model.backend import Backend, TokenizerInfo
+from tokviz.model.definition import Definition, PreToken, PreTokenized, Stage
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints
-from tokviz.offsets.from_ids import place
+from tokviz.offsets.from_ids import spans_from_ids
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
 
@@ -54,13 +54,15 @@ class Ranks(Backend):
                 mergeable_ranks=table.ranks,
                 special_tokens=table.specials if table.typed_specials else {},
             )
-        specials = [self.known_piece(id) for id in sorted(self._specials)]
+        specials = [self.piece_or_placeholder(id) for id in sorted(self._specials)]
         bos, eos = conventional_roles(specials)
-        self.card = Card(format, "BPE", highest + 1, specials, byte_level=True, bos=bos, eos=eos)
+        self.info = TokenizerInfo(
+            format, "BPE", highest + 1, specials, byte_level=True, bos=bos, eos=eos
+        )
 
     def piece(self, id: int) -> Piece | None:
         if id in self._specials:
-            return Piece(id, self._specials[id], kind=Kind.SPECIAL)
+            return Piece(id, self._specials[id], kind=PieceKind.SPECIAL)
         data = self._bytes.get(id)
         if data is None:
             return None
@@ -77,8 +79,8 @@ class Ranks(Backend):
             )
         return np.array(self._native.encode(text, allowed_special="all"), np.int64)
 
-    def lay_out(self, text: str, specials: bool) -> Layout:
-        return place(text, self.encode(text, specials), self.known_piece)
+    def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
+        return spans_from_ids(text, self.encode(text, specials), self.piece_or_placeholder)
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         keep = keep_specials or self._table.typed_specials
@@ -86,7 +88,7 @@ class Ranks(Backend):
         data = [self._bytes[id] if id in self._bytes else specials[id] for id in ids]
         return b"".join(data).decode(errors="replace")
 
-    def stages(self, text: str) -> Stages | None:
+    def pre_tokenize(self, text: str) -> PreTokenized | None:
         table = self._table
         typed = sorted(table.specials if table.typed_specials else [], key=len, reverse=True)
         present = "|".join(regex.escape(special) for special in typed if special in text)
@@ -102,9 +104,9 @@ class Ranks(Backend):
                 size = len(data)
                 while size > 0 and (id := next(ids, None)) is not None:
                     own.append(id)
-                    size -= len(self.known_piece(id).surface)
-                words.append(Word(data, number % 2 == 1, spell_bytes(data), own))
-        return Stages(text, words)
+                    size -= len(self.piece_or_placeholder(id).surface)
+                words.append(PreToken(data, number % 2 == 1, spell_bytes(data), own))
+        return PreTokenized(text, words)
 
     @cached_property
     def definition(self) -> Definition:
@@ -112,7 +114,7 @@ class Ranks(Backend):
         ids = {spell_bytes(data): id for id, data in sorted(self._bytes.items())}
         typed = {"matches_in_text": table.typed_specials}
         return Definition(
-            self.card.format,
+            self.info.format,
             {
                 Stage.PRE_TOKENIZER: [{"type": "Split", "pattern": table.pattern}],
                 Stage.MODEL: [{"type": "BPE", "ignore_merges": True}],
@@ -132,4 +134,4 @@ class Ranks(Backend):
             definition.steps[Stage.PRE_TOKENIZER][0]["pattern"],
             self._table.typed_specials,
         )
-        return Ranks(self._path, self.card.format, table)
+        return Ranks(self._path, self.info.format, table)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokviz.formats.assumptions import Assumptions
-from tokviz.formats.config_files import CONFIG, Neighbours
+from tokviz.formats.config_files import CONFIG, ConfigFiles
 from tokviz.formats.huggingface.spelling import flatten
 from tokviz.formats.patterns import choose_pattern
 from tokviz.formats.ranks.backend import Ranks, Table
@@ -48,7 +48,9 @@ _KNOWN = {
 }
 
 
-def open_rank_file(path: Path, data: bytes, neighbours: Neighbours, assume: Assumptions) -> Backend:
+def open_rank_file(
+    path: Path, data: bytes, config_files: ConfigFiles, assume: Assumptions
+) -> Backend:
     ranks = parse_ranks(str(path), data)
     pattern, specials = ("cl100k", "a guess"), ("none", "since nothing names any")
     if known := _KNOWN.get(len(ranks)):
@@ -56,12 +58,12 @@ def open_rank_file(path: Path, data: bytes, neighbours: Neighbours, assume: Assu
         pattern, specials = (known[1], reason), (known[2], reason)
     sibling = _sibling(path)
     taken = set(ranks.values())
-    added = {t.content: t.id for t in neighbours.added if t.id is not None and t.id not in taken}
+    added = {t.content: t.id for t in config_files.added if t.id is not None and t.id not in taken}
     if added or (added := _sibling_specials(sibling, taken)):
         specials = json.dumps(added, ensure_ascii=False), "from the files beside it"
     table = Table(
         ranks,
-        pattern=choose_pattern(assume, *(_configured_pattern(neighbours, sibling) or pattern)),
+        pattern=choose_pattern(assume, *(_configured_pattern(config_files, sibling) or pattern)),
         specials=_parse_specials(assume.choose("specials", *specials, [*_SPECIALS], free=True)),
         typed_specials=True,
     )
@@ -119,9 +121,11 @@ def _sibling_specials(sibling: dict[str, Any], taken: set[int]) -> dict[str, int
         return {}
 
 
-def _configured_pattern(neighbours: Neighbours, sibling: dict[str, Any]) -> tuple[str, str] | None:
+def _configured_pattern(
+    config_files: ConfigFiles, sibling: dict[str, Any]
+) -> tuple[str, str] | None:
     for key in ("pat_str", "pattern"):
-        if isinstance(pattern := neighbours.config.get(key), str):
+        if isinstance(pattern := config_files.config.get(key), str):
             return pattern, f"from {CONFIG}"
     try:
         (step,) = (s for s in flatten(sibling["pre_tokenizer"]) if s.get("use_regex", True))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tokviz.model.backend import Backend
-from tokviz.model.spans import Fate, Layout, chain
+from tokviz.model.spans import ByteStatus, TokenSpans, join_spans
 from tokviz.runtime.errors import TokvizError
 
 ROLES = ("key", "value")
@@ -16,7 +16,7 @@ def missing_tokens(backend: Backend) -> list[str]:
     return [spelling for spelling in REQUIRED if backend.find(spelling) is None]
 
 
-def lay_out_in_role(backend: Backend, text: str, role: str, specials: bool) -> Layout:
+def encode_in_role(backend: Backend, text: str, role: str, specials: bool) -> TokenSpans:
     """A key is encoded whole. A value is cut, or replaced by one token, if it is long."""
     if role not in ROLES:
         raise TokvizError(f"No role {role!r}. There are {', '.join(ROLES)}.")
@@ -25,13 +25,15 @@ def lay_out_in_role(backend: Backend, text: str, role: str, specials: bool) -> L
         raise TokvizError(f"The long-value rule needs {', '.join(missing)} in the vocabulary.")
     size = len(text.encode())
     if role == "key" or len(text) <= CUT_AT:
-        return backend.lay_out(text, specials)
+        return backend.encode_with_spans(text, specials)
     if len(text) < REPLACE_FROM:
-        return chain([(0, backend.lay_out(text[:CUT_AT], specials))], size, Fate.TRUNCATED)
-    return Layout(
-        [backend.known_piece(replacement).as_special()],
+        return join_spans(
+            [(0, backend.encode_with_spans(text[:CUT_AT], specials))], size, ByteStatus.TRUNCATED
+        )
+    return TokenSpans(
+        [backend.piece_or_placeholder(replacement).as_special()],
         index=np.array([0]),
         start=np.array([0]),
         end=np.array([size]),
-        fate=np.full(size, Fate.REWRITTEN, np.uint8),
+        status=np.full(size, ByteStatus.REWRITTEN, np.uint8),
     )

@@ -11,15 +11,15 @@ _collapse = partial(re.compile(r"\s+").sub, " ")
 _blank_punctuation = partial(re.compile(r"[^\w\s]").sub, " ")
 _MATCH: list[Rewrite] = [partial(unicodedata.normalize, "NFKC"), str.strip, str.lower, _collapse]
 
-PREPARATIONS: dict[str, list[Rewrite]] = {
+PREPROCESSINGS: dict[str, list[Rewrite]] = {
     "match": _MATCH,
     "match-nopunct": [*_MATCH, _blank_punctuation, _collapse, str.strip],
 }
 
 
-def preparation_steps(name: str | None) -> list[Rewrite]:
+def preprocessing_steps(name: str | None) -> list[Rewrite]:
     if name is None:
         return []
-    if name not in PREPARATIONS:
-        raise TokvizError(f"No preparation {name!r}. There are {', '.join(PREPARATIONS)}.")
-    return PREPARATIONS[name]
+    if name not in PREPROCESSINGS:
+        raise TokvizError(f"No preparation {name!r}. There are {', '.join(PREPROCESSINGS)}.")
+    return PREPROCESSINGS[name]

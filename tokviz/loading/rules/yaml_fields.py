@@ -10,7 +10,7 @@ import numpy as np
 import yaml
 
 from tokviz.loading.rules import long_values
-from tokviz.model.spans import Fate, Layout, chain
+from tokviz.model.spans import ByteStatus, TokenSpans, join_spans
 from tokviz.model.text import byte_offsets, describe_position, replace_surrogates
 from tokviz.model.tokenization import Tokenization
 from tokviz.offsets.alignment import Alignment
@@ -61,43 +61,43 @@ def inspect_yaml(
             written if result.round_trip else result.decoded,
         ]
         cursor = scalar.end
-        outcome = _outcome(result.layout) if scalar.role == "value" else "whole"
+        outcome = _outcome(result.spans) if scalar.role == "value" else "whole"
         size = len(scalar.text)
         fields.append(
-            Field(scalar.path, scalar.role, size, len(result.layout), outcome, result.text)
+            Field(scalar.path, scalar.role, size, len(result.spans), outcome, result.text)
         )
     whole = replace(
         empty,
         text=document,
-        layout=chain(parts, int(offsets[-1]), Fate.SEPARATOR),
+        spans=join_spans(parts, int(offsets[-1]), ByteStatus.SEPARATOR),
         decoded="".join([*decoded, document[cursor:]]),
         notices=[*empty.notices, *notices],
     )
     return whole, fields
 
 
-def _outcome(layout: Layout) -> str:
-    if len(layout) == 1 and layout.pieces[layout.index[0]].spelling == long_values.REQUIRED[-1]:
-        return "replaced" if Fate.REWRITTEN in layout.fate else "whole"
-    return "cut" if Fate.TRUNCATED in layout.fate else "whole"
+def _outcome(spans: TokenSpans) -> str:
+    if len(spans) == 1 and spans.pieces[spans.index[0]].spelling == long_values.REQUIRED[-1]:
+        return "replaced" if ByteStatus.REWRITTEN in spans.status else "whole"
+    return "cut" if ByteStatus.TRUNCATED in spans.status else "whole"
 
 
-def _over_written(written: str, result: Tokenization) -> Layout:
+def _over_written(written: str, result: Tokenization) -> TokenSpans:
     """A scalar's layout over its spelling in the document: quoted, escaped or folded."""
     value = result.text
     if (at := written.rfind(value)) >= 0:
         offset = len(written[:at].encode())
-        return chain([(offset, result.layout)], len(written.encode()), Fate.SEPARATOR)
+        return join_spans([(offset, result.spans)], len(written.encode()), ByteStatus.SEPARATOR)
     edits = [(0, len(written), len(value))]
     if len(value) < long_values.REPLACE_FROM and len(written) <= _MOST_MATCHED:
         changes = SequenceMatcher(None, written, value, autojunk=False).get_opcodes()
         edits = [(a, b, d - c) for change, a, b, c, d in changes if change != "equal"]
     alignment = Alignment.from_edits(written, value, edits)
-    layout = alignment.project(result.layout)
+    spans = alignment.project(result.spans)
     # What the parser removed is syntax, not text that the tokenizer dropped.
-    untouched = replace(result.layout, fate=np.zeros_like(result.layout.fate))
-    layout.fate[alignment.project(untouched).fate == Fate.DROPPED] = Fate.SEPARATOR
-    return layout
+    untouched = replace(result.spans, status=np.zeros_like(result.spans.status))
+    spans.status[alignment.project(untouched).status == ByteStatus.DROPPED] = ByteStatus.SEPARATOR
+    return spans
 
 
 @dataclass

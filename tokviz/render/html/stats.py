@@ -11,7 +11,7 @@ from tokviz.analysis.stats.result import CELL_METRICS, Stats
 from tokviz.render.html import page
 from tokviz.render.terminal.tokens import line, plain_table, print_notices
 from tokviz.render.text import stats as tables
-from tokviz.render.text.labels import defused, escape, visible
+from tokviz.render.text.labels import escape, spreadsheet_safe, visible
 from tokviz.render.text.stats import Grid
 
 _MOST_PAIRS = 6
@@ -44,7 +44,8 @@ def to_csv(stats: Stats) -> str:
     writer = csv.DictWriter(out, [*stats.rows[0]])
     writer.writeheader()
     writer.writerows(
-        row | {key: defused(row[key]) for key in ("tokenizer", "group")} for row in stats.rows
+        row | {key: spreadsheet_safe(row[key]) for key in ("tokenizer", "group")}
+        for row in stats.rows
     )
     text = out.getvalue()
     return text if text.isascii() else "\ufeff" + text  # A spreadsheet needs it to know UTF-8.

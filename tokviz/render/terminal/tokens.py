@@ -60,9 +60,9 @@ def print_decoded(console: Console, result: Tokenization) -> None:
 
 
 def print_surprisal(console: Console, result: Tokenization, surprisal: Surprisal) -> None:
-    labels = [piece_label(piece) for piece in result.layout.pieces]
+    labels = [piece_label(piece) for piece in result.spans.pieces]
     text = Text()
-    for row, bits in zip(result.layout.index.tolist(), surprisal.bits.tolist(), strict=True):
+    for row, bits in zip(result.spans.index.tolist(), surprisal.bits.tolist(), strict=True):
         text.append(labels[row], _SCALE[sum(bits >= edge for edge in (2, 5, 9, 14))])
         text.append(f" {bits:.1f} ", _DIM)
     line(console, text)
@@ -97,13 +97,13 @@ def plain_table(texts: Sequence[str], figures: Sequence[str]) -> Table:
 
 def _stream(result: Tokenization) -> Iterator[Segment]:
     """The pieces in order, with the text that no token holds in between."""
-    layout, data = result.layout, result.text.encode()
-    labels = [piece_label(piece) for piece in layout.pieces]
-    styles = [{"special": _SPECIAL, "unknown": _LOST}.get(p.kind) for p in layout.pieces]
+    spans, data = result.spans, result.text.encode()
+    labels = [piece_label(piece) for piece in spans.pieces]
+    styles = [{"special": _SPECIAL, "unknown": _LOST}.get(p.kind) for p in spans.pieces]
     tokens = (
         (start, labels[row], styles[row] or _TINTS[number % len(_TINTS)])
         for number, (row, start) in enumerate(
-            zip(layout.index.tolist(), layout.start.tolist(), strict=True)
+            zip(spans.index.tolist(), spans.start.tolist(), strict=True)
         )
     )
     gaps = (
@@ -123,10 +123,10 @@ def _table(result: Tokenization) -> Table:
     table.add_column("id", justify="right", no_wrap=True)
     for heading in ("piece", "bytes", "span", "status"):
         table.add_column(heading, overflow="fold")
-    layout = result.layout
-    for number in range(min(len(layout), _MOST_ROWS)):
-        piece = layout.pieces[layout.index[number]]
-        start, end = layout.start[number], layout.end[number]
+    spans = result.spans
+    for number in range(min(len(spans), _MOST_ROWS)):
+        piece = spans.pieces[spans.index[number]]
+        start, end = spans.start[number], spans.end[number]
         status = ", ".join(piece_statuses(piece) + ["inserted"] * int(start == end))
         cells = str(piece.id), visible(piece.spelling), piece.bytes.hex(" "), f"{start}–{end}"
         table.add_row(*map(Text, cells), Text(status, "yellow"))

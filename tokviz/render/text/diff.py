@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tokviz.analysis.diff.result import Cause, Diff, Exhibit
+from tokviz.analysis.diff.result import Cause, Diff, WitnessOutput
 from tokviz.runtime.wording import counted, listing
 
 MOST_CELLS = 40
@@ -73,8 +73,8 @@ def trails(cause: Cause) -> Iterator[Trail]:
         yield Trail(title, _window(old, start), _window(new, start), cause.stage in stages)
 
 
-def _cells(side: Exhibit) -> list[tuple[str, tuple[str, ...], list[str] | None]]:
-    stages = side.stages
+def _cells(side: WitnessOutput) -> list[tuple[str, tuple[str, ...], list[str] | None]]:
+    stages = side.pre_tokenized
     words = [word.data.decode(errors="replace") for word in stages.words] if stages else None
     return [
         ("normalized", ("normalizer",), [stages.normalized] if stages else None),

@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 
-from tokviz.model.piece import Kind, Piece
+from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.tokenization import Tokenization
 
 MEANINGS = {
@@ -69,7 +69,7 @@ def escape(text: str) -> str:
     return html.escape(visible(text))
 
 
-def defused(cell: str) -> str:
+def spreadsheet_safe(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from running the cell as a formula."""
     shown = _STEERING.sub(lambda match: visible(match[0]), cell)
     return f"'{shown}" if _FORMULA.match(cell) else shown
@@ -77,7 +77,7 @@ def defused(cell: str) -> str:
 
 def piece_label(piece: Piece) -> str:
     """Hex for raw bytes. Otherwise the stored spelling, unless it is in the byte-level alphabet."""
-    if piece.kind is Kind.BYTE_FALLBACK or piece.partial:
+    if piece.kind is PieceKind.BYTE_FALLBACK or piece.partial:
         return piece.bytes.hex(" ").upper()
     text = piece.bytes.decode()
     label = piece.spelling if text in piece.spelling.replace("▁", " ") else text
@@ -88,7 +88,7 @@ def piece_label(piece: Piece) -> str:
 
 def piece_statuses(piece: Piece) -> list[str]:
     """Keys of `MEANINGS`; none for an ordinary piece."""
-    kinds = [] if piece.kind is Kind.NORMAL else [piece.kind.value.replace("_", " ")]
+    kinds = [] if piece.kind is PieceKind.NORMAL else [piece.kind.value.replace("_", " ")]
     return [*kinds, "partial"] if piece.partial else kinds
 
 

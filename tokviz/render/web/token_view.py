@@ -15,7 +15,7 @@ from tokviz.analysis.chat.chat_tokens import Chat
 from tokviz.analysis.diff.disagreements import compare
 from tokviz.analysis.explain.surprisal import Surprisal
 from tokviz.model.piece import Piece
-from tokviz.model.spans import Fate
+from tokviz.model.spans import ByteStatus
 from tokviz.model.text import Ints
 from tokviz.model.tokenization import Tokenization
 from tokviz.render.text import labels
@@ -63,16 +63,16 @@ def pack(results: Sequence[Tokenization], excerpt: Excerpt | None = None, **extr
     characters = set(text)
     columns: list[Ints] = [np.frombuffer(text.encode(), np.uint8)]
     columns += _spans(comparison.start, comparison.end)
-    for layout in (result.layout for result in results):
-        changes = np.flatnonzero(np.diff(layout.fate, prepend=np.uint8(Fate.KEPT)))
-        columns += [layout.index, *_spans(layout.start, layout.end)]
-        columns += [np.diff(changes, prepend=0), layout.fate[changes]]
+    for spans in (result.spans for result in results):
+        changes = np.flatnonzero(np.diff(spans.status, prepend=np.uint8(ByteStatus.KEPT)))
+        columns += [spans.index, *_spans(spans.start, spans.end)]
+        columns += [np.diff(changes, prepend=0), spans.status[changes]]
     columns = [*map(_narrow, columns)]
     header = {
         "lanes": [_lane(result) for result in results],
         "summary": comparison.summary,
         "excerpt": excerpt and excerpt._asdict(),
-        "fates": [fate.name.lower() for fate in Fate],
+        "fates": [status.name.lower() for status in ByteStatus],
         "meanings": labels.MEANINGS,
         "names": {c: labels.character_name(c) for c in characters},
         "standIns": {c: label for c in characters if (label := labels.stand_in(c))},
@@ -117,7 +117,7 @@ def _lane(result: Tokenization) -> dict[str, Any]:
         "counts": result.counts._asdict(),
         "mismatch": result.mismatch
         and {"byte": result.mismatch.byte, "detail": labels.round_trip_detail(result)},
-        "pieces": [_piece(piece) for piece in result.layout.pieces],
+        "pieces": [_piece(piece) for piece in result.spans.pieces],
     }
 
 

@@ -8,7 +8,7 @@ import streamlit as st
 from tokviz.analysis.stats.result import CELL_METRICS, Stats
 from tokviz.analysis.stats.stats import stats
 from tokviz.corpus.reading import Progress
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.render.charts import stats as stats_charts
 from tokviz.render.html import page
 from tokviz.render.html import stats as stats_html
@@ -18,19 +18,19 @@ from tokviz.render.text.labels import escape
 from tokviz.ui.pages.inspect import page as inspect_page
 from tokviz.ui.state import jobs
 from tokviz.ui.state.corpora import SAMPLES
-from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.widgets import corpus_picker
 from tokviz.ui.widgets.common import download, lasting
 
 
-def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
+def draw(tokenizer_list: TokenizerList, handles: dict[str, TokenizerHandle]) -> None:
     controls = st.container(horizontal=True, vertical_alignment="bottom", key="controls")
     with controls:
-        picked = corpus_picker.pick(shelf, "stats_corpus", SAMPLES)
-    if not sources or not picked:
-        st.info("Choose a corpus above." if sources else "Choose a tokenizer in the sidebar.")
+        picked = corpus_picker.pick(tokenizer_list, "stats_corpus", SAMPLES)
+    if not handles or not picked:
+        st.info("Choose a corpus above." if handles else "Choose a tokenizer in the sidebar.")
         return
-    own, reference = [*sources.values()], st.session_state.get("reference")
+    own, reference = [*handles.values()], st.session_state.get("reference")
 
     def measure(progress: Progress) -> Stats:
         return stats(own, replace(picked.corpus, progress=progress), reference)
@@ -53,10 +53,10 @@ def draw(shelf: Shelf, sources: dict[str, Source]) -> None:
                 width=160,
                 **lasting("reference"),
             )
-    on_cards = {f"{source.name}: {notice}" for source in own for notice in source.card.notices}
+    on_cards = {f"{handle.name}: {notice}" for handle in own for notice in handle.info.notices}
     if notices := [notice for notice in result.notices if notice not in on_cards]:
         st.html(page.notices(notices))
-    _heat_map(result, metric, sources)
+    _heat_map(result, metric, handles)
     st.html(stats_html.grid_html(tables.by_tokenizer(result)))
     _charts(result)
     _ratios(result)
@@ -79,11 +79,11 @@ def _metric(result: Stats) -> str:
     )
 
 
-def _heat_map(result: Stats, metric: str, sources: dict[str, Source]) -> None:
+def _heat_map(result: Stats, metric: str, handles: dict[str, TokenizerHandle]) -> None:
     def open_cell() -> None:
         for cell in st.session_state.heat["selection"].get(stats_charts.SELECTION, [])[:1]:
             texts = result.costliest.get((cell["tokenizer"], cell["group"]), [])
-            names = sorted(sources, key=lambda name: sources[name].name != cell["tokenizer"])
+            names = sorted(handles, key=lambda name: handles[name].name != cell["tokenizer"])
             inspect_page.show("\n".join(texts), names)
 
     grid = tables.by_group(result, metric)

@@ -9,7 +9,7 @@ from tokviz.analysis.diff import diffing
 from tokviz.analysis.diff.pasted_ids import against_pasted
 from tokviz.analysis.diff.result import Diff
 from tokviz.corpus.reading import Progress
-from tokviz.loading.handle import Source, tell_apart
+from tokviz.loading.handle import TokenizerHandle, with_unique_names
 from tokviz.loading.ids import parse_ids
 from tokviz.loading.isolation import run_isolated
 from tokviz.render import tables
@@ -19,7 +19,7 @@ from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.pages.inspect import page as inspect_page
 from tokviz.ui.state import jobs
-from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.widgets import components, corpus_picker
 from tokviz.ui.widgets.common import download, lasting, message, per_session
 
@@ -27,17 +27,17 @@ _EXAMPLE = ["demo:bpe", "demo:regressed"]
 _MOST_ROWS = 50_000
 
 
-def draw(shelf: Shelf, _: dict[str, Source]) -> None:
+def draw(tokenizer_list: TokenizerList, _: dict[str, TokenizerHandle]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
-        names = _choose(shelf)
-        picked = corpus_picker.pick(shelf, "diff_corpus")
+        names = _choose(tokenizer_list)
+        picked = corpus_picker.pick(tokenizer_list, "diff_corpus")
     if names == _EXAMPLE:
         st.caption(
             "An example: `demo:regressed` is `demo:bpe` with four slips. "
             "Add your own tokenizers in the sidebar, then choose them here."
         )
     try:
-        old, new = tell_apart([shelf.open(name) for name in names])
+        old, new = with_unique_names([tokenizer_list.open(name) for name in names])
     except TokvizError as error:
         message(str(error))
         return
@@ -62,18 +62,24 @@ def draw(shelf: Shelf, _: dict[str, Source]) -> None:
             _pasted(old, new)
 
 
-def _choose(shelf: Shelf) -> list[str]:
+def _choose(tokenizer_list: TokenizerList) -> list[str]:
     """At first the sidebar's first two, if the user chose those."""
     chosen = st.session_state.chosen
-    own = len(chosen) > 1 and (shelf.launched or chosen != shelf.first_choice)
-    if chosen[: len(shelf.first_choice)] == shelf.first_choice and not shelf.launched:
+    own = len(chosen) > 1 and (tokenizer_list.launched or chosen != tokenizer_list.first_choice)
+    if (
+        chosen[: len(tokenizer_list.first_choice)] == tokenizer_list.first_choice
+        and not tokenizer_list.launched
+    ):
         chosen = chosen[-2:]
     names = []
     for side, default in zip(("Old", "New"), chosen[:2] if own else _EXAMPLE, strict=True):
         per_session(side, partial(str, default))
         names.append(
             st.selectbox(
-                side, [*shelf.labels], format_func=shelf.labels.__getitem__, **lasting(side)
+                side,
+                [*tokenizer_list.labels],
+                format_func=tokenizer_list.labels.__getitem__,
+                **lasting(side),
             )
         )
     st.session_state.compared = names
@@ -95,9 +101,13 @@ def _causes(result: Diff, names: list[str]) -> None:
     download("Download the report", report, "diff.html", "One HTML file that works offline.")
 
 
-def _vocabulary(old: Source, new: Source) -> None:
+def _vocabulary(old: TokenizerHandle, new: TokenizerHandle) -> None:
     job = partial(
-        run_isolated, partial(diffing.vocabularies, old, new), [old, new], workers.LOADING, True
+        run_isolated,
+        partial(diffing.vocabularies, old, new),
+        [old, new],
+        workers.LOADING_SIZE,
+        True,
     )
     frame = jobs.kept(
         "vocabulary_diff",
@@ -127,7 +137,7 @@ def _vocabulary(old: Source, new: Source) -> None:
     st.caption(f"{min(len(shown), _MOST_ROWS):,} of {len(frame):,} pieces.")
 
 
-def _pasted(old: Source, new: Source) -> None:
+def _pasted(old: TokenizerHandle, new: TokenizerHandle) -> None:
     left, right = st.columns(2)
     text = left.text_area("Text", **lasting("engine_text"))
     ids = right.text_area(
@@ -138,12 +148,12 @@ def _pasted(old: Source, new: Source) -> None:
     if not ids.strip():
         st.caption("Paste a text and its ids, to see where they depart from each tokenizer's.")
         return
-    for side, source in (("old", old), ("new", new)):
+    for side, handle in (("old", old), ("new", new)):
         try:
-            job = partial(against_pasted, source, text, parse_ids(ids))
-            sentence, results = run_isolated(job, [source], len(text), slow=True)
+            job = partial(against_pasted, handle, text, parse_ids(ids))
+            sentence, results = run_isolated(job, [handle], len(text), slow=True)
         except TokvizError as error:
             message(str(error))
             return
-        message(f"{source.name}: {sentence}", "note")
+        message(f"{handle.name}: {sentence}", "note")
         components.tokens(token_view.pack(results, compact=True), f"pasted-{side}")

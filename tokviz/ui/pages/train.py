@@ -11,14 +11,14 @@ import streamlit as st
 from tokviz.building.training.recipes import ALPHABETS, FLAVORS, Recipe, train
 from tokviz.corpus.reading import Corpus
 from tokviz.formats.flavor import MODEL_FILES
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.pages.inspect import page as inspect_page
 from tokviz.ui.state import jobs, session
 from tokviz.ui.state.corpora import SAMPLES, Offer
-from tokviz.ui.state.tokenizer_list import Shelf
-from tokviz.ui.state.uploads import own_uploads
+from tokviz.ui.state.tokenizer_list import TokenizerList
+from tokviz.ui.state.uploads import visitor_uploads
 from tokviz.ui.widgets import corpus_picker
 from tokviz.ui.widgets.common import download, lasting, message, typed_path
 
@@ -32,25 +32,25 @@ _ABOUT = {
 }
 
 
-def draw(shelf: Shelf, _: dict[str, Source]) -> None:
+def draw(tokenizer_list: TokenizerList, _: dict[str, TokenizerHandle]) -> None:
     left, right = st.columns([2, 3], gap="medium")
     captions = [_ABOUT[name] for name in FLAVORS]
     flavor = left.radio("Flavor", FLAVORS, captions=captions, **lasting("flavor"))
     with right:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            picked = corpus_picker.pick(shelf, "train_corpus", SAMPLES)
-        dev = _development_set(shelf) if flavor == "pa" else None
+            picked = corpus_picker.pick(tokenizer_list, "train_corpus", SAMPLES)
+        dev = _development_set(tokenizer_list) if flavor == "pa" else None
         recipe, out, overwrite = _recipe(flavor), "", False
-        if not shelf.shared:
+        if not tokenizer_list.shared:
             out = st.text_input(
                 "Directory", placeholder="A temporary one, to download", **lasting("directory")
             )
             overwrite = st.checkbox("Replace a tokenizer that is there")
         if st.button("Train", type="primary", disabled=not picked) and picked:
             dev_set = dev and replace(picked.corpus, paths=[dev.path], roots=dev.roots)
-            _train(shelf, recipe, picked.corpus, dev_set, typed_path(out), overwrite)
+            _train(tokenizer_list, recipe, picked.corpus, dev_set, typed_path(out), overwrite)
         if trained := st.session_state.get("trained"):
-            _offer(shelf, *trained)
+            _offer(tokenizer_list, *trained)
 
 
 def _recipe(flavor: str) -> Recipe:
@@ -65,25 +65,34 @@ def _recipe(flavor: str) -> Recipe:
     return Recipe(flavor, size if sized else None, condition if named else Recipe.condition)
 
 
-def _development_set(shelf: Shelf) -> Offer | None:
+def _development_set(tokenizer_list: TokenizerList) -> Offer | None:
     about = "The corpus itself, which must then be parallel"
     label = st.selectbox(
         "Parallel text to balance on",
-        [*shelf.corpora],
+        [*tokenizer_list.corpora],
         None,
         placeholder=about,
-        accept_new_options=not shelf.shared,
+        accept_new_options=not tokenizer_list.shared,
     )
-    if label is None or label in shelf.corpora or shelf.shared:
-        return shelf.corpora.get(label or "")
+    if label is None or label in tokenizer_list.corpora or tokenizer_list.shared:
+        return tokenizer_list.corpora.get(label or "")
     return Offer(Path(typed_path(label)))
 
 
 def _train(
-    shelf: Shelf, recipe: Recipe, corpus: Corpus, dev: Corpus | None, typed: str, overwrite: bool
+    tokenizer_list: TokenizerList,
+    recipe: Recipe,
+    corpus: Corpus,
+    dev: Corpus | None,
+    typed: str,
+    overwrite: bool,
 ) -> None:
     st.session_state.trained = None
-    out = Path(typed).expanduser().absolute() if typed else own_uploads().store([]) / recipe.flavor
+    out = (
+        Path(typed).expanduser().absolute()
+        if typed
+        else visitor_uploads().store([]) / recipe.flavor
+    )
     try:
         with st.spinner("Training…", show_time=True):
             bar = st.progress(0)
@@ -91,20 +100,23 @@ def _train(
                 corpus, progress=lambda done, total: jobs.show_share(bar, done / total)
             )
             notices = train(recipe, reading, out, dev, overwrite)
-        st.session_state.trained = shelf.add_upload(out.resolve())[0], out, notices
+        st.session_state.trained = tokenizer_list.add_upload(out.resolve())[0], out, notices
         st.rerun()  # The sidebar lists it now.
     except TokvizError as error:
         bar.empty()
         message(str(error))
 
 
-def _offer(shelf: Shelf, name: str, out: Path, notices: list[str]) -> None:
-    for notice in [f"Trained {shelf.labels[name]}. It is in the sidebar's list.", *notices]:
+def _offer(tokenizer_list: TokenizerList, name: str, out: Path, notices: list[str]) -> None:
+    for notice in [
+        f"Trained {tokenizer_list.labels[name]}. It is in the sidebar's list.",
+        *notices,
+    ]:
         message(notice, "note")
     with st.container(horizontal=True):
         others = [other for other in st.session_state.chosen if other != name]
         names = [name, *others][: limits.SIDE_BY_SIDE]
-        inspect_page.open_button(session.own_document().text, names, "trained-inspect")
+        inspect_page.open_button(session.editor_text().text, names, "trained-inspect")
         download(
             "Download", partial(_zipped, out), "tokenizer.zip", "Its directory, as a ZIP file."
         )

@@ -2,56 +2,58 @@
 
 import streamlit as st
 
-from tokviz.loading.chosen import Choice
-from tokviz.loading.handle import Source
-from tokviz.model.backend import Card
+from tokviz.loading.chosen import ChosenTokenizer
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.model.backend import TokenizerInfo
 from tokviz.render.text.labels import escape, file_size
 from tokviz.ui.sidebar import options
-from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.widgets.common import message_html
 
 _MOST_SPECIALS = 6
 
 
-def draw(shelf: Shelf, sources: dict[str, Source]) -> list[Choice]:
+def draw(
+    tokenizer_list: TokenizerList, handles: dict[str, TokenizerHandle]
+) -> list[ChosenTokenizer]:
     """The cards are one element, as Streamlit renders every element again on each keystroke."""
-    if not sources:
+    if not handles:
         return []
     with st.popover("Options", icon=":material/tune:", width="stretch"):
-        choices = [options.draw(shelf, key, source) for key, source in sources.items()]
+        choices = [options.draw(tokenizer_list, key, handle) for key, handle in handles.items()]
     st.html("".join(map(_card, choices)))
     return choices
 
 
-def _card(choice: Choice) -> str:
-    source, card = choice.source, choice.source.card
-    fallback = "no (byte-level)" if card.byte_level else "no"
+def _card(choice: ChosenTokenizer) -> str:
+    handle, info = choice.handle, choice.handle.info
+    fallback = "no (byte-level)" if info.byte_level else "no"
     rows = {
-        "Format": card.format,
-        "Algorithm": escape(card.algorithm),
-        "Vocabulary": f"{card.vocab_size:,}",
-        "Byte fallback": "yes" if card.byte_fallback else fallback,
-        "Specials": _specials(card),
+        "Format": info.format,
+        "Algorithm": escape(info.algorithm),
+        "Vocabulary": f"{info.vocab_size:,}",
+        "Byte fallback": "yes" if info.byte_fallback else fallback,
+        "Specials": _specials(info),
     }
-    roles = [("BOS", card.bos), ("EOS", card.eos), ("padding", card.pad)]
+    roles = [("BOS", info.bos), ("EOS", info.eos), ("padding", info.pad)]
     named = [f"{role} {id}" for role, id in roles if id is not None]
-    named += ["chat template"] * bool(card.chat_template)
+    named += ["chat template"] * bool(info.chat_template)
     if named:
         rows["Roles"] = ", ".join(named)
-    if source.file:
-        name = f'<span title="{escape(str(source.file))}">{escape(source.file.name)}</span>'
-        rows["File"] = f"{name}, <nobr>{file_size(source.size)}</nobr>"
+    if handle.file:
+        name = f'<span title="{escape(str(handle.file))}">{escape(handle.file.name)}</span>'
+        rows["File"] = f"{name}, <nobr>{file_size(handle.size)}</nobr>"
     cut = f"at most {choice.max_len:,} tokens" if choice.max_len else None
     if chosen := [*filter(None, ["BOS" * choice.bos, "EOS" * choice.eos, choice.preprocess, cut])]:
         rows["Options"] = ", ".join(chosen)
-    notes = "".join(message_html(notice, "note") for notice in card.notices)
+    notes = "".join(message_html(notice, "note") for notice in info.notices)
     terms = "".join(f"<dt>{term}</dt><dd>{value}</dd>" for term, value in rows.items())
-    title = f"<strong>{escape(source.name)}</strong>"
+    title = f"<strong>{escape(handle.name)}</strong>"
     return f'<div class="tokviz-card">{title}<dl>{terms}</dl>{notes}</div>'
 
 
-def _specials(card: Card) -> str:
-    chips = [f'<code title="id {p.id}">{escape(p.spelling)}</code> ' for p in card.specials]
+def _specials(info: TokenizerInfo) -> str:
+    chips = [f'<code title="id {p.id}">{escape(p.spelling)}</code> ' for p in info.specials]
     first, rest = "".join(chips[:_MOST_SPECIALS]), chips[_MOST_SPECIALS:]
     if rest:
         first += f"<details><summary>{len(rest):,} more</summary>{''.join(rest[:1000])}</details>"

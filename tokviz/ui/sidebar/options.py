@@ -4,25 +4,25 @@ from dataclasses import replace
 
 import streamlit as st
 
-from tokviz.loading.chosen import Choice
-from tokviz.loading.handle import Source
-from tokviz.loading.names import Address
-from tokviz.loading.rules.preprocessing import PREPARATIONS
+from tokviz.loading.chosen import ChosenTokenizer
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.rules.preprocessing import PREPROCESSINGS
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.render.text.labels import escape
 from tokviz.runtime.errors import TokvizError
-from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.widgets.common import lasting, message
 
 
-def draw(shelf: Shelf, key: str, source: Source) -> Choice:
-    card = source.card
-    st.html(f"<strong>{escape(source.name)}</strong>")
+def draw(tokenizer_list: TokenizerList, key: str, handle: TokenizerHandle) -> ChosenTokenizer:
+    info = handle.info
+    st.html(f"<strong>{escape(handle.name)}</strong>")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        bos = st.checkbox("Add BOS", disabled=card.bos is None, **lasting(f"bos-{key}"))
-        eos = st.checkbox("Add EOS", disabled=card.eos is None, **lasting(f"eos-{key}"))
+        bos = st.checkbox("Add BOS", disabled=info.bos is None, **lasting(f"bos-{key}"))
+        eos = st.checkbox("Add EOS", disabled=info.eos is None, **lasting(f"eos-{key}"))
         preprocess = st.selectbox(
             "Prepare the text",
-            list(PREPARATIONS),
+            list(PREPROCESSINGS),
             index=None,
             placeholder="No",
             help="`match` is NFKC, trim, lower-case, and one space for each run of white space. "
@@ -39,23 +39,23 @@ def draw(shelf: Shelf, key: str, source: Source) -> Choice:
             **lasting(f"max-len-{key}"),
         )
     with st.container(horizontal=True, width=560):
-        if source.address.command is None:
-            _assumptions(shelf, key, source)
+        if handle.spec.command is None:
+            _assumptions(tokenizer_list, key, handle)
         else:
-            _vocabulary(shelf, key, source.address)
+            _vocabulary(tokenizer_list, key, handle.spec)
     if error := st.session_state.get("option_errors", {}).get(key):
         message(error)
-    return Choice(
-        source, bos and card.bos is not None, eos and card.eos is not None, preprocess, max_len
+    return ChosenTokenizer(
+        handle, bos and info.bos is not None, eos and info.eos is not None, preprocess, max_len
     )
 
 
-def _assumptions(shelf: Shelf, key: str, source: Source) -> None:
+def _assumptions(tokenizer_list: TokenizerList, key: str, handle: TokenizerHandle) -> None:
     def change(setting: str, widget: str) -> None:
-        chosen = dict(source.address.assume) | {setting: st.session_state[widget]}
-        _change(shelf, key, replace(source.address, assume=tuple(chosen.items())))
+        chosen = dict(handle.spec.assume) | {setting: st.session_state[widget]}
+        _change(tokenizer_list, key, replace(handle.spec, assume=tuple(chosen.items())))
 
-    for assumption in source.assumptions:
+    for assumption in handle.assumptions:
         widget = f"assume-{key}-{assumption.key}"
         st.session_state[widget] = assumption.value
         st.selectbox(
@@ -71,25 +71,25 @@ def _assumptions(shelf: Shelf, key: str, source: Source) -> None:
         )
 
 
-def _vocabulary(shelf: Shelf, key: str, address: Address) -> None:
-    offered = {name: other for name, other in shelf.addresses.items() if other.command is None}
+def _vocabulary(tokenizer_list: TokenizerList, key: str, spec: TokenizerSpec) -> None:
+    offered = {name: other for name, other in tokenizer_list.specs.items() if other.command is None}
     widget = f"vocabulary-{key}"
-    st.session_state[widget] = next((n for n in offered if offered[n] == address.vocabulary), None)
+    st.session_state[widget] = next((n for n in offered if offered[n] == spec.vocabulary), None)
     st.selectbox(
         "Vocabulary that spells its ids",
         [*offered],
         index=None,
-        format_func=shelf.labels.__getitem__,
+        format_func=tokenizer_list.labels.__getitem__,
         key=widget,
         on_change=lambda: _change(
-            shelf, key, address.spelled_by(offered.get(st.session_state[widget]))
+            tokenizer_list, key, spec.with_vocabulary(offered.get(st.session_state[widget]))
         ),
     )
 
 
-def _change(shelf: Shelf, key: str, address: Address) -> None:
+def _change(tokenizer_list: TokenizerList, key: str, spec: TokenizerSpec) -> None:
     st.session_state.option_errors = {}
     try:
-        shelf.change(key, address)
+        tokenizer_list.change(key, spec)
     except TokvizError as error:
         st.session_state.option_errors = {key: str(error)}

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import streamlit as st
 
 from tokviz.loading import hub
-from tokviz.loading.chosen import Choice
-from tokviz.loading.handle import Source, tell_apart
+from tokviz.loading.chosen import ChosenTokenizer
+from tokviz.loading.handle import TokenizerHandle, with_unique_names
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.sidebar import cards, share_menu
-from tokviz.ui.state.tokenizer_list import Shelf
-from tokviz.ui.state.uploads import Files, Uploads, own_uploads
+from tokviz.ui.state.tokenizer_list import TokenizerList
+from tokviz.ui.state.uploads import Files, Uploads, visitor_uploads
 from tokviz.ui.widgets.common import lasting, later, message, per_session, typed_path
 
 # A model's folder also holds gigabytes of weights, which the browser then leaves out.
@@ -20,42 +20,43 @@ _UPLOAD_TYPES += [f"v{version}" for version in range(1, 16)]
 _WATCH_SECONDS = 2
 
 
-def choose(shelf: Shelf) -> dict[str, Choice]:
+def choose(tokenizer_list: TokenizerList) -> dict[str, ChosenTokenizer]:
     """By their names on the shelf."""
-    per_session("chosen", lambda: shelf.first_choice[: limits.SIDE_BY_SIDE])
+    per_session("chosen", lambda: tokenizer_list.first_choice[: limits.SIDE_BY_SIDE])
     names: list[str] = st.multiselect(
         "Tokenizers",
-        list(shelf.labels),
-        format_func=shelf.labels.__getitem__,
+        list(tokenizer_list.labels),
+        format_func=tokenizer_list.labels.__getitem__,
         max_selections=limits.SIDE_BY_SIDE,
         placeholder="Choose up to six",
         select_all=False,
         **lasting("chosen"),
     )
     with st.container():
-        _add_more(shelf)
-        share_menu.menu(shelf)
-    choices = _cards(shelf, names)
+        _add_more(tokenizer_list)
+        share_menu.menu(tokenizer_list)
+    choices = _cards(tokenizer_list, names)
     watched = [*names, *st.session_state.get("compared", [])]
-    _watch(shelf, watched, shelf.fingerprints(watched))
+    _watch(tokenizer_list, watched, tokenizer_list.file_stamps(watched))
     return choices
 
 
-def _add_more(shelf: Shelf) -> None:
-    if not shelf.shared:
+def _add_more(tokenizer_list: TokenizerList) -> None:
+    if not tokenizer_list.shared:
         with (
             st.form("add", border=False),
             st.container(horizontal=True, vertical_alignment="bottom"),
         ):
             st.text_input("Path or Hub name", key="typed", placeholder="hf:openai-community/gpt2")
-            st.form_submit_button("Add", on_click=later(_add_typed, shelf))
-    for error in [*shelf.launch_errors, *st.session_state.get("add_errors", [])]:
+            st.form_submit_button("Add", on_click=later(_add_typed, tokenizer_list))
+    for error in [*tokenizer_list.launch_errors, *st.session_state.get("add_errors", [])]:
         message(error)
     if name := st.session_state.get("hub_guess"):
         st.button(
-            "Download it from the Hub", on_click=later(_add, shelf, lambda: shelf.add_typed(name))
+            "Download it from the Hub",
+            on_click=later(_add, tokenizer_list, lambda: tokenizer_list.add_typed(name)),
         )
-    uploads = own_uploads()
+    uploads = visitor_uploads()
     with st.popover("Upload a folder", icon=":material/drive_folder_upload:", width="stretch"):
         key = f"folder-{st.session_state.get('uploads', 0)}"
         files = st.file_uploader(
@@ -63,41 +64,45 @@ def _add_more(shelf: Shelf) -> None:
         )
         if files:
             contents = [(file.name, file.getvalue()) for file in files]
-            st.button("Open", type="primary", on_click=later(_add_upload, shelf, uploads, contents))
+            st.button(
+                "Open",
+                type="primary",
+                on_click=later(_add_upload, tokenizer_list, uploads, contents),
+            )
 
 
-def _add_typed(shelf: Shelf) -> None:
+def _add_typed(tokenizer_list: TokenizerList) -> None:
     name = typed_path(st.session_state.typed)
     if not name:
         st.session_state.update(add_errors=[], hub_guess=None)
         return
-    _add(shelf, lambda: shelf.add_typed(name))
+    _add(tokenizer_list, lambda: tokenizer_list.add_typed(name))
     if not st.session_state.add_errors:
         st.session_state.typed = ""
     elif hub.REPOSITORY.fullmatch(name) and f"hf:{name}" in st.session_state.add_errors[0]:
         st.session_state.hub_guess = f"hf:{name}"
 
 
-def _add_upload(shelf: Shelf, uploads: Uploads, contents: Files) -> None:
+def _add_upload(tokenizer_list: TokenizerList, uploads: Uploads, contents: Files) -> None:
     def shelve() -> list[str]:
         folder = uploads.store(contents)
         try:
-            return shelf.add_upload(folder)
+            return tokenizer_list.add_upload(folder)
         except TokvizError:
             uploads.discard(folder)
             raise
 
-    _add(shelf, shelve)
+    _add(tokenizer_list, shelve)
     st.session_state.uploads = st.session_state.get("uploads", 0) + 1  # Empties the uploader.
 
 
-def _add(shelf: Shelf, shelve: Callable[[], list[str]]) -> None:
+def _add(tokenizer_list: TokenizerList, shelve: Callable[[], list[str]]) -> None:
     """On an error, what was chosen stays as it is."""
     st.session_state.update(add_errors=[], hub_guess=None)
     try:
         names = shelve()
         for name in names:
-            shelf.open(name)
+            tokenizer_list.open(name)
     except TokvizError as error:
         st.session_state.add_errors = [str(error)]
         return
@@ -107,21 +112,21 @@ def _add(shelf: Shelf, shelve: Callable[[], list[str]]) -> None:
     st.session_state.chosen = chosen[: limits.SIDE_BY_SIDE]
 
 
-def _cards(shelf: Shelf, names: list[str]) -> dict[str, Choice]:
-    opened: dict[str, Source] = {}
+def _cards(tokenizer_list: TokenizerList, names: list[str]) -> dict[str, ChosenTokenizer]:
+    opened: dict[str, TokenizerHandle] = {}
     with st.container():
         for name in names:
             try:
-                opened[name] = shelf.open(name)
+                opened[name] = tokenizer_list.open(name)
             except TokvizError as error:
                 message(str(error))
-    named = tell_apart(list(opened.values()))
-    choices = cards.draw(shelf, dict(zip(opened, named, strict=True)))
+    named = with_unique_names(list(opened.values()))
+    choices = cards.draw(tokenizer_list, dict(zip(opened, named, strict=True)))
     return dict(zip(opened, choices, strict=True))
 
 
 @st.fragment(run_every=_WATCH_SECONDS)
-def _watch(shelf: Shelf, names: list[str], loaded: list[object]) -> None:
+def _watch(tokenizer_list: TokenizerList, names: list[str], loaded: list[object]) -> None:
     """Reloads the page when a chosen tokenizer's files change."""
-    if shelf.fingerprints(names) != loaded:
+    if tokenizer_list.file_stamps(names) != loaded:
         st.rerun()

@@ -6,13 +6,13 @@ import streamlit as st
 
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.state import session, workspace
-from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.widgets.common import ASSETS, download, later
 
 
-def menu(shelf: Shelf) -> None:
+def menu(tokenizer_list: TokenizerList) -> None:
     current, revision = session.capture(), st.session_state.get("view_revision", 0)
-    latest, document = session.latest(), session.own_document()
+    latest, document = session.latest(), session.editor_text()
 
     def saved() -> str:
         return replace(latest[0], text=document.text).to_file()
@@ -26,7 +26,7 @@ def menu(shelf: Shelf) -> None:
         st.button("Present", icon=":material/present_to_all:", on_click=_present, args=(True,))
         download("Save the workspace", saved, "workspace.tokviz", "With the text.")
         key = f"workspace-{revision}"
-        st.file_uploader("Open a workspace", key=key, on_change=later(_open, shelf, key))
+        st.file_uploader("Open a workspace", key=key, on_change=later(_open, tokenizer_list, key))
 
 
 def presentation() -> None:
@@ -42,9 +42,9 @@ def _present(on: bool) -> None:
     st.session_state.update(present=on, view_revision=st.session_state.get("view_revision", 0) + 1)
 
 
-def _open(shelf: Shelf, key: str) -> None:
+def _open(tokenizer_list: TokenizerList, key: str) -> None:
     if file := st.session_state.get(key):
         try:
-            session.restore(shelf, workspace.from_file(file.getvalue(), file.name))
+            session.restore(tokenizer_list, workspace.from_file(file.getvalue(), file.name))
         except TokvizError as error:
             st.session_state.add_errors = [str(error)]

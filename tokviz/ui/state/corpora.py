@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from tokviz.corpus.reading import walk
+from tokviz.corpus.reading import files_under
 from tokviz.formats import detect
 from tokviz.runtime.files import confined
 
@@ -31,7 +31,7 @@ def corpora_under(root: Path, shared: bool) -> dict[str, Offer]:
     root = Path(os.path.abspath(root))  # noqa: PTH100
     roots = (root.resolve(),) if shared else None
     with confined(roots):
-        files = [*islice(walk(root), _MOST_FILES)] if root.is_dir() else [root]
+        files = [*islice(files_under(root), _MOST_FILES)] if root.is_dir() else [root]
         named = [file for file in files if _NAME.fullmatch(file.name)]
         parts = {folder: detect.contents(folder) for folder in {file.parent for file in named}}
     found = [file for file in named if file not in parts[file.parent]]

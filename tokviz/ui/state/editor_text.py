@@ -10,7 +10,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 _TYPED = 200
-_ALIVE: "WeakValueDictionary[str, Document]" = WeakValueDictionary()
+_ALIVE: "WeakValueDictionary[str, EditorText]" = WeakValueDictionary()
 """By key. A session outlives its page by two minutes, so a reloaded page can ask for its text."""
 
 
@@ -19,7 +19,7 @@ def _new_revision() -> str:
 
 
 @dataclass
-class Document:
+class EditorText:
     text: str
     revision: str = field(default_factory=_new_revision)
     in_browser: bool = False

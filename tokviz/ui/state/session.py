@@ -4,25 +4,25 @@ from dataclasses import replace
 
 import streamlit as st
 
-from tokviz.loading.names import EXEC
+from tokviz.loading.spec import EXEC
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.samples import topic_samples
 from tokviz.runtime.wording import listing
 from tokviz.ui.pages.chat import conversation
 from tokviz.ui.state import corpora, workspace
-from tokviz.ui.state.editor_text import Document
-from tokviz.ui.state.tokenizer_list import Shelf, is_network_path
-from tokviz.ui.state.uploads import own_uploads
+from tokviz.ui.state.editor_text import EditorText
+from tokviz.ui.state.tokenizer_list import TokenizerList, is_network_path
+from tokviz.ui.state.uploads import visitor_uploads
 from tokviz.ui.state.workspace import Options, Workspace
 from tokviz.ui.widgets.common import message, per_session, set_widgets, typed_path
 
 
-def own_document() -> Document:
-    return per_session("document", lambda: Document(topic_samples()["welcome"]))
+def editor_text() -> EditorText:
+    return per_session("document", lambda: EditorText(topic_samples()["welcome"]))
 
 
-def follow_link(shelf: Shelf) -> None:
+def follow_link(tokenizer_list: TokenizerList) -> None:
     """At the start of a session."""
     if not st.query_params:
         return
@@ -33,17 +33,17 @@ def follow_link(shelf: Shelf) -> None:
     except TokvizError as error:
         st.session_state.add_errors = [str(error)]
         return
-    restore(shelf, replace(linked, text=None))
+    restore(tokenizer_list, replace(linked, text=None))
     st.session_state.left_out = st.query_params.get_all(workspace.LEFT_OUT)
     if linked.text is not None:
-        st.session_state.document = Document(linked.text, linked=True)
+        st.session_state.document = EditorText(linked.text, linked=True)
 
 
 def note_left_out() -> None:
     """On a link's first page. After a reload, the browser has the text all the same."""
     state = st.session_state
     words = {"messages": "chat messages", "controls": "settings"}
-    words |= {"text": "text"} if own_document().untouched else {}
+    words |= {"text": "text"} if editor_text().untouched else {}
     missing = [words[part] for part in state.get("left_out", []) if part in words]
     if missing and state.visit == 1:
         lacking = f"This link had no room for its {listing(missing)}."
@@ -58,7 +58,7 @@ def latest() -> list[Workspace]:
 def update_link() -> None:
     current = capture()
     latest()[:] = [current]
-    if own_document().untouched and not own_document().linked:
+    if editor_text().untouched and not editor_text().linked:
         current = replace(current, text=None)
     params = current.to_params()
     if params != {key: st.query_params.get_all(key) for key in st.query_params}:
@@ -66,7 +66,7 @@ def update_link() -> None:
 
 
 def capture() -> Workspace:
-    state, shelf = st.session_state, st.session_state.shelf
+    state, tokenizer_list = st.session_state, st.session_state.tokenizer_list
     names = [name for name in state.chosen if not name.startswith(EXEC)]
     compared, page = state.get("compared", []), state.get("page", "")
     compared = [] if any(name.startswith(EXEC) for name in compared) else compared
@@ -76,7 +76,7 @@ def capture() -> Workspace:
             state.get(f"eos-{name}", False),
             state.get(f"preprocess-{name}") or "",
             state.get(f"max-len-{name}") or 0,
-            dict(shelf.addresses[name].assume),
+            dict(tokenizer_list.specs[name].assume),
         )
         for name in [*names, *compared]
     }
@@ -84,22 +84,22 @@ def capture() -> Workspace:
         page,
         names,
         {name: own for name, own in options.items() if own != Options()},
-        own_document().text,
+        editor_text().text,
         state.get("specials", True),
         state.get("as_yaml", False),
         state.get("view_state", {}),
         compared,
         state.get("present", False),
-        _controls(shelf, page),
+        _controls(tokenizer_list, page),
         conversation.edited(),
     )
 
 
-def _controls(shelf: Shelf, page: str) -> dict[str, str | bool]:
+def _controls(tokenizer_list: TokenizerList, page: str) -> dict[str, str | bool]:
     """Less the defaults, and what only this session could open."""
     plain = {"corpus_encoding": "utf-8", "stats_corpus": corpora.SAMPLES, "prompt": True}
-    private = {name for name in shelf.labels if name.startswith(EXEC)}
-    private |= {label for label in shelf.corpora if label.startswith(corpora.UPLOAD)}
+    private = {name for name in tokenizer_list.labels if name.startswith(EXEC)}
+    private |= {label for label in tokenizer_list.corpora if label.startswith(corpora.UPLOAD)}
     values = {key: st.session_state.get(key) for key in workspace.CONTROLS.get(page, ())}
     return {
         key: value
@@ -108,16 +108,16 @@ def _controls(shelf: Shelf, page: str) -> dict[str, str | bool]:
     }
 
 
-def restore(shelf: Shelf, stored: Workspace) -> None:
+def restore(tokenizer_list: TokenizerList, stored: Workspace) -> None:
     """Before any widget is drawn. What cannot be opened is reported, and the rest is shown."""
     state, opened = st.session_state, {}
     state.update(add_errors=[], hub_guess=None, lesson=None)
     for name in dict.fromkeys([*stored.tokenizers[: limits.SIDE_BY_SIDE], *stored.compared[:2]]):
         try:
             plain = Options() if name in stored.tokenizers else None
-            opened[name] = _open(shelf, name, stored.options.get(name, plain))
+            opened[name] = _open(tokenizer_list, name, stored.options.get(name, plain))
         except TokvizError as error:
-            absent = name.startswith("hf:") and not shelf.shared
+            absent = name.startswith("hf:") and not tokenizer_list.shared
             state.hub_guess = name if absent else state.hub_guess
             state.add_errors.append(f"{name} is not on this machine yet." if absent else str(error))
     if chosen := [opened[name] for name in stored.tokenizers if name in opened]:
@@ -131,20 +131,22 @@ def restore(shelf: Shelf, stored: Workspace) -> None:
     if stored.controls.get("vocabulary_of") in opened:
         set_widgets({"vocabulary_of": opened[state.vocabulary_of]})
     if stored.text is not None:
-        own_document().replace(stored.text)
+        editor_text().replace(stored.text)
     if stored.messages:
         conversation.replace(stored.messages)
     state.update(view_state=stored.view, view_revision=state.get("view_revision", 0) + 1)
     state.update(present=stored.present, to_page=stored.page)
 
 
-def _open(shelf: Shelf, name: str, options: Options | None) -> str:
-    name = shelf.add_linked(name)
-    if path := shelf.addresses[name].path:
-        own_uploads().hold(path)
+def _open(tokenizer_list: TokenizerList, name: str, options: Options | None) -> str:
+    name = tokenizer_list.add_linked(name)
+    if path := tokenizer_list.specs[name].path:
+        visitor_uploads().hold(path)
     if options is None:
         return name
-    shelf.change(name, replace(shelf.addresses[name], assume=tuple(options.assume.items())))
+    tokenizer_list.change(
+        name, replace(tokenizer_list.specs[name], assume=tuple(options.assume.items()))
+    )
     set_widgets(
         {
             f"bos-{name}": options.bos,

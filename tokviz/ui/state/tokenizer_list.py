@@ -10,9 +10,11 @@ import streamlit as st
 from tokviz.formats.detect import EXPECTED, tokenizer_files
 from tokviz.loading import hub
 from tokviz.loading.discovery import discover
-from tokviz.loading.handle import Source, command_name, short_name
+from tokviz.loading.display_names import command_name, short_name
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
-from tokviz.loading.names import BYTES, EXEC, TRANSFORMERS, Address, demo_names, locate
+from tokviz.loading.names import demo_names, locate
+from tokviz.loading.spec import BYTES, EXEC, TRANSFORMERS, TokenizerSpec
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined
 from tokviz.ui.state.corpora import Offer, corpora_under
@@ -21,11 +23,11 @@ _FIRST_DEMOS = ["demo:unigram", "demo:bpe", "demo:pa"]
 _KEPT_CARDS = 64
 
 
-class Shelf:
+class TokenizerList:
     def __init__(self, launch_names: Sequence[str], shared: bool) -> None:
         self.labels: dict[str, str] = {}
         """By the name that loads the tokenizer."""
-        self.addresses: dict[str, Address] = {}
+        self.specs: dict[str, TokenizerSpec] = {}
         self.first_choice: list[str] = []
         self.launch_errors: list[str] = []
         self.shared = shared
@@ -40,9 +42,9 @@ class Shelf:
                 self.launch_errors += [] if corpora else [str(error)]
         self.launched = bool(self.first_choice)
         self.first_choice = [*dict.fromkeys(self.first_choice)] or _FIRST_DEMOS
-        launched = [self.addresses[name] for name in self.first_choice if name in self.addresses]
-        vocabulary = next((address for address in launched if address.command is None), None)
-        self.addresses = {name: own.spelled_by(vocabulary) for name, own in self.addresses.items()}
+        launched = [self.specs[name] for name in self.first_choice if name in self.specs]
+        vocabulary = next((spec for spec in launched if spec.command is None), None)
+        self.specs = {name: own.with_vocabulary(vocabulary) for name, own in self.specs.items()}
         for name in [*demo_names(), BYTES]:
             self._offer(name)
         if not shared and hub.cache_directory().is_dir():
@@ -62,63 +64,64 @@ class Shelf:
             raise TokvizError("A link or a workspace cannot start a command.")
         if is_network_path(name):
             raise TokvizError(f"{name}: a link or a workspace cannot open a network path.")
-        return name if name in self.addresses else self.add_typed(name, offline=True)[0]
+        return name if name in self.specs else self.add_typed(name, offline=True)[0]
 
     def add_upload(self, folder: Path) -> list[str]:
         if not (found := self._discover(folder, roots=(folder,))):
             raise TokvizError(f"No tokenizer among the uploaded files. Expected {EXPECTED}.")
         return found[:1]
 
-    def open(self, name: str) -> Source:
-        if name not in self.addresses:
+    def open(self, name: str) -> TokenizerHandle:
+        if name not in self.specs:
             raise TokvizError(f"{name}: not in the list of tokenizers.")
-        return _open(self.addresses[name])
+        return _open(self.specs[name])
 
-    def change(self, name: str, address: Address) -> None:
+    def change(self, name: str, spec: TokenizerSpec) -> None:
         """Open the tokenizer in another way from now on, unless that fails."""
-        _open(address)
-        self.addresses[name] = address
+        _open(spec)
+        self.specs[name] = spec
 
-    def fingerprints(self, names: Iterable[str]) -> list[object]:
-        return [self.addresses[name].fingerprint() for name in names if name in self.addresses]
+    def file_stamps(self, names: Iterable[str]) -> list[object]:
+        return [self.specs[name].file_stamps() for name in names if name in self.specs]
 
     def _offer(self, name: str, offline: bool = False) -> list[str]:
-        address = locate(name, offline)
-        if address.path is None:
-            label = name if address.command is None else command_name(address.command)
-            return [self._shelve(name, label, address)]
-        path = address.path.absolute()
-        address = replace(address, path=path, roots=_shared_roots(path) if self.shared else None)
-        if address.transformers:
-            return [self._shelve(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), address)]
+        spec = locate(name, offline)
+        if spec.path is None:
+            label = name if spec.command is None else command_name(spec.command)
+            return [self._shelve(name, label, spec)]
+        path = spec.path.absolute()
+        spec = replace(spec, path=path, roots=_shared_roots(path) if self.shared else None)
+        if spec.transformers:
+            return [self._shelve(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), spec)]
         if name.startswith("demo:"):
-            return [self._shelve(name, name, address)]
+            return [self._shelve(name, name, spec)]
         if name.startswith("hf:"):
-            self._shelve(name, name.rpartition("/")[2], address)
+            self._shelve(name, name.rpartition("/")[2], spec)
             for file in tokenizer_files(path)[1:]:
                 label = f"{self.labels[name]}/{file.name}"
-                self._shelve(str(file), label, replace(address, path=file))
+                self._shelve(str(file), label, replace(spec, path=file))
             return [name]
-        found = self._discover(path, address.roots)
+        found = self._discover(path, spec.roots)
         if not found:
-            _open(address)  # Says why there is none.
+            _open(spec)  # Says why there is none.
         if not found or str(path) in found:
-            return [self._shelve(str(path), path.name, address)]
+            return [self._shelve(str(path), path.name, spec)]
         return found[:2]
 
     def _discover(self, root: Path, roots: tuple[Path, ...] | None = None) -> list[str]:
         with confined(roots):
             found = discover(root).items()
         return [
-            self._shelve(name, label, Address(Path(name), roots=roots)) for name, label in found
+            self._shelve(name, label, TokenizerSpec(Path(name), roots=roots))
+            for name, label in found
         ]
 
-    def _shelve(self, name: str, label: str, address: Address) -> str:
+    def _shelve(self, name: str, label: str, spec: TokenizerSpec) -> str:
         """Labels stay distinct, because a select box tells its options apart by label."""
         if name not in self.labels:
             taken = self.labels.values()
             self.labels[name] = next(n for n in _numbered(label) if n not in taken)
-            self.addresses[name] = address
+            self.specs[name] = spec
         return name
 
 
@@ -142,15 +145,15 @@ def _numbered(label: str) -> Iterator[str]:
     yield from (f"{label} ({number})" for number in count(2))
 
 
-def _open(address: Address) -> Source:
-    outcome = _outcome(repr((address, address.fingerprint())), address)
+def _open(spec: TokenizerSpec) -> TokenizerHandle:
+    outcome = _outcome(repr((spec, spec.file_stamps())), spec)
     if isinstance(outcome, str):
         raise TokvizError(outcome)
     return outcome
 
 
 @st.cache_resource(max_entries=_KEPT_CARDS, show_spinner="Loading the tokenizer…")
-def _outcome(key: str, _address: Address) -> Source | str:
+def _outcome(key: str, _address: TokenizerSpec) -> TokenizerHandle | str:
     """A failure is kept too, or a file that hangs would be tried again on every run."""
     try:
         return open_isolated(_address)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from tokviz.loading.chosen import Choice, Outcome, inspect_choice
+from tokviz.loading.chosen import ChosenTokenizer, Outcome, inspect_chosen
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.rules.yaml_fields import Field
 from tokviz.model.text import replace_surrogates
@@ -27,7 +27,7 @@ _SIDE_BY_SIDE = ThreadPoolExecutor(CORES)
 
 class Request(NamedTuple):
     text: str
-    choices: tuple[Choice, ...]
+    choices: tuple[ChosenTokenizer, ...]
     specials: bool
     as_yaml: bool
     view: tuple[object, ...] = ()
@@ -120,11 +120,11 @@ def _analyse(request: Request, excerpt: Excerpt | None, extra: dict[str, Any]) -
     return Analysis(results, fields, packed)
 
 
-def _run(request: Request, choice: Choice) -> Outcome | TokvizError:
+def _run(request: Request, choice: ChosenTokenizer) -> Outcome | TokvizError:
     """An error is returned, so that it does not keep the other tokenizers from showing."""
-    job = partial(inspect_choice, choice, request.text, request.specials, request.as_yaml)
+    job = partial(inspect_chosen, choice, request.text, request.specials, request.as_yaml)
     size = len(request.text)
     try:
-        return run_isolated(job, [choice.source], size, slow=size > _AT_ONCE)
+        return run_isolated(job, [choice.handle], size, slow=size > _AT_ONCE)
     except TokvizError as error:
         return error

@@ -72,7 +72,7 @@ class Uploads:
             self._expiry.cancel()
 
 
-def own_uploads() -> Uploads:
+def visitor_uploads() -> Uploads:
     return _while_connected(per_session("uploaded", Uploads))
 
 

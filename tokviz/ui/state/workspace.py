@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from tokviz.loading.rules.preprocessing import PREPARATIONS
+from tokviz.loading.rules.preprocessing import PREPROCESSINGS
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -131,7 +131,7 @@ def _checked(stored: dict[str, Any], origin: str) -> Workspace:
     names = [*workspace.tokenizers, *workspace.compared]
     names += [value for own in options.values() for value in own.assume.values()]
     valid = all(
-        own.preprocess in ("", *PREPARATIONS) and 0 <= own.max_len < 2**31
+        own.preprocess in ("", *PREPROCESSINGS) and 0 <= own.max_len < 2**31
         for own in options.values()
     )
     if not valid or not all(isinstance(name, str) for name in names):

@@ -8,11 +8,11 @@ import streamlit as st
 
 from tokviz.render.web import token_view
 from tokviz.runtime import limits
-from tokviz.ui.state.editor_text import Document
+from tokviz.ui.state.editor_text import EditorText
 from tokviz.ui.widgets.common import ASSETS
 
 
-def editor(document: Document, unseen: bool = False) -> None:
+def editor(document: EditorText, unseen: bool = False) -> None:
     """Draws the editor, and brings the document up to date with it. One that is `unseen` only
     hands over the text that the browser kept, and keeps the server's."""
     key = "unseen" if unseen else "editor"

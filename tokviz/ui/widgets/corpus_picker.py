@@ -11,8 +11,8 @@ from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import stamp
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.ui.state.corpora import SAMPLES, UPLOAD, Offer
-from tokviz.ui.state.tokenizer_list import Shelf
-from tokviz.ui.state.uploads import own_uploads
+from tokviz.ui.state.tokenizer_list import TokenizerList
+from tokviz.ui.state.uploads import visitor_uploads
 from tokviz.ui.widgets.common import encoding_box, lasting, message, per_session, typed_path
 
 
@@ -22,32 +22,32 @@ class Picked(NamedTuple):
     """Changes with the choice, and with the files."""
 
 
-def pick(shelf: Shelf, key: str, default: str | None = None) -> Picked | None:
-    offers = {SAMPLES: Offer(SAMPLE_TEXTS / "parallel"), **shelf.corpora}
+def pick(tokenizer_list: TokenizerList, key: str, default: str | None = None) -> Picked | None:
+    offers = {SAMPLES: Offer(SAMPLE_TEXTS / "parallel"), **tokenizer_list.corpora}
     per_session(key, lambda: default)
     label = st.selectbox(
         "Corpus" if default else "Corpus (optional)",
         [*offers],
         index=None,
-        placeholder="Choose one" if shelf.shared else "Choose, or type a path",
-        accept_new_options=not shelf.shared,
+        placeholder="Choose one" if tokenizer_list.shared else "Choose, or type a path",
+        accept_new_options=not tokenizer_list.shared,
         **lasting(key),
     )
     with st.popover("Files and fields", icon=":material/upload_file:"):
-        uploader = f"corpus-files-{len(shelf.corpora)}"
+        uploader = f"corpus-files-{len(tokenizer_list.corpora)}"
         st.file_uploader(
             "Upload text, JSON Lines, CSV, TSV or Parquet",
             accept_multiple_files=True,
             key=uploader,
             on_change=_store,
-            args=(shelf, uploader, key),
+            args=(tokenizer_list, uploader, key),
         )
         field = st.text_input("Field with the text", placeholder="text", **lasting("corpus_field"))
         group = st.text_input("Group by", placeholder="The file's name", **lasting("corpus_group"))
         encoding = encoding_box("corpus_encoding")
     if error := st.session_state.get("corpus_error"):
         message(error)
-    if label is None or (label not in offers and shelf.shared):
+    if label is None or (label not in offers and tokenizer_list.shared):
         return None
     path, roots = offers.get(label) or Offer(Path(typed_path(label)))
     remedy = "Choose its encoding under Files and fields."
@@ -59,16 +59,16 @@ def pick(shelf: Shelf, key: str, default: str | None = None) -> Picked | None:
     return Picked(corpus, (path, field, group, encoding, stamps))
 
 
-def _store(shelf: Shelf, uploader: str, key: str) -> None:
+def _store(tokenizer_list: TokenizerList, uploader: str, key: str) -> None:
     st.session_state.corpus_error = None
     if not (files := st.session_state[uploader]):
         return
     try:
-        folder = own_uploads().store([(file.name, file.getvalue()) for file in files])
+        folder = visitor_uploads().store([(file.name, file.getvalue()) for file in files])
     except TokvizError as error:
         st.session_state.corpus_error = str(error)
         return
     more = f" and {len(files) - 1} more" * (len(files) > 1)
-    label = f"{UPLOAD}{len(shelf.corpora) + 1}: {files[0].name}{more}"
-    shelf.corpora[label] = Offer(folder, (folder,))
+    label = f"{UPLOAD}{len(tokenizer_list.corpora) + 1}: {files[0].name}{more}"
+    tokenizer_list.corpora[label] = Offer(folder, (folder,))
     st.session_state[key] = label

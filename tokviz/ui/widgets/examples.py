@@ -3,7 +3,7 @@
 import streamlit as st
 
 from tokviz.ui.state import session
-from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.state.workspace import Workspace
 from tokviz.ui.widgets.common import later
 
@@ -54,9 +54,9 @@ EXAMPLES = {
 }
 
 
-def menu(shelf: Shelf) -> None:
+def menu(tokenizer_list: TokenizerList) -> None:
     def show(title: str) -> None:
-        session.restore(shelf, EXAMPLES[title][0])
+        session.restore(tokenizer_list, EXAMPLES[title][0])
         st.session_state.lesson = title
 
     # A new key closes the menu.
@@ -66,13 +66,13 @@ def menu(shelf: Shelf) -> None:
             st.button(title, type="tertiary", on_click=later(show, title))
 
 
-def lesson(shelf: Shelf, page: str) -> None:
+def lesson(tokenizer_list: TokenizerList, page: str) -> None:
     """For as long as the example is what the page shows."""
     if title := st.session_state.get("lesson"):
         example, words = EXAMPLES[title]
         same = example.tokenizers in ([], st.session_state.chosen)
-        if same and example.page == page and example.text in (None, session.own_document().text):
+        if same and example.page == page and example.text in (None, session.editor_text().text):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 st.info(f"**{title}.** {words}", icon=":material/lightbulb:")
                 if page != "inspect":
-                    menu(shelf)
+                    menu(tokenizer_list)

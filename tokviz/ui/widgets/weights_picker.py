@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.weights import locate_weights, weight_files
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined
@@ -12,12 +12,12 @@ from tokviz.ui.access import is_shared
 from tokviz.ui.widgets.common import message, typed_path
 
 
-def pick(source: Source, action: str) -> Path | None:
+def pick(handle: TokenizerHandle, action: str) -> Path | None:
     """None until the user asks, since weights are large. A visitor gets only those that lie
     beside the tokenizer."""
-    path = source.address.path
+    path = handle.spec.path
     folder = path if path is None or path.is_dir() else path.parent
-    with confined(source.address.roots):
+    with confined(handle.spec.roots):
         beside = str(folder) if folder and weight_files(folder) else ""
     if is_shared() and not beside:
         st.caption("This needs a model's weights, and none lie beside this tokenizer.")
@@ -29,7 +29,7 @@ def pick(source: Source, action: str) -> Path | None:
         name = st.text_input(
             "The model's weights: a folder, a file, or an hf: name to download",
             beside,
-            key=f"weights-{action}-{source.name}",
+            key=f"weights-{action}-{handle.name}",
             placeholder="hf:distilbert/distilgpt2",
             disabled=is_shared(),
         )
@@ -38,12 +38,12 @@ def pick(source: Source, action: str) -> Path | None:
         try:
             with st.spinner("Fetching the weights…"):
                 chosen = locate_weights(beside if is_shared() else typed_path(name))
-            st.session_state.setdefault("weights", {})[action, source.address] = chosen
+            st.session_state.setdefault("weights", {})[action, handle.spec] = chosen
         except TokvizError as error:
             message(str(error))
-    return picked(source, action)
+    return picked(handle, action)
 
 
-def picked(source: Source, action: str) -> Path | None:
-    weights: Path | None = st.session_state.get("weights", {}).get((action, source.address))
+def picked(handle: TokenizerHandle, action: str) -> Path | None:
+    weights: Path | None = st.session_state.get("weights", {}).get((action, handle.spec))
     return weights

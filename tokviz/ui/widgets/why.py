@@ -8,8 +8,8 @@ import streamlit as st
 from tokviz.analysis.explain.bpe import Merging
 from tokviz.analysis.explain.explanation import Explanation, explain_token
 from tokviz.analysis.explain.reasons import Reason
-from tokviz.loading.chosen import Choice
-from tokviz.loading.handle import Source
+from tokviz.loading.chosen import ChosenTokenizer
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.render.html import explain as explain_html
 from tokviz.render.html import page
@@ -18,9 +18,9 @@ from tokviz.ui.state import jobs
 from tokviz.ui.widgets.common import message
 
 
-def ask(choice: Choice, text: str, id: int, start: int, specials: bool) -> None:
-    job = partial(explain_token, choice.source, text, id, start, specials, choice.preprocess)
-    st.session_state.asked = choice.source, job
+def ask(choice: ChosenTokenizer, text: str, id: int, start: int, specials: bool) -> None:
+    job = partial(explain_token, choice.handle, text, id, start, specials, choice.preprocess)
+    st.session_state.asked = choice.handle, job
 
 
 def dialog_if_asked() -> None:
@@ -34,9 +34,9 @@ def _dismiss() -> None:
 
 
 @st.dialog("Why this token?", width="large", on_dismiss=_dismiss)
-def _dialog(source: Source, job: Callable[[], Explanation]) -> None:
+def _dialog(handle: TokenizerHandle, job: Callable[[], Explanation]) -> None:
     explanation = jobs.kept(
-        "why", job, "Replaying…", lambda _: run_isolated(job, [source], workers.LOADING)
+        "why", job, "Replaying…", lambda _: run_isolated(job, [handle], workers.LOADING_SIZE)
     )
     if explanation is None:
         return
@@ -45,7 +45,7 @@ def _dialog(source: Source, job: Callable[[], Explanation]) -> None:
     for reason in explanation.reasons:
         draw_reason(reason, explanation.focus)
     if pipeline := explain_html.pipeline(explanation):
-        st.html(page.titled(f"The pipeline of {source.name}", pipeline))
+        st.html(page.titled(f"The pipeline of {handle.name}", pipeline))
 
 
 def draw_reason(reason: Reason, focus: int | None = None, key: str = "") -> None:

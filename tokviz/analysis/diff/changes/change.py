@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from tokviz.model.definition import ASIDES, Merge, Stage
+from tokviz.model.definition import OTHER_SETTINGS, Merge, Stage
 
 MOST_SEPARATE = 4
 """More changes of one kind than this are summed up as one."""
@@ -39,6 +39,6 @@ def aside_changes(
     old: Mapping[str, object], new: Mapping[str, object], changes: Sequence[Change]
 ) -> list[str]:
     """A sentence each. A step that comes or goes takes its offset settings along."""
-    keys = [key for key in ASIDES if old.get(key) != new.get(key)]
+    keys = [key for key in OTHER_SETTINGS if old.get(key) != new.get(key)]
     along = any(change.step and change.stage is not Stage.MODEL for change in changes)
-    return [f"{ASIDES[key]} differs." for key in keys if not (along and key == "offsets")]
+    return [f"{OTHER_SETTINGS[key]} differs." for key in keys if not (along and key == "offsets")]

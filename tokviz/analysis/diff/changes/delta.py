@@ -32,13 +32,16 @@ class Delta:
 
     @property
     def asides(self) -> list[str]:
-        return aside_changes(self.old.aside, self.new.aside, self.changes)
+        return aside_changes(self.old.other_settings, self.new.other_settings, self.changes)
 
     @property
     def complete(self) -> bool:
         """Whether the changes are all that can make a text differ."""
         old, new = self.old, self.new
-        return not (old.opaque or new.opaque) and old.aside.keys() == new.aside.keys()
+        return (
+            not (old.opaque or new.opaque)
+            and old.other_settings.keys() == new.other_settings.keys()
+        )
 
     def making(self, changes: Collection[Change]) -> Definition:
         steps = {stage: [*self._steps(stage, changes)] for stage in Stage}

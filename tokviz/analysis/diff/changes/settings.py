@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from tokviz.analysis.diff.changes.change import MOST_SEPARATE, Change
-from tokviz.model.backend import Card
+from tokviz.model.backend import TokenizerInfo
 from tokviz.model.definition import TEXT_SLOT, Stage, Step
 from tokviz.model.text import first_difference
 from tokviz.runtime.wording import counted, listing, quoted
@@ -70,10 +70,10 @@ def added_changes(old: Mapping[str, Step], new: Mapping[str, Step]) -> Iterator[
             yield Change(Stage.ADDED_TOKENS, summary, added=[content])
 
 
-def config_of(card: Card) -> dict[str, str]:
+def config_of(info: TokenizerInfo) -> dict[str, str]:
     """What the files beside a tokenizer set. It shows only with --bos, --eos or a chat."""
-    template = {"chat_template": card.chat_template} if card.chat_template else {}
-    return {**card.named_tokens, **template}
+    template = {"chat_template": info.chat_template} if info.chat_template else {}
+    return {**info.named_tokens, **template}
 
 
 def config_changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[Change]:

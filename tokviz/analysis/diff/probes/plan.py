@@ -8,7 +8,7 @@ from tokviz.analysis.diff.outputs import Lens
 from tokviz.analysis.diff.pair import Pair
 from tokviz.analysis.diff.probes import general, targeted
 from tokviz.model.definition import Stage
-from tokviz.model.piece import Kind
+from tokviz.model.piece import PieceKind
 from tokviz.runtime import limits
 
 _MOST_DECODED = 3000
@@ -34,7 +34,9 @@ def plan(pair: Pair, lens: Lens, trial: Trial | None) -> Iterator[list[str]]:
 
 def _sweeps(pair: Pair, lens: Lens) -> Iterator[list[str]]:
     yield general.everyday()
-    whole = [p for p in pair.surfaces.pieces if p.kind not in (Kind.NORMAL, Kind.BYTE_FALLBACK)]
+    whole = [
+        p for p in pair.surfaces.pieces if p.kind not in (PieceKind.NORMAL, PieceKind.BYTE_FALLBACK)
+    ]
     tokens = [piece.surface.decode(errors="replace") or piece.spelling for piece in whole]
     yield [text for token in tokens[:: len(tokens) // 20 + 1] for text in general.around(token)]
     yield general.packed(tokens, "a")

@@ -59,7 +59,7 @@ class Surfaces:
 
     @cached_property
     def texts(self) -> list[str]:
-        return [text for data in self.all for text in completions(data)[:1]]
+        return [text for data in self.all for text in texts_containing(data)[:1]]
 
     @cached_property
     def index(self) -> "_Overlaps":
@@ -84,7 +84,7 @@ def nearby(change: Change, surfaces: Surfaces) -> list[str]:
     """What the change names, alone and in a few contexts."""
     texts = [text for token in _spread(change.added, 40) for text in general.around(token)]
     texts += change.added
-    cores = [text for data in _focus(change, surfaces) for text in completions(data)]
+    cores = [text for data in _focus(change, surfaces) for text in texts_containing(data)]
     for literal in change.literals:
         cores += [literal, *_instances(literal)]
     cores += [
@@ -127,7 +127,7 @@ def competitions(change: Change, surfaces: Surfaces) -> Iterator[list[str]]:
     )
 
 
-def completions(data: bytes) -> list[str]:
+def texts_containing(data: bytes) -> list[str]:
     """Texts that hold these bytes: several, if they start or end inside a character."""
     try:
         return [data.decode()]
@@ -153,7 +153,7 @@ def _in_contexts(index: _Overlaps, cores: Sequence[bytes], contexts: int) -> lis
 
 def _texts(cores: Iterable[bytes], contexts: int) -> list[str]:
     """A letter before or after keeps a prefix space or a word's end from joining the piece."""
-    texts = [text for core in dict.fromkeys(cores) if core for text in completions(core)[:3]]
+    texts = [text for core in dict.fromkeys(cores) if core for text in texts_containing(core)[:3]]
     sides = [("", ""), ("中", ""), ("q", ""), ("", "q")][:contexts]
     return [before + text + after for before, after in sides for text in texts]
 

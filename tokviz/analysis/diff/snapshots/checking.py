@@ -16,7 +16,7 @@ from tokviz.analysis.diff.changes.settings import config_changes, config_of
 from tokviz.analysis.diff.corpus_comparison import Tally
 from tokviz.analysis.diff.outputs import Lens
 from tokviz.analysis.diff.pair import Pair
-from tokviz.analysis.diff.result import Cause, Changed, Diff, Exhibit
+from tokviz.analysis.diff.result import Cause, Diff, ReportedChange, WitnessOutput
 from tokviz.analysis.diff.search import Finding, Key
 from tokviz.analysis.diff.snapshots.file import Reader, Records
 from tokviz.analysis.diff.snapshots.fingerprint import Drift
@@ -24,54 +24,57 @@ from tokviz.analysis.diff.snapshots.recording import results
 from tokviz.analysis.diff.symptoms import UNEXPLAINED, Sign
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Progress
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.definition import Stage
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import open_binary
 
-Recorded = dict[str, Exhibit]
+Recorded = dict[str, WitnessOutput]
 """What the snapshot holds for the texts that may become witnesses."""
 
 
 def check(
-    source: Source, path: Path, progress: Progress | None = None, scheduler: str | None = None
+    handle: TokenizerHandle,
+    path: Path,
+    progress: Progress | None = None,
+    scheduler: str | None = None,
 ) -> Diff:
     tally, recorded = Tally(), Recorded()
     with open_binary(path) as stream:
         reader = Reader(path, stream)
         rows = json.dumps(reader.fingerprint)
-        job = partial(_screen, source, rows, str(reader.damaged()))
-        for part, own in map_batches(job, reader.batches(), [source], scheduler):
+        job = partial(_screen, handle, rows, str(reader.damaged()))
+        for part, own in map_batches(job, reader.batches(), [handle], scheduler):
             tally.add(part)
             kept = {text for texts in tally.samples.values() for text in texts}
             recorded = {text: seen for text, seen in (recorded | own).items() if text in kept}
             if progress and path.is_file():
                 progress(stream.tell(), path.stat().st_size)
-    conclude = partial(_conclude, source, rows, str(reader.damaged()), tally, recorded)
-    result = run_isolated(conclude, [source], diffing.SEARCH_SIZE, slow=True)
+    conclude = partial(_conclude, handle, rows, str(reader.damaged()), tally, recorded)
+    result = run_isolated(conclude, [handle], diffing.SEARCH_SIZE, slow=True)
     _inquiry.cache_clear()
     return replace(result, old=path.name)
 
 
 class _Inquiry:
-    def __init__(self, source: Source, rows: str, damaged: str) -> None:
-        definition = source.backend.definition
+    def __init__(self, handle: TokenizerHandle, rows: str, damaged: str) -> None:
+        definition = handle.backend.definition
         try:
             recorded = json.loads(rows)
             self.drift = Drift.of(recorded, definition) if definition else None
             config = {row["config"]: row["value"] for row in recorded if "config" in row}
-            self.config_changes = config_changes(config, config_of(source.card))
+            self.config_changes = config_changes(config, config_of(handle.info))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise TokvizError(damaged) from error
-        self.stand_in: Source | None = None
+        self.stand_in: TokenizerHandle | None = None
         self.pair: Pair | None = None
         restored = self.drift.restored if self.drift else None
         if self.drift and restored and restored.build and self.drift.changes:
             with suppress(TokvizError, KeyError):
                 old = restored.build(restored)
-                self.stand_in = replace(source, name="snapshot", card=old.card, _backend=old)
-                self.pair = Pair(old, source.backend, ("the snapshot", source.origin))
+                self.stand_in = replace(handle, name="snapshot", info=old.info, _backend=old)
+                self.pair = Pair(old, handle.backend, ("the snapshot", handle.origin))
 
     def by_elimination(self, only_decoded: bool, stages: list[Stage]) -> Sign:
         """The stage, if just one that changed can have done it."""
@@ -88,15 +91,17 @@ class _Inquiry:
 _inquiry = lru_cache(maxsize=1)(_Inquiry)
 
 
-def _screen(source: Source, rows: str, damaged: str, batch: Records) -> tuple[Tally, Recorded]:
-    now = results(source, batch.texts)
+def _screen(
+    handle: TokenizerHandle, rows: str, damaged: str, batch: Records
+) -> tuple[Tally, Recorded]:
+    now = results(handle, batch.texts)
     then = [*zip(batch.ids, batch.decoded, strict=True)]
     # An engine's text is spelled by another tokenizer, which is not on trial.
-    width = 1 if source.address.command is not None else 2
+    width = 1 if handle.spec.command is not None else 2
     failed = [n for n in range(len(now)) if now[n][:width] != then[n][:width]]
     causes: dict[int, list[Key]] = {}
     if failed:
-        inquiry = _inquiry(source, rows, damaged)
+        inquiry = _inquiry(handle, rows, damaged)
         causes = dict(_by_stand_in(inquiry, {n: (batch.texts[n], then[n]) for n in failed}))
         drift = inquiry.drift
         stages = [change.stage for change in drift.changes] if drift else []
@@ -108,7 +113,7 @@ def _screen(source: Source, rows: str, damaged: str, batch: Records) -> tuple[Ta
     tally = corpus_comparison.tally(
         batch, [*map(len, batch.ids)], [len(ids) for ids, _ in now], causes
     )
-    return tally, {batch.texts[n]: Exhibit(*then[n]) for n in failed}
+    return tally, {batch.texts[n]: WitnessOutput(*then[n]) for n in failed}
 
 
 def _by_stand_in(
@@ -124,24 +129,26 @@ def _by_stand_in(
         yield places[number], keys
 
 
-def _conclude(source: Source, rows: str, damaged: str, tally: Tally, recorded: Recorded) -> Diff:
-    inquiry = _inquiry(source, rows, damaged)
+def _conclude(
+    handle: TokenizerHandle, rows: str, damaged: str, tally: Tally, recorded: Recorded
+) -> Diff:
+    inquiry = _inquiry(handle, rows, damaged)
     drift = inquiry.drift
-    causes = _causes(inquiry, source, tally, recorded)
+    causes = _causes(inquiry, handle, tally, recorded)
     named = " ".join(cause.summary for cause in causes)
     changes = [
-        Changed(str(c.stage), c.summary, c.summary in named)
+        ReportedChange(str(c.stage), c.summary, c.summary in named)
         for c in (drift.changes if drift else [])
     ]
-    changes += [Changed(None, summary, False) for summary in (drift.asides if drift else [])]
-    changes += [Changed(str(c.stage), c.summary, False) for c in inquiry.config_changes]
-    notices = [f"{source.name}: {notice}" for notice in source.card.notices]
+    changes += [ReportedChange(None, summary, False) for summary in (drift.asides if drift else [])]
+    changes += [ReportedChange(str(c.stage), c.summary, False) for c in inquiry.config_changes]
+    notices = [f"{handle.name}: {notice}" for notice in handle.info.notices]
     if drift is None:
         notices.append("The two definitions cannot be compared, so only the stored texts count.")
     proven = drift is not None and drift.complete and not changes
     return Diff(
         "snapshot",
-        source.name,
+        handle.name,
         "different" if causes else "identical" if proven else "no_difference_found",
         causes,
         changes,
@@ -150,12 +157,14 @@ def _conclude(source: Source, rows: str, damaged: str, tally: Tally, recorded: R
     )
 
 
-def _causes(inquiry: _Inquiry, source: Source, tally: Tally, recorded: Recorded) -> list[Cause]:
+def _causes(
+    inquiry: _Inquiry, handle: TokenizerHandle, tally: Tally, recorded: Recorded
+) -> list[Cause]:
     drift, pair, causes = inquiry.drift, inquiry.pair, []
     if pair and inquiry.stand_in and drift and not drift.tables and drift.complete:
         # The stand-in is the old tokenizer, so witnesses need not be stored texts.
         counted = {pair.changes[k].summary: k for k in tally.documents if isinstance(k, int)}
-        found = [*diffing.conclude(pair, inquiry.stand_in, source, None).causes]
+        found = [*diffing.conclude(pair, inquiry.stand_in, handle, None).causes]
         for cause in found:
             own_key = counted.get(cause.summary, -1)
             finding = Finding(Stage(cause.stage), cause.summary, cause.witness)
@@ -169,8 +178,8 @@ def _causes(inquiry: _Inquiry, source: Source, tally: Tally, recorded: Recorded)
             stage, summary = key.stage, " ".join(own) or "The results differ from the stored ones."
         if all(cause.summary != summary for cause in causes):
             text = tally.samples[key][0]
-            (now,) = results(source, [text])
-            new = diffing.exhibit(source, text)._replace(decoded=now[1])
+            (now,) = results(handle, [text])
+            new = diffing.exhibit(handle, text)._replace(decoded=now[1])
             finding = Finding(stage, summary, text)
             causes.append(diffing.counted_cause(finding, recorded[text], new, tally, key))
     return sorted(causes, key=lambda cause: [*Stage].index(Stage(cause.stage)))

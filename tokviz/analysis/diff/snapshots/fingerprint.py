@@ -25,7 +25,7 @@ def rows(definition: Definition) -> Iterator[Row]:
         yield {"added": content, **token}
     for table, (count, digest) in _tables(definition).items():
         yield {"table": table, "count": count, "digest": digest}
-    for name, value in definition.aside.items():
+    for name, value in definition.other_settings.items():
         yield {"aside": name, "digest": _digest(value)}
 
 
@@ -60,7 +60,7 @@ class Drift:
         if delta.renumbered and not tables:
             tables.append(Change(Stage.IDS, "Added tokens have other ids."))
         aside = {row["aside"]: row["digest"] for row in recorded if "aside" in row}
-        now = {name: _digest(value) for name, value in new.aside.items()}
+        now = {name: _digest(value) for name, value in new.other_settings.items()}
         lost = any(
             str(v).startswith(_PREFIX) for own in steps.values() for s in own for v in s.values()
         )

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from tokviz.loading.chosen import Choice, missing_for_yaml
+from tokviz.loading.chosen import ChosenTokenizer, missing_for_yaml
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.rules import long_values
 from tokviz.render.html import page
@@ -19,9 +19,9 @@ from tokviz.runtime.samples import parallel_samples, sample_title, topic_samples
 from tokviz.runtime.wording import listing
 from tokviz.ui.pages.inspect import tabs
 from tokviz.ui.state import session
-from tokviz.ui.state.editor_text import Document
-from tokviz.ui.state.session import own_document
-from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.editor_text import EditorText
+from tokviz.ui.state.session import editor_text
+from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.state.tokenizing import Analyst, Request
 from tokviz.ui.widgets import components, examples, why
 from tokviz.ui.widgets.common import (
@@ -36,7 +36,7 @@ from tokviz.ui.widgets.common import (
 
 def show(text: str, names: Sequence[str]) -> None:
     """A callback for other pages: go and show this text in these tokenizers."""
-    own_document().replace(text)
+    editor_text().replace(text)
     set_widgets({"chosen": [*dict.fromkeys(names)]})
     st.session_state.to_page = "inspect"
 
@@ -47,18 +47,18 @@ def open_button(text: str, names: Sequence[str], key: str) -> None:
     )
 
 
-def draw(shelf: Shelf, choices: list[Choice]) -> None:
-    document = own_document()
+def draw(tokenizer_list: TokenizerList, choices: list[ChosenTokenizer]) -> None:
+    document = editor_text()
     analyst = per_session("analyst", Analyst)
-    specials, as_yaml = _controls(shelf, document, analyst)
+    specials, as_yaml = _controls(tokenizer_list, document, analyst)
     with st.container():
         if error := st.session_state.get("upload_error"):
             message(error)
         if not choices:
             st.info("Choose a tokenizer in the sidebar to see its tokens.")
-        sources = [choice.source for choice in choices] if as_yaml else []
-        if plain := [s.name for s in sources if run_isolated(partial(missing_for_yaml, s), [s])]:
-            hint = " Try demo:yaml." * (len(plain) == len(sources))
+        handles = [choice.handle for choice in choices] if as_yaml else []
+        if plain := [s.name for s in handles if run_isolated(partial(missing_for_yaml, s), [s])]:
+            hint = " Try demo:yaml." * (len(plain) == len(handles))
             needs = f"The long-value rule needs {listing(long_values.REQUIRED, 4)}."
             message(f"Read as plain text by {listing(plain, 6)}. {needs}{hint}", "note")
     st.session_state.in_full_run = True
@@ -71,7 +71,7 @@ def draw(shelf: Shelf, choices: list[Choice]) -> None:
 
 
 @st.fragment
-def _live(document: Document, analyst: Analyst, request: Request) -> None:
+def _live(document: EditorText, analyst: Analyst, request: Request) -> None:
     """All that a keystroke reruns. The tabs below catch up when typing pauses."""
 
     def keep(report: dict[str, Any]) -> None:
@@ -81,7 +81,7 @@ def _live(document: Document, analyst: Analyst, request: Request) -> None:
 
     def explain(token: dict[str, Any]) -> None:
         for choice in request.choices:
-            if visible(choice.source.name) == token["name"]:
+            if visible(choice.handle.name) == token["name"]:
                 why.ask(choice, document.text, token["id"], token["start"], request.specials)
 
     in_full_run = st.session_state.pop("in_full_run", False)
@@ -100,7 +100,9 @@ def _live(document: Document, analyst: Analyst, request: Request) -> None:
         st.rerun()
 
 
-def _controls(shelf: Shelf, document: Document, analyst: Analyst) -> tuple[bool, bool]:
+def _controls(
+    tokenizer_list: TokenizerList, document: EditorText, analyst: Analyst
+) -> tuple[bool, bool]:
     samples = {**topic_samples(), **parallel_samples()}
 
     def load_sample() -> None:
@@ -115,7 +117,7 @@ def _controls(shelf: Shelf, document: Document, analyst: Analyst) -> tuple[bool,
 
     per_session("specials", lambda: True)
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="controls"):
-        examples.menu(shelf)
+        examples.menu(tokenizer_list)
         st.selectbox(
             "Sample text",
             list(samples),
@@ -149,7 +151,7 @@ def _controls(shelf: Shelf, document: Document, analyst: Analyst) -> tuple[bool,
     return specials, as_yaml
 
 
-def _load_file(document: Document, file: UploadedFile | None, encoding: str) -> None:
+def _load_file(document: EditorText, file: UploadedFile | None, encoding: str) -> None:
     """Once for each file and encoding. A callback would be lost if a rerun cut it short."""
     given, error = file and (file.file_id, encoding), None
     if given == st.session_state.get("loaded"):

@@ -10,7 +10,7 @@ from typing import Literal
 import streamlit as st
 
 from tokviz.analysis.explain.surprisal import surprisal
-from tokviz.loading.chosen import Choice
+from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.loading.ids import parse_ids
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
@@ -27,7 +27,7 @@ _MOST_ROWS = 50_000
 _MOST_IDS = 20_000
 
 
-def draw(analysis: Analysis | None, choices: Sequence[Choice]) -> None:
+def draw(analysis: Analysis | None, choices: Sequence[ChosenTokenizer]) -> None:
     """`analysis` is None while a long text is being tokenized."""
     if not choices:
         return
@@ -59,7 +59,7 @@ def _one_result(analysis: Analysis, key: str) -> Tokenization:
 def _counts(analysis: Analysis) -> None:
     if not st.session_state.get("painted"):  # The chart's scripts would hold the tokens up too.
         return
-    if not any(len(result.layout) for result in analysis.results):
+    if not any(len(result.spans) for result in analysis.results):
         st.caption("No tokens yet. Type above, or load a sample text.")
         return
     from tokviz.render.charts import tokenizers as charts
@@ -77,7 +77,7 @@ def _tokens(analysis: Analysis) -> None:
         csv = partial(tables.token_csv, analysis.results)
         download("Download CSV", csv, "tokens.csv", "Every token of every chosen tokenizer.")
     st.dataframe(tables.token_table(result).head(_MOST_ROWS))
-    if len(result.layout) > _MOST_ROWS:
+    if len(result.spans) > _MOST_ROWS:
         st.caption(f"The first {_MOST_ROWS:,} tokens. The CSV has all.")
 
 
@@ -85,17 +85,17 @@ def _ids(analysis: Analysis) -> None:
     with st.container(horizontal=True):
         result = _one_result(analysis, "ids_of")
         download("Download ids", lambda: str(result.ids), "ids.json", "As a JSON list.")
-    if len(result.layout) > _MOST_IDS:
-        st.caption(f"{len(result.layout):,} ids are too many to list here. Download them.")
+    if len(result.spans) > _MOST_IDS:
+        st.caption(f"{len(result.spans):,} ids are too many to list here. Download them.")
     else:
-        height: int | Literal["content"] = 240 if len(result.layout) > 200 else "content"
+        height: int | Literal["content"] = 240 if len(result.spans) > 200 else "content"
         st.code(str(result.ids), language=None, wrap_lines=True, height=height)
 
 
-def _decode(choices: Sequence[Choice]) -> None:
-    sources = {choice.source.name: choice.source for choice in choices}
+def _decode(choices: Sequence[ChosenTokenizer]) -> None:
+    handles = {choice.handle.name: choice.handle for choice in choices}
     with st.container(horizontal=True):
-        source = sources[_one_of(list(sources), "decoder")]
+        handle = handles[_one_of(list(handles), "decoder")]
         pasted = st.text_input(
             "Ids",
             key="pasted_ids",
@@ -106,13 +106,13 @@ def _decode(choices: Sequence[Choice]) -> None:
     if not pasted.strip() or st.session_state.tab != "Decode ids":
         return
     try:
-        job = partial(Tokenizer(source).inspect_ids, parse_ids(pasted))
-        result = run_isolated(job, [source], len(pasted))
+        job = partial(Tokenizer(handle).inspect_ids, parse_ids(pasted))
+        result = run_isolated(job, [handle], len(pasted))
     except TokvizError as error:
         message(str(error))
         return
     components.tokens(token_view.pack([result], decoding=True), "decoded_view")
-    for notice in result.notices[len(source.card.notices) :]:
+    for notice in result.notices[len(handle.info.notices) :]:
         message(notice, "note")
 
 
@@ -134,15 +134,15 @@ def _fields(analysis: Analysis) -> None:
     st.dataframe(tables.field_table(fields), hide_index=True)
 
 
-def _surprisal(choices: Sequence[Choice], analysis: Analysis) -> None:
+def _surprisal(choices: Sequence[ChosenTokenizer], analysis: Analysis) -> None:
     result = _one_result(analysis, "surprisal_of")
-    source = next(choice.source for choice in choices if choice.source.name == result.name)
-    if (weights := weights_picker.pick(source, "Score the text")) is None:
+    handle = next(choice.handle for choice in choices if choice.handle.name == result.name)
+    if (weights := weights_picker.pick(handle, "Score the text")) is None:
         st.caption("Colours each token by how much it surprises a causal language model.")
         return
-    inputs = source, weights, result.text, result.ids
+    inputs = handle, weights, result.text, result.ids
     scores = jobs.kept(
-        "surprisal", inputs, "Running the model…", lambda _: surprisal(source, weights, result)
+        "surprisal", inputs, "Running the model…", lambda _: surprisal(handle, weights, result)
     )
     if scores:
         about = "Total surprisal over the text's bytes. It compares across tokenizers."

@@ -7,7 +7,7 @@ import streamlit as st
 
 from tokviz.analysis.lint.linting import lint
 from tokviz.analysis.vocabulary import catalogue, embeddings
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.render import tables
 from tokviz.render.charts import tokenizers as charts
@@ -18,13 +18,13 @@ from tokviz.runtime.errors import TokvizError
 from tokviz.ui.pages.inspect import page as inspect_page
 from tokviz.ui.pages.vocabulary import pieces_tab
 from tokviz.ui.state import jobs
-from tokviz.ui.state.tokenizer_list import Shelf
+from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.widgets import weights_picker
 from tokviz.ui.widgets.common import lasting, message
 
 
-def draw(_: Shelf, sources: dict[str, Source]) -> None:
-    if not sources:
+def draw(_: TokenizerList, handles: dict[str, TokenizerHandle]) -> None:
+    if not handles:
         st.info("Choose a tokenizer in the sidebar to see its vocabulary.")
         return
     titles = ["Pieces", "Scripts, lengths and overlap", "Lint", "Embeddings"]
@@ -32,39 +32,39 @@ def draw(_: Shelf, sources: dict[str, Source]) -> None:
     try:
         if together.open:
             with together:
-                _together({source.name: _catalogue(source) for source in sources.values()})
+                _together({handle.name: _catalogue(handle) for handle in handles.values()})
         for tab, fill in ((pieces, _pieces), (faults, _lint), (weights, _embeddings)):
             if tab.open:
                 with tab:
-                    name = _one_of(sources)
-                    fill(name, sources[name])
+                    name = _one_of(handles)
+                    fill(name, handles[name])
     except TokvizError as error:
         message(str(error))
 
 
-def _one_of(sources: dict[str, Source]) -> str:
+def _one_of(handles: dict[str, TokenizerHandle]) -> str:
     return st.selectbox(
         "Tokenizer",
-        [*sources],
-        format_func=lambda name: sources[name].name,
+        [*handles],
+        format_func=lambda name: handles[name].name,
         label_visibility="collapsed",
         width=320,
         **lasting("vocabulary_of"),
     )
 
 
-def _catalogue(source: Source) -> pd.DataFrame:
-    return _cached(repr((source.address, source.fingerprint)), source)
+def _catalogue(handle: TokenizerHandle) -> pd.DataFrame:
+    return _cached(repr((handle.spec, handle.file_stamps)), handle)
 
 
 @st.cache_resource(max_entries=8, show_spinner="Reading the vocabulary…")
-def _cached(key: str, _source: Source) -> pd.DataFrame:
-    job = partial(catalogue.catalogue, _source)
-    return run_isolated(job, [_source], workers.LOADING, slow=True)
+def _cached(key: str, _handle: TokenizerHandle) -> pd.DataFrame:
+    job = partial(catalogue.catalogue, _handle)
+    return run_isolated(job, [_handle], workers.LOADING_SIZE, slow=True)
 
 
-def _pieces(name: str, source: Source) -> None:
-    pieces_tab.draw(name, source, _catalogue(source))
+def _pieces(name: str, handle: TokenizerHandle) -> None:
+    pieces_tab.draw(name, handle, _catalogue(handle))
 
 
 def _together(frames: dict[str, pd.DataFrame]) -> None:
@@ -87,8 +87,8 @@ def _together(frames: dict[str, pd.DataFrame]) -> None:
         st.html(page.titled("Overlap by bytes", grid))
 
 
-def _lint(name: str, source: Source) -> None:
-    result = jobs.kept("lint", source, "Checking…", lambda _: lint(source))
+def _lint(name: str, handle: TokenizerHandle) -> None:
+    result = jobs.kept("lint", handle, "Checking…", lambda _: lint(handle))
     if result is None:
         return
     st.html(f"<strong>{lint_html.tally(result)}</strong>")
@@ -99,16 +99,16 @@ def _lint(name: str, source: Source) -> None:
                 inspect_page.open_button(finding.example, [name], f"finding-{number}")
 
 
-def _embeddings(name: str, source: Source) -> None:
-    if (weights := weights_picker.pick(source, pieces_tab.READ_WEIGHTS)) is None:
+def _embeddings(name: str, handle: TokenizerHandle) -> None:
+    if (weights := weights_picker.pick(handle, pieces_tab.READ_WEIGHTS)) is None:
         st.caption(
             "With a model's weights, this checks the number of rows and lists tokens that may be "
             "under-trained. An opened piece then also shows its nearest neighbours."
         )
         return
-    inputs = source, weights
+    inputs = handle, weights
     audit = jobs.kept(
-        "audit", inputs, "Reading the embeddings…", lambda _: embeddings.audit(*inputs)
+        "audit", inputs, "Reading the embeddings…", lambda _: embeddings.read_embeddings(*inputs)
     )
     if audit is None:
         return

@@ -5,11 +5,11 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from tokviz.analysis.diff.probes.targeted import completions
+from tokviz.analysis.diff.probes.targeted import texts_containing
 from tokviz.analysis.explain.explanation import explain
 from tokviz.analysis.vocabulary import embeddings
 from tokviz.analysis.vocabulary.catalogue import MODES, Query, search
-from tokviz.loading.handle import Source
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.render import tables
 from tokviz.render.html import page
@@ -26,7 +26,7 @@ _PAGE = 1000
 _MOST_CHARACTERS = 24
 
 
-def draw(name: str, source: Source, frame: pd.DataFrame) -> None:
+def draw(name: str, handle: TokenizerHandle, frame: pd.DataFrame) -> None:
     if frame.empty:
         message("This engine shows only ids. Choose its vocabulary under Options.", "note")
         return
@@ -51,7 +51,7 @@ def draw(name: str, source: Source, frame: pd.DataFrame) -> None:
     with right:
         cells = clicked["selection"]["cells"]
         if cells or len(rows) == 1:
-            _details(name, source, rows.iloc[cells[0][0] if cells else 0])
+            _details(name, handle, rows.iloc[cells[0][0] if cells else 0])
         else:
             st.caption("Click a piece to open it.")
 
@@ -69,12 +69,12 @@ def _query(frame: pd.DataFrame) -> Query:
     return Query(text, mode, statuses, scripts, lengths)
 
 
-def _details(name: str, source: Source, row: "pd.Series[str]") -> None:
+def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
     id, data = int(row["id"]), bytes.fromhex(row["bytes"])
-    text = next(iter(completions(data)), "") if data else row["piece"]
+    text = next(iter(texts_containing(data)), "") if data else row["piece"]
     st.html(page.title(f"{row['piece']}  (id {id}, {row['status']})"))
-    job = partial(explain, source, text, specials=False)
-    explanation = run_isolated(job, [source], workers.LOADING)
+    job = partial(explain, handle, text, specials=False)
+    explanation = run_isolated(job, [handle], workers.LOADING_SIZE)
     makers = [reason for reason in explanation.reasons if row["piece"] in reason.pieces]
     if not makers:
         message(explanation.note or "Its text alone gives other pieces.", "note")
@@ -85,8 +85,10 @@ def _details(name: str, source: Source, row: "pd.Series[str]") -> None:
     if names := page.table(headings, [(c, f"U+{ord(c):04X}", character_name(c)) for c in odd]):
         st.html(names)
     inspect_page.open_button(text, [name], "piece-inspect")
-    if weights := weights_picker.picked(source, READ_WEIGHTS):
-        inputs = source, weights, id
-        near = jobs.kept("near", inputs, "Comparing…", lambda _: embeddings.neighbours(*inputs))
+    if weights := weights_picker.picked(handle, READ_WEIGHTS):
+        inputs = handle, weights, id
+        near = jobs.kept(
+            "near", inputs, "Comparing…", lambda _: embeddings.nearest_neighbours(*inputs)
+        )
         st.caption("Nearest neighbours among the embeddings")
         st.dataframe(tables.scored_table(near or [], "similarity"), hide_index=True)

@@ -8,21 +8,21 @@ from pathlib import Path
 import numpy as np
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
-from tokviz.formats import sentencepiece_proto
-from tokviz.model.backend import Backend, Card, Encoded
-from tokviz.model.definition import Definition, Stages, Word
-from tokviz.model.piece import Kind, Piece, fallback_piece
-from tokviz.model.spans import Fate, Layout, end_to_end, tabulate
+from tokviz.formats.sentencepiece import definitions
+from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
+from tokviz.model.definition import Definition, PreToken, PreTokenized
+from tokviz.model.piece import Piece, PieceKind, fallback_piece
+from tokviz.model.spans import ByteStatus, TokenSpans, end_to_end, index_pieces
 from tokviz.model.text import Ints
 from tokviz.offsets.alignment import Alignment, Edit
-from tokviz.offsets.word_spans import walk
+from tokviz.offsets.word_spans import match_word
 from tokviz.runtime import limits
 from tokviz.runtime.errors import native_errors
 
 _MARKER = "▁"
 _NORMAL, _BYTE = 1, 6
 _REMEDY = "Copy or download it again."
-_KINDS = {2: Kind.UNKNOWN, 3: Kind.SPECIAL, 4: Kind.ADDED}
+_KINDS = {2: PieceKind.UNKNOWN, 3: PieceKind.SPECIAL, 4: PieceKind.ADDED}
 
 
 class SentencePieceModel(Backend):
@@ -39,13 +39,15 @@ class SentencePieceModel(Backend):
             ]
             limits.check_vocabulary(str(path), 0, max((size for _, size in notable), default=0))
             self._native = SentencePieceProcessor(model_proto=data)
-            pieces = [self.known_piece(id) for id, _ in notable]
-        specials = [piece for piece in pieces if piece.kind in (Kind.SPECIAL, Kind.UNKNOWN)]
+            pieces = [self.piece_or_placeholder(id) for id, _ in notable]
+        specials = [
+            piece for piece in pieces if piece.kind in (PieceKind.SPECIAL, PieceKind.UNKNOWN)
+        ]
         self._vanishes = cache(self._normalizes_to_nothing)
         bos, eos, pad = self._native.bos_id(), self._native.eos_id(), self._native.pad_id()
-        self.card = Card(
+        self.info = TokenizerInfo(
             format="sentencepiece",
-            algorithm=sentencepiece_proto.ALGORITHMS[self._model.trainer_spec.model_type],
+            algorithm=definitions.ALGORITHMS[self._model.trainer_spec.model_type],
             vocab_size=len(self._model.pieces),
             specials=specials,
             byte_fallback=self._model.trainer_spec.byte_fallback,
@@ -60,8 +62,8 @@ class SentencePieceModel(Backend):
         entry = self._model.pieces[id]
         if entry.type == _BYTE:
             return fallback_piece(id, entry.piece)
-        kind = _KINDS.get(entry.type, Kind.NORMAL)
-        if kind in (Kind.SPECIAL, Kind.UNKNOWN):
+        kind = _KINDS.get(entry.type, PieceKind.NORMAL)
+        if kind in (PieceKind.SPECIAL, PieceKind.UNKNOWN):
             return Piece(id, entry.piece, kind=kind)
         return Piece(id, entry.piece, entry.piece.replace(_MARKER, " ").encode(), kind)
 
@@ -70,7 +72,7 @@ class SentencePieceModel(Backend):
         return [
             Piece(id, entry.piece, entry.piece.replace(_MARKER, " ").encode())
             if entry.type == _NORMAL
-            else self.known_piece(id)
+            else self.piece_or_placeholder(id)
             for id, entry in enumerate(self._model.pieces)
         ]
 
@@ -81,45 +83,47 @@ class SentencePieceModel(Backend):
     def encode(self, text: str, specials: bool) -> Ints:
         return np.array(self._native.encode(text), np.int64)
 
-    def encode_batch(self, texts: list[str], specials: bool) -> Encoded:
-        return Encoded.of(self._native.encode(texts))
+    def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
+        return EncodedBatch.of(self._native.encode(texts))
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         text: str = self._native.decode(ids)
         return text
 
-    def lay_out(self, text: str, specials: bool) -> Layout:
+    def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         alignment = self._normalize(text)
         normalized = alignment.text.encode()
-        pieces, index = tabulate(self.encode(text, specials), self.known_piece)
+        pieces, index = index_pieces(self.encode(text, specials), self.piece_or_placeholder)
         lengths = np.array([len(piece.bytes) for piece in pieces], np.int64)[index]
-        unknown = np.array([piece.kind is Kind.UNKNOWN for piece in pieces], bool)[index]
+        unknown = np.array([piece.kind is PieceKind.UNKNOWN for piece in pieces], bool)[index]
         if unknown.any():  # Asked for pieces, the library gives an unknown one's text.
             spelled = self._native.encode(text, return_type=str)
             lengths[unknown] = [
                 len(spelled[n].replace(_MARKER, " ").encode()) for n in np.flatnonzero(unknown)
             ]
         if lengths.sum() == len(normalized):
-            layout = end_to_end(pieces, index, lengths)
-            layout.fate[np.repeat(unknown, lengths)] = Fate.UNKNOWN
+            spans = end_to_end(pieces, index, lengths)
+            spans.status[np.repeat(unknown, lengths)] = ByteStatus.UNKNOWN
         else:
-            spans, fate = walk(normalized, [pieces[row] for row in index], byte_level=False)
-            start, end = np.array(spans, np.int64).reshape(-1, 2).T
-            layout = Layout(pieces, index, start, end, np.frombuffer(fate, np.uint8))
-        return alignment.project(layout)
+            ranges, status = match_word(
+                normalized, [pieces[row] for row in index], byte_level=False
+            )
+            start, end = np.array(ranges, np.int64).reshape(-1, 2).T
+            spans = TokenSpans(pieces, index, start, end, np.frombuffer(status, np.uint8))
+        return alignment.project(spans)
 
-    def stages(self, text: str) -> Stages:
+    def pre_tokenize(self, text: str) -> PreTokenized:
         spelled = self._native.normalize(text)
         normalized = spelled.replace(_MARKER, " ")
-        word = Word(normalized.encode(), False, spelled, self._native.encode(text))
-        return Stages(normalized, [word] if normalized else [])
+        word = PreToken(normalized.encode(), False, spelled, self._native.encode(text))
+        return PreTokenized(normalized, [word] if normalized else [])
 
     @cached_property
     def definition(self) -> Definition:
         def build(definition: Definition) -> Backend:
-            return SentencePieceModel(self._path, sentencepiece_proto.write(definition))
+            return SentencePieceModel(self._path, definitions.write(definition))
 
-        return replace(sentencepiece_proto.read(self._model), build=build)
+        return replace(definitions.read(self._model), build=build)
 
     def _normalize(self, source: str) -> Alignment:
         """The text as the model sees it, with a space for each marker."""

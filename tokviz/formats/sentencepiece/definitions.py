@@ -6,7 +6,7 @@ from typing import Any
 
 from sentencepiece import sentencepiece_model_pb2
 
-from tokviz.model.definition import Definition, Stage, Step
+from tokviz.model.definition import Definition, ModelRules, Stage, Step
 
 ALGORITHMS = {1: "Unigram", 2: "BPE", 3: "Words", 4: "Characters"}
 
@@ -44,7 +44,8 @@ def read(model: Any) -> Definition:
             for id, piece, kind in odd
             if kind in (_CONTROL, _USER_DEFINED)
         },
-        aside={"roles": [getattr(trainer, role) for role in _ROLES]},
+        other_settings={"roles": [getattr(trainer, role) for role in _ROLES]},
+        model_rules=ModelRules(merges_by_score=True, matches_added_tokens=True, unknowns_last=True),
     )
 
 

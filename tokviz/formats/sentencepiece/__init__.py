@@ -1,0 +1,1 @@
+"""SentencePiece models, through the sentencepiece library."""

@@ -1,0 +1,23 @@
+"""The short names under which tokenizers appear in results."""
+
+import os
+from pathlib import Path
+
+from tokviz.formats.detect import CUSTOMARY_NAMES
+from tokviz.loading import hub
+from tokviz.loading.spec import EXEC
+
+
+def command_name(command: str) -> str:
+    words = " ".join(word.rpartition("/")[2] or word for word in command.split())
+    return EXEC + (words if len(words) <= 48 else f"{words[:47]}…")
+
+
+def short_name(path: Path) -> str:
+    """`gpt2` for that model's directory or tokenizer.json, but `t5-small/spiece.model`."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100  (`resolve` would follow a cache's symlinks)
+    if path.is_dir():
+        return (hub.cached_repository(path) or path.name).rpartition("/")[2]
+    if path.name == "tokenizer.json":
+        return short_name(path.parent)
+    return f"{short_name(path.parent)}/{path.name}" if path.name in CUSTOMARY_NAMES else path.name
