@@ -1,11 +1,19 @@
-"""The one error that users see."""
+"""The one error that users see, and the switch that shows what lies behind it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+DEBUG_VARIABLE = "TOKVIZ_DEBUG"
 
 
 class TokvizError(ValueError):
     """Bad input. The message is plain text that names the input and the cause."""
+
+
+def debugging() -> bool:
+    """Return whether the user asked for tracebacks, with a TOKVIZ_DEBUG other than "" and "0"."""
+    return os.environ.get(DEBUG_VARIABLE, "") not in ("", "0")
 
 
 @contextmanager
