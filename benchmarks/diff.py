@@ -37,7 +37,7 @@ def load_seconds(*files):
 
 
 def bare_pass_seconds(file, corpus):
-    """Ids only, in batches."""
+    """Time the native library over the corpus: ids only, in batches."""
     began = time.perf_counter()
     tokenizer = Tokenizer.from_file(str(file))
     with corpus.open(encoding="utf-8") as lines:
@@ -48,7 +48,7 @@ def bare_pass_seconds(file, corpus):
 
 
 def large_bpe():
-    """Trained on XLM-R's pieces, to 250,000 of its own."""
+    """Return the JSON of a BPE with 250,000 pieces, trained on XLM-R's pieces."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     words = [piece.replace("▁", " ") for piece, _ in pairs.definition("xlmr")["model"]["vocab"]]
@@ -85,18 +85,27 @@ def changed_pairs(folder):
     yield "XLM-R's two files", real.path("xlmr-spm"), real.path("xlmr")
 
 
+def time_searches(folder):
+    for title, old, new in changed_pairs(folder):
+        load, ours = load_seconds(old, new), command_seconds("diff", old, new, "--json")
+        print(f"{title}: {ours:.1f} s, loading {load:.2f} s, ratio {ours / load:.1f}", flush=True)
+
+
+def time_corpus(folder):
+    corpus = write_corpus(folder / "corpus.txt", CORPUS_BYTES)
+    for row in ("last merge", "regex"):
+        old, new = pairs.ROWS[row].files(folder)
+        bare = bare_pass_seconds(old, corpus) + bare_pass_seconds(new, corpus)
+        ours = command_seconds("diff", old, new, "--corpus", corpus, "--json")
+        print(f"corpus, {row}: {ours:.1f} s, two passes {bare:.1f} s, ratio {ours / bare:.2f}")
+
+
 def main():
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for title, old, new in changed_pairs(folder) if "corpus" not in sys.argv else ():
-            load, own = load_seconds(old, new), command_seconds("diff", old, new, "--json")
-            print(f"{title}: {own:.1f} s, loading {load:.2f} s, ratio {own / load:.1f}", flush=True)
-        corpus = write_corpus(folder / "corpus.txt", CORPUS_BYTES)
-        for row in ("last merge", "regex") if "search" not in sys.argv else ():
-            old, new = pairs.ROWS[row].files(folder)
-            bare = bare_pass_seconds(old, corpus) + bare_pass_seconds(new, corpus)
-            own = command_seconds("diff", old, new, "--corpus", corpus, "--json")
-            print(f"corpus, {row}: {own:.1f} s, two passes {bare:.1f} s, ratio {own / bare:.2f}")
+        if "corpus" not in sys.argv:
+            time_searches(Path(name))
+        if "search" not in sys.argv:
+            time_corpus(Path(name))
 
 
 if __name__ == "__main__":

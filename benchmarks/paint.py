@@ -63,7 +63,7 @@ BASELINE = """(button, columns) => new Promise((done) => {
 
 
 def timed(inspector, text, act):
-    """Milliseconds to the first paint, and to the paint of the whole text."""
+    """Return the milliseconds to the first paint, and to the paint of the whole text."""
     inspector.view.evaluate(WATCH, len(text.encode()))
     act()
     return inspector.page.evaluate("window.times")
@@ -90,16 +90,16 @@ def typing(inspectors):
     """The pages take turns in short bursts, so that the machine's noise hits them alike."""
     times = [[] for _ in inspectors]
     for _ in range(KEYSTROKES // 10):
-        for inspector, own in zip(inspectors, times, strict=True):
+        for inspector, page_times in zip(inspectors, times, strict=True):
             text = topic_samples()["welcome"]
             inspector.paste(text)
             inspector.page.wait_for_timeout(SETTLE_MS)
             for _ in range(10):
                 text += "e"
-                own.append(keystroke(inspector, text))
+                page_times.append(keystroke(inspector, text))
                 inspector.page.wait_for_timeout(80)
             inspector.page.wait_for_timeout(SETTLE_MS)
-    return [median(own) for own in times]
+    return [median(page_times) for page_times in times]
 
 
 def span_per_token(browser, files):
@@ -121,7 +121,7 @@ def span_per_token(browser, files):
 
 
 def visualizer(file, size):
-    """Only the time to write its HTML, which grows with the square of the text."""
+    """Time only the writing of its HTML, which grows with the square of the text."""
     command, text = [sys.executable, "-c", VISUALIZER, file], make_text(size, 0).encode()
     try:
         return subprocess.check_output(command, input=text, timeout=PATIENCE_SECONDS).decode()[:-1]

@@ -40,11 +40,9 @@ def speed(folder):
     corpus = write_corpus(folder / "large.txt", 50_000_000)
     for name in ("gpt2", "xlmr"):
         file = real.path(name)
-        bare, own = (
-            bare_pass_seconds(file, corpus),
-            command_seconds("stats", file, "--corpus", corpus),
-        )
-        print(f"50 MB, {name}: {own:.1f} s, bare loop {bare:.1f} s, ratio {own / bare:.2f}")
+        bare = bare_pass_seconds(file, corpus)
+        ours = command_seconds("stats", file, "--corpus", corpus)
+        print(f"50 MB, {name}: {ours:.1f} s, bare loop {bare:.1f} s, ratio {ours / bare:.2f}")
         fast = command_seconds("stats", file, "--corpus", corpus, "--via", ADAPTER)
         print(f"  through tokenizers 1.0: {fast:.1f} s, {bare / fast:.2f} times the loop's speed")
 
@@ -67,7 +65,7 @@ def rivals(folder):
 
 
 def memory(folder):
-    """The peak of all its processes together."""
+    """Measure the peak memory of all the processes of `stats` together."""
     part = write_corpus(folder / "part.txt", 20_000_000).read_bytes()
     for copies in (5, 50):
         with (folder / "corpus.txt").open("wb") as corpus:

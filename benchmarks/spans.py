@@ -20,9 +20,9 @@ def best_of_three(work):
 
 
 def compare(name, text):
-    native, own = Tokenizer.from_file(str(real.path(name))), real.load(name)
+    native, tokenizer = Tokenizer.from_file(str(real.path(name))), real.load(name)
     theirs = best_of_three(lambda: ((encoding := native.encode(text)).ids, encoding.offsets))
-    ours = best_of_three(lambda: own.inspect(text).losses)
+    ours = best_of_three(lambda: tokenizer.inspect(text).losses)
     print(f"{name}: {ours:.2f} s, native {theirs:.2f} s, ratio {ours / theirs:.2f}")
 
 

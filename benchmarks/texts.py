@@ -6,7 +6,7 @@ from tokviz.runtime.samples import parallel_samples, topic_samples
 
 
 def make_text(size, seed):
-    """Whole lines of the samples, in all their languages, in a seeded order."""
+    """Return whole lines of the samples, in all their languages, in a seeded order."""
     samples = [*parallel_samples().values(), *topic_samples().values()]
     lines = [line for sample in samples for line in sample.split("\n")]
     chosen = random.Random(seed).choices(lines, k=size // 20)

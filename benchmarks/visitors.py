@@ -9,8 +9,8 @@ VISITORS, EDITS = 10, 1000
 
 
 def server_megabytes():
-    own = (p for p in psutil.Process().children(recursive=True) if "python" in p.name())
-    return sum(process.memory_info().rss for process in own) / 1e6
+    processes = (p for p in psutil.Process().children(recursive=True) if "python" in p.name())
+    return sum(process.memory_info().rss for process in processes) / 1e6
 
 
 if __name__ == "__main__":

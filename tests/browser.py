@@ -25,7 +25,7 @@ def free_port():
 
 @contextmanager
 def server(command, port, **options):
-    """Yields the address, once the command serves it."""
+    """Run the command, and yield its URL once it answers there."""
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT, **options)
@@ -59,7 +59,7 @@ def app(*paths, port=None, **options):
 
 @contextmanager
 def chromium():
-    """The one in `CHROMIUM` or on the PATH, else Playwright's own."""
+    """Launch the Chromium in `CHROMIUM` or on the PATH, else Playwright's own."""
     names = ["chromium", "chromium-browser", "google-chrome"]
     path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
     with sync_playwright() as playwright:
@@ -89,7 +89,7 @@ class Inspector:
         expect(self.view).to_have_attribute("data-whole", "true")
 
     def paste(self, text, wait=True):
-        """Over the whole text."""
+        """Paste over the whole text."""
         self.editor.focus()
         if text:
             self.editor.evaluate(PASTE, text)

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from tokviz.cli.main import main
 
+pytest_plugins = ["tests.slow"]
 pytest.register_assert_rewrite("tests.contract")
 
 settings.register_profile(
@@ -25,7 +26,7 @@ def outside_data():
 
 @pytest.fixture
 def run(capsys):
-    """A command's exit status, and its JSON or else its text."""
+    """Run a command, and return its exit status with its JSON or else its text."""
 
     def run(*words):
         status = main([*map(str, words)])

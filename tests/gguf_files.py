@@ -11,7 +11,7 @@ import pytest
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import pre_tokenizers
 
-from tests import real
+from tests import real, slow
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.gguf.backend import open_gguf
 from tokviz.runtime.errors import TokvizError
@@ -42,6 +42,7 @@ TINY = {
 
 
 def llama_tokenize():
+    slow.require_mark("llama.cpp")
     program = shutil.which(os.environ.get("LLAMA_TOKENIZE", "llama-tokenize"))
     if program is None:
         pytest.skip("llama.cpp's llama-tokenize is neither in LLAMA_TOKENIZE nor on the PATH")
@@ -111,7 +112,7 @@ def small_sentencepiece(normal=("▁", "a", "b", "▁a", "ab"), user_defined=())
 
 
 def merging_everything(texts, byte_level=True):
-    """A BPE that merges all neighbours in the texts, so that a wrong cut changes the ids."""
+    """Return a BPE that merges every adjacent pair in the texts, so a wrong cut changes the ids."""
     respell = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False).pre_tokenize_str
     spelled = [respell(t)[0][0] if byte_level else t.replace(" ", "▁") for t in texts if t]
     atoms = ALPHABET if byte_level else [*BYTES, *sorted(set("".join(spelled)) - {"\0"})]

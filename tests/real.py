@@ -1,13 +1,14 @@
-"""Published tokenizers, downloaded on first use."""
+"""Published tokenizers, downloaded on first use. A test that uses one must be marked slow."""
 
 import shutil
-from functools import cache
+from functools import cache, wraps
 from importlib.metadata import distribution
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
+import huggingface_hub
 
 import tokviz
+from tests import slow
 from tokviz.loading.names import locate
 
 HUB = {
@@ -29,20 +30,32 @@ MISTRAL_DATA = Path(distribution("mistral_common").locate_file("mistral_common/d
 NAMES = [*HUB, *MISTRAL]
 
 
-@cache
+def _published(function):
+    """Cache the function, but check the marker of every test that calls it."""
+    cached = cache(function)
+
+    @wraps(function)
+    def checked(name):
+        slow.require_mark(f"the published tokenizer {name}")
+        return cached(name)
+
+    return checked
+
+
+@_published
 def path(name):
     if name in MISTRAL:
         return MISTRAL_DATA / MISTRAL[name]
-    return Path(hf_hub_download(*HUB[name]))
+    return Path(huggingface_hub.hf_hub_download(*HUB[name]))
 
 
-@cache
+@_published
 def directory(repository):
     return locate(f"hf:{repository}").path
 
 
 def copy(repository, target, *names):
-    """A directory with only these files of the repository."""
+    """Return a directory with only these files of the repository."""
     target.mkdir(exist_ok=True)
     for name in names:
         shutil.copyfile(directory(repository) / name, target / name)
@@ -50,11 +63,12 @@ def copy(repository, target, *names):
 
 
 def auto_tokenizer(folder):
+    slow.require_mark("transformers")
     from transformers import AutoTokenizer
 
     return AutoTokenizer.from_pretrained(folder)
 
 
-@cache
+@_published
 def load(name):
     return tokviz.load(path(name))

@@ -28,6 +28,7 @@ def beside_the_samples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
 def test_commands(page, run):
     for words in commands(page):
@@ -35,6 +36,7 @@ def test_commands(page, run):
         assert status == (words[0] == "diff"), output
 
 
+@pytest.mark.slow
 def test_python():
     found = [block for page in PAGES for block in blocks(page, "python")]
     assert found

@@ -115,10 +115,12 @@ SENTENCEPIECE = {
 }
 
 NAMES = [*JSON, *SENTENCEPIECE]
+QUICK = ["word-piece", "unigram", "added-bytes", "llama", "cut-left", "spm-bpe"]
+"""The few that property tests use in `make quick`."""
 
 
 def build(name, directory):
-    """Returns the file."""
+    """Build one of `NAMES` in the directory, and return its file."""
     if name in JSON:
         file = directory / "tokenizer.json"
         JSON[name]().save(str(file))

@@ -22,8 +22,8 @@ def main(file: str) -> None:
         texts = json.loads(b"[%b]" % b",".join(lines))
         encodings = map(tokenizer.encode, texts) if pads else tokenizer.encode_batch(texts)
         answers = json.dumps([encoding.ids for encoding in encodings], separators=(",", ":"))
-        sys.stdout.write(answers[1:-1].replace("],", "]\n") + "\n" * bool(lines))
-        sys.stdout.flush()
+        if lines:
+            print(answers[1:-1].replace("],", "]\n"), flush=True)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from tokviz.runtime.samples import parallel_samples
 FLAVORS = {flavor: tokviz.load(f"demo:{flavor}") for flavor in ("unigram", "bpe", "pa")}
 
 
+@pytest.mark.slow
 def test_the_shipped_demos_are_what_training_gives(tmp_path):
     train_demos(tmp_path)
     text = "".join(parallel_samples().values())

@@ -24,6 +24,7 @@ def snapshot(run, tmp_path):
     return snapshot
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ROWS)
 def test_the_built_in_probes_catch_each_regression(name, run, snapshot, tmp_path):
     old, new = ROWS[name].files(tmp_path)
@@ -49,6 +50,7 @@ def test_a_tokenizer_passes_its_own_snapshot(name, run, snapshot):
     assert (status, output["verdict"]) == (0, "identical")
 
 
+@pytest.mark.slow
 def test_a_change_that_no_stored_text_exercises(run, snapshot, tmp_path):
     old, new = ROWS["last merge"].files(tmp_path)
     file = snapshot(old, "hello")
@@ -58,12 +60,14 @@ def test_a_change_that_no_stored_text_exercises(run, snapshot, tmp_path):
     assert run("check", new, file, "--allow-unexercised")[0] == 0
 
 
+@pytest.mark.slow
 def test_a_changed_step_gets_a_witness_that_was_not_stored(run, snapshot, tmp_path):
     old, new = ROWS["rstrip"].files(tmp_path)
     output = run("check", new, snapshot(old, "hello"), "--json")[1]
     assert [cause["witness"] for cause in output["causes"]] == ["<|im_end|> "]
 
 
+@pytest.mark.slow
 def test_a_step_and_a_table_are_told_apart(run, snapshot, tmp_path):
     tree = definition("gpt2")
     tree["model"]["merges"].pop()

@@ -12,6 +12,7 @@ from tokviz.runtime.resources import DEMOS, SAMPLE_TEXTS
 EXAMPLE = ["demo:bpe", "demo:regressed"]
 
 
+@pytest.mark.slow
 def test_json(run, tmp_path):
     status, output = run("diff", *ROWS["last merge"].files(tmp_path), "--json")
     assert (status, output["version"], output["verdict"]) == (1, 1, "different")
@@ -78,6 +79,7 @@ def test_groups_from_a_field(run, tmp_path):
     assert [(group["group"], group["different"]) for group in groups] == [("en", 1), ("de", 0)]
 
 
+@pytest.mark.slow
 def test_a_decoder_and_a_renumbering_show_in_a_corpus(run, tmp_path):
     (tmp_path / "corpus").write_text("hello\nthe zebra\n")
     for name in ("decoder", "ids"):
@@ -88,12 +90,14 @@ def test_a_decoder_and_a_renumbering_show_in_a_corpus(run, tmp_path):
         assert {cause["stage"] for cause in output["causes"]} == {name}
 
 
+@pytest.mark.slow
 def test_the_terminal_gets_no_escapes_or_markup(run):
     output = run("diff", real.path("gpt2"), "bytes", "--text", "[red]\x1b[2J")[1]
     assert "\x1b" not in output
     assert "[red]⟨ESC⟩[2J" in output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [[], ["--json"]])
 @pytest.mark.parametrize(("new", "status"), [("demo:bpe", 0), ("demo:regressed", 1)])
 def test_a_closed_pipe_leaves_the_status_as_it_is(new, status, form):

@@ -81,6 +81,7 @@ def run(*words, text=""):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_one_plain_message(name, tmp_path):
     change, text, cause = CASES[name]
@@ -93,12 +94,14 @@ def test_one_plain_message(name, tmp_path):
     assert str(file) in message or name == "text size"
 
 
+@pytest.mark.slow
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "tokenizer.json").open("wb") as file:
         file.truncate(50 * MEMORY)
     assert "limit of 200 MB" in run("show", tmp_path).stderr
 
 
+@pytest.mark.slow
 def test_the_limits_leave_room_for_large_tokenizers(tmp_path):
     pieces = [["a" * 4096, -1.0], *([f"{number:x}", -2.0] for number in range(500_000))]
     model = {"type": "Unigram", "unk_id": 1, "vocab": pieces}

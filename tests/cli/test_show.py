@@ -25,6 +25,7 @@ def ids(result):
     return [token["id"] for token in result["tokens"]]
 
 
+@pytest.mark.slow
 def test_json(show):
     token = {"id": 64, "piece": "a", "bytes": "61", "start": 0, "end": 1, "kind": "normal"}
     flags = {"byte_piece": True, "partial": False, "inserted": False}
@@ -46,6 +47,7 @@ def test_standard_input_is_read_like_a_file():
     assert ids(json.loads(output)["results"][0]) == [97, 13, 10]
 
 
+@pytest.mark.slow
 def test_options(show):
     assert ids(show(real.path("bert"), "--text", "a", "--no-specials")[0]) == [1037]
     assert ids(show("demo:pa", "--text", "", "--bos", "--eos")[0]) == [1, 2]

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -16,6 +17,8 @@ from tokviz.loading.handle import open_spec
 from tokviz.loading.names import locate
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.runtime.samples import parallel_samples
+
+pytestmark = pytest.mark.slow
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -72,7 +75,10 @@ def test_no_scheduler(run, monkeypatch):
 )
 def test_ctrl_c_leaves_nothing_behind(words, tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": tmp_path}
-    with subprocess.Popen([*TOKVIZ, *words, "--corpus", "/dev/stdin"], **pipes) as process:
+    # A run in the background ignores SIGINT, and the command would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*TOKVIZ, *words, "--corpus", "/dev/stdin"]
+    with subprocess.Popen(command, preexec_fn=heed, **pipes) as process:
         process.stdin.write("".join(parallel_samples().values()).encode() * 40)
         process.stdin.flush()
         time.sleep(0.2)

@@ -28,6 +28,7 @@ def failure(model, program):
     return done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [[], ["--no-specials"]])
 def test_each_line_is_answered_before_the_next(model, options):
     tokenizer = tokviz.load(model)
@@ -41,6 +42,7 @@ def test_each_line_is_answered_before_the_next(model, options):
     assert engine.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_bad_model_is_reported(model):
     model.write_bytes(b"GGUF")
     assert "could not load model" in failure(model, gguf_files.llama_tokenize())

@@ -6,7 +6,6 @@ import re
 
 import tiktoken
 from hypothesis import reject
-from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 from tiktoken_ext.openai_public import r50k_pat_str
 from tokenizers import Tokenizer
 
@@ -42,16 +41,18 @@ def rank_lines(ranks):
 def build(name, folder):
     """The path to load, and a function from a text and whether to add specials, to ids."""
     if name == "tekken":
+        from mistral_common.tokens.tokenizers.tekken import Tekkenizer  # Slow to import.
+
         file = real.MISTRAL_DATA / "tekken_240718.json"
         tekken = Tekkenizer.from_file(file)
         return file, lambda text, specials: tekken.encode(text, bos=False, eos=False)
     if name == "ranks":
         ranks, ends = gpt2_ranks(), {"<|endoftext|>": 50256}
         (folder / "tokenizer.model").write_bytes(rank_lines(ranks))
-        own = tiktoken.Encoding(
+        encoding = tiktoken.Encoding(
             "", pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens=ends
         )
-        return folder, lambda text, specials: own.encode(text, allowed_special="all")
+        return folder, lambda text, specials: encoding.encode(text, allowed_special="all")
     if name in FROM_HUB:
         real.copy(FROM_HUB[name][0], folder, *FROM_HUB[name][1:])
     elif name == "clip":

@@ -26,6 +26,7 @@ def save(folder, name, value):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("repository", "names", "whole"),
     [
@@ -55,6 +56,7 @@ def test_a_piece_can_hold_a_line_separator(tmp_path):
     assert "1 empty line, the first at line 4" in notices(tokenizer)
 
 
+@pytest.mark.slow
 def test_assumptions_are_stated_and_can_be_changed(tmp_path):
     folder = real.copy(BERT, tmp_path, "vocab.txt")
     assert "lowercase=yes (by its pieces)" in notices(tokviz.load(folder))
@@ -67,6 +69,7 @@ def test_assumptions_are_stated_and_can_be_changed(tmp_path):
         tokviz.load(folder, assume={"case": "no"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repository", [SMOLLM2, WHISPER])
 def test_config_files_complete_a_bare_vocabulary(repository, tmp_path):
     whole = real.directory(repository)
@@ -87,11 +90,13 @@ def test_added_ids_keep_their_gaps_and_a_chat_template_names_specials(tmp_path):
     assert [(token.id, token.kind) for token in tokens] == [(70, "added"), (2, "special")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repository", [GPT2, BERT, SMOLLM2, WHISPER, "google-t5/t5-small"])
 def test_files_that_agree_raise_no_notice(repository):
     assert notices(tokviz.load(real.directory(repository) / "tokenizer.json")) == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content", "notice"),
     [
@@ -117,6 +122,7 @@ def test_a_tokenizer_json_is_never_overridden(name, content, notice, tmp_path):
     assert notice in notices(tokenizer)
 
 
+@pytest.mark.slow
 def test_a_directory_offers_each_of_its_tokenizers():
     labels = [*discover(real.directory(GPT2)).values()]
     assert labels == [GPT2, f"{GPT2}/vocab.json"]
@@ -149,6 +155,7 @@ def test_an_edited_rank_file_is_read_again(tmp_path):
         assert tokviz.load(file).encode("ab") == [rank]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["cl100k", "o200k"])
 def test_named_patterns_cut_as_tiktokens_own(name, tmp_path, monkeypatch):
     from tiktoken_ext import openai_public

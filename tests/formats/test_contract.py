@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sentencepiece import SentencePieceProcessor
 
 import tokviz
-from tests import real, zoo
+from tests import real, slow, zoo
 from tests.contract import TRAPS, check_accounting, check_contract, texts
 from tests.formats import bare_cases
 from tokviz.runtime.resources import DEMOS
@@ -25,6 +25,8 @@ DEMO_FILES = {
     "demo:char": "vocab.json",
     "demo:codepoint": "vocab.json",
 }
+NAMES = ["bytes", *DEMO_FILES, *zoo.NAMES, *real.NAMES, *bare_cases.NAMES]
+QUICK = ["bytes", "demo:char", "demo:codepoint", *zoo.QUICK]
 
 
 class Case(NamedTuple):
@@ -57,9 +59,7 @@ def slow_character_ids(vocabulary, text):
     return ids
 
 
-@pytest.fixture(
-    scope="module", params=["bytes", *DEMO_FILES, *zoo.NAMES, *real.NAMES, *bare_cases.NAMES]
-)
+@pytest.fixture(scope="module", params=slow.params(NAMES, QUICK))
 def case(request, tmp_path_factory):
     name = request.param
     if name == "bytes":

@@ -48,6 +48,7 @@ def is_running(pid):
     return True
 
 
+@pytest.mark.slow
 def test_transformers_differs_from_the_file_that_it_loads():
     folder = real.directory(SMOLLM2)
     assert [t.piece for t in tokviz.load(folder).inspect("a  1").tokens] == ["a", "ĠĠ", "1"]
@@ -55,6 +56,7 @@ def test_transformers_differs_from_the_file_that_it_loads():
     assert spans(result) == [("a", 0, 1), ("Ġ", 1, 2), ("Ġ", 2, 3), ("1", 3, 4)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repository", ["facebook/wav2vec2-base-960h", "google-t5/t5-small"])
 def test_transformers_gives_its_own_ids_and_text(repository):
     folder, text = real.directory(repository), "HELLO wörld </s> 🦙"
@@ -65,9 +67,10 @@ def test_transformers_gives_its_own_ids_and_text(repository):
     check_accounting(result)
 
 
+@pytest.mark.slow
 def test_transformers_never_runs_a_directorys_code(tmp_path):
-    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    config = {"tokenizer_class": "Own", "auto_map": {"AutoTokenizer": ["own.Own", None]}}
+    (tmp_path / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    config = {"tokenizer_class": "Custom", "auto_map": {"AutoTokenizer": ["custom.Custom", None]}}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
     with pytest.raises(ValueError, match="never runs"):
         tokviz.load(f"transformers:{tmp_path}")
@@ -86,6 +89,7 @@ def test_one_child_answers_every_text():
     assert not is_running(pid)
 
 
+@pytest.mark.slow
 def test_a_vocabulary_spells_ids_that_it_would_not_give():
     engine = tokviz.load(answering("[50256, 71, 72, 99999, 612]"), vocabulary=real.path("gpt2"))
     result = engine.inspect("Hi🦙 there")
@@ -94,6 +98,7 @@ def test_a_vocabulary_spells_ids_that_it_would_not_give():
     assert result.losses == [("rewritten", 0, 1), ("unknown", 2, 6)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt2", "bert", "mistral"])
 def test_any_ids_account_for_any_text(name):
     backend = open_spec(TokenizerSpec(real.path(name))).backend
@@ -112,7 +117,7 @@ def test_any_ids_account_for_any_text(name):
     ("body", "cause"),
     [
         ("sys.exit('no model here')", "status 1 before it answered, saying 'no model here'"),
-        ("time.sleep(600)", "no answer in 2 seconds"),
+        pytest.param("time.sleep(600)", "no answer in 2 seconds", marks=pytest.mark.slow),
         ("print('Loading…', flush=True); time.sleep(600)", "it answered 'Loading…'"),
         ("print([1.5], flush=True); time.sleep(600)", "it answered"),
         ("print([-1], flush=True); time.sleep(600)", "it answered"),
@@ -121,7 +126,7 @@ def test_any_ids_account_for_any_text(name):
         ("print('[1]\\n[2]', flush=True); time.sleep(600)", "one answer too many|no answer"),
     ],
 )
-def test_a_bad_child_is_reported_and_ended_with_its_own(body, cause, tmp_path, monkeypatch):
+def test_a_bad_child_is_reported_and_ended_with_its_children(body, cause, tmp_path, monkeypatch):
     monkeypatch.setenv("TOKVIZ_TIMEOUT", "2")
     start = (
         "import os, subprocess, sys, time\n"
@@ -153,6 +158,7 @@ def test_the_adapter_for_a_class(tmp_path):
     assert tokviz.load(engine, vocabulary="bytes").inspect("HAL").decoded == "IBM"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("python", [sys.executable, ROOT / ".venv/tokenizers-1/bin/python"])
 def test_the_adapter_for_the_tokenizers_library(python):
     if not Path(python).exists():

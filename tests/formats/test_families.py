@@ -34,6 +34,7 @@ def test_flavors_add_bos_and_eos_on_request_and_skip_them_in_decoding(flavor):
     assert tokenizer.decode([1, *ids, 0, 2, 3]) == "Hi  🦙\n"
 
 
+@pytest.mark.slow
 def test_plain_entries_0_to_3_are_special_only_in_a_flavor_directory(tmp_path):
     pieces = ["<unk>", "<bos>", "<eos>", "<pad>", "Ġ", "a"]
     native = Tokenizer(models.BPE({piece: id for id, piece in enumerate(pieces)}, []))

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import tokviz
-from tests import gguf_files, real
+from tests import gguf_files, real, slow
 from tests.contract import TRAPS, check_accounting, check_contract, spans, texts
 from tests.gguf_files import CONTROL, NORMAL, UNKNOWN, small_bpe, small_sentencepiece, write
 from tokviz.formats.assumptions import Assumptions
@@ -37,7 +37,7 @@ def load(tmp_path):
     return load
 
 
-@pytest.fixture(scope="module", params=KINDS)
+@pytest.fixture(scope="module", params=slow.params(KINDS, quick=[*gguf_files.TINY, "phi-3"]))
 def any_kind(request, tmp_path_factory):
     return tokviz.load(write(tmp_path_factory.mktemp("gguf") / "a", **KINDS[request.param]()))
 
@@ -92,13 +92,15 @@ def test_it_is_labelled_a_reconstruction(any_kind):
     assert RECONSTRUCTION in result.notices
 
 
-def test_a_conversion_gives_the_ids_of_its_source(load):
+@pytest.mark.slow
+def test_a_conversion_gives_the_ids_of_its_original(load):
     text = "Héllo, wörld!  It's 2024.\n\tunaffable 中文"
     for name, fields in [("bert", KINDS["bert"]()), ("smollm2", KINDS["smollm2"]())]:
         native = tokenizers.Tokenizer.from_file(str(real.path(name)))
         assert load(fields).encode(text) == native.encode(text).ids
 
 
+@pytest.mark.slow
 def test_wordpiece_keeps_the_stored_spellings(load):
     bert = load(KINDS["bert"]())
     result = bert.inspect("Hello hellos")

@@ -12,6 +12,8 @@ from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.gguf.backend import open_gguf
 from tokviz.formats.gguf.pre_tokenizers import LATER_NAMES, PRE_TOKENIZERS
 
+pytestmark = pytest.mark.slow
+
 ATOMS = [
     *TRAPS,
     *"aAzZ09 \n\r\t'/.,$+<=>^`|~_-()[]@\\\x0b\x1c",
@@ -20,9 +22,7 @@ ATOMS = [
     *"\ua7b5\uf900\U00020000\u9fb0\u0e01\u0e31\u200c\u3007\ue000\u09cb",
 ]
 TEXT = "".join(random.Random(0).choices(ATOMS, k=4000))
-NAMES = {
-    name: content_key for name, content_key in PRE_TOKENIZERS.items() if name not in LATER_NAMES
-}
+NAMES = {name: steps for name, steps in PRE_TOKENIZERS.items() if name not in LATER_NAMES}
 
 
 @pytest.fixture(scope="module")

@@ -25,6 +25,7 @@ def edited(name, tmp_path, change):
     return tokviz.load(tmp_path)
 
 
+@pytest.mark.slow
 def test_tokens_that_split_a_character_each_get_their_own_bytes():
     assert bare("gpt2", "a😀").tokens == [
         (64, "a", b"a", 0, 1, "normal", True, False, False),
@@ -33,6 +34,7 @@ def test_tokens_that_split_a_character_each_get_their_own_bytes():
     ]
 
 
+@pytest.mark.slow
 def test_fallback_pieces_each_get_their_own_byte():
     result = bare("mistral", "🦙")
     assert spans(result) == [
@@ -44,12 +46,14 @@ def test_fallback_pieces_each_get_their_own_byte():
     assert result.round_trip
 
 
+@pytest.mark.slow
 def test_roberta_spans_are_not_trimmed():
     result = real.load("roberta").inspect("a  b")
     assert spans(result) == [("<s>", 0, 0), ("a", 0, 1), ("Ġ", 1, 2), ("Ġb", 2, 4), ("</s>", 4, 4)]
     assert result.round_trip
 
 
+@pytest.mark.slow
 def test_spans_do_not_shift_after_a_missing_byte():
     result = bare("smollm2", "a\x04!b")
     assert spans(result) == [("a", 0, 1), ("!", 2, 3), ("b", 3, 4)]
@@ -57,6 +61,7 @@ def test_spans_do_not_shift_after_a_missing_byte():
     assert result.mismatch[:2] == (1, "line 1, column 2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t5", "t5-spm", "xlmr", "xlmr-spm"])
 def test_spans_do_not_shift_after_a_deleted_first_character(name):
     result = bare(name, "\x01the cat")
@@ -64,6 +69,7 @@ def test_spans_do_not_shift_after_a_deleted_first_character(name):
     assert result.losses == [("dropped", 0, 1)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t5", "t5-spm"])
 def test_an_expansion_shares_its_span(name):
     result = bare(name, "½")
@@ -71,6 +77,7 @@ def test_an_expansion_shares_its_span(name):
     assert result.losses == [("unknown", 0, 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["t5", "t5-spm"])
 def test_an_unknown_shows_its_stored_piece_and_covers_its_text(name):
     result = bare(name, "a日本b")
@@ -80,6 +87,7 @@ def test_an_unknown_shows_its_stored_piece_and_covers_its_text(name):
     assert result.losses == [("unknown", 1, 7)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["xlmr", "xlmr-spm"])
 def test_a_composed_letter_covers_its_accents(name):
     result = bare(name, "Vie\u0323\u0302t")
@@ -87,6 +95,7 @@ def test_a_composed_letter_covers_its_accents(name):
     assert result.losses == [("rewritten", 2, 7)]
 
 
+@pytest.mark.slow
 def test_the_two_files_of_one_directory_differ():
     assert spans(bare("xlmr-spm", "Vie\u0323\u0302t")) == [("▁Việt", 0, 8)]
     assert bare("xlmr", "Vie\u0323\u0302t").decoded == "Viẹt"
@@ -95,6 +104,7 @@ def test_the_two_files_of_one_directory_differ():
     assert [token.piece for token in bare("smollm2", "a  1").tokens] == ["a", "ĠĠ", "1"]
 
 
+@pytest.mark.slow
 def test_bert_reports_each_change_and_no_other():
     result = bare("bert", "Cats  中\x00\nxyzzy")
     assert spans(result) == [
@@ -108,6 +118,7 @@ def test_bert_reports_each_change_and_no_other():
     ]
 
 
+@pytest.mark.slow
 def test_a_typed_special_is_special_and_not_inserted():
     result = bare("gpt2", "!<|endoftext|>")
     assert [(t.kind, t.bytes, t.start, t.end) for t in result.tokens] == [
@@ -117,18 +128,21 @@ def test_a_typed_special_is_special_and_not_inserted():
     assert result.round_trip
 
 
+@pytest.mark.slow
 def test_a_typed_unknown_token_loses_nothing():
     result = bare("bert", "[UNK]🦙")
     assert [(t.id, t.kind) for t in result.tokens] == [(100, "special"), (100, "unknown")]
     assert result.losses == [("unknown", 5, 9)]
 
 
+@pytest.mark.slow
 def test_swallowed_white_space_is_a_loss():
     result = bare("roberta", "a  <mask>")
     assert spans(result) == [("a", 0, 1), ("<mask>", 3, 9)]
     assert result.losses == [("dropped", 1, 3)]
 
 
+@pytest.mark.slow
 def test_added_is_not_special_and_a_piece_can_be_empty():
     whisper = real.load("whisper")
     assert [(t.kind, t.bytes) for t in bare("whisper", "<|0.00|><|en|>").tokens] == [
@@ -138,12 +152,14 @@ def test_added_is_not_special_and_a_piece_can_be_empty():
     assert (whisper.piece(50256), whisper.piece_bytes(50256)) == ("", b"")
 
 
+@pytest.mark.slow
 def test_user_defined_pieces_match_and_control_pieces_do_not():
     result = bare("mistral-v3", "[REFERENCE_DOC_0][INST]")
     assert [t[3:6] for t in result.tokens if t.kind != "normal"] == [(0, 17, "added")]
     assert result.losses == []
 
 
+@pytest.mark.slow
 def test_an_added_token_is_plain_text_and_its_id_can_also_be_a_byte(tmp_path):
     native = tokenizers.Tokenizer.from_file(str(real.path("gpt2")))
     native.add_tokens(["é", "Ġx y"])
@@ -154,6 +170,7 @@ def test_an_added_token_is_plain_text_and_its_id_can_also_be_a_byte(tmp_path):
     assert result.losses == []
 
 
+@pytest.mark.slow
 def test_renumbered_added_tokens_have_the_native_ids(tmp_path):
     def add_far_id(definition):
         definition["added_tokens"].append({**definition["added_tokens"][0], "id": 60000})
@@ -171,6 +188,7 @@ def test_ids_can_have_holes(tmp_path):
         tokenizer.piece(1)
 
 
+@pytest.mark.slow
 def test_both_spellings_of_merges_agree(tmp_path):
     def as_pairs(definition):
         definition["model"]["merges"] = [m.split(" ") for m in definition["model"]["merges"]]
@@ -179,6 +197,7 @@ def test_both_spellings_of_merges_agree(tmp_path):
     assert edited("gpt2", tmp_path, as_pairs).inspect(text).tokens == bare("gpt2", text).tokens
 
 
+@pytest.mark.slow
 def test_dropout_is_switched_off_with_a_notice(tmp_path):
     tokenizer = edited("gpt2", tmp_path, lambda d: d["model"].update(dropout=0.9))
     text = "Tokenizers everywhere"
@@ -208,6 +227,7 @@ def test_removed_text_is_not_mistaken_for_the_word_after_it(tmp_path):
     assert (spans(result), result.losses) == ([("a", 2, 3)], [("dropped", 0, 2)])
 
 
+@pytest.mark.slow
 def test_a_literal_marker_is_rewritten_but_a_space_is_not(tmp_path):
     for tokenizer in (from_zoo("llama", tmp_path), real.load("mistral")):
         assert tokenizer.inspect("a b▁c").losses == [("rewritten", 3, 6)]
@@ -218,6 +238,7 @@ def test_a_word_end_suffix_stands_for_nothing(tmp_path):
     assert (token.piece, token.bytes) == ("the</w>", b"the")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gpt2", "mistral"])
 def test_a_lone_surrogate_is_replaced_with_a_notice(name):
     result = bare(name, "a\nb\ud83dc")
@@ -228,6 +249,7 @@ def test_a_lone_surrogate_is_replaced_with_a_notice(name):
         assert real.load(name).encode("a\nb\ud83dc") == result.ids
 
 
+@pytest.mark.slow
 def test_a_panic_in_the_library_is_a_plain_error(tmp_path):
     truncation = {"max_length": 2, "stride": 5, "strategy": "LongestFirst", "direction": "Right"}
     with pytest.raises(ValueError, match="tokenizer.json"):  # noqa: RUF043

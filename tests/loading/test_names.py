@@ -21,6 +21,7 @@ def write(path, data):
     return path
 
 
+@pytest.mark.slow
 def test_a_hub_name_brings_only_tokenizer_files():
     tokenizer = tokviz.load("hf:google-t5/t5-small@main")
     assert (tokenizer.name, tokenizer.encode("the")) == ("t5-small", [8, 1])
@@ -85,7 +86,7 @@ def test_a_broken_file_is_named_with_its_cause(data, cause, tmp_path):
         ("/no/such/place", "no such file"),
         ("owner/model", "write hf:owner/model"),
         ("demo:nope", "demo:unigram"),
-        ("hf:a b/c/d", "not a Hub name"),
+        pytest.param("hf:a b/c/d", "not a Hub name", marks=pytest.mark.slow),
         ("", "empty"),
         ("x" * 5000 + "\0", "no such file"),
     ],
@@ -105,6 +106,7 @@ def test_a_parent_directory_points_to_what_it_holds(tmp_path):
     assert list(discover(tmp_path / "run").values()) == ["run/step-1", "run/step-1/sp.model"]
 
 
+@pytest.mark.slow
 def test_a_hub_cache_is_listed_by_repository():
     repository = real.path("gpt2").parents[2]
     assert "openai-community/gpt2" in discover(repository).values()
@@ -117,7 +119,7 @@ def test_equal_names_are_told_apart(tmp_path):
     assert names == ["final (old)", "final (new)", "bytes (3)", "bytes (4)"]
 
 
-def test_the_fingerprint_sees_a_change_that_keeps_size_and_date(tmp_path):
+def test_the_file_stamps_show_a_change_that_keeps_size_and_date(tmp_path):
     path = write(tmp_path / "tokenizer.json", JSON)
     before, stat = TokenizerSpec(tmp_path).file_stamps(), path.stat()
     assert TokenizerSpec(tmp_path).file_stamps() == before

@@ -5,7 +5,6 @@ import tracemalloc
 import unicodedata
 
 import pytest
-import torch
 from hypothesis import given
 
 import tokviz
@@ -17,6 +16,7 @@ from tokviz.runtime import limits
 BYTES = tokviz.load("bytes")
 
 
+@pytest.mark.slow
 def test_pieces():
     gpt2, mistral = real.load("gpt2"), real.load("mistral")
     assert (gpt2.name, gpt2.vocab_size) == ("gpt2", 50257)
@@ -33,6 +33,7 @@ def test_pieces():
     assert not mistral.is_byte_piece(mistral.encode("xq")[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("id", [-1, 50257, 2**40, 2**70])
 def test_an_id_outside_the_vocabulary_is_refused(id):
     gpt2 = real.load("gpt2")
@@ -41,6 +42,7 @@ def test_an_id_outside_the_vocabulary_is_refused(id):
             call(id)
 
 
+@pytest.mark.slow
 def test_bos_and_eos_are_added_once():
     roberta = real.load("roberta")
     assert roberta.encode("a", bos=True, eos=True) == [0, 102, 2]
@@ -57,18 +59,24 @@ def test_bos_and_eos_are_added_once():
         BYTES.encode("a", bos=True)
 
 
+@pytest.mark.slow
 def test_a_config_file_names_the_eos():
     assert tokviz.load("hf:HuggingFaceTB/SmolLM2-135M-Instruct").encode("", eos=True) == [2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["", "é😀"])
 def test_tensors(text):
+    import torch
+
     tensor = BYTES.encode_tensor(text)
     assert (tensor.dtype, tensor.ndim, tensor.tolist()) == (torch.int64, 1, list(text.encode()))
     assert BYTES.decode(tensor) == BYTES.decode(iter(tensor)) == text
 
 
+@pytest.mark.slow
 def test_a_tensor_of_bytes_costs_about_its_own_size():
+    BYTES.encode_tensor("")  # Imports torch, which must not count.
     text = "a" * 5_000_000
     tracemalloc.start()
     BYTES.encode_tensor(text)
@@ -77,7 +85,16 @@ def test_a_tensor_of_bytes_costs_about_its_own_size():
     assert peak < 1.2 * 8 * len(text)
 
 
-@pytest.mark.parametrize("ids", [torch.tensor([[1]]), torch.tensor(1), [[1]], [1.5], "1"])
+@pytest.mark.slow
+@pytest.mark.parametrize("ids", [[[1]], 1])
+def test_tensors_of_other_shapes_are_refused(ids):
+    import torch
+
+    with pytest.raises(ValueError, match="Expected"):
+        BYTES.decode(torch.tensor(ids))
+
+
+@pytest.mark.parametrize("ids", [[[1]], [1.5], "1"])
 def test_other_shapes_are_refused(ids):
     with pytest.raises(ValueError, match="Expected"):
         BYTES.decode(ids)
@@ -90,7 +107,8 @@ def test_broken_utf8_is_replaced():
     assert result.losses == [("rewritten", 1, 4)]
 
 
-def test_ids_are_laid_over_their_text():
+@pytest.mark.slow
+def test_ids_get_spans_in_their_decoded_text():
     result = real.load("bert").inspect_ids([101, 7592, 2015, 2088])
     assert result.decoded == "[CLS] hellos world"
     assert spans(result) == [("[CLS]", 0, 5), ("hello", 6, 11), ("##s", 11, 12), ("world", 13, 18)]
@@ -139,6 +157,7 @@ def test_too_long_a_text_is_refused():
         BYTES.inspect("a" * (limits.TEXT_BYTES + 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["", "a😀"])
 def test_the_frame_has_the_json_fields(text):
     result = real.load("gpt2").inspect(text)

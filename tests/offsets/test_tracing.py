@@ -12,14 +12,14 @@ NFKC = partial(unicodedata.normalize, "NFKC")
 COLLAPSE = partial(re.sub, r"\s+", " ")
 
 
-def origins(source, *steps):
-    alignment = trace(source, steps)
+def origins(original, *steps):
+    alignment = trace(original, steps)
     spans = zip(alignment.low, alignment.high, strict=True)
-    return list(zip(alignment.text, (source[a:b] for a, b in spans), strict=True))
+    return list(zip(alignment.text, (original[a:b] for a, b in spans), strict=True))
 
 
 @pytest.mark.parametrize(
-    ("source", "step", "expected"),
+    ("original", "step", "expected"),
     [
         ("ﬁe\u0301", NFKC, [("f", "ﬁ"), ("i", "ﬁ"), ("é", "e\u0301")]),
         ("aㄱㅏ", NFKC, [("a", "a"), ("가", "ㄱㅏ")]),
@@ -29,8 +29,8 @@ def origins(source, *steps):
         ("ab", "▁{}".format, [("▁", ""), ("a", "a"), ("b", "b")]),
     ],
 )
-def test_each_character_is_traced_to_its_origin(source, step, expected):
-    assert origins(source, step) == expected
+def test_each_character_is_traced_to_its_origin(original, step, expected):
+    assert origins(original, step) == expected
 
 
 def test_a_long_text_is_traced_as_finely_as_a_short_one():
@@ -40,9 +40,9 @@ def test_a_long_text_is_traced_as_finely_as_a_short_one():
 
 
 @given(texts)
-def test_origins_are_in_order(source):
-    alignment = trace(source, [NFKC, str.strip, str.lower, COLLAPSE])
-    assert alignment.text == COLLAPSE(NFKC(source).strip().lower())
+def test_origins_are_in_order(original):
+    alignment = trace(original, [NFKC, str.strip, str.lower, COLLAPSE])
+    assert alignment.text == COLLAPSE(NFKC(original).strip().lower())
     assert len(alignment.low) == len(alignment.text)
     assert list(alignment.low) == sorted(alignment.low)
     assert all(alignment.low <= alignment.high)

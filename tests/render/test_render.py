@@ -28,6 +28,7 @@ def test_a_piece_label_is_readable(piece, label):
     assert labels.piece_label(piece) == label
 
 
+@pytest.mark.slow
 def test_the_csv_holds_no_formula():
     data = tables.token_csv(
         [tokviz.load("demo:codepoint").inspect(""), real.load("gpt2").inspect('a=b@c,"')]
@@ -41,6 +42,7 @@ def test_a_cell_steers_no_terminal():
     assert labels.spreadsheet_safe("=\x1b[2J\x9b\n") == "'=⟨ESC⟩[2J⟨U+009B⟩\n"
 
 
+@pytest.mark.slow
 def test_the_chart_counts_each_token_once():
     results = [real.load(name).inspect("a🦙") for name in ("gpt2", "mistral", "bert")]
     frame = charts.counts_frame(results)

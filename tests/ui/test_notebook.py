@@ -13,8 +13,8 @@ CELLS = {
 
 
 def test_results_draw_themselves_in_a_real_kernel(browser):
-    handles = [*CELLS, "[len(result.to_frame()) > 0 for result in Out.values()]"]
-    notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, handles)])
+    cells = [*CELLS, "[len(result.to_frame()) > 0 for result in Out.values()]"]
+    notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)])
     *drawn, frames = (cell.outputs[-1].data for cell in nbclient.execute(notebook).cells)
     assert frames["text/plain"] == "[True, True, True, True]"
     page = browser.new_page(offline=True)

@@ -17,7 +17,7 @@ from tokviz.runtime.resources import DEMOS
 ROOT = Path(__file__).parents[2]
 
 
-def test_a_card_states_the_facts(inspector):
+def test_the_sidebar_states_a_tokenizers_facts(inspector):
     expect(inspector.sidebar.locator(".tokviz-card").nth(1).locator("dd")).to_have_text(
         [
             "sentencepiece",
@@ -130,6 +130,7 @@ def test_the_first_start_is_offline_and_on_loopback(browser, launcher, tmp_path)
             socket.create_server(("127.0.0.2", port)).close()
 
 
+@pytest.mark.slow
 def test_the_browser_is_opened(tmp_path):
     opener, opened = tmp_path / "opener", tmp_path / "opened"
     opener.write_text(f'#!/bin/sh\nprintf %s "$1" > {opened}\n')

@@ -26,30 +26,30 @@ APP = Path(__file__).parents[2] / "app.py"
 
 @pytest.fixture
 def shared(tmp_path):
-    """A folder with one tokenizer of its own, and links to another outside it."""
+    """A folder with one tokenizer in it, and links to another outside it."""
     secret = shutil.copytree(DEMOS / "yaml", tmp_path / "secret")
     (secret / "config").write_text('{"eos_token": "[MASK]"}')
-    own = shutil.copytree(DEMOS / "yaml", tmp_path / "shared" / "own")
-    (own / "tokenizer_config.json").symlink_to(secret / "config")
-    (own.parent / "linked").symlink_to(secret)
-    (own.parent / "inside").mkdir()
-    (own.parent / "inside" / "tokenizer.json").symlink_to(secret / "tokenizer.json")
-    return own.parent
+    public = shutil.copytree(DEMOS / "yaml", tmp_path / "shared" / "public")
+    (public / "tokenizer_config.json").symlink_to(secret / "config")
+    (public.parent / "linked").symlink_to(secret)
+    (public.parent / "inside").mkdir()
+    (public.parent / "inside" / "tokenizer.json").symlink_to(secret / "tokenizer.json")
+    return public.parent
 
 
 def test_no_link_leads_out(shared):
     tokenizer_list = TokenizerList([str(shared)], shared=True)
     assert [label for label in tokenizer_list.labels.values() if "shared" in label] == [
-        "shared/own"
+        "shared/public"
     ]
-    handle = tokenizer_list.open(str(shared / "own"))
+    handle = tokenizer_list.open(str(shared / "public"))
     assert handle.info.eos is None
     assert "leads outside" in handle.info.notices[0]
 
-    (shared / "own" / "tokenizer.json").unlink()
-    (shared / "own" / "tokenizer.json").symlink_to(shared.parent / "secret" / "tokenizer.json")
+    (shared / "public" / "tokenizer.json").unlink()
+    (shared / "public" / "tokenizer.json").symlink_to(shared.parent / "secret" / "tokenizer.json")
     with pytest.raises(ValueError, match="leads outside"):
-        tokenizer_list.open(str(shared / "own"))
+        tokenizer_list.open(str(shared / "public"))
 
 
 def test_no_other_name_opens(shared):
@@ -61,6 +61,7 @@ def test_no_other_name_opens(shared):
             tokenizer_list.open(name)
 
 
+@pytest.mark.slow
 def test_a_snapshot_of_the_hub_cache_can_be_shared():
     folder = str(real.directory("openai-community/gpt2"))
     assert TokenizerList([folder], shared=True).open(folder).info.vocab_size == 50257
@@ -125,12 +126,12 @@ def test_two_visitors(browser, shared, launcher, tmp_path):
     settings = {"TMPDIR": str(scratch), "STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "1"}
     with server([*map(str, command)], port, env=os.environ | settings) as url:
         first = Inspector(browser, url)
-        expect(first.lanes).to_have_text(["own"])
+        expect(first.lanes).to_have_text(["public"])
         expect(first.page.get_by_label("Path or Hub name")).to_have_count(0)
         first.upload(shutil.copytree(DEMOS / "char", tmp_path / "private"))
-        expect(first.lanes).to_have_text(["own", "private"])
+        expect(first.lanes).to_have_text(["public", "private"])
         second = Inspector(browser, url)
-        assert offered(second) - {"shared/own"} == {"bytes"}
+        assert offered(second) - {"shared/public"} == {"bytes"}
         assert [*scratch.glob("tokviz-*")]
         first.page.close()
         second.page.close()

@@ -31,13 +31,15 @@ def saved(inspector):
 @given(text=st.text(min_size=1), name=st.text(min_size=1), flag=st.booleans())
 def test_a_link_and_a_file_give_the_workspace_back(text, name, flag):
     options = {name: Options(bos=True, max_len=3, assume={"pattern": text})}
-    own = Workspace(
+    original = Workspace(
         "", [name], options, text, flag, not flag, {"pin": [0, 1, 2]}, [name, "bytes"], flag
     )
-    own = replace(own, controls={"search": name}, messages=[{"role": "tool", "content": name}])
-    assume(own.fits)
-    assert workspace.from_params(parse_qs(urlencode(own.to_params(), doseq=True))) == own
-    assert workspace.from_file(b"\xef\xbb\xbf" + own.to_file().encode(), "w") == own
+    original = replace(
+        original, controls={"search": name}, messages=[{"role": "tool", "content": name}]
+    )
+    assume(original.fits)
+    assert workspace.from_params(parse_qs(urlencode(original.to_params(), doseq=True))) == original
+    assert workspace.from_file(b"\xef\xbb\xbf" + original.to_file().encode(), "w") == original
 
 
 @pytest.mark.parametrize(
@@ -56,7 +58,7 @@ def test_a_damaged_workspace(change, message):
         workspace.from_file(json.dumps(json.loads(VERSION_1.read_text()) | change).encode(), "w")
 
 
-def test_the_address_restores_what_was_on_the_screen(browser, inspector):
+def test_the_link_restores_what_was_on_the_screen(browser, inspector):
     inspector.paste("नमस्ते & #1\r\n")
     inspector.page.get_by_text("Template tokens").click()
     inspector.press("Pieces")
@@ -76,9 +78,12 @@ def test_a_link_sets_only_the_controls_that_are_kept():
 
 
 def test_a_link_leaves_out_what_has_no_room():
-    own = Workspace(text="a" * 5990, controls={"search": "b"})
-    assert (own.to_params(), own.fits) == ({"controls": ['{"search":"b"}'], "cut": ["text"]}, False)
-    assert replace(own, page="inspect").to_params()["cut"] == ["controls"]
+    original = Workspace(text="a" * 5990, controls={"search": "b"})
+    assert (original.to_params(), original.fits) == (
+        {"controls": ['{"search":"b"}'], "cut": ["text"]},
+        False,
+    )
+    assert replace(original, page="inspect").to_params()["cut"] == ["controls"]
 
 
 def test_a_reload_keeps_what_the_other_pages_show(inspector):

@@ -1,3 +1,5 @@
+from itertools import compress
+
 import pytest
 
 from tests import real
@@ -18,7 +20,8 @@ def handle():
     return open_spec(locate(f"hf:{SMOLLM2}"))
 
 
-@pytest.mark.parametrize("template", [None, FEATURES], ids=["own", "features"])
+@pytest.mark.slow
+@pytest.mark.parametrize("template", [None, FEATURES], ids=["stored", "features"])
 @pytest.mark.parametrize("prompt", [True, False])
 def test_it_matches_apply_chat_template(handle, template, prompt):
     messages = [
@@ -34,9 +37,10 @@ def test_it_matches_apply_chat_template(handle, template, prompt):
     assert result.doubled_bos is None
 
 
+@pytest.mark.slow
 def test_content_is_told_from_overhead_that_looks_the_same(handle):
     result = chat(handle, [{"role": "user", "content": "assistant"}])
-    content = [t for t, own in zip(result.result.tokens, result.is_content, strict=True) if own]
+    content = [*compress(result.result.tokens, result.is_content)]
     assert b"".join(token.bytes for token in content) == b"assistant"
     assert result.result.text[content[0].start - 5 : content[0].start] == "user\n"
 
@@ -55,13 +59,14 @@ def test_a_doubled_bos():
         ("{% include 'other' %}", "failed"),
         ("{% for a in range(99999) %}{{ 'a' * 999 }}{% endfor %}", "limit of 2 MB"),
         ("{{ 'a' * 10**10 }}", "out of memory"),
-        (
+        pytest.param(
             "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
             "in time",
+            marks=pytest.mark.slow,
         ),
     ],
 )
-def test_a_bad_template_is_only_an_error(handle, template, message, monkeypatch):
+def test_a_bad_template_is_only_an_error(template, message, monkeypatch):
     monkeypatch.setenv("TOKVIZ_TIMEOUT", "8")
     with pytest.raises(ValueError, match=message):
-        chat(handle, EXAMPLE, template=template)
+        chat(open_spec(locate("demo:chat")), EXAMPLE, template=template)

@@ -154,9 +154,9 @@ def brute_force_texts(pieces):
 def outcomes(tree, texts):
     """Each text's ids and their decoding, by the native library."""
     if isinstance(tree, dict):
-        own = Tokenizer.from_str(json.dumps(tree))
-        ids = [own.encode(text).ids for text in texts]
-        return [*zip(ids, own.decode_batch(ids), strict=True)]
+        tokenizer = Tokenizer.from_str(json.dumps(tree))
+        ids = [tokenizer.encode(text).ids for text in texts]
+        return [*zip(ids, tokenizer.decode_batch(ids), strict=True)]
     processor = SentencePieceProcessor(model_proto=tree.SerializeToString())
     return [(ids, processor.decode(ids)) for ids in processor.encode(texts)]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from huggingface_hub import hf_hub_download
+import huggingface_hub
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 from tokenizers import Tokenizer
 
@@ -18,7 +18,10 @@ WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+|\s+(?!\
 def definition(name):
     if name == "mistral-json":
         return json.loads(mistral_json())
-    file = real.path(name) if name in real.NAMES else hf_hub_download(name, "tokenizer.json")
+    if name in real.NAMES:
+        file = real.path(name)
+    else:
+        file = huggingface_hub.hf_hub_download(name, "tokenizer.json")
     return json.loads(Tokenizer.from_file(str(file)).to_str())
 
 
@@ -58,10 +61,10 @@ def save(value, file):
 
 
 def native(file):
-    """From a text to its ids and their decoding, by the library itself."""
+    """Return the library's own function from a text to its ids and their decoding."""
     if file.read_bytes()[:1] == b"{":
-        own = Tokenizer.from_file(str(file))
-        return lambda text: (ids := own.encode(text).ids, own.decode(ids))
+        tokenizer = Tokenizer.from_file(str(file))
+        return lambda text: (ids := tokenizer.encode(text).ids, tokenizer.decode(ids))
     processor = SentencePieceProcessor(model_file=str(file))
     return lambda text: (ids := processor.encode(text), processor.decode(ids))
 

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 
 import tokviz
@@ -20,11 +21,13 @@ def code_points(tmp_path, characters):
     return tokviz.load(path)
 
 
+@pytest.mark.slow
 def test_other_cuts_disagree():
     found = disagreements("in 2024 the cat", real.load("gpt2"), real.load("smollm2"))
     assert found == ([" 2024"], "1 disagreement")
 
 
+@pytest.mark.slow
 def test_where_a_discarded_space_goes_is_no_disagreement():
     found = disagreements("the cat", real.load("gpt2"), real.load("bert"))
     assert found == ([], "Same cuts, different ids")
@@ -39,11 +42,13 @@ def test_swapped_ids_in_one_vocabulary_disagree(tmp_path):
     assert disagreements("abcde", old, new)[0] == ["d", "e"]
 
 
+@pytest.mark.slow
 @given(texts)
 def test_a_tokenizer_agrees_with_itself(text):
     assert disagreements(text, real.load("t5"), real.load("t5")) == ([], "Same ids")
 
 
+@pytest.mark.slow
 @given(texts)
 def test_lossless_sides_disagree_wherever_their_tokens_do(text):
     results = [real.load("gpt2").inspect(text), tokviz.load("demo:pa").inspect(text)]

@@ -6,14 +6,14 @@ import random
 import pytest
 
 import tokviz
-from tests import zoo
+from tests import slow, zoo
 from tests.analysis.diff import mutations
 from tests.analysis.diff.pairs import save
 
 ROUNDS = int(os.environ.get("MUTATIONS", "14"))
 
 
-@pytest.mark.parametrize("base", mutations.BASES)
+@pytest.mark.parametrize("base", slow.params(mutations.BASES, quick=["word-level"]))
 def test_what_brute_force_can_observe_is_found(base, tmp_path):
     file = zoo.build(base, tmp_path)
     original, old = mutations.read(file), tokviz.load(file)

@@ -11,6 +11,8 @@ from tests.analysis.diff.pairs import ROWS, definition, native, proto, save, shi
 from tests.formats.bare_cases import gpt2_ranks, rank_lines
 from tests.formats.test_engines import EXAMPLES, SMOLLM2, command
 
+pytestmark = pytest.mark.slow
+
 
 def without_each(text):
     return {text[:n] + text[n + 1 :] for n in range(len(text))}
@@ -83,7 +85,7 @@ def test_independent_changes_each_get_a_witness(tmp_path):
     assert "lowercase" in result.causes[1].summary
 
 
-def test_changes_that_make_up_for_each_other_are_innocent(tmp_path):
+def test_changes_that_make_up_for_each_other_are_no_cause(tmp_path):
     tree = definition("bert")
     steps = [
         tree["normalizer"] | {"lowercase": False, "strip_accents": True},
@@ -136,7 +138,7 @@ def test_renumbering_does_not_bury_xlm_rs_lost_accent():
     assert "unexplained" not in stages(result)
 
     def pieces(text):
-        return [[t.piece for t in own.inspect(text, specials=False).tokens] for own in (old, new)]
+        return [[t.piece for t in side.inspect(text, specials=False).tokens] for side in (old, new)]
 
     witnesses = [cause.witness for cause in result.causes if cause.stage == "normalizer"]
     assert any(not witness.isspace() and not witness.isascii() for witness in witnesses)

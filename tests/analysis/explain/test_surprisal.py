@@ -8,6 +8,8 @@ from tokviz.loading.handle import open_spec
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.loading.weights import locate_weights
 
+pytestmark = pytest.mark.slow
+
 TEXT = "The naïve cat sat on the mat, and then it sat on the hat."
 
 

@@ -13,10 +13,12 @@ def serious(name):
     return {f.code: f for f in tokviz.lint(name).findings if f.severity != "info"}
 
 
+@pytest.mark.slow
 def test_nothing_untrue_of_gpt2():
     assert serious(real.directory(GPT2)) == {}
 
 
+@pytest.mark.slow
 def test_smollm2():
     found = serious(real.directory(SMOLLM2))
     assert found.keys() == {"missing-bytes", "lossy-round-trip", "pad-is-eos"}
@@ -25,12 +27,14 @@ def test_smollm2():
     assert native(real.path("smollm2"))(example)[1] == "ab" != example
 
 
+@pytest.mark.slow
 def test_what_bert_does_by_design_is_info():
     findings = tokviz.lint(real.directory("google-bert/bert-base-uncased")).findings
     assert {finding.severity for finding in findings} == {"info"}
     assert any("“hello, world”" in finding.message for finding in findings)
 
 
+@pytest.mark.slow
 def test_xlm_rs_files_disagree():
     findings = tokviz.lint(real.directory("FacebookAI/xlm-roberta-base")).findings
     messages = " ".join(f.message for f in findings if f.code == "files-disagree")
@@ -69,6 +73,7 @@ def wrong_bos(tree):
 PADDING = {"strategy": {"Fixed": 8}, "direction": "Right", "pad_type_id": 0}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "change"),
     [
@@ -94,6 +99,7 @@ def test_each_fault(code, change, tmp_path):
     assert finding.remedy
 
 
+@pytest.mark.slow
 def test_a_stale_merges_file(tmp_path):
     folder = real.copy(GPT2, tmp_path, "tokenizer.json", "vocab.json", "merges.txt")
     merges = (folder / "merges.txt").read_text("utf-8")

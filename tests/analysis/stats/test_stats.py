@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
 import tokviz
-from tests import real
+from tests import real, slow
 from tests.analysis.diff.pairs import CUT, ROWS, definition, save
 from tests.formats.test_engines import EXAMPLES, command
 from tokviz.analysis.stats.formulas import gini
@@ -59,6 +59,7 @@ def test_flores_as_it_is_downloaded(outside_data, tmp_path):
     assert len(result.notices) == 1
 
 
+@pytest.mark.slow
 def test_against_the_library_and_the_scorer():
     from tokenization_scorer import score
 
@@ -67,20 +68,20 @@ def test_against_the_library_and_the_scorer():
         name: [native.encode(line) for line in text.splitlines()]
         for name, text in parallel_samples().items()
     }
-    totals = {name: sum(len(own.ids) for own in lines) for name, lines in encoded.items()}
+    totals = {name: sum(len(line.ids) for line in lines) for name, lines in encoded.items()}
     result = tokviz.stats(real.load("gpt2"), corpus=PARALLEL, reference="DEU_latn")
     german, hindi = (cells(result)["gpt2", name] for name in ("deu_Latn", "hin_Deva"))
     assert hindi["premium"] == totals["hin_Deva"] / totals["deu_Latn"]
     assert german["fertility"] == totals["deu_Latn"] / len(parallel_samples()["deu_Latn"].split())
-    assert german["distinct_ids"] == len({id for own in encoded["deu_Latn"] for id in own.ids})
-    one_byte = Counter(len(token) for own in encoded["hin_Deva"] for token in own.tokens)[1]
+    assert german["distinct_ids"] == len({id for line in encoded["deu_Latn"] for id in line.ids})
+    one_byte = Counter(len(token) for line in encoded["hin_Deva"] for token in line.tokens)[1]
     assert (hindi["byte_piece_rate"], hindi["byte_fallback_rate"]) == (
         one_byte / hindi["tokens"],
         0,
     )
     unspaced = {row["group"] for row in result.rows if row["fertility"] is None}
     assert unspaced == {"jpn_Jpan", "tha_Thai", "zho_Hans"}
-    text = [" ".join(map(str, own.ids)) for lines in encoded.values() for own in lines]
+    text = [" ".join(map(str, line.ids)) for lines in encoded.values() for line in lines]
     assert result.tokenizers[0]["renyi_efficiency"] == pytest.approx(
         score(text, metric="renyi", power=2.5)
     )
@@ -94,7 +95,9 @@ def test_gini_is_the_mean_difference(values):
     )
 
 
-@pytest.mark.parametrize("name", ["smollm2", "bert", "t5", "t5-spm", "demo:small-bpe", "demo:char"])
+@pytest.mark.parametrize(
+    "name", [*slow.params(["smollm2", "bert", "t5", "t5-spm"]), "demo:small-bpe", "demo:char"]
+)
 def test_lost_bytes_are_what_inspection_shows(name, tmp_path):
     tokenizer = real.load(name) if name in real.NAMES else tokviz.load(name)
     texts = [*topic_samples().values(), *(text[:400] for text in parallel_samples().values())]
@@ -107,6 +110,7 @@ def test_lost_bytes_are_what_inspection_shows(name, tmp_path):
     assert row["bytes_lost"] == pytest.approx(exact, rel=0.01)
 
 
+@pytest.mark.slow
 def test_it_never_flatters():
     result = tokviz.stats(real.load("t5"), real.load("gpt2"), "demo:pa", corpus=PARALLEL)
     t5, gpt2 = (cells(result)[name, "jpn_Jpan"] for name in ("t5-small", "gpt2"))
@@ -117,6 +121,7 @@ def test_it_never_flatters():
     assert {row["premium"] for row in uneven.rows} == {uneven.tokenizers[0]["gini"]} == {None}
 
 
+@pytest.mark.slow
 def test_no_specials_padding_or_truncation(tmp_path):
     file = save(definition("bert") | {"truncation": CUT}, tmp_path / "t")
     (tmp_path / "text").write_text("a " * 100)
@@ -129,10 +134,13 @@ def test_conditions_are_compared_with_an_interval(tmp_path):
         (folder / "meta.json").write_text(json.dumps({"flavor": "bpe", "condition": condition}))
     result = tokviz.stats(sorted(tmp_path.iterdir()), PARALLEL)
     assert stats_text.by_condition(result).headings[1:] == ["bpe_starved / bpe_destarved"]
-    assert all(own["interval"][0] < own["ratio"] < own["interval"][1] for own in result.ratios)
-    assert all(own["interval"][1] - own["interval"][0] < 0.3 for own in result.ratios)
+    assert all(
+        ratio["interval"][0] < ratio["ratio"] < ratio["interval"][1] for ratio in result.ratios
+    )
+    assert all(ratio["interval"][1] - ratio["interval"][0] < 0.3 for ratio in result.ratios)
 
 
+@pytest.mark.slow
 def test_batches_add_up_and_a_faster_engine_changes_nothing(run, monkeypatch):
     words = ["stats", real.path("bert"), "demo:bpe", "--corpus", PARALLEL, "--json"]
     expected = run(*words)
@@ -141,6 +149,7 @@ def test_batches_add_up_and_a_faster_engine_changes_nothing(run, monkeypatch):
     assert run(*words, "--via", command(EXAMPLES / "tokenizers_library.py") + " {}") == expected
 
 
+@pytest.mark.slow
 def test_an_engine_with_other_ids_is_refused(run, tmp_path):
     old, new = ROWS["last merge"].files(tmp_path)
     (tmp_path / "text").write_text("She gazed")

@@ -13,6 +13,7 @@ def gpt2():
     return catalogue.catalogue(open_spec(TokenizerSpec(real.path("gpt2"))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("query", "ids"),
     [
@@ -30,11 +31,13 @@ def test_search(gpt2, query, ids):
 
 
 @pytest.mark.parametrize("query", [Query("(", "regex"), Query("x", "id"), Query("f", "hex bytes")])
-def test_a_bad_query(gpt2, query):
+def test_a_bad_query(query):
+    pieces = catalogue.catalogue(open_spec(locate("bytes")))
     with pytest.raises(ValueError, match=r"Write|regular expression"):
-        catalogue.search(gpt2, query)
+        catalogue.search(pieces, query)
 
 
+@pytest.mark.slow
 def test_shares_and_overlap(gpt2):
     others = {name: catalogue.catalogue(open_spec(locate(name))) for name in ("bytes", "demo:char")}
     frames = {"gpt2": gpt2, **others}

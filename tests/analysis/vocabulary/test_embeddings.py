@@ -1,6 +1,4 @@
 import pytest
-import torch
-from safetensors.torch import save_file
 
 import tokviz
 from tests import real
@@ -9,6 +7,8 @@ from tokviz.loading import weights
 from tokviz.loading.handle import open_spec
 from tokviz.loading.names import locate
 from tokviz.loading.spec import TokenizerSpec
+
+pytestmark = pytest.mark.slow
 
 # The verified under-trained tokens of GPT-2 in Land and Bartolo's report (cohere-ai/magikarp).
 PUBLISHED = [40241, 30905, 39752, 40240, 30898, 45544, 36173, 30212, 42089, 30897, 30208, 23090]
@@ -30,6 +30,9 @@ def test_gpt2_against_the_published_list():
 
 @pytest.mark.parametrize("file", ["model.safetensors", "pytorch_model.bin"])
 def test_untied_embeddings_go_by_their_norm(file, tmp_path):
+    import torch
+    from safetensors.torch import save_file
+
     matrix = torch.randn(1000, 16, generator=torch.Generator().manual_seed(0))
     matrix[700] /= 100
     tensors = {"model.embed_tokens.weight": matrix, "lm_head.weight": matrix + 1}
@@ -49,6 +52,8 @@ class Trap:
 
 
 def test_a_pickle_is_never_run(tmp_path):
+    import torch
+
     torch.save({"wte.weight": Trap(tmp_path / "ran")}, tmp_path / "pytorch_model.bin")
     with pytest.raises(ValueError, match="Only plain tensors"):
         weights.read_matrices(tmp_path)
