@@ -1,29 +1,29 @@
-"""A vocabulary as the SentencePiece model that behaves like llama.cpp."""
+"""Turn a GGUF vocabulary into a SentencePiece model that tokenizes as llama.cpp does."""
 
 import numpy as np
-from sentencepiece import sentencepiece_model_pb2
 
 from tokviz.formats.gguf.header import Header
 from tokviz.formats.gguf.roles import Roles
 from tokviz.formats.gguf.token_types import TokenType
 from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Vocabulary
-
-_UNIGRAM, _BPE = 1, 2
+from tokviz.formats.sentencepiece.proto import ModelProto, ModelType
 
 
 def model_proto(header: Header, vocabulary: Vocabulary, roles: Roles, unigram: bool) -> bytes:
-    model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
-    model.trainer_spec.model_type = _UNIGRAM if unigram else _BPE
+    """Return the serialized model, Unigram or else BPE, in which each token keeps its GGUF id."""
+    model = ModelProto()
+    model.trainer_spec.model_type = ModelType.UNIGRAM if unigram else ModelType.BPE
     byte_fallback = not unigram and vocabulary.has_all_bytes
     model.trainer_spec.byte_fallback = byte_fallback
     model.normalizer_spec.add_dummy_prefix = adds_prefix(header, unigram)
-    model.normalizer_spec.remove_extra_whitespaces = _squeezes(header, unigram)
+    model.normalizer_spec.remove_extra_whitespaces = _removes_extra_spaces(header, unigram)
     character_map = header.numbers(f"{PREFIX}precompiled_charsmap", whole=True)
     if unigram and character_map is not None:
         model.normalizer_spec.precompiled_charsmap = character_map.tobytes()
 
     tokens, scores = list(vocabulary.tokens), vocabulary.scores
-    types = _types(vocabulary, byte_fallback)
+    types = _piece_types(vocabulary, byte_fallback)
+    # A token that no text can reach, such as a duplicate, only keeps its id occupied.
     for id in set(range(len(tokens))).difference(vocabulary.ids.values()):
         tokens[id] = f"<no text reaches {id}>"
     unknown = roles.unknown
@@ -31,7 +31,7 @@ def model_proto(header: Header, vocabulary: Vocabulary, roles: Roles, unigram: b
         raise header.damaged(f"it has neither byte tokens nor {PREFIX}unknown_token_id")
     if unknown is not None and (not byte_fallback or types[unknown] == TokenType.CONTROL):
         types[unknown] = TokenType.UNKNOWN
-    else:  # The library insists on one, though with byte fallback it never uses it.
+    else:  # The library insists on an unknown piece, though with byte fallback it never uses it.
         tokens, scores = [*tokens, "<no text reaches this>"], [*scores, 0.0]
         types.append(TokenType.UNKNOWN)
     add = model.pieces.add
@@ -41,8 +41,12 @@ def model_proto(header: Header, vocabulary: Vocabulary, roles: Roles, unigram: b
     return data
 
 
-def _types(vocabulary: Vocabulary, byte_fallback: bool) -> list[int]:
-    """llama.cpp's model takes any token that it can spell, whatever its type."""
+def _piece_types(vocabulary: Vocabulary, byte_fallback: bool) -> list[int]:
+    """Return the SentencePiece type of each token, by id.
+
+    llama.cpp's model takes any token that it can spell, whatever its type in the file. So most
+    tokens are normal, and those that the model must not produce are control pieces.
+    """
     types = np.full(len(vocabulary.tokens), TokenType.CONTROL)
     types[list(vocabulary.ids.values())] = TokenType.NORMAL
     for token in vocabulary.added:
@@ -55,9 +59,13 @@ def _types(vocabulary: Vocabulary, byte_fallback: bool) -> list[int]:
 
 
 def adds_prefix(header: Header, unigram: bool) -> bool:
-    # When it merges spaces, llama.cpp puts a marker before every word, the first too.
-    return header.get(f"{PREFIX}add_space_prefix", not unigram) or _squeezes(header, unigram)
+    """Return whether llama.cpp puts a space marker before the text.
+
+    When it merges spaces, it puts a marker before every word, the first too.
+    """
+    declared = header.get(f"{PREFIX}add_space_prefix", not unigram)
+    return declared or _removes_extra_spaces(header, unigram)
 
 
-def _squeezes(header: Header, unigram: bool) -> bool:
+def _removes_extra_spaces(header: Header, unigram: bool) -> bool:
     return unigram and header.get(f"{PREFIX}remove_extra_whitespaces", False)

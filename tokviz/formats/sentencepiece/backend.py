@@ -1,4 +1,4 @@
-"""SentencePiece models, of any algorithm."""
+"""The backend for SentencePiece models, of any algorithm."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,9 +6,10 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
-from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
+from sentencepiece import SentencePieceProcessor
 
 from tokviz.formats.sentencepiece import definitions
+from tokviz.formats.sentencepiece.proto import ModelProto, PieceType
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
 from tokviz.model.definition import Definition, PreToken, PreTokenized
 from tokviz.model.piece import Piece, PieceKind, fallback_piece
@@ -19,31 +20,46 @@ from tokviz.offsets.word_spans import match_word
 from tokviz.runtime import limits
 from tokviz.runtime.errors import native_errors
 
-_MARKER = "▁"
-_NORMAL, _BYTE = 1, 6
+_MARKER = "▁"  # How SentencePiece spells a space.
+# Plain ints, which are quicker than enum members in a loop over a vocabulary.
+_NORMAL, _BYTE = PieceType.NORMAL.value, PieceType.BYTE.value
 _REMEDY = "Copy or download it again."
-_KINDS = {2: PieceKind.UNKNOWN, 3: PieceKind.SPECIAL, 4: PieceKind.ADDED}
+_KINDS = {
+    PieceType.UNKNOWN: PieceKind.UNKNOWN,
+    PieceType.CONTROL: PieceKind.SPECIAL,
+    PieceType.USER_DEFINED: PieceKind.ADDED,
+}
 
 
 class SentencePieceModel(Backend):
+    """A tokenizer that the sentencepiece library runs.
+
+    `data` is the serialized model, and `path` only names it in messages. The library encodes and
+    decodes; the pieces and settings come from the parsed `ModelProto`.
+    """
+
     def __init__(self, path: Path, data: bytes) -> None:
         self._path = path
-        self._model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+        self._model = ModelProto()
         with native_errors(f"{path}: a damaged or cut SentencePiece model", _REMEDY):
             self._model.ParseFromString(data)
-            limits.check_vocabulary(str(path), len(self._model.pieces) - 1, 0)
-            notable = [  # In one pass, which is most of the time that loading takes.
+            highest_id = len(self._model.pieces) - 1
+            limits.check_vocabulary(str(path), highest_id, longest_piece=0)
+            # One pass finds both the special and the overlong pieces, since a pass over the
+            # vocabulary is most of the time that loading takes.
+            unusual = [
                 (id, len(entry.piece))
                 for id, entry in enumerate(self._model.pieces)
                 if entry.type != _NORMAL or len(entry.piece) > limits.PIECE_CHARACTERS
             ]
-            limits.check_vocabulary(str(path), 0, max((size for _, size in notable), default=0))
+            longest_piece = max((length for _, length in unusual), default=0)
+            limits.check_vocabulary(str(path), highest_id, longest_piece)
             self._native = SentencePieceProcessor(model_proto=data)
-            pieces = [self.piece_or_placeholder(id) for id, _ in notable]
+            pieces = [self.piece_or_placeholder(id) for id, _ in unusual]
         specials = [
             piece for piece in pieces if piece.kind in (PieceKind.SPECIAL, PieceKind.UNKNOWN)
         ]
-        self._vanishes = cache(self._normalizes_to_nothing)
+        self._is_deleted = cache(self._normalizes_to_nothing)
         bos, eos, pad = self._native.bos_id(), self._native.eos_id(), self._native.pad_id()
         self.info = TokenizerInfo(
             format="sentencepiece",
@@ -91,6 +107,7 @@ class SentencePieceModel(Backend):
         return text
 
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
+        """Place the tokens in the normalized text, then map their spans back to the input."""
         alignment = self._normalize(text)
         normalized = alignment.text.encode()
         pieces, index = index_pieces(self.encode(text, specials), self.piece_or_placeholder)
@@ -101,7 +118,7 @@ class SentencePieceModel(Backend):
             lengths[unknown] = [
                 len(spelled[n].replace(_MARKER, " ").encode()) for n in np.flatnonzero(unknown)
             ]
-        if lengths.sum() == len(normalized):
+        if lengths.sum() == len(normalized):  # The pieces spell the whole text, as is usual.
             spans = end_to_end(pieces, index, lengths)
             spans.status[np.repeat(unknown, lengths)] = ByteStatus.UNKNOWN
         else:
@@ -113,10 +130,11 @@ class SentencePieceModel(Backend):
         return alignment.project(spans)
 
     def pre_tokenize(self, text: str) -> PreTokenized:
+        """Return the whole text as one pre-token, since SentencePiece has no pre-tokenizer."""
         spelled = self._native.normalize(text)
         normalized = spelled.replace(_MARKER, " ")
-        word = PreToken(normalized.encode(), False, spelled, self._native.encode(text))
-        return PreTokenized(normalized, [word] if normalized else [])
+        whole = PreToken(normalized.encode(), False, spelled, self._native.encode(text))
+        return PreTokenized(normalized, [whole] if normalized else [])
 
     @cached_property
     def definition(self) -> Definition:
@@ -126,38 +144,45 @@ class SentencePieceModel(Backend):
         return replace(definitions.read(self._model), build=build)
 
     def _normalize(self, source: str) -> Alignment:
-        """The text as the model sees it, with a space for each marker."""
+        """Normalize a text, with a space for each marker, and align the result with it."""
         marked, offsets = self._native.normalize(source, with_offsets=True)
         text = marked.replace(_MARKER, " ")
         origins = np.array(offsets[: len(text)], np.int64)
-        before: list[Edit] = []
-        after: list[Edit] = []
-        body = slice(None)
-        if text and self._model.normalizer_spec.add_dummy_prefix:
-            if self._model.trainer_spec.treat_whitespace_as_suffix:
-                after, body = [(len(source), len(source), 1)], slice(-1)
-            else:
-                before, body = [(0, 0, 1)], slice(1, None)
-        edits = [*before, *self._edits(source, text[body], origins[body]), *after]
+        if not text or not self._model.normalizer_spec.add_dummy_prefix:
+            edits = list(self._edits(source, text, origins))
+        elif self._model.trainer_spec.treat_whitespace_as_suffix:
+            dummy_suffix = (len(source), len(source), 1)
+            edits = [*self._edits(source, text[:-1], origins[:-1]), dummy_suffix]
+        else:
+            dummy_prefix = (0, 0, 1)
+            edits = [dummy_prefix, *self._edits(source, text[1:], origins[1:])]
         return Alignment.from_edits(source, text, edits)
 
     def _edits(self, source: str, text: str, origins: Ints) -> Iterator[Edit]:
-        """The library gives only the start of each character's origin, so a character that it
-        deletes seems to belong to the one before."""
-        firsts = np.flatnonzero(np.diff(origins, prepend=-1))
-        starts = np.append(origins[firsts], len(source))
-        counts = np.diff(firsts, append=len(text))
-        yield 0, int(starts[0]), 0
-        for unit in np.flatnonzero((np.diff(starts) != 1) | (counts != 1)).tolist():
-            start, end, count = int(starts[unit]), int(starts[unit + 1]), int(counts[unit])
-            if source.startswith(text[firsts[unit] : firsts[unit] + count], start, end):
+        """Yield the edits that turn `source` into its normalized `text`.
+
+        `origins` says where in the source each character of the text starts. The library gives no
+        ends, so a character that it deletes seems to belong to the one before. If "ﬁ" and a control
+        character become "fi", the origins are [0, 0]; the edits are (0, 1, 2) for the ligature and
+        (1, 2, 0) for the deleted character.
+        """
+        # A run is a stretch of the text whose characters have the same origin.
+        text_starts = np.flatnonzero(np.diff(origins, prepend=-1))
+        source_starts = np.append(origins[text_starts], len(source))
+        counts = np.diff(text_starts, append=len(text))
+        yield 0, int(source_starts[0]), 0  # Whatever precedes the first origin was deleted.
+        one_for_one = (np.diff(source_starts) == 1) & (counts == 1)
+        for run in np.flatnonzero(~one_for_one).tolist():
+            start, end = int(source_starts[run]), int(source_starts[run + 1])
+            count = int(counts[run])
+            if source.startswith(text[text_starts[run] : text_starts[run] + count], start, end):
                 yield start + count, end, 0
                 continue
-            solid = end
-            while solid > start + 1 and self._vanishes(source[solid - 1]):
-                solid -= 1
-            yield start, solid, count
-            yield solid, end, 0
+            deleted_from = end
+            while deleted_from > start + 1 and self._is_deleted(source[deleted_from - 1]):
+                deleted_from -= 1
+            yield start, deleted_from, count
+            yield deleted_from, end, 0
 
     def _normalizes_to_nothing(self, character: str) -> bool:
         return bool(self._native.normalize(f"-{character}") == self._native.normalize("-"))

@@ -1,48 +1,51 @@
-"""Between a SentencePiece `ModelProto` and its `Definition`."""
+"""Convert a SentencePiece `ModelProto` to a `Definition`, and back."""
 
 import base64
 import re
 from typing import Any
 
-from sentencepiece import sentencepiece_model_pb2
-
+from tokviz.formats.sentencepiece.proto import ModelProto, ModelType, PieceType
 from tokviz.model.definition import Definition, ModelRules, Stage, Step
 
-ALGORITHMS = {1: "Unigram", 2: "BPE", 3: "Words", 4: "Characters"}
+ALGORITHMS = {
+    ModelType.UNIGRAM: "Unigram",
+    ModelType.BPE: "BPE",
+    ModelType.WORD: "Words",
+    ModelType.CHAR: "Characters",
+}
 
-_NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED, _UNUSED, _BYTE = range(1, 7)
+_MODEL_TYPES = {algorithm: model_type for model_type, algorithm in ALGORITHMS.items()}
 _BYTE_PIECE = re.compile("<0x[0-9A-F]{2}>")
-_FLAGS = ("add_dummy_prefix", "remove_extra_whitespaces", "escape_whitespaces")
+_NORMALIZER_FLAGS = ("add_dummy_prefix", "remove_extra_whitespaces", "escape_whitespaces")
 _ROLES = ("bos_piece", "eos_piece", "pad_piece", "unk_piece")
 
 
 def read(model: Any) -> Definition:
+    """Return the definition of a parsed `ModelProto`."""
     trainer = model.trainer_spec
     rows = [(entry.piece, entry.score, entry.type) for entry in model.pieces]
-    odd = [(id, piece, kind) for id, (piece, _, kind) in enumerate(rows) if kind != _NORMAL]
-    suffix = {"treat_whitespace_as_suffix": trainer.treat_whitespace_as_suffix}
+    normal = PieceType.NORMAL  # Looked up once, not for each piece.
+    reserved = [(id, piece, kind) for id, (piece, _, kind) in enumerate(rows) if kind != normal]
+    normalizer = _read_normalizer(model.normalizer_spec)
+    normalizer["treat_whitespace_as_suffix"] = trainer.treat_whitespace_as_suffix
     settings = {
         "type": ALGORITHMS[trainer.model_type],
         "byte_fallback": trainer.byte_fallback,
-        "unk_token": next(piece for _, piece, kind in odd if kind == _UNKNOWN),
-        "unused": [piece for _, piece, kind in odd if kind == _UNUSED],
+        "unk_token": next(piece for _, piece, kind in reserved if kind == PieceType.UNKNOWN),
+        "unused": [piece for _, piece, kind in reserved if kind == PieceType.UNUSED],
     }
     decoder = [{"type": "Unknown", "surface": trainer.unk_surface}]
     if model.denormalizer_spec.precompiled_charsmap:
-        decoder.append(_rules(model.denormalizer_spec))
+        decoder.append(_read_normalizer(model.denormalizer_spec))
     return Definition(
         "sentencepiece",
-        {
-            Stage.NORMALIZER: [_rules(model.normalizer_spec) | suffix],
-            Stage.MODEL: [settings],
-            Stage.DECODER: decoder,
-        },
+        {Stage.NORMALIZER: [normalizer], Stage.MODEL: [settings], Stage.DECODER: decoder},
         ids={piece: id for id, (piece, _, _) in enumerate(rows)},
         scores={piece: score for piece, score, _ in rows},
         added={
-            piece: {"id": id, "special": kind == _CONTROL}
-            for id, piece, kind in odd
-            if kind in (_CONTROL, _USER_DEFINED)
+            piece: {"id": id, "special": kind == PieceType.CONTROL}
+            for id, piece, kind in reserved
+            if kind in (PieceType.CONTROL, PieceType.USER_DEFINED)
         },
         other_settings={"roles": [getattr(trainer, role) for role in _ROLES]},
         model_rules=ModelRules(merges_by_score=True, matches_added_tokens=True, unknowns_last=True),
@@ -50,36 +53,57 @@ def read(model: Any) -> Definition:
 
 
 def write(definition: Definition) -> bytes:
-    model = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
-    (normalizer,), (settings,) = definition.steps[Stage.NORMALIZER], definition.steps[Stage.MODEL]
+    """Return a serialized model that tokenizes as the definition says.
+
+    Ids in a SentencePiece model are positions, so the pieces keep their order, and gaps between
+    the definition's ids close.
+    """
+    model = ModelProto()
+    (normalizer,) = definition.steps[Stage.NORMALIZER]
+    (settings,) = definition.steps[Stage.MODEL]
     trainer = model.trainer_spec
-    trainer.model_type = next(n for n, name in ALGORITHMS.items() if name == settings["type"])
+    trainer.model_type = _MODEL_TYPES[settings["type"]]
     trainer.byte_fallback = settings["byte_fallback"]
     trainer.treat_whitespace_as_suffix = normalizer["treat_whitespace_as_suffix"]
-    _set_rules(model.normalizer_spec, normalizer)
+    _write_normalizer(model.normalizer_spec, normalizer)
     for step in definition.steps[Stage.DECODER]:
         if "surface" in step:
             trainer.unk_surface = step["surface"]
         else:
-            _set_rules(model.denormalizer_spec, step)
-    kinds = {p: _BYTE for p in definition.ids if trainer.byte_fallback and _BYTE_PIECE.fullmatch(p)}
-    kinds |= dict.fromkeys(settings["unused"], _UNUSED)
-    kinds |= {p: _CONTROL if t["special"] else _USER_DEFINED for p, t in definition.added.items()}
-    kinds[settings["unk_token"]] = _UNKNOWN
+            _write_normalizer(model.denormalizer_spec, step)
+
+    types = _reserved_types(definition, settings)
     pieces = sorted(definition.ids, key=definition.ids.__getitem__)
-    for piece in [*pieces, *(piece for piece in kinds if piece not in definition.ids)]:
+    pieces += [piece for piece in types if piece not in definition.ids]
+    normal = PieceType.NORMAL.value  # Looked up once, not for each piece.
+    for piece in pieces:
         score = definition.scores.get(piece, 0.0)
-        model.pieces.add(piece=piece, score=score, type=kinds.get(piece, _NORMAL))
+        model.pieces.add(piece=piece, score=score, type=types.get(piece, normal))
     data: bytes = model.SerializeToString()
     return data
 
 
-def _rules(spec: Any) -> Step:
-    table = {"precompiled_charsmap": base64.b64encode(spec.precompiled_charsmap).decode()}
-    return {"type": "SentencePiece", **{flag: getattr(spec, flag) for flag in _FLAGS}, **table}
+def _reserved_types(definition: Definition, settings: Step) -> dict[str, PieceType]:
+    """Return the type of each piece that is not a normal one."""
+    types: dict[str, PieceType] = {}
+    if settings["byte_fallback"]:
+        types |= {piece: PieceType.BYTE for piece in definition.ids if _BYTE_PIECE.fullmatch(piece)}
+    types |= dict.fromkeys(settings["unused"], PieceType.UNUSED)
+    for piece, token in definition.added.items():
+        types[piece] = PieceType.CONTROL if token["special"] else PieceType.USER_DEFINED
+    types[settings["unk_token"]] = PieceType.UNKNOWN
+    return types
 
 
-def _set_rules(spec: Any, step: Step) -> None:
+def _read_normalizer(spec: Any) -> Step:
+    return {
+        "type": "SentencePiece",
+        **{flag: getattr(spec, flag) for flag in _NORMALIZER_FLAGS},
+        "precompiled_charsmap": base64.b64encode(spec.precompiled_charsmap).decode(),
+    }
+
+
+def _write_normalizer(spec: Any, step: Step) -> None:
     spec.precompiled_charsmap = base64.b64decode(step["precompiled_charsmap"])
-    for flag in _FLAGS:
+    for flag in _NORMALIZER_FLAGS:
         setattr(spec, flag, step[flag])

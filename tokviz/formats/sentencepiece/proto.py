@@ -1,0 +1,114 @@
+"""The protobuf message in a SentencePiece model file, as far as tokviz reads or writes it.
+
+The sentencepiece package has generated classes for it, but they refuse to import with a protobuf
+older than the one that generated them, and TensorFlow and gRPC hold protobuf back. Classes built
+from the description below work with any version. A field that is not described is carried along
+unread, so a model that is parsed and serialized again loses nothing.
+
+>>> model = ModelProto()
+>>> _ = model.pieces.add(piece="a")
+>>> model.SerializeToString().hex(" ")  # Field 1 of 3 bytes, which holds field 1 of 1 byte: "a".
+'0a 03 0a 01 61'
+>>> PieceType(model.pieces[0].type), model.trainer_spec.unk_piece
+(<PieceType.NORMAL: 1>, '<unk>')
+"""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+
+class PieceType(IntEnum):
+    """What a piece is for. Only `NORMAL` pieces are learned from text."""
+
+    NORMAL = 1
+    UNKNOWN = 2
+    CONTROL = 3
+    USER_DEFINED = 4
+    UNUSED = 5
+    BYTE = 6
+
+
+class ModelType(IntEnum):
+    """The algorithm that splits a text into pieces."""
+
+    UNIGRAM = 1
+    BPE = 2
+    WORD = 3
+    CHAR = 4
+
+
+class _ProtoField(NamedTuple):
+    """One field of a message. Its type and default are spelled as in a `.proto` file."""
+
+    number: int
+    name: str
+    type: str
+    default: str | None = None
+    repeated: bool = False
+
+
+_ENUMS = (PieceType, ModelType)
+_MESSAGES = {
+    "ModelProto": [
+        _ProtoField(1, "pieces", "SentencePiece", repeated=True),
+        _ProtoField(2, "trainer_spec", "TrainerSpec"),
+        _ProtoField(3, "normalizer_spec", "NormalizerSpec"),
+        _ProtoField(5, "denormalizer_spec", "NormalizerSpec"),
+    ],
+    "SentencePiece": [
+        _ProtoField(1, "piece", "string"),
+        _ProtoField(2, "score", "float"),
+        _ProtoField(3, "type", "PieceType", default="NORMAL"),
+    ],
+    "TrainerSpec": [
+        _ProtoField(3, "model_type", "ModelType", default="UNIGRAM"),
+        _ProtoField(24, "treat_whitespace_as_suffix", "bool", default="false"),
+        _ProtoField(35, "byte_fallback", "bool", default="false"),
+        _ProtoField(44, "unk_surface", "string", default=" \N{DOUBLE QUESTION MARK} "),
+        _ProtoField(45, "unk_piece", "string", default="<unk>"),
+        _ProtoField(46, "bos_piece", "string", default="<s>"),
+        _ProtoField(47, "eos_piece", "string", default="</s>"),
+        _ProtoField(48, "pad_piece", "string", default="<pad>"),
+    ],
+    "NormalizerSpec": [
+        _ProtoField(2, "precompiled_charsmap", "bytes"),
+        _ProtoField(3, "add_dummy_prefix", "bool", default="true"),
+        _ProtoField(4, "remove_extra_whitespaces", "bool", default="true"),
+        _ProtoField(5, "escape_whitespaces", "bool", default="true"),
+    ],
+}
+
+
+def _describe_field(field: _ProtoField) -> descriptor_pb2.FieldDescriptorProto:
+    described = descriptor_pb2.FieldDescriptorProto(
+        number=field.number, name=field.name, default_value=field.default
+    )
+    described.label = described.LABEL_REPEATED if field.repeated else described.LABEL_OPTIONAL
+    if field.type in _MESSAGES:
+        described.type, described.type_name = described.TYPE_MESSAGE, field.type
+    elif field.type in [enum.__name__ for enum in _ENUMS]:
+        described.type, described.type_name = described.TYPE_ENUM, field.type
+    else:
+        described.type = described.Type.Value(f"TYPE_{field.type.upper()}")
+    return described
+
+
+def _build_model_class() -> Any:
+    file = descriptor_pb2.FileDescriptorProto(
+        name="model.proto", package="sentencepiece", syntax="proto2"
+    )
+    for enum in _ENUMS:
+        values = file.enum_type.add(name=enum.__name__).value
+        for member in enum:
+            values.add(name=member.name, number=member.value)
+    for name, fields in _MESSAGES.items():
+        file.message_type.add(name=name, field=map(_describe_field, fields))
+    # sentencepiece and transformers register the same names in the default pool.
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("sentencepiece.ModelProto"))
+
+
+ModelProto = _build_model_class()
