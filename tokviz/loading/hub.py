@@ -1,6 +1,11 @@
-"""Tokenizer files from the Hugging Face Hub and its local cache."""
+"""Get tokenizer files from the Hugging Face Hub and its local cache.
+
+Each function imports huggingface_hub itself: it is slow to import, and most runs never need it.
+"""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tokviz.formats.config_files import FILES
@@ -9,9 +14,10 @@ from tokviz.formats.flavor import META_FILE
 from tokviz.runtime.errors import TokvizError
 
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", re.ASCII)
+"""Matches `OWNER/NAME` or `OWNER/NAME@REVISION`."""
 
 # No pattern here can match weights or code.
-_FILES = [
+_TOKENIZER_FILES = [
     *CUSTOMARY_NAMES,
     "tokenizer.model.v[0-9]",
     "*.tiktoken",
@@ -21,32 +27,16 @@ _FILES = [
 ]
 
 
-def download(reference: str, files: list[str] = _FILES, offline: bool = False) -> Path:
-    """The folder with the tokenizer files of `OWNER/NAME[@REVISION]`; cached ones when offline."""
-    # Slow to import, and most runs never touch the Hub.
-    from huggingface_hub import errors, snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
+def download(reference: str, files: list[str] = _TOKENIZER_FILES, offline: bool = False) -> Path:
+    """Download the matching files of `OWNER/NAME[@REVISION]`, and return their folder in the cache.
+
+    With `offline`, or when the Hub cannot be reached, use the files that are already cached.
+    """
+    from huggingface_hub import snapshot_download
 
     repository, _, revision = reference.partition("@")
-    causes: list[tuple[type[Exception], str]] = [
-        (errors.HFValidationError, "not a Hub name. Write hf:OWNER/NAME or hf:OWNER/NAME@REVISION"),
-        (errors.GatedRepoError, "gated. Accept its terms on the Hub, then run `hf auth login`"),
-        (
-            errors.RevisionNotFoundError,
-            "the repository has no such revision. Check what follows the @",
-        ),
-        (
-            errors.RepositoryNotFoundError,
-            "no such repository. Check the name or, if it is private, run `hf auth login`",
-        ),
-        (
-            errors.LocalEntryNotFoundError,
-            "the Hub is offline or refused it, and it is not in the local cache. "
-            "Check the name and the connection, or give a local path",
-        ),
-    ]
     try:
-        with disable_progress_bars():
+        with _without_progress_bars():
             folder = snapshot_download(
                 repository,
                 revision=revision or None,
@@ -54,21 +44,63 @@ def download(reference: str, files: list[str] = _FILES, offline: bool = False) -
                 local_files_only=offline,
             )
     except Exception as error:  # The client lets its HTTP library's errors through.
-        other = f"the download failed: {str(error).strip().partition(chr(10))[0]}"
-        cause = next((cause for kind, cause in causes if isinstance(error, kind)), other)
-        raise TokvizError(f"hf:{reference}: {cause.rstrip('.')}.") from error
+        raise TokvizError(f"hf:{reference}: {_explain_failure(error)}.") from error
     return Path(folder)
 
 
 def cache_directory() -> Path:
+    """Return the folder in which huggingface_hub keeps its downloads."""
     from huggingface_hub import constants
 
     return Path(constants.HF_HUB_CACHE)
 
 
 def cached_repository(directory: Path) -> str | None:
-    """`OWNER/NAME`, if the directory is a snapshot in a Hub cache."""
+    """Return `OWNER/NAME` if the directory is a snapshot in a Hub cache."""
     repository = directory.parent.parent.name
     if directory.parent.name == "snapshots" and repository.startswith("models--"):
         return repository.removeprefix("models--").replace("--", "/")
     return None
+
+
+@contextmanager
+def _without_progress_bars() -> Iterator[None]:
+    """Hide the client's progress bars, and afterwards leave them as the calling program had them.
+
+    `disable_progress_bars` is a context manager only from huggingface_hub 1.14.
+    """
+    from huggingface_hub.utils.tqdm import (
+        are_progress_bars_disabled,
+        disable_progress_bars,
+        enable_progress_bars,
+    )
+
+    were_shown = not are_progress_bars_disabled()
+    disable_progress_bars()
+    try:
+        yield
+    finally:
+        if were_shown:
+            enable_progress_bars()
+
+
+def _explain_failure(error: Exception) -> str:
+    """Say why a download failed and what to do about it, without a final full stop."""
+    from huggingface_hub import errors
+
+    match error:
+        case errors.HFValidationError():
+            return "not a Hub name. Write hf:OWNER/NAME or hf:OWNER/NAME@REVISION"
+        case errors.GatedRepoError():  # A kind of RepositoryNotFoundError, so it comes first.
+            return "gated. Accept its terms on the Hub, then run `hf auth login`"
+        case errors.RevisionNotFoundError():
+            return "the repository has no such revision. Check what follows the @"
+        case errors.RepositoryNotFoundError():
+            return "no such repository. Check the name or, if it is private, run `hf auth login`"
+        case errors.LocalEntryNotFoundError():
+            return (
+                "the Hub is offline or refused it, and it is not in the local cache. "
+                "Check the name and the connection, or give a local path"
+            )
+    first_line = str(error).strip().partition("\n")[0]
+    return f"the download failed: {first_line}".rstrip(".")
