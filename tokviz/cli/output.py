@@ -1,4 +1,4 @@
-"""Where a command's results go: standard output, and files."""
+"""Send a command's results to standard output and to files."""
 
 import argparse
 from collections.abc import Iterable, Mapping
@@ -13,33 +13,37 @@ from tokviz.runtime.files import replacing
 
 
 class Console(rich.console.Console):
+    """A Rich console that outlives its reader, as in `tokviz diff ... | head`."""
+
     def on_broken_pipe(self) -> None:
-        """After `| head` it falls silent, and the command keeps its own exit status."""
+        """Discard further output without exiting, so that the command keeps its exit status."""
         with suppress(SystemExit):
             super().on_broken_pipe()
 
 
 def print_json(fields: Mapping[str, object]) -> None:
+    """Print a result as JSON. As with `Console`, a closed pipe is no error."""
     try:
         print(to_json(fields), flush=True)
     except BrokenPipeError:
         Console().on_broken_pipe()
 
 
-def check_places(arguments: argparse.Namespace, more: Iterable[Path] = ()) -> None:
-    """Nothing that a command reads or writes may be replaced by what it writes."""
+def check_places(arguments: argparse.Namespace, other_inputs: Iterable[Path] = ()) -> None:
+    """Refuse an output path that would replace one of the command's inputs or other outputs."""
     given = vars(arguments)
-    inputs = [given.get("file"), given.get("snapshot"), *(given.get("corpus") or ()), *more]
-    outputs = [*filter(None, map(given.get, ("html", "csv", "out")))]
+    inputs = [given[option] for option in ("file", "snapshot") if given.get(option)]
+    inputs += given.get("corpus") or []
+    inputs += other_inputs
+    outputs = [given[option] for option in ("html", "csv", "out") if given.get(option)]
     if len({out.resolve() for out in outputs}) < len(outputs):
         raise TokvizError(f"{outputs[0]}: it is named for two outputs. Name another for one.")
     for out in outputs:
-        if out.is_file() and any(
-            out.resolve().is_relative_to(own.resolve()) for own in inputs if own
-        ):
+        if out.is_file() and any(out.resolve().is_relative_to(path.resolve()) for path in inputs):
             raise TokvizError(f"{out}: the command reads this file. Name another for the output.")
 
 
 def write(path: Path, text: str) -> None:
+    """Write a text file. An older file of that name stays until the new one is complete."""
     with replacing(path) as file:
         file.write(text)

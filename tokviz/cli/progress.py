@@ -1,4 +1,4 @@
-"""A progress bar on standard error."""
+"""Show on standard error how much of a corpus has been read."""
 
 import sys
 import time
@@ -15,26 +15,30 @@ _LOG_EVERY_SECONDS = 10
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Progress]:
-    """In a log, a line now and then instead."""
+    """Show a progress bar, and yield the function that moves it.
+
+    When standard error is not a terminal, as in a CI log, print a line now and then instead.
+    """
     columns: list[str | progress.ProgressColumn] = [
         title,
         progress.BarColumn(),
         progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
     ]
-    columns += [progress.TimeRemainingColumn()]
-    console, logged = Console(stderr=True), time.monotonic()
+    console = Console(stderr=True)
+    last_logged = time.monotonic()
     with progress.Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
         task = bar.add_task(title, total=None)
 
         def update(done: int, total: int) -> None:
-            nonlocal logged
+            nonlocal last_logged
             bar.update(task, completed=done, total=total)
             if done == total:  # All is read, and how long the rest takes is not known.
                 bar.reset(task, start=False)
-            if not console.is_terminal and time.monotonic() > logged + _LOG_EVERY_SECONDS:
-                logged = time.monotonic()
+            if not console.is_terminal and time.monotonic() > last_logged + _LOG_EVERY_SECONDS:
+                last_logged = time.monotonic()
                 print(f"{title}: {done / total:.0%}", file=sys.stderr)
 
         yield update
