@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 DEBUG_VARIABLE = "TOKVIZ_DEBUG"
+_MOST_NATIVE_CHARACTERS = 400
 
 
 class TokvizError(ValueError):
@@ -27,5 +28,5 @@ def native_errors(context: str, remedy: str = "") -> Iterator[None]:
         # A Rust panic is no Exception, and has no importable class.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
-        cause = " ".join(str(error).split())[:400].rstrip(".")
+        cause = " ".join(str(error).split())[:_MOST_NATIVE_CHARACTERS].rstrip(".")
         raise TokvizError(f"{context}: {cause}. {remedy}".rstrip()) from error

@@ -1,4 +1,4 @@
-"""Users' files. All reading goes through here, so that a shared app can confine it."""
+"""Read and write users' files. All reading goes through here, so a shared app can confine it."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -14,12 +14,14 @@ Roots = Sequence[Path] | None
 """The resolved files and directories that may be read. None allows all."""
 
 Stamp = tuple[int, ...]
+"""Numbers that change when a file does. Empty for a file that cannot be reached."""
 
 _ROOTS: ContextVar[Roots] = ContextVar("roots", default=None)
 
 
 @contextmanager
 def confined(roots: Roots) -> Iterator[None]:
+    """Within this block, allow reading only under `roots`."""
     token = _ROOTS.set(roots)
     try:
         yield
@@ -28,12 +30,19 @@ def confined(roots: Roots) -> Iterator[None]:
 
 
 def may_read(path: Path) -> bool:
+    """Return whether `confined` allows the path, once its links are followed."""
     roots = _ROOTS.get()
-    return roots is None or any(map(Path(os.path.realpath(path)).is_relative_to, roots))
+    if roots is None:
+        return True
+    resolved = Path(os.path.realpath(path))
+    return any(resolved.is_relative_to(root) for root in roots)
 
 
 def stamp(path: Path) -> Stamp:
-    """Changes with the file's content. No copy or checkout can preserve the change time."""
+    """Return numbers that change with the file's content.
+
+    They include the change time, which no copy or checkout can preserve.
+    """
     try:
         state = path.stat()
     except OSError:
@@ -43,6 +52,7 @@ def stamp(path: Path) -> Stamp:
 
 @contextmanager
 def open_binary(path: Path) -> Iterator[BinaryIO]:
+    """Open a file for reading. A refusal or an `OSError` becomes a `TokvizError`."""
     if not may_read(path):
         raise TokvizError(f"{path}: it leads outside the paths that this app shares.")
     try:
@@ -53,6 +63,7 @@ def open_binary(path: Path) -> Iterator[BinaryIO]:
 
 
 def read_file(path: Path, limit: int = limits.TOKENIZER_FILE_BYTES) -> bytes:
+    """Return a file's bytes, and refuse one of more than `limit`."""
     with open_binary(path) as file:
         limits.check_size(str(path), os.fstat(file.fileno()).st_size, limit)
         data = file.read(limit + 1)  # A pipe has no size beforehand.
@@ -62,7 +73,7 @@ def read_file(path: Path, limit: int = limits.TOKENIZER_FILE_BYTES) -> bytes:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
-    """Write a file that appears whole or not at all."""
+    """Open a text file for writing, so that it appears whole or not at all."""
     try:
         if path.exists() and not path.is_file():  # Such as /dev/stdout.
             with path.open("w", encoding="utf-8", newline="") as file:
@@ -84,7 +95,7 @@ def replacing(path: Path) -> Iterator[TextIO]:
 
 
 def decode_text(data: bytes, origin: str, encoding: str = "utf-8", remedy: str = "") -> str:
-    """A file's text, without a leading BOM and with its line ends as they are."""
+    """Return a file's text, without a leading BOM and with its line ends as they are."""
     try:
         return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeError as error:
@@ -94,12 +105,17 @@ def decode_text(data: bytes, origin: str, encoding: str = "utf-8", remedy: str =
 
 
 def unknown_encoding(encoding: str) -> TokvizError:
+    """Return the error for an encoding that Python does not know."""
     return TokvizError(f"{encoding!r} is not a text encoding. Try utf-16, cp1252 or shift_jis.")
 
 
 def undecodable(
     error: UnicodeError, origin: str, encoding: str, remedy: str, first_line: int = 1
 ) -> TokvizError:
+    """Return the error for bytes that are not in the encoding, with the line that holds them.
+
+    `first_line` is the number of the line on which the bytes given to the decoder start.
+    """
     where = ""
     if isinstance(error, UnicodeDecodeError):
         line = error.object.count(b"\n", 0, error.start) + first_line

@@ -7,6 +7,7 @@ from tokviz.runtime.errors import TokvizError
 MB = 1_000_000
 
 TEXT_BYTES = 20 * MB
+"""One text, or one document of a corpus."""
 EXPLAINED_CHARACTERS = 20_000
 SURPRISAL_TOKENS = 50_000
 CHAT_BYTES = 2 * MB
@@ -15,20 +16,29 @@ YAML_DEPTH = 200
 TOKENIZER_FILE_BYTES = 200 * MB
 UPLOAD_BYTES = 1000 * MB
 VOCABULARY = 2_000_000
+"""The number of ids."""
 PIECE_CHARACTERS = 4096
 WORD_CHARACTERS = 2000
+"""One word for WordPiece, which takes cubic time in its length."""
 PADDED_LENGTH = 2_000_000
+"""The tokens to which a tokenizer may pad a text."""
 GROUPS = 5000
+"""The groups of a corpus, such as its languages."""
 SIDE_BY_SIDE = 6
+"""The tokenizers that are shown at once."""
+
 TIMEOUT_VARIABLE = "TOKVIZ_TIMEOUT"
+_DEFAULT_TIMEOUT = "20"
 
 
 def check_size(what: str, size: int, limit: int) -> None:
+    """Refuse `size` bytes if that is past the limit. `what` is the message's subject."""
     if size > limit:
         raise TokvizError(f"{what} is larger than the limit of {limit // MB} MB.")
 
 
 def check_vocabulary(origin: str, highest_id: int, longest_piece: int) -> None:
+    """Refuse a vocabulary whose highest id or longest piece, in characters, is past its limit."""
     remedy = "The file is probably damaged: export it again."
     if highest_id >= VOCABULARY:
         raise TokvizError(
@@ -42,8 +52,8 @@ def check_vocabulary(origin: str, highest_id: int, longest_piece: int) -> None:
 
 
 def seconds(size: int = 0) -> float:
-    """How long a tokenizer may take over so many bytes before it counts as hung."""
-    value = os.environ.get(TIMEOUT_VARIABLE) or "20"
+    """Return how long a tokenizer may take over `size` bytes before it counts as hung."""
+    value = os.environ.get(TIMEOUT_VARIABLE) or _DEFAULT_TIMEOUT
     if not value.replace(".", "", 1).isdecimal() or not 0 < float(value) < 1e6:
         raise TokvizError(f"{TIMEOUT_VARIABLE} is {value!r}. Set it to a number of seconds.")
     return float(value) * (1 + size / MB)

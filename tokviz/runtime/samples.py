@@ -26,15 +26,17 @@ _TITLES = {
 
 
 def sample_title(name: str) -> str:
+    """Return the title under which a sample is offered."""
     return _TITLES.get(name, name.capitalize())
 
 
 def topic_samples() -> dict[str, str]:
+    """Return the samples that each show one kind of text, by name."""
     return _read("topics")
 
 
 def parallel_samples() -> dict[str, str]:
-    """By language code. Line N is the same sentence in each."""
+    """Return one text in several languages, by language code. Line N says the same in each."""
     return _read("parallel")
 
 

@@ -1,18 +1,23 @@
-"""Counts and lists in messages."""
+"""Put counts, lists and quotations into messages."""
 
 from collections.abc import Sequence
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Return a count with its noun: `1 row`, `1,200 rows`."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def listing(items: Sequence[str], most: int = 3) -> str:
-    """`a`, `a and b`, or `a, b, c and 7 more`."""
+    """Return the items as `a`, `a and b`, or `a, b, c and 7 more`. A blank one gets quotes."""
     shown = [item if item.strip() else f"“{item}”" for item in items[:most]]
-    shown += [f"{len(items) - most:,} more"] * (len(items) > most)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    if len(items) > most:
+        shown.append(f"{len(items) - most:,} more")
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def quoted(text: str, most: int = 60) -> str:
-    return f"“{text[:most]}{'…' * (len(text) > most)}”"
+    """Return the text in quotes, cut with an ellipsis after `most` characters."""
+    return f"“{text[:most]}…”" if len(text) > most else f"“{text}”"

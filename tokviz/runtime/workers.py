@@ -1,7 +1,13 @@
 """Run jobs in other processes, so that a native library's crash or hang is only an error.
 
 A file or a text can make such a library abort, exhaust the memory or spin while it holds the GIL,
-and no check beforehand catches every case. A worker ends itself when it runs out of time.
+and no check beforehand catches every case. So `Pool.run` pickles a job to a worker's standard
+input, and `serve`, in the worker, pickles the result or the error back. A worker ends itself when
+it runs out of time, and the pool starts another when it needs one.
+
+A worker's standard error is discarded, since Rust prints every panic there, even one that becomes
+a plain message. With TOKVIZ_DEBUG=1 it reaches the user's: panics, the stack of a worker that hung
+or crashed, and the traceback of each job that fails.
 """
 
 import faulthandler
@@ -20,7 +26,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from tokviz.runtime import limits
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import TokvizError, debugging
 
 T = TypeVar("T")
 
@@ -28,13 +34,18 @@ LOADING_SIZE = 3 * limits.MB
 """Opening a tokenizer gets as much time as a text of this size."""
 
 _WAIT_FOR_WARM_SECONDS = 1.0
-_MONTH = 30 * 86_400
-_TIMED_OUT = 1  # The status with which faulthandler's watchdog exits.
+"""How long a job waits for the busy worker that has its tokenizer open, before it takes another."""
+_KEYS_PER_WORKER = 16
+_LONGEST_TIMEOUT_SECONDS = 30 * 86_400
+_TIMED_OUT_STATUS = 1
+"""The status with which faulthandler's watchdog exits."""
 # With -P and the parent's path, nothing is imported from the directory that the user is in.
-_START = "import sys; sys.path[:] = sys.argv[1:]; import {}; tokviz.runtime.workers.serve()"
+_WORKER_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[1:]; import {modules}; tokviz.runtime.workers.serve()"
+)
 
-_allowed: list[float] = []
-"""In a worker, the seconds that each open `time_limit` allows. Elsewhere, empty."""
+_time_limits: list[float] = []
+"""In a worker, the seconds allowed to the job and then to each open `time_limit`. Else empty."""
 
 
 class WorkerLimits(NamedTuple):
@@ -49,30 +60,35 @@ class WorkerLimits(NamedTuple):
         "file is at fault: export it again."
     )
     time_share: float = 1
+    """A factor on the time that `limits.seconds` allows."""
     memory: int = 0
     """In bytes. By default half of the machine's, which spares the system a choice of victim."""
 
 
 class Pool:
-    """Workers start when they are needed, and end with this process."""
+    """Up to `size` workers, which start when they are needed and end with this process."""
 
-    def __init__(self, size: int, caps: WorkerLimits | None = None) -> None:
-        self._size, self._caps = size, caps or WorkerLimits()
+    def __init__(self, size: int, worker_limits: WorkerLimits | None = None) -> None:
+        self._size = size
+        self._limits = worker_limits or WorkerLimits()
         self._idle: list[_Worker] = []
         self._busy: list[_Worker] = []
         self._changed = threading.Condition()
 
     def run(self, job: Callable[[], T], origin: str, size: int = 0, key: Hashable = None) -> T:
-        """`origin` opens the message if the worker dies. A job's time grows with `size`, its
-        bytes of input. Jobs with one `key` go to one worker, which has their tokenizer open."""
-        seconds = limits.seconds(size) * self._caps.time_share
+        """Run a job that can be pickled in a worker, and return its result or raise its error.
+
+        `origin` opens the message if the worker dies. The time allowed grows with `size`, the
+        job's bytes of input. Jobs with one `key` go to one worker, which has their tokenizer open.
+        """
+        seconds = limits.seconds(size) * self._limits.time_share
         worker = self._take(key)
         try:
             outcome = worker.run(job, origin, seconds)
         finally:
             with self._changed:
                 self._busy.remove(worker)
-                if worker.process.poll() is None:
+                if worker.alive:
                     self._idle.append(worker)
                 self._changed.notify_all()
         if isinstance(outcome, Exception):
@@ -84,18 +100,20 @@ class Pool:
         """Start a worker ahead of its first job, and let it import what that will need."""
         with self._changed:
             if not self._idle and not self._busy:
-                self._idle.append(_Worker(self._caps, modules))
+                self._idle.append(_Worker(self._limits, modules))
 
     def _take(self, key: Hashable) -> "_Worker":
+        """Wait for a worker and mark it busy. Prefer a warm one, which has seen `key` before."""
         patient_until = time.monotonic() + _WAIT_FOR_WARM_SECONDS
         with self._changed:
             while True:
-                self._idle = [worker for worker in self._idle if worker.process.poll() is None]
+                self._idle = [worker for worker in self._idle if worker.alive]
                 warm = [worker for worker in self._idle if key in worker.keys]
-                worth_waiting = key is not None and any(key in w.keys for w in self._busy)
-                if warm or not (worth_waiting and time.monotonic() < patient_until):
+                warm_but_busy = key is not None and any(key in w.keys for w in self._busy)
+                worth_waiting = not warm and warm_but_busy and time.monotonic() < patient_until
+                if not worth_waiting:
                     if not self._idle and len(self._busy) < self._size:
-                        self._idle.append(_Worker(self._caps))
+                        self._idle.append(_Worker(self._limits))
                     if self._idle:
                         break
                 self._changed.wait(_WAIT_FOR_WARM_SECONDS / 4)
@@ -108,23 +126,31 @@ class Pool:
 
 
 class _Worker:
-    def __init__(self, caps: WorkerLimits, modules: Sequence[str] = ()) -> None:
-        self._caps = caps
-        start = _START.format(", ".join([__name__, *modules]))
-        self.keys: deque[Hashable] = deque(maxlen=16)
+    """The parent's end of one worker process."""
+
+    def __init__(self, worker_limits: WorkerLimits, modules: Sequence[str] = ()) -> None:
+        self._limits = worker_limits
+        self.keys: deque[Hashable] = deque(maxlen=_KEYS_PER_WORKER)
+        program = _WORKER_PROGRAM.format(modules=", ".join([__name__, *modules]))
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", start, *filter(None, sys.path)],
+            [sys.executable, "-P", "-c", program, *filter(None, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,  # Where Rust prints each panic, before it is raised.
+            stderr=None if debugging() else subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C is for the parent to handle.
         )
         self._stop = weakref.finalize(self, _stop, self.process)
 
+    @property
+    def alive(self) -> bool:
+        """Whether the process is still running."""
+        return self.process.poll() is None
+
     def run(self, job: Callable[[], object], origin: str, seconds: float) -> Any:
+        """Return the job's result in a tuple of one, or else the exception to raise."""
         assert self.process.stdin
         assert self.process.stdout
-        request = pickle.dumps((os.getcwd(), seconds, self._caps.memory, job))  # noqa: PTH109
+        request = pickle.dumps((os.getcwd(), seconds, self._limits.memory, job))  # noqa: PTH109
         try:
             self.process.stdin.write(request)
             self.process.stdin.flush()
@@ -135,7 +161,7 @@ class _Worker:
         except BaseException:
             self._stop()
             raise
-        cause = self._caps.stalled if status == _TIMED_OUT else self._caps.died
+        cause = self._limits.stalled if status == _TIMED_OUT_STATUS else self._limits.died
         return TokvizError(f"{origin}: {cause}")
 
 
@@ -147,29 +173,34 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 @contextmanager
 def time_limit(size: int) -> Iterator[None]:
-    """In a worker, give this step the time for so many bytes, and then start the job's anew."""
-    if not _allowed:
+    """Give one step of a job the time for `size` bytes, and then start the job's own time anew.
+
+    Outside a worker this does nothing.
+    """
+    if not _time_limits:
         yield
         return
-    _allowed.append(limits.seconds(size))
-    _arm()
+    _time_limits.append(limits.seconds(size))
+    _restart_watchdog()
     try:
         yield
     finally:
-        _allowed.pop()
-        _arm()
+        _time_limits.pop()
+        _restart_watchdog()
 
 
-def _arm() -> None:
-    faulthandler.dump_traceback_later(
-        min(_allowed[-1], _MONTH), exit=True
-    )  # A thread that needs no GIL.
+def _restart_watchdog() -> None:
+    """End this process when the innermost time limit passes. The watchdog needs no GIL."""
+    seconds = min(_time_limits[-1], _LONGEST_TIMEOUT_SECONDS)
+    faulthandler.dump_traceback_later(seconds, exit=True)
 
 
 def serve() -> None:
-    """A worker's main loop."""
+    """Answer jobs until standard input closes. This is a worker's main loop."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not mix with the answers.
+    if debugging():
+        faulthandler.enable()
     gc.set_threshold(100_000)  # Vocabularies are many small objects, and none is in a cycle.
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
@@ -177,23 +208,33 @@ def serve() -> None:
             directory, seconds, memory, job = pickle.load(requests)
             os.chdir(directory)
             _cap_memory(memory)
-            _allowed[:] = [seconds]
-            _arm()
+            _time_limits[:] = [seconds]
+            _restart_watchdog()
             answer = pickle.dumps((job(),))
         except MemoryError:
-            os.abort()
-        except Exception as error:
-            fault = (
-                error if isinstance(error, TokvizError) else RuntimeError(traceback.format_exc())
-            )
-            answer = pickle.dumps(fault)
+            try:
+                _print_traceback_if_debugging()
+            finally:
+                os.abort()
+        except TokvizError as error:
+            _print_traceback_if_debugging()  # A pickle keeps neither the stack nor the causes.
+            answer = pickle.dumps(error)
+        except Exception:
+            _print_traceback_if_debugging()
+            answer = pickle.dumps(RuntimeError(traceback.format_exc()))
         faulthandler.cancel_dump_traceback_later()
         answers.write(answer)
         answers.flush()
-        job = answer = b""
+        job = answer = b""  # Both can be large, and the next job may be long in coming.
+
+
+def _print_traceback_if_debugging() -> None:
+    if debugging():
+        print(f"In worker {os.getpid()}:\n{traceback.format_exc()}", file=sys.stderr, flush=True)
 
 
 def _cap_memory(most: int) -> None:
+    """On Linux, let this process allocate `most` bytes, or half of the memory if that is 0."""
     if sys.platform == "linux":
         import resource
 
