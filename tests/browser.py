@@ -1,4 +1,4 @@
-"""Start the app, and drive it in Chromium. The benchmark and the screenshots use this too."""
+"""Start the app, and drive it in Chromium. The benchmarks and the screenshots use this too."""
 
 import os
 import shutil
@@ -14,6 +14,31 @@ from playwright.sync_api import expect, sync_playwright
 
 TOKVIZ = [sys.executable, "-m", "tokviz"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+START_SECONDS = 60
+PAINT_SECONDS = 120
+POLL_SECONDS = 0.05
+
+PASTE = """(area, text) => {
+  area.select();
+  const clipboardData = new DataTransfer();
+  clipboardData.setData("text/plain", text);
+  area.dispatchEvent(new ClipboardEvent("paste", { clipboardData, cancelable: true }));
+}"""
+
+# Only the rows in sight are drawn, so the DOM lacks most of a long text. But each drawn token
+# refers to the buffer that `token_view.pack` made: a header's size, the header, and then the text.
+PAINTED_TEXT = """(view) => {
+  if (view.dataset.whole !== "true") return null;
+  const mark = view.querySelector(".cell > *")?.mark;
+  if (!mark) return view.dataset.bytes === "0" ? "" : null;
+  const { buffer } = mark.lane.index;
+  const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
+  const headerSize = new DataView(buffer).getUint32(0, true);
+  const header = JSON.parse(utf8.decode(new Uint8Array(buffer, 4, headerSize)));
+  const [, size] = header.columns[0];
+  if (header.excerpt || String(size) !== view.dataset.bytes) return null;
+  return utf8.decode(new Uint8Array(buffer, 4 + 4 * Math.ceil(headerSize / 4), size));
+}"""
 
 expect.set_options(timeout=30_000)
 
@@ -23,9 +48,19 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def wait_until(condition, seconds):
+    """Poll the condition, and return whether it came true in time."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(POLL_SECONDS)
+    return True
+
+
 @contextmanager
 def server(command, port, **options):
-    """Run the command, and yield its URL once it answers there."""
+    """Run the command, and yield its URL once it answers there. Fail if it logs a traceback."""
     url = f"http://127.0.0.1:{port}"
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT, **options)
@@ -42,17 +77,21 @@ def server(command, port, **options):
 
 def wait_until_healthy(url, process):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for _ in range(1200):
+
+    def answers():
         assert process.poll() is None, "the server exited"
         try:
             direct.open(f"{url}/_stcore/health").close()
-            return
         except OSError:
-            time.sleep(0.05)
-    raise TimeoutError(url)
+            return False
+        return True
+
+    if not wait_until(answers, START_SECONDS):
+        raise TimeoutError(url)
 
 
 def app(*paths, port=None, **options):
+    """Return a `server` that runs tokviz on these tokenizers. The options go to `Popen`."""
     port = port or free_port()
     return server([*TOKVIZ, *map(str, paths), "--port", str(port), "--no-browser"], port, **options)
 
@@ -61,7 +100,8 @@ def app(*paths, port=None, **options):
 def chromium():
     """Launch the Chromium in `CHROMIUM` or on the PATH, else Playwright's own."""
     names = ["chromium", "chromium-browser", "google-chrome"]
-    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    installed = (shutil.which(name) for name in names if shutil.which(name))
+    path = os.environ.get("CHROMIUM") or next(installed, None)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=path, args=QUIET)
         yield browser
@@ -69,7 +109,7 @@ def chromium():
 
 
 class Inspector:
-    """The Inspect page, in a browser tab of its own."""
+    """The Inspect page in a new browser tab. A lane is one tokenizer's column in the token view."""
 
     def __init__(self, browser, url, width=1440, height=1000, **options):
         self.page = browser.new_page(viewport={"width": width, "height": height}, **options)
@@ -89,7 +129,7 @@ class Inspector:
         expect(self.view).to_have_attribute("data-whole", "true")
 
     def paste(self, text, wait=True):
-        """Paste over the whole text."""
+        """Replace the editor's whole text by pasting, and wait until it is painted."""
         self.editor.focus()
         if text:
             self.editor.evaluate(PASTE, text)
@@ -98,14 +138,25 @@ class Inspector:
         if wait:
             self.wait_for(text)
 
-    def wait_for(self, text):
-        expect(self.view).to_have_attribute("data-bytes", str(len(text.encode())), timeout=120_000)
+    def painted_text(self):
+        """Return the text whose tokens the view shows, or None until it has painted all of one."""
+        return self.view.evaluate(PAINTED_TEXT)
+
+    def wait_for(self, text, seconds=PAINT_SECONDS):
+        """Wait until the view shows the tokens of exactly this text."""
+        # The size comes first, since it is cheap to poll even for megabytes.
+        size = str(len(text.encode()))
+        expect(self.view).to_have_attribute("data-bytes", size, timeout=seconds * 1000)
+        painted = wait_until(lambda: self.painted_text() == text, seconds)
+        assert painted, f"The view shows {self.painted_text()!r:.200}, and not {text!r:.200}."
 
     def add(self, name):
+        """Add a tokenizer by typing its name in the sidebar."""
         self.page.get_by_label("Path or Hub name").fill(str(name))
         self.page.get_by_role("button", name="Add", exact=True).click()
 
     def upload(self, folder):
+        """Add a tokenizer by uploading its folder."""
         self.page.get_by_role("button", name="Upload a folder").click()
         body = self.page.get_by_test_id("stPopoverBody")
         body.locator("input").set_input_files(folder)
@@ -115,27 +166,23 @@ class Inspector:
         self.choose("Sample text", title)
 
     def choose(self, label, title):
+        """Pick an option in the select box that has this label."""
         box = self.page.get_by_role("combobox", name=label)
         box.click()
         box.fill(title)
         self.page.get_by_role("option", name=title, exact=True).click()
 
     def go(self, title):
+        """Switch to another page of the app."""
         self.page.get_by_role("link", name=title).click()
 
     def press(self, label):
+        """Click a button in the token view."""
         self.view.get_by_role("button", name=label, exact=True).click()
 
     def tab(self, title):
         self.page.get_by_role("tab", name=title).click()
 
     def cell(self, lane, row=0):
+        """Locate one tokenizer's tokens in one of the drawn rows."""
         return self.view.locator(".row").nth(row).locator(".cell").nth(lane)
-
-
-PASTE = """(area, text) => {
-  area.select();
-  const clipboardData = new DataTransfer();
-  clipboardData.setData("text/plain", text);
-  area.dispatchEvent(new ClipboardEvent("paste", { clipboardData, cancelable: true }));
-}"""

@@ -18,7 +18,7 @@ def url():
 
 @pytest.fixture
 def inspector(browser, url):
-    """On gpt2, Mistral v1 and BERT."""
+    """The Inspect page on GPT-2, Mistral v1 and BERT. An error on the page fails the test."""
     inspector = Inspector(browser, url, permissions=["clipboard-read", "clipboard-write"])
     yield inspector
     exceptions = inspector.page.get_by_test_id("stException").count()

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
@@ -11,10 +12,17 @@ from tokviz.ui.state.editor_text import EditorText
 
 
 def expect_text(inspector, text):
-    """The server's copy, as its ids show it."""
+    """Wait until the server's copy is this text, judging by the ids that it offers to copy."""
     inspector.tab("Copy ids")
     ids = inspector.page.get_by_test_id("stCode")
     expect(ids).to_have_text(json.dumps(real.load("gpt2").encode(text)))
+
+
+def test_waiting_for_a_text_accepts_no_other_of_its_size(inspector):
+    for text in ("\ufeffé\r\n", "a line\n" * 2000 + "a"):
+        inspector.paste(text)
+        with pytest.raises(AssertionError, match="The view shows"):
+            inspector.wait_for(text[:-1] + "b", seconds=1)
 
 
 def test_fast_typing_loses_nothing(inspector):

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import expect
 
 from tests import real
+from tokviz.runtime.samples import parallel_samples
 
 SMOLLM2 = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -57,6 +58,12 @@ def test_a_cell_opens_its_costliest_sentences(inspector):
     assert download.value.path().read_text().startswith("tokenizer,group,documents")
     chart.locator(".mark-rect path").nth(5).click(position={"x": 5, "y": 5})
     expect(inspector.editor).to_have_value(re.compile("^[\u0900-\u097f].*(\n.*){4}$"))
+
+    def costs(text):
+        return [len(ids) for ids in real.load("gpt2").encode_batch(text.splitlines())]
+
+    highest = sorted(costs(parallel_samples()["hin_Deva"]), reverse=True)[:5]
+    assert costs(inspector.editor.input_value()) == highest
 
 
 def test_a_lossy_cell_is_grey_and_not_the_palest(browser, url):

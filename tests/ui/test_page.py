@@ -3,14 +3,13 @@ import os
 import shutil
 import socket
 import sys
-import time
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tests import real
-from tests.browser import TOKVIZ, Inspector, app, free_port, server
+from tests.browser import TOKVIZ, Inspector, app, free_port, server, wait_until
 from tests.cli.test_hostile_files import BACKTRACKING, LETTERS, STALLING, split
 from tokviz.runtime.resources import DEMOS
 
@@ -115,9 +114,13 @@ def test_the_first_start_is_offline_and_on_loopback(browser, launcher, tmp_path)
         "cwd": tmp_path,
         "env": {**os.environ, "HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"},
     }
-    command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.headless=true"]
-    launch = server([*command, f"--server.port={port}"], port, **options)
-    with app(port=port, **options) if launcher == "tokviz" else launch as url:
+    if launcher == "tokviz":
+        launch = app(port=port, **options)
+    else:
+        command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py"]
+        command += ["--server.headless=true", f"--server.port={port}"]
+        launch = server(command, port, **options)
+    with launch as url:
         inspector = Inspector(browser, url)
         requests = []
         inspector.page.on("request", lambda request: requests.append(request.url))
@@ -138,10 +141,7 @@ def test_the_browser_is_opened(tmp_path):
     port = free_port()
     environment = {**os.environ, "BROWSER": str(opener)}
     with server([*TOKVIZ, "--port", str(port)], port, env=environment) as url:
-        for _ in range(200):
-            if opened.exists() and opened.read_text():
-                break
-            time.sleep(0.05)
+        wait_until(lambda: opened.exists() and opened.read_text(), seconds=10)
     assert opened.read_text() == url
 
 

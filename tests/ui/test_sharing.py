@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import real
-from tests.browser import TOKVIZ, Inspector, free_port, server
+from tests.browser import TOKVIZ, Inspector, free_port, server, wait_until
 from tokviz.corpus.reading import Corpus
 from tokviz.loading import handle
 from tokviz.loading.spec import TokenizerSpec
@@ -42,9 +41,9 @@ def test_no_link_leads_out(shared):
     assert [label for label in tokenizer_list.labels.values() if "shared" in label] == [
         "shared/public"
     ]
-    handle = tokenizer_list.open(str(shared / "public"))
-    assert handle.info.eos is None
-    assert "leads outside" in handle.info.notices[0]
+    info = tokenizer_list.open(str(shared / "public")).info
+    assert info.eos is None
+    assert "leads outside" in info.notices[0]
 
     (shared / "public" / "tokenizer.json").unlink()
     (shared / "public" / "tokenizer.json").symlink_to(shared.parent / "secret" / "tokenizer.json")
@@ -107,6 +106,7 @@ def test_what_counts_as_loopback():
 
 
 def offered(inspector):
+    """Return the tokenizers in the sidebar's menu, without the demos."""
     inspector.sidebar.get_by_role("combobox").click()
     options = inspector.page.get_by_role("option")
     expect(options.first).to_be_visible()
@@ -123,6 +123,10 @@ def test_two_visitors(browser, shared, launcher, tmp_path):
         command = [sys.executable, "-m", "streamlit", "run", APP, "--server.headless=true"]
         command += ["--logger.hideWelcomeMessage=true", "--server.address=0.0.0.0"]
         command += [f"--server.port={port}", "--", shared]
+
+    def upload_folders():
+        return list(scratch.glob("tokviz-*"))
+
     settings = {"TMPDIR": str(scratch), "STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "1"}
     with server([*map(str, command)], port, env=os.environ | settings) as url:
         first = Inspector(browser, url)
@@ -132,15 +136,12 @@ def test_two_visitors(browser, shared, launcher, tmp_path):
         expect(first.lanes).to_have_text(["public", "private"])
         second = Inspector(browser, url)
         assert offered(second) - {"shared/public"} == {"bytes"}
-        assert [*scratch.glob("tokviz-*")]
+        assert upload_folders()
         first.page.close()
         second.page.close()
-        for _ in range(200 if launcher == "streamlit" else 0):
-            if not [*scratch.glob("tokviz-*")]:
-                break
-            time.sleep(0.05)
-        assert launcher == "tokviz" or not [*scratch.glob("tokviz-*")]
-    assert not [*scratch.glob("tokviz-*")]
+        if launcher == "streamlit":
+            assert wait_until(lambda: not upload_folders(), seconds=10)
+    assert not upload_folders()
 
 
 def test_only_corpora_under_the_launch_paths_are_offered(shared):

@@ -94,18 +94,29 @@ def test_a_long_text_is_drawn_only_where_it_is_seen(inspector, unit):
     expect(inspector.view.locator(".pointed")).to_be_in_viewport()
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_every_tint_is_readable(browser, url, scheme):
-    inspector = Inspector(browser, url, color_scheme=scheme)
-    colours = """all => all.map(getComputedStyle).map((style) =>
-      [style.color, style.backgroundColor].map((colour) => colour.match(/[\\d.]+/g).map(Number)))"""
-    pairs = inspector.cell(0).locator(".run").evaluate_all(colours)
-    inspector.page.close()
+COLOURS = """all => all.map(getComputedStyle).map((style) =>
+  [style.color, style.backgroundColor].map((colour) => colour.match(/[\\d.]+/g).map(Number)))"""
+
+
+def contrast(*colours):
+    """Return WCAG's contrast ratio of two sRGB colours."""
 
     def luminance(colour):
         linear = [((value / 255 + 0.055) / 1.055) ** 2.4 for value in colour[:3]]
-        return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
+        return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
 
-    for ink, tint in pairs:
-        ratio = luminance(ink) / luminance(tint)
-        assert (ratio if scheme == "dark" else 1 / ratio) > 7  # WCAG's enhanced contrast
+    darker, lighter = sorted(luminance(colour) for colour in colours)
+    return (lighter + 0.05) / (darker + 0.05)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_tint_is_readable(browser, url, scheme):
+    inspector = Inspector(browser, url, color_scheme=scheme)
+    inspector.paste("a to that little international cat sat on one of the mats in my house")
+    # The default tints meet WCAG's enhanced contrast, and those of a scale meet its minimum.
+    for colouring, least in (("token", 7), ("length", 4.5)):
+        inspector.view.get_by_label("Colouring").select_option(colouring)
+        pairs = inspector.cell(0).locator(".run").evaluate_all(COLOURS)
+        assert len({tuple(tint) for _, tint in pairs}) == 5
+        assert min(contrast(ink, tint) for ink, tint in pairs) > least
+    inspector.page.close()

@@ -21,6 +21,7 @@ VERSION_1 = Path(__file__).with_name("workspace-v1.tokviz")
 
 
 def saved(inspector):
+    """Download the workspace file, and return its JSON."""
     inspector.sidebar.get_by_role("button", name="Share").click()
     with inspector.page.expect_download() as download:
         inspector.page.get_by_role("button", name="Save the workspace").click()
@@ -217,19 +218,29 @@ def test_exports(inspector):
 
 def test_a_picture_has_the_rows_in_sight(inspector):
     inspector.paste("a line\n" * 300)
-    inspector.view.locator(".scroller").evaluate("node => node.scrollTo(0, 2000)")
-    with inspector.page.expect_download() as picture:
-        inspector.press("PNG")
-    height = int.from_bytes(picture.value.path().read_bytes()[20:24]) / 2
+    row_height = inspector.view.locator(".row").first.bounding_box()["height"]
+
+    def picture_at(top):
+        inspector.view.locator(".scroller").evaluate("(node, top) => node.scrollTo(0, top)", top)
+        with inspector.page.expect_download() as picture:
+            inspector.press("PNG")
+        return picture.value.path().read_bytes()
+
+    first, second = picture_at(2000), picture_at(2000 + 50 * row_height)
+    assert first != second  # Only the line numbers tell them apart.
+    height = int.from_bytes(first[20:24]) / 2  # From the PNG's header, at twice the resolution.
     assert height == pytest.approx(inspector.view.bounding_box()["height"], abs=100)
 
 
 def test_each_example_opens_with_its_lesson(inspector):
-    for title in EXAMPLES:
+    for title, (example, lesson) in EXAMPLES.items():
         inspector.go("Inspect")
         inspector.page.locator(".st-key-controls").get_by_role("button", name="Examples").click()
         inspector.page.get_by_role("button", name=title).click()
-        expect(inspector.page.get_by_test_id("stAlert")).to_contain_text(title)
+        shown = f"{title}. {lesson.replace('**', '')}"
+        expect(inspector.page.get_by_test_id("stAlert")).to_contain_text(shown)
+        if example.text:
+            inspector.wait_for(example.text)
 
 
 def test_the_presentation_mode(inspector):
