@@ -3,13 +3,20 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 export PATH := $(PATH):$(CURDIR)/.venv/llama/bin
 
-.PHONY: run test lint browser engines benchmark screenshots demos
+.PHONY: run test quick lowest lint browser engines benchmark screenshots demos
 
 run: .venv/app-ready
 	$(BIN)/tokviz $(ARGS)
 
-test: lint browser engines
+test: lint browser engines lowest
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+quick: lint
+	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
+
+lowest: browser
+	scripts/install-lowest.sh .venv/lowest
+	TOKVIZ_LOWEST=.venv/lowest $(BIN)/pytest -n 2 tests/lowest_versions.py
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check .
