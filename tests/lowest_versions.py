@@ -137,8 +137,7 @@ def test_diff_keeps_its_status_when_nothing_reads_its_output(options):
     command = [BIN / "tokviz", "diff", "demo:bpe", "demo:regressed", *options]
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
     os.close(writer)
-    # A traceback would exit with 1 too. An old rich ends even a hidden progress bar with a newline.
-    assert (done.returncode, done.stderr.strip()) == (1, "")
+    assert (done.returncode, done.stderr) == (1, "")  # A traceback would exit with 1 too.
 
 
 def test_snapshot_and_check():

@@ -19,26 +19,36 @@ def progress_bar(title: str) -> Iterator[Progress]:
 
     When standard error is not a terminal, as in a CI log, print a line now and then instead.
     """
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield _log_lines(title)
+        return
+
     columns: list[str | progress.ProgressColumn] = [
         title,
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(),
     ]
-    console = Console(stderr=True)
-    last_logged = time.monotonic()
-    with progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    with progress.Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task(title, total=None)
 
         def update(done: int, total: int) -> None:
-            nonlocal last_logged
             bar.update(task, completed=done, total=total)
             if done == total:  # All is read, and how long the rest takes is not known.
                 bar.reset(task, start=False)
-            if not console.is_terminal and time.monotonic() > last_logged + _LOG_EVERY_SECONDS:
-                last_logged = time.monotonic()
-                print(f"{title}: {done / total:.0%}", file=sys.stderr)
 
         yield update
+
+
+def _log_lines(title: str) -> Progress:
+    """Return a function that prints the share done, unless it printed a short while ago."""
+    last_logged = time.monotonic()
+
+    def update(done: int, total: int) -> None:
+        nonlocal last_logged
+        if time.monotonic() > last_logged + _LOG_EVERY_SECONDS:
+            last_logged = time.monotonic()
+            print(f"{title}: {done / total:.0%}", file=sys.stderr)
+
+    return update
