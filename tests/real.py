@@ -28,6 +28,7 @@ MISTRAL = {
 }
 MISTRAL_DATA = Path(distribution("mistral_common").locate_file("mistral_common/data"))
 NAMES = [*HUB, *MISTRAL]
+JSON = [name for name, (_, file) in HUB.items() if file == "tokenizer.json"]
 
 
 def _published(function):

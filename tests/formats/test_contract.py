@@ -32,10 +32,11 @@ QUICK = ["bytes", "demo:char", "demo:codepoint", *zoo.QUICK]
 class Case(NamedTuple):
     tokenizer: object
     native: object
-    """From a text and whether to add specials, to ids."""
+    """The reference: a function from a text and whether to add specials, to ids."""
 
 
 def reference(file):
+    """Return a `Case.native` for the file, which uses none of tokviz."""
     if file.suffix != ".json":
         processor = SentencePieceProcessor(model_file=str(file))
         return lambda text, specials: processor.encode(text)
@@ -50,6 +51,7 @@ def reference(file):
 
 
 def slow_character_ids(vocabulary, text):
+    """Encode with a character vocabulary in the slow and obvious way."""
     ids = []
     while text:
         unit = next((s for s in vocabulary["special_tokens"] if text.startswith(s)), text[0])
@@ -65,7 +67,8 @@ def case(request, tmp_path_factory):
     if name == "bytes":
         return Case(tokviz.load(name), lambda text, specials: list(text.encode()))
     if name in DEMO_FILES:
-        return Case(tokviz.load(name), reference(DEMOS / name[5:] / DEMO_FILES[name]))
+        file = DEMOS / name.removeprefix("demo:") / DEMO_FILES[name]
+        return Case(tokviz.load(name), reference(file))
     if name in bare_cases.NAMES:
         path, native = bare_cases.build(name, tmp_path_factory.mktemp(name))
         return Case(tokviz.load(path), native)
@@ -84,6 +87,25 @@ def test_native_ids_and_exact_spans(case, text, specials):
     check_contract(result)
 
 
+@pytest.mark.parametrize("name", slow.params([*zoo.JSON, *real.JSON], zoo.QUICK))
+def test_inserted_tokens_and_decoded_text_are_the_librarys(name, tmp_path):
+    file = real.path(name) if name in real.JSON else zoo.build(name, tmp_path)
+    tokenizer, native = tokviz.load(file), tokenizers.Tokenizer.from_file(str(file))
+
+    @given(text=texts)
+    @example(text="the cat")
+    @settings(max_examples=settings().max_examples // 4)
+    def check(text):
+        result, encoding = tokenizer.inspect(text), native.encode(text)
+        # The mask marks the tokens of the template and the padding, but not a typed special token.
+        added = [bool(flag) for flag in encoding.special_tokens_mask]
+        assert [token.inserted and token.kind == "special" for token in result.tokens] == added
+        typed = [id for id, is_added in zip(encoding.ids, added, strict=True) if not is_added]
+        assert result.decoded == native.decode(typed, skip_special_tokens=False)
+
+    check()
+
+
 def test_sample_texts(case):
     samples = [*topic_samples().values(), *(text[:300] for text in parallel_samples().values())]
     assert case.tokenizer.encode_batch(samples) == [case.native(text, True) for text in samples]
@@ -92,14 +114,14 @@ def test_sample_texts(case):
 
 
 @given(text=texts, preprocess=st.sampled_from(["match", "match-nopunct"]), cut=st.integers(0, 20))
-def test_preparation_and_cutting_account_for_every_byte(case, text, preprocess, cut):
+def test_preprocessing_and_cutting_account_for_every_byte(case, text, preprocess, cut):
     result = case.tokenizer.inspect(text, preprocess=preprocess, max_len=cut)
     assert result.ids == case.tokenizer.inspect(text, preprocess=preprocess).ids[:cut]
     check_accounting(result)
 
 
 @given(text=texts, data=st.data())
-def test_any_ids_can_be_laid_over_their_text(case, text, data):
+def test_ids_in_any_order_get_spans_in_their_decoded_text(case, text, data):
     ids = data.draw(st.permutations(case.native(text, True)))
     result = case.tokenizer.inspect_ids(ids)
     assert result.ids == ids
@@ -108,11 +130,12 @@ def test_any_ids_can_be_laid_over_their_text(case, text, data):
 
 @given(parts=st.lists(texts, min_size=1, max_size=3))
 @settings(max_examples=25)
-def test_repeated_words_are_laid_out_as_each_on_its_own(case, parts):
+def test_the_shortcut_for_repeated_words_changes_no_span(case, parts):
     text = " ".join(parts * 6)
     expected = case.tokenizer.inspect(text)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tokviz.formats.huggingface.backend._LONG", 0)
         result = case.tokenizer.inspect(text)
-    assert result.ids == expected.ids
+    assert result.tokens == expected.tokens
+    assert result.losses == expected.losses
     check_contract(result)
