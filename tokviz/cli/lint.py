@@ -7,6 +7,7 @@ from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.loading.weights import locate_weights
 from tokviz.render.html import lint as lint_html
+from tokviz.render.terminal.lint import print_lint
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,5 +29,5 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         output.print_json(result.to_dict())
     else:
-        lint_html.print_lint(output.Console(), result)
+        print_lint(output.Console(), result)
     return int(result.count("error") > 0)

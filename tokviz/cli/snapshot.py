@@ -9,7 +9,7 @@ from rich.text import Text
 from tokviz.analysis.diff.snapshots.recording import record
 from tokviz.cli import options
 from tokviz.cli.progress import progress_bar
-from tokviz.render.terminal.tokens import line, print_notices
+from tokviz.render.terminal.common import line, print_notices
 from tokviz.render.text.labels import visible
 from tokviz.runtime.wording import counted
 

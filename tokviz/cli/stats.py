@@ -6,7 +6,9 @@ from pathlib import Path
 from tokviz.analysis.stats.stats import stats
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
+from tokviz.render.csv_output import stats_csv
 from tokviz.render.html import stats as stats_html
+from tokviz.render.terminal.stats import print_stats
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,11 +35,11 @@ def run(arguments: argparse.Namespace) -> int:
         via = arguments.via and arguments.via.removeprefix("exec:")
         result = stats(handles, corpus, arguments.reference, via)
     if arguments.csv:
-        output.write(arguments.csv, stats_html.to_csv(result))
+        output.write(arguments.csv, stats_csv(result))
     if arguments.html:
         output.write(arguments.html, stats_html.report(result))
     if arguments.json:
         output.print_json(result.to_dict())
     else:
-        stats_html.print_stats(output.Console(), result)
+        print_stats(output.Console(), result)
     return 0

@@ -11,7 +11,7 @@ from tokviz.building.training.recipes import FLAVORS, Recipe, train
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS
-from tokviz.render.terminal.tokens import line, print_notices
+from tokviz.render.terminal.common import line, print_notices
 from tokviz.render.text.labels import visible
 
 

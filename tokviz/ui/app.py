@@ -7,7 +7,7 @@ from importlib import import_module
 import streamlit as st
 
 from tokviz.loading.chosen import ChosenTokenizer
-from tokviz.render.html import page
+from tokviz.render.html import app as app_html
 from tokviz.ui.access import is_shared
 from tokviz.ui.pages.inspect import page as inspect_page
 from tokviz.ui.sidebar import picker, share_menu
@@ -31,7 +31,7 @@ def main(launch_paths: Sequence[str]) -> None:
     icon = str(ASSETS / "icon.svg")
     st.set_page_config("tokviz", page_icon=icon, layout="wide", initial_sidebar_state=320)
     st.logo(str(ASSETS / "logo.svg"), icon_image=icon, size="large")
-    st.html(f"<style>{(ASSETS / 'app.css').read_text(encoding='utf-8')}{page.style()}</style>")
+    st.html(app_html.stylesheet(ASSETS / "app.css"))
     with st.sidebar:
         is_new = "tokenizer_list" not in st.session_state
         tokenizer_list = per_session(

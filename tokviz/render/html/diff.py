@@ -1,88 +1,80 @@
-"""A comparison as HTML fragments, for the Regressions page and for the report."""
+"""Render a `Diff`: fragments for the Regressions page, and the report made of them."""
+
+from markupsafe import Markup
 
 from tokviz.analysis.diff.result import Cause, Diff
-from tokviz.render.html import page
-from tokviz.render.text import diff as words
-from tokviz.render.text.labels import escape
+from tokviz.render.html import fragments, page
+from tokviz.render.html.templating import render
+from tokviz.render.text import diff as diff_text
+from tokviz.render.text.labels import shortened
 from tokviz.render.web import token_view
 
-_SIGNS = {"identical": "=", "different": "≠", "no_difference_found": "?"}
 _LONGEST_DRAWN = 5000
+"""In characters, or in tokens."""
 _MOST_GROUPS = 300
 
 
 def report(diff: Diff) -> str:
-    body = [verdict(diff)]
-    for number, cause in enumerate(diff.causes, 1):
-        parts = heading(number, cause), page.view(drawn(cause)), evidence(cause)
-        body.append(f'<section class="tv-section">{"".join(parts)}</section>')
-    return page.document(f"{diff.old} → {diff.new}", [*body, unexercised(diff), groups(diff)])
+    """Return the page of `tokviz diff --html`."""
+    causes = [
+        page.section(heading(number, cause), page.view(drawn(cause)), evidence(cause))
+        for number, cause in enumerate(diff.causes, 1)
+    ]
+    parts = [verdict(diff), *causes, unexercised(diff), groups(diff)]
+    return page.document(f"{diff.old} → {diff.new}", parts)
 
 
-def verdict(diff: Diff) -> str:
-    title, detail = words.headline(diff)
-    return (
-        f'<div class="tv-verdict {diff.verdict}" role="status">'
-        f'<span class="tv-sign" aria-hidden="true">{_SIGNS[diff.verdict]}</span>'
-        f"<div><strong>{title}</strong><p>{escape(detail)}</p></div></div>"
-        + page.notices(diff.notices)
+def verdict(diff: Diff) -> Markup:
+    """Render the banner that says whether the tokenizers differ, and the notices below it."""
+    title, detail = diff_text.headline(diff)
+    return render(
+        "diff.html", "verdict", verdict=diff.verdict, title=title, detail=detail, notes=diff.notices
     )
 
 
-def heading(number: int, cause: Cause) -> str:
-    stage = f'<span class="tv-stage">{number}. {words.stage_title(cause.stage)}</span>'
-    return f'<p class="tv-cause">{stage} <span>{escape(cause.summary)}</span></p>'
+def heading(number: int, cause: Cause) -> Markup:
+    stage = diff_text.stage_title(cause.stage)
+    return render("diff.html", "heading", number=number, stage=stage, summary=cause.summary)
 
 
 def drawn(cause: Cause) -> bytes | None:
-    """The witness for the token view, unless it is too long to take in."""
+    """Pack the witness for the token view. Return None if it has no spans or is too long."""
     results = [side.tokenization for side in (cause.old, cause.new) if side.tokenization]
-    if (
-        not results
-        or max(len(cause.witness), len(cause.old_ids), len(cause.new_ids)) > _LONGEST_DRAWN
-    ):
+    length = max(len(cause.witness), len(cause.old_ids), len(cause.new_ids))
+    if not results or length > _LONGEST_DRAWN:
         return None
     return token_view.pack(results, compact=True)
 
 
-def evidence(cause: Cause) -> str:
-    witness = page.cells([words.shortened(cause.witness)]) if cause.witness else "the empty text"
-    rows = []
-    for trail in words.trails(cause):
-        state = "blamed" if trail.blamed and trail.differs else "differs" * trail.differs or "same"
-        sign = "≠" if trail.differs else "="
-        rows.append(
-            f'<tr class="{state}"><th scope="row">{trail.title} <span>{sign}</span></th>'
-            f"<td>{page.cells(trail.old)}</td><td>{page.cells(trail.new)}</td></tr>"
-        )
-    head = f'<tr><th scope="row">witness</th><td colspan="2">{witness}</td></tr>'
-    head += '<tr><td></td><th scope="col">old</th><th scope="col">new</th></tr>'
-    return f'<table class="tv-trail">{head}{"".join(rows)}</table>{_examples(cause)}'
-
-
-def unexercised(diff: Diff) -> str:
-    rows = [(words.stage_title(change.stage), change.summary) for change in diff.unexercised]
-    return page.titled("Changes that no text exercised", page.table(["stage", "change"], rows))
-
-
-def groups(diff: Diff) -> str:
-    worst = sorted(diff.groups, key=lambda group: -group.different)[:_MOST_GROUPS]
-    rows = [
+def evidence(cause: Cause) -> Markup:
+    """Render the witness after each stage of both tokenizers, and the worst-hit documents."""
+    examples = [
         (
-            g.group,
-            f"{g.total:,}",
-            f"{g.different:,}",
-            words.token_change(g.old_tokens, g.new_tokens),
+            f"{example.file}:{example.line}",
+            f"{example.old_tokens:,} → {example.new_tokens:,}",
+            shortened(example.text),
         )
-        for g in worst
+        for example in cause.examples
     ]
-    return page.titled("By group", page.table(["group", "documents", "changed", "tokens"], rows))
+    return render(
+        "diff.html",
+        "evidence",
+        witness=shortened(cause.witness),
+        outputs=diff_text.stage_outputs(cause),
+        impact=diff_text.corpus_impact(cause),
+        examples_table=fragments.table(["place", "tokens", "text"], examples),
+    )
 
 
-def _examples(cause: Cause) -> str:
-    rows = [
-        (f"{e.file}:{e.line}", f"{e.old_tokens:,} → {e.new_tokens:,}", words.shortened(e.text))
-        for e in cause.examples
-    ]
-    table = page.table(["place", "tokens", "text"], rows)
-    return table and f'<p class="tv-reach">{words.reach(cause)} The worst:</p>{table}'
+def unexercised(diff: Diff) -> Markup:
+    """Render the changes of the definition that made no text differ, if there are any."""
+    rows = [(diff_text.stage_title(change.stage), change.summary) for change in diff.unexercised]
+    table = fragments.table(["stage", "change"], rows)
+    return fragments.titled("Changes that no text exercised", table)
+
+
+def groups(diff: Diff) -> Markup:
+    """Render the counts for the most changed groups of the corpus, if there was one."""
+    rows = diff_text.group_rows(diff, _MOST_GROUPS)
+    table = fragments.table(["group", "documents", "changed", "tokens"], rows)
+    return fragments.titled("By group", table)

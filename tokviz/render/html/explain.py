@@ -1,61 +1,73 @@
-"""An explanation as HTML fragments."""
+"""Render an `Explanation`, as fragments for the app."""
+
+from typing import Literal, NamedTuple
+
+from markupsafe import Markup
 
 from tokviz.analysis.explain.bpe import Merging, Node
 from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
-from tokviz.render.html import page
-from tokviz.render.text import explain as words
-from tokviz.render.text.labels import escape
+from tokviz.render.html import fragments
+from tokviz.render.html.templating import render
+from tokviz.render.text import explain as explain_text
 from tokviz.runtime.wording import listing
 
 _MOST_CELLS = 120
-_DEEPEST = 14
+_MOST_REWRITES = 6
+_MAX_TREE_DEPTH = 14
 
 
-def pipeline(explanation: Explanation) -> str:
-    rows = []
-    for title, steps, cells, remark in words.stations(explanation):
-        shown = remark or page.cells(cells[:_MOST_CELLS]) + " …" * (len(cells) > _MOST_CELLS)
-        if title == "normalizer" and not remark:
-            shown = _marked(explanation)
-        heading = f'<th scope="row">{title}<small>{escape(steps)}</small></th>'
-        rows.append(f"<tr>{heading}<td>{shown}</td></tr>")
-    return f'<table class="tv-trail tv-pipeline">{"".join(rows)}</table>' * bool(rows)
+class _Branch(NamedTuple):
+    """A node of a merge tree, as the template draws it."""
+
+    piece: str
+    state: Literal["", "now", "later"]
+    """Whether its merge is the latest one done, or is still to come. It is a CSS class."""
+    caption: str
+    parts: list["_Branch"]
 
 
-def verdict(reason: Reason, focus: int | None = None) -> str:
-    pieces = "".join(_box(piece, n == focus) for n, piece in enumerate(reason.pieces))
-    return (
-        f'<p class="tv-cells tv-reason">{page.cells([reason.word])} → {pieces or "nothing"}</p>'
-        f'<p class="tv-cause">{escape(reason.sentence)}</p>{page.table(*words.working(reason))}'
+def pipeline(explanation: Explanation) -> Markup:
+    """Render the text after each stage, or nothing if the tokenizer does not show its stages."""
+    return render(
+        "explain.html",
+        "pipeline",
+        rows=explain_text.pipeline_rows(explanation),
+        most_cells=_MOST_CELLS,
+        normalized=explanation.normalized,
+        rewrites=listing(explain_text.rewrites(explanation), _MOST_REWRITES),
     )
 
 
-def forest(merging: Merging, done: int) -> str:
-    """The pieces after so many merges, and the merge trees, in which later merges are faint."""
-
-    def draw(node: Node, depth: int) -> str:
-        number = merging.number(node)
-        state = "later" if number > done else "now" if number and number == done else ""
-        rank = f"<small>{number}: {words.priority(node, merging)}</small>" if node.parts else ""
-        parts = "".join(draw(part, depth + 1) for part in node.parts) if depth < _DEEPEST else ""
-        top = f'<div class="tv-node {state}">{page.spaced(node.piece)}{rank}</div>'
-        return f'<div class="tv-branch">{top}<div class="tv-forest">{parts}</div></div>'
-
-    state = page.cells([node.piece for node in merging.after(done)])
-    trees = "".join(draw(tree, 0) for tree in merging.trees)
-    return (
-        f'<p class="tv-cells tv-reason tv-state">{state}</p>'
-        f'<div class="tv-forest tv-roots" dir="ltr" tabindex="0">{trees}</div>'
+def verdict(reason: Reason, focus: int | None = None) -> Markup:
+    """Render a word, its pieces, and why the model chose them. Outline the piece at `focus`."""
+    headings, rows = explain_text.model_steps(reason)
+    return render(
+        "explain.html",
+        "verdict",
+        word=reason.word,
+        pieces=reason.pieces,
+        focus=focus,
+        sentence=reason.sentence,
+        steps_table=fragments.table(headings, rows),
     )
 
 
-def _box(piece: str, chosen: bool) -> str:
-    return f"<code{' class=chosen' * chosen} dir=ltr>{page.spaced(piece)}</code> "
+def forest(merging: Merging, done: int) -> Markup:
+    """Render the pieces after `done` merges, and the merge trees with the later merges faint."""
+    pieces = [node.piece for node in merging.after(done)]
+    trees = [_branch(tree, merging, done, depth=0) for tree in merging.trees]
+    return render("explain.html", "forest", pieces=pieces, trees=trees)
 
 
-def _marked(explanation: Explanation) -> str:
-    pairs = ((page.spaced(before), page.spaced(after)) for before, after in explanation.normalized)
-    parts = (new if old == new else f"<del>{old}</del><ins>{new}</ins>" for old, new in pairs)
-    changes = escape(listing(words.rewrites(explanation), 6))
-    return f"<code>{''.join(parts)}</code><small>{changes}</small>"
+def _branch(node: Node, merging: Merging, done: int, depth: int) -> _Branch:
+    if not node.parts:
+        return _Branch(node.piece, state="", caption="", parts=[])
+    number = merging.number(node)
+    caption = f"{number}: {explain_text.priority(node, merging)}"
+    parts = []
+    if depth < _MAX_TREE_DEPTH:
+        parts = [_branch(part, merging, done, depth + 1) for part in node.parts]
+    if number > done:
+        return _Branch(node.piece, "later", caption, parts)
+    return _Branch(node.piece, "now" if number == done else "", caption, parts)

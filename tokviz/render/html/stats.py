@@ -1,86 +1,58 @@
-"""`stats` in a terminal, as CSV and as a page."""
+"""Render `Stats`: tables for the Languages page, and the report made of them."""
 
-import csv
-import io
-from itertools import combinations
+from collections.abc import Sequence
+from itertools import combinations, islice
 
-from rich.console import Console
-from rich.text import Text
+from markupsafe import Markup
 
 from tokviz.analysis.stats.result import CELL_METRICS, Stats
-from tokviz.render.html import page
-from tokviz.render.terminal.tokens import line, plain_table, print_notices
-from tokviz.render.text import stats as tables
-from tokviz.render.text.labels import escape, spreadsheet_safe, visible
+from tokviz.render.html import fragments, page
+from tokviz.render.html.templating import render
+from tokviz.render.text import stats as stats_text
 from tokviz.render.text.stats import Grid
 
 _MOST_PAIRS = 6
 
 
-def print_stats(console: Console, stats: Stats) -> None:
-    print_notices(console, stats.notices)
-    keys = [tables.default_metric(stats), "premium" if stats.reference else "tokens"]
-    grids = [tables.by_group(stats, key) for key in keys]
-    for grid in filter(
-        lambda g: g.rows, [*grids, tables.by_condition(stats), tables.by_tokenizer(stats)]
-    ):
-        line(console, Text.assemble((f"{grid.title}. ", "bold"), (visible(grid.about), "dim")))
-        table = plain_table([], [])
-        for number, heading in enumerate(grid.headings):
-            table.add_column(
-                Text(visible(heading)), justify="right" if number else "left", overflow="fold"
-            )
-        for row in grid.rows:
-            table.add_row(
-                *(Text(visible(cell), "red" * (tables.LOSSY_MARK in cell)) for cell in row)
-            )
-        console.print(table)
-        console.line()
-    line(console, Text(f"{tables.MARKS} --json, --csv and --html have every metric.", "dim"))
-
-
-def to_csv(stats: Stats) -> str:
-    out = io.StringIO()
-    writer = csv.DictWriter(out, [*stats.rows[0]])
-    writer.writeheader()
-    writer.writerows(
-        row | {key: spreadsheet_safe(row[key]) for key in ("tokenizer", "group")}
-        for row in stats.rows
-    )
-    text = out.getvalue()
-    return text if text.isascii() else "\ufeff" + text  # A spreadsheet needs it to know UTF-8.
-
-
 def report(stats: Stats) -> str:
-    first = tables.default_metric(stats)
-    keys = [
-        key for key in dict.fromkeys([first, *CELL_METRICS]) if key != "premium" or stats.reference
+    """Return the page of `tokviz stats --html`: the main metric, the summaries, then the rest."""
+    main_metric = stats_text.default_metric(stats)
+    other_metrics = [key for key in CELL_METRICS if key != main_metric]
+    if not stats.reference:
+        other_metrics.remove("premium")
+    pairs = list(islice(combinations(stats_text.arranged(stats), 2), _MOST_PAIRS))
+    parts = [
+        fragments.notices([*stats.notices, stats_text.MARKS]),
+        _heat_table(stats, main_metric),
+        grid_html(stats_text.by_tokenizer(stats)),
+        grid_html(stats_text.by_condition(stats)),
+        grid_html(stats_text.ratios(stats, pairs)),
+        *(_heat_table(stats, key) for key in other_metrics),
     ]
-    pairs = [*combinations(tables.arranged(stats), 2)][:_MOST_PAIRS]
-    grids = [tables.by_tokenizer(stats), tables.by_condition(stats), tables.ratios(stats, pairs)]
-    maps = [heat_table(stats, key) for key in keys]
-    body = [
-        page.notices([*stats.notices, tables.MARKS]),
-        maps[0],
-        *map(grid_html, grids),
-        *maps[1:],
-    ]
-    return page.document("Cost per language", [f"<div>{part}</div>" for part in body if part])
+    return page.document("Cost per language", [render("stats.html", "blocks", parts=parts)])
 
 
-def grid_html(grid: Grid, table: str | None = None) -> str:
-    table = table or page.table(grid.headings, grid.rows)
-    return table and page.titled(grid.title, f'<p class="tv-about">{escape(grid.about)}</p>{table}')
+def heading(title: str, about: str) -> Markup:
+    """Render the title of a table or a chart, with a sentence on what it shows."""
+    return render("stats.html", "heading", title=title, about=about)
 
 
-def heat_table(stats: Stats, key: str) -> str:
-    grid = tables.by_group(stats, key)
+def grid_html(grid: Grid, shades: Sequence[Sequence[float]] = ()) -> Markup:
+    """Render a grid under its heading, or nothing if it has no rows."""
+    table = fragments.table(grid.headings, grid.rows, shades)
+    return render("stats.html", "grid", title=grid.title, about=grid.about, table=table)
+
+
+def _heat_table(stats: Stats, key: str) -> Markup:
+    """Render one metric by group and tokenizer. Each cell but a lossy one is tinted by value."""
+    grid = stats_text.by_group(stats, key)
     values = {
         (row["group"], row["tokenizer"]): row[key] or 0 for row in stats.rows if not row["lossy"]
     }
-    top = max(values.values(), default=0) or 1
-    shades = [
-        [0, *(values.get((row[0], name), 0) / top for name in grid.headings[1:])]
-        for row in grid.rows
-    ]
-    return grid_html(grid, page.table(grid.headings, grid.rows, shades))
+    highest = max(values.values(), default=0) or 1
+    tokenizers = grid.headings[1:]
+    shades = []
+    for group, *_ in grid.rows:
+        row_shades = [values.get((group, name), 0) / highest for name in tokenizers]
+        shades.append([0, *row_shades])  # The first column holds the group's name.
+    return grid_html(grid, shades)

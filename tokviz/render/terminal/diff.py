@@ -1,4 +1,4 @@
-"""A comparison in a terminal."""
+"""Print a `Diff`, for `tokviz diff` and `tokviz check`."""
 
 from collections.abc import Sequence
 
@@ -7,18 +7,21 @@ from rich.table import Table
 from rich.text import Text
 
 from tokviz.analysis.diff.result import Cause, Diff
-from tokviz.render.terminal.tokens import line, plain_table, print_notices
-from tokviz.render.text import diff as words
-from tokviz.render.text.labels import visible
+from tokviz.render.terminal.common import line, plain_table, print_notices
+from tokviz.render.text import diff as diff_text
+from tokviz.render.text.diff import StageOutput
+from tokviz.render.text.labels import shortened, visible
 
-_COLOURS = {"identical": "green", "different": "red", "no_difference_found": "yellow"}
+_VERDICT_COLOURS = {"identical": "green", "different": "red", "no_difference_found": "yellow"}
 _MOST_GROUPS = 30
+_EXAMPLE_CHARACTERS = 60
 
 
 def print_diff(console: Console, diff: Diff) -> None:
-    title, detail = words.headline(diff)
+    """Print the verdict, each cause, the changes that no text exercised, and the groups."""
+    title, detail = diff_text.headline(diff)
     line(console, Text(f"{visible(diff.old)} → {visible(diff.new)}", "dim"))
-    line(console, Text.assemble((f"{title}. ", f"bold {_COLOURS[diff.verdict]}"), detail))
+    line(console, Text.assemble((f"{title}. ", f"bold {_VERDICT_COLOURS[diff.verdict]}"), detail))
     print_notices(console, diff.notices)
     for number, cause in enumerate(diff.causes, 1):
         console.line()
@@ -26,45 +29,47 @@ def print_diff(console: Console, diff: Diff) -> None:
     if diff.unexercised:
         console.line()
         line(console, Text("Changes that no text exercised", "bold"))
-    for change in diff.unexercised:
-        stage = (f"  {words.stage_title(change.stage)}: ", "dim")
-        line(console, Text.assemble(stage, visible(change.summary)))
+        for change in diff.unexercised:
+            stage = (f"  {diff_text.stage_title(change.stage)}: ", "dim")
+            line(console, Text.assemble(stage, visible(change.summary)))
     if len(diff.groups) > 1 and diff.documents["different"]:
         console.line()
-        console.print(_groups(diff))
+        console.print(_group_table(diff))
 
 
 def _print_cause(console: Console, number: int, cause: Cause) -> None:
-    stage = (f"{number}. {words.stage_title(cause.stage)}: ", "bold")
+    stage = (f"{number}. {diff_text.stage_title(cause.stage)}: ", "bold")
     line(console, Text.assemble(stage, visible(cause.summary)))
-    witness = f"“{visible(words.shortened(cause.witness))}”" if cause.witness else "the empty text"
+    witness = f"“{visible(shortened(cause.witness))}”" if cause.witness else "the empty text"
     line(console, Text.assemble(("   witness     ", "dim"), witness))
-    for trail in words.trails(cause):
-        if trail.differs or trail.title == "ids":
-            for side, cells in (("old", trail.old), ("new", trail.new)):
-                label = f"   {trail.title if side == 'old' else '':<11} {side} "
-                line(console, Text.assemble((label, "dim"), _joined(trail.title, cells)))
+    for output in diff_text.stage_outputs(cause):
+        if output.differs or output.title == "ids":
+            _print_output(console, output)
     if cause.documents:
-        line(console, Text(f"   {words.reach(cause)}"))
+        line(console, Text(f"   {diff_text.corpus_impact(cause)}"))
     for example in cause.examples:
         place = f"   {visible(example.file)}:{example.line}"
         counts = f" {example.old_tokens:,} → {example.new_tokens:,} "
-        line(console, Text.assemble((place, "cyan"), (counts, "dim"), visible(example.text[:60])))
+        start = visible(example.text[:_EXAMPLE_CHARACTERS])
+        line(console, Text.assemble((place, "cyan"), (counts, "dim"), start))
 
 
-def _joined(title: str, cells: Sequence[str]) -> str:
-    marks = ("", "") if title in ("ids", "pieces") else ("“", "”")
-    return " ".join(visible(cell).join(marks) for cell in cells) or "nothing"
+def _print_output(console: Console, output: StageOutput) -> None:
+    quote = output.title not in ("ids", "pieces")
+    old, new = _join_cells(output.old, quote), _join_cells(output.new, quote)
+    line(console, Text.assemble((f"   {output.title:<11} old ", "dim"), old))
+    line(console, Text.assemble((f"   {'':<11} new ", "dim"), new))
 
 
-def _groups(diff: Diff) -> Table:
-    table = plain_table(["group"], ["documents", "changed", "tokens"])
-    groups = sorted(diff.groups, key=lambda group: -group.different)
-    for group in groups[:_MOST_GROUPS]:
-        tokens = words.token_change(group.old_tokens, group.new_tokens)
-        table.add_row(
-            *map(Text, [visible(group.group), f"{group.total:,}", f"{group.different:,}", tokens])
-        )
-    if len(groups) > _MOST_GROUPS:
-        table.add_row(f"… {len(groups) - _MOST_GROUPS:,} more; --json lists all")
+def _join_cells(cells: Sequence[str], quote: bool) -> str:
+    shown = [f"“{visible(cell)}”" if quote else visible(cell) for cell in cells]
+    return " ".join(shown) or "nothing"
+
+
+def _group_table(diff: Diff) -> Table:
+    table = plain_table(left=["group"], right=["documents", "changed", "tokens"])
+    for row in diff_text.group_rows(diff, _MOST_GROUPS):
+        table.add_row(*(Text(visible(cell)) for cell in row))
+    if len(diff.groups) > _MOST_GROUPS:
+        table.add_row(f"… {len(diff.groups) - _MOST_GROUPS:,} more; --json lists all")
     return table

@@ -1,4 +1,4 @@
-"""An explanation in a terminal."""
+"""Print an `Explanation`, for `tokviz show --explain`."""
 
 from rich.console import Console
 from rich.text import Text
@@ -6,48 +6,72 @@ from rich.tree import Tree
 
 from tokviz.analysis.explain.bpe import Merging, Node
 from tokviz.analysis.explain.explanation import Explanation
-from tokviz.render.terminal.tokens import line, plain_table, print_notices
-from tokviz.render.text import explain as words
+from tokviz.analysis.explain.reasons import Reason
+from tokviz.render.terminal.common import line, plain_table, print_notices
+from tokviz.render.text import explain as explain_text
+from tokviz.render.text.explain import PipelineRow
 from tokviz.render.text.labels import visible
 from tokviz.runtime.wording import listing
 
+_TITLE_WIDTH = 13
 _MOST_CELLS = 100
+_CELL_CHARACTERS = 400
+_MOST_REWRITES = 8
 _MOST_WORDS = 40
-_DEEPEST = 12
+_MAX_TREE_DEPTH = 12
 
 
 def print_explanation(console: Console, explanation: Explanation) -> None:
-    print_notices(console, [*filter(None, [explanation.note])])
-    for title, steps, cells, remark in words.stations(explanation):
-        shown = " ".join(f"“{visible(cell[:400])}”" for cell in cells[:_MOST_CELLS])
-        shown = remark or shown + " …" * (len(cells) > _MOST_CELLS)
-        line(console, Text.assemble((f"{title:<13}", "bold"), shown, (f"  {steps}", "dim")))
-        if title == "normalizer" and not remark:
-            line(console, Text(" " * 13 + listing(words.rewrites(explanation), 8), "yellow"))
-    reasons = [*{reason.word: reason for reason in explanation.reasons}.values()]
+    """Print the text after each stage, and then why each distinct word got its pieces."""
+    if explanation.note:
+        print_notices(console, [explanation.note])
+    _print_pipeline(console, explanation)
+    reason_by_word = {reason.word: reason for reason in explanation.reasons}
+    reasons = list(reason_by_word.values())
     for reason in reasons[:_MOST_WORDS]:
         console.line()
-        line(
-            console, Text.assemble((f"“{visible(reason.word)}” ", "bold"), visible(reason.sentence))
-        )
-        headings, rows = words.working(reason)
-        if isinstance(merging := reason.detail, Merging) and merging.steps:
-            for tree in merging.trees:
-                console.print(_tree(tree, merging, 0))
-        elif rows:
-            table = plain_table(headings, [])
-            for row in rows:
-                table.add_row(*(Text(visible(cell)) for cell in row))
-            console.print(table)
+        _print_reason(console, reason)
     if len(reasons) > _MOST_WORDS:
         line(console, Text(f"… {len(reasons) - _MOST_WORDS:,} more; --json lists all.", "dim"))
 
 
-def _tree(node: Node, merging: Merging, depth: int) -> Tree:
+def _print_pipeline(console: Console, explanation: Explanation) -> None:
+    for row in explain_text.pipeline_rows(explanation):
+        title = (row.title.ljust(_TITLE_WIDTH), "bold")
+        output = row.remark or _quoted_cells(row)
+        line(console, Text.assemble(title, output, (f"  {row.steps}", "dim")))
+        if row.title == "normalizer" and not row.remark:
+            rewrites = listing(explain_text.rewrites(explanation), _MOST_REWRITES)
+            line(console, Text(" " * _TITLE_WIDTH + rewrites, "yellow"))
+
+
+def _quoted_cells(row: PipelineRow) -> str:
+    shown = [f"“{visible(cell[:_CELL_CHARACTERS])}”" for cell in row.cells[:_MOST_CELLS]]
+    if len(row.cells) > _MOST_CELLS:
+        shown.append("…")
+    return " ".join(shown)
+
+
+def _print_reason(console: Console, reason: Reason) -> None:
+    word = (f"“{visible(reason.word)}” ", "bold")
+    line(console, Text.assemble(word, visible(reason.sentence)))
+    headings, rows = explain_text.model_steps(reason)
+    if isinstance(reason.detail, Merging) and reason.detail.steps:
+        for node in reason.detail.trees:
+            console.print(_merge_tree(node, reason.detail, depth=0))
+    elif rows:
+        table = plain_table(left=headings)
+        for row in rows:
+            table.add_row(*(Text(visible(cell)) for cell in row))
+        console.print(table)
+
+
+def _merge_tree(node: Node, merging: Merging, depth: int) -> Tree:
     label = Text(visible(node.piece))
     if node.parts:
-        label.append(f"  step {merging.number(node)}, {words.priority(node, merging)}", "dim")
+        priority = explain_text.priority(node, merging)
+        label.append(f"  step {merging.number(node)}, {priority}", "dim")
     tree = Tree(label, guide_style="dim")
-    if depth < _DEEPEST:
-        tree.children = [_tree(part, merging, depth + 1) for part in node.parts]
+    if depth < _MAX_TREE_DEPTH:
+        tree.children = [_merge_tree(part, merging, depth + 1) for part in node.parts]
     return tree

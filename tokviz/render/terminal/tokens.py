@@ -12,6 +12,7 @@ from rich.text import Text
 from tokviz.analysis.diff.disagreements import Comparison
 from tokviz.analysis.explain.surprisal import Surprisal
 from tokviz.model.tokenization import Tokenization
+from tokviz.render.terminal.common import line, plain_table, print_notices
 from tokviz.render.text.labels import piece_label, piece_statuses, round_trip_detail, visible
 from tokviz.runtime.wording import counted
 
@@ -77,24 +78,6 @@ def print_comparison(console: Console, comparison: Comparison, text: str) -> Non
     line(console, Text(f"{comparison.summary}{where}", "bold"))
 
 
-def line(console: Console, text: Text) -> None:
-    console.print(text, soft_wrap=True)
-
-
-def print_notices(console: Console, notices: Sequence[str]) -> None:
-    for notice in notices:
-        line(console, Text(f"Note: {visible(notice)}", "yellow"))
-
-
-def plain_table(texts: Sequence[str], figures: Sequence[str]) -> Table:
-    table = Table(box=None, header_style="dim", pad_edge=False)
-    for heading in texts:
-        table.add_column(heading, overflow="fold")
-    for heading in figures:
-        table.add_column(heading, justify="right", overflow="fold")
-    return table
-
-
 def _stream(result: Tokenization) -> Iterator[Segment]:
     """The pieces in order, with the text that no token holds in between."""
     spans, data = result.spans, result.text.encode()
@@ -119,7 +102,7 @@ def _stream(result: Tokenization) -> Iterator[Segment]:
 
 
 def _table(result: Tokenization) -> Table:
-    table = Table(box=None, header_style="dim", pad_edge=False)
+    table = plain_table()
     table.add_column("id", justify="right", no_wrap=True)
     for heading in ("piece", "bytes", "span", "status"):
         table.add_column(heading, overflow="fold")

@@ -1,21 +1,34 @@
-"""A comparison in words, for the terminal and for HTML alike."""
+"""Put a `Diff` into words, for the terminal and for HTML alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokviz.analysis.diff.result import Cause, Diff, WitnessOutput
+from tokviz.render.text.labels import shortened
 from tokviz.runtime.wording import counted, listing
 
-MOST_CELLS = 40
+_MOST_STAGES = 8
+_MOST_CELLS = 40
+_CELLS_BEFORE_DIFFERENCE = 5
+
+_OUTPUT_STAGES = {
+    "normalized": ("normalizer",),
+    "words": ("added_tokens", "pre_tokenizer"),
+    "pieces": ("model", "post_processor"),
+    "ids": ("ids",),
+    "decoded": ("decoder",),
+}
+"""The title of each output that is shown for a witness, and the stages that produce it."""
 
 
-class Trail(NamedTuple):
-    """A witness after one stage, in the old tokenizer and the new."""
+class StageOutput(NamedTuple):
+    """What the old tokenizer and the new have made of a witness at one point of the pipeline."""
 
     title: str
     old: Sequence[str]
     new: Sequence[str]
     blamed: bool
+    """Whether the cause lies in a stage that produces this output."""
 
     @property
     def differs(self) -> bool:
@@ -23,7 +36,7 @@ class Trail(NamedTuple):
 
 
 def headline(diff: Diff) -> tuple[str, str]:
-    """The verdict, and what it rests on."""
+    """Return the verdict's title, and the sentences that say what it rests on."""
     documents, tokens = diff.documents, diff.tokens
     total = counted(documents["total"], "document")
     if diff.verdict == "identical":
@@ -32,64 +45,110 @@ def headline(diff: Diff) -> tuple[str, str]:
         same = f"The results agree on {total}" if diff.groups else "No text that was tried differs"
         changed = "the definitions differ" if diff.changes else "nothing is proven"
         return "No difference found", f"{same}, but {changed}."
-    stages = listing([*dict.fromkeys(stage_title(cause.stage) for cause in diff.causes)], 8)
-    parts = [f"{counted(len(diff.causes), 'cause')}: {stages}."]
+    sentences = [_overview(diff)]
     if diff.groups:
-        parts.append(f"{documents['different']:,} of {total} changed.")
-        parts.append(f"Tokens: {token_change(tokens['old'], tokens['new'])}.")
-    if alike := diff.similarity:
-        parts[0] = (
-            f"Unrelated tokenizers: {alike.vocabulary_overlap:.0%} vocabulary overlap by bytes, "
-            f"and {alike.boundary_agreement:.0%} boundary agreement on the sample texts."
+        sentences.append(f"{documents['different']:,} of {total} changed.")
+        sentences.append(f"Tokens: {_token_change(tokens['old'], tokens['new'])}.")
+    return "Different", " ".join(sentences)
+
+
+def _overview(diff: Diff) -> str:
+    """Name the stages that hold causes, or say how little two unrelated tokenizers share."""
+    if diff.similarity:
+        overlap, agreement = diff.similarity.vocabulary_overlap, diff.similarity.boundary_agreement
+        return (
+            f"Unrelated tokenizers: {overlap:.0%} vocabulary overlap by bytes, "
+            f"and {agreement:.0%} boundary agreement on the sample texts."
         )
-    return "Different", " ".join(parts)
+    stages = list(dict.fromkeys(stage_title(cause.stage) for cause in diff.causes))
+    return f"{counted(len(diff.causes), 'cause')}: {listing(stages, _MOST_STAGES)}."
 
 
-def token_change(old: int, new: int) -> str:
+def _token_change(old: int, new: int) -> str:
+    """Describe the change of a token count.
+
+    >>> _token_change(1000, 1025)
+    '1,000 → 1,025 (+25, +2.50%)'
+    """
     share = f", {(new - old) / old:+.2%}" if old and old != new else ""
     return f"{old:,} → {new:,} ({new - old:+,}{share})"
 
 
 def stage_title(stage: str | None) -> str:
-    return {"added_tokens": "added tokens", None: "other"}.get(stage) or str(stage).replace(
-        "_", "-"
-    )
+    """Return a stage's name as users read it."""
+    if stage is None:
+        return "other"
+    if stage == "added_tokens":
+        return "added tokens"
+    return stage.replace("_", "-")
 
 
-def reach(cause: Cause) -> str:
-    """Empty without a corpus."""
-    where = f"In {counted(cause.documents, 'document')}, with {cause.token_change:+,} tokens."
-    return where if cause.documents else ""
+def corpus_impact(cause: Cause) -> str:
+    """Say how many documents a cause changes. Without a corpus, return an empty string."""
+    if not cause.documents:
+        return ""
+    return f"In {counted(cause.documents, 'document')}, with {cause.token_change:+,} tokens."
 
 
-def trails(cause: Cause) -> Iterator[Trail]:
-    """Of a long witness, only the part from shortly before the first difference."""
-    rows = zip(_cells(cause.old), _cells(cause.new), strict=True)
-    for (title, stages, old), (_, _, new) in rows:
-        if old is None or new is None:
-            continue
-        same = next((n for n, cell in enumerate(old) if new[n : n + 1] != [cell]), len(old))
-        start = max(0, same - 5) if max(len(old), len(new)) > MOST_CELLS else 0
-        yield Trail(title, _window(old, start), _window(new, start), cause.stage in stages)
-
-
-def _cells(side: WitnessOutput) -> list[tuple[str, tuple[str, ...], list[str] | None]]:
-    stages = side.pre_tokenized
-    words = [word.data.decode(errors="replace") for word in stages.words] if stages else None
+def group_rows(diff: Diff, most: int) -> list[list[str]]:
+    """Return the name, documents, changed documents and tokens of the most changed groups."""
+    groups = sorted(diff.groups, key=lambda group: group.different, reverse=True)
     return [
-        ("normalized", ("normalizer",), [stages.normalized] if stages else None),
-        ("words", ("added_tokens", "pre_tokenizer"), words),
-        ("pieces", ("model", "post_processor"), side.pieces),
-        ("ids", ("ids",), [*map(str, side.ids)]),
-        ("decoded", ("decoder",), [side.decoded]),
+        [
+            group.group,
+            f"{group.total:,}",
+            f"{group.different:,}",
+            _token_change(group.old_tokens, group.new_tokens),
+        ]
+        for group in groups[:most]
     ]
 
 
+def stage_outputs(cause: Cause) -> list[StageOutput]:
+    """Follow a cause's witness through both pipelines, as far as both are known.
+
+    A long output is cut to a window that starts shortly before the first difference.
+    """
+    old_outputs, new_outputs = _known_outputs(cause.old), _known_outputs(cause.new)
+    outputs = []
+    for title, stages in _OUTPUT_STAGES.items():
+        if title not in old_outputs or title not in new_outputs:
+            continue
+        old, new = old_outputs[title], new_outputs[title]
+        start = 0
+        if max(len(old), len(new)) > _MOST_CELLS:
+            start = max(0, _common_prefix_length(old, new) - _CELLS_BEFORE_DIFFERENCE)
+        blamed = cause.stage in stages
+        outputs.append(StageOutput(title, _window(old, start), _window(new, start), blamed))
+    return outputs
+
+
+def _known_outputs(side: WitnessOutput) -> dict[str, list[str]]:
+    """Return the cells of each output that this side has, by its title in `_OUTPUT_STAGES`."""
+    outputs = {"ids": [str(id) for id in side.ids], "decoded": [side.decoded]}
+    if side.pre_tokenized:
+        pre_tokens = side.pre_tokenized.words
+        outputs["normalized"] = [side.pre_tokenized.normalized]
+        outputs["words"] = [pre_token.data.decode(errors="replace") for pre_token in pre_tokens]
+    pieces = side.pieces
+    if pieces is not None:
+        outputs["pieces"] = pieces
+    return outputs
+
+
+def _common_prefix_length(old: Sequence[str], new: Sequence[str]) -> int:
+    for position, (old_cell, new_cell) in enumerate(zip(old, new, strict=False)):
+        if old_cell != new_cell:
+            return position
+    return min(len(old), len(new))
+
+
 def _window(cells: list[str], start: int) -> list[str]:
-    shown = [shortened(cell) for cell in cells[start : start + MOST_CELLS]]
-    rest = len(cells) - start - len(shown)
-    return [f"({start:,} before)"] * bool(start) + shown + [f"({rest:,} more)"] * (rest > 0)
-
-
-def shortened(text: str, most: int = 160) -> str:
-    return text if len(text) <= most else f"{text[: most - 20]}… ({len(text):,} characters)"
+    """Return the cells from `start` on that fit, with a count of those left out at each end."""
+    shown = [shortened(cell) for cell in cells[start : start + _MOST_CELLS]]
+    after = len(cells) - start - len(shown)
+    if start:
+        shown.insert(0, f"({start:,} before)")
+    if after > 0:
+        shown.append(f"({after:,} more)")
+    return shown

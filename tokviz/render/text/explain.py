@@ -1,6 +1,6 @@
-"""An explanation in words, for the terminal and for HTML alike."""
+"""Put an `Explanation` into words, for the terminal and for HTML alike."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokviz.analysis.explain.bpe import Merging, Node
@@ -9,57 +9,72 @@ from tokviz.analysis.explain.reasons import Reason
 from tokviz.analysis.explain.unigram import Choices
 from tokviz.analysis.explain.wordpiece import Matching
 
+_MOST_CODE_POINTS = 8
 
-class Station(NamedTuple):
+
+class PipelineRow(NamedTuple):
+    """One stage of the pipeline, and what it made of the text."""
+
     title: str
     steps: str
+    """The types of the stage's steps, such as "NFKC, Lowercase"."""
     cells: Sequence[str]
     remark: str = ""
-    """In place of the cells."""
+    """Shown in place of the cells, for a stage that did nothing."""
 
 
-def stations(own: Explanation) -> Iterator[Station]:
-    def station(title: str, stage: str, cells: Sequence[str], remark: str = "") -> Station:
-        return Station(title, ", ".join(own.steps[stage]), cells, remark)
-
-    if not own.steps:
-        return
-    unchanged = all(part.before == part.after for part in own.normalized)
-    normalized = "".join(part.after for part in own.normalized)
-    yield station("added tokens", "added_tokens", own.added, "" if own.added else "none matched")
-    yield station("normalizer", "normalizer", [normalized], "unchanged" * unchanged)
-    yield station("pre-tokens", "pre_tokenizer", own.words)
-    yield station("model", "model", own.pieces)
-    same = own.finished == own.pieces
-    yield station("template", "post_processor", own.finished, "nothing added or cut" * same)
-    yield station("decoder", "decoder", [own.decoded])
+def pipeline_rows(explanation: Explanation) -> list[PipelineRow]:
+    """Return a row for each stage, or none if the tokenizer does not show its stages."""
+    if not explanation.steps:
+        return []
+    steps = {stage: ", ".join(types) for stage, types in explanation.steps.items()}
+    normalized = "".join(part.after for part in explanation.normalized)
+    unchanged = all(part.before == part.after for part in explanation.normalized)
+    added_remark = "" if explanation.added else "none matched"
+    normalizer_remark = "unchanged" if unchanged else ""
+    template_remark = "nothing added or cut" if explanation.finished == explanation.pieces else ""
+    return [
+        PipelineRow("added tokens", steps["added_tokens"], explanation.added, added_remark),
+        PipelineRow("normalizer", steps["normalizer"], [normalized], normalizer_remark),
+        PipelineRow("pre-tokens", steps["pre_tokenizer"], explanation.words),
+        PipelineRow("model", steps["model"], explanation.pieces),
+        PipelineRow("template", steps["post_processor"], explanation.finished, template_remark),
+        PipelineRow("decoder", steps["decoder"], [explanation.decoded]),
+    ]
 
 
 def rewrites(explanation: Explanation) -> list[str]:
-    """Each distinct change, by code point."""
+    """Describe each distinct change that the normalizer made, as in "U+0041 → U+0061"."""
+    changes = dict.fromkeys(part for part in explanation.normalized if part.before != part.after)
+    return [f"{_code_points(before)} → {_code_points(after)}" for before, after in changes]
 
-    def points(text: str) -> str:
-        return " ".join(f"U+{ord(c):04X}" for c in text[:8]) + " …" * (len(text) > 8) or "nothing"
 
-    changed = (part for part in explanation.normalized if part.before != part.after)
-    return [f"{points(before)} → {points(after)}" for before, after in dict.fromkeys(changed)]
+def _code_points(text: str) -> str:
+    if not text:
+        return "nothing"
+    shown = " ".join(f"U+{ord(character):04X}" for character in text[:_MOST_CODE_POINTS])
+    return f"{shown} …" if len(text) > _MOST_CODE_POINTS else shown
 
 
 def priority(node: Node, merging: Merging) -> str:
+    """Describe what gave a merge its turn, as in "rank 1,204" or "score -3.25"."""
     digits = 0 if node.priority == int(node.priority) else 2
     return f"{merging.measure} {node.priority:,.{digits}f}"
 
 
-def working(reason: Reason) -> tuple[list[str], list[list[str]]]:
-    """The headings and the rows of a table of the model's steps. Merges are drawn as trees."""
+def model_steps(reason: Reason) -> tuple[list[str], list[list[str]]]:
+    """Return the headings and rows of a table of what a Unigram or WordPiece model tried.
+
+    Both are empty for other models. BPE's merges are drawn as trees instead.
+    """
+    rows = []
     match reason.detail:
-        case Choices(options):
-            return ["segmentation", "score", "its pieces' scores"], [
-                [" ".join(o.parts), f"{o.score:.2f}", " ".join(f"{s:.1f}" for s in o.scores)]
-                for o in options
-            ]
+        case Choices(segmentations):
+            for segmentation in segmentations:
+                scores = " ".join(f"{score:.1f}" for score in segmentation.scores)
+                rows.append([" ".join(segmentation.parts), f"{segmentation.score:.2f}", scores])
+            return ["segmentation", "score", "its pieces' scores"], rows
         case Matching(steps):
-            return ["rest of the word", "longest piece", "longer ones that it lacks"], [
-                [step.rest, step.piece or "none", str(step.misses)] for step in steps
-            ]
+            rows = [[step.rest, step.piece or "none", str(step.misses)] for step in steps]
+            return ["rest of the word", "longest piece", "longer ones that it lacks"], rows
     return [], []

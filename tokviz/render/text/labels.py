@@ -1,6 +1,5 @@
 """Words and stand-ins that every presentation shares."""
 
-import html
 import re
 import unicodedata
 
@@ -40,6 +39,8 @@ _NAMELESS = {"Cc": "control character", "Co": "private use"}
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _STEERING = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
+_LONGEST_WHOLE = 160
+_SHORTENED_LENGTH = 140
 
 
 def character_name(character: str) -> str:
@@ -64,9 +65,15 @@ def visible(text: str) -> str:
     return "".join(f"⟨{name}⟩" if (name := stand_in(c)) else c for c in text)
 
 
-def escape(text: str) -> str:
-    """`visible`, for HTML."""
-    return html.escape(visible(text))
+def show_spaces(text: str) -> str:
+    return text.replace(" ", "␣")
+
+
+def shortened(text: str) -> str:
+    """Return a short text as it is, and a long one as its start and its length."""
+    if len(text) <= _LONGEST_WHOLE:
+        return text
+    return f"{text[:_SHORTENED_LENGTH]}… ({len(text):,} characters)"
 
 
 def spreadsheet_safe(cell: str) -> str:

@@ -10,11 +10,11 @@ from tokviz.analysis.stats.stats import stats
 from tokviz.corpus.reading import Progress
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.render.charts import stats as stats_charts
-from tokviz.render.html import page
+from tokviz.render.csv_output import stats_csv
+from tokviz.render.html import fragments
 from tokviz.render.html import stats as stats_html
 from tokviz.render.json_output import to_json
 from tokviz.render.text import stats as tables
-from tokviz.render.text.labels import escape
 from tokviz.ui.pages.inspect import page as inspect_page
 from tokviz.ui.state import jobs
 from tokviz.ui.state.corpora import SAMPLES
@@ -55,13 +55,13 @@ def draw(tokenizer_list: TokenizerList, handles: dict[str, TokenizerHandle]) -> 
             )
     on_cards = {f"{handle.name}: {notice}" for handle in own for notice in handle.info.notices}
     if notices := [notice for notice in result.notices if notice not in on_cards]:
-        st.html(page.notices(notices))
+        st.html(fragments.notices(notices))
     _heat_map(result, metric, handles)
     st.html(stats_html.grid_html(tables.by_tokenizer(result)))
     _charts(result)
     _ratios(result)
     with st.container(horizontal=True):
-        download("CSV", partial(stats_html.to_csv, result), "stats.csv", "Every metric.")
+        download("CSV", partial(stats_csv, result), "stats.csv", "Every metric.")
         download("JSON", lambda: to_json(result.to_dict()), "stats.json", "As from --json.")
         download("Report", partial(stats_html.report, result), "stats.html", "Works offline.")
 
@@ -88,7 +88,7 @@ def _heat_map(result: Stats, metric: str, handles: dict[str, TokenizerHandle]) -
 
     grid = tables.by_group(result, metric)
     about = f"{grid.about} Click a cell to inspect its costliest sentences. {tables.MARKS}"
-    st.html(page.titled(grid.title, f'<p class="tv-about">{escape(about)}</p>'))
+    st.html(stats_html.heading(grid.title, about))
     chart, height = stats_charts.heat_map(result, metric), 40 + 26 * len(grid.rows)
     st.altair_chart(
         chart,

@@ -8,7 +8,7 @@ from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS
 from tokviz.loading.spec import TokenizerSpec
-from tokviz.render.text.labels import escape
+from tokviz.render.html import app as app_html
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.widgets.common import lasting, message
@@ -16,7 +16,7 @@ from tokviz.ui.widgets.common import lasting, message
 
 def draw(tokenizer_list: TokenizerList, key: str, handle: TokenizerHandle) -> ChosenTokenizer:
     info = handle.info
-    st.html(f"<strong>{escape(handle.name)}</strong>")
+    st.html(app_html.bold(handle.name))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         bos = st.checkbox("Add BOS", disabled=info.bos is None, **lasting(f"bos-{key}"))
         eos = st.checkbox("Add EOS", disabled=info.eos is None, **lasting(f"eos-{key}"))

@@ -10,21 +10,15 @@ from typing import Literal, TypedDict, TypeVar
 
 import streamlit as st
 
-from tokviz.render.text.labels import escape
+from tokviz.render.html import app as app_html
 
 ASSETS = Path(__file__).parent.parent / "assets"
 
 T = TypeVar("T")
-Tone = Literal["error", "note"]
 
 
-def message(text: str, tone: Tone = "error") -> None:
-    st.html(message_html(text, tone))
-
-
-def message_html(text: str, tone: Tone) -> str:
-    role = "alert" if tone == "error" else "note"
-    return f'<p class="tokviz-{tone}" role="{role}">{escape(text)}</p>'
+def message(text: str, tone: app_html.Tone = "error") -> None:
+    st.html(app_html.message(text, tone))
 
 
 def per_session(key: str, create: Callable[[], T]) -> T:

@@ -12,7 +12,7 @@ from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.render.html import explain as explain_html
-from tokviz.render.html import page
+from tokviz.render.html import fragments
 from tokviz.runtime import workers
 from tokviz.ui.state import jobs
 from tokviz.ui.widgets.common import message
@@ -45,7 +45,7 @@ def _dialog(handle: TokenizerHandle, job: Callable[[], Explanation]) -> None:
     for reason in explanation.reasons:
         draw_reason(reason, explanation.focus)
     if pipeline := explain_html.pipeline(explanation):
-        st.html(page.titled(f"The pipeline of {handle.name}", pipeline))
+        st.html(fragments.titled(f"The pipeline of {handle.name}", pipeline))
 
 
 def draw_reason(reason: Reason, focus: int | None = None, key: str = "") -> None:

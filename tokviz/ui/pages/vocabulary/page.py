@@ -11,8 +11,10 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.render import tables
 from tokviz.render.charts import tokenizers as charts
+from tokviz.render.html import app as app_html
+from tokviz.render.html import fragments
 from tokviz.render.html import lint as lint_html
-from tokviz.render.html import page
+from tokviz.render.text.lint import tally
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.pages.inspect import page as inspect_page
@@ -83,15 +85,17 @@ def _together(frames: dict[str, pd.DataFrame]) -> None:
             ]
             for name, own in shared
         ]
-        grid = page.table(["share of the pieces of", *(f"also in {name}" for name in frames)], rows)
-        st.html(page.titled("Overlap by bytes", grid))
+        grid = fragments.table(
+            ["share of the pieces of", *(f"also in {name}" for name in frames)], rows
+        )
+        st.html(fragments.titled("Overlap by bytes", grid))
 
 
 def _lint(name: str, handle: TokenizerHandle) -> None:
     result = jobs.kept("lint", handle, "Checking…", lambda _: lint(handle))
     if result is None:
         return
-    st.html(f"<strong>{lint_html.tally(result)}</strong>")
+    st.html(app_html.bold(tally(result)))
     for number, finding in enumerate(result.findings):
         with st.container(border=True, horizontal=True, wrap=False):
             st.html(lint_html.finding_html(finding))

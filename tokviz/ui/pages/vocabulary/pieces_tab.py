@@ -12,7 +12,7 @@ from tokviz.analysis.vocabulary.catalogue import MODES, Query, search
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.render import tables
-from tokviz.render.html import page
+from tokviz.render.html import fragments
 from tokviz.render.text.labels import character_name
 from tokviz.runtime import workers
 from tokviz.ui.pages.inspect import page as inspect_page
@@ -72,7 +72,7 @@ def _query(frame: pd.DataFrame) -> Query:
 def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
     id, data = int(row["id"]), bytes.fromhex(row["bytes"])
     text = next(iter(texts_containing(data)), "") if data else row["piece"]
-    st.html(page.title(f"{row['piece']}  (id {id}, {row['status']})"))
+    st.html(fragments.title(f"{row['piece']}  (id {id}, {row['status']})"))
     job = partial(explain, handle, text, specials=False)
     explanation = run_isolated(job, [handle], workers.LOADING_SIZE)
     makers = [reason for reason in explanation.reasons if row["piece"] in reason.pieces]
@@ -82,7 +82,7 @@ def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
         why.draw_reason(reason, key=str(number))
     odd = [c for c in dict.fromkeys(text) if not (c.isascii() and c.isalnum())][:_MOST_CHARACTERS]
     headings = ["character" if text == row["text"] else "as in", "code point", "name"]
-    if names := page.table(headings, [(c, f"U+{ord(c):04X}", character_name(c)) for c in odd]):
+    if names := fragments.table(headings, [(c, f"U+{ord(c):04X}", character_name(c)) for c in odd]):
         st.html(names)
     inspect_page.open_button(text, [name], "piece-inspect")
     if weights := weights_picker.picked(handle, READ_WEIGHTS):

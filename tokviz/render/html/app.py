@@ -1,0 +1,69 @@
+"""Fragments that only the app shows: its style sheet, messages and the sidebar's cards."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from markupsafe import Markup
+
+from tokviz.loading.chosen import ChosenTokenizer
+from tokviz.model.backend import TokenizerInfo
+from tokviz.render.html import fragments
+from tokviz.render.html.templating import render
+from tokviz.render.text.labels import file_size
+
+Tone = Literal["error", "note"]
+
+
+def stylesheet(file: Path) -> Markup:
+    """Render one style element, with the app's CSS file and the CSS of the shared fragments."""
+    css = file.read_text(encoding="utf-8") + fragments.style()
+    return render("app.html", "stylesheet", css=css)
+
+
+def bold(text: str) -> Markup:
+    return render("app.html", "bold", text=text)
+
+
+def message(text: str, tone: Tone) -> Markup:
+    return render("app.html", "message", text=text, tone=tone)
+
+
+def cards(choices: Iterable[ChosenTokenizer]) -> Markup:
+    """Render a card for each tokenizer, with what it is and the options chosen for it."""
+    return Markup().join(_card(choice) for choice in choices)
+
+
+def _card(choice: ChosenTokenizer) -> Markup:
+    handle = choice.handle
+    return render(
+        "app.html",
+        "card",
+        name=handle.name,
+        info=handle.info,
+        roles=_roles(handle.info),
+        file=handle.file,
+        file_size=file_size(handle.size) if handle.file else None,
+        options=_options(choice),
+    )
+
+
+def _roles(info: TokenizerInfo) -> list[str]:
+    ids = {"BOS": info.bos, "EOS": info.eos, "padding": info.pad}
+    roles = [f"{role} {id}" for role, id in ids.items() if id is not None]
+    if info.chat_template:
+        roles.append("chat template")
+    return roles
+
+
+def _options(choice: ChosenTokenizer) -> list[str]:
+    options = []
+    if choice.bos:
+        options.append("BOS")
+    if choice.eos:
+        options.append("EOS")
+    if choice.preprocess:
+        options.append(choice.preprocess)
+    if choice.max_len:
+        options.append(f"at most {choice.max_len:,} tokens")
+    return options

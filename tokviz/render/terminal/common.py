@@ -1,0 +1,32 @@
+"""Lines, notices and tables, which every command's output uses.
+
+Text from users reaches rich only as `Text`, since rich reads a plain string as markup.
+"""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tokviz.render.text.labels import visible
+
+
+def line(console: Console, text: Text) -> None:
+    """Print a line and leave its wrapping to the terminal, so that it can be copied whole."""
+    console.print(text, soft_wrap=True)
+
+
+def print_notices(console: Console, notices: Sequence[str]) -> None:
+    for notice in notices:
+        line(console, Text(f"Note: {visible(notice)}", "yellow"))
+
+
+def plain_table(left: Sequence[str] = (), right: Sequence[str] = ()) -> Table:
+    """Start a table without borders, from the headings of its left- and right-aligned columns."""
+    table = Table(box=None, header_style="dim", pad_edge=False)
+    for heading in left:
+        table.add_column(Text(visible(heading)), overflow="fold")
+    for heading in right:
+        table.add_column(Text(visible(heading)), justify="right", overflow="fold")
+    return table

@@ -1,0 +1,22 @@
+"""Print a `Lint`, for `tokviz lint`."""
+
+from rich.console import Console
+from rich.text import Text
+
+from tokviz.analysis.lint.finding import Lint
+from tokviz.render.terminal.common import line, print_notices
+from tokviz.render.text import lint as lint_text
+from tokviz.render.text.labels import visible
+
+_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
+
+
+def print_lint(console: Console, lint: Lint) -> None:
+    line(console, Text.assemble((f"{visible(lint.name)}: ", "bold"), lint_text.tally(lint)))
+    print_notices(console, lint.notices)
+    for finding in lint.findings:
+        console.line()
+        label = (f"{finding.severity} {finding.code}: ", _SEVERITY_STYLES[finding.severity])
+        line(console, Text.assemble(label, visible(finding.message)))
+        for term, value in lint_text.facts(finding):
+            line(console, Text.assemble((f"  {term:<12}", "dim"), visible(value)))
