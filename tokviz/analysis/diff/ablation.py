@@ -1,125 +1,184 @@
-"""Find which changes make texts differ, by making them one at a time."""
+"""Find the changes that explain a difference, by ablation.
 
-from collections.abc import Callable, Collection, Hashable, Sequence
-from functools import lru_cache
+A change explains a text if applying it alone to the old tokenizer gives the new one's output.
+
+`demo:regressed` is `demo:bpe` with four changes, and the two differ on " the":
+
+>>> from tokviz import load
+>>> from tokviz.analysis.diff.pair import pair_of
+>>> pair = pair_of(load("demo:bpe")._handle, load("demo:regressed")._handle)
+>>> [[piece.spelling for piece in side.pieces(" the")] for side in (pair.old, pair.new)]
+[['Ġthe'], ['Ġth', 'e']]
+
+Apply each change alone. Only the lost merge Ġth + e gives the new output:
+
+>>> wanted = pair.new.outputs([" the"], Aspect.PIECES)
+>>> for change in pair.changes:
+...     print(change.key, pair.patched.outputs([change], [" the"], Aspect.PIECES) == wanted)
+added_tokens.flags False
+normalizer.step_added False
+pre_tokenizer.pattern False
+merges.removed True
+
+`find_causes` does this for many texts at once, and shrinks a text of each cause to its witness:
+
+>>> ablation = Ablation(pair, Aspect.PIECES, candidates=pair.changes)
+>>> result = ablation.find_causes(["in the end", "add ½ cup"])
+>>> {change.key: witness for change, witness in result.witnesses.items()}
+{'normalizer.step_added': '½', 'merges.removed': ' the'}
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
 
 from tokviz.analysis.diff.changes.change import Change
-from tokviz.analysis.diff.changes.delta import Delta
-from tokviz.analysis.diff.outputs import Lens, View, unequal
-from tokviz.analysis.diff.shrinking import plainest, shrink
-from tokviz.model.backend import Backend
+from tokviz.analysis.diff.outputs import Aspect, unequal_indices
+from tokviz.analysis.diff.pair import TokenizerPair
+from tokviz.analysis.diff.shrinking import shrink, simplest_first
 from tokviz.model.definition import Stage
-from tokviz.runtime.errors import TokvizError
 
-_MOST_HYBRIDS = 12
 _MOST_TEXTS = 3000
-_SHRUNK = 3
+"""Of a batch, about this many are tried: the simplest, and an even sample of the rest."""
+_TEXTS_SHRUNK_PER_CAUSE = 3
 
 
-class Hybrids:
-    """The old tokenizer with some of the changes made."""
-
-    def __init__(self, delta: Delta, view: Callable[[Backend], View]) -> None:
-        self.delta = delta
-        self._view = view
-        self._cached = lru_cache(_MOST_HYBRIDS)(self._build)
-
-    def see(self, changes: Collection[Change], texts: list[str], lens: Lens) -> Sequence[Hashable]:
-        """None for each text, where the changes make no working tokenizer by themselves."""
-        try:
-            view = self._cached(frozenset(changes), lens is Lens.FULL)
-            return view.see(texts, lens) if view else [None] * len(texts)
-        except TokvizError:
-            return [None] * len(texts)
-
-    def suspects(self, lens: Lens) -> list[Change]:
-        own = {Stage.POST_PROCESSOR: Lens.FULL, Stage.DECODER: Lens.DECODED}
-        return [
-            change
-            for change in self.delta.changes
-            if own.get(change.stage, Lens.BARE) is lens
-            or (lens is Lens.DECODED and change.stage is Stage.ADDED_TOKENS)
-        ]
-
-    def _build(self, changes: frozenset[Change], finished: bool) -> View | None:
-        definition = self.delta.making([c for c in self.delta.changes if c in changes])
-        assert definition.build
-        try:
-            return self._view(
-                definition.build(definition if finished else definition.without_post_processor())
-            )
-        except TokvizError:
-            return None
+class AblationResult(NamedTuple):
+    witnesses: Mapping[Change, str]
+    """Every change that is a known cause so far, with a minimal text that shows it."""
+    unexplained: list[str]
+    """Some of the texts that no changes explain, for `symptoms` to look at."""
 
 
-class Trial:
-    """A change is guilty of a text if making it turns the old result into the new one."""
+class Ablation:
+    """Looks for a witness of each candidate change, over several batches of texts."""
 
-    def __init__(
-        self,
-        hybrids: Hybrids,
-        new: View,
-        lens: Lens,
-        suspects: Sequence[Change],
-        differs: Callable[[str], bool],
-    ) -> None:
-        """`differs` tells whether the real pair does."""
-        self.witnesses: dict[Change, str] = {}
-        self._hybrids, self._new, self._lens = hybrids, new, lens
-        self._suspects, self._differs = suspects, differs
-        # What comes before these changes in the pipeline is made in every hybrid.
-        others = [change for change in hybrids.delta.changes if change not in suspects]
-        self._given = [] if lens is Lens.BARE else others
+    def __init__(self, pair: TokenizerPair, aspect: Aspect, candidates: Sequence[Change]) -> None:
+        assert pair.patched
+        self._pair = pair
+        self._patched = pair.patched
+        self._aspect = aspect
+        self._candidates = list(candidates)
+        self._witnesses: dict[Change, str] = {}
+        # A template or a decoder is judged on the new pieces, so all other changes stay applied.
+        self._always_applied: list[Change] = []
+        if aspect is not Aspect.PIECES:
+            self._always_applied = [c for c in pair.patched.changes if c not in candidates]
 
     @property
-    def open(self) -> list[Change]:
-        return [change for change in self._suspects if change not in self.witnesses]
+    def pending(self) -> list[Change]:
+        """The candidates that have no witness yet."""
+        return [change for change in self._candidates if change not in self._witnesses]
 
-    def hear(self, texts: list[str]) -> list[str]:
-        """Takes texts that differ. Returns some of those that no changes explain."""
-        texts = plainest(texts)
-        texts = (
-            texts[: _MOST_TEXTS // 2] + texts[_MOST_TEXTS // 2 :][:: len(texts) // _MOST_TEXTS + 1]
-        )
-        for change in self.open:
-            if (witness := self._witness([], [change], texts)) is not None:
-                self.witnesses[change] = witness
-        while self.open and self._hear_together(texts):
+    def find_causes(self, texts: list[str]) -> AblationResult:
+        """Find the pending changes that explain any of these texts, all of which must differ."""
+        texts = _sample(simplest_first(texts))
+        for change in self.pending:
+            witness = self._find_witness([change], texts, on_top_of=[])
+            if witness is not None:
+                self._witnesses[change] = witness
+        while self.pending and self._find_joint_cause(texts):
             pass
-        if self._hybrids.delta.complete and self.witnesses:
-            return []
-        explained = self._see([*self._suspects] if self.witnesses else [], texts)
-        return [texts[n] for n in unequal(explained, self._new.see(texts, self._lens))]
+        return AblationResult(dict(self._witnesses), self._unexplained(texts))
 
-    def _hear_together(self, texts: list[str]) -> bool:
-        """Some changes show only along with others."""
-        known, needed = [*self.witnesses], self.open
-        witness = self._witness(known, needed, texts)
+    def _find_joint_cause(self, texts: list[str]) -> bool:
+        """Look for changes that show only along with others, and tell whether there were any.
+
+        All pending changes are applied on top of the known causes. If that explains a further
+        text, each change that its witness can do without is dropped, and the rest share it.
+        """
+        known = list(self._witnesses)
+        needed = self.pending
+        witness = self._find_witness(needed, texts, on_top_of=known)
         if witness is None:
             return False
-        for change in self.open:
+        for change in self.pending:
             fewer = [other for other in needed if other is not change]
-            if fewer and self._explained(known, fewer, [witness]):
+            if fewer and self._explained_by(fewer, [witness], on_top_of=known):
                 needed = fewer
-        self.witnesses |= dict.fromkeys(needed, witness)
+        for change in needed:
+            self._witnesses[change] = witness
         return True
 
-    def _witness(self, known: list[Change], changes: list[Change], texts: list[str]) -> str | None:
-        def holds(text: str) -> bool:
-            # Left free to, a change that only undoes a known one shrinks to where nothing differs.
-            counts = bool(known) or self._differs(text)
-            return counts and bool(self._explained(known, changes, [text]))
+    def _find_witness(
+        self, changes: list[Change], texts: list[str], on_top_of: list[Change]
+    ) -> str | None:
+        """Shrink a few texts that these changes explain, and return the simplest result."""
 
-        hits = (text for text in self._explained(known, changes, texts) if self._differs(text))
-        shrunk = [shrink(text, holds) for text, _ in zip(hits, range(_SHRUNK), strict=False)]
-        return next(filter(self._differs, plainest(shrunk)), None)
+        def is_witness(text: str) -> bool:
+            return self._pair.is_witness(text, self._aspect)
 
-    def _explained(self, known: list[Change], changes: list[Change], texts: list[str]) -> list[str]:
-        wanted = self._new.see(texts, self._lens)
-        if not (left := unequal(self._see(known, texts), wanted)):
+        def still_explained(text: str) -> bool:
+            # On top of known causes, the text may shrink to one on which the real pair agrees.
+            # That exposes a change that only undoes a known one, and it is rejected below.
+            if not on_top_of and not is_witness(text):
+                return False
+            return bool(self._explained_by(changes, [text], on_top_of))
+
+        explained = filter(is_witness, self._explained_by(changes, texts, on_top_of))
+        shrunk = [
+            shrink(text, still_explained) for text in islice(explained, _TEXTS_SHRUNK_PER_CAUSE)
+        ]
+        return next(filter(is_witness, simplest_first(shrunk)), None)
+
+    def _explained_by(
+        self, changes: list[Change], texts: list[str], on_top_of: list[Change]
+    ) -> list[str]:
+        """Return the texts that get the new output with these changes, and not without them."""
+        wanted = self._pair.new.outputs(texts, self._aspect)
+        wrong_without = unequal_indices(self._outputs_with(on_top_of, texts), wanted)
+        if not wrong_without:
             return []
-        after = self._see([*known, *changes], [texts[n] for n in left])
-        return [texts[n] for n, seen in zip(left, after, strict=True) if seen == wanted[n]]
+        outputs = self._outputs_with([*on_top_of, *changes], [texts[n] for n in wrong_without])
+        return [
+            texts[index]
+            for index, output in zip(wrong_without, outputs, strict=True)
+            if output == wanted[index]
+        ]
 
-    def _see(self, changes: list[Change], texts: list[str]) -> Sequence[Hashable]:
-        return self._hybrids.see([*self._given, *changes], texts, self._lens)
+    def _unexplained(self, texts: list[str]) -> list[str]:
+        """Return the texts that the candidates leave unexplained: all, if none is a cause."""
+        if self._pair.complete and self._witnesses:
+            return []
+        outputs = self._outputs_with(self._candidates if self._witnesses else [], texts)
+        wanted = self._pair.new.outputs(texts, self._aspect)
+        return [texts[index] for index in unequal_indices(outputs, wanted)]
+
+    def _outputs_with(self, changes: list[Change], texts: list[str]) -> Sequence[Hashable]:
+        return self._patched.outputs([*self._always_applied, *changes], texts, self._aspect)
+
+
+def candidates_for(pair: TokenizerPair, aspect: Aspect) -> list[Change]:
+    """Return the changes that can be applied, and whose effect is judged in this aspect."""
+    if pair.patched is None:
+        return []
+    changes = pair.patched.changes
+    if aspect is Aspect.FINAL_IDS:
+        return [c for c in changes if c.stage is Stage.POST_PROCESSOR]
+    if aspect is Aspect.DECODED_TEXT:  # An added token's flags decide whether decoding skips it.
+        return [c for c in changes if c.stage in (Stage.DECODER, Stage.ADDED_TOKENS)]
+    return [c for c in changes if c.stage not in (Stage.POST_PROCESSOR, Stage.DECODER)]
+
+
+def necessary_changes(
+    pair: TokenizerPair, texts: list[str], aspect: Aspect
+) -> Iterator[tuple[int, Change]]:
+    """Yield a text's index with each change without which it would not get the new output.
+
+    This is ablation the other way round: apply all changes but one. It suits whole documents,
+    which often hold several causes, so that no change alone explains them.
+    """
+    candidates = candidates_for(pair, aspect)
+    if pair.patched is None or not texts or not candidates:
+        return
+    wanted = pair.new.outputs(texts, aspect)
+    for change in candidates:
+        others = [other for other in pair.patched.changes if other is not change]
+        for index in unequal_indices(pair.patched.outputs(others, texts, aspect), wanted):
+            yield index, change
+
+
+def _sample(texts: list[str]) -> list[str]:
+    half = _MOST_TEXTS // 2
+    stride = len(texts) // _MOST_TEXTS + 1
+    return texts[:half] + texts[half::stride]

@@ -1,189 +1,173 @@
-"""Run a corpus through two tokenizers, and tell what makes each differing document differ."""
+"""Run a corpus through two tokenizers, and attribute each document that differs to its causes.
 
-from collections import Counter
+This must keep up with the native libraries, so it shrinks next to nothing, and its causes are
+provisional. Afterwards, `search` finds the witnesses among a few short documents of each cause.
+"""
+
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from heapq import nlargest
 
 import numpy as np
 
-from tokviz.analysis.diff.outputs import FAILED, Lens, as_rows, unequal
-from tokviz.analysis.diff.pair import Pair
-from tokviz.analysis.diff.result import Example, GroupCounts
-from tokviz.analysis.diff.search import UNRELATED, Key, key_of
-from tokviz.analysis.diff.shrinking import plainest, shrink
-from tokviz.analysis.diff.symptoms import UNEXPLAINED, Sign, diagnose
+from tokviz.analysis.diff.ablation import necessary_changes
+from tokviz.analysis.diff.causes import CauseId, cause_of_symptom
+from tokviz.analysis.diff.changes.change import Renumbering
+from tokviz.analysis.diff.outputs import FAILED_ID, Aspect, as_rows, unequal_indices
+from tokviz.analysis.diff.pair import TokenizerPair
+from tokviz.analysis.diff.shrinking import shrink
+from tokviz.analysis.diff.symptoms import UNEXPLAINED, UNRELATED, diagnose
+from tokviz.analysis.diff.tally import Tally
 from tokviz.corpus.batch import Batch
 from tokviz.model.backend import EncodedBatch
 from tokviz.model.definition import Stage
 
-MOST_EXAMPLES = 5
-_MOST_SAMPLES = 20
-_MOST_SHRUNK = 20
+_MOST_SHRUNK_PER_BATCH = 20
+_MOST_TOKENS_LOOKED_FOR = 20
+"""With more changed added tokens than this, every text is decoded, without a search for them."""
+
+_TextsByIndex = dict[int, str]
+"""Some documents of a batch, each under its index in the batch."""
 
 
-@dataclass
-class Tally:
-    """Adds up, whatever the batches' sizes."""
-
-    groups: dict[str, Counter[str]] = field(default_factory=dict)
-    """The `total` and `different` documents, and the `old_tokens` and `new_tokens`."""
-    documents: Counter[Key] = field(default_factory=Counter)
-    token_change: Counter[Key] = field(default_factory=Counter)
-    examples: dict[Key, list[Example]] = field(default_factory=dict)
-    samples: dict[Key, list[str]] = field(default_factory=dict)
-    """Short documents, to shrink into a witness."""
-
-    def rows(self) -> list[GroupCounts]:
-        fields = GroupCounts._fields[1:]
-        return [
-            GroupCounts(name, *(counts[f] for f in fields)) for name, counts in self.groups.items()
-        ]
-
-    def add(self, other: "Tally") -> None:
-        for group, counts in other.groups.items():
-            self.groups.setdefault(group, Counter()).update(counts)
-        self.documents.update(other.documents)
-        self.token_change.update(other.token_change)
-        for key in other.documents:
-            self.examples[key] = _worst([*self.examples.get(key, []), *other.examples[key]])
-            texts = dict.fromkeys([*self.samples.get(key, []), *other.samples[key]])
-            self.samples[key] = plainest(texts)[:_MOST_SAMPLES]
-
-
-def tally(batch: Batch, old: list[int], new: list[int], causes: dict[int, list[Key]]) -> Tally:
-    """From each document's token counts, and the causes of those that differ."""
-    result = Tally()
-    for group, places in batch.by_group().items():
-        result.groups[group] = Counter(
-            total=len(places),
-            different=len(causes.keys() & places),
-            old_tokens=sum(map(old.__getitem__, places)),
-            new_tokens=sum(map(new.__getitem__, places)),
-        )
-    by_key: dict[Key, list[int]] = {}
-    for place, keys in causes.items():
-        for key in keys:
-            by_key.setdefault(key, []).append(place)
-    for key, own in by_key.items():
-        result.documents[key] = len(own)
-        result.token_change[key] = sum(new[n] - old[n] for n in own)
-        result.examples[key] = [
-            Example(batch.file, batch.lines[n], batch.texts[n][: Example.LENGTH], old[n], new[n])
-            for n in nlargest(MOST_EXAMPLES, own, lambda n: abs(new[n] - old[n]))
-        ]
-        texts = sorted((batch.texts[n] for n in own), key=len)
-        result.samples[key] = texts[:_MOST_SAMPLES]
-    return result
-
-
-def _worst(examples: list[Example]) -> list[Example]:
-    return nlargest(MOST_EXAMPLES, examples, lambda e: abs(e.new_tokens - e.old_tokens))
-
-
-def screen(pair: Pair, batch: Batch) -> Tally:
+def compare_batch(pair: TokenizerPair, batch: Batch) -> Tally:
+    """Encode a batch with both tokenizers, and count its documents by group and by cause."""
     texts = batch.texts
-    old = pair.old.encode(texts, Lens.FULL)
-    if pair.identical and FAILED not in old.ids:
-        return tally(batch, old.lengths.tolist(), old.lengths.tolist(), {})
-    new = pair.new.encode(texts, Lens.FULL)
-    if FAILED in old.ids and FAILED in new.ids:  # That would pass for agreement.
-        pair.old.encode_or_raise(texts, Lens.FULL)
-    return tally(batch, old.lengths.tolist(), new.lengths.tolist(), causes(pair, texts, old, new))
+    old = pair.old.encode(texts, Aspect.FINAL_IDS)
+    old_lengths = old.lengths.tolist()
+    if pair.identical and FAILED_ID not in old.ids:
+        return Tally.of(batch, old_lengths, old_lengths, {})
+    new = pair.new.encode(texts, Aspect.FINAL_IDS)
+    if FAILED_ID in old.ids and FAILED_ID in new.ids:  # That would pass for agreement.
+        pair.old.encode_or_raise(texts, Aspect.FINAL_IDS)
+    causes = causes_by_document(pair, texts, old, new)
+    return Tally.of(batch, old_lengths, new.lengths.tolist(), causes)
 
 
-def causes(
-    pair: Pair, texts: list[str], old: EncodedBatch, new: EncodedBatch
-) -> dict[int, list[Key]]:
-    """By the place of each text that differs."""
-    codes = [
-        as_rows(view.codes(own.ids, Lens.FULL), own.lengths)
-        for view, own in ((pair.old, old), (pair.new, new))
-    ]
-    other_pieces = unequal(*codes)
-    found: dict[int, list[Key]] = {n: [] for n in other_pieces}
-    if pair.renumbering or not pair.delta:
-        found |= {n: [] for n in unequal(as_rows(*old), as_rows(*new)) if n not in found}
+def causes_by_document(
+    pair: TokenizerPair, texts: list[str], old: EncodedBatch, new: EncodedBatch
+) -> dict[int, list[CauseId]]:
+    """Return the causes of each text that differs, under its index. `old` and `new` are the
+    texts' final ids."""
+    old_codes = as_rows(pair.old.codes(old.ids, Aspect.FINAL_IDS), old.lengths)
+    new_codes = as_rows(pair.new.codes(new.ids, Aspect.FINAL_IDS), new.lengths)
+    other_tokens = {index: texts[index] for index in unequal_indices(old_codes, new_codes)}
+
+    causes: dict[int, list[CauseId]] = {index: [] for index in other_tokens}
+    if pair.renumbering or not pair.definition_diff:  # Then equal tokens can have other ids.
+        for index in unequal_indices(as_rows(*old), as_rows(*new)):
+            causes.setdefault(index, [])
     if pair.unrelated:
-        return {n: [UNRELATED] for n in found}
+        return {index: [UNRELATED] for index in causes}
+
     if pair.renumbering:
-        moved = np.isin(new.ids, [piece.id for _, piece in pair.vocabularies.renumbered])
-        for n in np.unique(np.repeat(np.arange(len(texts)), new.lengths)[moved]).tolist():
-            found.get(n, []).append(pair.changes.index(pair.renumbering))
-    for n, key in _by_tokens(pair, {n: texts[n] for n in other_pieces}):
-        found[n].append(key)
-    for n, key in _by_decoding(pair, texts):
-        found.setdefault(n, []).append(key)
-    return {n: [*dict.fromkeys(keys)] or [UNEXPLAINED] for n, keys in sorted(found.items())}
+        renumbering_id = pair.changes.index(pair.renumbering)
+        for index in _with_renumbered_pieces(pair.renumbering, new):
+            if index in causes:
+                causes[index].append(renumbering_id)
+    for index, cause_id in _causes_of_other_tokens(pair, other_tokens):
+        causes[index].append(cause_id)
+    for index, cause_id in _causes_of_other_decodings(pair, texts):
+        causes.setdefault(index, []).append(cause_id)
+    return {
+        index: list(dict.fromkeys(cause_ids)) or [UNEXPLAINED]
+        for index, cause_ids in sorted(causes.items())
+    }
 
 
-def _by_tokens(pair: Pair, texts: dict[int, str]) -> Iterator[tuple[int, Key]]:
-    own = [n for n, c in enumerate(pair.changes) if c.stage not in (Stage.IDS, Stage.DECODER)]
-    if pair.complete and len(own) == 1:
-        yield from ((n, own[0]) for n in texts)
+def _with_renumbered_pieces(renumbering: Renumbering, new: EncodedBatch) -> list[int]:
+    """Return the indices of the texts that contain a piece whose id changed."""
+    is_renumbered = np.isin(new.ids, [piece.id for _, piece in renumbering.moves])
+    text_of_token = np.repeat(np.arange(len(new.lengths)), new.lengths)
+    indices: list[int] = np.unique(text_of_token[is_renumbered]).tolist()
+    return indices
+
+
+def _causes_of_other_tokens(
+    pair: TokenizerPair, texts: _TextsByIndex
+) -> Iterator[tuple[int, CauseId]]:
+    """Attribute by elimination if that is enough, else by ablation, and the rest by symptoms."""
+    possible = [n for n, c in enumerate(pair.changes) if c.stage not in (Stage.IDS, Stage.DECODER)]
+    if pair.complete and len(possible) == 1:
+        for index in texts:
+            yield index, possible[0]
         return
-    blamed = [*_by_changes(pair, texts, Lens.BARE), *_by_changes(pair, texts, Lens.FULL)]
-    yield from blamed
-    explained = {n for n, _ in blamed}
-    left = {n: text for n, text in texts.items() if n not in explained}
-    bare = set(pair.differing([*left.values()], Lens.BARE))
-    always = pair.differs("", Lens.FULL)
-    for n, text in left.items():
-        if text not in bare or always:
-            yield n, _sign(pair, "" if always else text, Lens.FULL)
-    yield from _by_words(pair, {n: text for n, text in left.items() if text in bare}, Lens.BARE)
+
+    unexplained = dict(texts)
+    for aspect in (Aspect.PIECES, Aspect.FINAL_IDS):
+        for index, cause_id in _by_ablation(pair, texts, aspect):
+            unexplained.pop(index, None)
+            yield index, cause_id
+
+    other_pieces = set(pair.differing(list(unexplained.values()), Aspect.PIECES))
+    template_differs = pair.is_witness("", Aspect.FINAL_IDS)
+    for index, text in unexplained.items():
+        if template_differs:
+            yield index, _diagnosed_cause(pair, "", Aspect.FINAL_IDS)
+        elif text not in other_pieces:
+            yield index, _diagnosed_cause(pair, text, Aspect.FINAL_IDS)
+    to_diagnose = {index: text for index, text in unexplained.items() if text in other_pieces}
+    yield from _by_symptoms(pair, to_diagnose, Aspect.PIECES)
 
 
-def _by_decoding(pair: Pair, texts: list[str]) -> Iterator[tuple[int, Key]]:
-    stages = (Stage.DECODER, Stage.ADDED_TOKENS)
-    if pair.has_engine or (pair.complete and all(c.stage not in stages for c in pair.changes)):
+def _causes_of_other_decodings(
+    pair: TokenizerPair, texts: list[str]
+) -> Iterator[tuple[int, CauseId]]:
+    """Attribute the texts that decode differently, unless other pieces account for that."""
+    if pair.has_engine:
         return
-    if pair.complete and all(change.stage is not Stage.DECODER for change in pair.changes):
-        tokens = [token for change in pair.changes for token in change.added]
-        probes = [text for text in texts if len(tokens) > 20 or any(t in text for t in tokens)]
+    stages = {change.stage for change in pair.changes}
+    to_decode = texts
+    if pair.complete and Stage.DECODER not in stages:
+        if Stage.ADDED_TOKENS not in stages:
+            return
+        tokens = [token for change in pair.changes for token in change.affected_tokens]
+        if len(tokens) <= _MOST_TOKENS_LOOKED_FOR:
+            to_decode = [text for text in texts if any(token in text for token in tokens)]
+
+    differing = dict.fromkeys(pair.differing(to_decode, Aspect.DECODED_TEXT))
+    other_decodings = {index: text for index, text in enumerate(texts) if text in differing}
+    other_pieces = set(pair.differing(list(differing), Aspect.PIECES))
+    if pair.patched and pair.complete:
+        for index, cause_id in _by_ablation(pair, other_decodings, Aspect.DECODED_TEXT):
+            if texts[index] not in other_pieces or pair.changes[cause_id].stage is Stage.DECODER:
+                yield index, cause_id
     else:
-        probes = texts
-    differing = set(pair.differing(probes, Lens.DECODED))
-    own = {n: text for n, text in enumerate(texts) if text in differing}
-    by_tokens = set(pair.differing([*differing], Lens.BARE))
-    if pair.hybrids and pair.complete:
-        for n, key in _by_changes(pair, own, Lens.DECODED):
-            if own[n] not in by_tokens or pair.changes[key].stage is Stage.DECODER:
-                yield n, key
-    else:
-        yield from _by_words(
-            pair, {n: t for n, t in own.items() if t not in by_tokens}, Lens.DECODED
-        )
+        same_pieces = {n: text for n, text in other_decodings.items() if text not in other_pieces}
+        yield from _by_symptoms(pair, same_pieces, Aspect.DECODED_TEXT)
 
 
-def _by_changes(pair: Pair, texts: dict[int, str], lens: Lens) -> Iterator[tuple[int, int]]:
-    """Each change without which a text's result would be another."""
-    if not (pair.hybrids and texts and (suspects := pair.hybrids.suspects(lens))):
-        return
-    places, batch = [*texts], [*texts.values()]
-    wanted = pair.new.see(batch, lens)
-    for change in suspects:
-        others = [other for other in pair.hybrids.delta.changes if other is not change]
-        seen = pair.hybrids.see(others, batch, lens)
-        for n in unequal(seen, wanted):
-            yield places[n], pair.changes.index(change)
+def _by_ablation(
+    pair: TokenizerPair, texts: _TextsByIndex, aspect: Aspect
+) -> Iterator[tuple[int, int]]:
+    indices = list(texts)
+    for position, change in necessary_changes(pair, list(texts.values()), aspect):
+        yield indices[position], pair.changes.index(change)
 
 
-def _by_words(pair: Pair, texts: dict[int, str], lens: Lens) -> Iterator[tuple[int, Key]]:
-    """A sign is surest on a short text, and a document can have several."""
-    words = [*dict.fromkeys(word for text in texts.values() for word in text.split(" "))]
-    differing = [] if pair.has_engine else pair.differing(words, lens)
-    signs = {word: _sign(pair, word, lens) for word in differing}
-    shrunk: dict[str, Key] = {}
-    for n, text in texts.items():
-        keys = [signs[word] for word in text.split(" ") if word in signs]
-        keys = keys or [key for witness, key in shrunk.items() if witness in text]
-        if not keys and len(shrunk) < _MOST_SHRUNK and not pair.has_engine:
-            witness = shrink(text, lambda text: pair.differs(text, lens))
-            keys = [shrunk.setdefault(witness, _sign(pair, witness, lens))]
-        yield from ((n, key) for key in keys or [_sign(pair, text, lens)])
+def _by_symptoms(
+    pair: TokenizerPair, texts: _TextsByIndex, aspect: Aspect
+) -> Iterator[tuple[int, CauseId]]:
+    """Diagnose each document's words: a symptom is surest on a short text, and a document can
+    have several. If no word differs alone, fall back on shrinking, and last on the whole text."""
+    word_causes: dict[str, CauseId] = {}
+    if not pair.has_engine:
+        words = list(dict.fromkeys(word for text in texts.values() for word in text.split(" ")))
+        for word in pair.differing(words, aspect):
+            word_causes[word] = _diagnosed_cause(pair, word, aspect)
+
+    witness_causes: dict[str, CauseId] = {}
+    for index, text in texts.items():
+        cause_ids = [word_causes[word] for word in text.split(" ") if word in word_causes]
+        if not cause_ids:
+            cause_ids = [cause for witness, cause in witness_causes.items() if witness in text]
+        if not cause_ids and len(witness_causes) < _MOST_SHRUNK_PER_BATCH and not pair.has_engine:
+            witness = shrink(text, lambda part: pair.is_witness(part, aspect))
+            witness_causes[witness] = _diagnosed_cause(pair, witness, aspect)
+            cause_ids = [witness_causes[witness]]
+        if not cause_ids:
+            cause_ids = [_diagnosed_cause(pair, text, aspect)]
+        for cause_id in cause_ids:
+            yield index, cause_id
 
 
-def _sign(pair: Pair, text: str, lens: Lens) -> Key:
-    sign: Sign = diagnose(pair.old, pair.new, text, lens)[0]
-    return key_of(pair, sign)
+def _diagnosed_cause(pair: TokenizerPair, text: str, aspect: Aspect) -> CauseId:
+    return cause_of_symptom(pair, diagnose(pair.old, pair.new, text, aspect).symptom)

@@ -1,8 +1,13 @@
-"""Where several tokenizations of one text disagree."""
+"""Find the stretches of one text on which several tokenizations of it disagree.
+
+A stretch reaches from one cut that all sides make to the next. For `in| 2024| it` against
+`in| 20|24| it`, the stretches are "in", " 2024" and " it", and the sides disagree on the second.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,31 +16,42 @@ from tokviz.model.text import Ints, Mask
 from tokviz.model.tokenization import Tokenization
 from tokviz.runtime.wording import counted
 
+_NO_TOKEN = -1
+
 
 @dataclass(frozen=True)
 class Comparison:
+    """The byte spans that are tokenized differently. No token of any side crosses their edges."""
+
     start: Ints
     end: Ints
-    """The byte spans that are tokenized differently. No token of any side crosses their edges."""
     summary: str
 
 
 def compare(results: Sequence[Tokenization]) -> Comparison:
-    """Two sides disagree where they cut elsewhere or lose other bytes. Sides that share most of
-    their ids are versions of one vocabulary, and also disagree where an id differs."""
-    nothing = np.empty(0, np.int64)
+    """Find where any two sides cut the text elsewhere, or lose other bytes.
+
+    Sides that share most of their ids are versions of one vocabulary, and also disagree where an
+    id differs.
+    """
     if len(results) < 2:
+        nothing = np.empty(0, np.int64)
         return Comparison(nothing, nothing, "")
     all_spans = [result.spans for result in results]
     size = len(all_spans[0].status)
-    differs, crossed = np.zeros(size, bool), np.zeros(size + 1, bool)
-    for a, b in combinations(map(_Side, all_spans), 2):
-        differs |= a.differs_from(b)
+
+    byte_differs = np.zeros(size, bool)
+    for a, b in combinations(map(_TokensByByte.of, all_spans), 2):
+        byte_differs |= a.differs_from(b)
+
+    inside_a_token = np.zeros(size + 1, bool)
     for spans in all_spans:
-        crossed |= covered(np.minimum(spans.start + 1, spans.end), spans.end, size + 1)
-    edges = np.flatnonzero(~crossed)
-    regions = np.diff(np.concatenate([[0], np.cumsum(differs)])[edges]) > 0
-    start, end = edges[:-1][regions], edges[1:][regions]
+        inside_a_token |= covered(np.minimum(spans.start + 1, spans.end), spans.end, size + 1)
+    shared_cuts = np.flatnonzero(~inside_a_token)
+
+    differing_bytes_before = np.concatenate([[0], np.cumsum(byte_differs)])
+    stretch_differs = np.diff(differing_bytes_before[shared_cuts]) > 0
+    start, end = shared_cuts[:-1][stretch_differs], shared_cuts[1:][stretch_differs]
 
     if len(start):
         summary = counted(len(start), "disagreement")
@@ -46,25 +62,37 @@ def compare(results: Sequence[Tokenization]) -> Comparison:
     return Comparison(start, end, summary)
 
 
-class _Side:
-    """One tokenization, byte by byte."""
+class _TokensByByte(NamedTuple):
+    """One tokenization, as columns with an entry for each byte of the text."""
 
-    def __init__(self, spans: TokenSpans) -> None:
+    status: np.ndarray
+    tokens_starting: Ints
+    ids: Ints
+    """The id of a token that starts at the byte, or `_NO_TOKEN`."""
+    is_separator: Mask
+    at_separator: Mask
+    """Whether a cut before this byte touches a separator, which is a discarded space."""
+
+    @classmethod
+    def of(cls, spans: TokenSpans) -> "_TokensByByte":
+        size = len(spans.status)
         start = spans.start[~spans.inserted]
-        self.status = spans.status
-        self.starts = np.bincount(start, minlength=len(spans.status)).astype(np.int32)
-        self.ids = np.full(len(spans.status), -1, np.int64)
-        self.ids[start] = spans.ids[~spans.inserted]
-        # A side that discards a space has no say in which neighbour the space belongs to.
-        self.separator: Mask = spans.status == ByteStatus.SEPARATOR
-        self.abstains = self.separator.copy()
-        self.abstains[1:] |= self.separator[:-1]
+        tokens_starting = np.bincount(start, minlength=size).astype(np.int32)
+        ids = np.full(size, _NO_TOKEN, np.int64)
+        ids[start] = spans.ids[~spans.inserted]
+        is_separator = spans.status == ByteStatus.SEPARATOR
+        at_separator = is_separator.copy()
+        at_separator[1:] |= is_separator[:-1]
+        return cls(spans.status, tokens_starting, ids, is_separator, at_separator)
 
-    def differs_from(self, other: "_Side") -> Mask:
-        differs: Mask = (self.starts != other.starts) & ~(self.abstains | other.abstains)
-        differs |= (self.status != other.status) & ~(self.separator | other.separator)
-        both = (self.ids >= 0) & (other.ids >= 0)
-        renumbered = both & (self.ids != other.ids)
-        if 2 * np.count_nonzero(renumbered) < np.count_nonzero(both):
-            differs |= renumbered
+    def differs_from(self, other: "_TokensByByte") -> Mask:
+        # A side that discards a space has no say in which word the space belongs to.
+        other_cut = self.tokens_starting != other.tokens_starting
+        differs: Mask = other_cut & ~(self.at_separator | other.at_separator)
+        differs |= (self.status != other.status) & ~(self.is_separator | other.is_separator)
+        both_start = (self.ids != _NO_TOKEN) & (other.ids != _NO_TOKEN)
+        other_id = both_start & (self.ids != other.ids)
+        share_most_ids = 2 * np.count_nonzero(other_id) < np.count_nonzero(both_start)
+        if share_most_ids:
+            differs |= other_id
         return differs

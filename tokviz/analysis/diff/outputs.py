@@ -1,4 +1,4 @@
-"""What a tokenizer makes of many texts, in a form that can be compared with another's."""
+"""Run a tokenizer on many texts, and give outputs that can be compared with another's by `==`."""
 
 from collections.abc import Hashable, Sequence
 from enum import Enum, auto
@@ -12,112 +12,157 @@ from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError, native_errors
 
-FAILED = 2**32 - 1
+FAILED_ID = 2**32 - 1
+"""The one id of a text that the tokenizer fails on."""
 
-_MANY = 50_000
+_PARTS_AFTER_A_FAILURE = 16
+_MOST_SINGLE_LOOKUPS = 50_000
+"""For more ids than this, listing the whole vocabulary is quicker than asking for each piece."""
+_SPARE_IDS = 1000
+_NO_CODE = -1
 
 
-class Lens(Enum):
-    BARE = auto()
+class Aspect(Enum):
+    """What is compared. None of the three sees a mere renumbering: see `Codebook`."""
+
+    PIECES = auto()
     """The pieces, before a template, truncation and padding can bury every other difference."""
-    FULL = auto()
-    DECODED = auto()
+    FINAL_IDS = auto()
+    """The tokens as users get them, after the template, truncation and padding."""
+    DECODED_TEXT = auto()
+    """The text that the pieces decode to."""
 
 
 class Codebook:
-    """Numbers the pieces of several tokenizers alike, so that renumbering is no difference."""
+    """Gives a piece one number, its code, whichever tokenizer has it and under whichever id.
+
+    Outputs hold codes in place of ids. Otherwise one shifted id would make every text differ, and
+    bury all other causes.
+    """
 
     def __init__(self, by_spelling: bool) -> None:
-        self.by_spelling = by_spelling
+        """Pieces are matched by their spelling, or else by the text that they stand for."""
+        self._by_spelling = by_spelling
         self._codes: dict[Hashable, int] = {}
 
     def codes(self, backend: Backend, pieces: Sequence[Piece]) -> list[int]:
-        keys = (
-            (p.spelling for p in pieces) if self.by_spelling else map(backend.content_key, pieces)
-        )
-        return [self._codes.setdefault(key, len(self._codes)) for key in keys]
+        names: list[Hashable]
+        if self._by_spelling:
+            names = [piece.spelling for piece in pieces]
+        else:
+            names = [backend.content_key(piece) for piece in pieces]
+        return [self._codes.setdefault(name, len(self._codes)) for name in names]
 
 
-class View:
+class TokenizerRunner:
+    """One side of a comparison: the old tokenizer, the new one, or a patched one."""
+
     def __init__(
-        self, backend: Backend, origin: str, codebook: Codebook, skips: bool, lenient: bool
+        self,
+        backend: Backend,
+        origin: str,
+        codebook: Codebook,
+        decodes_both_ways: bool,
+        tolerates_failures: bool,
     ) -> None:
-        """`skips` also compares the decoding that leaves special tokens out. If `lenient`, a text
-        that the tokenizer fails on has the one id `FAILED`."""
-        self._lenient = lenient
-        self.backend, self.origin = backend, origin
-        self._codebook, self._skips = codebook, skips
-        self._tables: dict[Backend, Ints] = {}
+        """`origin` names the tokenizer in errors. With `decodes_both_ways`, the decoding that
+        skips special tokens is compared too. With `tolerates_failures`, a text that the tokenizer
+        fails on gets `FAILED_ID`, and raises nothing."""
+        self.backend = backend
+        self._origin = origin
+        self._codebook = codebook
+        self._decodes_both_ways = decodes_both_ways
+        self._tolerates_failures = tolerates_failures
+        self._code_tables: dict[Backend, Ints] = {}
 
     @property
-    def bare(self) -> Backend:
+    def unlimited(self) -> Backend:
+        """The tokenizer without truncation and padding, where those can be switched off."""
         return self.backend.unlimited
 
-    def encode(self, texts: list[str], lens: Lens) -> EncodedBatch:
+    def outputs(self, texts: list[str], aspect: Aspect) -> Sequence[Hashable]:
+        """Return a value for each text, equal between two runners if they agree in this aspect."""
+        encoded = self.encode(texts, aspect)
+        if aspect is Aspect.DECODED_TEXT:
+            return [self._decode(ids.tolist()) for ids in encoded.split()]
+        return as_rows(self.codes(encoded.ids, aspect), encoded.lengths)
+
+    def encode(self, texts: list[str], aspect: Aspect) -> EncodedBatch:
+        """Return the native ids. A failing batch is split up until the failing texts are alone."""
         try:
-            return self.encode_or_raise(texts, lens)
+            return self.encode_or_raise(texts, aspect)
         except TokvizError:
-            if not self._lenient:
+            if not self._tolerates_failures:
                 raise
         if len(texts) == 1:
-            return EncodedBatch.of([[FAILED]])
-        size = max(len(texts) // 16, 1)
-        parts = [self.encode(texts[at : at + size], lens) for at in range(0, len(texts), size)]
-        return EncodedBatch(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+            return EncodedBatch.of([[FAILED_ID]])
+        size = max(len(texts) // _PARTS_AFTER_A_FAILURE, 1)
+        parts = [self.encode(texts[at : at + size], aspect) for at in range(0, len(texts), size)]
+        ids = np.concatenate([part.ids for part in parts])
+        lengths = np.concatenate([part.lengths for part in parts])
+        return EncodedBatch(ids, lengths)
 
-    def encode_or_raise(self, texts: list[str], lens: Lens) -> EncodedBatch:
-        with native_errors(f"{self.origin}: the tokenizer failed on a text", "Correct that in it."):
-            if lens is Lens.FULL:
-                return self.backend.encode_batch(texts, specials=True)
-            return self.bare.encode_batch(texts, specials=False)
+    def encode_or_raise(self, texts: list[str], aspect: Aspect) -> EncodedBatch:
+        failure = f"{self._origin}: the tokenizer failed on a text"
+        with native_errors(failure, "Correct that in it."):
+            specials = aspect is Aspect.FINAL_IDS
+            return self._backend_for(aspect).encode_batch(texts, specials=specials)
 
-    def see(self, texts: list[str], lens: Lens) -> Sequence[Hashable]:
-        encoded = self.encode(texts, lens)
-        if lens is Lens.DECODED:
-            return [self._decode(ids.tolist()) for ids in encoded.split()]
-        return as_rows(self.codes(encoded.ids, lens), encoded.lengths)
+    def pieces(self, text: str, aspect: Aspect = Aspect.PIECES) -> list[Piece]:
+        backend = self._backend_for(aspect)
+        return [backend.piece_or_placeholder(id) for id in self.encode([text], aspect).ids.tolist()]
 
-    def pieces(self, text: str, lens: Lens = Lens.BARE) -> list[Piece]:
-        backend = self.backend if lens is Lens.FULL else self.bare
-        return [*map(backend.piece_or_placeholder, self.encode([text], lens).ids.tolist())]
-
-    def codes(self, ids: Ints, lens: Lens) -> Ints:
-        backend = self.backend if lens is Lens.FULL else self.bare
-        size = 2 * backend.info.vocab_size + 1000
-        if ids.max(initial=0) >= size:  # An engine can give any id.
+    def codes(self, ids: Ints, aspect: Aspect) -> Ints:
+        """Translate ids to the codebook's codes, through a table that fills as ids are met."""
+        backend = self._backend_for(aspect)
+        table_size = 2 * backend.info.vocab_size + _SPARE_IDS
+        if ids.max(initial=0) >= table_size:  # An engine can give any id.
             distinct, index = np.unique(ids, return_inverse=True)
-            return np.array(self._look_up(backend, distinct), np.int32)[index]
-        if backend not in self._tables:
-            self._tables[backend] = np.full(size, -1, np.int32)
-        table = self._tables[backend]
-        unseen = np.unique(ids[table[ids] < 0])
-        table[unseen] = self._look_up(backend, unseen)
+            return np.array(self._look_up_codes(backend, distinct), np.int32)[index]
+        if backend not in self._code_tables:
+            self._code_tables[backend] = np.full(table_size, _NO_CODE, np.int32)
+        table = self._code_tables[backend]
+        unseen = np.unique(ids[table[ids] == _NO_CODE])
+        table[unseen] = self._look_up_codes(backend, unseen)
         return table[ids]
 
-    def _look_up(self, backend: Backend, ids: Ints) -> list[int]:
-        ready = {piece.id: piece for piece in backend.pieces} if len(ids) > _MANY else {}
-        pieces = [ready.get(id) or backend.piece_or_placeholder(id) for id in ids.tolist()]
+    def _backend_for(self, aspect: Aspect) -> Backend:
+        return self.backend if aspect is Aspect.FINAL_IDS else self.unlimited
+
+    def _look_up_codes(self, backend: Backend, ids: Ints) -> list[int]:
+        listed = {}
+        if len(ids) > _MOST_SINGLE_LOOKUPS:
+            listed = {piece.id: piece for piece in backend.pieces}
+        pieces = [listed.get(id) or backend.piece_or_placeholder(id) for id in ids.tolist()]
         return self._codebook.codes(backend, pieces)
 
     def _decode(self, ids: list[int]) -> Hashable:
-        if ids == [FAILED]:
-            return FAILED
-        with native_errors(f"{self.origin}: the tokenizer failed to decode", "Correct that in it."):
-            kept = self.bare.decode(ids, keep_specials=True)
-            if self._skips and not self._special_ids.isdisjoint(ids):
-                skipped = self.bare.decode(ids, keep_specials=False)
-                return kept if skipped == kept else (kept, skipped)
+        """Return the text. Where skipping special tokens gives another, return both as a tuple."""
+        if ids == [FAILED_ID]:
+            return FAILED_ID
+        with native_errors(
+            f"{self._origin}: the tokenizer failed to decode", "Correct that in it."
+        ):
+            kept = self.unlimited.decode(ids, keep_specials=True)
+            if self._decodes_both_ways and not self._special_ids.isdisjoint(ids):
+                skipped = self.unlimited.decode(ids, keep_specials=False)
+                if skipped != kept:
+                    return kept, skipped
         return kept
 
     @cached_property
     def _special_ids(self) -> set[int]:
-        return {piece.id for piece in self.bare.info.specials if piece.kind is not PieceKind.NORMAL}
+        specials = self.unlimited.info.specials
+        return {piece.id for piece in specials if piece.kind is not PieceKind.NORMAL}
 
 
 def as_rows(values: Ints, lengths: Ints) -> list[bytes]:
-    data = values.astype(np.uint32).tobytes()
-    return [data[a:b] for a, b in pairwise([0, *(4 * np.cumsum(lengths)).tolist()])]
+    """Cut a batch's numbers into one `bytes` for each text, which is quick to compare."""
+    numbers = values.astype(np.uint32)
+    data = numbers.tobytes()
+    ends = (numbers.itemsize * np.cumsum(lengths)).tolist()
+    return [data[start:end] for start, end in pairwise([0, *ends])]
 
 
-def unequal(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[int]:
-    return [number for number, (x, y) in enumerate(zip(a, b, strict=True)) if x != y]
+def unequal_indices(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[int]:
+    return [index for index, (x, y) in enumerate(zip(a, b, strict=True)) if x != y]

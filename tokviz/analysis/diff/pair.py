@@ -1,127 +1,180 @@
-"""Two tokenizers to compare, and what their definitions say about them."""
+"""Set two tokenizers side by side, and work out how closely they can be compared.
 
+There are four cases, from the most that can be known to the least:
+
+- One family and one type of model. `definition_diff` lists the changes, and `patched` can apply
+  them if the format can build a tokenizer. Causes are found by `ablation`.
+- Other formats or types of model, with much the same vocabulary. Causes are found by `symptoms`.
+- An engine: another program, which has no definition and shows only ids (`has_engine`).
+- Vocabularies that share little (`unrelated`). Nearly every text differs, so no causes are sought.
+"""
+
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from tokviz.analysis.diff.ablation import Hybrids
-from tokviz.analysis.diff.changes.change import Change
-from tokviz.analysis.diff.changes.delta import Delta
+from tokviz.analysis.diff.changes.change import (
+    Change,
+    ConfigChange,
+    ModelTypeChange,
+    OtherSettingChange,
+    Presence,
+    Renumbering,
+    UnmatchedPieces,
+)
+from tokviz.analysis.diff.changes.definition_diff import DefinitionDiff
 from tokviz.analysis.diff.changes.settings import config_changes, config_of
-from tokviz.analysis.diff.outputs import Codebook, Lens, View, as_rows, unequal
-from tokviz.analysis.diff.probes.targeted import Surfaces
+from tokviz.analysis.diff.outputs import Aspect, Codebook, TokenizerRunner, as_rows, unequal_indices
+from tokviz.analysis.diff.patching import PatchedTokenizer
+from tokviz.analysis.diff.probes.surfaces import PieceSurfaces
 from tokviz.analysis.diff.vocabularies import Vocabularies, are_unrelated
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
-from tokviz.model.definition import Stage
-from tokviz.runtime.wording import counted, listing
+from tokviz.model.definition import Definition
 
 
-class Pair:
-    def __init__(self, old: Backend, new: Backend, origins: tuple[str, str]) -> None:
+@dataclass(frozen=True, eq=False)
+class TokenizerPair:
+    """The old and the new tokenizer, ready to run, and what their definitions say of them."""
+
+    old: TokenizerRunner
+    new: TokenizerRunner
+    has_engine: bool
+    spelled_alike: bool
+    """Whether they are of one family and share most pieces, so that spellings can be matched."""
+    definition_diff: DefinitionDiff | None
+    patched: PatchedTokenizer | None
+
+    @classmethod
+    def of(cls, old: Backend, new: Backend, origins: tuple[str, str]) -> "TokenizerPair":
+        """Read and compare both definitions. `origins` name the tokenizers in errors."""
         before, after = old.definition, new.definition
-        self.has_engine = before is None or after is None
-        self.delta = None
-        self._spelled_alike = False
-        if before and after and before.family == after.family:
-            shared, smaller = (
-                before.ids.keys() & after.ids.keys(),
-                min(before.ids, after.ids, key=len),
+        has_engine = before is None or after is None
+        spelled_alike = False
+        diff = None
+        if before is not None and after is not None:
+            spelled_alike = _spelled_alike(before, after)
+            if spelled_alike and _model_type(old) == _model_type(new):
+                diff = DefinitionDiff.of(before, after)
+
+        codebook = Codebook(by_spelling=spelled_alike)
+        # Formats differ by design in whether decoding skips special tokens.
+        decodes_both_ways = diff is not None and diff.complete
+
+        def make_runner(backend: Backend, origin: str = "") -> TokenizerRunner:
+            return TokenizerRunner(
+                backend, origin, codebook, decodes_both_ways, tolerates_failures=not has_engine
             )
-            self._spelled_alike = not are_unrelated(len(shared), len(smaller))
-            if self._spelled_alike and _kind(old) == _kind(new):
-                self.delta = Delta(before, after)
-        self._codebook = Codebook(self._spelled_alike)
-        self._lenient = not self.has_engine
-        self.old, self.new = self._view(old, origins[0]), self._view(new, origins[1])
-        self.surfaces = Surfaces([old, new])
-        buildable = self.delta and self.delta.old.build and self.delta.new.build
-        self.hybrids = Hybrids(self.delta, self._view) if self.delta and buildable else None
+
+        patched = None
+        if diff is not None and diff.old.build and diff.new.build:
+            patched = PatchedTokenizer(diff, make_runner)
+        old_runner, new_runner = make_runner(old, origins[0]), make_runner(new, origins[1])
+        return cls(old_runner, new_runner, has_engine, spelled_alike, diff, patched)
+
+    @cached_property
+    def surfaces(self) -> PieceSurfaces:
+        return PieceSurfaces([self.old.backend, self.new.backend])
 
     @cached_property
     def vocabularies(self) -> Vocabularies:
-        return Vocabularies.of(self.old.backend, self.new.backend, self._spelled_alike)
+        return Vocabularies.of(self.old.backend, self.new.backend, self.spelled_alike)
 
     @property
     def unrelated(self) -> bool:
-        return not self._spelled_alike and self.vocabularies.unrelated
+        return not self.spelled_alike and self.vocabularies.unrelated
 
     @property
     def complete(self) -> bool:
-        return self.delta is not None and self.delta.complete
+        """Whether `changes` holds everything that can make a text differ."""
+        return self.definition_diff is not None and self.definition_diff.complete
 
     @property
     def identical(self) -> bool:
-        return self.complete and not (self.changes or self.asides or self.config_changes)
-
-    @property
-    def new_kind_of_model(self) -> bool:
-        """If so, that is the first of the changes."""
-        return self._spelled_alike and self.delta is None
-
-    @cached_property
-    def renumbering(self) -> Change | None:
-        if (self.delta and not self.delta.renumbered) or self.unrelated:
-            return None
-        if not (moved := self.vocabularies.renumbered):
-            return None
-        focus = [new.spelling for _, new in moved]
-        return Change(Stage.IDS, self.vocabularies.describe_numbers(), pieces=focus)
+        """Whether the definitions prove that no text can differ."""
+        if not self.complete:
+            return False
+        return not (self.changes or self.other_setting_changes or self.config_changes)
 
     @cached_property
     def changes(self) -> list[Change]:
-        own = self.delta.changes if self.delta else self._across_formats()
-        return [*own, *filter(None, [self.renumbering])]
+        """The changes that a text can show, in pipeline order."""
+        if self.definition_diff:
+            changes = list(self.definition_diff.changes)
+        else:
+            changes = self._changes_across_formats()
+        if self.renumbering:
+            changes.append(self.renumbering)
+        return changes
+
+    @cached_property
+    def renumbering(self) -> Renumbering | None:
+        if self.definition_diff and not self.definition_diff.renumbered:
+            return None  # Known without listing either vocabulary, which is slow.
+        if self.unrelated or not self.vocabularies.renumbered:
+            return None
+        return Renumbering(self.vocabularies.renumbered)
 
     @property
-    def asides(self) -> list[str]:
-        return self.delta.asides if self.delta else []
+    def other_setting_changes(self) -> list[OtherSettingChange]:
+        return self.definition_diff.other_setting_changes if self.definition_diff else []
 
     @property
-    def config_changes(self) -> list[Change]:
+    def config_changes(self) -> list[ConfigChange]:
         return config_changes(config_of(self.old.backend.info), config_of(self.new.backend.info))
 
-    def differing(self, texts: list[str], lens: Lens) -> list[str]:
-        return [texts[n] for n in unequal(self.old.see(texts, lens), self.new.see(texts, lens))]
+    def differing(self, texts: list[str], aspect: Aspect) -> list[str]:
+        """Return the texts on which the two differ in this aspect."""
+        old, new = self.old.outputs(texts, aspect), self.new.outputs(texts, aspect)
+        return [texts[index] for index in unequal_indices(old, new)]
 
-    def differs(self, text: str, lens: Lens) -> bool:
-        """Through the lens, and also as users run the two: truncation can hide a difference."""
-        if not self.differing([text], lens):
+    def is_witness(self, text: str, aspect: Aspect) -> bool:
+        """Tell whether the text differs in this aspect, and also as users run the two tokenizers.
+
+        The second test is needed because truncation can hide a difference in the pieces.
+        """
+        if not self.differing([text], aspect):
             return False
-        limited = any(view.backend.info.limits_length for view in (self.old, self.new))
-        return lens is not Lens.BARE or not limited or bool(self.differing([text], Lens.FULL))
+        limits_length = self.old.backend.info.limits_length or self.new.backend.info.limits_length
+        if aspect is Aspect.PIECES and limits_length:
+            return bool(self.differing([text], Aspect.FINAL_IDS))
+        return True
 
-    def renumbered(self, texts: list[str], lens: Lens) -> list[str]:
-        """Those that have the same pieces and other ids."""
-        old, new = (as_rows(*view.encode(texts, lens)) for view in (self.old, self.new))
-        texts = [texts[n] for n in unequal(old, new)]
-        otherwise = set(self.differing(texts, lens))
-        return [text for text in texts if text not in otherwise]
+    def only_renumbered(self, texts: list[str], aspect: Aspect) -> list[str]:
+        """Return the texts that get the same pieces from both, but other ids."""
+        old_ids = as_rows(*self.old.encode(texts, aspect))
+        new_ids = as_rows(*self.new.encode(texts, aspect))
+        other_ids = [texts[index] for index in unequal_indices(old_ids, new_ids)]
+        other_pieces = set(self.differing(other_ids, aspect))
+        return [text for text in other_ids if text not in other_pieces]
 
-    def _view(self, backend: Backend, origin: str = "") -> View:
-        # Formats differ by design in whether decoding skips special tokens.
-        return View(backend, origin, self._codebook, skips=self.complete, lenient=self._lenient)
-
-    def _across_formats(self) -> list[Change]:
-        """Little can be said without running them."""
-        if self.unrelated:
+    def _changes_across_formats(self) -> list[Change]:
+        """List the little that is known without comparable definitions."""
+        if self.unrelated or self.has_engine:
             return []
-        kinds = _kind(self.old.backend), _kind(self.new.backend)
-        summaries = ["The model was {} and is now {}.".format(*kinds)] * (
-            len(set(kinds)) > 1 and not self.has_engine
-        )
-        for fate, pieces in (("old", self.vocabularies.removed), ("new", self.vocabularies.added)):
-            if pieces and not self.has_engine:
-                names = listing([piece.spelling for piece in pieces])
-                summaries.append(
-                    f"Only the {fate} one has {counted(len(pieces), 'piece')}: {names}."
-                )
-        return [Change(Stage.MODEL, summary) for summary in summaries]
+        changes: list[Change] = []
+        old_type, new_type = _model_type(self.old.backend), _model_type(self.new.backend)
+        if old_type != new_type:
+            changes.append(ModelTypeChange(old_type, new_type))
+        if self.vocabularies.removed:
+            changes.append(UnmatchedPieces(Presence.REMOVED, self.vocabularies.removed))
+        if self.vocabularies.added:
+            changes.append(UnmatchedPieces(Presence.ADDED, self.vocabularies.added))
+        return changes
 
 
 @lru_cache(maxsize=1)
-def pair_of(old: TokenizerHandle, new: TokenizerHandle) -> Pair:
-    """Kept between the jobs of one comparison."""
-    return Pair(old.backend, new.backend, (old.origin, new.origin))
+def pair_of(old: TokenizerHandle, new: TokenizerHandle) -> TokenizerPair:
+    """Return the pair of two handles. A process keeps it between the jobs of one comparison."""
+    return TokenizerPair.of(old.backend, new.backend, (old.origin, new.origin))
 
 
-def _kind(backend: Backend) -> str:
+def _spelled_alike(old: Definition, new: Definition) -> bool:
+    if old.family != new.family:
+        return False
+    shared = len(old.ids.keys() & new.ids.keys())
+    return not are_unrelated(shared, smaller_size=min(len(old.ids), len(new.ids)))
+
+
+def _model_type(backend: Backend) -> str:
+    """Return the algorithm's name, without any details that follow a comma."""
     return backend.info.algorithm.partition(",")[0]

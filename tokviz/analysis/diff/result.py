@@ -1,4 +1,4 @@
-"""What a comparison found. The page, the terminal, the JSON and the report only present this."""
+"""The result of a comparison. The page, the terminal, the JSON and the report only present it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -15,18 +15,20 @@ Verdict = Literal["identical", "different", "no_difference_found"]
 
 @dataclass(frozen=True)
 class Example:
+    """A document of the corpus that a cause affects."""
+
     LENGTH: ClassVar[int] = 2000
 
     file: str
     line: int
     text: str
-    """The start of the document."""
+    """The first `LENGTH` characters of the document."""
     old_tokens: int
     new_tokens: int
 
 
 class WitnessOutput(NamedTuple):
-    """A witness in one tokenizer. Of a snapshot, only the ids and their text are known."""
+    """What one tokenizer makes of a witness. A snapshot holds only the ids and their text."""
 
     ids: list[int]
     decoded: str
@@ -40,15 +42,22 @@ class WitnessOutput(NamedTuple):
 
 @dataclass(frozen=True)
 class Cause:
+    """One reason why texts differ: a change, or else a symptom."""
+
     stage: str
     summary: str
+    """A sentence for people, which may be reworded. Programs should read `key`."""
     witness: str
+    """A text that differs for this reason. Unless a snapshot supplied it, it is minimal."""
     old: WitnessOutput = field(repr=False)
     new: WitnessOutput = field(repr=False)
     documents: int = 0
+    """How many documents of the corpus it affects."""
     token_change: int = 0
-    """In those documents, from all their causes."""
+    """The tokens that those documents gained or lost, from all their causes."""
     examples: Sequence[Example] = ()
+    key: str = field(kw_only=True)
+    """The stable name of its kind: a `Change.key` or a `Symptom.key`."""
 
     @property
     def old_ids(self) -> list[int]:
@@ -61,6 +70,7 @@ class Cause:
     def to_dict(self) -> dict[str, Any]:
         return {
             "stage": self.stage,
+            "key": self.key,
             "summary": self.summary,
             "witness": self.witness,
             "old_ids": self.old.ids,
@@ -76,13 +86,20 @@ class Cause:
 
 
 class ReportedChange(NamedTuple):
+    """A change as the result lists it."""
+
     stage: str | None
     """None for a setting that the ids of a single text cannot show."""
     summary: str
     exercised: bool
+    """Whether some text showed it, which makes it a cause."""
+    key: str
+    """The stable name of its kind. `changes/change.py` lists them."""
 
 
 class GroupCounts(NamedTuple):
+    """The documents and tokens of one group of the corpus, such as a file or a language."""
+
     group: str
     total: int
     different: int
@@ -91,6 +108,8 @@ class GroupCounts(NamedTuple):
 
 
 class Similarity(NamedTuple):
+    """How alike two unrelated tokenizers are."""
+
     shared_pieces: int
     vocabulary_overlap: float
     """Shared pieces over all pieces, by bytes."""
@@ -100,6 +119,8 @@ class Similarity(NamedTuple):
 
 @dataclass(frozen=True)
 class Diff:
+    """What `tokviz diff` or `tokviz check` found. `old` and `new` are the tokenizers' names."""
+
     old: str
     new: str
     verdict: Verdict
@@ -125,7 +146,7 @@ class Diff:
         return [change for change in self.changes if not change.exercised]
 
     def to_dict(self) -> dict[str, Any]:
-        """The output of `tokviz diff --json`, but for its version."""
+        """Return the output of `tokviz diff --json`, without its version."""
         return {
             "old": self.old,
             "new": self.new,
@@ -135,12 +156,12 @@ class Diff:
             "causes": [cause.to_dict() for cause in self.causes],
             "changes": [change._asdict() for change in self.changes],
             "groups": [group._asdict() for group in self.groups],
-            "similarity": self.similarity and self.similarity._asdict(),
+            "similarity": self.similarity._asdict() if self.similarity else None,
             "notices": list(self.notices),
         }
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row per cause."""
+        """Return a table with a row for each cause."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
         columns = ["stage", "summary", "witness", "old_ids", "new_ids", "documents"]

@@ -1,183 +1,224 @@
-"""Look for a shortest text for each way in which two tokenizers differ."""
+"""Search for each cause of difference between two tokenizers, and for a witness of it.
+
+For each aspect in turn, batches of probes go through both tokenizers. Those that differ go to
+`ablation`, and whatever that leaves unexplained goes to `symptoms`. Renumbering, which no aspect
+sees, is looked for separately.
+"""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from tokviz.analysis.diff.ablation import Trial
-from tokviz.analysis.diff.outputs import Lens
-from tokviz.analysis.diff.pair import Pair
+from tokviz.analysis.diff.ablation import Ablation, candidates_for
+from tokviz.analysis.diff.causes import CauseId, FoundCause, cause_of_symptom
+from tokviz.analysis.diff.outputs import Aspect
+from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.probes import general, targeted
-from tokviz.analysis.diff.probes.plan import plan
-from tokviz.analysis.diff.shrinking import plainest, shrink
-from tokviz.analysis.diff.symptoms import UNEXPLAINED, Sign, diagnose
-from tokviz.model.definition import Stage
-
-Key = int | Sign
-"""A cause: the place of a change among the pair's, or else the sign that its texts have."""
-
-UNRELATED = Sign(Stage.MODEL, "unrelated")
+from tokviz.analysis.diff.probes.plan import probe_batches
+from tokviz.analysis.diff.shrinking import shrink, simplest_first
+from tokviz.analysis.diff.symptoms import SHIFTED_IDS, UNEXPLAINED, UNRELATED, Symptom, diagnose
 
 _ENGINE_SECONDS = 20
+_FIRST_ENGINE_BATCH = 8
+_QUICK_BATCH_SECONDS = 1
 _MOST_DIAGNOSED = 400
-_TRIES_PER_SIGN = 3
+_TRIES_PER_SYMPTOM = 3
+_SHORTEST_WITH_TWO_CAUSES = 8
+_MOST_WORDS_PER_TEXT = 200
 
 
-class Finding(NamedTuple):
-    stage: Stage
-    summary: str
-    witness: str
+class SearchResult(NamedTuple):
+    causes: dict[CauseId, FoundCause]
+    texts_tried: int
 
 
-class Search:
-    def __init__(self, pair: Pair, texts: list[str] | None = None) -> None:
-        """With `texts`, witnesses come from those alone."""
-        self.findings: dict[Key, Finding] = {}
-        self.tried = 0
-        self._pair, self._texts = pair, texts
-        self._deadline = time.monotonic() + _ENGINE_SECONDS
-        if pair.unrelated:
-            self._unrelated()
-        elif not pair.identical:
-            self._numbers()
-            for lens in (Lens.FULL, Lens.BARE, Lens.DECODED):
-                self._through(lens)
+def search_causes(pair: TokenizerPair, texts: list[str] | None = None) -> SearchResult:
+    """Find the causes on generated probes. With `texts`, witnesses come from those alone."""
+    search = _Search(pair, texts)
+    if pair.unrelated:
+        search.find_any_difference()
+    elif not pair.identical:
+        search.find_renumbering()
+        search.find_causes_in(Aspect.FINAL_IDS)
+        search.find_causes_in(Aspect.PIECES)
+        if not pair.has_engine:  # An engine does not decode.
+            search.find_causes_in(Aspect.DECODED_TEXT)
+    return SearchResult(search.causes, search.texts_tried)
 
-    def _through(self, lens: Lens) -> None:
-        pair, trial = self._pair, None
-        if lens is Lens.DECODED and pair.has_engine:
-            return  # An engine does not decode.
-        if pair.hybrids:
-            suspects = pair.hybrids.suspects(lens)
-            suspects = [c for c in suspects if pair.changes.index(c) not in self.findings]
-            trial = Trial(pair.hybrids, pair.new, lens, suspects, partial(pair.differs, lens=lens))
-        if trial and not trial.open and pair.complete:
+
+class _Search:
+    """The steps of `search_causes`, and what they have found so far."""
+
+    def __init__(self, pair: TokenizerPair, given_texts: list[str] | None) -> None:
+        self.causes: dict[CauseId, FoundCause] = {}
+        self.texts_tried = 0
+        self._pair = pair
+        self._given_texts = given_texts
+        self._engine_deadline = time.monotonic() + _ENGINE_SECONDS
+
+    def find_causes_in(self, aspect: Aspect) -> None:
+        """Try batches of texts until none is left, or until every possible cause has a witness."""
+        pair = self._pair
+        ablation = None
+        if pair.patched:
+            candidates = candidates_for(pair, aspect)
+            not_found = [c for c in candidates if pair.changes.index(c) not in self.causes]
+            ablation = Ablation(pair, aspect, not_found)
+
+        def all_found() -> bool:
+            return ablation is not None and pair.complete and not ablation.pending
+
+        if all_found():
             return
-        for texts in self._paced(self._batches(lens, trial)):
-            self.tried += len(texts)
-            differing = pair.differing(texts, lens)
-            if trial and differing:
-                differing = trial.hear(differing)
-                for change, witness in trial.witnesses.items():
-                    finding = Finding(change.stage, change.summary, witness)
-                    self.findings[pair.changes.index(change)] = finding
-            self._observe(differing, lens)
-            if trial and not trial.open and pair.complete:
-                break
-
-    def _batches(self, lens: Lens, trial: Trial | None) -> Iterable[list[str]]:
-        if self._texts is None:
-            return plan(self._pair, lens, trial)
-        # Where the tokens differ too, only the empty text shows the template alone.
-        return [["", *self._texts] if lens is Lens.FULL and self._texts else self._texts]
-
-    def _paced(self, batches: Iterable[list[str]]) -> Iterator[list[str]]:
-        """Another program may take a second for each text, so it gets only so much time."""
-        size = 8
-        for batch in ([*dict.fromkeys(texts)] for texts in batches):
-            while batch and self._pair.has_engine and self._texts is None:
-                if time.monotonic() > self._deadline:
-                    return
-                started = time.monotonic()
-                yield batch[:size]
-                quick = time.monotonic() - started < 1 and len(batch) > size
-                batch, size = batch[size:], size * 2 if quick else size
-            if batch:
-                yield batch
-
-    def _observe(self, texts: list[str], lens: Lens) -> None:
-        """Attribute texts that differ by their signs."""
-        pair = self._pair
-
-        def holds(text: str) -> bool:
-            by_tokens = lens is not Lens.BARE and pair.differing([text], Lens.BARE)
-            return not by_tokens and pair.differs(text, lens)
-
-        if lens is not Lens.BARE:
-            by_tokens = set(pair.differing(texts, Lens.BARE))
-            texts = [text for text in texts if text not in by_tokens]
-        if pair.has_engine and UNEXPLAINED in self.findings:
-            texts = texts[:1]  # Each try may be slow, and will mostly say the same.
-        tries: dict[Sign, int] = {}
-        for text in _sample(plainest(texts)):
-            sign, _ = diagnose(pair.old, pair.new, text, lens)
-            tries[sign] = tries.get(sign, 0) + 1
-            known = self._key(sign) in self.findings
-            # A long text can hold a second cause behind the first, which shrinking may bring out.
-            if tries[sign] > _TRIES_PER_SIGN or (known and (len(text) < 8 or pair.has_engine)):
-                continue
-            if holds(text):
-                self._note(shrink(text, holds), lens)
-
-    def _note(self, witness: str, lens: Lens) -> None:
-        pair = self._pair
-        sign, summary = diagnose(pair.old, pair.new, witness, lens)
-        if sign == UNEXPLAINED and (shift := self._shift()):
-            sign, summary = Sign(Stage.IDS), f"Same cuts, ids {shift:+} throughout."
-        key = self._key(sign)
-        if isinstance(key, int):
-            finding = Finding(pair.changes[key].stage, pair.changes[key].summary, witness)
-        else:
-            finding = Finding(sign.stage, summary, witness)
-        if key not in self.findings or len(witness) < len(self.findings[key].witness):
-            self.findings[key] = finding
-
-    def _key(self, sign: Sign) -> Key:
-        return key_of(self._pair, sign)
-
-    def _shift(self) -> int:
-        """An engine whose ids are all off by one number spells nonsense, but cuts alike."""
-        texts = general.everyday()[4:7]
-        old, new = (view.encode(texts, Lens.BARE) for view in (self._pair.old, self._pair.new))
-        shifts = set((new.ids - old.ids).tolist()) if len(old.ids) == len(new.ids) else set()
-        return int(shifts.pop()) if len(shifts) == 1 else 0
-
-    def _numbers(self) -> None:
-        pair = self._pair
-        if (change := pair.renumbering) is None:
-            return
-        texts = (
-            ["", *targeted.nearby(change, pair.surfaces)] if self._texts is None else self._texts
-        )
-        if self._texts is not None:  # A word can be merely renumbered where its line is not.
-            texts = [*texts, *(word for text in texts for word in text.split()[:200])]
-        for lens in (Lens.FULL, Lens.BARE):
-            if found := plainest(pair.renumbered(texts, lens)):
-                witness = shrink(found[0], lambda text: bool(pair.renumbered([text], lens)))  # noqa: B023
-                self.findings[pair.changes.index(change)] = Finding(
-                    Stage.IDS, change.summary, witness
-                )
+        for texts in self._batches(aspect, ablation):
+            self.texts_tried += len(texts)
+            unexplained = pair.differing(texts, aspect)
+            if ablation and unexplained:
+                witnesses, unexplained = ablation.find_causes(unexplained)
+                for change, witness in witnesses.items():
+                    self.causes[pair.changes.index(change)] = FoundCause.of_change(change, witness)
+            self._find_symptoms(unexplained, aspect)
+            if all_found():
                 return
 
-    def _unrelated(self) -> None:
-        pair, vocabularies = self._pair, self._pair.vocabularies
+    def find_renumbering(self) -> None:
+        """Find a text that gets the same pieces from both tokenizers, but other ids."""
+        pair = self._pair
+        change = pair.renumbering
+        if change is None:
+            return
+        if self._given_texts is None:
+            texts = ["", *targeted.direct_probes(change, pair.surfaces)]
+        else:
+            # A word can be merely renumbered where its line is not.
+            texts = list(self._given_texts)
+            for text in self._given_texts:
+                texts += text.split()[:_MOST_WORDS_PER_TEXT]
+
+        def is_only_renumbered(text: str, aspect: Aspect) -> bool:
+            return bool(pair.only_renumbered([text], aspect))
+
+        for aspect in (Aspect.FINAL_IDS, Aspect.PIECES):
+            renumbered = simplest_first(pair.only_renumbered(texts, aspect))
+            if renumbered:
+                witness = shrink(renumbered[0], partial(is_only_renumbered, aspect=aspect))
+                self.causes[pair.changes.index(change)] = FoundCause.of_change(change, witness)
+                return
+
+    def find_any_difference(self) -> None:
+        """Find one witness, not empty, for the single cause that unrelated tokenizers get."""
+        pair = self._pair
+
+        def differs(text: str) -> bool:
+            if not text:
+                return False
+            if pair.is_witness(text, Aspect.FINAL_IDS):
+                return True
+            return bool(pair.only_renumbered([text], Aspect.FINAL_IDS))
+
+        texts = general.everyday() if self._given_texts is None else self._given_texts
+        text = next(filter(differs, simplest_first(texts)), None)
+        if text is None:
+            return
+        vocabularies = pair.vocabularies
         summary = (
             f"The vocabularies are unrelated: of {vocabularies.old_size:,} and "
             f"{vocabularies.new_size:,} pieces, they share {vocabularies.shared:,}."
         )
-        texts = general.everyday() if self._texts is None else self._texts
+        self.causes[UNRELATED] = FoundCause.of_symptom(UNRELATED, summary, shrink(text, differs))
 
-        def holds(text: str) -> bool:
-            return pair.differs(text, Lens.FULL) or bool(pair.renumbered([text], Lens.FULL))
+    def _batches(self, aspect: Aspect, ablation: Ablation | None) -> Iterable[list[str]]:
+        """Return the batches to try, each without repeats and none empty."""
+        if self._given_texts is None:
+            batches = _without_repeats(probe_batches(self._pair, aspect, ablation))
+            return self._paced_for_an_engine(batches) if self._pair.has_engine else batches
+        if aspect is Aspect.FINAL_IDS and self._given_texts:
+            # Where the pieces differ too, only the empty text shows the template alone.
+            return _without_repeats([["", *self._given_texts]])
+        return _without_repeats([self._given_texts])
 
-        if text := next((text for text in plainest(texts) if text and holds(text)), None):
-            witness = shrink(text, lambda text: bool(text) and holds(text))
-            self.findings[UNRELATED] = Finding(Stage.MODEL, summary, witness)
+    def _paced_for_an_engine(self, batches: Iterable[list[str]]) -> Iterator[list[str]]:
+        """Yield the texts in small parts until the deadline: an engine may take a second for each.
+
+        The parts grow while the caller gets through them quickly.
+        """
+        size = _FIRST_ENGINE_BATCH
+        for batch in batches:
+            while batch:
+                started = time.monotonic()
+                if started > self._engine_deadline:
+                    return
+                part, batch = batch[:size], batch[size:]
+                yield part
+                if batch and time.monotonic() - started < _QUICK_BATCH_SECONDS:
+                    size *= 2
+
+    def _find_symptoms(self, texts: list[str], aspect: Aspect) -> None:
+        """Diagnose texts that differ for no known change, and shrink a few of each symptom."""
+        pair = self._pair
+
+        # Other pieces give other ids and another decoding too, but count only under PIECES.
+        def differs_in_this_aspect(text: str) -> bool:
+            if aspect is not Aspect.PIECES and pair.differing([text], Aspect.PIECES):
+                return False
+            return pair.is_witness(text, aspect)
+
+        if aspect is not Aspect.PIECES:
+            other_pieces = set(pair.differing(texts, Aspect.PIECES))
+            texts = [text for text in texts if text not in other_pieces]
+        if pair.has_engine and UNEXPLAINED in self.causes:
+            texts = texts[:1]  # Each try may be slow, and will mostly say the same.
+
+        tries: Counter[Symptom] = Counter()
+        for text in _sample(simplest_first(texts)):
+            symptom = diagnose(pair.old, pair.new, text, aspect).symptom
+            tries[symptom] += 1
+            if tries[symptom] > _TRIES_PER_SYMPTOM:
+                continue
+            # A long text can hold a second cause behind the first, which shrinking may bring out.
+            worth_another_try = len(text) >= _SHORTEST_WITH_TWO_CAUSES and not pair.has_engine
+            if cause_of_symptom(pair, symptom) in self.causes and not worth_another_try:
+                continue
+            if differs_in_this_aspect(text):
+                self._record_symptom(shrink(text, differs_in_this_aspect), aspect)
+
+    def _record_symptom(self, witness: str, aspect: Aspect) -> None:
+        """Diagnose a shrunk text, and keep it if it is the shortest witness of its cause."""
+        pair = self._pair
+        symptom, summary = diagnose(pair.old, pair.new, witness, aspect)
+        if symptom == UNEXPLAINED and (shift := _constant_id_shift(pair)):
+            symptom, summary = SHIFTED_IDS, f"Same cuts, ids {shift:+} throughout."
+        cause_id = cause_of_symptom(pair, symptom)
+        known = self.causes.get(cause_id)
+        if known is not None and len(known.witness) <= len(witness):
+            return
+        if isinstance(cause_id, int):
+            self.causes[cause_id] = FoundCause.of_change(pair.changes[cause_id], witness)
+        else:
+            self.causes[cause_id] = FoundCause.of_symptom(symptom, summary, witness)
 
 
-def key_of(pair: Pair, sign: Sign) -> Key:
-    """Where all changes are known but none can be made alone, the only one is the cause."""
-    if sign.stage is Stage.MODEL and pair.new_kind_of_model:
+def _constant_id_shift(pair: TokenizerPair) -> int:
+    """Return the one number by which all ids are off on some varied texts, or else 0.
+
+    An engine with such ids spells nonsense, but cuts the text alike.
+    """
+    texts = general.varied_texts()
+    old, new = pair.old.encode(texts, Aspect.PIECES), pair.new.encode(texts, Aspect.PIECES)
+    if len(old.ids) != len(new.ids):
         return 0
-    if pair.complete and not pair.hybrids:
-        own = [n for n, change in enumerate(pair.changes) if change.stage is not Stage.IDS]
-        alike = [n for n in own if pair.changes[n].stage is sign.stage] or own
-        if len(alike) == 1:
-            return alike[0]
-    return sign
+    shifts = set((new.ids - old.ids).tolist())
+    return int(shifts.pop()) if len(shifts) == 1 else 0
+
+
+def _without_repeats(batches: Iterable[list[str]]) -> Iterator[list[str]]:
+    return (list(dict.fromkeys(batch)) for batch in batches if batch)
 
 
 def _sample(texts: Sequence[str]) -> list[str]:
+    """Return the first texts and an even sample of the rest, `_MOST_DIAGNOSED` at most."""
     half = _MOST_DIAGNOSED // 2
-    return [*texts[:half], *texts[half:][:: len(texts) // half + 1]]
+    stride = len(texts) // half + 1
+    return [*texts[:half], *texts[half::stride]]

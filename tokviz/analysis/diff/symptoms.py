@@ -1,192 +1,335 @@
-"""Name the stage at which two tokenizers part ways on a text, by watching both.
+"""Name the stage at which two tokenizers part ways on a text, by watching both pipelines.
 
-This serves where no change can be put back: across formats, and against other programs.
+This serves where ablation cannot, since no change can be applied: across formats, and against
+other programs. Say that on "É" one normalizer gives "e" and the other "é". The pipelines part at
+the normalizer, over one character, so the symptom's key is `symptom.normalizer.character`. All
+texts with that symptom count as one cause.
 """
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from tokviz.analysis.diff.outputs import FAILED, Lens, View
+from tokviz.analysis.diff.outputs import FAILED_ID, Aspect, TokenizerRunner
 from tokviz.model.definition import PreTokenized, Stage
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.wording import quoted
 
-_WHOLE = (PieceKind.SPECIAL, PieceKind.ADDED)
-_WORD_MODELS = ("WordPiece", "WordLevel")
+_MATCHED_WHOLE = (PieceKind.SPECIAL, PieceKind.ADDED)
+_MODELS_WITHOUT_SPACES = ("WordPiece", "WordLevel")
+_LONGEST_TEMPLATE_WITNESS = 8
+"""An engine's template shows on any short text. If it takes a longer one, it is truncation."""
+_FEWEST_TOKENS_TRUNCATED_TO = 5
+_LONGEST_WITH_HIDDEN_CODES = 6
+_LONGEST_WITH_CODES = 3
 
 
-class Sign(NamedTuple):
-    """Texts with one sign count as one cause."""
+class Symptom(NamedTuple):
+    """How a text differs. Texts with one symptom count as one cause."""
 
     stage: Stage
     kind: str = ""
+    """Tells apart the symptoms of one stage. It is part of the key, so it must never be renamed."""
+
+    @property
+    def key(self) -> str:
+        """The stable name in the JSON: `symptom.STAGE`, or `symptom.STAGE.KIND`."""
+        return f"symptom.{self.stage}.{self.kind}" if self.kind else f"symptom.{self.stage}"
 
 
-UNEXPLAINED = Sign(Stage.UNEXPLAINED)
+UNEXPLAINED = Symptom(Stage.UNEXPLAINED)
+UNRELATED = Symptom(Stage.MODEL, "unrelated")
+SHIFTED_IDS = Symptom(Stage.IDS, "shifted")
 
 
-def diagnose(old: View, new: View, text: str, lens: Lens) -> tuple[Sign, str]:
-    """The sign of a text that differs through this lens, and a sentence about it."""
-    for side, view in (("old", old), ("new", new)):
-        if FAILED in view.encode([text], lens).ids:
-            return Sign(Stage.UNEXPLAINED, "fails"), f"The {side} one fails on this text."
-    if lens is Lens.DECODED:
-        before, after = (view.see([text], lens)[0] for view in (old, new))
-        return _decoding(old.pieces(text), before, after)
-    a, b = old.pieces(text, lens), new.pieces(text, lens)
-    if lens is Lens.FULL or _differ_by_finishing(old, new, text, a, b):
-        grew = [len(p) - len(view.pieces(text)) for p, view in ((a, old), (b, new))]
-        if min(grew) < 0 or (lens is Lens.BARE and len(text) > 8):
-            counts = _each(f"keeps {len(a):,} tokens", f"{len(b):,}")
-            return Sign(Stage.POST_PROCESSOR, "length"), f"Truncation differs: {counts}."
-        both = _each(f"gives {_spelled(a)}", _spelled(b))
-        return Sign(Stage.POST_PROCESSOR), f"The template or the padding differs: {both}."
-    if token := _matched_by_one(old, new, text, a, b):
-        return Sign(Stage.ADDED_TOKENS), token
-    first, second = old.bare.pre_tokenize(text), new.bare.pre_tokenize(text)
-    if first is None or second is None:
-        return UNEXPLAINED, (
-            f"The tokens differ: {_each(f'gives {_spelled(a)}', _spelled(b))}. "
-            "An engine shows only ids, so the stage cannot be seen."
-        )
-    return _before_the_model(old, new, first, second, text) or _at_the_model(
-        old, new, first, second, a, b
+class Diagnosis(NamedTuple):
+    symptom: Symptom
+    summary: str
+    """A sentence about this very text, for people only."""
+
+
+class _Tokenized(NamedTuple):
+    """The text under diagnosis, in one of the two tokenizers."""
+
+    name: str
+    """`old` or `new`."""
+    runner: TokenizerRunner
+    pieces: list[Piece]
+
+
+def diagnose(old: TokenizerRunner, new: TokenizerRunner, text: str, aspect: Aspect) -> Diagnosis:
+    """Find the symptom of a text that differs in this aspect."""
+    for name, runner in (("old", old), ("new", new)):
+        if FAILED_ID in runner.encode([text], aspect).ids:
+            symptom = Symptom(Stage.UNEXPLAINED, "failure")
+            return Diagnosis(symptom, f"The {name} one fails on this text.")
+    if aspect is Aspect.DECODED_TEXT:
+        return _decoder_symptom(old, new, text)
+    return _encoding_symptom(
+        _Tokenized("old", old, old.pieces(text, aspect)),
+        _Tokenized("new", new, new.pieces(text, aspect)),
+        text,
+        aspect,
     )
 
 
-def _decoding(pieces: Sequence[Piece], before: object, after: object) -> tuple[Sign, str]:
-    kind = "unknown" if any(piece.kind is PieceKind.UNKNOWN for piece in pieces) else ""
-    old, new = (seen if isinstance(seen, tuple) else (seen, seen) for seen in (before, after))
-    way = int(old[0] == new[0])
-    both = _each(f"gives {_exactly(str(old[way]))}", _exactly(str(new[way])))
-    return Sign(Stage.DECODER, kind), f"The same pieces decode differently: {both}."
+def _encoding_symptom(old: _Tokenized, new: _Tokenized, text: str, aspect: Aspect) -> Diagnosis:
+    """Rule out the post-processor, then go through the other stages in pipeline order."""
+    if aspect is Aspect.FINAL_IDS or _is_an_engines_post_processing(old, new, text):
+        return _post_processor_symptom(old, new, text, aspect)
+    if diagnosis := _token_matched_by_one_side(old, new, text):
+        return diagnosis
+    old_input = old.runner.unlimited.pre_tokenize(text)
+    new_input = new.runner.unlimited.pre_tokenize(text)
+    if old_input is None or new_input is None:
+        summary = (
+            f"The tokens differ: {_pieces_of_both(old, new)}. "
+            "An engine shows only ids, so the stage cannot be seen."
+        )
+        return Diagnosis(UNEXPLAINED, summary)
+    return (
+        _token_flags_symptom(old_input, new_input)
+        or _other_text_symptom(old, new, old_input, new_input, text)
+        or _other_words_symptom(old, new, old_input, new_input)
+        or _model_symptom(old, new)
+    )
 
 
-def _differ_by_finishing(old: View, new: View, text: str, a: list[Piece], b: list[Piece]) -> bool:
-    """An engine's padding and truncation cannot be switched off, so they show among its pieces."""
-    if old.bare.definition and new.bare.definition:
+def _decoder_symptom(old: TokenizerRunner, new: TokenizerRunner, text: str) -> Diagnosis:
+    old_kept, old_skipped = _both_decodings(old.outputs([text], Aspect.DECODED_TEXT)[0])
+    new_kept, new_skipped = _both_decodings(new.outputs([text], Aspect.DECODED_TEXT)[0])
+    before, after = (old_kept, new_kept) if old_kept != new_kept else (old_skipped, new_skipped)
+    has_unknown = any(piece.kind is PieceKind.UNKNOWN for piece in old.pieces(text))
+    symptom = Symptom(Stage.DECODER, "unknown_token" if has_unknown else "")
+    both = _old_and_new(f"gives {_exactly(before)}", _exactly(after))
+    return Diagnosis(symptom, f"The same pieces decode differently: {both}.")
+
+
+def _both_decodings(output: Hashable) -> tuple[str, str]:
+    """Return the decoded text with special tokens kept, and with them skipped."""
+    kept, skipped = output if isinstance(output, tuple) else (output, output)
+    return str(kept), str(skipped)
+
+
+def _is_an_engines_post_processing(old: _Tokenized, new: _Tokenized, text: str) -> bool:
+    """Detect an engine's padding or truncation, which cannot be switched off for `PIECES`."""
+    if old.runner.unlimited.definition and new.runner.unlimited.definition:
         return False
-    typed = [
-        [p for p in own if p.kind is not PieceKind.SPECIAL or p.spelling in text] for own in (a, b)
-    ]
-    short, long = sorted(([piece.bytes for piece in own] for own in typed), key=len)
+    short, long = sorted(
+        [_bytes_from_the_text(old, text), _bytes_from_the_text(new, text)], key=len
+    )
     if short == long:
-        return len(a) != len(b)
-    view = old if len(a) < len(b) else new
-    is_end = len(short) > 4 and short in (long[: len(short)], long[-len(short) :])
-    return is_end and len(view.pieces(f"{text} {text}")) == min(len(a), len(b))
+        return len(old.pieces) != len(new.pieces)
+    is_one_end = short in (long[: len(short)], long[-len(short) :])
+    if len(short) < _FEWEST_TOKENS_TRUNCATED_TO or not is_one_end:
+        return False
+    # A side that truncates gives no more tokens for twice the text.
+    shorter = old if len(old.pieces) < len(new.pieces) else new
+    return len(shorter.runner.pieces(f"{text} {text}")) == len(shorter.pieces)
 
 
-def _matched_by_one(old: View, new: View, text: str, a: list[Piece], b: list[Piece]) -> str | None:
-    for side, own, other in (("old", a, b), ("new", b, a)):
-        theirs = {name for piece in other for name in (piece.spelling, piece.surface)}
-        for piece in own:
-            typed = piece.kind in _WHOLE and piece.surface in text.encode()
-            if typed and piece.spelling not in theirs and piece.surface not in theirs:
-                return f"Only the {side} one matches {piece.spelling} in the text as one token."
-    for side, own, other in (("old", a, b), ("new", b, a)):
-        if [piece.spelling for piece in own] == [text] and len(other) > 1:  # As `<unk>` can be.
-            view = old if own is a else new
-            if (stages := view.bare.pre_tokenize(text)) and any(
-                word.added for word in stages.words
-            ):
-                return f"Only the {side} one matches {text} in the text as one token."
+def _bytes_from_the_text(side: _Tokenized, text: str) -> list[bytes]:
+    """Return the bytes of each piece, but for special tokens that the text does not contain."""
+    return [
+        piece.bytes
+        for piece in side.pieces
+        if piece.kind is not PieceKind.SPECIAL or piece.spelling in text
+    ]
+
+
+def _post_processor_symptom(
+    old: _Tokenized, new: _Tokenized, text: str, aspect: Aspect
+) -> Diagnosis:
+    tokens_gained = [len(side.pieces) - len(side.runner.pieces(text)) for side in (old, new)]
+    engine_truncates = aspect is Aspect.PIECES and len(text) > _LONGEST_TEMPLATE_WITNESS
+    if min(tokens_gained) < 0 or engine_truncates:
+        counts = _old_and_new(f"keeps {len(old.pieces):,} tokens", f"{len(new.pieces):,}")
+        symptom = Symptom(Stage.POST_PROCESSOR, "truncation")
+        return Diagnosis(symptom, f"Truncation differs: {counts}.")
+    summary = f"The template or the padding differs: {_pieces_of_both(old, new)}."
+    return Diagnosis(Symptom(Stage.POST_PROCESSOR), summary)
+
+
+def _token_matched_by_one_side(old: _Tokenized, new: _Tokenized, text: str) -> Diagnosis | None:
+    """Detect an added token that only one side finds in the text."""
+
+    def only(side: _Tokenized, token: str) -> Diagnosis:
+        summary = f"Only the {side.name} one matches {token} in the text as one token."
+        return Diagnosis(Symptom(Stage.ADDED_TOKENS), summary)
+
+    for side, other in ((old, new), (new, old)):
+        spellings = {piece.spelling for piece in other.pieces}
+        surfaces = {piece.surface for piece in other.pieces}
+        for piece in side.pieces:
+            matched = piece.kind in _MATCHED_WHOLE and piece.surface in text.encode()
+            if matched and piece.spelling not in spellings and piece.surface not in surfaces:
+                return only(side, piece.spelling)
+    # `<unk>` can be an added token too, although its piece is of another kind.
+    for side, other in ((old, new), (new, old)):
+        if [piece.spelling for piece in side.pieces] == [text] and len(other.pieces) > 1:
+            model_input = side.runner.unlimited.pre_tokenize(text)
+            if model_input and _added_tokens_in(model_input):
+                return only(side, text)
     return None
 
 
-def _before_the_model(
-    old: View, new: View, first: PreTokenized, second: PreTokenized, text: str
-) -> tuple[Sign, str] | None:
-    taken = [[word.data for word in stages.words if word.added] for stages in (first, second)]
-    if all(taken) and taken[0] != taken[1]:
-        both = _each(*(_exactly(b"".join(own).decode(errors="replace")) for own in taken))
-        return Sign(Stage.ADDED_TOKENS, "flags"), f"An added token takes in other text: {both}."
-    seen = [b"".join(word.data for word in stages.words) for stages in (first, second)]
-    if _by_words(old, new):
-        seen = [b"".join(data.split()) for data in seen]
-    if seen[0] == seen[1]:
+def _token_flags_symptom(old_input: PreTokenized, new_input: PreTokenized) -> Diagnosis | None:
+    """Detect added tokens that both sides match, but with other text around them."""
+    old_tokens, new_tokens = _added_tokens_in(old_input), _added_tokens_in(new_input)
+    if not old_tokens or not new_tokens or old_tokens == new_tokens:
         return None
-    tokens = {data.decode(errors="replace") for own in taken for data in own}
-    a, b = first.normalized, second.normalized
-    if _without_prefix(a, tokens) & _without_prefix(b, tokens):
-        both = _each(*(_exactly(data.decode(errors="replace")) for data in seen))
-        cut_by = any(view.bare.definition and _pre_tokenizes(view) for view in (old, new))
-        stage = Stage.PRE_TOKENIZER if cut_by else Stage.NORMALIZER
-        return Sign(stage, "spaces"), f"Other white space reaches the model: {both}."
-    blank = "".join(a.split()) == "".join(b.split())
-    kind = "spaces" if blank else "character" if len(text) == 1 else "sequence"
-    if not blank and unicodedata.normalize("NFC", a.strip()) == unicodedata.normalize(
-        "NFC", b.strip()
-    ):
-        kind = "composition"
-    a, b = (a, b) if blank else (a.strip(" "), b.strip(" "))
-    both = _each(f"makes {_exactly(a)}", _exactly(b))
-    return Sign(Stage.NORMALIZER, kind), f"The normalizers differ: of {_exactly(text)}, {both}."
+    both = _one_against_the_other(b"".join(old_tokens), b"".join(new_tokens))
+    symptom = Symptom(Stage.ADDED_TOKENS, "flags")
+    return Diagnosis(symptom, f"An added token takes in other text: {both}.")
 
 
-def _at_the_model(
-    old: View, new: View, first: PreTokenized, second: PreTokenized, a: list[Piece], b: list[Piece]
-) -> tuple[Sign, str]:
-    words = [[word.data.strip() for word in s.words if word.data.strip()] for s in (first, second)]
-    cut_alike = [w.data for w in first.words] == [w.data for w in second.words]
-    crossed = not cut_alike and (_crosses(a, second) or _crosses(b, first))
-    if (words[0] != words[1]) if _by_words(old, new) else crossed:
-        cuts = (
-            " ".join(quoted(w.data.decode(errors="replace")) for w in s.words)
-            for s in (first, second)
-        )
-        both = _each(f"cuts it into {next(cuts)}", f"into {next(cuts)}")
-        return Sign(Stage.PRE_TOKENIZER), f"The text is cut into other words: {both}."
-    both = _each(f"gives {_spelled(a)}", _spelled(b))
-    fallback = [view.bare.info.byte_fallback for view in (old, new)]
-    if fallback[0] != fallback[1] and any(piece.kind is PieceKind.BYTE_FALLBACK for piece in a + b):
-        state = "on" if fallback[1] else "off"
-        return Sign(Stage.MODEL, "fallback"), f"Byte fallback is {state} in the new one: {both}."
-    if sorted(piece.bytes for piece in a) == sorted(piece.bytes for piece in b):
-        return Sign(Stage.MODEL, "tie"), f"The models break a tie in other ways: {both}."
-    return Sign(Stage.MODEL), f"The models split the same word differently: {both}."
+def _other_text_symptom(
+    old: _Tokenized, new: _Tokenized, old_input: PreTokenized, new_input: PreTokenized, text: str
+) -> Diagnosis | None:
+    """Detect that other text reaches the two models, however it is cut into words."""
+    old_data = b"".join(word.data for word in old_input.words)
+    new_data = b"".join(word.data for word in new_input.words)
+    if _has_a_model_without_spaces(old, new):
+        old_data, new_data = b"".join(old_data.split()), b"".join(new_data.split())
+    if old_data == new_data:
+        return None
+
+    tokens = {
+        _as_text(token) for token in _added_tokens_in(old_input) + _added_tokens_in(new_input)
+    }
+    old_forms = _with_and_without_prefix_spaces(old_input.normalized, tokens)
+    new_forms = _with_and_without_prefix_spaces(new_input.normalized, tokens)
+    if old_forms.isdisjoint(new_forms):
+        return _normalizer_symptom(old_input.normalized, new_input.normalized, text)
+    pre_tokenizes = _has_a_pre_tokenizer(old) or _has_a_pre_tokenizer(new)
+    symptom = Symptom(Stage.PRE_TOKENIZER if pre_tokenizes else Stage.NORMALIZER, "white_space")
+    both = _one_against_the_other(old_data, new_data)
+    return Diagnosis(symptom, f"Other white space reaches the model: {both}.")
 
 
-def _crosses(pieces: list[Piece], others: PreTokenized) -> bool:
-    """Whether a token lies across a boundary that the other side's words have."""
-    boundaries = set(accumulate(len(word.data) for word in others.words))
+def _normalizer_symptom(old: str, new: str, text: str) -> Diagnosis:
+    """Classify the difference between two normalized forms of the text."""
+    if "".join(old.split()) == "".join(new.split()):
+        kind = "white_space"
+    else:
+        old, new = old.strip(" "), new.strip(" ")
+        if unicodedata.normalize("NFC", old.strip()) == unicodedata.normalize("NFC", new.strip()):
+            kind = "composition"
+        elif len(text) == 1:
+            kind = "character"
+        else:
+            kind = "sequence"
+    both = _old_and_new(f"makes {_exactly(old)}", _exactly(new))
+    summary = f"The normalizers differ: of {_exactly(text)}, {both}."
+    return Diagnosis(Symptom(Stage.NORMALIZER, kind), summary)
+
+
+def _other_words_symptom(
+    old: _Tokenized, new: _Tokenized, old_input: PreTokenized, new_input: PreTokenized
+) -> Diagnosis | None:
+    """Detect that the same text is cut into other words, in a way that matters to the tokens."""
+    old_words = [word.data for word in old_input.words]
+    new_words = [word.data for word in new_input.words]
+    if old_words == new_words:
+        return None
+    if _has_a_model_without_spaces(old, new):
+        matters = _stripped(old_words) != _stripped(new_words)
+    else:
+        matters = _crosses_words(old.pieces, new_words) or _crosses_words(new.pieces, old_words)
+    if not matters:
+        return None
+    both = _old_and_new(
+        f"cuts it into {_quoted_words(old_words)}", f"into {_quoted_words(new_words)}"
+    )
+    return Diagnosis(Symptom(Stage.PRE_TOKENIZER), f"The text is cut into other words: {both}.")
+
+
+def _model_symptom(old: _Tokenized, new: _Tokenized) -> Diagnosis:
+    """Classify a difference that arises although both models get the same input."""
+    both = _pieces_of_both(old, new)
+    falls_back = new.runner.unlimited.info.byte_fallback
+    has_byte_pieces = any(p.kind is PieceKind.BYTE_FALLBACK for p in old.pieces + new.pieces)
+    if has_byte_pieces and old.runner.unlimited.info.byte_fallback != falls_back:
+        summary = f"Byte fallback is {'on' if falls_back else 'off'} in the new one: {both}."
+        return Diagnosis(Symptom(Stage.MODEL, "byte_fallback"), summary)
+    if sorted(piece.bytes for piece in old.pieces) == sorted(piece.bytes for piece in new.pieces):
+        summary = f"The models break a tie in other ways: {both}."
+        return Diagnosis(Symptom(Stage.MODEL, "tie"), summary)
+    return Diagnosis(Symptom(Stage.MODEL), f"The models split the same word differently: {both}.")
+
+
+def _added_tokens_in(model_input: PreTokenized) -> list[bytes]:
+    return [word.data for word in model_input.words if word.added]
+
+
+def _stripped(words: list[bytes]) -> list[bytes]:
+    return [word.strip() for word in words if word.strip()]
+
+
+def _crosses_words(pieces: list[Piece], other_words: list[bytes]) -> bool:
+    """Tell whether a token lies across a boundary between the other side's words."""
+    boundaries = set(accumulate(len(word) for word in other_words))
     if any(piece.kind is PieceKind.UNKNOWN for piece in pieces):
         # Its length is not known, but one unknown token for two words can only be fused.
         return len(pieces) < len(boundaries)
     ends = set(accumulate(len(piece.surface) for piece in pieces))
-    return max(ends, default=0) == max(boundaries, default=0) and not boundaries <= ends
+    same_length = max(ends, default=0) == max(boundaries, default=0)
+    return same_length and not boundaries <= ends
 
 
-def _by_words(old: View, new: View) -> bool:
-    return any(view.bare.info.algorithm in _WORD_MODELS for view in (old, new))
+def _has_a_model_without_spaces(old: _Tokenized, new: _Tokenized) -> bool:
+    algorithms = [side.runner.unlimited.info.algorithm for side in (old, new)]
+    return any(algorithm in _MODELS_WITHOUT_SPACES for algorithm in algorithms)
 
 
-def _pre_tokenizes(view: View) -> bool:
-    own = view.bare.definition
-    return bool(own and own.steps_of(Stage.PRE_TOKENIZER))
+def _has_a_pre_tokenizer(side: _Tokenized) -> bool:
+    definition = side.runner.unlimited.definition
+    return bool(definition and definition.steps_of(Stage.PRE_TOKENIZER))
 
 
-def _without_prefix(normalized: str, tokens: set[str]) -> set[str]:
-    """Some normalizers put a space before each stretch; others leave that to a later stage."""
-    starts = "|".join(["^", *map(re.escape, tokens)])
+def _with_and_without_prefix_spaces(normalized: str, added_tokens: set[str]) -> set[str]:
+    """Return the text, and the text without a space at its start or after an added token.
+
+    Some normalizers put those spaces in, and others leave that to a later stage.
+    """
+    starts = "|".join(["^", *map(re.escape, added_tokens)])
     return {normalized, re.sub(f"({starts}) ", r"\1", normalized)}
 
 
-def _each(old: str, new: str) -> str:
-    return f"the old one {old}, the new one {new}" if old[0] != "“" else f"{old} against {new}"
+def _as_text(data: bytes) -> str:
+    return data.decode(errors="replace")
 
 
-def _spelled(pieces: Sequence[Piece]) -> str:
+def _old_and_new(old: str, new: str) -> str:
+    return f"the old one {old}, the new one {new}"
+
+
+def _one_against_the_other(old: bytes, new: bytes) -> str:
+    before, after = _exactly(_as_text(old)), _exactly(_as_text(new))
+    return f"{before} against {after}" if old else _old_and_new(before, after)
+
+
+def _pieces_of_both(old: _Tokenized, new: _Tokenized) -> str:
+    return _old_and_new(f"gives {_quoted_pieces(old.pieces)}", _quoted_pieces(new.pieces))
+
+
+def _quoted_pieces(pieces: Sequence[Piece]) -> str:
     return quoted(" ".join(piece.spelling for piece in pieces)) if pieces else "nothing"
 
 
+def _quoted_words(words: list[bytes]) -> str:
+    return " ".join(quoted(_as_text(word)) for word in words)
+
+
 def _exactly(text: str) -> str:
-    """With the code points, where the eye cannot tell them."""
+    """Quote a text, and add its code points if it is short and the eye cannot tell them."""
     if not text:
         return "nothing"
-    hidden = len(text) < 7 and any(unicodedata.category(c)[0] in "MC" for c in text)
+    has_marks_or_controls = any(unicodedata.category(c)[0] in "MC" for c in text)
+    longest = _LONGEST_WITH_HIDDEN_CODES if has_marks_or_controls else _LONGEST_WITH_CODES
+    if len(text) > longest or (text.isascii() and not has_marks_or_controls):
+        return quoted(text)
     codes = " ".join(f"U+{ord(c):04X}" for c in text.strip(" "))
-    return quoted(text) + f" ({codes})" * (hidden or (len(text) < 4 and not text.isascii()))
+    return f"{quoted(text)} ({codes})"

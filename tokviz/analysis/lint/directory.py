@@ -1,11 +1,13 @@
-"""Files of one directory that contradict each other."""
+"""Find files in a tokenizer's directory that contradict each other."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
-from tokviz.analysis.diff.pair import Pair
+from tokviz.analysis.diff.changes.change import Change
+from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.probes import general, targeted
-from tokviz.analysis.diff.search import Search
+from tokviz.analysis.diff.search import search_causes
 from tokviz.analysis.lint.finding import Finding
 from tokviz.formats.detect import CUSTOMARY_NAMES, tokenizer_files
 from tokviz.loading.handle import TokenizerHandle, open_spec
@@ -16,58 +18,80 @@ from tokviz.runtime.files import confined
 _CODE = "files-disagree"
 _CONSEQUENCE = "The ids depend on which file a loader happens to read."
 _REMEDY = "Write all the files from one tokenizer, or delete those that are not the truth."
+_MOST_SPECIAL_TOKENS = 20
 
 
 def other_files(handle: TokenizerHandle) -> Iterator[Finding]:
-    for dispute in handle.info.config_conflicts:
-        yield Finding(_CODE, "warning", dispute, _CONSEQUENCE, _REMEDY)
-    path, file = handle.spec.path, handle.file
-    if path is None or file is None or (file == path and file.name not in CUSTOMARY_NAMES):
-        return
-    with confined(handle.spec.roots):
-        others = [other for other in tokenizer_files(file.parent) if other != file]
-    for other in others if path.is_dir() else [o for o in others if o.name in CUSTOMARY_NAMES]:
+    """Report config files and other tokenizer files that disagree with the loaded one."""
+    for conflict in handle.info.config_conflicts:
+        yield Finding(_CODE, "warning", conflict, _CONSEQUENCE, _REMEDY)
+    for file in _sibling_files(handle):
         try:
-            twin = open_spec(replace(handle.spec, path=other, assume=()))
+            sibling = open_spec(replace(handle.spec, path=file, assume=()))
         except TokvizError as error:
             consequence = "A loader that reads that file fails."
             yield Finding(
                 "broken-file", "warning", str(error), consequence, "Restore or delete it."
             )
             continue
-        yield from _compare(twin, handle)
+        yield from _disagreements(sibling, handle)
 
 
-def _compare(other: TokenizerHandle, own: TokenizerHandle) -> Iterator[Finding]:
-    """Only what both files record: a template or a decoder is often in just one, and the
-    pipeline of a bare vocabulary is an assumption."""
-    pair = Pair(other.backend, own.backend, (other.origin, own.origin))
-    assumed = bool(other.assumptions or own.assumptions)
+def _sibling_files(handle: TokenizerHandle) -> list[Path]:
+    """Return the other tokenizer files in the directory that a loader might read instead.
+
+    If the user named a file, only customary names count: others may be unrelated tokenizers.
+    """
+    named, loaded = handle.spec.path, handle.file
+    if named is None or loaded is None:
+        return []
+    if loaded == named and loaded.name not in CUSTOMARY_NAMES:
+        return []
+    with confined(handle.spec.roots):
+        siblings = [file for file in tokenizer_files(loaded.parent) if file != loaded]
+    if named.is_dir():
+        return siblings
+    return [file for file in siblings if file.name in CUSTOMARY_NAMES]
+
+
+def _disagreements(sibling: TokenizerHandle, loaded: TokenizerHandle) -> Iterator[Finding]:
+    """Report one cause for each stage at which the two files differ.
+
+    Only what both files record counts: a template or a decoder is often in just one, and the
+    pipeline of a bare vocabulary is an assumption.
+    """
+    pair = TokenizerPair.of(sibling.backend, loaded.backend, (sibling.origin, loaded.origin))
     texts = general.everyday()
-    if assumed:
-        changes = [
-            c
-            for c in pair.changes
-            if c.stage is Stage.IDS or (c.focus and not _added(pair, c.focus))
-        ]
+    if sibling.assumptions or loaded.assumptions:
+        stages = {Stage.MODEL, Stage.IDS}
+        changes = [change for change in pair.changes if _changes_the_tables(pair, change)]
         if not changes and not pair.unrelated:
             return
-        texts += [text for change in changes for text in targeted.nearby(change, pair.surfaces)]
+        for change in changes:
+            texts += targeted.direct_probes(change, pair.surfaces)
     else:
-        texts += [f"a{piece.spelling}b" for piece in own.info.specials[:20]]
-    counted = (
-        {Stage.MODEL, Stage.IDS} if assumed else {*Stage} - {Stage.POST_PROCESSOR, Stage.DECODER}
-    )
-    assert other.file
-    assert own.file
-    names = f"{other.file.name} (old) and {own.file.name} (new)"
-    found = {f.stage: f for f in Search(pair, texts).findings.values() if f.stage in counted}
-    for finding in found.values():
-        message = f"{names} disagree. {finding.summary}"
-        yield Finding(_CODE, "warning", message, _CONSEQUENCE, _REMEDY, finding.witness or None)
+        stages = set(Stage) - {Stage.POST_PROCESSOR, Stage.DECODER}
+        texts += [f"a{piece.spelling}b" for piece in loaded.info.specials[:_MOST_SPECIAL_TOKENS]]
+
+    assert sibling.file
+    assert loaded.file
+    names = f"{sibling.file.name} (old) and {loaded.file.name} (new)"
+    causes = search_causes(pair, texts).causes.values()
+    cause_by_stage = {cause.stage: cause for cause in causes if cause.stage in stages}
+    for cause in cause_by_stage.values():
+        message = f"{names} disagree. {cause.summary}"
+        yield Finding(_CODE, "warning", message, _CONSEQUENCE, _REMEDY, cause.witness or None)
 
 
-def _added(pair: Pair, pieces: list[str]) -> bool:
-    """A bare vocabulary holds its added tokens as pieces too."""
-    sides = [view.backend.definition for view in (pair.old, pair.new)]
-    return all(any(own and piece in own.added for own in sides) for piece in pieces)
+def _changes_the_tables(pair: TokenizerPair, change: Change) -> bool:
+    """Tell whether a change is to the ids, or to a piece that is no added token on either side.
+
+    A bare vocabulary holds its added tokens as pieces too, which is no disagreement.
+    """
+    if change.stage is Stage.IDS:
+        return True
+    added_tokens: set[str] = set()
+    for definition in (pair.old.backend.definition, pair.new.backend.definition):
+        if definition:
+            added_tokens.update(definition.added)
+    return not added_tokens.issuperset(change.affected_pieces)

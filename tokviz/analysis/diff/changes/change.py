@@ -1,44 +1,317 @@
-"""One change to a definition."""
+"""The kinds of change between two tokenizers.
 
-from collections.abc import Mapping, Sequence
+A change is data. Its `key` names its kind in the JSON, and never changes between releases. Its
+sentence is made by `sentences.describe`, for people only: no code may compare or parse it.
+
+| Key | What changed |
+|---|---|
+| `STAGE.step_added`, `STAGE.step_removed` | a whole step, as in `normalizer.step_added` |
+| `STAGE.SETTING` | one setting of a step, as in `normalizer.lowercase` |
+| `added_tokens.added`, `.removed`, `.flags` | added tokens |
+| `vocabulary.added`, `.removed` | pieces, along with their merges |
+| `merges.added`, `.removed`, `.reordered` | merges alone |
+| `scores.changed` | the scores of pieces |
+| `vocabulary.changed`, `merges.changed` | a table of which a snapshot holds only a digest |
+| `model.type` | the algorithm |
+| `ids.renumbered`, `ids.added_tokens` | the ids of the same pieces, or of added tokens alone |
+| `config.NAME` | a role or the chat template in the config files, as in `config.eos_token` |
+| `other.NAME` | a setting that the ids of one text cannot show, as in `other.dropout` |
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
 
-from tokviz.model.definition import OTHER_SETTINGS, Merge, Stage
+from tokviz.model.definition import Merge, Stage, Step
+from tokviz.model.piece import Piece
 
 MOST_SEPARATE = 4
 """More changes of one kind than this are summed up as one."""
 
 
-@dataclass(frozen=True, eq=False)
-class Change:
-    """Making it means taking the entries that it lists from the new definition."""
+class Presence(StrEnum):
+    """Which side has something: only the new one (`ADDED`) or only the old one (`REMOVED`)."""
+
+    ADDED = "added"
+    REMOVED = "removed"
+
+
+class Change(ABC):
+    """One difference between two tokenizers' definitions.
+
+    Changes compare and hash as objects (`eq=False`), since one can list a whole vocabulary. Use
+    `identity` to recognize a change that another comparison found.
+    """
 
     stage: Stage
-    summary: str
-    step: tuple[int, str | None] | None = None
-    """A place among the stage's paired steps, and a setting there or else the whole step."""
-    added: Sequence[str] = ()
-    pieces: Sequence[str] = ()
-    scores: Sequence[str] = ()
-    merges: Sequence[Merge] = ()
-
-    rivals: Sequence[str] = ()
-    """Pieces whose merges now come in another order relative to these."""
-    literals: Sequence[str] = ()
-    """The strings and patterns in the changed settings."""
-    lengths: Sequence[int] = ()
-    """The numbers in them."""
 
     @property
-    def focus(self) -> list[str]:
-        """The model's pieces that it concerns. None, if it is a change of settings."""
-        return [*dict.fromkeys([*self.pieces, *self.scores, *map("".join, self.merges)])]
+    @abstractmethod
+    def key(self) -> str:
+        """The stable name of this kind of change. Several changes can share one."""
+
+    @property
+    def identity(self) -> Hashable:
+        """The key, and what tells this change from others with that key."""
+        return self.key, frozenset(self.affected_tokens), frozenset(self.affected_pieces)
+
+    @property
+    def affected_tokens(self) -> Sequence[str]:
+        """The added tokens that probes for this change should contain."""
+        return ()
+
+    @property
+    def affected_pieces(self) -> Sequence[str]:
+        """The model's pieces that probes for this change should contain, each once."""
+        return ()
 
 
-def aside_changes(
-    old: Mapping[str, object], new: Mapping[str, object], changes: Sequence[Change]
-) -> list[str]:
-    """A sentence each. A step that comes or goes takes its offset settings along."""
-    keys = [key for key in OTHER_SETTINGS if old.get(key) != new.get(key)]
-    along = any(change.step and change.stage is not Stage.MODEL for change in changes)
-    return [f"{OTHER_SETTINGS[key]} differs." for key in keys if not (along and key == "offsets")]
+@dataclass(frozen=True, eq=False)
+class PipelineChange(Change):
+    """A change at one step of the pipeline."""
+
+    stage: Stage
+    position: int
+    """The index among the stage's aligned steps: see `settings.align_steps`."""
+
+    @property
+    def identity(self) -> Hashable:
+        return self.key, self.position
+
+    @property
+    @abstractmethod
+    def related_values(self) -> list[Any]:
+        """The JSON values in which probes look for strings, patterns and lengths to try."""
+
+
+@dataclass(frozen=True, eq=False)
+class StepChange(PipelineChange):
+    """A whole step was added or removed."""
+
+    presence: Presence
+    step: Step
+
+    @property
+    def key(self) -> str:
+        return f"{self.stage}.step_{self.presence}"
+
+    @property
+    def related_values(self) -> list[Any]:
+        return [self.step]
+
+
+@dataclass(frozen=True, eq=False)
+class SettingChange(PipelineChange):
+    """One setting of a step has another value."""
+
+    setting: str
+    old_step: Step
+    new_step: Step
+
+    @property
+    def key(self) -> str:
+        return f"{self.stage}.{self.setting}"
+
+    @property
+    def old_value(self) -> Any:
+        return self.old_step.get(self.setting)
+
+    @property
+    def new_value(self) -> Any:
+        return self.new_step.get(self.setting)
+
+    @property
+    def related_values(self) -> list[Any]:
+        if self.stage is Stage.MODEL:
+            return [self.old_value, self.new_value]
+        # A Split's new behavior shows only on text that its unchanged pattern matches.
+        return [self.old_step, self.new_step]
+
+
+@dataclass(frozen=True, eq=False)
+class AddedTokenChange(Change):
+    """Added tokens were introduced or removed."""
+
+    stage = Stage.ADDED_TOKENS
+    tokens: Sequence[str]
+    presence: Presence
+
+    @property
+    def key(self) -> str:
+        return f"added_tokens.{self.presence}"
+
+    @property
+    def affected_tokens(self) -> Sequence[str]:
+        return self.tokens
+
+
+@dataclass(frozen=True, eq=False)
+class TokenFlagChange(Change):
+    """Added tokens have other flags, such as `rstrip`."""
+
+    stage = Stage.ADDED_TOKENS
+    key = "added_tokens.flags"
+    tokens: Sequence[str]
+    flags: Mapping[str, object]
+    """The new value of each flag that changed."""
+
+    @property
+    def affected_tokens(self) -> Sequence[str]:
+        return self.tokens
+
+
+@dataclass(frozen=True, eq=False)
+class VocabularyChange(Change):
+    """Pieces or merges were added or removed. A piece goes together with its merges."""
+
+    stage = Stage.MODEL
+    presence: Presence
+    pieces: Mapping[str, int]
+    """Each with its id on the side that has it."""
+    merges: Mapping[Merge, int]
+    """Each with its rank on the side that has it."""
+    summed_up: bool
+    """Whether it stands for over `MOST_SEPARATE` changes. If not, it has at most one piece."""
+
+    @property
+    def key(self) -> str:
+        table = "vocabulary" if self.pieces else "merges"
+        return f"{table}.{self.presence}"
+
+    @property
+    def affected_pieces(self) -> Sequence[str]:
+        return list(dict.fromkeys([*self.pieces, *map("".join, self.merges)]))
+
+
+@dataclass(frozen=True, eq=False)
+class MergeOrderChange(Change):
+    """Merges that both sides have come in another order."""
+
+    stage = Stage.MODEL
+    key = "merges.reordered"
+    merges: Sequence[Merge]
+
+    @property
+    def affected_pieces(self) -> Sequence[str]:
+        return list(dict.fromkeys(map("".join, self.merges)))
+
+
+@dataclass(frozen=True, eq=False)
+class SingleMergeMove(MergeOrderChange):
+    """A reordering in which `merges` holds just one, so that its move can be told in detail."""
+
+    old_rank: int
+    new_rank: int
+    passed: Sequence[Merge]
+    """The merges that were before it and are now after it, or the reverse."""
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreChange(Change):
+    """Pieces that both sides have got other scores."""
+
+    stage = Stage.MODEL
+    key = "scores.changed"
+    scores: Mapping[str, tuple[float, float]]
+    """Each piece's old and new score."""
+
+    @property
+    def affected_pieces(self) -> Sequence[str]:
+        return list(self.scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Renumbering(Change):
+    """Pieces that both sides have got other ids."""
+
+    stage = Stage.IDS
+    key = "ids.renumbered"
+    moves: Sequence[tuple[Piece, Piece]]
+    """Each piece as the old and as the new tokenizer has it."""
+
+    @property
+    def affected_pieces(self) -> Sequence[str]:
+        return list(dict.fromkeys(new.spelling for _, new in self.moves))
+
+
+@dataclass(frozen=True, eq=False)
+class ModelTypeChange(Change):
+    """The model runs another algorithm, such as WordPiece in place of BPE."""
+
+    stage = Stage.MODEL
+    key = "model.type"
+    old_type: str
+    new_type: str
+
+
+@dataclass(frozen=True, eq=False)
+class UnmatchedPieces(Change):
+    """Pieces that only one side has, where the definitions cannot be compared step by step."""
+
+    stage = Stage.MODEL
+    presence: Presence
+    pieces: Sequence[Piece]
+
+    @property
+    def key(self) -> str:
+        return f"vocabulary.{self.presence}"
+
+
+@dataclass(frozen=True, eq=False)
+class ConfigChange(Change):
+    """The config files set another role or chat template. Only --bos, --eos or a chat shows it."""
+
+    stage = Stage.POST_PROCESSOR
+    name: str
+    old_value: str
+    new_value: str
+
+    @property
+    def key(self) -> str:
+        return f"config.{self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class TableDigestChange(Change):
+    """A table no longer has the digest that a snapshot holds. Which entries changed is unknown."""
+
+    stage = Stage.MODEL
+    table: str
+    """`pieces`, `scores` or `merges`."""
+    old_count: int
+    new_count: int
+
+    @property
+    def key(self) -> str:
+        return "vocabulary.changed" if self.table == "pieces" else f"{self.table}.changed"
+
+
+class IdDigestChange(Change):
+    """The pieces are those of a snapshot, but their ids no longer have its digest."""
+
+    stage = Stage.IDS
+    key = "ids.renumbered"
+
+
+class AddedTokenRenumbering(Change):
+    """The model's tables are those of a snapshot, but added tokens have other ids."""
+
+    stage = Stage.IDS
+    key = "ids.added_tokens"
+
+
+@dataclass(frozen=True)
+class OtherSettingChange:
+    """A setting differs that the ids of a single text cannot show, such as BPE dropout.
+
+    This is no `Change`: it has no stage, cannot be applied, and is never a cause.
+    """
+
+    name: str
+    """Its name in `OTHER_SETTINGS`."""
+
+    @property
+    def key(self) -> str:
+        return f"other.{self.name}"

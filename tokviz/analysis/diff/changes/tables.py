@@ -1,120 +1,155 @@
-"""Changes to a model's pieces, scores and merges."""
+"""Find the changes to a model's tables: its pieces, merges and scores.
+
+Moving one merge changes the rank of every merge that it passes. To report one move and not many,
+the longest sequence of merges that kept their order counts as standing still. Here the merge of
+the old rank 0 went to the end, and the other three stand still:
+
+>>> new_ranks = [3, 0, 1, 2]
+>>> sorted(_longest_increasing_subsequence(new_ranks))
+[1, 2, 3]
+"""
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
-from tokviz.analysis.diff.changes.change import MOST_SEPARATE, Change
-from tokviz.model.definition import Definition, Merge, Stage
-from tokviz.runtime.wording import counted, listing
+from tokviz.analysis.diff.changes.change import (
+    MOST_SEPARATE,
+    Change,
+    MergeOrderChange,
+    Presence,
+    ScoreChange,
+    SingleMergeMove,
+    VocabularyChange,
+)
+from tokviz.model.definition import Definition, Merge
 
-_MOST_RIVALS = 200_000
 
+@dataclass(frozen=True, eq=False)
+class TableDiff:
+    """The tables of two definitions, side by side."""
 
-class Tables:
-    def __init__(self, old: Definition, new: Definition) -> None:
-        self._old, self._new = old, new
-        same = old.merges == new.merges
-        self._old_rank, self._new_rank = (
-            {} if same else {merge: rank for rank, merge in enumerate(side.merges)}
-            for side in (old, new)
-        )
+    old: Definition
+    new: Definition
+    old_ranks: Mapping[Merge, int]
+    new_ranks: Mapping[Merge, int]
+    """Both are left empty if the merges are equal, which saves hashing them all."""
+
+    @classmethod
+    def of(cls, old: Definition, new: Definition) -> "TableDiff":
+        if old.merges == new.merges:
+            return cls(old, new, {}, {})
+        return cls(old, new, _ranks(old.merges), _ranks(new.merges))
 
     def changes(self) -> Iterator[Change]:
-        old, new = self._old, self._new
-        yield from self._presence(old, new, "removed")
-        yield from self._presence(new, old, "added")
-        yield from self._moves()
-        if old.scores != new.scores:
-            rescored = [p for p, score in old.scores.items() if new.scores.get(p, score) != score]
-            if len(rescored) > MOST_SEPARATE:
-                summary = f"The scores of {len(rescored):,} pieces changed: {listing(rescored)}."
-                yield Change(Stage.MODEL, summary, scores=rescored)
-            for piece in rescored if len(rescored) <= MOST_SEPARATE else ():
-                scores = f"from {old.scores[piece]:.7g} to {new.scores[piece]:.7g}"
-                yield Change(Stage.MODEL, f"The score of {piece} went {scores}.", scores=[piece])
+        yield from self._vocabulary_changes(Presence.REMOVED)
+        yield from self._vocabulary_changes(Presence.ADDED)
+        yield from self._order_changes()
+        yield from self._score_changes()
 
-    def merges_with(self, taken: Collection[Merge]) -> list[Merge]:
-        """The old merges, with these as the new definition has them."""
-        places = {merge: (rank, 0) for rank, merge in enumerate(self._old.merges)}
-        for merge in taken:
-            places.pop(merge, None)
+    def patched_merges(self, changed: Collection[Merge]) -> list[Merge]:
+        """Return the old merges, with the `changed` ones added, removed or moved as in the new."""
+        sort_keys = {merge: (rank, 0) for rank, merge in enumerate(self.old.merges)}
+        for merge in changed:
+            sort_keys.pop(merge, None)
+        # A changed merge goes right after the last unmoved merge that precedes it in the new list.
         anchor = -1
-        for rank, merge in enumerate(self._new.merges):
-            if merge in self._in_order:
-                anchor = self._old_rank[merge]
-            elif merge in taken:
-                places[merge] = anchor, rank + 1
-        return sorted(places, key=places.__getitem__)
+        for rank, merge in enumerate(self.new.merges):
+            if merge in self._unmoved:
+                anchor = self.old_ranks[merge]
+            elif merge in changed:
+                sort_keys[merge] = anchor, rank + 1
+        return sorted(sort_keys, key=sort_keys.__getitem__)
 
-    def _presence(self, one: Definition, other: Definition, fate: str) -> Iterator[Change]:
-        """What only `one` has. A piece goes together with the merges that make it."""
-        ranks, others = (self._old_rank, self._new_rank)[:: 1 if one is self._old else -1]
-        pieces = [piece for piece in one.ids if piece not in other.ids]
-        merges = [merge for merge in ranks if merge not in others]
-        groups: dict[str, list[Merge]] = {piece: [] for piece in pieces}
-        for merge in merges:
-            needed = (part for part in ("".join(merge), *merge) if part in groups)
-            groups.setdefault(next(needed, "".join(merge)), []).append(merge)
+    def _vocabulary_changes(self, presence: Presence) -> Iterator[Change]:
+        """Yield the pieces and merges that only one side has."""
+        ids, other_ids = self.old.ids, self.new.ids
+        ranks, other_ranks = self.old_ranks, self.new_ranks
+        if presence is Presence.ADDED:
+            ids, other_ids = other_ids, ids
+            ranks, other_ranks = other_ranks, ranks
+        pieces = {piece: id for piece, id in ids.items() if piece not in other_ids}
+        merges = {merge: rank for merge, rank in ranks.items() if merge not in other_ranks}
+
+        groups = _merges_by_piece(pieces, merges)
         if len(groups) > MOST_SEPARATE:
-            pairs = [merge for merge in merges if len(merge) > 1]
-            counts = [(len(pieces), "piece"), (len(pairs), "merge")]
-            what = listing([counted(*count) for count in counts if count[0]])
-            summary = f"{what} were {fate}: {listing(pieces or [*map(_name, merges)])}."
-            yield Change(Stage.MODEL, summary, pieces=pieces, merges=merges)
+            yield VocabularyChange(presence, pieces, merges, summed_up=True)
             return
-        for piece, own in groups.items():
-            named = [f"{_name(merge)} (rank {ranks[merge]})" for merge in own if len(merge) > 1]
-            plural = "s" * (len(named) > 1)
-            if piece in pieces:
-                along = f", with the merge{plural} {listing(named)}" if named else ""
-                summary = f"The piece {piece} (id {one.ids[piece]}) was {fate}{along}."
-            else:
-                summary = (
-                    f"The merge{plural} {listing(named)} {'were' if plural else 'was'} {fate}."
-                )
-            yield Change(Stage.MODEL, summary, pieces=[piece] * (piece in pieces), merges=own)
+        for piece, group in groups.items():
+            group_pieces = {piece: pieces[piece]} if piece in pieces else {}
+            group_merges = {merge: merges[merge] for merge in group}
+            yield VocabularyChange(presence, group_pieces, group_merges, summed_up=False)
 
-    def _moves(self) -> Iterator[Change]:
-        old, new = self._old_rank, self._new_rank
-        moved = [merge for merge in old if merge in new and merge not in self._in_order]
+    def _order_changes(self) -> Iterator[Change]:
+        old, new = self.old_ranks, self.new_ranks
+        moved = [merge for merge in old if merge in new and merge not in self._unmoved]
         if len(moved) > MOST_SEPARATE:
-            summary = f"{len(moved):,} merges were reordered: {listing([*map(_name, moved)])}."
-            yield Change(Stage.MODEL, summary, merges=moved)
+            yield MergeOrderChange(moved)
             return
         for merge in moved:
-            before, after = old[merge], new[merge]
-            crossed = [
-                m for m, rank in old.items() if (rank < before) != (new.get(m, rank) < after)
+            old_rank, new_rank = old[merge], new[merge]
+            passed = [
+                other
+                for other, rank in old.items()
+                if (rank < old_rank) != (new.get(other, rank) < new_rank) and other in new
             ]
-            crossed = [other for other in crossed if other in new]
-            noun = "merge" if len(merge) > 1 else "piece"
-            past = _name(crossed[0]) if len(crossed) == 1 else counted(len(crossed), "other")
-            summary = f"The {noun} {_name(merge)} moved from rank {before} to {after}, past {past}."
-            rivals = [*map("".join, crossed[:_MOST_RIVALS])]
-            yield Change(Stage.MODEL, summary, merges=[merge], rivals=rivals)
+            yield SingleMergeMove([merge], old_rank, new_rank, passed)
+
+    def _score_changes(self) -> Iterator[Change]:
+        old, new = self.old.scores, self.new.scores
+        if old == new:
+            return
+        rescored = {
+            piece: (score, new.get(piece, score))
+            for piece, score in old.items()
+            if new.get(piece, score) != score
+        }
+        if len(rescored) > MOST_SEPARATE:
+            yield ScoreChange(rescored)
+            return
+        for piece, scores in rescored.items():
+            yield ScoreChange({piece: scores})
 
     @cached_property
-    def _in_order(self) -> set[Merge]:
+    def _unmoved(self) -> set[Merge]:
         """As many merges as possible that kept their order. The others count as moved."""
-        common = [merge for merge in self._old_rank if merge in self._new_rank]
-        return {common[n] for n in _longest_rise([self._new_rank[merge] for merge in common])}
+        shared = [merge for merge in self.old_ranks if merge in self.new_ranks]
+        new_ranks = [self.new_ranks[merge] for merge in shared]
+        return {shared[index] for index in _longest_increasing_subsequence(new_ranks)}
 
 
-def _name(merge: Merge) -> str:
-    return " + ".join(merge)
+def _ranks(merges: Sequence[Merge]) -> dict[Merge, int]:
+    return {merge: rank for rank, merge in enumerate(merges)}
 
 
-def _longest_rise(values: Sequence[int]) -> Iterator[int]:
-    """The places of a longest increasing subsequence, last first."""
+def _merges_by_piece(pieces: Collection[str], merges: Collection[Merge]) -> dict[str, list[Merge]]:
+    """Group each merge with the piece that it makes or needs, or else by its result alone."""
+    groups: dict[str, list[Merge]] = {piece: [] for piece in pieces}
+    for merge in merges:
+        result = "".join(merge)
+        piece = next((part for part in (result, *merge) if part in groups), result)
+        groups.setdefault(piece, []).append(merge)
+    return groups
+
+
+def _longest_increasing_subsequence(values: Sequence[int]) -> Iterator[int]:
+    """Yield the indices of a longest increasing subsequence, last first, by patience sorting."""
+    # tails[n] is the least value that ends an increasing subsequence of n + 1 values.
     tails: list[int] = []
-    tail_places: list[int] = []
-    previous = []
-    for place, value in enumerate(values):
-        length = len(tails) if not tails or value > tails[-1] else bisect_left(tails, value)
-        tails[length : length + 1], tail_places[length : length + 1] = [value], [place]
-        previous.append(tail_places[length - 1] if length else -1)
-    place = tail_places[-1] if tail_places else -1
-    while place >= 0:
-        yield place
-        place = previous[place]
+    tail_indices: list[int] = []
+    predecessors = []
+    for index, value in enumerate(values):
+        if not tails or value > tails[-1]:  # The usual case, since few merges move.
+            length = len(tails)
+            tails.append(value)
+            tail_indices.append(index)
+        else:
+            length = bisect_left(tails, value)
+            tails[length] = value
+            tail_indices[length] = index
+        predecessors.append(tail_indices[length - 1] if length else -1)
+    index = tail_indices[-1] if tail_indices else -1
+    while index >= 0:
+        yield index
+        index = predecessors[index]

@@ -1,63 +1,111 @@
-"""Which probes to try, and in what order."""
+"""Choose which probes to try, and in what order: the cheap and likely ones first."""
 
 from collections.abc import Iterator, Sequence
 
-from tokviz.analysis.diff.ablation import Trial
+from tokviz.analysis.diff.ablation import Ablation
 from tokviz.analysis.diff.changes.change import Change
-from tokviz.analysis.diff.outputs import Lens
-from tokviz.analysis.diff.pair import Pair
+from tokviz.analysis.diff.outputs import Aspect
+from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.probes import general, targeted
+from tokviz.analysis.diff.probes.general import even_sample
 from tokviz.model.definition import Stage
 from tokviz.model.piece import PieceKind
 from tokviz.runtime import limits
 
-_MOST_DECODED = 3000
+_MOST_TOKENS_IN_CONTEXT = 20
+_MOST_PIECES_UNPACKED = 5000
+_MOST_PIECES_DECODED = 30_000
+_RANDOM_TEXTS = 10_000
+_RANDOM_TEXTS_DECODED = 3000
+_LONG_TEXT_TOKENS = 5000
+"""A length to try besides those in the definitions: an engine does not tell where it truncates."""
 _FILLERS = ["1", "!", "中", "a ", "\n"]
+_FILLER_REPEATS = 30
 
 
-def plan(pair: Pair, lens: Lens, trial: Trial | None) -> Iterator[list[str]]:
-    """The cheap and likely first. Later batches serve only the changes that are still open."""
-    changes = trial.open if trial else [c for c in pair.changes if c.stage is not Stage.IDS]
-    if lens is Lens.FULL:
+def probe_batches(
+    pair: TokenizerPair, aspect: Aspect, ablation: Ablation | None
+) -> Iterator[list[str]]:
+    """Yield batches of probes for one aspect.
+
+    The caller tries each batch before it asks for the next. So the later batches can serve only
+    the changes that are still pending in the ablation.
+    """
+    if ablation:
+        changes = ablation.pending
+    else:
+        changes = [change for change in pair.changes if change.stage is not Stage.IDS]
+
+    if aspect is Aspect.FINAL_IDS:  # A template shows on any text, and truncation on a long one.
         yield ["", "a", "a a", "Hello world"]
         yield _long_texts(pair, changes)
         return
-    yield [text for change in changes for text in targeted.nearby(change, pair.surfaces)]
-    for change in changes if lens is Lens.BARE else ():
-        for batch in targeted.competitions(change, pair.surfaces):
-            yield batch
-            if trial and change not in trial.open:
-                break
-    if not (pair.complete and trial and all(change.focus for change in trial.open)):
-        yield from _sweeps(pair, lens)
 
+    yield [text for change in changes for text in targeted.direct_probes(change, pair.surfaces)]
+    if aspect is Aspect.PIECES:
+        for change in changes:
+            for batch in targeted.competition_probes(change, pair.surfaces):
+                yield batch
+                if ablation and change not in ablation.pending:
+                    break
 
-def _sweeps(pair: Pair, lens: Lens) -> Iterator[list[str]]:
-    yield general.everyday()
-    whole = [
-        p for p in pair.surfaces.pieces if p.kind not in (PieceKind.NORMAL, PieceKind.BYTE_FALLBACK)
-    ]
-    tokens = [piece.surface.decode(errors="replace") or piece.spelling for piece in whole]
-    yield [text for token in tokens[:: len(tokens) // 20 + 1] for text in general.around(token)]
-    yield general.packed(tokens, "a")
-    yield general.mixtures(2)
-    vocabulary = pair.surfaces.texts
-    if lens is Lens.DECODED:
-        yield general.packed(vocabulary[:: len(vocabulary) // (10 * _MOST_DECODED) + 1])
-        yield [*general.shuffles(vocabulary, _MOST_DECODED)]
+    # For a change to the model's tables, general probes add nothing to the targeted ones.
+    if pair.complete and ablation and all(change.affected_pieces for change in ablation.pending):
         return
-    yield general.packed(vocabulary, "\n") if len(vocabulary) > 5000 else vocabulary
+    yield from _general_batches(pair, aspect)
+
+
+def _general_batches(pair: TokenizerPair, aspect: Aspect) -> Iterator[list[str]]:
+    yield general.everyday()
+
+    tokens = [
+        piece.surface.decode(errors="replace") or piece.spelling
+        for piece in pair.surfaces.pieces
+        if piece.kind not in (PieceKind.NORMAL, PieceKind.BYTE_FALLBACK)
+    ]
+    some_tokens = even_sample(tokens, _MOST_TOKENS_IN_CONTEXT)
+    yield [text for token in some_tokens for text in general.around(token)]
+    yield general.packed(tokens, "a")
+    yield general.character_pairs()
+
+    vocabulary = pair.surfaces.texts
+    if aspect is Aspect.DECODED_TEXT:  # Decoding goes text by text, so it gets fewer.
+        yield general.packed(even_sample(vocabulary, _MOST_PIECES_DECODED))
+        yield general.random_concatenations(vocabulary, _RANDOM_TEXTS_DECODED)
+        return
+    if len(vocabulary) > _MOST_PIECES_UNPACKED:
+        yield general.packed(vocabulary, "\n")
+    else:
+        yield vocabulary
     yield general.unicode_sweep()
-    yield general.mixtures(3)
-    yield [*general.shuffles(vocabulary, 10_000)]
+    yield general.character_triples()
+    yield general.random_concatenations(vocabulary, _RANDOM_TEXTS)
 
 
-def _long_texts(pair: Pair, changes: Sequence[Change]) -> list[str]:
-    """Of one token per character if possible, so that shrinking ends at the length itself."""
-    lengths = {5000, *(length for change in changes for length in change.lengths)}
-    for own in filter(None, (pair.old.backend.definition, pair.new.backend.definition)):
-        for step in own.steps_of(Stage.POST_PROCESSOR):
-            lengths.update(value for value in step.values() if type(value) is int)
-    counts = pair.old.encode([filler * 30 for filler in _FILLERS], Lens.BARE).lengths.tolist()
-    *_, filler = min((n < 30, len(own), n, own) for own, n in zip(_FILLERS, counts, strict=True))
-    return general.long_texts(sorted(n for n in lengths if n <= limits.PADDED_LENGTH), filler)
+def _long_texts(pair: TokenizerPair, changes: Sequence[Change]) -> list[str]:
+    """Return texts that are just longer than each length at which a side may truncate or pad."""
+    lengths = {_LONG_TEXT_TOKENS}
+    for change in changes:
+        lengths.update(targeted.setting_numbers(change))
+    for definition in (pair.old.backend.definition, pair.new.backend.definition):
+        if definition:
+            for step in definition.steps_of(Stage.POST_PROCESSOR):
+                lengths.update(value for value in step.values() if type(value) is int)
+    feasible = sorted(length for length in lengths if length <= limits.PADDED_LENGTH)
+    return general.long_texts(feasible, _best_filler(pair))
+
+
+def _best_filler(pair: TokenizerPair) -> str:
+    """Choose what to repeat in a long text: if possible, a character that is one token.
+
+    Shrinking such a text ends at the very length at which it is truncated.
+    """
+    runs = [filler * _FILLER_REPEATS for filler in _FILLERS]
+    lengths = pair.old.encode(runs, Aspect.PIECES).lengths.tolist()
+    token_counts = dict(zip(_FILLERS, lengths, strict=True))
+
+    def badness(filler: str) -> tuple[bool, int, int, str]:
+        repeats_merge = token_counts[filler] < _FILLER_REPEATS
+        return repeats_merge, len(filler), token_counts[filler], filler
+
+    return min(_FILLERS, key=badness)

@@ -1,177 +1,192 @@
-"""Probes built from a change itself, and from the vocabulary."""
+r"""Build probes from one change: from the tokens, pieces, patterns and numbers that it names.
+
+A changed regex is probed with rough matches of its alternatives, and with runs that are just too
+long for its counted repeats:
+
+>>> _rough_matches(r"'ll|\p{N}{3}")
+["'ll", "'", 'l', '|', 'aaaa', '0000', '    ', '....', '\n\n\n\n']
+"""
 
 import random
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import islice, product
-from typing import TypeVar
 from unicodedata import normalize
 
-from tokviz.analysis.diff.changes.change import Change
+from tokviz.analysis.diff.changes.change import Change, PipelineChange, SingleMergeMove
 from tokviz.analysis.diff.probes import general
-from tokviz.model.backend import Backend
-from tokviz.model.piece import Piece
+from tokviz.analysis.diff.probes.general import even_sample
+from tokviz.analysis.diff.probes.surfaces import OverlapIndex, PieceSurfaces, texts_containing
 
-T = TypeVar("T")
+__all__ = ["competition_probes", "direct_probes", "setting_numbers", "texts_containing"]
 
-_MOST_FOCUS = 300
-_MOST_JOINS = 60_000
-_MOST_RUN = 5000
-_SIDES = ["", " ", "q", "x", "0", ".", "\n", "中", "Z", "(", "a ", "zq"]
-# What can stand before a continuation byte, and after an unfinished character.
-_LEADS = [b"\xc3", b"\xd0", b"\xc2", b"\xe4", b"\xe0", b"\xe4\xb8", b"\xe2\x80", b"\xe0\xa4"]
-_LEADS += [b"\xf0", b"\xf0\x9f", b"\xf0\xa0", b"\xf0\x9f\x98", b"\xf1"]
-_TRAILS = [bytes([byte]) * n for n in (1, 2, 3) for byte in (0xA1, 0x80, 0x90, 0xBF)]
+# These bound the work for a change of any size.
+_MOST_TOKENS = 40
+_MOST_PIECES = 300
+_MOST_PASSED = 200_000
+_MOST_RIVALS = 20_000
+_TEXTS_PER_BATCH = 60_000
+_LONGEST_RUN = 5000
+_LONGEST_LITERAL = 2000
+_FEW_CORES = 100
+_FEW_PIECES = 8
+_TEXTS_PER_PARTIAL_CHARACTER = 3
+_RANDOM_CHAINS = 3000
+_RANDOM_SANDWICHES = 20_000
 
+_NEIGHBOURS = ["", " ", "q", "x", "0", ".", "\n", "中", "Z", "(", "a ", "zq"]
+_CONTEXTS = [("", ""), ("中", ""), ("q", ""), ("", "q")]
+"""A letter before or after keeps a prefix space or a word's end from joining the piece."""
 
-class Surfaces:
-    """The text of the pieces of two tokenizers."""
-
-    def __init__(self, backends: Sequence[Backend]) -> None:
-        self._backends = backends
-
-    def of(self, spellings: Iterable[str]) -> list[bytes]:
-        found = []
-        for spelling in spellings:
-            for backend in self._backends:
-                if (id := backend.find(spelling)) is not None and (piece := backend.piece(id)):
-                    found.append(piece.surface or spelling.encode())
-                    break
-        return found
-
-    @cached_property
-    def pieces(self) -> list[Piece]:
-        """Those of the first tokenizer, and those that only another has."""
-        first, *others = self._backends
-        pieces = [*first.pieces]
-        same = {piece.spelling for piece in pieces}
-        for other in others:
-            own = other.definition
-            if own is None or not same.issuperset([*own.ids, *own.added]):
-                pieces += [piece for piece in other.pieces if piece.spelling not in same]
-        return pieces
-
-    @cached_property
-    def all(self) -> list[bytes]:
-        return [*dict.fromkeys(piece.surface for piece in self.pieces if piece.surface)]
-
-    @cached_property
-    def texts(self) -> list[str]:
-        return [text for data in self.all for text in texts_containing(data)[:1]]
-
-    @cached_property
-    def index(self) -> "_Overlaps":
-        return _Overlaps(self.all)
+_REGEX_CONSTRUCT = re.compile(r"\\[pPx]\{[^}]*\}|\\[A-Za-z]|\(\?[a-z<]*[:=!]|\{[0-9,]*\}")
+"""A character class, a group's opening or a counted repeat: none has any literal text."""
+_REGEX_ESCAPE_OR_OPERATOR = re.compile(r"\\(.)|[][()?*+^$]")
+_REGEX_REPEAT_COUNT = re.compile(r"(?<=[{,])[0-9]{1,3}(?=[,}])")
 
 
-class _Overlaps:
-    def __init__(self, surfaces: Iterable[bytes]) -> None:
-        self._forward = sorted(surfaces)
-        self._backward = sorted(surface[::-1] for surface in self._forward)
+def direct_probes(change: Change, surfaces: PieceSurfaces) -> list[str]:
+    """Return what the change names, alone and between a few neighbouring characters."""
+    texts = []
+    for token in even_sample(change.affected_tokens, _MOST_TOKENS):
+        texts += general.around(token)
+    texts += change.affected_tokens
 
-    def joins(self, data: bytes, most: int) -> Iterator[bytes]:
-        """`data`, with a piece that overlaps one of its ends laid over that end."""
-        for cut in range(len(data)):
-            for other in _starting(self._forward, data[cut:], most):
-                yield data[:cut] + other
-            for other in _starting(self._backward, data[: len(data) - cut][::-1], most):
-                yield other[::-1] + data[len(data) - cut :]
+    cores = []
+    for surface in _affected_surfaces(change, surfaces):
+        cores += texts_containing(surface)
+    for literal in _setting_strings(change):
+        cores += [literal, *_rough_matches(literal)]
+    for length in setting_numbers(change):
+        if length < _LONGEST_RUN:
+            cores += [unit * count for unit in "a1" for count in (length, length + 1)]
 
-
-def nearby(change: Change, surfaces: Surfaces) -> list[str]:
-    """What the change names, alone and in a few contexts."""
-    texts = [text for token in _spread(change.added, 40) for text in general.around(token)]
-    texts += change.added
-    cores = [text for data in _focus(change, surfaces) for text in texts_containing(data)]
-    for literal in change.literals:
-        cores += [literal, *_instances(literal)]
-    cores += [
-        unit * (n + more)
-        for n in change.lengths
-        if n < _MOST_RUN
-        for unit in "a1"
-        for more in (0, 1)
-    ]
-    sides = _SIDES if len(cores) < 100 else _SIDES[:3]
-    return texts + [a + core + b for a, b in product(sides, sides) for core in dict.fromkeys(cores)]
-
-
-def competitions(change: Change, surfaces: Surfaces) -> Iterator[list[str]]:
-    """A rank or a score shows only where its piece competes with another for the same text."""
-    focus = _focus(change, surfaces)
-    if not focus:
-        return
-    rivals = [*dict.fromkeys([*surfaces.of(_spread(change.rivals, 20_000)), *focus])]
-    yield _in_contexts(_Overlaps(rivals), focus, 4)
-    # An added token can hide a piece from all but text that the normalizer turns into it.
-    yield [form for text in _texts(focus, 2) for form in (normalize("NFD", text), text.upper())]
-    cores = focus[:8] + rivals * (len(rivals) < 8)
-    holders = sorted((s for s in surfaces.all if any(core in s for core in cores)), key=len)
-    yield _texts(_spread(holders, _MOST_JOINS // 4), 4)
-    yield _in_contexts(surfaces.index, focus, 2)
-    yield _in_contexts(_Overlaps(rivals), holders[:2000], 2)
-    yield _in_contexts(surfaces.index, holders[:200], 1)
-    short = sorted(surfaces.all, key=len)[: _MOST_JOINS // 4 // len(cores)]
-    yield _texts((j for core in cores for other in short for j in (core + other, other + core)), 2)
-    choose = random.Random(0).choice
-    near = [j for core in cores for j in islice(surfaces.index.joins(core, 200), 2000)] or cores
-    chains = (
-        choose([b"", *islice(surfaces.index.joins(choose(near), 3), 30)])
-        + choose([b"", choose(short)])
-        for _ in range(3000)
-    )
-    yield _texts(
-        [*chains, *(choose(short) + choose(near) + choose(short) for _ in range(20_000))], 1
-    )
-
-
-def texts_containing(data: bytes) -> list[str]:
-    """Texts that hold these bytes: several, if they start or end inside a character."""
-    try:
-        return [data.decode()]
-    except UnicodeDecodeError:
-        texts = []
-    leads = _LEADS if data[0] & 0xC0 == 0x80 else [b""]
-    for lead, trail in product(leads, [b"", *_TRAILS]):
-        text = (lead + data + trail).decode(errors="replace")
-        if "\ufffd" not in text:
-            texts.append(text)
+    neighbours = _NEIGHBOURS if len(cores) < _FEW_CORES else _NEIGHBOURS[:3]
+    distinct_cores = dict.fromkeys(cores)
+    for before, after in product(neighbours, neighbours):
+        texts += [before + core + after for core in distinct_cores]
     return texts
 
 
-def _focus(change: Change, surfaces: Surfaces) -> list[bytes]:
-    return [data for data in surfaces.of(_spread(change.focus, _MOST_FOCUS)) if data]
+def competition_probes(change: Change, surfaces: PieceSurfaces) -> Iterator[list[str]]:
+    """Yield batches in which a changed piece competes with others for the same text.
+
+    Only there does a rank or a score show. The likeliest batches come first, and each is made
+    only when it is asked for.
+    """
+    changed = _affected_surfaces(change, surfaces)
+    if not changed:
+        return
+    # The changed pieces against each other, and against those that they passed in rank.
+    rivals = list(dict.fromkeys([*_passed_surfaces(change, surfaces), *changed]))
+    rival_index = OverlapIndex.of(rivals)
+    yield _overlapped(changed, rival_index, contexts=4)
+
+    # An added token can hide a piece from all but text that the normalizer turns into it.
+    plain = _as_texts(changed, contexts=2)
+    yield [form for text in plain for form in (normalize("NFD", text), text.upper())]
+
+    # The longer pieces that are built from a changed one.
+    cores = changed[:_FEW_PIECES]
+    if len(rivals) < _FEW_PIECES:
+        cores += rivals
+    containing = sorted((s for s in surfaces.all if any(core in s for core in cores)), key=len)
+    yield _as_texts(even_sample(containing, _TEXTS_PER_BATCH // 4), contexts=4)
+
+    # Both kinds against the rivals, and against the whole vocabulary.
+    yield _overlapped(changed, surfaces.overlap_index, contexts=2)
+    yield _overlapped(containing[:2000], rival_index, contexts=2)
+    yield _overlapped(containing[:200], surfaces.overlap_index, contexts=1)
+
+    # A changed piece beside each short piece.
+    short = sorted(surfaces.all, key=len)[: _TEXTS_PER_BATCH // 4 // len(cores)]
+    adjacent = []
+    for core, other in product(cores, short):
+        adjacent += [core + other, other + core]
+    yield _as_texts(adjacent, contexts=2)
+
+    yield _as_texts(_random_combinations(cores, short, surfaces.overlap_index), contexts=1)
 
 
-def _in_contexts(index: _Overlaps, cores: Sequence[bytes], contexts: int) -> list[str]:
-    share = _MOST_JOINS // contexts // max(len(cores), 1) + 1
-    joins = (islice(index.joins(core, share // len(core) + 8), 2 * share) for core in cores)
-    return _texts((join for some in joins for join in some), contexts)
+def setting_numbers(change: Change) -> list[int]:
+    """Return the integers in a changed step, any of which may be a length."""
+    return [value for value in _setting_values(change) if type(value) is int]
 
 
-def _texts(cores: Iterable[bytes], contexts: int) -> list[str]:
-    """A letter before or after keeps a prefix space or a word's end from joining the piece."""
-    texts = [text for core in dict.fromkeys(cores) if core for text in texts_containing(core)[:3]]
-    sides = [("", ""), ("中", ""), ("q", ""), ("", "q")][:contexts]
-    return [before + text + after for before, after in sides for text in texts]
+def _setting_strings(change: Change) -> list[str]:
+    """Return the strings and patterns in a changed step, but no table that is stored as one."""
+    strings = [value for value in _setting_values(change) if isinstance(value, str)]
+    return [string for string in strings if len(string) < _LONGEST_LITERAL]
 
 
-def _starting(ordered: list[bytes], prefix: bytes, most: int) -> list[bytes]:
-    first = bisect_left(ordered, prefix)
-    last = bisect_left(ordered, prefix + b"\xff", first)
-    return ordered[first : last : (last - first) // most + 1]
+def _setting_values(change: Change) -> Iterable[object]:
+    return _json_leaves(change.related_values) if isinstance(change, PipelineChange) else ()
 
 
-def _spread(items: Sequence[T], most: int) -> Sequence[T]:
-    return items[:: len(items) // most + 1]
+def _json_leaves(value: object) -> Iterator[object]:
+    """Yield the plain values inside lists and objects, but not the `type` of a step."""
+    if isinstance(value, dict):
+        value = [entry for name, entry in value.items() if name != "type"]
+    if isinstance(value, list):
+        for entry in value:
+            yield from _json_leaves(entry)
+    else:
+        yield value
 
 
-def _instances(pattern: str) -> list[str]:
-    """Rough matches of a regex's alternatives: its literal text, and repeats of what it counts."""
-    plain = re.sub(r"\\[pPx]\{[^}]*\}|\\[A-Za-z]|\(\?[a-z<]*[:=!]|\{[0-9,]*\}", "", pattern)
-    words = [re.sub(r"\\(.)|[][()?*+^$]", r"\1", part) for part in plain.split("|")]
-    counts = {int(count) + 1 for count in re.findall(r"(?<=[{,])[0-9]{1,3}(?=[,}])", pattern)}
-    runs = [unit * count for count in sorted(counts) for unit in "a0 .\n"]
-    return [*filter(None, words), *sorted(set(plain)), *runs]
+def _rough_matches(pattern: str) -> list[str]:
+    """Return a regex's literal alternatives, its characters, and runs just past its counts."""
+    plain = _REGEX_CONSTRUCT.sub("", pattern)
+    words = [_REGEX_ESCAPE_OR_OPERATOR.sub(r"\1", part) for part in plain.split("|")]
+    lengths = {int(count) + 1 for count in _REGEX_REPEAT_COUNT.findall(pattern)}
+    runs = [unit * length for length in sorted(lengths) for unit in "a0 .\n"]
+    return [word for word in words if word] + sorted(set(plain)) + runs
+
+
+def _affected_surfaces(change: Change, surfaces: PieceSurfaces) -> list[bytes]:
+    pieces = even_sample(change.affected_pieces, _MOST_PIECES)
+    return [surface for surface in surfaces.of_spellings(pieces) if surface]
+
+
+def _passed_surfaces(change: Change, surfaces: PieceSurfaces) -> list[bytes]:
+    """Return the results of the merges that a moved merge has passed."""
+    if not isinstance(change, SingleMergeMove):
+        return []
+    passed = even_sample(change.passed[:_MOST_PASSED], _MOST_RIVALS)
+    return surfaces.of_spellings("".join(merge) for merge in passed)
+
+
+def _overlapped(cores: Sequence[bytes], index: OverlapIndex, contexts: int) -> list[str]:
+    """Overlap each core with pieces of the index. The cores share a batch's budget evenly."""
+    share = _TEXTS_PER_BATCH // contexts // max(len(cores), 1) + 1
+    overlaps: list[bytes] = []
+    for core in cores:
+        overlaps += islice(index.overlaps(core, most=share // len(core) + 8), 2 * share)
+    return _as_texts(overlaps, contexts)
+
+
+def _random_combinations(
+    cores: list[bytes], short: list[bytes], index: OverlapIndex
+) -> Iterator[bytes]:
+    """Yield longer competitions, the same on every run: an overlap that is overlapped again, or
+    that stands between two short pieces."""
+    choose = random.Random(0).choice
+    overlaps: list[bytes] = []
+    for core in cores:
+        overlaps += islice(index.overlaps(core, most=200), 2000)
+    overlaps = overlaps or cores
+    for _ in range(_RANDOM_CHAINS):
+        chains = islice(index.overlaps(choose(overlaps), most=3), 30)
+        chain = choose([b"", *chains])
+        ending = choose([b"", choose(short)])
+        yield chain + ending
+    for _ in range(_RANDOM_SANDWICHES):
+        yield choose(short) + choose(overlaps) + choose(short)
+
+
+def _as_texts(cores: Iterable[bytes], contexts: int) -> list[str]:
+    """Make valid texts of the bytes, and put each into the first few of `_CONTEXTS`."""
+    texts = []
+    for core in dict.fromkeys(cores):
+        if core:
+            texts += texts_containing(core)[:_TEXTS_PER_PARTIAL_CHARACTER]
+    return [before + text + after for before, after in _CONTEXTS[:contexts] for text in texts]

@@ -1,27 +1,35 @@
-"""Hold a tokenizer to a snapshot.
+"""Check a tokenizer against a snapshot, and find the causes of what differs.
 
-The recorded steps are put back on the new model. Where that gives the recorded results again, it
-stands in for the old tokenizer, and causes are found as in any comparison.
+The old tokenizer is gone, so a *stand-in* is built: the recorded steps and added tokens on the
+present model. Where that gives a text's recorded result again, the text's causes are found as in
+any comparison. Any other text that differs gets a stage by elimination, if just one can be at
+fault.
 """
 
 import json
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
-from tokviz.analysis.diff import corpus_comparison, diffing
+from tokviz.analysis.diff import report
+from tokviz.analysis.diff.causes import CauseId, FoundCause
+from tokviz.analysis.diff.changes import sentences
+from tokviz.analysis.diff.changes.change import Change, ConfigChange
 from tokviz.analysis.diff.changes.settings import config_changes, config_of
-from tokviz.analysis.diff.corpus_comparison import Tally
-from tokviz.analysis.diff.outputs import Lens
-from tokviz.analysis.diff.pair import Pair
-from tokviz.analysis.diff.result import Cause, Diff, ReportedChange, WitnessOutput
-from tokviz.analysis.diff.search import Finding, Key
-from tokviz.analysis.diff.snapshots.file import Reader, Records
-from tokviz.analysis.diff.snapshots.fingerprint import Drift
-from tokviz.analysis.diff.snapshots.recording import results
-from tokviz.analysis.diff.symptoms import UNEXPLAINED, Sign
+from tokviz.analysis.diff.corpus_comparison import causes_by_document
+from tokviz.analysis.diff.diffing import SEARCH_SIZE
+from tokviz.analysis.diff.outputs import Aspect
+from tokviz.analysis.diff.pair import TokenizerPair
+from tokviz.analysis.diff.result import Cause, Diff, WitnessOutput
+from tokviz.analysis.diff.search import search_causes
+from tokviz.analysis.diff.snapshots import file
+from tokviz.analysis.diff.snapshots.file import RecordedBatch
+from tokviz.analysis.diff.snapshots.fingerprint import FingerprintDiff
+from tokviz.analysis.diff.snapshots.recording import RoundTrip, round_trips
+from tokviz.analysis.diff.symptoms import UNEXPLAINED, Symptom
+from tokviz.analysis.diff.tally import Tally
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Progress
 from tokviz.loading.handle import TokenizerHandle
@@ -30,8 +38,42 @@ from tokviz.model.definition import Stage
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import open_binary
 
-Recorded = dict[str, WitnessOutput]
+_RecordedResults = dict[str, RoundTrip]
 """What the snapshot holds for the texts that may become witnesses."""
+
+
+class _SnapshotHead(NamedTuple):
+    """The rows before a snapshot's texts, in a form that can be hashed and sent to a worker."""
+
+    path: Path
+    rows_json: str
+
+
+class _StandIn(NamedTuple):
+    handle: TokenizerHandle
+    pair: TokenizerPair
+    """The stand-in as the old tokenizer, and the one that is checked as the new."""
+
+
+@dataclass(frozen=True)
+class _Baseline:
+    """What a snapshot's head tells of the old tokenizer, held against the present one."""
+
+    diff: FingerprintDiff | None
+    """None if the two definitions cannot be compared."""
+    config_changes: list[ConfigChange]
+    stand_in: _StandIn | None
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.diff.changes if self.diff else []
+
+
+class _Attribution(NamedTuple):
+    """A cause, and the changes that it is put down to. A bare symptom has none."""
+
+    cause: Cause
+    changes: list[Change]
 
 
 def check(
@@ -40,146 +82,204 @@ def check(
     progress: Progress | None = None,
     scheduler: str | None = None,
 ) -> Diff:
-    tally, recorded = Tally(), Recorded()
+    """Compare a tokenizer with the snapshot at `path`, which is read as a stream."""
+    tally = Tally()
+    recorded: _RecordedResults = {}
     with open_binary(path) as stream:
-        reader = Reader(path, stream)
-        rows = json.dumps(reader.fingerprint)
-        job = partial(_screen, handle, rows, str(reader.damaged()))
-        for part, own in map_batches(job, reader.batches(), [handle], scheduler):
-            tally.add(part)
-            kept = {text for texts in tally.samples.values() for text in texts}
-            recorded = {text: seen for text, seen in (recorded | own).items() if text in kept}
+        rows, batches = file.read(path, stream)
+        head = _SnapshotHead(path, json.dumps(rows))
+        job = partial(_check_batch, handle, head)
+        for batch_tally, batch_recorded in map_batches(job, batches, [handle], scheduler):
+            tally.add(batch_tally)
+            recorded |= batch_recorded
+            recorded = {text: recorded[text] for text in tally.all_samples()}
             if progress and path.is_file():
                 progress(stream.tell(), path.stat().st_size)
-    conclude = partial(_conclude, handle, rows, str(reader.damaged()), tally, recorded)
-    result = run_isolated(conclude, [handle], diffing.SEARCH_SIZE, slow=True)
-    _inquiry.cache_clear()
-    return replace(result, old=path.name)
+    conclude = partial(_build_diff, handle, head, tally, recorded)
+    result = run_isolated(conclude, [handle], SEARCH_SIZE, slow=True)
+    _baseline.cache_clear()
+    return result
 
 
-class _Inquiry:
-    def __init__(self, handle: TokenizerHandle, rows: str, damaged: str) -> None:
-        definition = handle.backend.definition
-        try:
-            recorded = json.loads(rows)
-            self.drift = Drift.of(recorded, definition) if definition else None
-            config = {row["config"]: row["value"] for row in recorded if "config" in row}
-            self.config_changes = config_changes(config, config_of(handle.info))
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise TokvizError(damaged) from error
-        self.stand_in: TokenizerHandle | None = None
-        self.pair: Pair | None = None
-        restored = self.drift.restored if self.drift else None
-        if self.drift and restored and restored.build and self.drift.changes:
-            with suppress(TokvizError, KeyError):
-                old = restored.build(restored)
-                self.stand_in = replace(handle, name="snapshot", info=old.info, _backend=old)
-                self.pair = Pair(old, handle.backend, ("the snapshot", handle.origin))
-
-    def by_elimination(self, only_decoded: bool, stages: list[Stage]) -> Sign:
-        """The stage, if just one that changed can have done it."""
-        if only_decoded and Stage.DECODER in stages:
-            return Sign(Stage.DECODER)
-        able = {stage for stage in stages if stage is not Stage.DECODER}
-        return (
-            Sign(able.pop())
-            if len(able) == 1 and self.drift and self.drift.complete
-            else UNEXPLAINED
-        )
+@lru_cache(maxsize=1)
+def _baseline(handle: TokenizerHandle, head: _SnapshotHead) -> _Baseline:
+    """Compare the head with the tokenizer. A process keeps this between the jobs of one check."""
+    definition = handle.backend.definition
+    try:
+        rows = json.loads(head.rows_json)
+        diff = FingerprintDiff.of(rows, definition) if definition else None
+        config = {row["config"]: row["value"] for row in rows if "config" in row}
+        changed_config = config_changes(config, config_of(handle.info))
+        # Some damage, such as a count that is no number, shows only when a change is worded.
+        for change in diff.changes if diff else []:
+            sentences.describe(change)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise file.damaged(head.path) from error
+    return _Baseline(diff, changed_config, _build_stand_in(handle, diff))
 
 
-_inquiry = lru_cache(maxsize=1)(_Inquiry)
+def _build_stand_in(handle: TokenizerHandle, diff: FingerprintDiff | None) -> _StandIn | None:
+    """Return None if nothing changed, or if the recorded steps make no tokenizer any more."""
+    if diff is None or not diff.changes or diff.restored is None:
+        return None
+    assert diff.restored.build
+    try:
+        backend = diff.restored.build(diff.restored)
+        pair = TokenizerPair.of(backend, handle.backend, ("the snapshot", handle.origin))
+    except (TokvizError, KeyError):
+        return None
+    return _StandIn(replace(handle, name="snapshot", info=backend.info, _backend=backend), pair)
 
 
-def _screen(
-    handle: TokenizerHandle, rows: str, damaged: str, batch: Records
-) -> tuple[Tally, Recorded]:
-    now = results(handle, batch.texts)
-    then = [*zip(batch.ids, batch.decoded, strict=True)]
-    # An engine's text is spelled by another tokenizer, which is not on trial.
-    width = 1 if handle.spec.command is not None else 2
-    failed = [n for n in range(len(now)) if now[n][:width] != then[n][:width]]
-    causes: dict[int, list[Key]] = {}
+def _check_batch(
+    handle: TokenizerHandle, head: _SnapshotHead, batch: RecordedBatch
+) -> tuple[Tally, _RecordedResults]:
+    """Count a batch's texts by cause, and return the recorded results of those that differ."""
+    present = round_trips(handle, batch.texts)
+    # An engine's ids are decoded by another tokenizer, which is not the one being checked.
+    compares_decoding = handle.spec.command is None
+    failed: dict[int, RoundTrip] = {}
+    for index, (ids, decoded) in enumerate(zip(batch.ids, batch.decoded, strict=True)):
+        if present[index].ids != ids or (compares_decoding and present[index].decoded != decoded):
+            failed[index] = RoundTrip(ids, decoded)
+
+    causes: dict[int, list[CauseId]] = {}
     if failed:
-        inquiry = _inquiry(handle, rows, damaged)
-        causes = dict(_by_stand_in(inquiry, {n: (batch.texts[n], then[n]) for n in failed}))
-        drift = inquiry.drift
-        stages = [change.stage for change in drift.changes] if drift else []
-        stages = drift.tables if drift and inquiry.pair else stages
-        causes = {
-            n: causes.get(n) or [inquiry.by_elimination(now[n][0] == then[n][0], stages)]
-            for n in failed
-        }
-    tally = corpus_comparison.tally(
-        batch, [*map(len, batch.ids)], [len(ids) for ids, _ in now], causes
-    )
-    return tally, {batch.texts[n]: WitnessOutput(*then[n]) for n in failed}
+        baseline = _baseline(handle, head)
+        by_stand_in = _causes_by_stand_in(baseline.stand_in, batch.texts, failed)
+        for index, recorded in failed.items():
+            same_ids = present[index].ids == recorded.ids
+            causes[index] = by_stand_in.get(index) or [_stage_by_elimination(baseline, same_ids)]
+    old_lengths = [len(ids) for ids in batch.ids]
+    new_lengths = [len(result.ids) for result in present]
+    tally = Tally.of(batch, old_lengths, new_lengths, causes)
+    return tally, {batch.texts[index]: recorded for index, recorded in failed.items()}
 
 
-def _by_stand_in(
-    inquiry: _Inquiry, failed: dict[int, tuple[str, tuple[list[int], str]]]
-) -> Iterator[tuple[int, list[Key]]]:
-    if inquiry.pair is None or inquiry.stand_in is None:
-        return
-    again = results(inquiry.stand_in, [text for text, _ in failed.values()])
-    places = [n for n, result in zip(failed, again, strict=True) if result == failed[n][1]]
-    texts, pair = [failed[n][0] for n in places], inquiry.pair
-    encoded = (view.encode(texts, Lens.FULL) for view in (pair.old, pair.new))
-    for number, keys in corpus_comparison.causes(pair, texts, *encoded).items():
-        yield places[number], keys
+def _causes_by_stand_in(
+    stand_in: _StandIn | None, texts: list[str], failed: Mapping[int, RoundTrip]
+) -> dict[int, list[CauseId]]:
+    """Return the causes of those failed texts on which the stand-in gives the recorded result."""
+    if stand_in is None:
+        return {}
+    results = round_trips(stand_in.handle, [texts[index] for index in failed])
+    indices = [n for n, result in zip(failed, results, strict=True) if result == failed[n]]
+    reproduced = [texts[index] for index in indices]
+    pair = stand_in.pair
+    old = pair.old.encode(reproduced, Aspect.FINAL_IDS)
+    new = pair.new.encode(reproduced, Aspect.FINAL_IDS)
+    causes = causes_by_document(pair, reproduced, old, new)
+    return {indices[position]: cause_ids for position, cause_ids in causes.items()}
 
 
-def _conclude(
-    handle: TokenizerHandle, rows: str, damaged: str, tally: Tally, recorded: Recorded
+def _stage_by_elimination(baseline: _Baseline, same_ids: bool) -> Symptom:
+    """Name the stage at fault, if only one of those that changed can be."""
+    diff = baseline.diff
+    if diff is None:
+        return UNEXPLAINED
+    # A stand-in undoes all changes but those to the tables, and did not account for this text.
+    possible = diff.table_changes if baseline.stand_in else diff.changes
+    stages = {change.stage for change in possible}
+    if same_ids and Stage.DECODER in stages:
+        return Symptom(Stage.DECODER)
+    stages.discard(Stage.DECODER)
+    if len(stages) == 1 and diff.complete:
+        return Symptom(stages.pop())
+    return UNEXPLAINED
+
+
+def _build_diff(
+    handle: TokenizerHandle, head: _SnapshotHead, tally: Tally, recorded: _RecordedResults
 ) -> Diff:
-    inquiry = _inquiry(handle, rows, damaged)
-    drift = inquiry.drift
-    causes = _causes(inquiry, handle, tally, recorded)
-    named = " ".join(cause.summary for cause in causes)
+    baseline = _baseline(handle, head)
+    diff = baseline.diff
+    attributions = list(_causes_from_probes(baseline, handle, tally))
+    attributions += _causes_from_stored_texts(baseline, handle, tally, recorded, attributions)
+    causes = report.in_pipeline_order(attribution.cause for attribution in attributions)
+
+    exercised = {change.identity for _, changes in attributions for change in changes}
     changes = [
-        ReportedChange(str(c.stage), c.summary, c.summary in named)
-        for c in (drift.changes if drift else [])
+        report.reported_change(change, exercised=change.identity in exercised)
+        for change in baseline.changes
     ]
-    changes += [ReportedChange(None, summary, False) for summary in (drift.asides if drift else [])]
-    changes += [ReportedChange(str(c.stage), c.summary, False) for c in inquiry.config_changes]
-    notices = [f"{handle.name}: {notice}" for notice in handle.info.notices]
-    if drift is None:
+    if diff:
+        changes += map(report.reported_change, diff.other_setting_changes)
+    changes += map(report.reported_change, baseline.config_changes)
+
+    notices = report.loading_notices(handle)
+    if diff is None:
         notices.append("The two definitions cannot be compared, so only the stored texts count.")
-    proven = drift is not None and drift.complete and not changes
+    proven_identical = diff is not None and diff.complete and not changes
     return Diff(
-        "snapshot",
+        head.path.name,
         handle.name,
-        "different" if causes else "identical" if proven else "no_difference_found",
+        report.verdict(has_causes=bool(causes), proven_identical=proven_identical),
         causes,
         changes,
-        tally.rows(),
+        tally.group_counts(),
         notices=notices,
     )
 
 
-def _causes(
-    inquiry: _Inquiry, handle: TokenizerHandle, tally: Tally, recorded: Recorded
-) -> list[Cause]:
-    drift, pair, causes = inquiry.drift, inquiry.pair, []
-    if pair and inquiry.stand_in and drift and not drift.tables and drift.complete:
-        # The stand-in is the old tokenizer, so witnesses need not be stored texts.
-        counted = {pair.changes[k].summary: k for k in tally.documents if isinstance(k, int)}
-        found = [*diffing.conclude(pair, inquiry.stand_in, handle, None).causes]
-        for cause in found:
-            own_key = counted.get(cause.summary, -1)
-            finding = Finding(Stage(cause.stage), cause.summary, cause.witness)
-            causes.append(diffing.counted_cause(finding, cause.old, cause.new, tally, own_key))
-    for key in tally.documents:
-        if isinstance(key, int):
-            assert pair
-            stage, summary = pair.changes[key].stage, pair.changes[key].summary
-        else:
-            own = [c.summary for c in drift.changes if c.stage is key.stage] if drift else []
-            stage, summary = key.stage, " ".join(own) or "The results differ from the stored ones."
-        if all(cause.summary != summary for cause in causes):
-            text = tally.samples[key][0]
-            (now,) = results(handle, [text])
-            new = diffing.exhibit(handle, text)._replace(decoded=now[1])
-            finding = Finding(stage, summary, text)
-            causes.append(diffing.counted_cause(finding, recorded[text], new, tally, key))
-    return sorted(causes, key=lambda cause: [*Stage].index(Stage(cause.stage)))
+def _causes_from_probes(
+    baseline: _Baseline, handle: TokenizerHandle, tally: Tally
+) -> Iterator[_Attribution]:
+    """Search as `diff` does, if no table changed. The stand-in is then the old tokenizer itself,
+    so witnesses need not be stored texts."""
+    diff, stand_in = baseline.diff, baseline.stand_in
+    if stand_in is None or diff is None or diff.table_changes or not diff.complete:
+        return
+    for cause_id, found in search_causes(stand_in.pair).causes.items():
+        old, new = report.witness_outputs(stand_in.handle, handle, found.witness)
+        if isinstance(cause_id, int):
+            cause = report.build_cause(found, old, new, tally, cause_id)
+            yield _Attribution(cause, [stand_in.pair.changes[cause_id]])
+        else:  # The documents with this symptom are reported with a stored text.
+            yield _Attribution(report.build_cause(found, old, new, Tally(), cause_id), [])
+
+
+def _causes_from_stored_texts(
+    baseline: _Baseline,
+    handle: TokenizerHandle,
+    tally: Tally,
+    recorded: _RecordedResults,
+    from_probes: list[_Attribution],
+) -> list[_Attribution]:
+    """Report the remaining causes in the tally, each with its shortest stored text as witness.
+
+    Causes that are put down to the same changes are reported once.
+    """
+    attributions = []
+    reported = {_identities(changes) for _, changes in from_probes if changes}
+    for cause_id in tally.documents:
+        witness = tally.samples[cause_id][0]
+        found, changes = _put_down_to_changes(baseline, cause_id, witness)
+        if _identities(changes) in reported:
+            continue
+        reported.add(_identities(changes))
+        old = WitnessOutput(recorded[witness].ids, recorded[witness].decoded)
+        (present,) = round_trips(handle, [witness])
+        new = report.witness_output(handle, witness)._replace(decoded=present.decoded)
+        cause = report.build_cause(found, old, new, tally, cause_id)
+        attributions.append(_Attribution(cause, changes))
+    return attributions
+
+
+def _put_down_to_changes(
+    baseline: _Baseline, cause_id: CauseId, witness: str
+) -> tuple[FoundCause, list[Change]]:
+    """Return the cause and its changes. A symptom is put down to all changes at its stage."""
+    if isinstance(cause_id, int):
+        assert baseline.stand_in
+        change = baseline.stand_in.pair.changes[cause_id]
+        return FoundCause.of_change(change, witness), [change]
+    changes = [change for change in baseline.changes if change.stage is cause_id.stage]
+    if len(changes) == 1:
+        return FoundCause.of_change(changes[0], witness), changes
+    summary = " ".join(map(sentences.describe, changes))
+    summary = summary or "The results differ from the stored ones."
+    return FoundCause.of_symptom(cause_id, summary, witness), changes
+
+
+def _identities(changes: list[Change]) -> tuple[Hashable, ...]:
+    return tuple(change.identity for change in changes)

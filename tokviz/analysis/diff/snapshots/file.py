@@ -1,4 +1,8 @@
-"""The snapshot file: JSON Lines, so that a changed text is one changed line in a diff."""
+"""Write and read the lines of a snapshot file.
+
+It is JSON Lines, so that a changed text is one changed line in version control. A header comes
+first, then the fingerprint and the config, then a row for each text, and last their number.
+"""
 
 import json
 import re
@@ -17,114 +21,140 @@ from tokviz.runtime.errors import TokvizError
 
 VERSION = 1
 
-_MARK = "tokviz_snapshot"
-_AGAIN = "Restore it, or write it again with `tokviz snapshot`."
-_LONGEST = 24 * limits.TEXT_BYTES  # A text, its ids and its decoding, all escaped.
-_HIDDEN = re.compile(r"[^\w -~]")
+_VERSION_FIELD = "tokviz_snapshot"
+_REMEDY = "Restore it, or write it again with `tokviz snapshot`."
+_LONGEST_LINE = 24 * limits.TEXT_BYTES  # A text, its ids and its decoding, all escaped.
+_ROW_OVERHEAD = 20  # Counted towards a batch's size, so that empty texts fill one too.
+_ID_LIMIT = 2**32
+_NEITHER_LETTER_NOR_ASCII = re.compile(r"[^\w -~]")
+
+_NumberedRow = tuple[int, Row]
 
 
 @dataclass(frozen=True)
-class Records(Batch):
+class RecordedBatch(Batch):
+    """Texts of a snapshot, each with the ids and the decoding that were recorded for it."""
+
     ids: list[list[int]]
     decoded: list[str]
 
 
 def line(row: Row) -> str:
-    """Letters stay readable. What cannot be seen, or would reorder the line, is escaped."""
+    """Return a row as a line. What cannot be seen, or would reorder the line, is escaped, and
+    letters stay readable."""
+
+    def escape_if_unprintable(match: re.Match[str]) -> str:
+        character = match[0]
+        return character if character.isprintable() else json.dumps(character).strip('"')
+
     text = json.dumps(row, ensure_ascii=False)
-    return (
-        _HIDDEN.sub(lambda m: m[0] if m[0].isprintable() else json.dumps(m[0])[1:-1], text) + "\n"
-    )
+    return _NEITHER_LETTER_NOR_ASCII.sub(escape_if_unprintable, text) + "\n"
 
 
-def header(name: str, format: str) -> Row:
-    return {_MARK: VERSION, "name": name, "format": format}
+def header_row(name: str, format: str) -> Row:
+    return {_VERSION_FIELD: VERSION, "name": name, "format": format}
 
 
-def record(text: str, ids: list[int], decoded: str, group: str) -> Row:
-    changed = {"decoded": decoded} if decoded != text else {}
-    return {"text": text, "ids": ids, **changed, "group": group}
+def text_row(text: str, ids: list[int], decoded: str, group: str) -> Row:
+    if decoded == text:
+        return {"text": text, "ids": ids, "group": group}
+    return {"text": text, "ids": ids, "decoded": decoded, "group": group}
 
 
-def footer(count: int) -> Row:
+def footer_row(count: int) -> Row:
     return {"texts": count}
 
 
-class Reader:
-    def __init__(self, path: Path, file: IO[bytes]) -> None:
-        self._path = path
-        rows = self._rows(file)
-        _, self.header = next(rows, (0, {}))
-        version = self.header.get(_MARK)
-        if type(version) is not int:
-            raise TokvizError(f"{path}: not a snapshot. `tokviz snapshot` writes one.")
-        if version > VERSION:
-            raise TokvizError(
-                f"{path}: a snapshot of version {version}. Upgrade tokviz to read it."
-            )
-        self.fingerprint: list[Row] = []
-        self._rest: Iterator[tuple[int, Row]] = iter(())
-        for number, row in rows:
-            if "text" in row or "texts" in row:
-                self._rest = chain([(number, row)], rows)
-                break
-            self.fingerprint.append(row)
+def damaged(path: Path, line_number: int | None = None) -> TokvizError:
+    """Return the error for a snapshot that holds something it should not."""
+    where = "" if line_number is None else f", line {line_number}"
+    return TokvizError(f"{path}{where}: the snapshot is damaged. {_REMEDY}")
 
-    def batches(self) -> Iterator[Records]:
-        count, size, stated = 0, 0, None
-        pending: list[tuple[int, Row]] = []
-        for number, row in self._rest:
-            if "texts" in row and stated is None:
-                stated = row["texts"]
-                continue
-            self._check(number, row)
-            pending.append((number, row))
-            count, size = count + 1, size + len(row["text"]) + 20
-            if size >= CHARACTERS:
-                yield self._records(pending)
-                pending, size = [], 0
-        if stated is None:
-            raise TokvizError(f"{self._path}: it is cut short. {_AGAIN}")
-        if stated != count:
-            raise TokvizError(f"{self._path}: it holds {count:,} texts, not {stated}. {_AGAIN}")
-        if pending:
-            yield self._records(pending)
 
-    def damaged(self, number: int | None = None) -> TokvizError:
-        where = "" if number is None else f", line {number}"
-        return TokvizError(f"{self._path}{where}: the snapshot is damaged. {_AGAIN}")
+def read(path: Path, stream: IO[bytes]) -> tuple[list[Row], Iterator[RecordedBatch]]:
+    """Return the rows of the fingerprint and the config, and the texts in batches.
 
-    def _rows(self, file: IO[bytes]) -> Iterator[tuple[int, Row]]:
-        started = False
-        for number, text in numbered(blocks(file, str(self._path), "utf-8", _AGAIN, _LONGEST)):
-            if not text.strip():
-                continue
-            try:
-                row: Any = json.loads(text)
-            except (ValueError, RecursionError):
-                row = None
-            if text.startswith("<<<<<<<"):
-                raise TokvizError(f"{self._path}, line {number}: a merge conflict. {_AGAIN}")
-            if not isinstance(row, dict) and started:
-                raise self.damaged(number)
-            started = True
-            yield number, row if isinstance(row, dict) else {}
+    The batches are read as they are asked for, so damage among the texts raises only then.
+    """
+    rows = _rows(path, stream)
+    _, header = next(rows, (0, {}))
+    version = header.get(_VERSION_FIELD)
+    if type(version) is not int:
+        raise TokvizError(f"{path}: not a snapshot. `tokviz snapshot` writes one.")
+    if version > VERSION:
+        raise TokvizError(f"{path}: a snapshot of version {version}. Upgrade tokviz to read it.")
+    fingerprint: list[Row] = []
+    for number, row in rows:
+        if "text" in row or "texts" in row:
+            return fingerprint, _batches(path, chain([(number, row)], rows))
+        fingerprint.append(row)
+    return fingerprint, _batches(path, rows)
 
-    def _check(self, number: int, row: Row) -> None:
-        texts: list[object] = [row.get("text"), row.get("decoded", ""), row.get("group", "")]
-        ids = row.get("ids")
-        numbers = isinstance(ids, list) and all(type(id) is int and 0 <= id < 2**32 for id in ids)
-        if not numbers or not all(isinstance(t, str) for t in texts):
-            raise self.damaged(number)
-        if replace_surrogates(row["text"])[1]:
-            raise self.damaged(number)
 
-    def _records(self, rows: list[tuple[int, Row]]) -> Records:
-        return Records(
-            str(self._path),
-            [row["text"] for _, row in rows],
-            [number for number, _ in rows],
-            [str(row.get("group", "")) for _, row in rows],
-            [row["ids"] for _, row in rows],
-            [str(row.get("decoded", row["text"])) for _, row in rows],
-        )
+def _rows(path: Path, stream: IO[bytes]) -> Iterator[_NumberedRow]:
+    """Yield each line's object. A first line that is none gives an empty row: no header."""
+    is_first = True
+    for number, text in numbered(blocks(stream, str(path), "utf-8", _REMEDY, _LONGEST_LINE)):
+        if not text.strip():
+            continue
+        if text.startswith("<<<<<<<"):
+            raise TokvizError(f"{path}, line {number}: a merge conflict. {_REMEDY}")
+        try:
+            row: Any = json.loads(text)
+        except (ValueError, RecursionError):
+            row = None
+        if isinstance(row, dict):
+            yield number, row
+        elif is_first:
+            yield number, {}
+        else:
+            raise damaged(path, number)
+        is_first = False
+
+
+def _batches(path: Path, rows: Iterator[_NumberedRow]) -> Iterator[RecordedBatch]:
+    """Gather the texts into batches, and hold their number to the one that the file states."""
+    count = 0
+    stated_count = None
+    pending: list[_NumberedRow] = []
+    pending_size = 0
+    for number, row in rows:
+        if "texts" in row and stated_count is None:
+            stated_count = row["texts"]
+            continue
+        if not _is_valid_text_row(row):
+            raise damaged(path, number)
+        count += 1
+        pending.append((number, row))
+        pending_size += len(row["text"]) + _ROW_OVERHEAD
+        if pending_size >= CHARACTERS:
+            yield _batch(path, pending)
+            pending, pending_size = [], 0
+    if stated_count is None:
+        raise TokvizError(f"{path}: it is cut short. {_REMEDY}")
+    if stated_count != count:
+        raise TokvizError(f"{path}: it holds {count:,} texts, not {stated_count}. {_REMEDY}")
+    if pending:
+        yield _batch(path, pending)
+
+
+def _is_valid_text_row(row: Row) -> bool:
+    ids = row.get("ids")
+    if not isinstance(ids, list) or not all(type(id) is int and 0 <= id < _ID_LIMIT for id in ids):
+        return False
+    strings: list[object] = [row.get("text"), row.get("decoded", ""), row.get("group", "")]
+    if not all(isinstance(string, str) for string in strings):
+        return False
+    _, surrogates = replace_surrogates(row["text"])
+    return not surrogates
+
+
+def _batch(path: Path, rows: list[_NumberedRow]) -> RecordedBatch:
+    return RecordedBatch(
+        file=str(path),
+        texts=[row["text"] for _, row in rows],
+        lines=[number for number, _ in rows],
+        groups=[row.get("group", "") for _, row in rows],
+        ids=[row["ids"] for _, row in rows],
+        decoded=[str(row.get("decoded", row["text"])) for _, row in rows],
+    )

@@ -1,116 +1,168 @@
-"""A definition in a few readable rows: steps and added tokens in full, tables as digests."""
+"""Record a definition in a few readable rows, and find the changes since it was recorded.
+
+The steps and the added tokens are recorded in full, so they can be restored. The model's tables
+are too large for that, and get only a count and a digest each.
+"""
 
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from tokviz.analysis.diff.changes.change import Change, aside_changes
-from tokviz.analysis.diff.changes.delta import Delta
+from tokviz.analysis.diff.changes.change import (
+    AddedTokenRenumbering,
+    Change,
+    IdDigestChange,
+    OtherSettingChange,
+    TableDigestChange,
+)
+from tokviz.analysis.diff.changes.definition_diff import DefinitionDiff
+from tokviz.analysis.diff.changes.settings import other_setting_changes
 from tokviz.model.definition import Definition, Stage, Step
 
 Row = dict[str, Any]
+"""One line of a snapshot. Its field names are part of the file's format."""
 
-_LONG = 2000
-_PREFIX = "sha256:"
+_LONGEST_VALUE = 2000
+"""A longer setting, such as a precompiled character map, is recorded as its digest."""
+_DIGEST_PREFIX = "sha256:"
+_DIGEST_LENGTH = 32
+
+
+class _TableDigest(NamedTuple):
+    size: int
+    digest: str
 
 
 def rows(definition: Definition) -> Iterator[Row]:
+    """Yield the fingerprint of a definition."""
     yield {"family": definition.family, "opaque": definition.opaque}
     for stage in Stage:
         for step in definition.steps_of(stage):
-            yield {"stage": stage, "step": {key: _short(value) for key, value in step.items()}}
+            settings = {name: _digest_if_long(value) for name, value in step.items()}
+            yield {"stage": stage, "step": settings}
     for content, token in definition.added.items():
         yield {"added": content, **token}
-    for table, (count, digest) in _tables(definition).items():
-        yield {"table": table, "count": count, "digest": digest}
+    for name, table in _table_digests(definition).items():
+        yield {"table": name, "count": table.size, "digest": table.digest}
     for name, value in definition.other_settings.items():
         yield {"aside": name, "digest": _digest(value)}
 
 
 @dataclass(frozen=True)
-class Drift:
-    """How a definition departs from the one that some rows record."""
+class FingerprintDiff:
+    """The changes from a recorded definition to the present one."""
 
     changes: list[Change]
-    asides: list[str]
-    tables: list[Stage]
-    """The stages whose tables changed, which cannot be put back."""
+    table_changes: list[Change]
+    """Those of the changes that cannot be undone, since the old tables are not known."""
+    other_setting_changes: list[OtherSettingChange]
     restored: Definition | None
-    """The recorded steps and added tokens on the new tables, if they can be built."""
+    """The recorded steps and added tokens on the present tables, if that can be built."""
     complete: bool
+    """Whether the changes are all that can make a text differ."""
 
     @classmethod
-    def of(cls, recorded: Sequence[Row], new: Definition) -> "Drift | None":
-        """None if the two are of different families."""
+    def of(cls, recorded: Sequence[Row], new: Definition) -> "FingerprintDiff | None":
+        """Compare the two. Return None if their families or their types of model differ."""
         head = next((row for row in recorded if "family" in row), None)
-        steps = _steps(recorded, new)
-        kinds = ([s["type"] for s in own.get(Stage.MODEL, [])] for own in (steps, new.steps))
-        if head is None or head["family"] != new.family or next(kinds) != next(kinds):
+        steps = _recorded_steps(recorded, new)
+        if head is None or head["family"] != new.family:
             return None
-        added = {
-            row["added"]: {key: value for key, value in row.items() if key != "added"}
-            for row in recorded
-            if "added" in row
-        }
-        old = replace(new, steps=steps, added=added)
-        delta = Delta(old, new)
-        tables = [*_table_changes({row["table"]: row for row in recorded if "table" in row}, new)]
-        if delta.renumbered and not tables:
-            tables.append(Change(Stage.IDS, "Added tokens have other ids."))
-        aside = {row["aside"]: row["digest"] for row in recorded if "aside" in row}
-        now = {name: _digest(value) for name, value in new.other_settings.items()}
-        lost = any(
-            str(v).startswith(_PREFIX) for own in steps.values() for s in own for v in s.values()
-        )
+        if _model_types(steps) != _model_types(new.steps):
+            return None
+
+        restored = replace(new, steps=steps, added=_recorded_added_tokens(recorded))
+        diff = DefinitionDiff.of(restored, new)
+        table_changes = _table_changes(recorded, new)
+        if diff.renumbered and not table_changes:
+            table_changes.append(AddedTokenRenumbering())
+
+        old_settings = {row["aside"]: row["digest"] for row in recorded if "aside" in row}
+        new_settings = {name: _digest(value) for name, value in new.other_settings.items()}
+        opaque = head["opaque"] or new.opaque
+        buildable = new.build is not None and not _has_a_digest(steps)
         return cls(
-            [*delta.changes, *tables],
-            aside_changes(aside, now, delta.changes),
-            [*dict.fromkeys(change.stage for change in tables)],
-            None if lost or new.build is None else old,
-            complete=not (head["opaque"] or new.opaque) and aside.keys() == now.keys(),
+            changes=[*diff.changes, *table_changes],
+            table_changes=table_changes,
+            other_setting_changes=other_setting_changes(old_settings, new_settings, diff.changes),
+            restored=restored if buildable else None,
+            complete=not opaque and old_settings.keys() == new_settings.keys(),
         )
 
 
-def _steps(recorded: Sequence[Row], new: Definition) -> dict[Stage, list[Step]]:
-    """With long values taken from the new definition, where it still has them."""
-    values = (value for own in new.steps.values() for step in own for value in step.values())
-    long = {_short(value): value for value in values if isinstance(value, str)}
+def _recorded_steps(recorded: Sequence[Row], new: Definition) -> dict[Stage, list[Step]]:
+    """Read the steps. A digest becomes its long value again, if the new definition has that."""
+    values_by_digest = {
+        _digest_if_long(value): value
+        for value in _setting_values(new.steps)
+        if isinstance(value, str)
+    }
     steps: dict[Stage, list[Step]] = {}
-    for row in (row for row in recorded if "step" in row):
-        step = {k: long.get(v, v) if isinstance(v, str) else v for k, v in row["step"].items()}
-        steps.setdefault(Stage(row["stage"]), []).append(step)
+    for row in recorded:
+        if "step" in row:
+            step = {
+                name: values_by_digest.get(value, value) if isinstance(value, str) else value
+                for name, value in row["step"].items()
+            }
+            steps.setdefault(Stage(row["stage"]), []).append(step)
     return steps
 
 
-def _table_changes(recorded: Mapping[str, Row], new: Definition) -> Iterator[Change]:
-    now = _tables(new)
-    changed = [table for table in now if recorded[table]["digest"] != now[table][1]]
-    for table in changed:
-        before, after = recorded[table]["count"], now[table][0]
-        if table in ("pieces", "merges") or "pieces" not in changed:
-            size = f"from {before:,} to {after:,}" if before != after else f"still {after:,}"
-            if table == "ids":
-                yield Change(Stage.IDS, "Same pieces, other ids.")
-            else:
-                yield Change(Stage.MODEL, f"The model's {table} changed ({size}).")
+def _recorded_added_tokens(recorded: Sequence[Row]) -> dict[str, Step]:
+    return {
+        row["added"]: {name: value for name, value in row.items() if name != "added"}
+        for row in recorded
+        if "added" in row
+    }
 
 
-def _tables(definition: Definition) -> dict[str, tuple[int, str]]:
+def _setting_values(steps: Mapping[Stage, Sequence[Step]]) -> Iterator[object]:
+    for stage_steps in steps.values():
+        for step in stage_steps:
+            yield from step.values()
+
+
+def _has_a_digest(steps: Mapping[Stage, Sequence[Step]]) -> bool:
+    return any(str(value).startswith(_DIGEST_PREFIX) for value in _setting_values(steps))
+
+
+def _model_types(steps: Mapping[Stage, Sequence[Step]]) -> list[str]:
+    return [step["type"] for step in steps.get(Stage.MODEL, [])]
+
+
+def _table_changes(recorded: Sequence[Row], new: Definition) -> list[Change]:
+    before = {row["table"]: row for row in recorded if "table" in row}
+    after = _table_digests(new)
+    changed = [name for name in after if before[name]["digest"] != after[name].digest]
+    if "pieces" in changed:  # Ids and scores are listed by piece, so their digests say no more.
+        changed = [name for name in changed if name not in ("ids", "scores")]
+    changes: list[Change] = []
+    for name in changed:
+        if name == "ids":
+            changes.append(IdDigestChange())
+        else:
+            changes.append(TableDigestChange(name, before[name]["count"], after[name].size))
+    return changes
+
+
+def _table_digests(definition: Definition) -> dict[str, _TableDigest]:
     pieces = sorted(definition.ids)
+    scores = [float(definition.scores[piece]) for piece in pieces] if definition.scores else []
     tables: dict[str, Sequence[object]] = {
         "pieces": pieces,
         "ids": [definition.ids[piece] for piece in pieces],
-        "scores": [float(definition.scores[piece]) for piece in pieces if definition.scores],
+        "scores": scores,
         "merges": definition.merges,
     }
-    return {name: (len(table), _digest(table)) for name, table in tables.items()}
+    return {name: _TableDigest(len(table), _digest(table)) for name, table in tables.items()}
 
 
-def _short(value: object) -> object:
-    return _digest(value) if isinstance(value, str) and len(value) > _LONG else value
+def _digest_if_long(value: object) -> object:
+    return _digest(value) if isinstance(value, str) and len(value) > _LONGEST_VALUE else value
 
 
 def _digest(value: object) -> str:
-    return _PREFIX + hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    data = json.dumps(value, sort_keys=True).encode()
+    return _DIGEST_PREFIX + hashlib.sha256(data).hexdigest()[:_DIGEST_LENGTH]

@@ -1,12 +1,13 @@
-"""Write a snapshot."""
+"""Write a snapshot of a tokenizer, on a corpus or on built-in probes."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from tokviz.analysis.diff.changes.settings import config_of
 from tokviz.analysis.diff.probes import general
-from tokviz.analysis.diff.probes.targeted import Surfaces
+from tokviz.analysis.diff.probes.surfaces import PieceSurfaces
 from tokviz.analysis.diff.snapshots import file, fingerprint
 from tokviz.corpus.batch import Batch, Document, batched
 from tokviz.corpus.jobs import map_batches
@@ -20,59 +21,80 @@ from tokviz.runtime.files import replacing
 
 _PIECES_PER_LINE = 16
 _TOKENS_IN_CONTEXT = 40
-_LONG_TEXT = 600
+_LONG_TEXT_WORDS = 600
+
+
+class RoundTrip(NamedTuple):
+    """What a snapshot records of a text: its ids, and what `decode` makes of them."""
+
+    ids: list[int]
+    decoded: str
 
 
 def record(handle: TokenizerHandle, corpus: Corpus | None, out: Path) -> int:
-    """Returns the number of texts."""
-    job = partial(_prepare, handle, with_probes=corpus is None)
+    """Write the snapshot to `out`, and return its number of texts. A failure leaves `out` alone."""
+    job = partial(_head_and_probes, handle, with_probes=corpus is None)
     head, probes = run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
-    batches, count = corpus.batches() if corpus else batched("probes", probes), 0
+    batches = corpus.batches() if corpus else batched("probes", probes)
+    scheduler = corpus.scheduler if corpus else None
+    total = 0
     with replacing(out) as stream:
         stream.write(head)
-        for texts, lines in map_batches(
-            partial(_lines, handle), batches, [handle], corpus.scheduler if corpus else None
-        ):
+        for count, lines in map_batches(partial(_text_lines, handle), batches, [handle], scheduler):
             stream.write(lines)
-            count += texts
-        stream.write(file.line(file.footer(count)))
-    return count
+            total += count
+        stream.write(file.line(file.footer_row(total)))
+    return total
 
 
-def results(handle: TokenizerHandle, texts: list[str]) -> list[tuple[list[int], str]]:
-    """Each text's ids, and what `decode` makes of them."""
+def round_trips(handle: TokenizerHandle, texts: list[str]) -> list[RoundTrip]:
+    """Encode and decode each text as users do: with the template, and skipping special tokens."""
     backend = handle.backend
     with native_errors(f"{handle.origin}: the tokenizer failed on a text", "Correct that in it."):
         batch = [ids.tolist() for ids in backend.encode_batch(texts, specials=True).split()]
-        return [(ids, backend.decode(ids, keep_specials=False)) for ids in batch]
+        return [RoundTrip(ids, backend.decode(ids, keep_specials=False)) for ids in batch]
 
 
-def _prepare(handle: TokenizerHandle, with_probes: bool) -> tuple[str, list[Document]]:
+def _head_and_probes(handle: TokenizerHandle, with_probes: bool) -> tuple[str, list[Document]]:
+    """Return the lines that come before the texts, and the built-in probes if they are wanted."""
+    rows = [file.header_row(handle.name, handle.info.format)]
     definition = handle.backend.definition
-    rows = [file.header(handle.name, handle.info.format)]
-    rows += fingerprint.rows(definition) if definition else ()
-    rows += ({"config": key, "value": value} for key, value in config_of(handle.info).items())
+    if definition:
+        rows += fingerprint.rows(definition)
+    rows += [{"config": name, "value": value} for name, value in config_of(handle.info).items()]
     probes = [Document(0, text, group) for group, text in _probes(handle)] if with_probes else []
     return "".join(map(file.line, rows)), probes
 
 
 def _probes(handle: TokenizerHandle) -> Iterator[tuple[str, str]]:
-    """An engine gets no sweep of the vocabulary, which might take it hours."""
-    lines = (line for text in general.everyday() for line in text.splitlines(keepends=True) or [""])
-    yield from (("general", text) for text in dict.fromkeys([*lines, "a \n b", "\n\n\n", "a\r\nb"]))
-    yield "general", "a " * _LONG_TEXT
-    surfaces = Surfaces([handle.backend])
+    """Yield the built-in probes, each after the name of its group."""
+    lines = []
+    for text in general.everyday():
+        lines += text.splitlines(keepends=True) or [""]
+    for text in dict.fromkeys([*lines, "a \n b", "\n\n\n", "a\r\nb"]):
+        yield "general", text
+    yield "general", "a " * _LONG_TEXT_WORDS
+
+    surfaces = PieceSurfaces([handle.backend])
     tokens = [p.spelling for p in surfaces.pieces if p.kind in (PieceKind.SPECIAL, PieceKind.ADDED)]
     for token in tokens[:_TOKENS_IN_CONTEXT]:
         yield "added tokens", f"{token}a{token} b {token}\n{token.upper()} {token.lower()}"
-    yield from (("added tokens", text) for text in general.packed(tokens[_TOKENS_IN_CONTEXT:]))
-    if handle.spec.command is None:
-        sweep = general.packed(surfaces.texts, "\n", _PIECES_PER_LINE)
-        yield from (("vocabulary", text) for text in sweep)
+    for text in general.packed(tokens[_TOKENS_IN_CONTEXT:]):
+        yield "added tokens", text
+
+    if handle.spec.command is None:  # A sweep of the vocabulary might take an engine hours.
+        for text in general.packed(surfaces.texts, "\n", _PIECES_PER_LINE):
+            yield "vocabulary", text
 
 
-def _lines(handle: TokenizerHandle, batch: Batch) -> tuple[int, str]:
-    groups = [batch.groups] * len(batch.texts) if isinstance(batch.groups, str) else batch.groups
-    rows = zip(batch.texts, results(handle, batch.texts), groups, strict=True)
-    lines = (file.line(file.record(text, *result, group)) for text, result, group in rows)
-    return len(batch.texts), "".join(lines)
+def _text_lines(handle: TokenizerHandle, batch: Batch) -> tuple[int, str]:
+    """Return the number of a batch's texts, and their lines of the snapshot."""
+    texts = batch.texts
+    groups = [batch.groups] * len(texts) if isinstance(batch.groups, str) else batch.groups
+    lines = [
+        file.line(file.text_row(text, ids, decoded, group))
+        for text, (ids, decoded), group in zip(
+            texts, round_trips(handle, texts), groups, strict=True
+        )
+    ]
+    return len(texts), "".join(lines)

@@ -1,0 +1,236 @@
+"""Put a change into English. Rewording a sentence here changes no verdict, cause or count."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+
+from tokviz.analysis.diff.changes.change import (
+    MOST_SEPARATE,
+    AddedTokenChange,
+    AddedTokenRenumbering,
+    Change,
+    ConfigChange,
+    IdDigestChange,
+    MergeOrderChange,
+    ModelTypeChange,
+    OtherSettingChange,
+    Presence,
+    Renumbering,
+    ScoreChange,
+    SettingChange,
+    SingleMergeMove,
+    StepChange,
+    TableDigestChange,
+    TokenFlagChange,
+    UnmatchedPieces,
+    VocabularyChange,
+)
+from tokviz.model.definition import OTHER_SETTINGS, TEXT_SLOT, Merge, Stage
+from tokviz.model.text import first_difference
+from tokviz.runtime.wording import counted, listing, quoted
+
+_LONGEST_QUOTED_WHOLE = 60
+"""Of longer strings, only the part that differs is quoted."""
+_LONGEST_QUOTED_PART = 200
+_LONGEST_TEXT = 2000
+"""A longer string is a table, such as a precompiled character map, and is not quoted at all."""
+_MOST_FLAGS_LISTED = 5
+_SHARE_OF_A_SHIFT = 0.9
+"""A renumbering is told as a shift if at least this share of its pieces moved by one amount."""
+
+
+def describe(change: Change | OtherSettingChange) -> str:
+    """Return one sentence that says what changed."""
+    match change:
+        case StepChange():
+            return _step(change)
+        case SettingChange():
+            where = f"{_stage_name(change.stage)}, {change.old_step['type']}"
+            transition = _transition(change.old_value, change.new_value)
+            return f"In the {where}: {change.setting} {transition}."
+        case AddedTokenChange():
+            verb = "introduced" if change.presence is Presence.ADDED else "removed"
+            return _added_tokens(change, singular=f"was {verb}", plural=f"were {verb}")
+        case TokenFlagChange():
+            values = [f"{flag} {_value(value)}" for flag, value in change.flags.items()]
+            flags = listing(values, _MOST_FLAGS_LISTED)
+            return _added_tokens(change, singular=f"now has {flags}", plural=f"now have {flags}")
+        case VocabularyChange():
+            return _many_entries(change) if change.summed_up else _one_entry(change)
+        case SingleMergeMove():
+            return _single_move(change)
+        case MergeOrderChange():
+            names = listing(_merge_names(change.merges))
+            return f"{len(change.merges):,} merges were reordered: {names}."
+        case ScoreChange():
+            return _scores(change)
+        case Renumbering():
+            return _renumbering(change)
+        case ModelTypeChange():
+            return f"The model was {change.old_type} and is now {change.new_type}."
+        case UnmatchedPieces():
+            side = "new" if change.presence is Presence.ADDED else "old"
+            names = listing([piece.spelling for piece in change.pieces])
+            return f"Only the {side} one has {counted(len(change.pieces), 'piece')}: {names}."
+        case ConfigChange():
+            transition = _transition(change.old_value, change.new_value)
+            return f"In the config, {change.name} {transition}."
+        case TableDigestChange():
+            before, after = change.old_count, change.new_count
+            size = f"from {before:,} to {after:,}" if before != after else f"still {after:,}"
+            return f"The model's {change.table} changed ({size})."
+        case IdDigestChange():
+            return "Same pieces, other ids."
+        case AddedTokenRenumbering():
+            return "Added tokens have other ids."
+        case OtherSettingChange():
+            return f"{OTHER_SETTINGS[change.name]} differs."
+    raise NotImplementedError(f"{type(change).__name__} has no sentence.")
+
+
+def _stage_name(stage: Stage) -> str:
+    return "added tokens" if stage is Stage.ADDED_TOKENS else stage.replace("_", "-")
+
+
+def _step(change: StepChange) -> str:
+    step = change.step
+    if step["type"] == "Template":
+        subject = f"The template {_value(step['tokens'])}"
+    else:
+        subject = f"The step {step['type']}"
+        settings = [
+            f"{name} {_value(value)}"
+            for name, value in step.items()
+            if name != "type" and value is not None
+        ]
+        if settings:
+            subject += f" ({', '.join(settings)})"
+    verb = "added to" if change.presence is Presence.ADDED else "removed from"
+    return f"{subject} was {verb} the {_stage_name(change.stage)}."
+
+
+def _added_tokens(change: AddedTokenChange | TokenFlagChange, singular: str, plural: str) -> str:
+    tokens = change.tokens
+    if len(tokens) == 1:
+        return f"The added token {tokens[0]} {singular}."
+    return f"{counted(len(tokens), 'added token')} {plural}: {listing(tokens)}."
+
+
+def _many_entries(change: VocabularyChange) -> str:
+    counts = {"piece": len(change.pieces), "merge": len(_merges_of_pairs(change))}
+    subject = listing([counted(count, noun) for noun, count in counts.items() if count])
+    names = list(change.pieces) or _merge_names(change.merges)
+    return f"{subject} were {change.presence}: {listing(names)}."
+
+
+def _one_entry(change: VocabularyChange) -> str:
+    ranked = [
+        f"{_merge_name(merge)} (rank {change.merges[merge]})" for merge in _merges_of_pairs(change)
+    ]
+    noun, verb = ("merges", "were") if len(ranked) > 1 else ("merge", "was")
+    if not change.pieces:
+        return f"The {noun} {listing(ranked)} {verb} {change.presence}."
+    ((piece, id),) = change.pieces.items()
+    along = f", with the {noun} {listing(ranked)}" if ranked else ""
+    return f"The piece {piece} (id {id}) was {change.presence}{along}."
+
+
+def _merges_of_pairs(change: VocabularyChange) -> list[Merge]:
+    """Leave out a rank file's merges, each of which is just its piece over again."""
+    return [merge for merge in change.merges if len(merge) > 1]
+
+
+def _single_move(change: SingleMergeMove) -> str:
+    (merge,) = change.merges
+    noun = "merge" if len(merge) > 1 else "piece"
+    passed = change.passed
+    others = _merge_name(passed[0]) if len(passed) == 1 else counted(len(passed), "other")
+    ranks = f"from rank {change.old_rank} to {change.new_rank}"
+    return f"The {noun} {_merge_name(merge)} moved {ranks}, past {others}."
+
+
+def _merge_name(merge: Merge) -> str:
+    return " + ".join(merge)
+
+
+def _merge_names(merges: Iterable[Merge]) -> list[str]:
+    return [_merge_name(merge) for merge in merges]
+
+
+def _scores(change: ScoreChange) -> str:
+    pieces = list(change.scores)
+    if len(pieces) > 1:
+        return f"The scores of {len(pieces):,} pieces changed: {listing(pieces)}."
+    before, after = change.scores[pieces[0]]
+    return f"The score of {pieces[0]} went from {before:.7g} to {after:.7g}."
+
+
+def _renumbering(change: Renumbering) -> str:
+    """Name a few moves, or else the one shift that most pieces share."""
+    moves = change.moves
+    moved = f"Same pieces, other ids: {counted(len(moves), 'piece')} moved"
+    named = [f"{old.spelling} from {old.id} to {new.id}" for old, new in moves[:MOST_SEPARATE]]
+    if len(moves) <= MOST_SEPARATE:
+        return f"{moved}, {listing(named, MOST_SEPARATE)}."
+    ((shift, count),) = Counter(new.id - old.id for old, new in moves).most_common(1)
+    if count < _SHARE_OF_A_SHIFT * len(moves):
+        return f"{moved}, {', '.join(named[:3])}, …."
+    shifted = [old.id for old, new in moves if new.id - old.id == shift]
+    others = f", and {len(moves) - count:,} more moved otherwise" if count < len(moves) else ""
+    return (
+        f"Same pieces, ids {shift:+} from {min(shifted)} on "
+        f"({counted(count, 'piece')}, up to the old id {max(shifted)}){others}."
+    )
+
+
+def _transition(before: object, after: object) -> str:
+    """Say how a setting's value changed, as in `was switched on` or `went from 1 to 2`."""
+    if isinstance(before, bool) and isinstance(after, bool):
+        return f"was switched {_value(after)}"
+    old, new = _unwrapped(before), _unwrapped(after)
+    if isinstance(old, str) and isinstance(new, str):
+        length = max(len(old), len(new))
+        if length > _LONGEST_QUOTED_WHOLE:
+            is_jinja = "{%" in old + new
+            if length > _LONGEST_TEXT or is_jinja:
+                return "changed"
+            return _changed_alternatives(old, new)
+    if old == new:  # Only the wrapping differs, as where a String became a Regex.
+        return f"went from {json.dumps(before)} to {json.dumps(after)}"
+    return f"went from {_value(before)} to {_value(after)}"
+
+
+def _changed_alternatives(old: str, new: str) -> str:
+    """Quote two regexes without the alternatives that they share at the start and at the end."""
+    head = _shared_alternatives_length(old, new)
+    tail = _shared_alternatives_length(old[head:][::-1], new[head:][::-1])
+    had = quoted(old[head : len(old) - tail], _LONGEST_QUOTED_PART)
+    has = quoted(new[head : len(new) - tail], _LONGEST_QUOTED_PART)
+    return f"has {has} where it had {had}"
+
+
+def _shared_alternatives_length(a: str, b: str) -> int:
+    """Return the length of the common prefix, cut back to just after its last `|`."""
+    return a.rfind("|", 0, first_difference(a, b)) + 1
+
+
+def _unwrapped(value: object) -> object:
+    """Return a pattern without the `{"Regex": ...}` or `{"String": ...}` around it."""
+    if isinstance(value, dict) and len(value) == 1:
+        return next(iter(value.values()))
+    return value
+
+
+def _value(value: object) -> str:
+    value = _unwrapped(value)
+    if value is None:
+        return "none"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, list):
+        return quoted(" ".join("…" if entry == TEXT_SLOT else str(entry) for entry in value))
+    if isinstance(value, str):
+        return "a table" if len(value) > _LONGEST_TEXT else quoted(value)
+    return str(value)

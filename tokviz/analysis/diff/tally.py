@@ -1,0 +1,96 @@
+"""Count a corpus's documents and tokens, by group and by cause."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from heapq import nlargest
+
+from tokviz.analysis.diff.causes import CauseId
+from tokviz.analysis.diff.result import Example, GroupCounts
+from tokviz.analysis.diff.shrinking import simplest_first
+from tokviz.corpus.batch import Batch
+
+_MOST_EXAMPLES = 5
+_MOST_SAMPLES = 20
+
+
+@dataclass
+class Tally:
+    """The counts of some batches. Tallies add up to the same, whatever the batches' sizes."""
+
+    groups: dict[str, Counter[str]] = field(default_factory=dict)
+    """Each group's counts, under the names of the fields of `GroupCounts`."""
+    documents: Counter[CauseId] = field(default_factory=Counter)
+    token_change: Counter[CauseId] = field(default_factory=Counter)
+    examples: dict[CauseId, list[Example]] = field(default_factory=dict)
+    """The documents whose token counts changed most."""
+    samples: dict[CauseId, list[str]] = field(default_factory=dict)
+    """The shortest documents, to shrink into a witness."""
+
+    @classmethod
+    def of(
+        cls,
+        batch: Batch,
+        old_lengths: list[int],
+        new_lengths: list[int],
+        causes: Mapping[int, Sequence[CauseId]],
+    ) -> "Tally":
+        """Count a batch from each document's number of tokens. `causes` has an entry for the
+        index of each document that differs."""
+        tally = cls()
+        for group, indices in batch.by_group().items():
+            tally.groups[group] = Counter(
+                total=len(indices),
+                different=len(causes.keys() & indices),
+                old_tokens=sum(map(old_lengths.__getitem__, indices)),
+                new_tokens=sum(map(new_lengths.__getitem__, indices)),
+            )
+
+        def token_change(index: int) -> int:
+            return new_lengths[index] - old_lengths[index]
+
+        def example(index: int) -> Example:
+            start = batch.texts[index][: Example.LENGTH]
+            line = batch.lines[index]
+            return Example(batch.file, line, start, old_lengths[index], new_lengths[index])
+
+        indices_by_cause: dict[CauseId, list[int]] = {}
+        for index, cause_ids in causes.items():
+            for cause_id in cause_ids:
+                indices_by_cause.setdefault(cause_id, []).append(index)
+        for cause_id, indices in indices_by_cause.items():
+            tally.documents[cause_id] = len(indices)
+            tally.token_change[cause_id] = sum(map(token_change, indices))
+            worst = nlargest(_MOST_EXAMPLES, indices, key=lambda index: abs(token_change(index)))
+            tally.examples[cause_id] = [example(index) for index in worst]
+            texts = sorted((batch.texts[index] for index in indices), key=len)
+            tally.samples[cause_id] = texts[:_MOST_SAMPLES]
+        return tally
+
+    def add(self, other: "Tally") -> None:
+        for group, counts in other.groups.items():
+            self.groups.setdefault(group, Counter()).update(counts)
+        self.documents.update(other.documents)
+        self.token_change.update(other.token_change)
+        for cause_id in other.documents:
+            examples = self.examples.get(cause_id, []) + other.examples[cause_id]
+            self.examples[cause_id] = nlargest(
+                _MOST_EXAMPLES, examples, key=lambda e: abs(e.new_tokens - e.old_tokens)
+            )
+            texts = dict.fromkeys(self.samples.get(cause_id, []) + other.samples[cause_id])
+            self.samples[cause_id] = simplest_first(texts)[:_MOST_SAMPLES]
+
+    def all_samples(self) -> list[str]:
+        return [text for texts in self.samples.values() for text in texts]
+
+    def group_counts(self) -> list[GroupCounts]:
+        return [
+            GroupCounts(
+                group,
+                counts["total"],
+                counts["different"],
+                counts["old_tokens"],
+                counts["new_tokens"],
+            )
+            for group, counts in self.groups.items()
+        ]
