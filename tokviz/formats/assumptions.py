@@ -1,4 +1,4 @@
-"""What a tokenizer's files leave open, and what the user makes of it."""
+"""Settings that a tokenizer's files do not record, and the values that tokviz takes for them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ _FLAGS = {"yes": True, "true": True, "on": True, "no": False, "false": False, "o
 
 @dataclass(frozen=True)
 class Assumption:
+    """One such setting, with the value that was taken."""
+
     key: str
     value: str
     reason: str
@@ -20,7 +22,7 @@ class Assumption:
 
 
 class Assumptions:
-    """A format asks for each setting that its main file does not record."""
+    """Answers a format's questions with the user's choice or a default, and lists the answers."""
 
     def __init__(self, chosen: Mapping[str, str] | None = None) -> None:
         self._chosen = chosen or {}
@@ -29,6 +31,10 @@ class Assumptions:
     def choose(
         self, key: str, default: str, reason: str, choices: Sequence[str], free: bool = False
     ) -> str:
+        """Return the user's value for a setting, or else the default, for which `reason` is given.
+
+        The value must be one of the `choices`, unless the setting is `free`.
+        """
         value = default
         if key in self._chosen:
             value, reason = self._chosen[key], "as chosen"
@@ -40,13 +46,19 @@ class Assumptions:
         return value
 
     def flag(self, key: str, default: bool, reason: str) -> bool:
+        """Do what `choose` does, for a setting that is yes or no."""
         if (word := self._chosen.get(key, "").strip().lower()) in _FLAGS:
             self._chosen = {**self._chosen, key: "yes" if _FLAGS[word] else "no"}
         return self.choose(key, "yes" if default else "no", reason, ["yes", "no"]) == "yes"
 
 
-def describe(assumptions: Sequence[Assumption]) -> list[str]:
-    """A notice, if there are any."""
+def normalized_key(key: str) -> str:
+    """Spell a key as the formats do: `Strip_Accents` is `strip-accents`."""
+    return key.strip().lower().replace("_", "-")
+
+
+def assumption_notices(assumptions: Sequence[Assumption]) -> list[str]:
+    """Return one notice that lists the assumptions by their reasons, or none if there are none."""
     by_reason: dict[str, list[str]] = {}
     for assumption in assumptions:
         value = assumption.value if len(assumption.value) <= 40 else f"{assumption.value[:39]}…"
@@ -56,8 +68,8 @@ def describe(assumptions: Sequence[Assumption]) -> list[str]:
 
 
 def check_used(chosen: Iterable[str], assumptions: Iterable[Assumption]) -> None:
-    """A setting that no tokenizer asked for would otherwise be ignored in silence."""
+    """Refuse a key that no tokenizer asked for, which would otherwise be ignored in silence."""
     keys = [*dict.fromkeys(assumption.key for assumption in assumptions)]
-    for key in set(chosen).difference(keys):
+    if unused := [key for key in map(normalized_key, chosen) if key not in keys]:
         offer = f"There are {', '.join(keys)}." if keys else "The files record the whole pipeline."
-        raise TokvizError(f"There is no assumption called {key!r} to change. {offer}")
+        raise TokvizError(f"There is no assumption called {unused[0]!r} to change. {offer}")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
 from tokviz.formats.roles import conventional_roles
 from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.definition import Definition, Stage
@@ -16,17 +17,19 @@ from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import string_list
 
+_TELLING_KEYS = re.compile(rb'"itos"\s*:\s*\[|"stoi"\s*:\s*[{n]')
+
 
 class Characters(Backend):
-    """Specials match first, in their stored order. An unknown character is dropped."""
+    """Gives an id per character, and drops unknown ones. Specials match first, in stored order."""
 
-    def __init__(self, path: Path, definition: dict[str, Any]) -> None:
+    def __init__(self, path: Path, stored: dict[str, Any]) -> None:
         self._path = path
-        self._itos = string_list(path, definition, "itos")
-        self._stoi = _checked_stoi(path, definition, self._itos)
+        self._itos = string_list(path, stored, "itos")
+        self._stoi = _checked_stoi(path, stored, self._itos)
         specials = []
-        if definition.get("special_tokens") is not None:
-            specials = string_list(path, definition, "special_tokens")
+        if stored.get("special_tokens") is not None:
+            specials = string_list(path, stored, "special_tokens")
         for special in specials:
             if not special:
                 raise TokvizError(f'{path}: "special_tokens" holds an empty special token.')
@@ -72,26 +75,29 @@ class Characters(Backend):
     def definition(self) -> Definition:
         order = {"type": "Specials", "order": [piece.spelling for piece in self.info.specials]}
         spare = [(id, text) for id, text in enumerate(self._itos) if self._stoi.get(text) != id]
-        other_settings = {"spare_ids": spare}
+        other_settings = {"spare_ids": spare}  # Ids that decode, though no text gives them.
         return Definition(
             "char",
             {Stage.ADDED_TOKENS: [order]},
             self._stoi,
             other_settings=other_settings,
-            build=self._altered,
+            build=self._build,
         )
 
-    def _altered(self, definition: Definition) -> Backend:
+    def _build(self, definition: Definition) -> Backend:
+        """Make a tokenizer of a changed definition."""
         stoi = {spelling: id for id, spelling in enumerate(definition.ids)}
         order = [name for name in definition.steps[Stage.ADDED_TOKENS][0]["order"] if name in stoi]
         return Characters(self._path, {"itos": [*stoi], "stoi": stoi, "special_tokens": order})
 
     def _ids(self, units: list[str]) -> Ints:
+        """Look up characters and specials. An unknown character gives -1."""
         return np.array([self._stoi.get(unit, -1) for unit in units], np.int64)
 
 
-def _checked_stoi(path: Path, definition: dict[str, Any], itos: list[str]) -> dict[str, int]:
-    stoi = definition.get("stoi")
+def _checked_stoi(path: Path, stored: dict[str, Any], itos: list[str]) -> dict[str, int]:
+    """Return the map from characters to ids, if it agrees with the list `itos`."""
+    stoi = stored.get("stoi")
     if not isinstance(stoi, dict):
         raise TokvizError(f'{path}: "stoi" must map each character to its id.')
     for spelling, id in stoi.items():
@@ -100,3 +106,16 @@ def _checked_stoi(path: Path, definition: dict[str, Any], itos: list[str]) -> di
                 f'{path}: "stoi" gives {spelling!r} the id {id!r}, but "itos" does not.'
             )
     return stoi
+
+
+def _accepts(file: TokenizerFile) -> bool:
+    declared = str(file.json.get("type", "")).lower() == "char"
+    return declared or isinstance(file.json.get("itos"), list)
+
+
+FORMAT = FileFormat(
+    name="character vocabulary",
+    recognizes=lambda head: bool(_TELLING_KEYS.search(json_body(head))),
+    open=lambda file: Characters(file.path, file.json),
+    accepts_json=_accepts,
+)

@@ -1,11 +1,13 @@
 """Code-point vocabularies: `{"type": "codepoint", "id_to_char": [...]}`."""
 
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
 from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.definition import Definition
 from tokviz.model.piece import Piece, PieceKind
@@ -14,15 +16,16 @@ from tokviz.model.text import Ints, byte_offsets
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import string_list
 
+_TELLING_KEY = re.compile(rb'"id_to_char"\s*:\s*\[')
 _UNKNOWN = Piece(0, "<unk>", kind=PieceKind.UNKNOWN)
 
 
 class CodePoints(Backend):
-    """A character's id is its index plus one. Id 0 is both padding and unknown."""
+    """Gives each character its index plus one. Id 0 is both padding and unknown."""
 
-    def __init__(self, path: Path, definition: dict[str, Any]) -> None:
+    def __init__(self, path: Path, stored: dict[str, Any]) -> None:
         self._path = path
-        characters = string_list(path, definition, "id_to_char")
+        characters = string_list(path, stored, "id_to_char")
         self._ids: dict[str, int] = {}
         for id, character in enumerate(characters, 1):
             if len(character) != 1 or character in self._ids:
@@ -57,7 +60,20 @@ class CodePoints(Backend):
 
     @cached_property
     def definition(self) -> Definition:
-        def build(altered: Definition) -> Backend:
-            return CodePoints(self._path, {"id_to_char": [*altered.ids]})
+        def build(changed: Definition) -> Backend:
+            return CodePoints(self._path, {"id_to_char": [*changed.ids]})
 
         return Definition("codepoint", {}, self._ids, build=build)
+
+
+def _accepts(file: TokenizerFile) -> bool:
+    declared = str(file.json.get("type", "")).lower() == "codepoint"
+    return declared or isinstance(file.json.get("id_to_char"), list)
+
+
+FORMAT = FileFormat(
+    name="code-point vocabulary",
+    recognizes=lambda head: bool(_TELLING_KEY.search(json_body(head))),
+    open=lambda file: CodePoints(file.path, file.json),
+    accepts_json=_accepts,
+)

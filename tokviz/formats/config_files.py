@@ -1,4 +1,4 @@
-"""What the config files beside a tokenizer say about it."""
+"""Read the config files beside a tokenizer: its roles, added tokens and chat template."""
 
 import re
 from collections.abc import Iterator
@@ -36,49 +36,54 @@ class ConfigToken:
 
 
 class ConfigFiles:
-    """A file that cannot be read gives a notice, and counts as empty."""
+    """What one directory's config files say. One that cannot be read gives a notice and counts as
+    empty.
+    """
 
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self.notices: list[str] = []
-        self.config = self._object(CONFIG)
+        self.config = self._read_json(CONFIG)
         self.roles: dict[str, ConfigToken] = {}
         self.added: list[ConfigToken] = []
-        """Those with an id first."""
-        self._read_numbered()
-        for file, settings in ((ROLE_MAP, self._object(ROLE_MAP)), (CONFIG, self.config)):
+        """The added and extra special tokens, those with an id first."""
+        self._read_added_tokens()
+        for file, settings in ((ROLE_MAP, self._read_json(ROLE_MAP)), (CONFIG, self.config)):
             self._read_roles(file, settings)
         self.chat_template = self._read_template()
 
-    def family(self) -> tuple[str, str]:
-        """The tokenizer's class or the model's type, as `gpt2` or `bert`, and the file with it."""
+    def model_type(self) -> tuple[str, str]:
+        """Return the tokenizer's class or the model's type, as `gpt2` or `bert`, and its file."""
         name, file = self.config.get("tokenizer_class"), CONFIG
         if not name:
-            model, file = self._object(MODEL_CONFIG), MODEL_CONFIG
+            model, file = self._read_json(MODEL_CONFIG), MODEL_CONFIG
             name = model.get("tokenizer_class") or model.get("model_type") or ""
         return re.sub(r"tokenizer(fast)?$|[-_]", "", str(name).lower()), file
 
     def setting(self, key: str, default: bool, reason: str) -> tuple[bool, str]:
-        """A yes or no, and where it came from."""
+        """Return a yes-or-no setting and where it came from, or else the default and `reason`."""
         value = self.config.get(key)
         return (value, f"from {CONFIG}") if isinstance(value, bool) else (default, reason)
 
     def chat_markers(self) -> list[str]:
-        """What the chat template writes that looks like a control token."""
+        """List what the chat template writes that looks like a control token."""
         return [*dict.fromkeys(_MARKER.findall(self.chat_template or ""))]
 
-    def _read_numbered(self) -> None:
+    def _read_added_tokens(self) -> None:
         numbered = self.config.get("added_tokens_decoder")
-        for id, entry in numbered.items() if isinstance(numbered, dict) else ():
-            if re.fullmatch("[0-9]{1,18}", id) and (token := _mention(entry, CONFIG, int(id))):
+        if not isinstance(numbered, dict):
+            numbered = {}
+        for id, entry in numbered.items():
+            if re.fullmatch("[0-9]{1,18}", id) and (token := _config_token(entry, CONFIG, int(id))):
                 self.added.append(token)
-        for content, id in self._object(ADDED).items():
-            if type(id) is int and id >= 0 and (token := _mention(content, ADDED, id)):
+        for content, id in self._read_json(ADDED).items():
+            if type(id) is int and id >= 0 and (token := _config_token(content, ADDED, id)):
                 self.added.append(token)
 
     def _read_roles(self, file: str, settings: dict[str, Any]) -> None:
+        """Read one file's BOS, EOS and other roles, which replace those read before."""
         for role in ROLES:
-            if token := _mention(settings.get(f"{role}_token"), file):
+            if token := _config_token(settings.get(f"{role}_token"), file):
                 earlier = self.roles.setdefault(role, token)
                 if earlier.content != token.content:
                     self.notices.append(
@@ -88,37 +93,45 @@ class ConfigFiles:
                     self.roles[role] = token
         for key in ("additional_special_tokens", "extra_special_tokens"):
             entries = settings.get(key)
-            entries = list(entries.values()) if isinstance(entries, dict) else entries
-            for entry in entries if isinstance(entries, list) else ():
-                if token := _mention(entry, file, special=True):
+            if isinstance(entries, dict):
+                entries = list(entries.values())
+            elif not isinstance(entries, list):
+                continue
+            for entry in entries:
+                if token := _config_token(entry, file, special=True):
                     self.added.append(token)
 
     def _read_template(self) -> str | None:
-        with self._forgiving():
+        """Return the default chat template, from its own file or else from the config."""
+        with self._noting_errors():
             if (path := self._directory / TEMPLATES[0]).is_file():
                 return decode_text(read_file(path), str(path)).replace("\r\n", "\n")
-        template = self._object(TEMPLATES[1]).get("chat_template")
+        template = self._read_json(TEMPLATES[1]).get("chat_template")
         template = template or self.config.get("chat_template")
         if isinstance(template, list):
             named = (t for t in template if isinstance(t, dict) and t.get("name") == "default")
             template = next(named, {}).get("template")
         return template if isinstance(template, str) else None
 
-    def _object(self, name: str) -> dict[str, Any]:
-        with self._forgiving():
+    def _read_json(self, name: str) -> dict[str, Any]:
+        with self._noting_errors():
             if (path := self._directory / name).is_file():
                 return read_object(path)
         return {}
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _noting_errors(self) -> Iterator[None]:
+        """Turn an error in reading a file into a notice."""
         try:
             yield
         except TokvizError as error:
             self.notices.append(f"{error} It was ignored.")
 
 
-def _mention(entry: object, file: str, id: int | None = None, **flags: bool) -> ConfigToken | None:
+def _config_token(
+    entry: object, file: str, id: int | None = None, **flags: bool
+) -> ConfigToken | None:
+    """Read a token, which a config gives as a string or as an object with flags."""
     settings: dict[str, Any] = entry if isinstance(entry, dict) else {"content": entry}
     content = settings.get("content")
     if not isinstance(content, str) or not content:

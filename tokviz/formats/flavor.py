@@ -1,4 +1,7 @@
-"""Flavor directories: a `meta.json` beside a SentencePiece model or a byte-level BPE."""
+"""Flavor directories: a `meta.json` beside a SentencePiece model or a byte-level BPE.
+
+The flavor is the algorithm (`pa` is parity-aware BPE), and the condition names the training data.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,18 +21,21 @@ SPECIALS = ("<unk>", "<bos>", "<eos>", "<pad>")
 
 
 @dataclass(frozen=True)
-class Meta:
+class FlavorMeta:
+    """What `meta.json` says."""
+
     flavor: str
     condition: str | None
     model_file: Path
 
     @property
     def name(self) -> str:
+        """Return the tokenizer's name, such as `bpe_starved`."""
         return f"{self.flavor}_{self.condition}" if self.condition else self.flavor
 
 
-def read_meta(directory: Path) -> Meta | None:
-    """None if this is not a flavor directory."""
+def read_meta(directory: Path) -> FlavorMeta | None:
+    """Read a directory's `meta.json`. Return None if it is not a flavor directory."""
     path = directory / META_FILE
     meta = read_object(path) if path.is_file() else {}
     if "flavor" not in meta:
@@ -43,13 +49,15 @@ def read_meta(directory: Path) -> Meta | None:
     if not model_file.is_file():
         raise TokvizError(f"{model_file}: missing, though {META_FILE} says the flavor is {flavor}.")
     condition = meta.get("condition")
-    return Meta(flavor, str(condition) if condition else None, model_file)
+    return FlavorMeta(flavor, str(condition) if condition else None, model_file)
 
 
 class Flavor(Backend):
-    """Ids 0 to 3 are special whatever the model file says, and no template adds them."""
+    """Wraps the model's backend: ids 0 to 3 are special whatever its file says, and no template
+    adds them.
+    """
 
-    def __init__(self, meta: Meta, inner: Backend) -> None:
+    def __init__(self, meta: FlavorMeta, inner: Backend) -> None:
         self._meta, self._inner = meta, inner
         reserved = [self.piece(id) for id in range(len(SPECIALS))]
         notices = list(inner.info.notices)
@@ -74,7 +82,7 @@ class Flavor(Backend):
 
     def piece(self, id: int) -> Piece | None:
         piece = self._inner.piece(id)
-        return piece and _reserve(piece)
+        return None if piece is None else _special_if_reserved(piece)
 
     def find(self, spelling: str) -> int | None:
         return self._inner.find(spelling)
@@ -86,33 +94,38 @@ class Flavor(Backend):
         return self._inner.encode_batch(texts, specials=False)
 
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
-        return self._inner.encode_with_spans(text, specials=False).with_pieces(_reserve)
+        return self._inner.encode_with_spans(text, specials=False).with_pieces(_special_if_reserved)
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return self._inner.decode([id for id in ids if id >= len(SPECIALS)], keep_specials)
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        return [*map(_reserve, self._inner.pieces)]
+        return [*map(_special_if_reserved, self._inner.pieces)]
 
     def pre_tokenize(self, text: str) -> PreTokenized | None:
         return self._inner.pre_tokenize(text)
 
     @cached_property
     def definition(self) -> Definition | None:
-        own = self._inner.definition
-        if own is None:
+        inner = self._inner.definition
+        if inner is None:
             return None
-        finishing = [s for s in own.steps_of(Stage.POST_PROCESSOR) if s["type"] != "Template"]
-        build = own.build
+
+        def build(changed: Definition) -> Backend:
+            assert inner.build
+            return Flavor(self._meta, inner.build(changed))
+
+        post_processor = inner.steps_of(Stage.POST_PROCESSOR)
+        without_template = [step for step in post_processor if step["type"] != "Template"]
         return replace(
-            own,
-            steps={**own.steps, Stage.POST_PROCESSOR: finishing},
-            other_settings={**own.other_settings, "flavor": True},
-            build=build and (lambda altered: Flavor(self._meta, build(altered))),
+            inner,
+            steps={**inner.steps, Stage.POST_PROCESSOR: without_template},
+            other_settings={**inner.other_settings, "flavor": True},
+            build=build if inner.build else None,
         )
 
 
-def _reserve(piece: Piece) -> Piece:
+def _special_if_reserved(piece: Piece) -> Piece:
     reserved = piece.id < len(SPECIALS) and piece.kind is not PieceKind.UNKNOWN
     return piece.as_special() if reserved else piece

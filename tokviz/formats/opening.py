@@ -1,138 +1,77 @@
-"""From a file to the backend for its format."""
+"""Open a tokenizer's file with the format that it has."""
 
 import codecs
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from tokviz.formats import detect
+from tokviz.formats import config_files, detect
 from tokviz.formats.assumptions import Assumptions
-from tokviz.formats.bare import ctc
-from tokviz.formats.bare.builder import checked_ids
-from tokviz.formats.bare.byte_config import open_byte_config
-from tokviz.formats.bare.merges import open_merges
-from tokviz.formats.bare.word_piece import open_word_piece
-from tokviz.formats.characters import Characters
-from tokviz.formats.code_points import CodePoints
-from tokviz.formats.config_files import FILES, ConfigFiles
-from tokviz.formats.detect import EXPECTED, Content
-from tokviz.formats.gguf.backend import open_gguf
-from tokviz.formats.huggingface.backend import HuggingFace
-from tokviz.formats.huggingface.conflicts import config_conflicts
-from tokviz.formats.ranks.rank_file import open_rank_file
-from tokviz.formats.ranks.tekken import open_tekken
+from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
+from tokviz.formats.registry import FORMATS
 from tokviz.formats.roles import with_roles
-from tokviz.formats.sentencepiece.backend import SentencePieceModel
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import decode_text, open_binary, read_file
-from tokviz.runtime.json_files import parse_object
 
-_RECORD_THEIR_ROLES = ("sentencepiece", "tekken")
+_UTF_16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def open_file(path: Path, assume: Assumptions) -> Backend:
-    if path.is_file():  # A pipe can be read only once.
-        with open_binary(path) as file:
-            if detect.identify(file.read(4)) is Content.GGUF:
-                return open_gguf(path, assume)
-    config_files = ConfigFiles(path.parent)
-    backend = _open(path, read_file(path), config_files, assume)
-    backend.info = with_roles(backend, config_files, backend.info.format in _RECORD_THEIR_ROLES)
+    """Open the file, and complete its roles and chat template from the config files beside it."""
+    file = TokenizerFile(path, assume, detect.contents)
+    file.check_downloaded()
+    format = _format_of(file)
+    if format.part_of:
+        return open_file(file.companion(format.part_of).path, assume)
+    assert format.open
+    backend = format.open(file)
+    if format.reads_config_files:
+        backend.info = with_roles(backend, file.config_files, format.records_roles)
     return backend
 
 
-def _open(path: Path, data: bytes, config_files: ConfigFiles, assume: Assumptions) -> Backend:
-    content = detect.identify(data[: detect.HEAD])
-    if content is Content.SENTENCEPIECE:
-        return SentencePieceModel(path, data)
-    if content is Content.RANKS:
-        return open_rank_file(path, data, config_files, assume)
-    if detect.JSON_START.match(data) or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return _open_json(path, decode_text(data, str(path)), config_files, assume)
-    _refuse_stand_ins(path, data)
-    content = content or detect.identify(data) or detect.CUSTOMARY_NAMES.get(path.name.lower())
-    if content is Content.VOCABULARY_LIST:
-        return open_word_piece(path, decode_text(data, str(path)), config_files, assume)
-    if content is Content.MERGES:
-        return open_file(_companion(path, Content.VOCABULARY_MAP, "vocab.json"), assume)
-    raise TokvizError(f"{path}: not a tokenizer. Expected {EXPECTED}.")
-
-
-def _open_json(path: Path, text: str, config_files: ConfigFiles, assume: Assumptions) -> Backend:
-    definition = parse_object(path, text)
-    kind = str(definition.get("type", "")).lower()
-    if isinstance(definition.get("model"), dict):
-        backend = HuggingFace(path, definition, text)
-        found = config_conflicts(backend, definition, config_files)
-        backend.info = replace(
-            backend.info,
-            notices=[*backend.info.notices, *found],
-            config_conflicts=found,
-            flags_specials=True,
-        )
-        return backend
-    if kind == "codepoint" or isinstance(definition.get("id_to_char"), list):
-        return CodePoints(path, definition)
-    if kind == "char" or isinstance(definition.get("itos"), list):
-        return Characters(path, definition)
-    if isinstance(definition.get("config"), dict) and isinstance(definition.get("vocab"), list):
-        return open_tekken(path, definition)
-    if str(definition.get("tokenizer_class")) in ("ByT5Tokenizer", "PerceiverTokenizer"):
-        return open_byte_config(path, config_files, assume)
-    if path.name in FILES:
-        raise TokvizError(f"{path}: a config file, not a tokenizer. Name its directory instead.")
-    if definition and all(isinstance(v, dict) and _is_map(v) for v in definition.values()):
-        ids = ctc.choose_language(path, definition, config_files, assume)
-        return ctc.open_ctc(path, ids, config_files, assume)
-    if _is_map(definition):
-        return _open_map(path, checked_ids(path, definition), config_files, assume)
-    raise TokvizError(f"{path}: this JSON is not a tokenizer. Expected {EXPECTED}.")
-
-
-def _is_map(entries: dict[str, Any]) -> bool:
-    """From pieces to ids. Every such vocabulary has single characters."""
-    return sum(len(piece) == 1 and type(id) is int for piece, id in entries.items()) >= 2
-
-
-def _open_map(
-    path: Path, ids: dict[str, int], config_files: ConfigFiles, assume: Assumptions
-) -> Backend:
-    if (
-        ctc.is_ctc(ids, config_files)
-        and Content.MERGES not in detect.contents(path.parent).values()
+def why_no_tokenizer(directory: Path) -> str:
+    """Say what is wrong with the likeliest file in a directory without a tokenizer."""
+    names = detect.CUSTOMARY_NAMES
+    parts = [file for file, format in detect.contents(directory).items() if format.part_of]
+    unrecognized = [*directory.glob("*.json"), *directory.glob("*.model")]
+    candidates = parts or [file for file in unrecognized if file.name not in config_files.FILES]
+    if len(candidates) == 1 and candidates[0].is_file():
+        try:
+            open_file(candidates[0], Assumptions())
+        except TokvizError as error:
+            return str(error)
+    if broken := [name for name in names if (directory / name).is_symlink()]:
+        return f"{broken[0]} is a link to a file that is gone. Download it again."
+    if below := sorted(
+        {file.parent.name for name in names for file in directory.glob(f"*/{name}")}
     ):
-        return ctc.open_ctc(path, ids, config_files, assume)
-    merges_file = _companion(path, Content.MERGES, "merges.txt")
-    _refuse_stand_ins(merges_file, read_file(merges_file))
-    return open_merges(path, ids, merges_file, config_files, assume)
-
-
-def _companion(path: Path, content: Content, usual_name: str) -> Path:
-    """Of several, the one that is named alike, as `de-merges.txt` is for `de-vocab.json`."""
-    found = [file for file, kind in detect.contents(path.parent).items() if kind is content]
-    found = [file for file in found if file != path]
-    alike = [file for file in found if _family(file) == _family(path)]
-    if len(alike) == 1 or len(found) == 1:
-        return (alike or found)[0]
-    if found:
-        raise TokvizError(
-            f"{path}: it could go with {' or '.join(file.name for file in found)}. "
-            "Put each pair in a directory of its own."
+        return f"Name one of the directories in it: {', '.join(below[:10])}."
+    if (directory / config_files.CONFIG).is_file():
+        return (
+            f"It has {config_files.CONFIG}, but the vocabulary is missing. Add {detect.EXPECTED}."
         )
-    raise TokvizError(f"{path}: its {usual_name} is missing. Put that in the same directory.")
+    return f"Expected {detect.EXPECTED}."
 
 
-def _family(path: Path) -> str:
-    return path.stem.lower().replace("vocab", "").replace("merges", "")
+def _format_of(file: TokenizerFile) -> FileFormat:
+    """Tell the format from the file's start if that settles it, else from all of it or its name."""
+    format = detect.identify(file.head)
+    if format and format.accepts_json is None:
+        return format
+    # Reading UTF-16 as JSON fails with a message that names the encoding.
+    if file.data.removeprefix(BOM).lstrip().startswith(b"{") or file.data.startswith(_UTF_16_BOMS):
+        return _json_format_of(file)
+    format = detect.identify(file.data) or detect.CUSTOMARY_NAMES.get(file.path.name.lower())
+    if format and not format.has_signature:
+        return format
+    raise TokvizError(f"{file.path}: not a tokenizer. Expected {detect.EXPECTED}.")
 
 
-def _refuse_stand_ins(path: Path, data: bytes) -> None:
-    """What a failed download or checkout leaves in a file's place."""
-    start = data[:200].removeprefix(codecs.BOM_UTF8).lstrip().lower()
-    if not data.removeprefix(codecs.BOM_UTF8).strip():
-        raise TokvizError(f"{path}: the file is empty. Copy or download it again.")
-    if start.startswith(b"version https://git-lfs"):
-        raise TokvizError(f"{path}: a Git LFS pointer, not the file itself. Run `git lfs pull`.")
-    if start.startswith((b"<!doctype html", b"<html")):
-        raise TokvizError(f"{path}: a web page, not the file itself. Download the raw file.")
+def _json_format_of(file: TokenizerFile) -> FileFormat:
+    for format in FORMATS:
+        if format.accepts_json and format.accepts_json(file):
+            return format
+    if file.path.name in config_files.FILES:
+        raise TokvizError(
+            f"{file.path}: a config file, not a tokenizer. Name its directory instead."
+        )
+    raise TokvizError(f"{file.path}: this JSON is not a tokenizer. Expected {detect.EXPECTED}.")

@@ -23,7 +23,7 @@ PATTERNS = {
 
 
 def choose_pattern(assume: Assumptions, default: str, reason: str) -> str:
-    """A name from `PATTERNS`, or a regex, as the regex."""
+    """Return the regex to split with. The user can give a name from `PATTERNS`, or a regex."""
     pattern = assume.choose("pattern", default, reason, [*PATTERNS], free=True)
     if pattern not in PATTERNS and pattern.replace("-", "_").isidentifier():
         raise TokvizError(

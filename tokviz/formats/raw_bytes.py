@@ -15,6 +15,8 @@ _SPELLINGS = [chr(byte) if 0x20 <= byte < 0x7F else f"<0x{byte:02X}>" for byte i
 
 
 class RawBytes(Backend):
+    """Gives each UTF-8 byte its own value as an id. It has no file, and is named `bytes`."""
+
     info = TokenizerInfo(format="bytes", algorithm="UTF-8 bytes", vocab_size=256, byte_level=True)
 
     def piece(self, id: int) -> Piece | None:

@@ -7,7 +7,7 @@ from tokviz.formats.config_files import ConfigFiles
 from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.piece import Piece
 
-_BOTH = "<|endoftext|>"
+_BOS_AND_EOS = "<|endoftext|>"
 CUSTOMARY = {
     "bos": (
         "<bos>",
@@ -17,9 +17,9 @@ CUSTOMARY = {
         "<|bos|>",
         "<|begin_of_text|>",
         "<|startoftext|>",
-        _BOTH,
+        _BOS_AND_EOS,
     ),
-    "eos": ("<eos>", "</s>", "[EOS]", "[SEP]", "<|eos|>", "<|end_of_text|>", _BOTH),
+    "eos": ("<eos>", "</s>", "[EOS]", "[SEP]", "<|eos|>", "<|end_of_text|>", _BOS_AND_EOS),
     "pad": ("<pad>", "[PAD]", "<|pad|>", "<|padding|>"),
     "unk": ("[UNK]", "<unk>"),
     "mask": ("<mask>", "[MASK]"),
@@ -27,30 +27,35 @@ CUSTOMARY = {
 
 
 def conventional_roles(specials: Sequence[Piece]) -> tuple[int | None, int | None]:
-    """BOS and EOS, among special tokens that have one of the customary names."""
-    return _first(specials, CUSTOMARY["bos"]), _first(specials, CUSTOMARY["eos"])
+    """Return the ids of BOS and EOS, going by the customary names of special tokens."""
+    return _first_named(specials, CUSTOMARY["bos"]), _first_named(specials, CUSTOMARY["eos"])
 
 
-def with_roles(backend: Backend, config_files: ConfigFiles, recorded: bool) -> TokenizerInfo:
-    """The card, completed by the config files. Roles `recorded` in the tokenizer's file stay."""
+def with_roles(backend: Backend, config_files: ConfigFiles, file_wins: bool) -> TokenizerInfo:
+    """Return the backend's info, with the roles and the chat template of the config files.
+
+    With `file_wins`, the config files fill in only the roles that the tokenizer's file leaves open.
+    """
     info = backend.info
-    ids = {role: backend.find(token.content) for role, token in config_files.roles.items()}
+    configured = {role: backend.find(token.content) for role, token in config_files.roles.items()}
 
-    def role(name: str, own: int | None) -> int | None:
-        order = (own, ids.get(name)) if recorded else (ids.get(name), own)
-        return next((id for id in order if id is not None), None)
+    def choose(role: str, in_file: int | None) -> int | None:
+        in_config = configured.get(role)
+        first, second = (in_file, in_config) if file_wins else (in_config, in_file)
+        return second if first is None else first
 
+    pad = _first_named(info.specials, CUSTOMARY["pad"]) if info.pad is None else info.pad
     return replace(
         info,
-        bos=role("bos", info.bos),
-        eos=role("eos", info.eos),
-        pad=role("pad", _first(info.specials, CUSTOMARY["pad"]) if info.pad is None else info.pad),
+        bos=choose("bos", info.bos),
+        eos=choose("eos", info.eos),
+        pad=choose("pad", pad),
         chat_template=info.chat_template or config_files.chat_template,
         named_tokens={f"{role}_token": token.content for role, token in config_files.roles.items()},
         notices=[*info.notices, *dict.fromkeys(config_files.notices)],
     )
 
 
-def _first(specials: Sequence[Piece], names: Sequence[str]) -> int | None:
+def _first_named(specials: Sequence[Piece], names: Sequence[str]) -> int | None:
     ids = {piece.spelling: piece.id for piece in specials}
     return next((ids[name] for name in names if name in ids), None)

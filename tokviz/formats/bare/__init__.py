@@ -1,1 +1,1 @@
-"""Vocabularies whose files do not record the pipeline. Each becomes a `tokenizer.json`."""
+"""Bare vocabularies, whose files record no pipeline. Each is built into a `tokenizer.json`."""

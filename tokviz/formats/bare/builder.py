@@ -1,4 +1,4 @@
-"""A `tokenizer.json` in the making: a bare vocabulary, completed from the files beside it."""
+"""Build a `tokenizer.json` from a bare vocabulary and the config files beside it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -14,18 +14,20 @@ from tokviz.model.backend import Backend
 from tokviz.model.definition import Step
 from tokviz.runtime.errors import TokvizError
 
-Ends = tuple[Sequence[str], Sequence[str]]
+TemplateTokens = tuple[Sequence[str], Sequence[str]]
 """The tokens that a template puts before and after the text."""
 
 
 def lines(text: str) -> list[str]:
-    """Unlike `splitlines`, not at U+2028 and the like, which pieces can hold."""
+    """Split at line ends, but not at U+2028 and the like, which a piece can hold."""
     return re.split(r"\r\n|\n", text) if "\n" in text else text.split("\r")
 
 
 def checked_ids(path: Path, entries: Mapping[str, object]) -> dict[str, int]:
+    """Return a map from pieces to ids, if each id is a whole number from 0 up."""
     ids = {piece: id for piece, id in entries.items() if type(id) is int and id >= 0}
-    for piece in entries.keys() - ids.keys():
+    if wrong := [piece for piece in entries if piece not in ids]:
+        piece = wrong[0]
         raise TokvizError(
             f"{path}: the id of {piece[:40]!r} is {str(entries[piece])[:40]}. "
             "Each id must be a whole number from 0 up."
@@ -34,6 +36,8 @@ def checked_ids(path: Path, entries: Mapping[str, object]) -> dict[str, int]:
 
 
 class TokenizerJsonBuilder:
+    """Collects a vocabulary's ids and added tokens, starting with those of the config files."""
+
     def __init__(self, path: Path, ids: dict[str, int], config_files: ConfigFiles) -> None:
         self.ids = dict(ids)
         self.added: dict[str, Step] = {}
@@ -50,11 +54,14 @@ class TokenizerJsonBuilder:
                 self.add(ConfigToken(content, path.name, flags={"special": True}))
 
     def add(self, token: ConfigToken) -> None:
-        """A token's first mention sets its id and flags. A later one can make it special."""
+        """Make a token an added one. Its first mention sets its id and flags, but a later one can
+        make it special.
+        """
         content = token.content
         if content not in self.ids:
             free = token.id is not None and token.id not in self._pieces
-            id = self.ids[content] = token.id if token.id is not None and free else self._next_id
+            id = token.id if token.id is not None and free else self._next_id
+            self.ids[content] = id
             self._pieces[id], self._next_id = content, max(self._next_id, id + 1)
         if token.id not in (None, self.ids[content]):
             self.notices.append(
@@ -66,18 +73,22 @@ class TokenizerJsonBuilder:
         self.added[content]["special"] = bool(flags.get("special") or token.flags.get("special"))
 
     def role(self, role: str) -> str | None:
-        """The token that the config gives this role, or else a customary one that exists."""
+        """Return the token that the config gives this role, or else a customary one that exists."""
         roles = self._neighbours.roles
         if token := roles.get({"bos": "cls", "eos": "sep"}.get(role, role)) or roles.get(role):
             return token.content
         return next((name for name in CUSTOMARY[role] if name in self.ids), None)
 
-    def open(self, format: str, model: Step, ends: Ends = ((), ()), **stages: Any) -> Backend:
-        backend = HuggingFace(self._path, self.definition(model, ends, **stages))
+    def open(
+        self, format: str, model: Step, template: TemplateTokens = ((), ()), **stages: Any
+    ) -> Backend:
+        """Open the finished `tokenizer.json`, and report it under the name `format`."""
+        backend = HuggingFace(self._path, self.tokenizer_json(model, template, **stages))
         backend.info = replace(backend.info, format=format, notices=self.notices[:10])
         return backend
 
-    def definition(self, model: Step, ends: Ends, **stages: Any) -> Step:
+    def tokenizer_json(self, model: Step, template: TemplateTokens, **stages: Any) -> Step:
+        """Return the content of the `tokenizer.json`. `stages` are its other top-level keys."""
         # Added tokens are in the model's vocabulary too, or the library would renumber them.
         added = [
             {"id": self.ids[content], "content": content}
@@ -89,6 +100,6 @@ class TokenizerJsonBuilder:
         return {
             "added_tokens": added,
             "model": model | {"vocab": self.ids},
-            "post_processor": steps.around(*([self.ids[name] for name in end] for end in ends)),
+            "post_processor": steps.around(*([self.ids[name] for name in end] for end in template)),
             **stages,
         }

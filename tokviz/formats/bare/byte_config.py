@@ -1,12 +1,12 @@
 """Tokenizers that have only a config, because their ids are bytes: ByT5 and Perceiver."""
 
+import re
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
-from tokviz.formats.assumptions import Assumptions
-from tokviz.formats.bare.builder import Ends, TokenizerJsonBuilder
-from tokviz.formats.config_files import CONFIG, ConfigFiles, ConfigToken
+from tokviz.formats.bare.builder import TemplateTokens, TokenizerJsonBuilder
+from tokviz.formats.config_files import CONFIG, ConfigToken
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.huggingface.spelling import spell_bytes
 from tokviz.formats.huggingface.steps import byte_level
@@ -16,18 +16,23 @@ from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints
 from tokviz.runtime import limits
 
+_CLASSES = ("ByT5Tokenizer", "PerceiverTokenizer")
+_TELLING_KEY = re.compile(rb'"tokenizer_class"\s*:\s*"(?:ByT5|Perceiver)Tokenizer"')
+
 # The tokens that come before the 256 bytes, and the template.
-_FAMILIES: dict[str, tuple[list[str], Ends]] = {
+_FAMILIES: dict[str, tuple[list[str], TemplateTokens]] = {
     "byt5": (["<pad>", "</s>", "<unk>"], ([], ["</s>"])),
     "perceiver": (["[PAD]", "[BOS]", "[EOS]", "[MASK]", "[CLS]", "[SEP]"], (["[CLS]"], ["[SEP]"])),
 }
 
 
-def open_byte_config(path: Path, config_files: ConfigFiles, assume: Assumptions) -> Backend:
-    named, file = config_files.family()
-    usual = (named, f"from {file}") if named in _FAMILIES else ("byt5", "the usual one")
-    family = assume.choose("family", *usual, [*_FAMILIES])
-    reserved, ends = _FAMILIES[family]
+def _open(file: TokenizerFile) -> Backend:
+    """Build the vocabulary that the config's class implies: its specials, then the 256 bytes."""
+    path, config_files, assume = file.path, file.config_files, file.assume
+    named, named_in = config_files.model_type()
+    default = (named, f"from {named_in}") if named in _FAMILIES else ("byt5", "the usual one")
+    family = assume.choose("family", *default, [*_FAMILIES])
+    reserved, template = _FAMILIES[family]
     pieces = [*reserved, *(spell_bytes(bytes([byte])) for byte in range(256))]
     builder = TokenizerJsonBuilder(
         path, {piece: id for id, piece in enumerate(pieces)}, config_files
@@ -42,14 +47,14 @@ def open_byte_config(path: Path, config_files: ConfigFiles, assume: Assumptions)
         for number in range(extra):
             builder.add(ConfigToken(f"<extra_id_{number}>", CONFIG, flags={"special": True}))
     stages = {"pre_tokenizer": byte_level(), "decoder": byte_level()}
-    definition = builder.definition({"type": "BPE", "merges": []}, ends, **stages)
-    backend = (_ByT5 if family == "byt5" else HuggingFace)(path, definition)
+    tokenizer_json = builder.tokenizer_json({"type": "BPE", "merges": []}, template, **stages)
+    backend = (_ByT5 if family == "byt5" else HuggingFace)(path, tokenizer_json)
     backend.info = replace(backend.info, format="byte-config", algorithm="UTF-8 bytes")
     return backend
 
 
 class _ByT5(HuggingFace):
-    """Adds no EOS to a text that ends in one."""
+    """Adds no EOS to a text that already ends in one, as transformers' class does not."""
 
     def encode(self, text: str, specials: bool) -> Ints:
         return super().encode(text, specials and not self._has_ended(text))
@@ -62,8 +67,17 @@ class _ByT5(HuggingFace):
 
     @cached_property
     def definition(self) -> Definition:
-        own = super().definition
-        return replace(own, other_settings={**own.other_settings, "single_eos": True})
+        inherited = super().definition
+        return replace(inherited, other_settings={**inherited.other_settings, "single_eos": True})
 
     def _has_ended(self, text: str) -> bool:
         return "</s>" in text and super().encode(text, specials=False)[-1] == self.find("</s>")
+
+
+FORMAT = FileFormat(
+    name="config of a byte tokenizer",
+    recognizes=lambda head: bool(_TELLING_KEY.search(json_body(head))),
+    open=_open,
+    accepts_json=lambda file: file.json.get("tokenizer_class") in _CLASSES,
+    one_per_directory=True,  # config.json can name the class too.
+)

@@ -1,30 +1,36 @@
-"""`vocab.json` with `merges.txt`."""
-
-from pathlib import Path
+"""`merges.txt`, and the BPE tokenizer that it makes with a `vocab.json`."""
 
 from tokviz.formats.assumptions import Assumptions
-from tokviz.formats.bare.builder import Ends, TokenizerJsonBuilder, lines
+from tokviz.formats.bare.builder import TemplateTokens, TokenizerJsonBuilder, lines
 from tokviz.formats.config_files import ConfigFiles
+from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
 from tokviz.formats.huggingface import steps
 from tokviz.formats.patterns import PATTERNS, choose_pattern
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Step
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import decode_text, read_file
 
 _WORD_END = "</w>"
 _PIPELINES = ["byte-level", "clip", "words", "metaspace"]
-_WRAPPING = {"roberta", "bart", "longformer", "led", "mvp", "deberta", "layoutlmv3", "clip", "luke"}
+_ADD_BOS_AND_EOS = {
+    "roberta",
+    "bart",
+    "longformer",
+    "led",
+    "mvp",
+    "deberta",
+    "layoutlmv3",
+    "clip",
+    "luke",
+}
 _CLIP_WORDS = r"'s|'t|'re|'ve|'m|'ll|'d|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"
 
 
-def open_merges(
-    path: Path,
-    ids: dict[str, int],
-    merges_file: Path,
-    config_files: ConfigFiles,
-    assume: Assumptions,
-) -> Backend:
+def open_merges(file: TokenizerFile, ids: dict[str, int]) -> Backend:
+    """Open a vocab.json that has these ids as BPE, with the merges.txt beside it."""
+    path, config_files, assume = file.path, file.config_files, file.assume
+    merges_file = file.companion(FORMAT.name)
+    merges_file.check_downloaded()
     merges = _read_merges(merges_file, ids, path.name)
     builder = TokenizerJsonBuilder(path, ids, config_files)
     pipeline = assume.choose("pipeline", _likely_pipeline(ids), "by its pieces", _PIPELINES)
@@ -36,13 +42,14 @@ def open_merges(
     model["byte_fallback"] = pipeline == "metaspace" and "<0x00>" in ids
     stages = _stages(pipeline, config_files, assume)
     return builder.open(
-        "vocab-merges", model, _ends(builder, pipeline, config_files, assume), **stages
+        "vocab-merges", model, _template(builder, pipeline, config_files, assume), **stages
     )
 
 
-def _read_merges(path: Path, ids: dict[str, int], vocabulary: str) -> list[list[str]]:
-    merges = []
-    for number, line in enumerate(lines(decode_text(read_file(path), str(path))), 1):
+def _read_merges(file: TokenizerFile, ids: dict[str, int], vocabulary: str) -> list[list[str]]:
+    """Read the merges, and check that the file called `vocabulary` has their pieces."""
+    path, merges = file.path, []
+    for number, line in enumerate(lines(file.text), 1):
         pair = [part for part in line.replace("\t", " ").split(" ") if part]
         if not pair or line.startswith("#version"):
             continue
@@ -51,9 +58,9 @@ def _read_merges(path: Path, ids: dict[str, int], vocabulary: str) -> list[list[
                 f"{path}, line {number}: {line[:40]!r} is not a merge. Each line holds two pieces "
                 "with a space between. If the file was cut, copy it again."
             )
-        if lacking := [piece for piece in (*pair, "".join(pair)) if piece not in ids]:
+        if missing := [piece for piece in (*pair, "".join(pair)) if piece not in ids]:
             raise TokvizError(
-                f"{path}, line {number}: the merge needs {lacking[0][:40]!r}, which {vocabulary} "
+                f"{path}, line {number}: the merge needs {missing[0][:40]!r}, which {vocabulary} "
                 "lacks. Copy both files again from the same tokenizer."
             )
         merges.append(pair)
@@ -63,6 +70,7 @@ def _read_merges(path: Path, ids: dict[str, int], vocabulary: str) -> list[list[
 
 
 def _likely_pipeline(ids: dict[str, int]) -> str:
+    """Guess the pipeline from how the pieces mark a word's start or end."""
     if any(piece.endswith(_WORD_END) for piece in ids):
         return "clip" if "<|startoftext|>" in ids else "words"
     return "metaspace" if "▁" in ids else "byte-level"
@@ -71,6 +79,7 @@ def _likely_pipeline(ids: dict[str, int]) -> str:
 def _stages(
     pipeline: str, config_files: ConfigFiles, assume: Assumptions
 ) -> dict[str, Step | None]:
+    """Return the pipeline's normalizer, pre-tokenizer and decoder."""
     if pipeline == "byte-level":
         return _byte_level_stages(config_files, assume)
     if pipeline == "metaspace":
@@ -85,7 +94,7 @@ def _stages(
             "pre_tokenizer": {"type": "BertPreTokenizer"},
             "decoder": {"type": "BPEDecoder", "suffix": _WORD_END},
         }
-    normalizers = [{"type": "NFC"}, *[{"type": "Lowercase"}] * lower]
+    normalizers = [{"type": "NFC"}, {"type": "Lowercase"}] if lower else [{"type": "NFC"}]
     words = steps.split(_CLIP_WORDS) | {"behavior": "Removed", "invert": True}
     spaces = steps.replace(rf"{_WORD_END}(?!\z)", " ")
     end = steps.replace_text(_WORD_END, "")
@@ -97,41 +106,49 @@ def _stages(
 
 
 def _byte_level_stages(config_files: ConfigFiles, assume: Assumptions) -> dict[str, Step | None]:
-    family, file = config_files.family()
-    qwen = family.startswith("qwen")
-    usual = ("qwen2", f"from {file}") if qwen else ("gpt2", "as in GPT-2")
-    pattern = choose_pattern(assume, *usual)
-    space = assume.flag("prefix-space", *config_files.setting("add_prefix_space", False, usual[1]))
+    """Return the stages of GPT-2, or those of Qwen2 if the config names that."""
+    model_type, file = config_files.model_type()
+    qwen = model_type.startswith("qwen")
+    default = ("qwen2", f"from {file}") if qwen else ("gpt2", "as in GPT-2")
+    pattern = choose_pattern(assume, *default)
+    space = assume.flag(
+        "prefix-space", *config_files.setting("add_prefix_space", False, default[1])
+    )
     words = steps.byte_level(True, space)
     if pattern != PATTERNS["gpt2"]:
         words = {
             "type": "Sequence",
             "pretokenizers": [steps.split(pattern), steps.byte_level(False, space)],
         }
-    normalizer = {"type": "NFC"} if assume.flag("nfc", qwen, usual[1]) else None
+    normalizer = {"type": "NFC"} if assume.flag("nfc", qwen, default[1]) else None
     return {"normalizer": normalizer, "pre_tokenizer": words, "decoder": steps.byte_level()}
 
 
-def _ends(
+def _template(
     builder: TokenizerJsonBuilder, pipeline: str, config_files: ConfigFiles, assume: Assumptions
-) -> Ends:
-    family, file = config_files.family()
-    if family:
-        wraps, reason = family in _WRAPPING, f"from {file}"
+) -> TemplateTokens:
+    """Decide whether BOS comes before each text, and EOS after it."""
+    model_type, file = config_files.model_type()
+    if model_type:
+        wraps, reason = model_type in _ADD_BOS_AND_EOS, f"from {file}"
     else:  # RoBERTa and its kin open with these four.
-        wraps = [builder.ids.get(name) for name in ("<s>", "<pad>", "</s>", "<unk>")] == [
-            0,
-            1,
-            2,
-            3,
-        ]
-        wraps, reason = wraps or pipeline == "clip", "by its special tokens"
-    tokens = {role: builder.role(role) for role in ("bos", "eos")}
-    before, after = (
-        [token]
-        if token
-        and assume.flag(f"add-{role}", *config_files.setting(f"add_{role}_token", wraps, reason))
-        else []
-        for role, token in tokens.items()
-    )
-    return before, after
+        first_ids = [builder.ids.get(name) for name in ("<s>", "<pad>", "</s>", "<unk>")]
+        wraps, reason = first_ids == [0, 1, 2, 3] or pipeline == "clip", "by its special tokens"
+
+    def added(role: str) -> list[str]:
+        token = builder.role(role)
+        default = config_files.setting(f"add_{role}_token", wraps, reason)
+        return [token] if token and assume.flag(f"add-{role}", *default) else []
+
+    return added("bos"), added("eos")
+
+
+FORMAT = FileFormat(
+    name="merges.txt",
+    recognizes=lambda head: head.removeprefix(BOM).lstrip().startswith(b"#version"),
+    open=None,
+    file_names=("merges.txt",),
+    suffixes=("merges.txt", "vocab.bpe"),
+    has_signature=False,
+    part_of="vocab.json",
+)

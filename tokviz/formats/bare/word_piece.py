@@ -1,18 +1,25 @@
 """`vocab.txt`: a WordPiece piece per line."""
 
-from pathlib import Path
+import re
 
-from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.bare.builder import TokenizerJsonBuilder, lines
-from tokviz.formats.config_files import ConfigFiles
+from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile, first_lines
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import counted
 
+_UNKNOWN_LINE = re.compile(rb"(?:\A|[\r\n])(?:\[UNK\]|<unk>)[ \t]*(?:[\r\n]|\Z)")
 
-def open_word_piece(
-    path: Path, text: str, config_files: ConfigFiles, assume: Assumptions
-) -> Backend:
+
+def _recognizes(head: bytes) -> bool:
+    """Look for a line that is the unknown token, among lines that are mostly one word."""
+    prose = [line for line in first_lines(head) if len(line.split()) > 1]
+    return len(prose) < 3 and bool(_UNKNOWN_LINE.search(head.removeprefix(BOM).lstrip()))
+
+
+def _open(file: TokenizerFile) -> Backend:
+    """Build BERT's pipeline around the pieces. A piece's id is its line's number, from 0."""
+    path, text, config_files, assume = file.path, file.text, file.config_files, file.assume
     pieces = [line.rstrip(" \t") for line in lines(text.rstrip("\r\n \t"))]
     ids = {piece: id for id, piece in enumerate(pieces)}
     builder = TokenizerJsonBuilder(path, ids, config_files)
@@ -51,3 +58,12 @@ def open_word_piece(
         pre_tokenizer={"type": "BertPreTokenizer"},
         decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
     )
+
+
+FORMAT = FileFormat(
+    name="vocab.txt",
+    recognizes=_recognizes,
+    open=_open,
+    file_names=("vocab.txt",),
+    has_signature=False,
+)

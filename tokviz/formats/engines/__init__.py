@@ -1,1 +1,1 @@
-"""Other programs' tokenizers, known by the ids that they give."""
+"""Engines: other programs' tokenizers, which tokviz knows only by the ids that they give."""

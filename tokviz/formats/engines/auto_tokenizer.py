@@ -17,8 +17,8 @@ from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.errors import TokvizError, native_errors
 
 
-def open_auto_tokenizer(directory: Path, open_own: Callable[[], Backend]) -> Backend:
-    """`open_own` gives what tokviz makes of the directory."""
+def open_auto_tokenizer(directory: Path, open_directly: Callable[[], Backend]) -> Backend:
+    """Load a directory with `AutoTokenizer`. `open_directly` loads it without transformers."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
         import transformers
@@ -31,7 +31,7 @@ def open_auto_tokenizer(directory: Path, open_own: Callable[[], Backend]) -> Bac
         native = transformers.AutoTokenizer.from_pretrained(
             directory, trust_remote_code=False, local_files_only=True
         )
-        vocabulary = _vocabulary(directory, native, open_own)
+        vocabulary = _vocabulary(directory, native, open_directly)
     if len(native) <= len(native.added_tokens_decoder) + 1:
         raise TokvizError(
             f"transformers:{directory}: AutoTokenizer found no vocabulary. Add the missing files."
@@ -41,6 +41,8 @@ def open_auto_tokenizer(directory: Path, open_own: Callable[[], Backend]) -> Bac
 
 
 class _AutoTokenizer(Engine):
+    """Takes its ids, decoding and roles from the transformers object."""
+
     def __init__(self, native: Any, vocabulary: Backend, notice: str) -> None:
         self._native = native
         self._pipeline = vocabulary if hasattr(native, "backend_tokenizer") else None
@@ -72,8 +74,9 @@ class _AutoTokenizer(Engine):
 
     @cached_property
     def definition(self) -> Definition | None:
-        own = self._pipeline.definition if self._pipeline else None
-        return own and replace(own, opaque=True)
+        """Mark the pipeline as opaque: the class's Python code can do more than it shows."""
+        definition = self._pipeline.definition if self._pipeline else None
+        return None if definition is None else replace(definition, opaque=True)
 
     def _ids(self, texts: list[str], specials: bool) -> EncodedBatch:
         only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
@@ -81,20 +84,25 @@ class _AutoTokenizer(Engine):
         return EncodedBatch.of(batch.get("input_ids", []))
 
 
-def _vocabulary(directory: Path, native: Any, open_own: Callable[[], Backend]) -> Backend:
+def _vocabulary(directory: Path, native: Any, open_directly: Callable[[], Backend]) -> Backend:
+    """Find a backend that has the pieces for the transformers object's ids.
+
+    That is its own `tokenizers` pipeline if it has one, else the directory's file if that numbers
+    the pieces alike, else a plain list of its pieces.
+    """
     if hasattr(native, "backend_tokenizer"):
         native("")  # A call switches off the stored truncation and padding.
         text = native.backend_tokenizer.to_str()
         return HuggingFace(directory, json.loads(text), text)
     with suppress(TokvizError):
-        own, probe = open_own(), "A few Words, 12"
-        if own.encode(probe, False).tolist() == native.encode(probe, add_special_tokens=False):
-            return own
+        direct, probe = open_directly(), "A few Words, 12"
+        if direct.encode(probe, False).tolist() == native.encode(probe, add_special_tokens=False):
+            return direct
     return _piece_list(directory, native.get_vocab())
 
 
 def _piece_list(directory: Path, ids: dict[str, int]) -> Backend:
-    """A tokenizer that encodes nothing, and only spells the ids."""
+    """Make a backend that only knows the pieces, guessing from them how a space is spelled."""
     model = {"type": "BPE", "vocab": ids, "merges": [], "byte_fallback": "<0x00>" in ids}
     words: dict[str, Any] = {"type": "WhitespaceSplit"}
     if "▁" in ids:

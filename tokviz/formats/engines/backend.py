@@ -1,4 +1,4 @@
-"""An engine gives the ids, and another tokenizer's vocabulary spells them."""
+"""The backend for an engine: a tokenizer of which tokviz sees nothing but the ids."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -19,6 +19,8 @@ Encode = Callable[[list[str], bool], EncodedBatch]
 
 
 class Engine(Backend):
+    """Gets the ids from `encode`, and their pieces and decoding from another tokenizer."""
+
     def __init__(
         self,
         info: TokenizerInfo,
@@ -26,7 +28,7 @@ class Engine(Backend):
         vocabulary: Backend | None,
         added: Mapping[int, Piece] | None = None,
     ) -> None:
-        """`added` holds the engine's own pieces, where the vocabulary may have none or others."""
+        """Take the pieces from `added` first, and then from the `vocabulary`."""
         self.info, self.vocabulary = info, vocabulary
         self._encode, self._added = encode, added or {}
 
@@ -38,8 +40,8 @@ class Engine(Backend):
         return self.piece(id) or Piece(id, f"<id {id}>", kind=kind)
 
     def find(self, spelling: str) -> int | None:
-        own = (id for id, piece in self._added.items() if piece.spelling == spelling)
-        return next(own, self.vocabulary.find(spelling) if self.vocabulary else None)
+        added = (id for id, piece in self._added.items() if piece.spelling == spelling)
+        return next(added, self.vocabulary.find(spelling) if self.vocabulary else None)
 
     def encode(self, text: str, specials: bool) -> Ints:
         return self.encode_batch([text], specials).ids
@@ -48,23 +50,25 @@ class Engine(Backend):
         return self._encode(texts, specials)
 
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
+        """Take the vocabulary's spans if it gives the same ids, or else match pieces to text."""
         ids = self.encode(text, specials)
         if self.vocabulary is None:
-            return _over_all(text, ids, self.piece_or_placeholder)
-        own = self.vocabulary.encode_with_spans(text, specials)
-        if np.array_equal(own.ids, ids):
-            return own
+            return _spanning_the_text(text, ids, self.piece_or_placeholder)
+        expected = self.vocabulary.encode_with_spans(text, specials)
+        if np.array_equal(expected.ids, ids):
+            return expected
         spans = spans_from_ids(text, ids, self.piece_or_placeholder)
-        by_design = (own.status == ByteStatus.SEPARATOR) & (spans.status == ByteStatus.DROPPED)
-        return replace(spans, status=np.where(by_design, own.status, spans.status))
+        # White space that the vocabulary's tokenizer discards by design is not dropped text.
+        discarded = (expected.status == ByteStatus.SEPARATOR) & (spans.status == ByteStatus.DROPPED)
+        return replace(spans, status=np.where(discarded, expected.status, spans.status))
 
     def pre_tokenize(self, text: str) -> PreTokenized | None:
         return None
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        own = {piece.id: piece for piece in self.vocabulary.pieces} if self.vocabulary else {}
-        return [piece for _, piece in sorted((own | dict(self._added)).items())]
+        borrowed = {piece.id: piece for piece in self.vocabulary.pieces} if self.vocabulary else {}
+        return [piece for _, piece in sorted((borrowed | dict(self._added)).items())]
 
     def content_key(self, piece: Piece) -> bytes:
         return self.vocabulary.content_key(piece) if self.vocabulary else piece.spelling.encode()
@@ -72,15 +76,15 @@ class Engine(Backend):
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         if (vocabulary := self.vocabulary) is None:
             return ""
-        spelled = {id: vocabulary.piece(id) is not None for id in set(ids)}
+        has_piece = {id: vocabulary.piece(id) is not None for id in set(ids)}
         return "".join(
             vocabulary.decode([*run], keep_specials) if known else "\ufffd"
-            for known, run in groupby(ids, spelled.__getitem__)
+            for known, run in groupby(ids, has_piece.__getitem__)
         )
 
 
-def _over_all(text: str, ids: Ints, lookup: Callable[[int], Piece]) -> TokenSpans:
-    """With no vocabulary, any token may stand for any part of the text."""
+def _spanning_the_text(text: str, ids: Ints, lookup: Callable[[int], Piece]) -> TokenSpans:
+    """Give every token the whole text as its span, since without pieces nothing more is known."""
     size = len(text.encode())
     status = np.full(size, ByteStatus.KEPT if len(ids) else ByteStatus.DROPPED, np.uint8)
     return TokenSpans(

@@ -20,7 +20,7 @@ import numpy as np
 
 from tokviz.model.backend import EncodedBatch
 from tokviz.runtime import limits
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import TokvizError, debugging
 
 _PROTOCOL = "It must answer each line with one JSON list of ids, and flush."
 _COMMA = re.compile(rb"(?<!\s)\s*+,\s*+")
@@ -28,36 +28,38 @@ _CHUNK = 1 << 16
 
 
 class Child:
-    """Each pipe has a thread, so that a full one never blocks the wait for an answer."""
+    """A running engine. Each pipe has a thread, so a full one never blocks the wait for answers."""
 
     def __init__(self, words: list[str]) -> None:
         pipe = subprocess.PIPE
         self._process = process = subprocess.Popen(
             words, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
-        self._questions: SimpleQueue[bytes | None] = SimpleQueue()
+        self._requests: SimpleQueue[bytes | None] = SimpleQueue()
         self._answers: Queue[bytes] = Queue(64)
-        self._complaints: deque[bytes] = deque(maxlen=2)
+        self._stderr_tail: deque[bytes] = deque(maxlen=2)
         stopped = threading.Event()
-        self.stop = weakref.finalize(self, _stop, process, self._questions, stopped)
-        self._listener = _start(_listen, process.stderr, self._complaints)
-        _start(_write, process.stdin, self._questions)
+        self.stop = weakref.finalize(self, _stop, process, self._requests, stopped)
+        self._stderr_reader = _start(_keep_tail, process.stderr, self._stderr_tail)
+        _start(_write, process.stdin, self._requests)
         _start(_read, process.stdout, self._answers, stopped)
 
     def ask(self, texts: list[str]) -> EncodedBatch:
+        """Send the texts, a JSON string on each line, and return the ids that come back."""
         if not texts:
             return EncodedBatch.of([])
-        question = ("\n".join(map(json.encoder.encode_basestring_ascii, texts)) + "\n").encode()
-        self._questions.put(question)
-        room = 12 * (len(question) + limits.PADDED_LENGTH)
-        *lines, rest = self._receive(len(texts), max(map(len, texts)), room).split(b"\n")
+        request = ("\n".join(map(json.encoder.encode_basestring_ascii, texts)) + "\n").encode()
+        self._requests.put(request)
+        bytes_allowed = 12 * (len(request) + limits.PADDED_LENGTH)
+        *lines, rest = self._receive(len(texts), max(map(len, texts)), bytes_allowed).split(b"\n")
         encoded = _parse(lines)
         if len(lines) > len(texts) or rest.strip():
             surplus = _quote([*lines, rest][len(texts)])
             raise TokvizError(f"it gave one answer too many, {surplus}. {_PROTOCOL}")
         return encoded
 
-    def _receive(self, count: int, longest: int, room: int) -> bytes:
+    def _receive(self, count: int, longest: int, bytes_allowed: int) -> bytes:
+        """Wait for `count` lines, each as long as a text of `longest` characters may take."""
         seconds, chunks = limits.seconds(longest), []
         deadline = time.monotonic() + seconds
         while count > 0:
@@ -69,46 +71,50 @@ class Child:
                     f"If it is only slow, allow more seconds with {limits.TIMEOUT_VARIABLE}."
                 ) from None
             chunks.append(chunk)
-            room -= len(chunk)
-            if not chunk or room < 0 or not chunks[0].lstrip().startswith(b"["):
-                if not (answer := b"".join(chunks)).strip() or (
-                    not chunk and answer.endswith(b"\n")
-                ):
+            bytes_allowed -= len(chunk)
+            if not chunk or bytes_allowed < 0 or not chunks[0].lstrip().startswith(b"["):
+                answer = b"".join(chunks)
+                closed_between_lines = not chunk and answer.endswith(b"\n")
+                if not answer.strip() or closed_between_lines:
                     _parse(answer.splitlines())
-                    raise TokvizError(f"{self._last_words()} {_PROTOCOL}")
+                    raise TokvizError(f"{self._describe_exit()} {_PROTOCOL}")
                 raise TokvizError(f"it answered {_quote(answer)}. {_PROTOCOL}")
             if ends := chunk.count(b"\n"):
                 count, deadline = count - ends, time.monotonic() + seconds
         return b"".join(chunks)
 
-    def _last_words(self) -> str:
+    def _describe_exit(self) -> str:
+        """Say how the child ended, with the last line of its standard error."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         status = self._process.returncode
         self.stop()
-        self._listener.join(1)
-        lines = b"".join(self._complaints).strip().splitlines()
+        self._stderr_reader.join(1)
+        lines = b"".join(self._stderr_tail).strip().splitlines()
         ending = "closed its output" if status is None else f"exited with status {status}"
-        return f"it {ending} before it answered" + (
-            f", saying {_quote(lines[-1])}." if lines else "."
-        )
+        saying = f", saying {_quote(lines[-1])}" if lines else ""
+        return f"it {ending} before it answered{saying}."
 
 
 def _parse(lines: list[bytes]) -> EncodedBatch:
-    """All lines at once and with no object per id: a corpus job spends much of its time here."""
+    """Parse lines that each hold a JSON list of ids.
+
+    All are parsed at once, with no object per id: a corpus job spends much of its time here.
+    """
     lists = [line.strip() for line in lines]
-    insides = [own[1:-1].strip() for own in lists]
+    insides = [line[1:-1].strip() for line in lists]
     data = b",".join(filter(None, insides)).replace(b", ", b",")
     if data.translate(None, b"0123456789,"):
         data = _COMMA.sub(b",", data)
     numbers = not data.translate(None, b"0123456789,") and b",," not in b",%b," % (data or b"0")
-    if numbers and all(own[:1] + own[-1:] == b"[]" for own in lists):
+    if numbers and all(line[:1] + line[-1:] == b"[]" for line in lists):
         ids = np.fromstring(data, np.int64, sep=",")
         if ids.max(initial=0) < 2**32:
             lengths = [inside.count(b",") + bool(inside) for inside in insides]
             return EncodedBatch(ids, np.array(lengths, np.int64))
-    for line in lines if len(lines) > 1 else ():
-        _parse([line])
+    if len(lines) > 1:  # Find the line that is wrong, for the message.
+        for line in lines:
+            _parse([line])
     raise TokvizError(f"it answered {_quote(lines[0])}. {_PROTOCOL}")
 
 
@@ -118,14 +124,15 @@ def _start(target: Callable[..., None], *arguments: object) -> threading.Thread:
     return thread
 
 
-def _write(pipe: IO[bytes], questions: "SimpleQueue[bytes | None]") -> None:
+def _write(pipe: IO[bytes], requests: "SimpleQueue[bytes | None]") -> None:
     with suppress(OSError), pipe:
-        for question in iter(questions.get, None):
-            pipe.write(question)
+        for request in iter(requests.get, None):
+            pipe.write(request)
             pipe.flush()
 
 
 def _read(pipe: IO[bytes], answers: "Queue[bytes]", stopped: threading.Event) -> None:
+    """Queue the child's output in chunks, and an empty one at its end."""
     with pipe:
         chunk: bytes | None = None
         while not stopped.is_set():
@@ -137,25 +144,28 @@ def _read(pipe: IO[bytes], answers: "Queue[bytes]", stopped: threading.Event) ->
                 chunk = None
 
 
-def _listen(pipe: IO[bytes], complaints: deque[bytes]) -> None:
+def _keep_tail(pipe: IO[bytes], stderr_tail: deque[bytes]) -> None:
+    """Keep the end of the child's standard error for messages. TOKVIZ_DEBUG shows all of it."""
     with pipe:
         for chunk in iter(partial(os.read, pipe.fileno(), 4096), b""):
-            complaints.append(chunk)
+            stderr_tail.append(chunk)
+            if debugging():
+                print(chunk.decode(errors="replace"), end="", file=sys.stderr, flush=True)
 
 
 def _stop(
     process: "subprocess.Popen[bytes]",
-    questions: "SimpleQueue[bytes | None]",
+    requests: "SimpleQueue[bytes | None]",
     stopped: threading.Event,
 ) -> None:
-    """With all that the child started."""
+    """Kill the child with all that it started, and end the threads."""
     with suppress(ProcessLookupError, PermissionError):
         if sys.platform == "win32":
             process.kill()
         else:
             os.killpg(process.pid, signal.SIGKILL)
     process.wait()
-    questions.put(None)
+    requests.put(None)
     stopped.set()
 
 

@@ -16,7 +16,10 @@ from tokviz.runtime.errors import TokvizError
 
 
 def open_command(command: str, vocabulary: tuple[str, Backend] | None) -> Backend:
-    """Nothing is started before the first text."""
+    """Make the backend for a command, with the name and backend of its vocabulary if it has one.
+
+    Nothing is started before the first text.
+    """
     if vocabulary is None:
         notice = "An engine gives only ids. To see its pieces, name a tokenizer with --vocabulary."
         return Engine(
@@ -29,7 +32,9 @@ def open_command(command: str, vocabulary: tuple[str, Backend] | None) -> Backen
 
 
 class Command:
-    """After a failure the child is ended, and the next text starts another."""
+    """Encodes through a child process. After a failure it is ended, and the next text starts
+    another.
+    """
 
     def __init__(self, command: str) -> None:
         self._name = f"exec:{command}"
@@ -44,30 +49,34 @@ class Command:
         self._lock = threading.Lock()
 
     def encode(self, texts: list[str], specials: bool) -> EncodedBatch:
-        """The protocol has no switch for a template, so that is what the empty text gives."""
+        """Return the child's ids, less its template's tokens unless `specials`.
+
+        The protocol has no switch for the template, so its tokens are cut off here.
+        """
         batch = self._ask(texts)
         before, after = ([], []) if specials else self._template
         if not before and not after:
             return batch
         ends = np.cumsum(batch.lengths)
         starts, template = ends - batch.lengths, before + after
-        roomy = np.flatnonzero(batch.lengths >= len(template))
+        long_enough = np.flatnonzero(batch.lengths >= len(template))
         places = np.hstack(
             [
-                starts[roomy, None] + np.arange(len(before)),
-                ends[roomy, None] + np.arange(-len(after), 0),
+                starts[long_enough, None] + np.arange(len(before)),
+                ends[long_enough, None] + np.arange(-len(after), 0),
             ]
         )
-        framed = (batch.ids[places] == template).all(axis=1)
+        has_template = (batch.ids[places] == template).all(axis=1)
         lengths = batch.lengths.copy()
-        lengths[roomy[framed]] -= len(template)
-        return EncodedBatch(np.delete(batch.ids, places[framed].ravel()), lengths)
+        lengths[long_enough[has_template]] -= len(template)
+        return EncodedBatch(np.delete(batch.ids, places[has_template].ravel()), lengths)
 
     @cached_property
     def _template(self) -> tuple[list[int], list[int]]:
+        """Return the ids that come before and after each text: those that the empty text gives."""
         empty, word = (ids.tolist() for ids in self._ask(["", "a"]).split())
-        cut = next((n for n, id in enumerate(empty) if word[n : n + 1] != [id]), len(empty))
-        return empty[:cut], empty[cut:]
+        slot = next((n for n, id in enumerate(empty) if word[n : n + 1] != [id]), len(empty))
+        return empty[:slot], empty[slot:]
 
     def _ask(self, texts: list[str]) -> EncodedBatch:
         with self._lock:

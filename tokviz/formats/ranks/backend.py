@@ -20,18 +20,20 @@ from tokviz.runtime.errors import TokvizError, native_errors
 
 
 @dataclass(frozen=True)
-class Table:
+class RankTable:
+    """All that tiktoken needs. A piece's rank is its id, and lower ranks merge first."""
+
     ranks: dict[bytes, int]
     specials: dict[str, int]
     pattern: str
-    typed_specials: bool
+    specials_match: bool
     """Whether a special token matches in the text, and shows when decoded."""
 
 
 class Ranks(Backend):
-    """The files store base64, so pieces are spelled in the byte-level alphabet instead."""
+    """Encodes with tiktoken. The files store base64, so pieces use the byte-level alphabet."""
 
-    def __init__(self, path: Path, format: str, table: Table) -> None:
+    def __init__(self, path: Path, format: str, table: RankTable) -> None:
         import tiktoken  # Most runs never need it.
 
         self._path, self._table = path, table
@@ -41,18 +43,19 @@ class Ranks(Backend):
         limits.check_vocabulary(
             str(path), highest, max(map(len, [*table.ranks, *table.specials, ""]))
         )
-        for id in self._specials.keys() & self._bytes.keys():
+        if clashes := self._specials.keys() & self._bytes.keys():
+            id = min(clashes)
             raise TokvizError(
                 f"{path}: the special token {self._specials[id]} has the id {id}, which a piece "
                 "has too. Choose other specials."
             )
-        self._lacking = {byte for byte in range(256) if bytes([byte]) not in table.ranks}
+        self._missing_bytes = {byte for byte in range(256) if bytes([byte]) not in table.ranks}
         with native_errors(f"{path}: its pattern or ranks are not valid", "Correct that."):
             self._native = tiktoken.Encoding(
                 path.name,
                 pat_str=table.pattern,
                 mergeable_ranks=table.ranks,
-                special_tokens=table.specials if table.typed_specials else {},
+                special_tokens=table.specials if table.specials_match else {},
             )
         specials = [self.piece_or_placeholder(id) for id in sorted(self._specials)]
         bos, eos = conventional_roles(specials)
@@ -72,9 +75,9 @@ class Ranks(Backend):
         return self._table.specials.get(spelling, self._table.ranks.get(unspell_bytes(spelling)))
 
     def encode(self, text: str, specials: bool) -> Ints:
-        if self._lacking and (lacking := self._lacking.intersection(text.encode())):
+        if self._missing_bytes and (missing := self._missing_bytes.intersection(text.encode())):
             raise TokvizError(
-                f"{self._path}: it has no rank for the byte 0x{min(lacking):02X}, so tiktoken "
+                f"{self._path}: it has no rank for the byte 0x{min(missing):02X}, so tiktoken "
                 "cannot encode this text. If the file was cut, copy it again."
             )
         return np.array(self._native.encode(text, allowed_special="all"), np.int64)
@@ -83,36 +86,38 @@ class Ranks(Backend):
         return spans_from_ids(text, self.encode(text, specials), self.piece_or_placeholder)
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
-        keep = keep_specials or self._table.typed_specials
-        specials = {id: spelling.encode() * keep for id, spelling in self._specials.items()}
+        keep = keep_specials or self._table.specials_match
+        specials = {id: name.encode() if keep else b"" for id, name in self._specials.items()}
         data = [self._bytes[id] if id in self._bytes else specials[id] for id in ids]
         return b"".join(data).decode(errors="replace")
 
     def pre_tokenize(self, text: str) -> PreTokenized | None:
+        """Split the text with Python's regex engine, since tiktoken does not show its splits."""
         table = self._table
-        typed = sorted(table.specials if table.typed_specials else [], key=len, reverse=True)
-        present = "|".join(regex.escape(special) for special in typed if special in text)
+        specials = sorted(table.specials if table.specials_match else [], key=len, reverse=True)
+        present = "|".join(regex.escape(special) for special in specials if special in text)
         try:
             pattern = regex.compile(table.pattern.replace(r"\z", r"\Z"))
         except regex.error:
             return None
-        words, ids = [], iter(self.encode(text, False).tolist())
+        words, native_ids = [], iter(self.encode(text, False).tolist())
         for number, part in enumerate(regex.split(f"({present})", text) if present else [text]):
-            found = [part] if number % 2 else [match[0] for match in pattern.finditer(part)]
-            for data in (word.encode() for word in found):
-                own: list[int] = []
-                size = len(data)
-                while size > 0 and (id := next(ids, None)) is not None:
-                    own.append(id)
-                    size -= len(self.piece_or_placeholder(id).surface)
-                words.append(PreToken(data, number % 2 == 1, spell_bytes(data), own))
+            is_special = number % 2 == 1
+            splits = [part] if is_special else [match[0] for match in pattern.finditer(part)]
+            for data in (split.encode() for split in splits):
+                word_ids: list[int] = []
+                bytes_left = len(data)
+                while bytes_left > 0 and (id := next(native_ids, None)) is not None:
+                    word_ids.append(id)
+                    bytes_left -= len(self.piece_or_placeholder(id).surface)
+                words.append(PreToken(data, is_special, spell_bytes(data), word_ids))
         return PreTokenized(text, words)
 
     @cached_property
     def definition(self) -> Definition:
         table = self._table
         ids = {spell_bytes(data): id for id, data in sorted(self._bytes.items())}
-        typed = {"matches_in_text": table.typed_specials}
+        flags = {"matches_in_text": table.specials_match}
         return Definition(
             self.info.format,
             {
@@ -121,17 +126,18 @@ class Ranks(Backend):
             },
             ids,
             merges=[(piece,) for piece in ids if len(piece) > 1],
-            added={spelling: {"id": id} | typed for spelling, id in table.specials.items()},
-            build=self._altered,
+            added={spelling: {"id": id} | flags for spelling, id in table.specials.items()},
+            build=self._build,
         )
 
-    def _altered(self, definition: Definition) -> Backend:
-        atoms = [piece for piece in definition.ids if len(piece) <= 1]
-        pieces = [*atoms, *(piece for (piece,) in definition.merges)]
-        table = Table(
+    def _build(self, definition: Definition) -> Backend:
+        """Make a tokenizer of a changed definition."""
+        single_bytes = [piece for piece in definition.ids if len(piece) <= 1]
+        pieces = [*single_bytes, *(piece for (piece,) in definition.merges)]
+        table = RankTable(
             {unspell_bytes(piece): rank for rank, piece in enumerate(pieces)},
             {spelling: id for id, spelling in enumerate(definition.added, len(pieces))},
             definition.steps[Stage.PRE_TOKENIZER][0]["pattern"],
-            self._table.typed_specials,
+            self._table.specials_match,
         )
         return Ranks(self._path, self.info.format, table)

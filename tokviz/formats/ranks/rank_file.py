@@ -7,16 +7,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.config_files import CONFIG, ConfigFiles
+from tokviz.formats.file_format import FileFormat, TokenizerFile, first_lines
 from tokviz.formats.huggingface.spelling import flatten
 from tokviz.formats.patterns import choose_pattern
-from tokviz.formats.ranks.backend import Ranks, Table
+from tokviz.formats.ranks.backend import Ranks, RankTable
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import read_object
 
-LINE = re.compile(rb"[ \t]*([A-Za-z0-9+/]+={0,2}|=)[ \t]+([0-9]{1,18})[ \t]*")
+_LINE = re.compile(rb"[ \t]*([A-Za-z0-9+/]+={0,2}|=)[ \t]+([0-9]{1,18})[ \t]*")
 
 
 def _numbered(first: int, names: list[str]) -> dict[str, int]:
@@ -48,36 +48,50 @@ _KNOWN = {
 }
 
 
-def open_rank_file(
-    path: Path, data: bytes, config_files: ConfigFiles, assume: Assumptions
-) -> Backend:
-    ranks = parse_ranks(str(path), data)
+def _recognizes(head: bytes) -> bool:
+    """Tell whether most of the first lines are a piece in base64 and a number."""
+    lines = first_lines(head)
+    matches = [match for match in map(_LINE.fullmatch, lines) if match and len(match[1]) % 4 == 0]
+    return len(lines) > 3 and 2 * len(matches) > len(lines)
+
+
+def _open(file: TokenizerFile) -> Backend:
+    """Read the ranks. The file holds neither the pattern nor the specials, so those are assumed.
+
+    They come from the files beside it, or else from the known encoding with as many ranks.
+    """
+    ranks = parse_ranks(str(file.path), file.data)
+    # Each of these two is a default value and the reason for it.
     pattern, specials = ("cl100k", "a guess"), ("none", "since nothing names any")
-    if known := _KNOWN.get(len(ranks)):
-        reason = f"since {known[0]} has as many ranks"
-        pattern, specials = (known[1], reason), (known[2], reason)
-    sibling = _sibling(path)
-    taken = set(ranks.values())
-    added = {t.content: t.id for t in config_files.added if t.id is not None and t.id not in taken}
-    if added or (added := _sibling_specials(sibling, taken)):
+    if len(ranks) in _KNOWN:
+        encoding, pattern_name, specials_name = _KNOWN[len(ranks)]
+        reason = f"since {encoding} has as many ranks"
+        pattern, specials = (pattern_name, reason), (specials_name, reason)
+
+    tokenizer_json = _tokenizer_json_beside(file.path)
+    pattern = _configured_pattern(file.config_files, tokenizer_json) or pattern
+    if added := _configured_specials(file.config_files, tokenizer_json, set(ranks.values())):
         specials = json.dumps(added, ensure_ascii=False), "from the files beside it"
-    table = Table(
+
+    assume = file.assume
+    table = RankTable(
         ranks,
-        pattern=choose_pattern(assume, *(_configured_pattern(config_files, sibling) or pattern)),
+        pattern=choose_pattern(assume, *pattern),
         specials=_parse_specials(assume.choose("specials", *specials, [*_SPECIALS], free=True)),
-        typed_specials=True,
+        specials_match=True,
     )
-    return Ranks(path, "tiktoken", table)
+    return Ranks(file.path, "tiktoken", table)
 
 
 def parse_ranks(origin: str, data: bytes) -> dict[bytes, int]:
+    """Return each piece's rank, or name the first line that is wrong."""
     ranks: dict[bytes, int] = {}
     taken: set[int] = set()
     for number, line in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
         if not line.strip():
             continue
         fault = "it is not a piece in base64 and a rank"
-        if (match := LINE.fullmatch(line)) and (len(match[1]) % 4 == 0 or match[1] == b"="):
+        if (match := _LINE.fullmatch(line)) and (len(match[1]) % 4 == 0 or match[1] == b"="):
             piece, rank = binascii.a2b_base64(match[1]), int(match[2])
             if piece not in ranks and rank not in taken:
                 ranks[piece] = rank
@@ -91,6 +105,7 @@ def parse_ranks(origin: str, data: bytes) -> dict[bytes, int]:
 
 
 def _parse_specials(value: str) -> dict[str, int]:
+    """Return the specials of a known encoding, or those that a JSON object lists."""
     if value in _SPECIALS:
         return _SPECIALS[value]
     try:
@@ -107,30 +122,39 @@ def _parse_specials(value: str) -> dict[str, int]:
     return specials
 
 
-def _sibling(path: Path) -> dict[str, Any]:
+def _tokenizer_json_beside(path: Path) -> dict[str, Any]:
     try:
         return read_object(path.with_name("tokenizer.json"))
     except TokvizError:  # It is a tokenizer of its own, and says what is wrong when it is opened.
         return {}
 
 
-def _sibling_specials(sibling: dict[str, Any], taken: set[int]) -> dict[str, int]:
+def _configured_specials(
+    config_files: ConfigFiles, tokenizer_json: dict[str, Any], taken: set[int]
+) -> dict[str, int]:
+    """Return the added tokens of the config files, or else of tokenizer.json, with free ids."""
+    added = {t.content: t.id for t in config_files.added if t.id is not None and t.id not in taken}
     try:
-        return {t["content"]: t["id"] for t in sibling["added_tokens"] if t["id"] not in taken}
+        return added or {
+            t["content"]: t["id"] for t in tokenizer_json["added_tokens"] if t["id"] not in taken
+        }
     except (KeyError, TypeError):
         return {}
 
 
 def _configured_pattern(
-    config_files: ConfigFiles, sibling: dict[str, Any]
+    config_files: ConfigFiles, tokenizer_json: dict[str, Any]
 ) -> tuple[str, str] | None:
+    """Return the split pattern that the files beside it state, and the file that does."""
     for key in ("pat_str", "pattern"):
         if isinstance(pattern := config_files.config.get(key), str):
             return pattern, f"from {CONFIG}"
     try:
-        (step,) = (s for s in flatten(sibling["pre_tokenizer"]) if s.get("use_regex", True))
-        return "gpt2" if step["type"] == "ByteLevel" else step["pattern"]["Regex"], (
-            "from tokenizer.json"
-        )
+        (step,) = (s for s in flatten(tokenizer_json["pre_tokenizer"]) if s.get("use_regex", True))
+        split = "gpt2" if step["type"] == "ByteLevel" else step["pattern"]["Regex"]
+        return split, "from tokenizer.json"
     except (AttributeError, KeyError, TypeError, ValueError):  # It does not cut with one regex.
         return None
+
+
+FORMAT = FileFormat(name="rank file", recognizes=_recognizes, open=_open, suffixes=(".tiktoken",))

@@ -1,13 +1,17 @@
 """Mistral's `tekken.json`."""
 
 import binascii
+import re
 from pathlib import Path
 from typing import Any
 
-from tokviz.formats.ranks.backend import Ranks, Table
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
+from tokviz.formats.ranks.backend import Ranks, RankTable
 from tokviz.model.backend import Backend
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
+
+_TELLING_KEYS = re.compile(rb'"(?:token_bytes|default_num_special_tokens)"\s*:\s*["0-9]')
 
 # Files up to version 7 do not list their specials.
 _EARLY_SPECIALS = [
@@ -18,9 +22,10 @@ _EARLY_SPECIALS = [
 ]
 
 
-def open_tekken(path: Path, definition: dict[str, Any]) -> Backend:
+def _open(file: TokenizerFile) -> Backend:
+    path = file.path
     try:
-        table = _table(path, definition)
+        table = _read_table(path, file.json)
     except TokvizError:
         raise
     except (KeyError, TypeError, ValueError) as error:
@@ -29,19 +34,34 @@ def open_tekken(path: Path, definition: dict[str, Any]) -> Backend:
     return Ranks(path, "tekken", table)
 
 
-def _table(path: Path, definition: dict[str, Any]) -> Table:
-    config = definition["config"]
+def _read_table(path: Path, stored: dict[str, Any]) -> RankTable:
+    """Read the ids: the specials come first, and the ranks follow, cut to the stated size."""
+    config = stored["config"]
     size, reserved = config["default_vocab_size"], config["default_num_special_tokens"]
     limits.check_vocabulary(str(path), size - 1, 0)
-    if not 0 <= reserved <= size <= reserved + len(definition["vocab"]):
+    if not 0 <= reserved <= size <= reserved + len(stored["vocab"]):
         raise ValueError(f"its vocabulary does not fill the {size:,} ids that its config states")
     ranks = {
         binascii.a2b_base64(entry["token_bytes"]): range(reserved, size)[entry["rank"]]
-        for entry in definition["vocab"][: size - reserved]
+        for entry in stored["vocab"][: size - reserved]
     }
     if len(set(ranks.values())) != size - reserved:
         raise ValueError("a piece or a rank occurs twice")
-    listed = definition.get("special_tokens") or []
+    listed = stored.get("special_tokens") or []
     names = {t["rank"]: str(t["token_str"]) for t in listed} or dict(enumerate(_EARLY_SPECIALS))
     specials = {names.get(id, f"<SPECIAL_{id}>"): id for id in range(reserved)}
-    return Table(ranks, specials, config["pattern"], typed_specials=False)
+    return RankTable(ranks, specials, config["pattern"], specials_match=False)
+
+
+def _accepts(file: TokenizerFile) -> bool:
+    return isinstance(file.json.get("config"), dict) and isinstance(file.json.get("vocab"), list)
+
+
+FORMAT = FileFormat(
+    name="tekken.json",
+    recognizes=lambda head: bool(_TELLING_KEYS.search(json_body(head))),
+    open=_open,
+    file_names=("tekken.json",),
+    accepts_json=_accepts,
+    records_roles=True,
+)
