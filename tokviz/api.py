@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -14,11 +14,10 @@ from tokviz.analysis.lint.finding import Lint
 from tokviz.analysis.stats.result import Stats
 from tokviz.analysis.stats.stats import stats as measure
 from tokviz.corpus.reading import Corpus
-from tokviz.formats.assumptions import check_used
-from tokviz.loading.handle import TokenizerHandle, open_spec, with_unique_names
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.ids import as_id_list
-from tokviz.loading.names import locate
-from tokviz.loading.spec import TokenizerSpec
+from tokviz.loading.loader import load_tokenizers
+from tokviz.loading.names import Name
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.loading.weights import locate_weights
 from tokviz.model.tokenization import Tokenization
@@ -31,71 +30,74 @@ from tokviz.runtime.errors import TokvizError
 if TYPE_CHECKING:
     import pandas as pd
 
-Name = str | os.PathLike[str]
 Several = Name | Tokenizer | Iterable[Name | Tokenizer]
 Paths = Name | Iterable[Name]
 
 
-class _Drawn(ABC):
+class _HtmlResult(ABC):
+    """A result that has an HTML page, and shows that in a notebook."""
+
     @abstractmethod
     def to_html(self) -> str:
-        """One page that works offline."""
+        """Return one HTML page that works offline."""
 
     def _repr_html_(self) -> str:
         return page.framed(self.to_html())
 
 
 @dataclass(frozen=True)
-class ShowResult(_Drawn):
+class ShowResult(_HtmlResult):
+    """What `show` returns: a tokenization for each tokenizer."""
+
     results: list[Tokenization]
 
     def to_html(self) -> str:
         return page.tokens_report(self.results)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the output of `tokviz show --json`, without its version."""
         return {"results": [result.to_dict() for result in self.results]}
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row per token."""
+        """Return a row per token."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
         frames = {result.name: result.to_frame() for result in self.results}
         return pd.concat(frames, names=["tokenizer", "position"]).reset_index()
 
 
-class DiffResult(Diff, _Drawn):
+class DiffResult(Diff, _HtmlResult):
+    """What `diff` returns."""
+
     def to_html(self) -> str:
         return diff_html.report(self)
 
 
-class LintResult(Lint, _Drawn):
+class LintResult(Lint, _HtmlResult):
+    """What `lint` returns."""
+
     def to_html(self) -> str:
         return lint_html.report(self)
 
 
-class StatsResult(Stats, _Drawn):
+class StatsResult(Stats, _HtmlResult):
+    """What `stats` returns."""
+
     def to_html(self) -> str:
         return stats_html.report(self)
 
 
 def load(
-    name: Name, *, assume: Mapping[str, str] | None = None, vocabulary: Name | None = None
+    name: Name, *, assume: Mapping[str, object] | None = None, vocabulary: Name | None = None
 ) -> Tokenizer:
     """Open a directory, a file, `bytes`, or a `demo:`, `hf:`, `transformers:` or `exec:` name.
 
     `assume` changes what is assumed where the files do not record the pipeline. `vocabulary`
-    names the tokenizer that spells an `exec:` engine's ids.
+    names the tokenizer that gives the pieces for an `exec:` engine's ids.
 
     Raises `ValueError`, with the file and the cause, if that is no tokenizer.
     """
-    chosen = {key: str(value) for key, value in (assume or {}).items()}
-    spec = replace(_locate(name), assume=tuple(chosen.items()))
-    if vocabulary is not None:
-        if spec.command is None:
-            raise TokvizError(f"{name} has its own vocabulary. Only an exec: engine takes one.")
-        spec = spec.with_vocabulary(replace(_locate(vocabulary), assume=spec.assume))
-    handle = open_spec(spec)
-    check_used(chosen, handle.assumptions)
+    (handle,) = load_tokenizers([name], assume=assume, vocabulary=vocabulary)
     return Tokenizer(handle)
 
 
@@ -105,17 +107,19 @@ def show(
     ids: Iterable[Any] | None = None,
     **options: Any,
 ) -> ShowResult:
-    """What `tokviz show` gives. The text can also be the last argument, and the `options` are
-    those of `Tokenizer.inspect`."""
+    """Tokenize a text, or decode some ids, with each tokenizer, as `tokviz show` does.
+
+    The text can also be the last argument. The `options` are those of `Tokenizer.inspect`.
+    """
     if text is None and ids is None and len(tokenizers) > 1 and isinstance(tokenizers[-1], str):
         text, tokenizers = tokenizers[-1], tokenizers[:-1]
     if (text is None) == (ids is None):
         raise TokvizError("Give a text, or else ids.")
-    own = [*map(Tokenizer, _handles(tokenizers))]
+    loaded = [*map(Tokenizer, _handles(tokenizers))]
     if text is not None:
-        return ShowResult([tokenizer.inspect(text, **options) for tokenizer in own])
+        return ShowResult([tokenizer.inspect(text, **options) for tokenizer in loaded])
     numbers = as_id_list(() if ids is None else ids)
-    return ShowResult([tokenizer.inspect_ids(numbers, **options) for tokenizer in own])
+    return ShowResult([tokenizer.inspect_ids(numbers, **options) for tokenizer in loaded])
 
 
 def diff(
@@ -128,7 +132,7 @@ def diff(
     group_by: str | None = None,
     encoding: str = "utf-8",
 ) -> DiffResult:
-    """What `tokviz diff` finds."""
+    """Find where two tokenizers differ and why, as `tokviz diff` does."""
     if text is not None and corpus is not None:
         raise TokvizError("Give a text or a corpus, not both.")
     documents = None if text is None else Corpus(text=text)
@@ -139,7 +143,7 @@ def diff(
 
 
 def lint(tokenizer: Name | Tokenizer, *, weights: Name | None = None) -> LintResult:
-    """What `tokviz lint` finds."""
+    """Check a tokenizer for faults, as `tokviz lint` does."""
     (handle,) = _handles([tokenizer])
     model = None if weights is None else locate_weights(os.fspath(weights))
     return LintResult(**vars(linting.lint(handle, model)))
@@ -153,7 +157,10 @@ def stats(
     group_by: str | None = None,
     encoding: str = "utf-8",
 ) -> StatsResult:
-    """What `tokviz stats` gives. The corpus can also be the last argument."""
+    """Measure what a corpus costs in each tokenizer, as `tokviz stats` does.
+
+    The corpus can also be the last argument.
+    """
     if corpus is None:
         if len(tokenizers) < 2:
             raise TokvizError("Give a corpus.")
@@ -162,32 +169,18 @@ def stats(
     return StatsResult(**vars(measure(_handles(tokenizers), documents, reference)))
 
 
-def _handles(given: Iterable[Several]) -> list[TokenizerHandle]:
-    """An engine without a vocabulary takes the first tokenizer's, as on the command line."""
-    tokenizers = [
-        one
-        for entry in given
-        for one in ([entry] if isinstance(entry, str | os.PathLike | Tokenizer) else entry)
-    ]
+def _handles(arguments: Iterable[Several]) -> list[TokenizerHandle]:
+    """Open the tokenizers among some arguments, each of which may be a list of them."""
+    tokenizers: list[Name | Tokenizer] = []
+    for argument in arguments:
+        if isinstance(argument, str | os.PathLike | Tokenizer):
+            tokenizers.append(argument)
+        else:
+            tokenizers += argument
     if not tokenizers:
         raise TokvizError("Name a tokenizer.")
-    handles = [(own if isinstance(own, Tokenizer) else load(own))._handle for own in tokenizers]
-    vocabulary = next((s.spec for s in handles if s.spec.command is None), None)
-    return with_unique_names(
-        [
-            open_spec(handle.spec.with_vocabulary(vocabulary))
-            if handle.spec.command is not None and handle.spec.vocabulary is None
-            else handle
-            for handle in handles
-        ]
-    )
+    return load_tokenizers([t._handle if isinstance(t, Tokenizer) else t for t in tokenizers])
 
 
 def _paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [*map(Path, paths)]
-
-
-def _locate(name: Name) -> TokenizerSpec:
-    # A path object is always a path, even to a directory called `bytes`.
-    is_path = not isinstance(name, str) and not os.path.isabs(name)  # noqa: PTH117
-    return locate(f".{os.sep}{name}" if is_path else os.fspath(name))

@@ -106,3 +106,20 @@ with suppress(RuntimeError):
         assert "ZeroDivisionError" in done.stderr
     else:
         assert done.stderr == ""
+
+
+@pytest.mark.parametrize("debug", ["1", None])
+def test_an_error_outside_any_worker(debug, tmp_path):
+    done = python("-m", "tokviz", "show", tmp_path / "missing", debug=debug)
+    assert done.stderr.splitlines()[-1].startswith("tokviz: ")
+    assert ("Traceback" in done.stderr) == bool(debug)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("debug", ["1", None])
+def test_an_engine_that_crashes(debug, tmp_path):
+    engine = tmp_path / "engine.py"
+    engine.write_text("def lookup():\n    raise KeyError('no such piece')\nlookup()")
+    done = python("-m", "tokviz", "show", f"exec:{sys.executable} {engine}", debug=debug, text="a")
+    assert "KeyError: 'no such piece'" in done.stderr.splitlines()[-1]
+    assert ("in lookup" in done.stderr) == bool(debug)

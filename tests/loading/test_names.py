@@ -6,7 +6,8 @@ import pytest
 import tokviz
 from tests import real
 from tokviz.loading.discovery import discover
-from tokviz.loading.handle import open_spec, with_unique_names
+from tokviz.loading.handle import open_spec
+from tokviz.loading.loader import with_unique_names
 from tokviz.loading.names import locate
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime.resources import DEMOS

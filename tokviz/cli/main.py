@@ -9,12 +9,13 @@ import traceback
 from collections.abc import Sequence
 from importlib import import_module
 
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import TokvizError, debugging
 
 _COMMANDS = ["serve", "show", "diff", "snapshot", "check", "lint", "stats", "train"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. With no command, open the app."""
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or words[0] not in (*_COMMANDS, "-h", "--help", "--version"):
         words.insert(0, "serve")
@@ -29,6 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except TokvizError as error:
         from tokviz.render.text.labels import visible
 
+        if debugging():
+            traceback.print_exc()
         print(f"tokviz: {visible(str(error))}", file=sys.stderr)
         return 2
     except BrokenPipeError:  # As after `| head`. Python would complain again when it exits.
@@ -43,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 class _Version(argparse.Action):
+    """Prints the version, which is looked up only when asked for."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version
 
@@ -51,7 +56,7 @@ class _Version(argparse.Action):
 
 
 def _parser(names: Sequence[str]) -> argparse.ArgumentParser:
-    """Only these commands are imported, which is much of the time that a short one takes."""
+    """Build the parser for these commands alone: importing them all would slow a short one."""
     parser = argparse.ArgumentParser(
         prog="tokviz", description="The debugger for tokenizers. With no command, opens the app."
     )

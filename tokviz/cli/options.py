@@ -2,16 +2,15 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tokviz.cli import output
 from tokviz.corpus.reading import Corpus, Progress
-from tokviz.formats.assumptions import check_used
-from tokviz.loading.handle import TokenizerHandle, with_unique_names
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
-from tokviz.loading.names import locate
+from tokviz.loading.loader import NoEngineError, load_tokenizers
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime.errors import TokvizError
 
 NAME_HELP = "a directory, a file, bytes, demo:NAME, hf:OWNER/NAME, transformers:DIR or exec:COMMAND"
@@ -19,6 +18,7 @@ ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
 
 
 def add_loading(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `open_handles` reads."""
     group = parser.add_argument_group("loading")
     group.add_argument(
         "--assume",
@@ -35,10 +35,12 @@ def add_loading(parser: argparse.ArgumentParser) -> None:
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
+    """Add --encoding, for input files."""
     parser.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
 
 
 def add_corpus(parser: argparse.ArgumentParser, within: Any = None, required: bool = False) -> None:
+    """Add --corpus, in the group `within` if one is given, and the options for reading it."""
     (within or parser).add_argument(
         "--corpus",
         nargs="+",
@@ -54,44 +56,58 @@ def add_corpus(parser: argparse.ArgumentParser, within: Any = None, required: bo
 
 
 def corpus_of(arguments: argparse.Namespace, progress: Progress) -> Corpus | None:
+    """Return the corpus that the options of `add_corpus` describe, if any."""
     if not arguments.corpus:
         return None
-    settings = arguments.field, arguments.group_by, arguments.encoding, ENCODING_REMEDY
     return Corpus(
-        arguments.corpus, *settings, progress=progress, scheduler=vars(arguments).get("scheduler")
+        arguments.corpus,
+        text_field=arguments.field,
+        group_by=arguments.group_by,
+        encoding=arguments.encoding,
+        encoding_remedy=ENCODING_REMEDY,
+        progress=progress,
+        scheduler=vars(arguments).get("scheduler"),
     )
 
 
 def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    """Add --scheduler, for a Dask cluster."""
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 
 def add_html(parser: argparse.ArgumentParser) -> None:
+    """Add --html, for a report."""
     parser.add_argument(
         "--html", type=Path, metavar="OUT", help="also write a page that works offline"
     )
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
+    """Add --json."""
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def open_handles(names: Sequence[str], arguments: argparse.Namespace) -> list[TokenizerHandle]:
-    chosen = {}
-    for setting in arguments.assume:
-        key, equals, value = setting.partition("=")
-        if not equals:
-            raise TokvizError(f"--assume {setting}: write KEY=VALUE, such as lowercase=no.")
-        chosen[key.strip().lower().replace("_", "-")] = value
-    specs = [replace(locate(name), assume=tuple(chosen.items())) for name in names]
-    if vars(arguments).get("scheduler"):  # Its workers have directories of their own.
-        specs = [replace(own, path=own.path and own.path.absolute()) for own in specs]
-    vocabulary = next((spec for spec in specs if spec.command is None), None)
-    if arguments.vocabulary is not None:
-        if all(spec.command is None for spec in specs):
-            raise TokvizError("--vocabulary is for an exec: engine, and there is none.")
-        vocabulary = replace(locate(arguments.vocabulary), assume=tuple(chosen.items()))
-    handles = [open_isolated(spec.with_vocabulary(vocabulary), slow=True) for spec in specs]
-    check_used(chosen, (made for handle in handles for made in handle.assumptions))
+    """Open a command's tokenizers in workers. Refuse an output that would replace their files."""
+
+    def open_in_worker(spec: TokenizerSpec) -> TokenizerHandle:
+        # A cluster's workers have current directories of their own.
+        on_cluster = vars(arguments).get("scheduler")
+        return open_isolated(spec.absolute() if on_cluster else spec, slow=True)
+
+    assume = dict(map(_parse_assumption, arguments.assume))
+    try:
+        handles = load_tokenizers(
+            names, assume=assume, vocabulary=arguments.vocabulary, open_with=open_in_worker
+        )
+    except NoEngineError as error:
+        raise TokvizError("--vocabulary is for an exec: engine, and there is none.") from error
     output.check_places(arguments, (file for handle in handles for file in handle.spec.files()))
-    return with_unique_names(handles)
+    return handles
+
+
+def _parse_assumption(setting: str) -> tuple[str, str]:
+    key, equals, value = setting.partition("=")
+    if not equals:
+        raise TokvizError(f"--assume {setting}: write KEY=VALUE, such as lowercase=no.")
+    return key, value

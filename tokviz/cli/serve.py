@@ -52,6 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _free_port(host: str, ports: Sequence[int]) -> int:
+    """Return the first of these ports that can be listened on."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for port in ports:
         if not 0 < port < 2**16:
@@ -66,5 +67,5 @@ def _free_port(host: str, ports: Sequence[int]) -> int:
 
 
 def _has_screen() -> bool:
-    """Without one, Linux would open a text browser over the server's own terminal."""
+    """Tell whether a browser can open. Without a screen, Linux would start one in the terminal."""
     return sys.platform != "linux" or any(map(os.getenv, ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER"]))

@@ -29,8 +29,8 @@ from tokviz.runtime.files import decode_text, read_file
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tokenizers", nargs="+", metavar="TOKENIZER", help=options.NAME_HELP)
-    handle = parser.add_argument_group("input (default: standard input)")
-    one_of = handle.add_mutually_exclusive_group()
+    inputs = parser.add_argument_group("input (default: standard input)")
+    one_of = inputs.add_mutually_exclusive_group()
     one_of.add_argument("--text", metavar="T", help="the text itself")
     one_of.add_argument("--file", metavar="F", type=Path, help="a text file; CR LF is kept")
     one_of.add_argument("--ids", metavar='"1 2 3"', help="ids to decode")
@@ -60,23 +60,24 @@ def run(arguments: argparse.Namespace) -> int:
         output.write(arguments.html, page.tokens_report(results, extras[0].surprisal))
     if arguments.json:
         entries = [
-            own.to_dict() | more.to_dict() for own, more in zip(results, extras, strict=True)
+            result.to_dict() | extra.to_dict()
+            for result, extra in zip(results, extras, strict=True)
         ]
         output.print_json({"results": entries})
         return 0
     console = output.Console()
-    for number, (result, more) in enumerate(zip(results, extras, strict=True)):
+    for number, (result, extra) in enumerate(zip(results, extras, strict=True)):
         console.line(min(number, 1))
         terminal.print_result(console, result)
         if arguments.ids is None:
             terminal.print_round_trip(console, result)
         else:
             terminal.print_decoded(console, result)
-        if more.surprisal:
-            terminal.print_surprisal(console, result, more.surprisal)
-        if more.explanation:
+        if extra.surprisal:
+            terminal.print_surprisal(console, result, extra.surprisal)
+        if extra.explanation:
             console.line()
-            print_explanation(console, more.explanation)
+            print_explanation(console, extra.explanation)
     if len(results) > 1 and arguments.ids is None:
         console.line()
         terminal.print_comparison(console, compare(results), results[0].text)
@@ -84,6 +85,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 class _Extras(NamedTuple):
+    """What --explain and --surprisal add to a result."""
+
     explanation: Explanation | None
     surprisal: Surprisal | None
 
@@ -107,6 +110,7 @@ def _extras(
 
 
 def _inspect(handles: list[TokenizerHandle], arguments: argparse.Namespace) -> list[Tokenization]:
+    """Tokenize the text, or decode the ids, with each tokenizer."""
     flags = {key: vars(arguments)[key] for key in ("bos", "eos", "role", "max_len", "preprocess")}
     if arguments.ids is None:
         text, specials = _text(arguments), not arguments.no_specials
@@ -122,6 +126,7 @@ def _inspect(handles: list[TokenizerHandle], arguments: argparse.Namespace) -> l
 
 
 def _text(arguments: argparse.Namespace) -> str:
+    """Return the text from --text, --file or standard input."""
     if arguments.text is not None:
         return str(arguments.text)
     if arguments.file is not None and str(arguments.file) != "-":

@@ -1,4 +1,4 @@
-"""A tokenizer with the options that the user chose for it."""
+"""A tokenizer with the options chosen in the app. It is here so that workers need no Streamlit."""
 
 from functools import partial
 from typing import NamedTuple
@@ -14,6 +14,8 @@ Outcome = tuple[Tokenization, list[Field] | None]
 
 
 class ChosenTokenizer(NamedTuple):
+    """A tokenizer, and the arguments with which to call its `inspect`."""
+
     handle: TokenizerHandle
     bos: bool
     eos: bool
@@ -22,6 +24,7 @@ class ChosenTokenizer(NamedTuple):
 
 
 def inspect_chosen(choice: ChosenTokenizer, text: str, specials: bool, as_yaml: bool) -> Outcome:
+    """Inspect a text with those options; as YAML if asked, and if the vocabulary allows it."""
     inspect = partial(
         Tokenizer(choice.handle).inspect,
         bos=choice.bos,
@@ -36,4 +39,5 @@ def inspect_chosen(choice: ChosenTokenizer, text: str, specials: bool, as_yaml: 
 
 
 def missing_for_yaml(handle: TokenizerHandle) -> list[str]:
+    """List the tokens that the long-value rule needs and this vocabulary lacks."""
     return long_values.missing_tokens(handle.backend)

@@ -18,7 +18,7 @@ _SKIPPED = {"blobs", "node_modules", "site-packages", "__pycache__"}
 
 
 def discover(root: Path) -> dict[str, str]:
-    """Each tokenizer's path, with a label for it."""
+    """Return the path of each tokenizer in or below `root`, with a label for it."""
     if not root.is_dir():
         return {str(root): short_name(root)}
     found: dict[str, str] = {}
@@ -36,6 +36,7 @@ def discover(root: Path) -> dict[str, str]:
 
 
 def _directories(root: Path) -> Iterator[Path]:
+    """Walk the readable directories in order, each once however many links lead to it."""
     seen = set()
     for directory, below, _ in os.walk(root, followlinks=True):
         real = os.path.realpath(directory)

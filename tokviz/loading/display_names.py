@@ -9,12 +9,13 @@ from tokviz.loading.spec import EXEC
 
 
 def command_name(command: str) -> str:
+    """Shorten an `exec:` name: directories are left out, and a long one is cut."""
     words = " ".join(word.rpartition("/")[2] or word for word in command.split())
     return EXEC + (words if len(words) <= 48 else f"{words[:47]}…")
 
 
 def short_name(path: Path) -> str:
-    """`gpt2` for that model's directory or tokenizer.json, but `t5-small/spiece.model`."""
+    """Name a path: `gpt2` for that directory or its tokenizer.json, but `t5-small/spiece.model`."""
     path = Path(os.path.abspath(path))  # noqa: PTH100  (`resolve` would follow a cache's symlinks)
     if path.is_dir():
         return (hub.cached_repository(path) or path.name).rpartition("/")[2]

@@ -17,7 +17,7 @@ REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", re.ASCII)
 """Matches `OWNER/NAME` or `OWNER/NAME@REVISION`."""
 
 # No pattern here can match weights or code.
-_TOKENIZER_FILES = [
+TOKENIZER_FILES = [
     *CUSTOMARY_NAMES,
     "tokenizer.model.v[0-9]",
     "*.tiktoken",
@@ -27,7 +27,7 @@ _TOKENIZER_FILES = [
 ]
 
 
-def download(reference: str, files: list[str] = _TOKENIZER_FILES, offline: bool = False) -> Path:
+def download(reference: str, files: list[str] = TOKENIZER_FILES, offline: bool = False) -> Path:
     """Download the matching files of `OWNER/NAME[@REVISION]`, and return their folder in the cache.
 
     With `offline`, or when the Hub cannot be reached, use the files that are already cached.

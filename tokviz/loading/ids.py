@@ -1,4 +1,4 @@
-"""The reverse direction: ids as users paste them, and their place in the decoded text."""
+"""Read ids as users paste them or pass them from Python."""
 
 import operator
 import re
@@ -16,7 +16,7 @@ _ID = re.compile(r"-?[0-9]{1,18}")
 
 
 def parse_ids(text: str) -> list[int]:
-    """Ids between white space, commas or semicolons, bare or as a printed list or tensor."""
+    """Parse ids between white space, commas or semicolons, bare or as a printed list or tensor."""
     if re.search(r"\]\s*,?\s*\[", text):
         raise TokvizError("These are several lists of ids. Give one at a time.")
     words = _WRAPPING.sub(" ", text).split()
@@ -29,7 +29,7 @@ def parse_ids(text: str) -> list[int]:
 
 
 def as_id_list(ids: Iterable[Any]) -> list[int]:
-    """Any iterable of whole numbers, or a 1-D tensor or array."""
+    """Convert any iterable of whole numbers, or a 1-D tensor or array, to a list."""
     if getattr(ids, "ndim", 1) != 1:
         shape = tuple(getattr(ids, "shape", ()))
         raise TokvizError(f"Expected ids in one dimension, not of shape {shape}.")

@@ -1,4 +1,4 @@
-"""Use tokenizers from worker processes, as the app and the command line do."""
+"""Run tokenizers in worker processes, where a native library's crash or hang is only an error."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,6 +12,10 @@ T = TypeVar("T")
 
 
 def open_isolated(spec: TokenizerSpec, slow: bool = False) -> TokenizerHandle:
+    """Open a spec in a worker, of the `slow` pool if so asked. The handle holds no backend.
+
+    `bytes` and `exec:` engines are opened in this process.
+    """
     job = partial(open_cached, spec, spec.file_stamps())
     if spec.command is not None or spec.path is None:
         return job()
@@ -25,8 +29,11 @@ def run_isolated(
     slow: bool = False,
     spread: bool = False,
 ) -> T:
-    """`job` can be pickled, and uses the sources on `size` bytes of text. With `spread`, it
-    does not wait for the worker that has them open."""
+    """Run a job that uses these tokenizers in a worker, and return its result.
+
+    The job must be picklable. Its time limit grows with `size`, the bytes of text that it handles.
+    It goes to the worker that has the tokenizers open, unless `spread` lets it take any.
+    """
     if must_run_here(handles):
         return job()
     origin = " or ".join(handle.origin for handle in handles)
@@ -35,7 +42,10 @@ def run_isolated(
 
 
 def must_run_here(handles: Sequence[TokenizerHandle]) -> bool:
-    """A command is a process of its own already, which only this one may end. And tokenizers
-    that Python code holds must be used as they are, whatever became of their files."""
+    """Tell whether a job on these tokenizers has to run in this process.
+
+    An `exec:` engine is a process already, which only this one may end. And tokenizers that Python
+    code holds must be used as they are, whatever became of their files.
+    """
     commands = any(handle.spec.command is not None for handle in handles)
     return commands or all(handle.is_open for handle in handles)

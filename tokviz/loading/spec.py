@@ -1,9 +1,12 @@
 """Where a tokenizer is, and how to open it."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tokviz.formats import config_files, detect, flavor
+from tokviz.formats.assumptions import normalized_key
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined, stamp
 
@@ -14,35 +17,47 @@ TRANSFORMERS = "transformers:"
 
 @dataclass(frozen=True)
 class TokenizerSpec:
-    """All that it takes to open a tokenizer, in this process or another."""
+    """All that it takes to open a tokenizer, in this process or in another."""
 
     path: Path | None = None
-    """None for `bytes` and for a command."""
+    """A file or a directory. None for `bytes` and for an `exec:` engine."""
     command: str | None = None
+    """The command line of an `exec:` engine."""
     transformers: bool = False
+    """Whether to load the directory with `AutoTokenizer`."""
     vocabulary: "TokenizerSpec | None" = None
-    """What spells a command's ids."""
+    """The tokenizer that gives the pieces for an `exec:` engine's ids."""
     assume: tuple[tuple[str, str], ...] = ()
+    """The user's values for settings that the files do not record."""
     roots: tuple[Path, ...] | None = None
     """If given, no file outside these is read."""
 
     def with_vocabulary(self, vocabulary: "TokenizerSpec | None") -> "TokenizerSpec":
+        """Give an `exec:` engine this vocabulary. Any other tokenizer keeps its own."""
         return self if self.command is None else replace(self, vocabulary=vocabulary)
 
+    def with_assumptions(self, assume: Mapping[str, object]) -> "TokenizerSpec":
+        """Replace the user's assumptions. Keys may be written in any case, with `_` or `-`."""
+        chosen = {normalized_key(key): str(value) for key, value in assume.items()}
+        return replace(self, assume=tuple(chosen.items()))
+
+    def absolute(self) -> "TokenizerSpec":
+        """Make the path independent of the current directory."""
+        return self if self.path is None else replace(self, path=self.path.absolute())
+
     def file_stamps(self) -> tuple[object, ...]:
-        """Changes whenever a file that opening could read changes."""
+        """Return a value that changes whenever one of the `files` does."""
         return tuple((file.name, stamp(file)) for file in self.files())
 
     def files(self) -> list[Path]:
+        """List every file that opening could read, whether or not it exists."""
         if self.path is None:
             return self.vocabulary.files() if self.vocabulary else []
         directory = self.path if self.path.is_dir() else self.path.parent
         files = [directory / name for name in (*config_files.FILES, flavor.META_FILE)]
         if self.path != directory:
             files.append(self.path)
-        try:
-            with confined(self.roots):
-                files += detect.contents(directory)
-        except TokvizError:
-            pass  # Opening reports it.
+        # Opening reports a directory that cannot be read.
+        with suppress(TokvizError), confined(self.roots):
+            files += detect.contents(directory)
         return files

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Tokenizer:
-    """Gives the native library's ids. Bad input raises `ValueError`."""
+    """A tokenizer of any format, with the native library's ids. Bad input raises `ValueError`."""
 
     def __init__(self, handle: TokenizerHandle) -> None:
         self._handle = handle
@@ -44,14 +44,18 @@ class Tokenizer:
     def encode(
         self, text: str, bos: bool = False, eos: bool = False, specials: bool = True
     ) -> list[int]:
-        """`specials=False` leaves the template's tokens out. `bos` and `eos` add those tokens,
-        unless the template already does."""
+        """Return the native ids of a text.
+
+        `specials=False` leaves the template's tokens out. `bos` and `eos` add those tokens, unless
+        the template already does.
+        """
         ids: list[int] = self._encode([text], bos, eos, specials)[0].tolist()
         return ids
 
     def encode_batch(
         self, texts: Iterable[str], bos: bool = False, eos: bool = False, specials: bool = True
     ) -> list[list[int]]:
+        """Return what `encode` gives for each text."""
         if isinstance(texts, str):
             raise TypeError("encode_batch takes several texts; for one, use encode.")
         return [ids.tolist() for ids in self._encode(texts, bos, eos, specials)]
@@ -59,7 +63,7 @@ class Tokenizer:
     def encode_tensor(
         self, text: str, bos: bool = False, eos: bool = False, specials: bool = True
     ) -> "torch.Tensor":
-        """The ids as a 1-D int64 tensor."""
+        """Return what `encode` gives, as a 1-D int64 tensor."""
         try:
             import torch
         except ImportError as error:
@@ -67,21 +71,21 @@ class Tokenizer:
         return torch.from_numpy(self._encode([text], bos, eos, specials)[0].astype(np.int64))
 
     def decode(self, ids: Iterable[Any]) -> str:
-        """The native text for an iterable of ids or a 1-D tensor."""
-        numbers = self._known(ids)
-        with self._running():
+        """Return the native text for an iterable of ids or a 1-D tensor."""
+        numbers = self._checked_ids(ids)
+        with self._reporting_failures():
             return self._backend.decode(numbers, keep_specials=False)
 
     def piece(self, id: int) -> str:
-        """The spelling that the vocabulary stores."""
+        """Return the spelling that the vocabulary stores for an id."""
         return self._piece(id).spelling
 
     def piece_bytes(self, id: int) -> bytes:
-        """What the piece stands for; empty for special and unknown pieces."""
+        """Return the bytes that a piece stands for; empty for special and unknown pieces."""
         return self._piece(id).bytes
 
     def is_byte_piece(self, id: int) -> bool:
-        """Whether it is a fallback piece, or a one-byte piece of a byte-level vocabulary."""
+        """Tell whether it is a fallback piece, or a one-byte piece of a byte-level vocabulary."""
         return self._piece(id).byte_piece
 
     def inspect(
@@ -95,7 +99,7 @@ class Tokenizer:
         max_len: int | None = None,
         preprocess: str | None = None,
     ) -> Tokenization:
-        """The tokens and losses that together account for every byte of the text.
+        """Return the tokens and losses that together account for every byte of the text.
 
         The text goes through `preprocess`, then the long-value rule for its `role`, then the
         tokenizer. `max_len` keeps the first so many tokens of the result.
@@ -104,24 +108,26 @@ class Tokenizer:
         limits.check_size("The text", len(text.encode()), limits.TEXT_BYTES)
         if max_len is not None and max_len < 0:
             raise TokvizError(f"The maximum length cannot be negative, and {max_len} is.")
-        prepared = trace(text, preprocessing_steps(preprocess))
-        with self._running():
+        preprocessed = trace(text, preprocessing_steps(preprocess))
+        with self._reporting_failures():
             if role is None:
-                spans = self._backend.encode_with_spans(prepared.text, specials)
+                spans = self._backend.encode_with_spans(preprocessed.text, specials)
             else:
-                spans = encode_in_role(self._backend, prepared.text, role, specials)
-        spans = prepared.project(spans).surround(*self._ends(bos, eos, specials))
+                spans = encode_in_role(self._backend, preprocessed.text, role, specials)
+        spans = preprocessed.project(spans).surround(*self._bos_and_eos(bos, eos, specials))
         if max_len is not None:
             spans = spans.keep(0, max_len)
         # A template's tokens are no part of the text; a special token typed in it is.
         added = spans.inserted & spans.where(lambda piece: piece.kind is PieceKind.SPECIAL)
-        return self._result(text, spans, self._spell(spans.ids[~added].tolist()), notices)
+        return self._result(
+            text, spans, self._decode_with_specials(spans.ids[~added].tolist()), notices
+        )
 
     def inspect_ids(self, ids: Iterable[Any]) -> Tokenization:
-        """The tokens of these ids, over the text that they decode to."""
-        numbers = self._known(ids)
+        """Decode these ids, and return their tokens with spans in the decoded text."""
+        numbers = self._checked_ids(ids)
         pieces, index = index_pieces(np.array(numbers, np.int64), self._piece)
-        decoded = self._spell(numbers)
+        decoded = self._decode_with_specials(numbers)
         spans = spans_in_decoded(decoded, pieces, index)
         notices = []
         if numbers not in (self.encode(decoded), self.encode(decoded, specials=False)):
@@ -129,35 +135,40 @@ class Tokenizer:
         return self._result(decoded, spans, decoded, notices)
 
     def _encode(self, texts: Iterable[str], bos: bool, eos: bool, specials: bool) -> list[Ints]:
+        """Encode the texts, with a warning for each that had a lone surrogate."""
         clean = []
         for text, notices in map(replace_surrogates, texts):
             clean.append(text)
             for notice in notices:
                 warnings.warn(notice, UnicodeWarning, stacklevel=3)
-        with self._running():
+        with self._reporting_failures():
             batch = self._backend.encode_batch(clean, specials).split()
-        before, after = ([piece.id for piece in end] for end in self._ends(bos, eos, specials))
+        before, after = (
+            [piece.id for piece in end] for end in self._bos_and_eos(bos, eos, specials)
+        )
         if before or after:
             return [np.concatenate([before, ids, after]).astype(np.int64) for ids in batch]
         return batch
 
-    def _ends(self, bos: bool, eos: bool, specials: bool) -> tuple[list[Piece], list[Piece]]:
-        """The BOS and EOS that were asked for and that the template does not add."""
+    def _bos_and_eos(self, bos: bool, eos: bool, specials: bool) -> tuple[list[Piece], list[Piece]]:
+        """Return the BOS and the EOS to add: those asked for that the template does not add."""
         if not (bos or eos):
             return [], []
-        with self._running():
+        with self._reporting_failures():
             probe = self._backend.encode_with_spans("a", specials)
-        info = self._handle.info
 
-        def end(role: str, id: int | None, position: int) -> list[Piece]:
+        def to_add(role: str, id: int | None, position: int) -> list[Piece]:
             if id is None:
                 raise TokvizError(f"{self.name} has no {role} token.")
-            present = id in probe.ids[probe.inserted & (probe.start == position)]
-            return [] if present else [self._piece(id).as_special()]
+            from_template = id in probe.ids[probe.inserted & (probe.start == position)]
+            return [] if from_template else [self._piece(id).as_special()]
 
-        return end("BOS", info.bos, 0) if bos else [], end("EOS", info.eos, 1) if eos else []
+        info = self._handle.info
+        before = to_add("BOS", info.bos, position=0) if bos else []
+        after = to_add("EOS", info.eos, position=1) if eos else []
+        return before, after
 
-    def _known(self, ids: Iterable[Any]) -> list[int]:
+    def _checked_ids(self, ids: Iterable[Any]) -> list[int]:
         numbers = as_id_list(ids)
         for id in dict.fromkeys(numbers):
             self._piece(id)
@@ -169,11 +180,11 @@ class Tokenizer:
             raise TokvizError(f"{self.name} has no id {id} among its {self.vocab_size:,} ids.")
         return piece
 
-    def _spell(self, ids: list[int]) -> str:
-        with self._running():
+    def _decode_with_specials(self, ids: list[int]) -> str:
+        with self._reporting_failures():
             return self._backend.decode(ids, keep_specials=True)
 
-    def _running(self) -> AbstractContextManager[None]:
+    def _reporting_failures(self) -> AbstractContextManager[None]:
         return native_errors(
             f"{self._handle.origin}: the tokenizer failed on this input",
             "Correct that setting in it, or export it again.",

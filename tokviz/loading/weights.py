@@ -1,4 +1,4 @@
-"""A model's embedding matrices, read without the rest of it and without running anything."""
+"""Read a model's embedding matrix, without the rest of the model and without running anything."""
 
 import os
 import re
@@ -23,17 +23,20 @@ _INPUT = re.compile(
 _OUTPUT = re.compile(
     r"(^|\.)(lm_head|embed_out|vocab_projector|predictions\.decoder)\.weight$|^(output|head)\.weight$"
 )
+_TRAINER_STATE = re.compile("training_args|optimizer|scheduler|rng")
 _SUFFIXES = [(".safetensors",), (".bin", ".pt", ".pth")]
 
 
 class Matrices(NamedTuple):
+    """The input embeddings, their tensor's name, and whether the output embeddings equal them."""
+
     name: str
     input: "torch.Tensor"
     tied: bool
 
 
 def locate_weights(name: str) -> Path:
-    """Unlike a tokenizer's, an `hf:` name here downloads the model."""
+    """Return the path of a model's weights. Here an `hf:` name downloads the whole model."""
     if name.startswith("hf:"):
         return hub.download(name.removeprefix("hf:"), ["config.json", "model*.safetensors*"])
     path = os.path.expanduser(name)  # noqa: PTH111
@@ -43,26 +46,25 @@ def locate_weights(name: str) -> Path:
 
 
 def weight_files(path: Path) -> list[Path]:
+    """List a directory's safetensors files, or else its torch files. A file stands for itself."""
     if not path.is_dir():
         return [path]
+    files = sorted(file for file in path.iterdir() if not _TRAINER_STATE.match(file.name))
     for suffixes in _SUFFIXES:
-        files = sorted(
-            file for file in path.iterdir() if file.suffix in suffixes and may_read(file)
-        )
-        if found := [
-            f for f in files if not re.match("training_args|optimizer|scheduler|rng", f.name)
-        ]:
+        if found := [file for file in files if file.suffix in suffixes and may_read(file)]:
             return found
     return []
 
 
 def require(*packages: str) -> None:
+    """Raise an error that says what to install, if any of these packages is missing."""
     if missing := [package for package in packages if find_spec(package) is None]:
         names = " ".join(missing)
         raise TokvizError(f"Reading a model's weights needs {names}. Run `pip install {names}`.")
 
 
 def read_matrices(path: Path) -> Matrices:
+    """Read the embeddings, which are found by the names that models usually give them."""
     require("torch", "safetensors")
     import torch
 
@@ -86,6 +88,7 @@ def read_matrices(path: Path) -> Matrices:
 
 
 def _tensors(file: Path) -> Iterator[tuple[str, Callable[[], "torch.Tensor"]]]:
+    """Yield the name of each tensor in a file, with a function that loads it."""
     import torch
     from safetensors import safe_open
 

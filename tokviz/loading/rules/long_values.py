@@ -1,4 +1,8 @@
-"""The long-value rule of YAML models. Their files store neither the role nor the thresholds."""
+"""The long-value rule, with which models of YAML keep long values short.
+
+A key is encoded whole. A value of up to 64 characters is too, one of up to 255 is cut to 64, and a
+longer one is the single token `[LONG_VALUE]`. The tokenizer's file records none of this.
+"""
 
 import numpy as np
 
@@ -13,11 +17,12 @@ REPLACE_FROM = 256
 
 
 def missing_tokens(backend: Backend) -> list[str]:
+    """List the tokens that the rule needs and this vocabulary lacks."""
     return [spelling for spelling in REQUIRED if backend.find(spelling) is None]
 
 
 def encode_in_role(backend: Backend, text: str, role: str, specials: bool) -> TokenSpans:
-    """A key is encoded whole. A value is cut, or replaced by one token, if it is long."""
+    """Encode a text as a `key` or as a `value`."""
     if role not in ROLES:
         raise TokvizError(f"No role {role!r}. There are {', '.join(ROLES)}.")
     replacement = backend.find(REQUIRED[-1])

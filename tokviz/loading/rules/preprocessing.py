@@ -1,4 +1,4 @@
-"""Text preparations that users' own code applies before a tokenizer."""
+"""The ways in which users' own code preprocesses a text before it reaches the tokenizer."""
 
 import re
 import unicodedata
@@ -18,6 +18,7 @@ PREPROCESSINGS: dict[str, list[Rewrite]] = {
 
 
 def preprocessing_steps(name: str | None) -> list[Rewrite]:
+    """Return the steps of the preprocessing with this name; none for None."""
     if name is None:
         return []
     if name not in PREPROCESSINGS:

@@ -1,4 +1,4 @@
-"""Encode a YAML document as its models do: each key and value on its own, in its role."""
+"""Encode a YAML document as its models do: each key and each value alone, in its role."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -18,10 +18,12 @@ from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 
 # Matching a scalar to its escaped or folded spelling is quadratic; past this it is one rewrite.
-_MOST_MATCHED = 2000
+_LONGEST_MATCHED = 2000
 
 
 class Scalar(NamedTuple):
+    """A key or a value, with the path that leads to it."""
+
     path: str
     role: str
     text: str
@@ -31,6 +33,8 @@ class Scalar(NamedTuple):
 
 
 class Field(NamedTuple):
+    """What became of a scalar. Its `outcome` is `whole`, `cut` or `replaced`."""
+
     path: str
     role: str
     characters: int
@@ -42,7 +46,7 @@ class Field(NamedTuple):
 def inspect_yaml(
     document: str, inspect: Callable[..., Tokenization]
 ) -> tuple[Tokenization, list[Field]]:
-    """The tokens over the document, whose syntax counts as separators, and a row per scalar.
+    """Return the document's tokens, with its syntax counted as separators, and a field per scalar.
 
     `inspect` is a tokenizer's method, with any options bound.
     """
@@ -55,7 +59,7 @@ def inspect_yaml(
     for scalar in _scalars(document):
         result = inspect(scalar.text, role=scalar.role)
         written = document[scalar.start : scalar.end]
-        parts.append((int(offsets[scalar.start]), _over_written(written, result)))
+        parts.append((int(offsets[scalar.start]), _spans_in_written_form(written, result)))
         decoded += [
             document[cursor : scalar.start],
             written if result.round_trip else result.decoded,
@@ -82,14 +86,14 @@ def _outcome(spans: TokenSpans) -> str:
     return "cut" if ByteStatus.TRUNCATED in spans.status else "whole"
 
 
-def _over_written(written: str, result: Tokenization) -> TokenSpans:
-    """A scalar's layout over its spelling in the document: quoted, escaped or folded."""
+def _spans_in_written_form(written: str, result: Tokenization) -> TokenSpans:
+    """Move a scalar's spans onto its form in the document: quoted, escaped or folded."""
     value = result.text
     if (at := written.rfind(value)) >= 0:
         offset = len(written[:at].encode())
         return join_spans([(offset, result.spans)], len(written.encode()), ByteStatus.SEPARATOR)
     edits = [(0, len(written), len(value))]
-    if len(value) < long_values.REPLACE_FROM and len(written) <= _MOST_MATCHED:
+    if len(value) < long_values.REPLACE_FROM and len(written) <= _LONGEST_MATCHED:
         changes = SequenceMatcher(None, written, value, autojunk=False).get_opcodes()
         edits = [(a, b, d - c) for change, a, b, c, d in changes if change != "equal"]
     alignment = Alignment.from_edits(written, value, edits)
@@ -102,6 +106,8 @@ def _over_written(written: str, result: Tokenization) -> TokenSpans:
 
 @dataclass
 class _Collection:
+    """A mapping or a sequence that the parser is inside, and how many nodes of it were seen."""
+
     path: str
     is_mapping: bool
     seen: int = 0
@@ -119,10 +125,10 @@ class _Collection:
 
 
 def _scalars(document: str) -> Iterator[Scalar]:
-    """From the parser's events alone, so that no tag is constructed and no alias expanded."""
-    open_: list[_Collection] = []
+    """Yield the scalars from the parser's events, which construct no tag and expand no alias."""
+    open_collections: list[_Collection] = []
     for event in _events(document):
-        parent = open_[-1] if open_ else None
+        parent = open_collections[-1] if open_collections else None
         is_key = parent is not None and parent.expects_key
         if parent and is_key and isinstance(event, yaml.NodeEvent):
             parent.key = event.value[:60] if isinstance(event, yaml.ScalarEvent) else "?"
@@ -133,11 +139,11 @@ def _scalars(document: str) -> Iterator[Scalar]:
             span = event.start_mark.index, event.end_mark.index
             yield Scalar(path, "key" if is_key else "value", event.value, *span)
         elif isinstance(event, yaml.CollectionStartEvent):
-            open_.append(_Collection(path, isinstance(event, yaml.MappingStartEvent)))
-            if len(open_) > limits.YAML_DEPTH:
+            open_collections.append(_Collection(path, isinstance(event, yaml.MappingStartEvent)))
+            if len(open_collections) > limits.YAML_DEPTH:
                 raise TokvizError(f"The YAML is nested more than {limits.YAML_DEPTH} levels deep.")
         elif isinstance(event, yaml.CollectionEndEvent):
-            open_.pop()
+            open_collections.pop()
         if parent and isinstance(event, yaml.NodeEvent):
             parent.seen += 1
 

@@ -9,9 +9,10 @@ from tokviz.analysis.diff import diffing
 from tokviz.analysis.diff.pasted_ids import against_pasted
 from tokviz.analysis.diff.result import Diff
 from tokviz.corpus.reading import Progress
-from tokviz.loading.handle import TokenizerHandle, with_unique_names
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.ids import parse_ids
 from tokviz.loading.isolation import run_isolated
+from tokviz.loading.loader import with_unique_names
 from tokviz.render import tables
 from tokviz.render.html import diff as diff_html
 from tokviz.render.web import token_view

@@ -1,7 +1,5 @@
 """The options of one tokenizer."""
 
-from dataclasses import replace
-
 import streamlit as st
 
 from tokviz.loading.chosen import ChosenTokenizer
@@ -53,7 +51,7 @@ def draw(tokenizer_list: TokenizerList, key: str, handle: TokenizerHandle) -> Ch
 def _assumptions(tokenizer_list: TokenizerList, key: str, handle: TokenizerHandle) -> None:
     def change(setting: str, widget: str) -> None:
         chosen = dict(handle.spec.assume) | {setting: st.session_state[widget]}
-        _change(tokenizer_list, key, replace(handle.spec, assume=tuple(chosen.items())))
+        _change(tokenizer_list, key, handle.spec.with_assumptions(chosen))
 
     for assumption in handle.assumptions:
         widget = f"assume-{key}-{assumption.key}"

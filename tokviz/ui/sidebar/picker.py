@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from tokviz.formats.registry import FORMATS
 from tokviz.loading import hub
 from tokviz.loading.chosen import ChosenTokenizer
-from tokviz.loading.handle import TokenizerHandle, with_unique_names
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.loader import with_unique_names
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.sidebar import cards, share_menu
@@ -14,9 +16,17 @@ from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.state.uploads import Files, Uploads, visitor_uploads
 from tokviz.ui.widgets.common import lasting, later, message, per_session, typed_path
 
-# A model's folder also holds gigabytes of weights, which the browser then leaves out.
-_UPLOAD_TYPES = ["json", "txt", "model", "spm", "tiktoken", "bpe", "jinja", "gguf"]
-_UPLOAD_TYPES += [f"v{version}" for version in range(1, 16)]
+UPLOAD_TYPES = [
+    *dict.fromkeys(
+        name.rpartition(".")[2]
+        for format in FORMATS
+        for name in (*format.file_names, *format.suffixes)
+    ),
+    "spm",
+    "jinja",
+    *(f"v{version}" for version in range(1, 16)),  # Mistral's tokenizer.model.v3 and so on.
+]
+"""The extensions that the browser uploads. It leaves out a model's gigabytes of weights."""
 _WATCH_SECONDS = 2
 
 
@@ -60,7 +70,7 @@ def _add_more(tokenizer_list: TokenizerList) -> None:
     with st.popover("Upload a folder", icon=":material/drive_folder_upload:", width="stretch"):
         key = f"folder-{st.session_state.get('uploads', 0)}"
         files = st.file_uploader(
-            "A tokenizer's folder", _UPLOAD_TYPES, accept_multiple_files="directory", key=key
+            "A tokenizer's folder", UPLOAD_TYPES, accept_multiple_files="directory", key=key
         )
         if files:
             contents = [(file.name, file.getvalue()) for file in files]

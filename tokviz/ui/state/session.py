@@ -144,9 +144,7 @@ def _open(tokenizer_list: TokenizerList, name: str, options: Options | None) -> 
         visitor_uploads().hold(path)
     if options is None:
         return name
-    tokenizer_list.change(
-        name, replace(tokenizer_list.specs[name], assume=tuple(options.assume.items()))
-    )
+    tokenizer_list.change(name, tokenizer_list.specs[name].with_assumptions(options.assume))
     set_widgets(
         {
             f"bos-{name}": options.bos,

@@ -1,0 +1,50 @@
+"""The command line, Python and the app take the same words to the same tokenizer."""
+
+import pytest
+from tokenizers import BertWordPieceTokenizer
+
+import tokviz
+from tokviz.ui.state.tokenizer_list import TokenizerList
+
+TEXT = "café"
+
+
+@pytest.fixture
+def bert(tmp_path):
+    (tmp_path / "vocab.txt").write_text("[UNK]\n[CLS]\n[SEP]\ncafe\ncafé\n", encoding="utf-8")
+    return tmp_path
+
+
+def in_the_terminal(run, folder, key, value):
+    status, shown = run("show", folder, "--text", TEXT, "--assume", f"{key}={value}", "--json")
+    if status:
+        raise ValueError(shown)
+    return [token["id"] for token in shown["results"][0]["tokens"]]
+
+
+def in_python(run, folder, key, value):
+    return list(tokviz.load(folder, assume={key: value}).encode(TEXT))
+
+
+def in_the_app(run, folder, key, value):
+    listed = TokenizerList([str(folder)], shared=False)
+    (name,) = listed.first_choice
+    listed.change(name, listed.specs[name].with_assumptions({key: value}))
+    return listed.open(name).backend.encode(TEXT, specials=True).tolist()
+
+
+WAYS = [in_the_terminal, in_python, in_the_app]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("key", ["strip-accents", "strip_accents", "Strip_Accents"])
+@pytest.mark.parametrize(("value", "strips"), [("no", False), ("yes", True), (False, False)])
+def test_an_assumption_is_read_alike(run, bert, way, key, value, strips):
+    native = BertWordPieceTokenizer(str(bert / "vocab.txt"), strip_accents=strips)
+    assert way(run, bert, key, value) == native.encode(TEXT).ids
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_bad_value_is_refused_alike(run, bert, way):
+    with pytest.raises(ValueError, match=r"strip-accents.*maybe"):
+        way(run, bert, "strip_accents", "maybe")

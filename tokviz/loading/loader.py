@@ -1,0 +1,89 @@
+"""The one way from names to open tokenizers, for the command line, Python and the app."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from tokviz.formats.assumptions import check_used
+from tokviz.loading.handle import TokenizerHandle, open_spec
+from tokviz.loading.names import Name, locate
+from tokviz.loading.spec import TokenizerSpec
+from tokviz.runtime.errors import TokvizError
+
+_LONGEST_MARK = 24
+
+
+class NoEngineError(TokvizError):
+    """A vocabulary was given, but no `exec:` engine that could take it."""
+
+
+def load_tokenizers(
+    tokenizers: Sequence[Name | TokenizerSpec | TokenizerHandle],
+    *,
+    assume: Mapping[str, object] | None = None,
+    vocabulary: Name | None = None,
+    open_with: Callable[[TokenizerSpec], TokenizerHandle] = open_spec,
+) -> list[TokenizerHandle]:
+    """Open tokenizers that are to be used together, and give each a name of its own.
+
+    Each is a name, a spec that `locate` made of one, or a handle that is open already. `assume`
+    goes to all those given by name, and each of its keys must matter to one of them. An `exec:`
+    engine takes its pieces from `vocabulary`, or else from the first tokenizer that has some.
+    `open_with` decides in which process the files are read; by default, in this one.
+    """
+    specs = [_spec_of(tokenizer, assume or {}) for tokenizer in tokenizers]
+    engine_vocabulary = default_vocabulary(specs)
+    if vocabulary is not None:
+        if all(spec.command is None for spec in specs):
+            raise NoEngineError(
+                f"{tokenizers[0]} has its own vocabulary. Only an exec: engine takes one."
+            )
+        engine_vocabulary = _spec_of(vocabulary, assume or {})
+
+    handles = []
+    for tokenizer, spec in zip(tokenizers, specs, strict=True):
+        spec = spec.with_vocabulary(spec.vocabulary or engine_vocabulary)
+        if isinstance(tokenizer, TokenizerHandle) and tokenizer.spec == spec:
+            handles.append(tokenizer)
+        else:
+            handles.append(open_with(spec))
+    check_used(assume or {}, [made for handle in handles for made in handle.assumptions])
+    return with_unique_names(handles)
+
+
+def default_vocabulary(specs: Iterable[TokenizerSpec]) -> TokenizerSpec | None:
+    """Choose the tokenizer whose pieces an `exec:` engine borrows: the first that has some."""
+    return next((spec for spec in specs if spec.command is None), None)
+
+
+def with_unique_names(handles: Sequence[TokenizerHandle]) -> list[TokenizerHandle]:
+    """Tell equal names apart by the directory that differs, as in `final (old)`, or by number."""
+    places_by_name = defaultdict(list)
+    for place, handle in enumerate(handles):
+        places_by_name[handle.name].append(place)
+
+    renamed = list(handles)
+    for name, places in places_by_name.items():
+        if len(places) > 1:
+            directories = _differing_path_parts([handles[place] for place in places])
+            marks = directories or [str(place + 1) for place in places]
+            for place, mark in zip(places, marks, strict=True):
+                renamed[place] = replace(handles[place], name=f"{name} ({mark[:_LONGEST_MARK]})")
+    return renamed
+
+
+def _spec_of(
+    tokenizer: Name | TokenizerSpec | TokenizerHandle, assume: Mapping[str, object]
+) -> TokenizerSpec:
+    if isinstance(tokenizer, TokenizerHandle):
+        return tokenizer.spec
+    if isinstance(tokenizer, TokenizerSpec):
+        return tokenizer
+    return locate(tokenizer).with_assumptions(assume)
+
+
+def _differing_path_parts(handles: Sequence[TokenizerHandle]) -> Sequence[str]:
+    """Find the last level of their files' paths at which all differ; empty if there is none."""
+    paths = [handle.file.absolute().parts[::-1] if handle.file else () for handle in handles]
+    levels = zip(*paths, strict=False)
+    return next((parts for parts in levels if len(set(parts)) == len(handles)), ())
