@@ -1,4 +1,43 @@
-"""What a format must provide. Nothing above `formats` knows which one it has."""
+"""The contract of a backend: one loaded tokenizer, in the same terms whatever its format.
+
+Nothing above `formats` knows which format it has. To add one, subclass `Backend`, and then tell
+`formats/registry.py` how its files are recognised and opened. A backend needs `info` and five
+methods. This one is complete, and has the ids 0 for unknown, 1 for "a" and 2 for "b":
+
+>>> from tokviz.offsets.from_ids import spans_from_ids
+>>> class Letters(Backend):
+...     table = [Piece(0, "?", kind=PieceKind.UNKNOWN), Piece(1, "a", b"a"), Piece(2, "b", b"b")]
+...     info = TokenizerInfo("letters", "Characters", vocab_size=3, specials=table[:1])
+...
+...     def piece(self, id):
+...         return self.table[id] if 0 <= id < len(self.table) else None
+...
+...     def find(self, spelling):
+...         return next((piece.id for piece in self.table if piece.spelling == spelling), None)
+...
+...     def encode(self, text, specials):
+...         return np.array([self.find(character) or 0 for character in text], np.int64)
+...
+...     def encode_with_spans(self, text, specials):
+...         return spans_from_ids(text, self.encode(text, specials), self.piece_or_placeholder)
+...
+...     def decode(self, ids, keep_specials):
+...         return "".join(self.table[id].spelling for id in ids)
+>>> spans = Letters().encode_with_spans("aéb", specials=True)
+>>> spans.ids.tolist(), spans.start.tolist(), spans.end.tolist()
+([1, 0, 2], [0, 1, 3], [1, 3, 4])
+
+The other members have defaults. Override one when its reason applies:
+
+    definition     so that `diff` can name what changed, and `explain` can replay the model
+    pre_tokenize   the tokenizer normalizes a text, or splits it before the model runs
+    encode_batch   the library encodes many texts faster at once
+    pieces         an id can reach `vocab_size`, or the library lists its pieces faster
+    content_key    a piece's bytes leave out where in a word it stands, as with `##ing`
+
+`formats/raw_bytes.py` is the smallest real backend. `check_contract`, in `tests/contract.py`,
+tests the spans of any.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -17,14 +56,20 @@ from tokviz.model.text import Ints
 
 @dataclass(frozen=True)
 class TokenizerInfo:
-    """The facts about a tokenizer that need no text."""
+    """The facts about a tokenizer that need no text. They travel between processes, pickled."""
 
     format: str
+    """The format's name in the output, such as "huggingface"."""
     algorithm: str
+    """Such as "BPE", "Unigram" or "WordPiece". A comma can add a detail after that."""
     vocab_size: int
+    """The number of ids, with those of the added tokens."""
     specials: Sequence[Piece] = ()
+    """The special and the unknown pieces."""
     byte_fallback: bool = False
+    """Whether a character that the vocabulary lacks becomes pieces such as `<0xE2>`."""
     byte_level: bool = False
+    """Whether the model works on UTF-8 bytes, and not on characters."""
     limits_length: bool = False
     """Whether it truncates or pads."""
     flags_specials: bool = False
@@ -32,92 +77,135 @@ class TokenizerInfo:
     bos: int | None = None
     eos: int | None = None
     pad: int | None = None
+    """The ids in these three roles, whether or not `encode` adds them."""
     flavor: str | None = None
     condition: str | None = None
+    """These two come from the `meta.json` of a flavor directory."""
     chat_template: str | None = None
+    """Its Jinja source."""
     named_tokens: Mapping[str, str] = field(default_factory=dict)
     """What the config files call `bos_token` and so on."""
     notices: Sequence[str] = ()
+    """Sentences that the user sees with every result, such as what had to be assumed."""
     config_conflicts: Sequence[str] = ()
     """Those of the notices that say where a config file contradicts the tokenizer."""
 
 
 class EncodedBatch(NamedTuple):
-    """The ids of many texts, end to end."""
+    """The ids of many texts, end to end, and how many belong to each text."""
 
     ids: Ints
     lengths: Ints
 
     @classmethod
     def of(cls, batch: Sequence[Sequence[int]]) -> "EncodedBatch":
+        """Build a batch from a list of ids for each text."""
         lengths = np.fromiter(map(len, batch), np.int64, len(batch))
         return cls(np.fromiter(chain.from_iterable(batch), np.int64, lengths.sum()), lengths)
 
     def split(self) -> list[Ints]:
+        """Return the ids of each text."""
         edges = [0, *np.cumsum(self.lengths).tolist()]
         return [self.ids[start:end] for start, end in pairwise(edges)]
 
 
 class Backend(ABC):
-    """Texts given to a backend hold no lone surrogate, and ids are in its vocabulary."""
+    """One tokenizer. "Native" means what the format's usual library gives.
+
+    A backend can rely on this: a text holds no lone surrogate, though it can be empty, and the ids
+    to decode are in the vocabulary.
+
+    It must keep to this:
+    - The same text always gives the same ids, so any sampling or dropout is switched off.
+    - It reads files through `runtime.files`, so that a shared app can confine it.
+    - For a bad file, or a text that it cannot take, it raises a `TokvizError` that names the file.
+    - It can be called from several threads. It need not be picklable: each worker opens the file.
+    """
 
     info: TokenizerInfo
+    """Set by the constructor. Loading can replace it, to add what the config files say."""
 
     @abstractmethod
     def piece(self, id: int) -> Piece | None:
-        """None for an id that the vocabulary lacks."""
+        """Return the piece with this id, or None for any other integer, even a negative one."""
 
     @abstractmethod
     def find(self, spelling: str) -> int | None:
-        """The id of the piece that is stored with this spelling."""
+        """Return the id of the piece that is stored with this spelling, or None."""
 
     @abstractmethod
     def encode(self, text: str, specials: bool) -> Ints:
-        """The native ids; without the template's tokens unless `specials`."""
+        """Return the native ids, as a 1-D array.
 
-    def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
-        batch = [self.encode(text, specials) for text in texts]
-        lengths = np.array([len(ids) for ids in batch], np.int64)
-        return EncodedBatch(
-            batch[0] if len(batch) == 1 else np.concatenate([lengths[:0], *batch]), lengths
-        )
+        `specials` says whether to add the template's tokens, such as a BOS. It has no effect on a
+        special token that is typed in the text.
+        """
 
     @abstractmethod
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
-        """The tokens of `encode`, placed on the text."""
+        """Return exactly the tokens of `encode`, each with the bytes of `text` that it covers.
+
+        `TokenSpans` says what must hold of the result, and `offsets/__init__.py` how to get one.
+        """
 
     @abstractmethod
     def decode(self, ids: list[int], keep_specials: bool) -> str:
-        """The native text. `keep_specials` counts only where the native decoder has the choice."""
+        """Return the native text for the ids, with U+FFFD for bytes that are not UTF-8.
+
+        `keep_specials` says whether special tokens are written out. It counts only where the native
+        decoder has that choice.
+        """
+
+    def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
+        """Return the ids that `encode` gives for each text. No text may affect another's."""
+        batch = [self.encode(text, specials) for text in texts]
+        lengths = np.array([len(ids) for ids in batch], np.int64)
+        if len(batch) == 1:  # Spares a copy.
+            return EncodedBatch(batch[0], lengths)
+        no_ids = np.empty(0, np.int64)  # For a batch of no texts.
+        return EncodedBatch(np.concatenate([no_ids, *batch]), lengths)
+
+    def pre_tokenize(self, text: str) -> PreTokenized | None:
+        """Return the normalized text and its pre-tokens, or None where they cannot be watched.
+
+        By default the text reaches the model unchanged, as one pre-token.
+        """
+        ids = self.encode(text, specials=False).tolist()
+        return PreTokenized(text, [PreToken(text.encode(), added=False, spelled=text, ids=ids)])
 
     @cached_property
     def definition(self) -> Definition | None:
-        """None where it cannot be known, as for another program."""
+        """The steps and tables, or None where they cannot be known, as for another program."""
         return None
 
     @cached_property
-    def unlimited(self) -> "Backend":
-        """The same tokenizer, but one that neither truncates nor pads."""
-        own = self.definition if self.info.limits_length else None
-        return own.build(own.without_post_processor()) if own and own.build else self
-
-    def pre_tokenize(self, text: str) -> PreTokenized | None:
-        """None where they cannot be watched."""
-        return PreTokenized(
-            text, [PreToken(text.encode(), False, text, self.encode(text, False).tolist())]
-        )
-
-    @cached_property
     def pieces(self) -> list[Piece]:
-        """The whole vocabulary, by id."""
-        return [*filter(None, map(self.piece, range(self.info.vocab_size)))]
+        """The whole vocabulary, in the order of the ids. Some ids can be missing."""
+        pieces = map(self.piece, range(self.info.vocab_size))
+        return [piece for piece in pieces if piece is not None]
 
     def content_key(self, piece: Piece) -> bytes:
-        """What tells the piece from others, however a format spells it."""
+        """Return a key by which the piece can be recognised in a vocabulary of any format.
+
+        `Ġthe` and `▁the` both give b" the". The prefixes here are bytes that UTF-8 never uses.
+        """
         if piece.kind in (PieceKind.SPECIAL, PieceKind.UNKNOWN):
             return b"\xff" + piece.spelling.encode()
-        return b"\xfe" + piece.bytes if piece.kind is PieceKind.BYTE_FALLBACK else piece.bytes
+        if piece.kind is PieceKind.BYTE_FALLBACK:
+            return b"\xfe" + piece.bytes
+        return piece.bytes
+
+    @cached_property
+    def unlimited(self) -> "Backend":
+        """The same tokenizer without truncation and padding, if its definition can be built.
+
+        Where those had to be taken off, the template is gone too.
+        """
+        definition = self.definition if self.info.limits_length else None
+        if definition is None or definition.build is None:
+            return self
+        return definition.build(definition.without_post_processor())
 
     def piece_or_placeholder(self, id: int) -> Piece:
-        """The piece of an id that this backend produced. A template can give one that has none."""
+        """Return the piece of an id that `encode` gave. A template can give one that has none."""
         return self.piece(id) or Piece(id, f"<id {id}>", kind=PieceKind.SPECIAL)

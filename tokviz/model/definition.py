@@ -1,4 +1,8 @@
-"""A tokenizer's definition in one shape for every format, so that two can be compared."""
+"""A tokenizer's steps and tables in one shape for every format, so that two can be compared.
+
+A `Definition` leaves out whatever has no effect on a text, so a user's file must never be rebuilt
+from one. `PreTokenized` is what the steps before the model make of one text.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +13,7 @@ if TYPE_CHECKING:
     from tokviz.model.backend import Backend
 
 Step = dict[str, Any]
-"""A `type`, and its settings as JSON."""
+"""One step of the pipeline, as JSON with a `type`: `{"type": "Prepend", "prepend": "▁"}`."""
 Merge = tuple[str, ...]
 """Two pieces; or one, where a format ranks the result and not the pair."""
 
@@ -25,9 +29,12 @@ OTHER_SETTINGS = {
     "single_eos": "ByT5's rule against a second EOS",
     "llama_cpp": "The decoding, which is llama.cpp's on one side,",
 }
+"""The keys of `Definition.other_settings`, each with the words that open a sentence about it."""
 
 
 class Stage(StrEnum):
+    """A stage of the pipeline, in order. The last two only classify differences."""
+
     ADDED_TOKENS = "added_tokens"
     NORMALIZER = "normalizer"
     PRE_TOKENIZER = "pre_tokenizer"
@@ -52,16 +59,21 @@ class ModelRules(NamedTuple):
 
 @dataclass(frozen=True)
 class Definition:
-    """Equal definitions treat every text alike. Steps name pieces by spelling, never by id."""
+    """All that decides what a tokenizer does: equal definitions treat every text alike.
+
+    Steps name pieces by spelling, never by id, so that renumbering a vocabulary changes no step.
+    """
 
     family: str
     """Definitions of one family use the same steps and spell their pieces alike."""
     steps: Mapping[Stage, Sequence[Step]]
+    """The steps of each stage, in order. A stage can be missing. The model is a single step."""
     ids: Mapping[str, int]
-    """Of the model's pieces."""
+    """The id of each of the model's pieces, by spelling."""
     scores: Mapping[str, float] = field(default_factory=dict)
+    """The score of each piece, by spelling, where the model has scores."""
     merges: Sequence[Merge] = ()
-    """The first applies first."""
+    """The merges of a BPE model. The first applies first."""
     added: Mapping[str, Step] = field(default_factory=dict)
     """The `id` and the flags of each token that is matched before the model runs."""
     other_settings: Mapping[str, object] = field(default_factory=dict)
@@ -76,24 +88,29 @@ class Definition:
     `scores` and `merges` are the very objects that are here, and the model's step is equal."""
 
     def without_post_processor(self) -> "Definition":
-        """Without the template, truncation and padding."""
+        """Return a copy without the template, truncation and padding."""
         return replace(self, steps={**self.steps, Stage.POST_PROCESSOR: []})
 
     def steps_of(self, stage: Stage) -> Sequence[Step]:
+        """Return the steps of a stage, or none if the tokenizer lacks it."""
         return self.steps.get(stage, [])
 
 
 class PreToken(NamedTuple):
+    """A part of a text that the model tokenizes alone, such as a word, or else an added token."""
+
     data: bytes
+    """Its normalized text."""
     added: bool = False
     """Whether it is an added token, with any white space that it swallowed."""
     spelled: str = ""
-    """As the model gets it."""
+    """As the model gets it, such as `Ġthe`."""
     ids: Sequence[int] = ()
+    """The tokens that it became."""
 
 
 class PreTokenized(NamedTuple):
-    """A text on its way to the model. A marker such as `▁` is a space here."""
+    """A text after normalization and pre-tokenization. A marker such as `▁` is a space here."""
 
     normalized: str
     words: Sequence[PreToken]

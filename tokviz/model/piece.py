@@ -6,14 +6,22 @@ from typing import NamedTuple
 
 
 class PieceKind(StrEnum):
+    """What a piece is for. The values appear in the JSON output."""
+
     NORMAL = "normal"
     BYTE_FALLBACK = "byte_fallback"
+    """One byte of a character that the vocabulary lacks, such as `<0xE2>`."""
     SPECIAL = "special"
+    """A control token, such as `<s>`, which stands for no text."""
     ADDED = "added"
+    """Ordinary text that is matched whole, before the model runs."""
     UNKNOWN = "unknown"
+    """What the model gives for text that it cannot spell."""
 
 
 class Piece(NamedTuple):
+    """An entry of a vocabulary. A token is one use of a piece in a text."""
+
     id: int
     spelling: str
     """As the vocabulary stores it: `Ġthe`, `##ing`, `<0xE2>`."""
@@ -21,6 +29,7 @@ class Piece(NamedTuple):
     """The text that it stands for; empty for special and unknown pieces."""
     kind: PieceKind = PieceKind.NORMAL
     byte_piece: bool = False
+    """Whether it is a fallback piece, or a one-byte piece of a byte-level vocabulary."""
 
     @property
     def partial(self) -> bool:
@@ -33,11 +42,11 @@ class Piece(NamedTuple):
         return self.spelling.encode() if self.kind is PieceKind.SPECIAL else self.bytes
 
     def as_special(self) -> "Piece":
+        """Return this piece in the role of a special token, as when a template adds it."""
         return self._replace(bytes=b"", kind=PieceKind.SPECIAL, byte_piece=False)
 
 
 def fallback_piece(id: int, spelling: str) -> Piece:
-    """The piece that a spelling such as `<0xE2>` names."""
-    return Piece(
-        id, spelling, bytes.fromhex(spelling[3:5]), PieceKind.BYTE_FALLBACK, byte_piece=True
-    )
+    """Return the byte-fallback piece that a spelling such as `<0xE2>` names."""
+    byte = bytes.fromhex(spelling[3:5])
+    return Piece(id, spelling, byte, PieceKind.BYTE_FALLBACK, byte_piece=True)

@@ -1,4 +1,4 @@
-"""Positions in a text, and what UTF-8 cannot hold."""
+"""Find positions in a text, and replace the characters that UTF-8 cannot hold."""
 
 import re
 from typing import Any
@@ -10,11 +10,12 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_WHITE_SPACE = np.array([code for code in range(0x3001) if chr(code).isspace()])
+_LAST_WHITE_SPACE = 0x3000
+_WHITE_SPACE = np.array([code for code in range(_LAST_WHITE_SPACE + 1) if chr(code).isspace()])
 
 
 def replace_surrogates(text: str) -> tuple[str, list[str]]:
-    """The text with U+FFFD for each lone surrogate, which UTF-8 cannot hold, and a notice."""
+    """Return the text with U+FFFD for each lone surrogate, and a notice if it had any."""
     first = None if text.isascii() else _SURROGATE.search(text)
     if first is None:
         return text, []
@@ -27,28 +28,31 @@ def replace_surrogates(text: str) -> tuple[str, list[str]]:
 
 
 def describe_position(text: str, index: int) -> str:
+    """Return "line 2, column 5" for the character at `index`. Both count from 1."""
     line = text.count("\n", 0, index) + 1
     column = index - text.rfind("\n", 0, index)
     return f"line {line}, column {column}"
 
 
 def code_points(text: str) -> Ints:
+    """Return `ord` of each character, as a read-only array."""
     return np.frombuffer(text.encode("utf-32-le"), np.uint32)
 
 
 def byte_offsets(text: str) -> Ints:
-    """Where each character starts in the UTF-8 bytes, and then where the last one ends."""
+    """Return where each character starts in the UTF-8 bytes, and then where the last one ends."""
     data = np.frombuffer(text.encode() + b"\0", np.uint8)
-    return np.flatnonzero(data & 0xC0 != 0x80)
+    starts_a_character = data & 0xC0 != 0x80  # The other bytes are 10xxxxxx.
+    return np.flatnonzero(starts_a_character)
 
 
 def white_space_bytes(text: str) -> Mask:
-    """For each UTF-8 byte, whether its character is white space."""
+    """Return, for each UTF-8 byte, whether its character is white space."""
     return np.repeat(np.isin(code_points(text), _WHITE_SPACE), np.diff(byte_offsets(text)))
 
 
 def first_difference(a: str, b: str) -> int:
-    """The length of the common prefix."""
+    """Return the length of the common prefix, in characters."""
     size = min(len(a), len(b))
     differing = code_points(a[:size]) != code_points(b[:size])
     return int(differing.argmax()) if differing.any() else size

@@ -15,31 +15,45 @@ from tokviz.model.text import describe_position, first_difference
 if TYPE_CHECKING:
     import pandas as pd
 
+_MISMATCH_CHARACTERS = 12
+_LOST = [ByteStatus.DROPPED, ByteStatus.TRUNCATED, ByteStatus.UNKNOWN]
+
 
 class Token(NamedTuple):
+    """One token, with the fields of the JSON output. `start` and `end` count UTF-8 bytes."""
+
     id: int
     piece: str
+    """The spelling that the vocabulary stores."""
     bytes: builtins.bytes
     start: int
     end: int
     kind: str
+    """The value of a `PieceKind`."""
     byte_piece: bool
     partial: bool
+    """Whether its bytes are not whole characters."""
     inserted: bool
+    """Whether it covers no text, as a template's token does not."""
 
 
 class Loss(NamedTuple):
+    """A run of the text's bytes that no token holds as they are."""
+
     kind: str
+    """The name of a `ByteStatus`, in lower case."""
     start: int
     end: int
 
 
 class Counts(NamedTuple):
+    """The totals of one tokenization."""
+
     tokens: int
     bytes_per_token: float | None
     byte_fallback: int
     partial: int
-    """Not counting byte fallback."""
+    """The tokens that are not whole characters, not counting byte fallback."""
     special: int
     unknown: int
     lost_bytes: int
@@ -57,22 +71,29 @@ class Mismatch(NamedTuple):
 
 @dataclass(frozen=True)
 class Tokenization:
+    """The tokens and losses that together account for every byte of a text."""
+
     name: str
+    """The tokenizer's, as are `format` and `vocab_size`."""
     format: str
     vocab_size: int
     text: str
     spans: TokenSpans = field(repr=False)
     decoded: str
+    """What the tokens decode to."""
     notices: Sequence[str]
 
     @property
     def ids(self) -> list[int]:
+        """The id of each token."""
         ids: list[int] = self.spans.ids.tolist()
         return ids
 
     @cached_property
     def tokens(self) -> list[Token]:
+        """An object for each token. For a long text, the columns in `spans` are far cheaper."""
         spans = self.spans
+        # The fields before and after the span depend only on the piece.
         heads = [(p.id, p.spelling, p.bytes) for p in spans.pieces]
         tails = [(p.kind.value, p.byte_piece, p.partial) for p in spans.pieces]
         columns = spans.index.tolist(), spans.start.tolist(), spans.end.tolist()
@@ -83,32 +104,38 @@ class Tokenization:
 
     @cached_property
     def losses(self) -> list[Loss]:
+        """Each run of bytes that share a status other than kept, in order."""
         status = self.spans.status
         edges = np.flatnonzero(np.diff(status, prepend=ByteStatus.KEPT, append=ByteStatus.KEPT))
+        starts, ends = edges[:-1], edges[1:]
+        is_loss = status[starts] != ByteStatus.KEPT
+        starts, ends = starts[is_loss], ends[is_loss]
         names = np.array([member.name.lower() for member in ByteStatus], object)
-        lost = np.flatnonzero(status[edges[:-1]])
-        runs = names[status[edges[lost]]].tolist(), edges[lost].tolist(), edges[lost + 1].tolist()
-        make = partial(tuple.__new__, Loss)  # `_make` is Python, and BERT has a loss per word.
-        return [*map(make, zip(*runs, strict=True))]
+        runs = zip(names[status[starts]].tolist(), starts.tolist(), ends.tolist(), strict=True)
+        # BERT has a loss for each word, and `Loss._make` would run Python code for each.
+        return list(map(partial(tuple.__new__, Loss), runs))
 
     @property
     def round_trip(self) -> bool:
+        """Whether the tokens decode to exactly the text."""
         return self.decoded == self.text
 
     @cached_property
     def mismatch(self) -> Mismatch | None:
+        """Where the round trip first fails, or None if it does not."""
         if self.round_trip:
             return None
         at = first_difference(self.text, self.decoded)
         return Mismatch(
             byte=len(self.text[:at].encode()),
             position=describe_position(self.text, at),
-            original=self.text[at : at + 12],
-            decoded=self.decoded[at : at + 12],
+            original=self.text[at : at + _MISMATCH_CHARACTERS],
+            decoded=self.decoded[at : at + _MISMATCH_CHARACTERS],
         )
 
     @cached_property
     def counts(self) -> Counts:
+        """The totals: tokens by kind, and lost bytes."""
         spans = self.spans
         uses = np.bincount(spans.index, minlength=len(spans.pieces)).tolist()
         by_kind = dict.fromkeys(PieceKind, 0)
@@ -122,13 +149,11 @@ class Tokenization:
             partial=int(spans.where(lambda p: p.kind is PieceKind.NORMAL and p.partial).sum()),
             special=by_kind[PieceKind.SPECIAL],
             unknown=by_kind[PieceKind.UNKNOWN],
-            lost_bytes=int(
-                by_status[[ByteStatus.DROPPED, ByteStatus.TRUNCATED, ByteStatus.UNKNOWN]].sum()
-            ),
+            lost_bytes=int(by_status[_LOST].sum()),
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """One entry of `tokviz show --json`."""
+        """Return one entry of `tokviz show --json`."""
         return {
             "name": self.name,
             "format": self.format,
@@ -141,12 +166,18 @@ class Tokenization:
         }
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row per token, with the fields of the JSON output."""
+        """Return a row for each token, with the fields of the JSON output."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
         spans = self.spans
-        types = {"id": "int64", "piece": "str", "bytes": "str", "kind": "str"}
-        types |= {"byte_piece": "bool", "partial": "bool"}
+        types = {
+            "id": "int64",
+            "piece": "str",
+            "bytes": "str",
+            "kind": "str",
+            "byte_piece": "bool",
+            "partial": "bool",
+        }
         rows = [
             (p.id, p.spelling, p.bytes.hex(), p.kind.value, p.byte_piece, p.partial)
             for p in spans.pieces
