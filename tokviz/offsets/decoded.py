@@ -1,4 +1,20 @@
-"""Find each token in the text that its ids decode to."""
+"""Find each token in the text that its ids decode to.
+
+The pieces cannot simply be put end to end, because a decoder adds and strips spaces, and writes
+U+FFFD for broken UTF-8. Here it strips the first space, and replaces a lone byte by the three of
+U+FFFD:
+
+>>> from tokviz.model.piece import fallback_piece
+>>> pieces = [Piece(0, "▁a", b" a"), fallback_piece(1, "<0xE2>"), Piece(2, "b", b"b")]
+>>> spans = spans_in_decoded("a\\ufffdb", pieces, np.array([0, 1, 2]))
+>>> spans.start.tolist(), spans.end.tolist()
+([0, 1, 4], [1, 4, 5])
+>>> [ByteStatus(status).name for status in spans.status]
+['KEPT', 'REWRITTEN', 'REWRITTEN', 'REWRITTEN', 'KEPT']
+
+`▁a` is found without its space. `<0xE2>` is not found, so it waits, and gets the bytes up to the
+next token that is.
+"""
 
 from collections.abc import Sequence
 
@@ -8,52 +24,69 @@ from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.spans import ByteStatus, TokenSpans, covered
 from tokviz.model.text import Ints, white_space_bytes
 
+_REPLACEMENT_BYTES = len("\ufffd".encode())
+"""The most that a decoder makes of one byte."""
+
 
 def spans_in_decoded(decoded: str, pieces: Sequence[Piece], index: Ints) -> TokenSpans:
-    """Find each token in the decoded text.
+    """Return the spans, in `decoded`, of the tokens `pieces[index[0]]`, `pieces[index[1]]`, ...
 
-    A decoder adds and strips spaces, and writes U+FFFD for broken UTF-8. Tokens that do not appear
-    as they are share the stretch between those that do.
+    Tokens that do not appear as they are share the stretch between those that do.
     """
     text = decoded.encode()
-    forms = [_forms(piece) for piece in pieces]
+    forms = [_decoded_forms(piece) for piece in pieces]
     partial = [piece.partial for piece in pieces]
     start, end = np.zeros((2, len(index)), np.int64)
     status = np.zeros(len(text), np.uint8)
-    cursor = slack = 0
-    waiting: list[int] = []
+    cursor = 0
+    waiting: list[int] = []  # The tokens since the last one that was found.
+    slack = 0  # The most bytes that those can have decoded to.
 
-    def share_out(stop: int) -> None:
+    def give_to_waiting(stop: int) -> None:
         start[waiting], end[waiting] = cursor, stop
         status[cursor:stop] = ByteStatus.REWRITTEN
         waiting.clear()
 
     for number, row in enumerate(index.tolist()):
-        reach = 0 if partial[row] and not waiting else slack + 1
-        found = (text.find(form, cursor, cursor + reach + len(form)) for form in forms[row])
-        hits = [(at, form) for at, form in zip(found, forms[row], strict=True) if at >= 0]
-        if hits and not (partial[row] and waiting):
-            at, form = min(hits, key=lambda hit: hit[0])
+        if not partial[row]:
+            match = _earliest(text, forms[row], cursor, slack + 1)  # A space may have been added.
+        elif not waiting:
+            match = _earliest(text, forms[row], cursor, 0)
+        else:  # Part of a character would match inside any other, such as U+FFFD.
+            match = None
+
+        if match:
             if waiting:
-                share_out(at)
-            start[number], end[number] = at, at + len(form)
-            cursor, slack = at + len(form), 0
+                give_to_waiting(match[0])
+            start[number], end[number] = match
+            cursor, slack = match[1], 0
         elif pieces[row].kind is PieceKind.SPECIAL:  # The decoder skipped it.
             start[number] = end[number] = cursor
         else:
             waiting.append(number)
-            slack += 3 * max(len(pieces[row].bytes), len(pieces[row].spelling))
+            slack += _REPLACEMENT_BYTES * max(len(pieces[row].bytes), len(pieces[row].spelling))
     if waiting:
-        share_out(len(text))
-    added = ~covered(start, end, len(text))
-    status[added] = np.where(
-        white_space_bytes(decoded), ByteStatus.SEPARATOR, ByteStatus.REWRITTEN
-    )[added]
+        give_to_waiting(len(text))
+
+    added_by_decoder = ~covered(start, end, len(text))
+    if_added = np.where(white_space_bytes(decoded), ByteStatus.SEPARATOR, ByteStatus.REWRITTEN)
+    status[added_by_decoder] = if_added[added_by_decoder]
     return TokenSpans(pieces, index, start, end, status)
 
 
-def _forms(piece: Piece) -> list[bytes]:
+def _decoded_forms(piece: Piece) -> list[bytes]:
+    """Return what a decoder may write for a piece: its text, or that without a leading space."""
     surface = piece.surface or piece.spelling.encode()
-    if surface.startswith(b" "):
-        return [surface, surface[1:]] if surface[1:] else [surface]
+    if surface.startswith(b" ") and len(surface) > 1:
+        return [surface, surface[1:]]
     return [surface]
+
+
+def _earliest(text: bytes, forms: list[bytes], cursor: int, reach: int) -> tuple[int, int] | None:
+    """Return the span of the form that starts first, at most `reach` bytes after the cursor."""
+    earliest = None
+    for form in forms:
+        at = text.find(form, cursor, cursor + reach + len(form))
+        if at >= 0 and (earliest is None or at < earliest[0]):
+            earliest = at, at + len(form)
+    return earliest
