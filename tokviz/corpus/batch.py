@@ -1,4 +1,4 @@
-"""Documents in the amounts that one job takes."""
+"""Bundle documents into batches, the unit of work of a job."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 CHARACTERS = 500_000
 _DOCUMENTS = 20_000
+"""A batch is full once it reaches either of these."""
 
 
 class Document(NamedTuple):
+    """One text of a corpus, with the line on which it starts and its group, such as a language."""
+
     line: int
     text: str
     group: str
@@ -16,36 +19,40 @@ class Document(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """From one file."""
+    """Consecutive documents of one file, as columns."""
 
     file: str
     texts: list[str]
     lines: Sequence[int]
+    """The line on which each text starts."""
     groups: str | Sequence[str]
-    """One for all, or each document's."""
+    """The group of all its documents, or that of each."""
 
     def by_group(self) -> dict[str, Sequence[int]]:
+        """Return, for each group, the indices of its documents in `texts`."""
         if isinstance(self.groups, str):
             return {self.groups: range(len(self.texts))}
-        places: dict[str, list[int]] = {}
-        for place, group in enumerate(self.groups):
-            places.setdefault(group, []).append(place)
-        return dict(places)
+        indices: dict[str, list[int]] = {}
+        for index, group in enumerate(self.groups):
+            indices.setdefault(group, []).append(index)
+        return dict(indices)
 
 
 def batched(file: str, documents: Iterable[Document]) -> Iterator[Batch]:
-    rows: list[Document] = []
-    size = 0
+    """Yield one file's documents in batches, in order. No document is split."""
+    pending: list[Document] = []
+    characters = 0
     for document in documents:
-        rows.append(document)
-        size += len(document.text)
-        if size >= CHARACTERS or len(rows) >= _DOCUMENTS:
-            yield _batch(file, rows)
-            rows, size = [], 0
-    if rows:
-        yield _batch(file, rows)
+        pending.append(document)
+        characters += len(document.text)
+        if characters >= CHARACTERS or len(pending) >= _DOCUMENTS:
+            yield _batch(file, pending)
+            pending, characters = [], 0
+    if pending:
+        yield _batch(file, pending)
 
 
-def _batch(file: str, rows: list[Document]) -> Batch:
-    lines, texts, groups = zip(*rows, strict=True)
-    return Batch(file, [*texts], lines, groups[0] if len(set(groups)) == 1 else groups)
+def _batch(file: str, documents: list[Document]) -> Batch:
+    lines, texts, groups = zip(*documents, strict=True)
+    one_group = len(set(groups)) == 1
+    return Batch(file, list(texts), lines, groups[0] if one_group else groups)

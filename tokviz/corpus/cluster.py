@@ -12,16 +12,20 @@ from tokviz.runtime.errors import TokvizError
 B = TypeVar("B")
 T = TypeVar("T")
 
+_QUEUED_PER_WORKER = 4
 _ONE_AT_A_TIME = threading.Lock()
 
 
 def map_on_cluster(job: Callable[[B], T], batches: Iterable[B], address: str) -> Iterator[T]:
-    """Each batch travels with its task, so the scheduler can repeat it when a worker is lost."""
+    """Yield `job(batch)` for each batch, in order, from the scheduler at `address`.
+
+    Each batch travels with its task, so the scheduler can repeat it when a worker is lost.
+    """
     try:
         import distributed
     except ImportError as error:
         raise TokvizError("--scheduler needs Dask. Run `pip install distributed`.") from error
-    dask: Any = distributed
+    dask: Any = distributed  # Much of it has no type annotations.
     try:
         client = dask.Client(address, timeout=limits.seconds(), set_as_default=False)
     except (OSError, ValueError) as error:
@@ -32,10 +36,10 @@ def map_on_cluster(job: Callable[[B], T], batches: Iterable[B], address: str) ->
         pending: deque[Any] = deque()
         try:
             client.wait_for_workers(1, timeout=limits.seconds())
-            room = 4 * len(client.nthreads())
+            most_pending = _QUEUED_PER_WORKER * len(client.nthreads())
             for batch in batches:
                 pending.append(client.submit(_run, job, batch, key=f"tokviz-{uuid.uuid4().hex}"))
-                if len(pending) > room:
+                if len(pending) > most_pending:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
@@ -49,6 +53,9 @@ def map_on_cluster(job: Callable[[B], T], batches: Iterable[B], address: str) ->
 
 
 def _run(job: Callable[[B], T], batch: B) -> T:
-    """A native library already uses all of a worker's cores, and jobs share their caches."""
+    """Run the job on a Dask worker, never beside another.
+
+    A native library already uses all of a worker's cores, and jobs share their caches.
+    """
     with _ONE_AT_A_TIME:
         return job(batch)

@@ -16,16 +16,18 @@ from tokviz.runtime.pools import CORES
 
 T = TypeVar("T")
 
-_ALONE = 2
-_TRIM_EVERY = 32
+_BATCHES_IN_ONE_WORKER = 2
+"""A corpus of no more batches is not worth starting further workers."""
+_QUEUED_PER_CORE = 2
+_BATCHES_BETWEEN_TRIMS = 32
 
 
-class _Texts(Protocol):
+class _HasTexts(Protocol):
     @property
     def texts(self) -> list[str]: ...
 
 
-B = TypeVar("B", bound=_Texts)
+B = TypeVar("B", bound=_HasTexts)
 
 
 def map_batches(
@@ -34,9 +36,13 @@ def map_batches(
     handles: Sequence[TokenizerHandle],
     scheduler: str | None = None,
 ) -> Iterator[T]:
-    """The results in order. A native library already spreads a batch over the cores; further
-    workers fill the time that each spends in Python, once the corpus is worth their start."""
-    batches = _trimming(batches)
+    """Yield `job(batch)` for each batch, in order.
+
+    The job must be picklable, and `handles` are the tokenizers that it uses. With a `scheduler`, it
+    runs on that Dask cluster, and otherwise in worker processes. A native library already spreads a
+    batch over the cores; further workers fill the time that each spends in Python.
+    """
+    batches = _releasing_memory(batches)
     if scheduler is not None:
         yield from map_on_cluster(job, batches, scheduler)
         return
@@ -45,13 +51,16 @@ def map_batches(
         size = sum(map(len, batch.texts)) + workers.LOADING_SIZE
         return run_isolated(partial(job, batch), handles, size, slow=True, spread=spread)
 
-    yield from (run(batch, spread=False) for batch in islice(batches, _ALONE))
+    for batch in islice(batches, _BATCHES_IN_ONE_WORKER):
+        yield run(batch, spread=False)
+
+    # Each thread only waits for a worker process, unless the jobs must run in this one.
     pending: deque[Future[T]] = deque()
     pool = ThreadPoolExecutor(1 if must_run_here(handles) else CORES)
     try:
         for batch in batches:
             pending.append(pool.submit(run, batch, spread=True))
-            if len(pending) > 2 * CORES:
+            if len(pending) > _QUEUED_PER_CORE * CORES:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -59,10 +68,13 @@ def map_batches(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _trimming(batches: Iterable[B]) -> Iterator[B]:
-    """glibc keeps the holes that batches leave in its heap, about 45 MB for each GB of text."""
+def _releasing_memory(batches: Iterable[B]) -> Iterator[B]:
+    """Yield the batches, and now and then return free memory to the system.
+
+    glibc keeps the holes that batches leave in its heap, about 45 MB for each GB of text.
+    """
     trim = getattr(ctypes.pythonapi, "malloc_trim", None)
     for number, batch in enumerate(batches, 1):
-        if trim and number % _TRIM_EVERY == 0:
+        if trim and number % _BATCHES_BETWEEN_TRIMS == 0:
             trim(0)
         yield batch

@@ -1,4 +1,4 @@
-"""A corpus: files and folders of documents, read as a stream."""
+"""Read the documents of files and folders as a stream, whatever the format of each file."""
 
 import gzip
 import os
@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
 
-from tokviz.corpus import records
+from tokviz.corpus import records, tables
 from tokviz.corpus.batch import Batch, Document, batched
-from tokviz.corpus.lines import blocks, numbered
+from tokviz.corpus.lines import Block, blocks, numbered
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -21,36 +21,60 @@ from tokviz.runtime.wording import counted, listing
 Progress = Callable[[int, int], None]
 """Takes the bytes read, and the bytes in all."""
 
-_JSON = (".jsonl", ".ndjson", ".json")
-_TABLES = (".csv", ".tsv", ".tab")
-_ABOUT = re.compile(
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
+_NOT_DOCUMENTS = re.compile(
     r"(readme|licen[cs]e|metadata|thumbs\.db$|desktop\.ini$)([._-]|$)", re.IGNORECASE
 )
-_PACKED = {b"PK\x03\x04": "a ZIP archive or a workbook", b"\x28\xb5\x2f\xfd": "a zstd file"}
-_PACKED |= {b"\xfd7zX": "an xz file", b"BZh9": "a bzip2 file", b"%PDF": "a PDF"}
+"""The names of files that are skipped within a folder."""
+
+# The bytes that a kind of file starts with.
+_GZIP = b"\x1f\x8b"
+_PARQUET = b"PAR1\x15"
+_LFS_POINTER = b"version https://git-lfs"
+_UNSUPPORTED = {
+    b"PK\x03\x04": "a ZIP archive or a workbook",
+    b"\x28\xb5\x2f\xfd": "a zstd file",
+    b"\xfd7zX": "an xz file",
+    b"BZh9": "a bzip2 file",
+    b"%PDF": "a PDF",
+}
+
+_MOST_NOTICES = 20
 
 
 @dataclass
 class Corpus:
+    """Where the documents are, and how to read them.
+
+    In plain text, each line is a document. In JSON Lines, CSV, TSV and Parquet, each row is.
+    """
+
     paths: Sequence[Path] = ()
+    """Files, and folders to read with all that is under them."""
     text_field: str = "text"
+    """The field that holds the text, in a file whose rows have fields."""
     group_by: str | None = None
+    """The field that holds the group. By default that is the file's name, up to its first dot."""
     encoding: str = "utf-8"
     encoding_remedy: str = "Name its encoding."
+    """What an error tells the user to do about a wrong encoding."""
     roots: Roots = None
+    """The folders that may be read, or None for all."""
     progress: Progress | None = None
     scheduler: str | None = None
     """The address of a Dask cluster to run jobs on."""
     text: str | None = None
     """One document, in place of files."""
     notices: list[str] = field(default_factory=list, init=False)
-    """Complete once the batches are read."""
+    """What was skipped or replaced. Complete once the batches are read."""
 
     def batches(self) -> Iterator[Batch]:
+        """Yield all documents in batches, file by file. Each call reads the files anew."""
         self.notices.clear()
         if self.text is not None:
             limits.check_size("The text", len(self.text), limits.TEXT_BYTES)
-            yield Batch("text", [self._clean(self.text, "The text")], [1], "text")
+            yield Batch("text", [self._without_surrogates(self.text, "The text")], [1], "text")
             return
         files = self.files()
         sizes = [file.stat().st_size for file in files]
@@ -60,117 +84,136 @@ class Corpus:
                 for batch in self._read(path, file):
                     found = True
                     yield batch
-                    if self.progress and size:
+                    if self.progress and size:  # A pipe has neither a size nor a position.
                         self.progress(done + file.tell(), total)
             done += size
         if not found:
-            names = listing([*map(str, self.paths)]) or "The corpus"
+            names = listing([str(path) for path in self.paths]) or "The corpus"
             raise TokvizError(
                 f"{names}: no documents. Expected text, JSON Lines, CSV, TSV or Parquet."
             )
 
     def files(self) -> list[Path]:
-        files, about = [], []
+        """Return the files to read, each once. A folder's README and the like get a notice."""
+        files, skipped = [], []
         with confined(self.roots):
             for given in self.paths:
                 path = Path(os.path.expanduser(given))  # noqa: PTH111
                 if not os.path.exists(path) or not may_read(path):  # noqa: PTH110
                     raise TokvizError(f"{given}: no such file or directory.")
                 for file in files_under(path) if path.is_dir() else [path]:
-                    if file != path and _ABOUT.match(file.name):
-                        about.append(file.name)
+                    if file != path and _NOT_DOCUMENTS.match(file.name):
+                        skipped.append(file.name)
                     else:
                         files.append(file)
-        if about:
-            self.notices.append(f"Not read as documents: {listing(about)}.")
-        return [*dict.fromkeys(files)]
+        if skipped:
+            self.notices.append(f"Not read as documents: {listing(skipped)}.")
+        return list(dict.fromkeys(files))
 
-    def _read(self, path: Path, raw: IO[bytes]) -> Iterator[Batch]:
+    def _read(self, path: Path, file: IO[bytes]) -> Iterator[Batch]:
+        """Yield the batches of one file, which can be gzipped."""
         try:
-            file = (
-                cast(IO[bytes], gzip.GzipFile(fileobj=raw))
-                if _start(raw)[:2] == b"\x1f\x8b"
-                else raw
-            )
+            if _peek(file).startswith(_GZIP):
+                file = cast(IO[bytes], gzip.GzipFile(fileobj=file))
             yield from self._parse(path, file)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise TokvizError(f"{path}: a damaged or cut gzip file. Copy it again.") from error
 
     def _parse(self, path: Path, file: IO[bytes]) -> Iterator[Batch]:
-        origin, group, start = str(path), path.name.partition(".")[0], _start(file)
+        """Yield the batches of an unpacked file. One of no other format is plain text."""
+        origin, head = str(path), _peek(file)
+        _refuse_unsupported(origin, head)
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        fields = [self.text_field, *filter(None, [self.group_by])]
-        if start[:4] in _PACKED:
-            raise TokvizError(
-                f"{origin}: {_PACKED[start[:4]]}. Unpack it, or save it as text or CSV."
-            )
-        if start.startswith(b"version https://git-lfs"):
-            raise TokvizError(
-                f"{origin}: a Git LFS pointer, not the file itself. Run `git lfs pull`."
-            )
-        runs = blocks(file, origin, self.encoding, self.encoding_remedy)
-        if suffix == ".parquet" or start.startswith(b"PAR1\x15"):
+        file_group = path.name.partition(".")[0]
+        fields = [self.text_field, self.group_by] if self.group_by else [self.text_field]
+        line_blocks = blocks(file, origin, self.encoding, self.encoding_remedy)  # Reads lazily.
+
+        if suffix == ".parquet" or head.startswith(_PARQUET):
             rows = records.parquet_rows(origin, file, fields)
-        elif suffix in _JSON:
-            rows = records.json_rows(origin, numbered(runs), fields)
-        elif suffix in _TABLES:
-            rows = records.table_rows(origin, numbered(runs), fields, tabs=suffix != ".csv")
+        elif suffix in _JSON_SUFFIXES:
+            rows = records.json_rows(origin, numbered(line_blocks), fields)
+        elif suffix in _TABLE_SUFFIXES:
+            rows = tables.table_rows(origin, numbered(line_blocks), fields, tabs=suffix != ".csv")
         elif self.group_by:
             raise TokvizError(f"{origin}: plain text has no field {self.group_by!r} to group by.")
         else:
-            for first, lines in runs:
-                numbers = [number for number, line in enumerate(lines, first) if line]
-                if numbers:
-                    yield Batch(origin, [*filter(None, lines)], numbers, group)
-            return
-        yield from batched(origin, self._documents(origin, rows, group))
+            return _plain_text_batches(origin, line_blocks, file_group)
+        return batched(origin, self._documents(origin, rows, file_group))
 
     def _documents(
-        self, origin: str, rows: Iterable[records.Row], group: str
+        self, origin: str, rows: Iterable[records.Row], file_group: str
     ) -> Iterator[Document]:
-        empty = []
-        for number, (text, *own) in rows:
-            if not isinstance(text, str) or own == [None]:
-                name = self.group_by if isinstance(text, str) else self.text_field
-                value = "null" if text is None or isinstance(text, str) else str(text)[:40]
-                raise TokvizError(
-                    f"{origin}, line {number}: {name!r} is {value}, not a text. "
-                    "Correct or remove that row."
-                )
+        """Yield a document for each row. Rows with an empty text are skipped, with a notice."""
+        empty_lines = []
+        for number, values in rows:
+            text = values[0]
+            group = values[1] if self.group_by else file_group
+            if not isinstance(text, str):
+                raise _not_a_text(origin, number, self.text_field, text)
+            if group is None:
+                raise _not_a_text(origin, number, self.group_by, group)
             if not text:
-                empty.append(number)
+                empty_lines.append(str(number))
                 continue
-            if len(text) > limits.TEXT_BYTES or not text.isascii():
+            if len(text) > limits.TEXT_BYTES or not text.isascii():  # Else both checks would pass.
                 limits.check_size(f"{origin}, line {number},", len(text), limits.TEXT_BYTES)
-                text = self._clean(text, f"{origin}, line {number}")
-            yield Document(number, text, str(own[0]).strip() if own else group)
-        if empty:
+                text = self._without_surrogates(text, f"{origin}, line {number}")
+            yield Document(number, text, str(group).strip() if self.group_by else group)
+        if empty_lines:
             self.notices.append(
-                f"{origin}: skipped {counted(len(empty), 'row')} with an empty text, "
-                f"at line {listing([*map(str, empty)])}."
+                f"{origin}: skipped {counted(len(empty_lines), 'row')} with an empty text, "
+                f"at line {listing(empty_lines)}."
             )
 
-    def _clean(self, text: str, origin: str) -> str:
+    def _without_surrogates(self, text: str, origin: str) -> str:
         text, notices = replace_surrogates(text)
-        if len(self.notices) < 20:
+        if len(self.notices) < _MOST_NOTICES:
             self.notices += [f"{origin}: {notice}" for notice in notices]
         return text
 
 
-def _start(file: IO[bytes]) -> bytes:
-    """Without moving on, since a pipe cannot go back."""
-    start: bytes = file.peek(32)  # type: ignore[attr-defined]
-    return start
-
-
 def files_under(root: Path) -> Iterator[Path]:
-    seen = set()
-    for directory, below, names in os.walk(root, followlinks=True):
+    """Yield the files under a folder in a fixed order, but no hidden or forbidden ones.
+
+    Links are followed, and each folder is visited once, so a loop of links does no harm.
+    """
+    visited = set()
+    for directory, subfolders, names in os.walk(root, followlinks=True):
         real = Path(directory).resolve()
-        below[:] = sorted(name for name in below if not name.startswith((".", "__MACOSX")))
-        if real in seen or not may_read(real):
-            below.clear()
+        if real in visited or not may_read(real):
+            subfolders.clear()
             continue
-        seen.add(real)
+        visited.add(real)
+        subfolders[:] = sorted(n for n in subfolders if not n.startswith((".", "__MACOSX")))
         files = (Path(directory, name) for name in sorted(names) if not name.startswith("."))
         yield from (file for file in files if file.is_file() and may_read(file))
+
+
+def _peek(file: IO[bytes]) -> bytes:
+    """Return a file's first bytes without consuming them, since a pipe cannot go back."""
+    head: bytes = file.peek(32)  # type: ignore[attr-defined]
+    return head
+
+
+def _refuse_unsupported(origin: str, head: bytes) -> None:
+    """Raise for a file whose first bytes show that it holds no documents as it is."""
+    for signature, kind in _UNSUPPORTED.items():
+        if head.startswith(signature):
+            raise TokvizError(f"{origin}: {kind}. Unpack it, or save it as text or CSV.")
+    if head.startswith(_LFS_POINTER):
+        raise TokvizError(f"{origin}: a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+
+
+def _plain_text_batches(origin: str, line_blocks: Iterable[Block], group: str) -> Iterator[Batch]:
+    """Yield a batch for each block, with a document for each line that is not empty."""
+    for first, lines in line_blocks:
+        numbers = [number for number, line in enumerate(lines, first) if line]
+        if numbers:
+            yield Batch(origin, list(filter(None, lines)), numbers, group)
+
+
+def _not_a_text(origin: str, line: int, field_name: str | None, value: object) -> TokvizError:
+    shown = "null" if value is None else str(value)[:40]
+    return TokvizError(
+        f"{origin}, line {line}: {field_name!r} is {shown}, not a text. Correct or remove that row."
+    )
