@@ -1,4 +1,4 @@
-"""The script that a text is written in."""
+"""Tell which Unicode script, such as Latin or Han, a text is written in."""
 
 from functools import cache
 
@@ -46,30 +46,51 @@ _SCRIPTS = [
     "Canadian_Aboriginal",
 ]
 
-UNSPACED = {"Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar", "Tibetan", "Yi"}
-UNSPACED |= {"Javanese", "Balinese"}
+UNSPACED = {
+    "Han",
+    "Hiragana",
+    "Katakana",
+    "Thai",
+    "Lao",
+    "Khmer",
+    "Myanmar",
+    "Tibetan",
+    "Yi",
+    "Javanese",
+    "Balinese",
+}
+"""The scripts that are written without spaces between words."""
 
 _DIGIT = regex.compile(r"\d")
 
 
 def script_of(text: str) -> str:
-    """That of its first letter; or else `digits`, `white space` or `signs`."""
+    """Return the script of the text's first letter, or else what it has in place of letters.
+
+    >>> [script_of(text) for text in ("(да)", "3.14", "?!", " ")]
+    ['Cyrillic', 'digits', 'signs', 'white space']
+    """
     for character in text:
         if script := letter_script(character):
             return script
-    return "digits" if _DIGIT.search(text) else "signs" if text.strip() else "white space"
+    if _DIGIT.search(text):
+        return "digits"
+    return "signs" if text.strip() else "white space"
 
 
 @cache
 def letter_script(character: str) -> str | None:
-    """None for what many scripts share."""
-    match = _pattern().match(character)
+    """Return the script of a letter or a mark, or `other scripts` for one that is not listed.
+
+    None for any other character, and for one that many scripts share, such as a combining accent.
+    """
+    match = _letter_pattern().match(character)
     return str(match.lastgroup).replace("_", " ") if match else None
 
 
 @cache
-def _pattern() -> "regex.Pattern[str]":
-    named = "|".join(rf"(?P<{name}>\p{{Script={name}}})" for name in _SCRIPTS)
-    return regex.compile(
-        rf"(?=[\p{{L}}\p{{M}}])(?:{named}|(?P<other_scripts>[^\p{{Zyyy}}\p{{Zinh}}]))"
-    )
+def _letter_pattern() -> "regex.Pattern[str]":
+    """Compile a pattern that matches a letter or a mark, in a group named for its script."""
+    listed = "|".join(rf"(?P<{name}>\p{{Script={name}}})" for name in _SCRIPTS)
+    other = r"(?P<other_scripts>[^\p{Script=Common}\p{Script=Inherited}])"
+    return regex.compile(rf"(?=[\p{{L}}\p{{M}}])(?:{listed}|{other})")

@@ -32,7 +32,7 @@ def test_it_equals_the_models_own_loss():
 
 def test_a_text_past_the_window_scores_every_token(monkeypatch):
     whole, ids = score(TEXT)
-    monkeypatch.setattr(module, "_WINDOW", 8)
+    monkeypatch.setattr(module, "_MAX_WINDOW", 8)
     windowed, _ = score(TEXT)
     assert len(windowed.bits) == len(ids)
     assert windowed.bits[:7] == pytest.approx(whole.bits[:7], abs=1e-3)

@@ -1,10 +1,15 @@
-"""Which tokens of a chat are its content, and which are the template's overhead."""
+"""Tokenize a chat, and tell the tokens of its content from the template's overhead.
+
+A search for a message's text could find the template's words instead, as with a message that says
+"assistant". So the chat is rendered a second time with a mark on each side of every content, and
+the marks show where the template put it.
+"""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -12,11 +17,14 @@ from tokviz.analysis.chat.template import Message, render
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
+from tokviz.model.backend import TokenizerInfo
 from tokviz.model.text import Mask, byte_offsets, replace_surrogates
 from tokviz.model.tokenization import Tokenization
 from tokviz.runtime.errors import TokvizError
 
-_OPEN, _CLOSE = "\U0010fffa", "\U0010fffb"  # Private use.
+_START_MARK, _END_MARK = "\U0010fffa", "\U0010fffb"  # Private-use characters.
+
+_CharacterSpan = tuple[int, int]
 
 EXAMPLE = [
     {"role": "user", "content": "Why is the sky blue?"},
@@ -27,9 +35,12 @@ EXAMPLE = [
 
 @dataclass(frozen=True)
 class Chat:
+    """A conversation, rendered and tokenized."""
+
     result: Tokenization
     """Of the rendered text, with the ids that `apply_chat_template` gives."""
     is_content: Mask
+    """For each token, whether it covers any of a message's content."""
     doubled_bos: str | None
     """A warning, if encoding the text the usual way would begin with BOS twice."""
 
@@ -40,68 +51,94 @@ def chat(
     prompt: bool = True,
     template: str | None = None,
 ) -> Chat:
-    """`prompt` adds the opening of the assistant's turn."""
+    """Render the messages with `template`, or else the tokenizer's, and tokenize the text.
+
+    `prompt` adds the opening of the assistant's turn.
+    """
     template = template or handle.info.chat_template
     if not template:
         raise TokvizError(f"{handle.name} has no chat template.")
-    spellings = {piece.id: piece.spelling for piece in handle.info.specials}
-    roles = {
-        "bos_token": handle.info.bos,
-        "eos_token": handle.info.eos,
-        "pad_token": handle.info.pad,
-    }
-    tokens = handle.info.named_tokens or {
-        k: spellings[id] for k, id in roles.items() if id in spellings
-    }
-    fill = partial(render, template, variables={**tokens, "add_generation_prompt": prompt})
-    text, _ = replace_surrogates(fill(messages))
-    marked = ""
-    with suppress(TokvizError):
-        marked, _ = replace_surrogates(fill([_marked(message) for message in messages]))
-    spans = _content_spans(text, marked, messages)
-    return run_isolated(partial(_tokenize, handle, text, spans), [handle], len(text))
+    variables = {**_token_variables(handle.info), "add_generation_prompt": prompt}
+    text, _ = replace_surrogates(render(template, messages, variables))
+    try:
+        marked_messages = [_mark_content(message) for message in messages]
+        marked_text, _ = replace_surrogates(render(template, marked_messages, variables))
+    except TokvizError:  # A template that examines the content can refuse the marks.
+        marked_text = ""
+    content_spans = _spans_between_marks(text, marked_text)
+    if content_spans is None:
+        content_spans = _spans_by_search(text, messages)
+    return run_isolated(partial(_tokenize, handle, text, content_spans), [handle], len(text))
 
 
-def _marked(message: Message) -> Message:
-    """Inside any white space at its ends, so that a template can still trim that."""
+def _token_variables(info: TokenizerInfo) -> Mapping[str, str]:
+    """Return `bos_token` and the like, from the config files or else from the tokenizer."""
+    if info.named_tokens:
+        return info.named_tokens
+    spellings = {piece.id: piece.spelling for piece in info.specials}
+    ids = {"bos_token": info.bos, "eos_token": info.eos, "pad_token": info.pad}
+    return {name: spellings[id] for name, id in ids.items() if id in spellings}
+
+
+def _mark_content(message: Message) -> Message:
+    """Put marks around the content, inside any white space that a template may want to trim."""
     content = message["content"]
-    core = content.strip()
-    return {
-        **message,
-        "content": content.replace(core, _OPEN + core + _CLOSE, 1) if core else content,
-    }
+    stripped = content.strip()
+    if stripped:
+        content = content.replace(stripped, _START_MARK + stripped + _END_MARK, 1)
+    return {**message, "content": content}
 
 
-def _content_spans(text: str, marked: str, messages: Sequence[Message]) -> list[tuple[int, int]]:
-    """In characters. The marks are believed if they changed nothing else."""
-    parts = re.split(f"[{_OPEN}{_CLOSE}]", marked)
-    if "".join(parts) == text and len(parts) % 2:
-        edges = np.cumsum([len(part) for part in parts]).tolist()
-        return [*zip(edges[::2], edges[1::2], strict=False)]
-    spans, at = [], 0
-    for content in (message["content"].strip() for message in messages):
-        if content and (start := text.find(content, at)) >= 0:
-            spans.append((start, at := start + len(content)))
+def _spans_between_marks(text: str, marked_text: str) -> list[_CharacterSpan] | None:
+    """Return the marked spans of the text. None if a mark was lost, or changed the rendering."""
+    parts = re.split(f"[{_START_MARK}{_END_MARK}]", marked_text)
+    marks = list(accumulate(len(part) for part in parts[:-1]))
+    if "".join(parts) != text or len(marks) % 2:
+        return None
+    return list(zip(marks[::2], marks[1::2], strict=True))
+
+
+def _spans_by_search(text: str, messages: Sequence[Message]) -> list[_CharacterSpan]:
+    """Find each message's content after that of the message before."""
+    spans = []
+    end = 0
+    for message in messages:
+        content = message["content"].strip()
+        start = text.find(content, end)
+        if content and start >= 0:
+            end = start + len(content)
+            spans.append((start, end))
     return spans
 
 
-def _tokenize(handle: TokenizerHandle, text: str, spans: list[tuple[int, int]]) -> Chat:
+def _tokenize(handle: TokenizerHandle, text: str, content_spans: list[_CharacterSpan]) -> Chat:
+    """Encode as `apply_chat_template` does: with no tokens added, and no truncation or padding."""
+    unlimited = Tokenizer(replace(handle, _backend=handle.backend.unlimited))
+    result = unlimited.inspect(text, specials=False)
+    return Chat(result, _content_tokens(result, content_spans), _double_bos_warning(handle, result))
+
+
+def _content_tokens(result: Tokenization, content_spans: list[_CharacterSpan]) -> Mask:
+    """Return, for each token, whether it has a byte in any of the spans."""
+    offsets = byte_offsets(result.text)
+    is_content_byte = np.zeros(len(result.spans.status), bool)
+    for start, end in content_spans:
+        is_content_byte[offsets[start] : offsets[end]] = True
+    content_before = np.concatenate([[0], np.cumsum(is_content_byte)])
+    is_content: Mask = content_before[result.spans.end] > content_before[result.spans.start]
+    return is_content
+
+
+def _double_bos_warning(handle: TokenizerHandle, result: Tokenization) -> str | None:
+    bos = handle.info.bos
+    if bos is None:
+        return None
     tokenizer = Tokenizer(handle)
-    result = Tokenizer(replace(handle, _backend=handle.backend.unlimited)).inspect(
-        text, specials=False
-    )
-    inside = np.zeros(len(result.spans.status) + 1, np.int64)
-    offsets = byte_offsets(text)
-    for start, end in spans:
-        inside[offsets[start] + 1 : offsets[end] + 1] = 1
-    before = np.cumsum(inside)
-    is_content = before[result.spans.end] > before[result.spans.start]
-    bos, warning = handle.info.bos, None
-    if bos is not None and tokenizer.encode(text)[:2] == [bos, bos] != result.ids[:2]:
-        warning = (
+    if result.ids[:2] == [bos, bos]:
+        return f"The rendered text begins with {tokenizer.piece(bos)} twice. Remove one."
+    if tokenizer.encode(result.text)[:2] == [bos, bos]:
+        return (
             f"The chat template writes {tokenizer.piece(bos)}, and the tokenizer adds another. "
             "Encode the rendered text with add_special_tokens=False."
         )
-    elif bos is not None and result.ids[:2] == [bos, bos]:
-        warning = f"The rendered text begins with {tokenizer.piece(bos)} twice. Remove one."
-    return Chat(result, is_content, warning)
+    return None

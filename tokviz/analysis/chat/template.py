@@ -4,12 +4,18 @@ import json
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError, native_errors
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
 Message = Mapping[str, str]
+"""Has a `role` and a `content`."""
+
+_MAX_REFUSAL_LENGTH = 400
 
 _POOL = workers.Pool(
     2,
@@ -23,28 +29,18 @@ _POOL = workers.Pool(
 
 
 def render(template: str, messages: Sequence[Message], variables: Mapping[str, object]) -> str:
+    """Return the text of a chat. A template is untrusted code, with limited time and memory."""
     context = {"messages": messages, "tools": None, "documents": None, **variables}
     return _POOL.run(partial(_render, template, context), "The chat template")
 
 
 def _render(template: str, context: dict[str, object]) -> str:
-    from jinja2 import TemplateSyntaxError, ext, nodes, parser, sandbox  # Only workers need it.
+    """Render in the worker, part by part, so that endless output stops at the limit."""
+    from jinja2 import TemplateSyntaxError  # Only workers need Jinja.
 
-    class Generation(ext.Extension):
-        """Marks the assistant's part for training, and changes nothing in the text."""
-
-        tags = {"generation"}  # noqa: RUF012
-
-        def parse(self, parser: parser.Parser) -> list[nodes.Node]:
-            next(parser.stream)
-            return parser.parse_statements(("name:endgeneration",), drop_needle=True)
-
-    environment = sandbox.ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=[Generation, ext.loopcontrols]
-    )
-    environment.filters["tojson"] = _to_json
-    environment.globals |= {"raise_exception": _refuse, "strftime_now": _now}
-    parts, size = [], 0
+    environment = _environment()
+    parts = []
+    size = 0
     with native_errors("The chat template failed"):
         try:
             compiled = environment.from_string(template)
@@ -57,12 +53,35 @@ def _render(template: str, context: dict[str, object]) -> str:
     return "".join(parts)
 
 
+def _environment() -> "Environment":
+    """Return a sandbox with the options, tags, filters and functions that transformers gives."""
+    from jinja2 import ext, nodes, parser, sandbox
+
+    class GenerationTag(ext.Extension):
+        """`{% generation %}` marks the assistant's part for training, and changes no text."""
+
+        tags = {"generation"}  # noqa: RUF012
+
+        def parse(self, parser: parser.Parser) -> list[nodes.Node]:
+            next(parser.stream)
+            return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+    environment = sandbox.ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[GenerationTag, ext.loopcontrols]
+    )
+    environment.filters["tojson"] = _to_json
+    environment.globals |= {"raise_exception": _refuse, "strftime_now": _now}
+    return environment
+
+
 def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
+    """Stand in for Jinja's `tojson`, which escapes for HTML and sorts the keys."""
     return json.dumps(value, ensure_ascii=ensure_ascii, **options)
 
 
 def _refuse(message: object) -> NoReturn:
-    raise TokvizError(f"The chat template refuses these messages: {str(message)[:400]}")
+    reason = str(message)[:_MAX_REFUSAL_LENGTH]
+    raise TokvizError(f"The chat template refuses these messages: {reason}")
 
 
 def _now(format: str) -> str:

@@ -1,1 +1,6 @@
-"""Why a text became these tokens."""
+"""Explain why a text became these tokens.
+
+`explanation.py` watches the native pipeline stage by stage. No library shows what its model does
+inside a word, so `bpe.py`, `unigram.py` and `wordpiece.py` replay that in Python, and `reasons.py`
+shows a replay only if it ends in the native pieces.
+"""

@@ -1,4 +1,21 @@
-"""Replay BPE, merge by merge."""
+"""Replay BPE, merge by merge.
+
+A word starts as single characters. Of the adjacent pairs that have a merge, the one with the
+lowest rank is joined, and so on until no pair has one. Rank decides, not position: here `b c`
+takes the first `b` before `a b` can.
+
+>>> from tokviz.model.definition import Definition, Stage
+>>> ids = {"a": 0, "b": 1, "c": 2, "bc": 3, "ab": 4, "abc": 5}
+>>> merges = [("b", "c"), ("a", "b"), ("a", "bc")]
+>>> model = ModelTables(Definition("example", {Stage.MODEL: [{"type": "BPE"}]}, ids, merges=merges))
+>>> merging = replay_merges(model, "abcab")
+>>> for count in range(4):
+...     print(*(node.piece for node in merging.after(count)))
+a b c a b
+a bc a b
+a bc ab
+abc ab
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -7,20 +24,21 @@ from functools import cached_property
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from tokviz.analysis.explain.model_tables import Model
+from tokviz.analysis.explain.model_tables import ModelTables
 
 
 class Node(NamedTuple):
-    """A piece, and the two that it was merged from."""
+    """A piece in a merge tree, and the two that it was merged from. A leaf has no parts."""
 
     piece: str
     parts: tuple["Node", ...] = ()
     step: int = 0
     """The merges of a word are numbered from 1, in the order in which they apply."""
     priority: float = 0
-    """A rank, or a score where the model has those instead."""
+    """The merge's rank, or its score where the model has those instead."""
 
     def merges(self) -> Iterator["Node"]:
+        """Yield every node of this tree that a merge made, in no particular order."""
         pending = [self]
         while pending:
             node = pending.pop()
@@ -31,91 +49,122 @@ class Node(NamedTuple):
 
 @dataclass(frozen=True)
 class Merging:
+    """How BPE built the pieces of a word, or of a part of one."""
+
     trees: Sequence[Node]
+    """A merge tree for each final piece."""
     measure: str
-    """`rank` or `score`."""
+    """What a node's priority is: `rank` or `score`."""
 
     @cached_property
     def steps(self) -> list[Node]:
-        return sorted((node for tree in self.trees for node in tree.merges()), key=lambda n: n.step)
+        """The merges of all the trees, in the order in which they applied."""
+        merges = (node for tree in self.trees for node in tree.merges())
+        return sorted(merges, key=lambda node: node.step)
 
     def number(self, node: Node) -> int:
-        """Its place among these steps, from 1; 0 for an atom."""
+        """Return the node's place in `steps`, from 1; 0 for a leaf.
+
+        It differs from `node.step` where these trees are only a part of the word.
+        """
         return bisect_right(self.steps, node.step, key=lambda other: other.step)
 
     def after(self, count: int) -> list[Node]:
-        """The pieces once so many of the steps are done."""
-        last = self.steps[count - 1].step if count else 0
-        done, pending = [], [*reversed(self.trees)]
+        """Return the pieces as they stand after the first `count` steps."""
+        last_step = self.steps[count - 1].step if count else 0
+        pieces = []
+        pending = list(reversed(self.trees))
         while pending:
             node = pending.pop()
-            if node.step > last:
+            if node.step > last_step:
                 pending += reversed(node.parts)
             else:
-                done.append(node)
-        return done
+                pieces.append(node)
+        return pieces
 
 
-def merge(model: Model, word: str) -> Merging:
-    nodes: list[Node | None] = [Node(atom) for atom in _atoms(model, word)]
-    following = [*range(1, len(nodes) + 1)]
-    preceding = [*range(-1, len(nodes) - 1)]
+def replay_merges(model: ModelTables, word: str) -> Merging:
+    """Apply the model's merges to a word, and return the trees that they build.
+
+    A linked list of nodes and a heap of pairs keep this near linear, since a tokenizer without a
+    pre-tokenizer has the whole text as one word. A merge puts its result in the left node's slot,
+    and empties the right one's.
+    """
+    by_score = model.rules.merges_by_score
+    nodes: list[Node | None] = [Node(symbol) for symbol in _initial_symbols(model, word)]
+    end = len(nodes)
+    next_slot = list(range(1, end + 1))
+    previous_slot = list(range(-1, end - 1))
     queue: list[tuple[float, int, Node, Node]] = []
 
-    def consider(left: int) -> None:
-        if left >= 0 and following[left] < len(nodes):
-            a, b = nodes[left], nodes[following[left]]
-            if a and b and (order := _order(model, a.piece, b.piece)) is not None:
-                heappush(queue, (order, left, a, b))
+    def queue_pair_at(slot: int) -> None:
+        if slot < 0 or next_slot[slot] == end:
+            return
+        left, right = nodes[slot], nodes[next_slot[slot]]
+        if left and right:
+            cost = _merge_cost(model, left.piece, right.piece)
+            if cost is not None:
+                heappush(queue, (cost, slot, left, right))  # Of equal costs, the leftmost wins.
 
-    for left in range(len(nodes)):
-        consider(left)
+    for slot in range(end):
+        queue_pair_at(slot)
     step = 0
     while queue:
-        order, left, a, b = heappop(queue)
-        right = following[left]
-        if nodes[left] is not a or right == len(nodes) or nodes[right] is not b:
-            continue
+        cost, slot, left, right = heappop(queue)
+        right_slot = next_slot[slot]
+        if nodes[slot] is not left or right_slot == end or nodes[right_slot] is not right:
+            continue  # Another merge has taken one of the two since the pair was queued.
         step += 1
-        priority = -order if model.is_sentencepiece else order
-        nodes[left] = Node(a.piece + b.piece.removeprefix(model.prefix), (a, b), step, priority)
-        nodes[right], following[left] = None, following[right]
-        if following[left] < len(nodes):
-            preceding[following[left]] = left
-        consider(preceding[left])
-        consider(left)
-    trees = [tree for node in nodes if node for tree in _in_use(model, node)]
-    return Merging(trees, "score" if model.is_sentencepiece else "rank")
+        piece = left.piece + right.piece.removeprefix(model.prefix)
+        nodes[slot] = Node(piece, (left, right), step, -cost if by_score else cost)
+        nodes[right_slot] = None
+        next_slot[slot] = next_slot[right_slot]
+        if next_slot[slot] < end:
+            previous_slot[next_slot[slot]] = slot
+        queue_pair_at(previous_slot[slot])
+        queue_pair_at(slot)
+    trees = [tree for node in nodes if node for tree in _split_unused(model, node)]
+    return Merging(trees, "score" if by_score else "rank")
 
 
-def _atoms(model: Model, word: str) -> list[str]:
-    if model.is_sentencepiece:  # It merges first, and only then turns to what it lacks.
-        atoms, at = [], 0
-        present = [piece for piece in model.whole if piece in word]
-        while at < len(word):
-            atoms.append(next((p for p in present if word.startswith(p, at)), word[at]))
-            at += len(atoms[-1])
-        return atoms
-    last = len(word) - 1
-    return model.settle(
-        [model.prefix * (n > 0) + c + model.suffix * (n == last) for n, c in enumerate(word)]
-    )
+def _initial_symbols(model: ModelTables, word: str) -> list[str]:
+    """Cut a word into what merging starts from, spelled with the model's prefix and suffix."""
+    symbols = _characters_and_user_defined(model, word)
+    if model.prefix:
+        symbols[1:] = [model.prefix + symbol for symbol in symbols[1:]]
+    if symbols:
+        symbols[-1] += model.suffix
+    return symbols if model.rules.unknowns_last else model.replace_missing(symbols)
 
 
-def _order(model: Model, left: str, right: str) -> float | None:
-    """The lowest goes first, and of equal ones the leftmost."""
-    if not model.is_sentencepiece:
-        return model.ranks.get((left, right), model.ranks.get((left + right,)))
-    added = model.definition.added
-    if left + right not in model.pieces or left in added or right in added:
+def _characters_and_user_defined(model: ModelTables, word: str) -> list[str]:
+    """Cut a word into characters, but keep each user-defined piece whole."""
+    present = [piece for piece in model.user_defined if piece in word]
+    if not present:
+        return list(word)
+    symbols = []
+    at = 0
+    while at < len(word):
+        symbol = next((piece for piece in present if word.startswith(piece, at)), word[at])
+        symbols.append(symbol)
+        at += len(symbol)
+    return symbols
+
+
+def _merge_cost(model: ModelTables, left: str, right: str) -> float | None:
+    """Return a pair's rank or negated score, so that the lowest goes first. None: no merge."""
+    if left in model.added or right in model.added:
         return None
-    return -model.definition.scores[left + right]
+    joined = left + right
+    if model.rules.merges_by_score:
+        return -model.definition.scores[joined] if joined in model.pieces else None
+    return model.ranks.get((left, right), model.ranks.get((joined,)))
 
 
-def _in_use(model: Model, node: Node) -> Iterator[Node]:
-    """SentencePiece takes a piece that is marked unused apart again."""
-    if node.parts and node.piece in model.settings.get("unused", ()):
+def _split_unused(model: ModelTables, node: Node) -> Iterator[Node]:
+    """Yield the node, or its parts if its piece is marked unused: the model undoes that merge."""
+    if node.parts and node.piece in model.unused:
         for part in node.parts:
-            yield from _in_use(model, part)
+            yield from _split_unused(model, part)
     else:
         yield node

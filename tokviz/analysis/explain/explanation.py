@@ -1,15 +1,15 @@
-"""A text's way through the real pipeline."""
+"""Follow a text through the native pipeline, and record what each stage makes of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tokviz.analysis.explain.bpe import Merging
-from tokviz.analysis.explain.model_tables import Model
-from tokviz.analysis.explain.reasons import Reason, reasons
+from tokviz.analysis.explain.excerpts import excerpts_around
+from tokviz.analysis.explain.model_tables import model_tables
+from tokviz.analysis.explain.reasons import Reason, explain_word
 from tokviz.analysis.explain.unigram import Choices
 from tokviz.analysis.explain.wordpiece import Matching
 from tokviz.loading.handle import TokenizerHandle
@@ -23,11 +23,19 @@ from tokviz.offsets.tracing import trace
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
 
-_CONTEXT_BYTES = 200
-_OPAQUE = "This engine shows only ids, so there is nothing to explain."
+_PIPELINE = (
+    Stage.ADDED_TOKENS,
+    Stage.NORMALIZER,
+    Stage.PRE_TOKENIZER,
+    Stage.MODEL,
+    Stage.POST_PROCESSOR,
+    Stage.DECODER,
+)
+_ONLY_IDS = "This engine shows only ids, so there is nothing to explain."
+_NOT_CHOSEN = "The model did not choose this token: a template, padding or an option put it there."
 
 
-class Rewrite(NamedTuple):
+class NormalizedSegment(NamedTuple):
     """A stretch of the text, before and after the normalizer. The two can be equal."""
 
     before: str
@@ -36,22 +44,29 @@ class Rewrite(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
+    """The output of each stage of the pipeline for one text, and the model's reasons."""
+
     text: str
     steps: dict[str, list[str]]
-    """The types of each stage's steps."""
+    """The types of each stage's steps. Empty if the pipeline cannot be watched."""
     added: Sequence[str] = ()
-    normalized: Sequence[Rewrite] = ()
+    """The added tokens that were matched, with any white space that they stripped."""
+    normalized: Sequence[NormalizedSegment] = ()
     words: Sequence[str] = ()
+    """The pre-tokens, as the model gets them."""
     pieces: Sequence[str] = ()
+    """The model's output."""
     finished: Sequence[str] = ()
-    """After the template, truncation and padding."""
+    """The pieces after the template, truncation and padding."""
     decoded: str = ""
     reasons: Sequence[Reason] = ()
     note: str = ""
+    """Why there are no reasons, where that needs saying."""
     focus: int | None = None
-    """Which of the only reason's pieces was asked about."""
+    """From `explain_token`: which of the only reason's pieces was asked about."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the `explanation` of a result in `tokviz show --explain --json`."""
         return {
             "steps": self.steps,
             "added_tokens": list(self.added),
@@ -67,6 +82,7 @@ class Explanation:
 
 
 def explain(handle: TokenizerHandle, text: str, specials: bool = True) -> Explanation:
+    """Explain every token of a short text. `specials` asks for the template's tokens."""
     text, _ = replace_surrogates(text)
     if len(text) > limits.EXPLAINED_CHARACTERS:
         raise TokvizError(
@@ -85,81 +101,82 @@ def explain_token(
     specials: bool,
     preprocess: str | None = None,
 ) -> Explanation:
-    """Of the token with this id that starts at this byte, in as little context as gives it."""
-    text = replace_surrogates(text)[0]
+    """Explain the token that has this id and starts at this byte, in a text of any length.
+
+    The explanation is of the smallest excerpt in which the tokenizer still gives that token there.
+    """
+    text, _ = replace_surrogates(text)
     if preprocess:
-        prepared = trace(text, preprocessing_steps(preprocess))
-        text, start = prepared.text, int(prepared.locate(np.array([start]))[0])
-    data, backend = text.encode(), handle.backend.unlimited
-    for reach in (0, _CONTEXT_BYTES, limits.EXPLAINED_CHARACTERS // 2):
-        low, high = _context(data, start, reach)
-        excerpt = data[low:high].decode()
-        spans = backend.encode_with_spans(excerpt, specials=False)
-        places = np.flatnonzero((spans.ids == id) & (spans.start == start - low))
+        preprocessed = trace(text, preprocessing_steps(preprocess))
+        text = preprocessed.text
+        start = int(preprocessed.locate(np.array([start]))[0])
+    data = text.encode()
+    backend = handle.backend.unlimited
+    excerpts = excerpts_around(data, start)
+    for excerpt in excerpts:
+        context = data[excerpt].decode()
+        spans = backend.encode_with_spans(context, specials=False)
+        places = np.flatnonzero((spans.ids == id) & (spans.start == start - excerpt.start))
         if len(places):
-            whole = explain(handle, excerpt, specials)
-            place = int(places[0])
-            for reason in whole.reasons:
-                if place < len(reason.pieces):
-                    return replace(whole, reasons=[reason], focus=place)
-                place -= len(reason.pieces)
-            return whole
-    low, high = _context(data, start, 0)
-    note = "The model did not choose this token: a template, padding or an option put it there."
-    whole = explain(handle, data[low:high].decode(), specials)
-    return replace(whole, reasons=[], note=whole.note or note)
+            return _focus_on(explain(handle, context, specials), int(places[0]))
+    explanation = explain(handle, data[excerpts[0]].decode(), specials)
+    return replace(explanation, reasons=[], note=explanation.note or _NOT_CHOSEN)
 
 
-def _context(data: bytes, start: int, reach: int) -> tuple[int, int]:
-    """The line around a byte, up to a few words each way; or so many bytes each way."""
-    low, high = max(0, start - (reach or 60)), min(len(data), start + (reach or 80))
-    if not reach:
-        low = data.rfind(b"\n", low, start) + 1 or (low and max(data.find(b" ", low, start), low))
-        word_end = data.rfind(b" ", start + 40, high) if high < len(data) else -1
-        high = next(at for at in (data.find(b"\n", start + 1, high), word_end, high) if at >= 0)
-    while low < len(data) and data[low] & 0xC0 == 0x80:
-        low -= 1
-    while high < len(data) and data[high] & 0xC0 == 0x80:
-        high += 1
-    return low, high
+def _focus_on(explanation: Explanation, place: int) -> Explanation:
+    """Keep only the reason for the piece at this place in the model's output."""
+    for reason in explanation.reasons:
+        if place < len(reason.pieces):
+            return replace(explanation, reasons=[reason], focus=place)
+        place -= len(reason.pieces)
+    return explanation
 
 
 def _explain(backend: Backend, text: str, specials: bool) -> Explanation:
-    definition, stages = backend.definition, backend.pre_tokenize(text)
-    if definition is None or stages is None:
-        return Explanation(text, {}, note=_OPAQUE)
-    model = model_of(backend)
-    stored = {
-        id: backend.piece_or_placeholder(id).spelling for word in stages.words for id in word.ids
+    definition = backend.definition
+    pre_tokenized = backend.pre_tokenize(text)
+    if definition is None or pre_tokenized is None:
+        return Explanation(text, {}, note=_ONLY_IDS)
+    model = model_tables(backend)
+    words = pre_tokenized.words
+    pieces: list[str] = []
+    reasons: list[Reason] = []
+    for word in words:
+        native = [backend.piece_or_placeholder(id).spelling for id in word.ids]
+        pieces += native
+        reasons += explain_word(model, word, native)
+    steps = {
+        str(stage): [step["type"] for step in definition.steps_of(stage)] for stage in _PIPELINE
     }
     spans = backend.encode_with_spans(text, specials)
-    from_text = ~(spans.inserted & spans.where(lambda piece: piece.kind is PieceKind.SPECIAL))
+    inserted_specials = spans.inserted & spans.where(lambda piece: piece.kind is PieceKind.SPECIAL)
     return Explanation(
         text,
-        {str(s): [step["type"] for step in definition.steps_of(s)] for s in [*Stage][:6]},
-        [word.data.decode(errors="replace") for word in stages.words if word.added],
-        _rewrites(text, stages.normalized),
-        [word.spelled for word in stages.words],
-        [stored[id] for word in stages.words for id in word.ids],
-        [spans.pieces[row].spelling for row in spans.index.tolist()],
-        backend.decode(spans.ids[from_text].tolist(), keep_specials=True),
-        [r for word in stages.words for r in reasons(model, word, [stored[id] for id in word.ids])],
+        steps,
+        added=[word.data.decode(errors="replace") for word in words if word.added],
+        normalized=_align_normalized(text, pre_tokenized.normalized),
+        words=[word.spelled for word in words],
+        pieces=pieces,
+        finished=[spans.pieces[row].spelling for row in spans.index.tolist()],
+        decoded=backend.decode(spans.ids[~inserted_specials].tolist(), keep_specials=True),
+        reasons=reasons,
     )
 
 
-@lru_cache(maxsize=4)
-def model_of(backend: Backend) -> Model:
-    assert backend.definition
-    return Model(backend.definition)
-
-
-def _rewrites(text: str, normalized: str) -> list[Rewrite]:
-    parts, at, shift = [], 0, 0
-    for start, end, count in edits_between(text, normalized):
-        parts.append(Rewrite(text[at:start], text[at:start]))
-        parts.append(Rewrite(text[start:end], normalized[start + shift : start + shift + count]))
-        at, shift = end, shift + count - (end - start)
-    return [part for part in [*parts, Rewrite(text[at:], text[at:])] if any(part)]
+def _align_normalized(text: str, normalized: str) -> list[NormalizedSegment]:
+    """Cut a text into the stretches that the normalizer changed, and those between them."""
+    segments = []
+    done = 0
+    shift = 0  # How much longer the normalized text is than the original, so far.
+    for start, end, new_length in edits_between(text, normalized):
+        unchanged = text[done:start]
+        replacement = normalized[start + shift : start + shift + new_length]
+        segments.append(NormalizedSegment(unchanged, unchanged))
+        segments.append(NormalizedSegment(text[start:end], replacement))
+        done = end
+        shift += new_length - (end - start)
+    segments.append(NormalizedSegment(text[done:], text[done:]))
+    return [segment for segment in segments if segment.before or segment.after]
 
 
 def _reason_dict(reason: Reason) -> dict[str, Any]:
@@ -167,13 +184,17 @@ def _reason_dict(reason: Reason) -> dict[str, Any]:
     match reason.detail:
         case Merging() as merging:
             fields["merges"] = [
-                {"left": n.parts[0].piece, "right": n.parts[1].piece, merging.measure: n.priority}
-                for n in merging.steps
+                {
+                    "left": node.parts[0].piece,
+                    "right": node.parts[1].piece,
+                    merging.measure: node.priority,
+                }
+                for node in merging.steps
             ]
         case Choices(segmentations):
             fields["segmentations"] = [
-                {"pieces": own.parts, "scores": own.scores, "score": own.score}
-                for own in segmentations
+                {"pieces": option.parts, "scores": option.scores, "score": option.score}
+                for option in segmentations
             ]
         case Matching(steps):
             fields["matches"] = [step._asdict() for step in steps]

@@ -1,127 +1,171 @@
-"""Why the model gave each word its pieces."""
+"""Say why the model gave each word its pieces, from a replay that is checked against them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from tokviz.analysis.explain import unigram
-from tokviz.analysis.explain.bpe import Merging, Node, merge
-from tokviz.analysis.explain.model_tables import Model
-from tokviz.analysis.explain.unigram import Choices
-from tokviz.analysis.explain.wordpiece import Matching, match
+from tokviz.analysis.explain.bpe import Merging, Node, replay_merges
+from tokviz.analysis.explain.model_tables import SPACE_MARKER, ModelTables
+from tokviz.analysis.explain.unigram import Choices, best_segmentations, independent_parts
+from tokviz.analysis.explain.wordpiece import Matching, replay_matches
 from tokviz.model.definition import PreToken
 from tokviz.runtime.wording import counted, quoted
 
-_TIE = 1e-3
-_MOST_TREES = 12
+_TIE_MARGIN = 1e-3
+"""Scores closer than this can come out in either order in the library's floating point."""
+_MAX_TREES_PER_REASON = 12
 
-NO_CHOICES = "This tokenizer makes no choices: each unit of the text has one id, or none."
+_NO_CHOICES = "This tokenizer makes no choices: each unit of the text has one id, or none."
 
 
 @dataclass(frozen=True)
 class Reason:
-    """For a word, or for a part of a long one."""
+    """Why a word, or a part of a long one, has its pieces."""
 
     word: str
     pieces: Sequence[str]
     sentence: str
     detail: Merging | Choices | Matching | None = None
+    """The steps of the replay, where there is one to show."""
     replayed: bool = True
-    """Whether the replay gave the native pieces."""
+    """False if the replay did not give the native pieces."""
 
 
-def reasons(model: Model, word: PreToken, pieces: Sequence[str]) -> list[Reason]:
-    """`pieces` are the native ones, and the reasons share them out."""
+def explain_word(model: ModelTables, word: PreToken, native: Sequence[str]) -> list[Reason]:
+    """Return the reasons for a word's native pieces. Their `pieces`, joined, are always those."""
     text = word.spelled
     if word.added:
-        return [Reason(text, pieces, "An added token: it is matched whole, before the model runs.")]
-    replay = {"BPE": _merged, "Unigram": _chosen, "WordPiece": _matched}.get(model.kind or "")
-    if replay is None:
-        sentence = "The model looks the whole word up." if model.kind == "WordLevel" else NO_CHOICES
-        return [Reason(text, pieces, sentence)]
-    found = _fuse(model, [*replay(model, text, pieces)])
-    if [piece for reason in found for piece in reason.pieces] != list(pieces):
+        return [Reason(text, native, "An added token: it is matched whole, before the model runs.")]
+    match model.algorithm:
+        case "BPE":
+            reasons = list(_bpe_reasons(model, text))
+        case "Unigram":
+            reasons = list(_unigram_reasons(model, text, native))
+        case "WordPiece":
+            reasons = [_wordpiece_reason(model, text)]
+        case "WordLevel":
+            return [Reason(text, native, "The model looks the whole word up.")]
+        case _:
+            return [Reason(text, native, _NO_CHOICES)]
+    if model.segments_unknown_text:
+        reasons = _fuse_unknowns(model, reasons)
+    if [piece for reason in reasons for piece in reason.pieces] != list(native):
         sentence = "The replay does not give the native pieces here, so it is not shown."
-        return [Reason(text, pieces, sentence, replayed=False)]
-    return found
+        return [Reason(text, native, sentence, replayed=False)]
+    return reasons
 
 
-def _merged(model: Model, word: str, native: Sequence[str]) -> Iterator[Reason]:
-    merging = merge(model, word)
+def _bpe_reasons(model: ModelTables, word: str) -> Iterator[Reason]:
+    merging = replay_merges(model, word)
     if model.settings.get("ignore_merges") and word in model.pieces and len(merging.trees) > 1:
         yield Reason(word, [word], "The whole word is in the vocabulary, which spares the merges.")
         return
-    groups: list[list[Node]] = [[]]
-    for tree in merging.trees:
-        if groups[-1] and (tree.piece.startswith("▁") or len(groups[-1]) == _MOST_TREES):
-            groups.append([])
-        groups[-1].append(tree)
-    for trees in groups:
-        part, parts = replace(merging, trees=trees), [tree.piece for tree in trees]
-        best = "highest score" if merging.measure == "score" else "lowest rank"
-        sentence = f"{counted(len(part.steps), 'merge')}, each time the pair with the {best}."
-        sentence = sentence if part.steps else "No merge applies."
-        sentence += " No merge joins what is left." * (len(trees) > 1 and bool(part.steps))
-        pieces = model.settle(parts) if model.is_sentencepiece else parts
-        text = word if len(groups) == 1 else "".join(parts)
-        yield Reason(text, pieces, sentence + _lacking(model, text), part)
+    runs = _runs_of_trees(merging.trees)
+    for trees in runs:
+        part = replace(merging, trees=trees)
+        pieces = [tree.piece for tree in trees]
+        text = word if len(runs) == 1 else "".join(pieces)
+        if model.rules.unknowns_last:
+            pieces = model.replace_missing(pieces)
+        yield Reason(text, pieces, _describe_merging(part) + _missing_remark(model, text), part)
 
 
-def _chosen(model: Model, word: str, native: Sequence[str]) -> Iterator[Reason]:
-    done = 0
-    for text in unigram.stretches(model, word):
-        options = unigram.best(model, text)
-        tied = [option for option in options if options[0].score - option.score < _TIE]
-        # Which of equal scores wins depends on the library's rounding.
-        ends = {n: _end(model, model.settle(o.parts), native, done) for n, o in enumerate(tied)}
-        chosen = next((n for n, end in ends.items() if end is not None), 0)
-        options.insert(0, options.pop(chosen))
-        pieces, done = model.settle(options[0].parts), ends[chosen] or done
-        sentence = "No other segmentation exists."
-        if len(options) > 1:
+def _runs_of_trees(trees: Sequence[Node]) -> list[list[Node]]:
+    """Cut a word's trees into runs that are small enough to show: at spaces, and at a length."""
+    runs: list[list[Node]] = [[]]
+    for tree in trees:
+        starts_word = tree.piece.startswith(SPACE_MARKER)
+        if runs[-1] and (starts_word or len(runs[-1]) == _MAX_TREES_PER_REASON):
+            runs.append([])
+        runs[-1].append(tree)
+    return runs
+
+
+def _describe_merging(merging: Merging) -> str:
+    if not merging.steps:
+        return "No merge applies."
+    best = "highest score" if merging.measure == "score" else "lowest rank"
+    sentence = f"{counted(len(merging.steps), 'merge')}, each time the pair with the {best}."
+    if len(merging.trees) > 1:
+        sentence += " No merge joins what is left."
+    return sentence
+
+
+def _unigram_reasons(model: ModelTables, word: str, native: Sequence[str]) -> Iterator[Reason]:
+    explained = 0  # How many of the native pieces the earlier parts gave.
+    for text in independent_parts(model, word):
+        options = best_segmentations(model, text)
+        tied = [option for option in options if options[0].score - option.score < _TIE_MARGIN]
+        # The library's rounding decides a tie, so put first the one that it chose.
+        for place, option in enumerate(tied):
+            end = _end_in_native(model, model.replace_missing(option.parts), native, explained)
+            if end is not None:
+                options.insert(0, options.pop(place))
+                explained = end
+                break
+        if len(options) == 1:
+            sentence = "No other segmentation exists."
+        elif len(tied) > 1:
+            sentence = "It ties with the next, and rounding decides."
+        else:
             lead = options[0].score - options[1].score
             sentence = f"Its score is the highest, {lead:.2f} above the next."
-            sentence = "It ties with the next, and rounding decides." if len(tied) > 1 else sentence
-        yield Reason(text, pieces, sentence + _lacking(model, text), Choices(options))
+        pieces = model.replace_missing(options[0].parts)
+        yield Reason(text, pieces, sentence + _missing_remark(model, text), Choices(options))
 
 
-def _end(model: Model, pieces: list[str], native: Sequence[str], start: int) -> int | None:
-    """Where these pieces end among the native ones, if they come next there."""
-    start -= start > 0 and pieces[:1] == [model.unknown] == [native[start - 1]]
-    return start + len(pieces) if pieces == [*native[start : start + len(pieces)]] else None
+def _end_in_native(
+    model: ModelTables, pieces: list[str], native: Sequence[str], start: int
+) -> int | None:
+    """Return where the pieces end among the native ones, or None if they are not at `start`."""
+    if start > 0 and native[start - 1] == model.unknown and pieces[:1] == [model.unknown]:
+        start -= 1  # The library fused this unknown token with the one before.
+    end = start + len(pieces)
+    return end if pieces == list(native[start:end]) else None
 
 
-def _matched(model: Model, word: str, native: Sequence[str]) -> Iterator[Reason]:
-    cap, unknown = model.settings["max_input_chars_per_word"], [model.unknown or ""]
-    if len(word) > cap:
-        sentence = f"The word has {len(word):,} characters, and any with over {cap:,} is unknown."
-        yield Reason(word, unknown, sentence)
-        return
-    matching = match(model, word)
-    if (last := matching.steps[-1]).piece is None:
-        start = last.rest[: len(last.rest) - last.misses + 1]
-        sentence = f"The vocabulary lacks {quoted(start)}, and that makes the whole word unknown."
-        yield Reason(word, unknown, sentence, matching)
-    else:
-        pieces = [step.piece for step in matching.steps if step.piece]
-        yield Reason(word, pieces, "Each step takes the longest piece that fits.", matching)
+def _wordpiece_reason(model: ModelTables, word: str) -> Reason:
+    unknown = [model.unknown or ""]
+    limit = model.settings["max_input_chars_per_word"]
+    if len(word) > limit:
+        sentence = f"The word has {len(word):,} characters, and any with over {limit:,} is unknown."
+        return Reason(word, unknown, sentence)
+    matching = replay_matches(model, word)
+    last = matching.steps[-1]
+    if last.piece is None:
+        # It had a miss for each character of the rest, so what else `rest` holds is the prefix.
+        prefix_length = len(last.rest) - last.misses
+        missing = last.rest[: prefix_length + 1]
+        sentence = f"The vocabulary lacks {quoted(missing)}, and that makes the whole word unknown."
+        return Reason(word, unknown, sentence, matching)
+    pieces = [step.piece for step in matching.steps if step.piece]
+    return Reason(word, pieces, "Each step takes the longest piece that fits.", matching)
 
 
-def _lacking(model: Model, text: str) -> str:
-    absent = (c for c in text if not {c, model.prefix + c, c + model.suffix} & model.pieces)
-    if (character := next(absent, None)) is None:
-        return ""
-    fate = "is unknown" if model.unknown else "is dropped"
-    fate = "falls back to bytes" if model.fallback(character) else fate
-    return f" The vocabulary lacks {quoted(character)} by itself, so there it {fate}."
+def _missing_remark(model: ModelTables, text: str) -> str:
+    """Return a sentence to append about the first character that is no piece, if there is one."""
+    for character in text:
+        spellings = (character, model.prefix + character, character + model.suffix)
+        if not model.pieces.isdisjoint(spellings):
+            continue
+        if model.byte_fallback(character.encode()):
+            outcome = "falls back to bytes"
+        elif model.unknown:
+            outcome = "is unknown"
+        else:
+            outcome = "is dropped"
+        return f" The vocabulary lacks {quoted(character)} by itself, so there it {outcome}."
+    return ""
 
 
-def _fuse(model: Model, found: list[Reason]) -> list[Reason]:
-    """One unknown token can reach across parts. It stays with the first."""
-    if not (model.is_sentencepiece or model.kind == "Unigram"):
-        return found
-    fused, last = [], None
-    for reason in found:
-        repeats = last == model.unknown and list(reason.pieces[:1]) == [last]
-        fused.append(replace(reason, pieces=reason.pieces[1:]) if repeats else reason)
-        last = reason.pieces[-1] if reason.pieces else last
+def _fuse_unknowns(model: ModelTables, reasons: list[Reason]) -> list[Reason]:
+    """Leave an unknown token that reaches across several parts of a word with the first only."""
+    fused = []
+    previous_piece = None
+    for reason in reasons:
+        if previous_piece == model.unknown and list(reason.pieces[:1]) == [model.unknown]:
+            fused.append(replace(reason, pieces=reason.pieces[1:]))
+        else:
+            fused.append(reason)
+        if reason.pieces:
+            previous_piece = reason.pieces[-1]
     return fused

@@ -1,4 +1,4 @@
-"""How surprised a causal language model is by each token."""
+"""Score each token by its surprisal under a causal language model: -log2 of its probability."""
 
 import math
 import os
@@ -13,22 +13,25 @@ from numpy.typing import NDArray
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.weights import require, weight_files
-from tokviz.model.spans import covered
+from tokviz.model.spans import TokenSpans, covered
 from tokviz.model.tokenization import Tokenization
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.files import Stamp, confined, may_read, stamp
 
-_SIZE = 30 * limits.MB
-_WINDOW = 1024
+_JOB_SIZE = 30 * limits.MB
+"""The job gets the time that a worker has for so much text."""
+_MAX_WINDOW = 1024
 
 
 @dataclass(frozen=True)
 class Surprisal:
+    """How many bits a language model needs for a text."""
+
     bits: NDArray[np.float64]
     """For each token; NaN for a first one that has nothing before it."""
     bits_per_byte: float | None
-    """Unlike bits per token, this compares across tokenizers."""
+    """None if nothing was scored. Unlike bits per token, it compares across tokenizers."""
 
     def to_dict(self) -> dict[str, object]:
         bits = [None if math.isnan(value) else value for value in self.bits.tolist()]
@@ -36,25 +39,36 @@ class Surprisal:
 
 
 def surprisal(handle: TokenizerHandle, weights: Path, result: Tokenization) -> Surprisal:
-    """The model sees BOS first, where the tokenizer has one."""
+    """Score the tokens of a result. The model sees BOS first, where the tokenizer has one."""
     require("torch", "transformers")
-    if len(result.spans) > limits.SURPRISAL_TOKENS:
+    spans = result.spans
+    if len(spans) > limits.SURPRISAL_TOKENS:
         raise TokvizError(
-            f"The text has {len(result.spans):,} tokens; the limit for surprisal is "
+            f"The text has {len(spans):,} tokens; the limit for surprisal is "
             f"{limits.SURPRISAL_TOKENS:,}."
         )
     ids, bos = result.ids, handle.info.bos
-    lead = [] if bos is None or ids[:1] == [bos] else [bos]
-    job = partial(_bits, weights, handle.spec.roots, [*lead, *ids])
-    bits = np.array(run_isolated(job, [handle], _SIZE, slow=True)[len(lead) :])
-    spans = result.spans
-    scored = ~np.isnan(bits) & ~(spans.inserted & spans.where(lambda piece: not piece.bytes))
-    skipped = covered(spans.start[~scored], spans.end[~scored], len(spans.status))
-    size = len(spans.status) - int(skipped.sum())
-    return Surprisal(bits, float(bits[scored].sum() / size) if size else None)
+    added_bos = [] if bos is None or ids[:1] == [bos] else [bos]
+    job = partial(_bits_per_token, weights, handle.spec.roots, [*added_bos, *ids])
+    bits = np.array(run_isolated(job, [handle], _JOB_SIZE, slow=True)[len(added_bos) :])
+    return Surprisal(bits, _bits_per_byte(bits, spans))
 
 
-def _bits(weights: Path, roots: tuple[Path, ...] | None, ids: list[int]) -> list[float]:
+def _bits_per_byte(bits: NDArray[np.float64], spans: TokenSpans) -> float | None:
+    """Leave out inserted special tokens, and a token without a score along with its bytes."""
+    inserted_specials = spans.inserted & spans.where(lambda piece: not piece.bytes)
+    scored = ~np.isnan(bits) & ~inserted_specials
+    text_bytes = len(spans.status)
+    unscored_bytes = covered(spans.start[~scored], spans.end[~scored], text_bytes)
+    scored_bytes = text_bytes - int(unscored_bytes.sum())
+    return float(bits[scored].sum() / scored_bytes) if scored_bytes else None
+
+
+def _bits_per_token(weights: Path, roots: tuple[Path, ...] | None, ids: list[int]) -> list[float]:
+    """Run the model over the ids, in windows that overlap by half.
+
+    Past the first window, each token thus has at least half a window of context.
+    """
     import torch
 
     folder = weights if weights.is_dir() else weights.parent
@@ -63,24 +77,27 @@ def _bits(weights: Path, roots: tuple[Path, ...] | None, ids: list[int]) -> list
             raise TokvizError(
                 f"{folder}: a file in it leads outside the paths that this app shares."
             )
-        model = _model(folder, tuple(map(stamp, weight_files(folder))))
-    rows = model.get_input_embeddings().num_embeddings
-    if ids and max(ids) >= rows:
+        model = _load_language_model(folder, tuple(map(stamp, weight_files(folder))))
+    if not ids:
+        return []
+    if max(ids) >= model.get_input_embeddings().num_embeddings:
         raise TokvizError(f"{weights}: the model has no id {max(ids)}. Use its own tokenizer.")
-    window = min(getattr(model.config, "max_position_embeddings", _WINDOW), _WINDOW)
-    bits = [math.nan] * bool(ids)
-    while len(bits) < len(ids):  # Past the first window, each token has half a window before it.
-        start = max(0, len(bits) - window // 2) if len(bits) > 1 else 0
-        part = torch.tensor(ids[start : start + window])
+    window = min(getattr(model.config, "max_position_embeddings", _MAX_WINDOW), _MAX_WINDOW)
+    bits = [math.nan]  # Nothing predicts the first token.
+    while len(bits) < len(ids):
+        start = max(0, len(bits) - window // 2)
+        window_ids = torch.tensor(ids[start : start + window])
         with torch.inference_mode():
-            logits = model(part[None]).logits[0, :-1].float()
-        nats = torch.nn.functional.cross_entropy(logits, part[1:], reduction="none")
-        bits += (nats / math.log(2)).tolist()[len(bits) - start - 1 :]
+            logits = model(window_ids[None]).logits[0, :-1].float()
+        nats = torch.nn.functional.cross_entropy(logits, window_ids[1:], reduction="none")
+        already_scored = len(bits) - (start + 1)  # `nats` begins at the window's second token.
+        bits += (nats / math.log(2)).tolist()[already_scored:]
     return bits
 
 
 @lru_cache(maxsize=1)
-def _model(folder: Path, _: tuple[Stamp, ...]) -> Any:
+def _load_language_model(folder: Path, file_stamps: tuple[Stamp, ...]) -> Any:
+    """Load a causal model without running code of its own. New `file_stamps` load it again."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     import transformers
 
@@ -90,8 +107,8 @@ def _model(folder: Path, _: tuple[Stamp, ...]) -> Any:
         model = transformers.AutoModelForCausalLM.from_pretrained(
             folder, trust_remote_code=False, local_files_only=True, weights_only=True
         )
-    if getattr(model.config, "is_decoder", None) is False and "ForMaskedLM" in str(
-        model.config.architectures
-    ):
+    # BERT loads as a causal model too, but would see the token that it is to predict.
+    is_encoder = getattr(model.config, "is_decoder", None) is False
+    if is_encoder and "ForMaskedLM" in str(model.config.architectures):
         raise TokvizError(f"{folder}: a masked language model. {remedy}")
     return model

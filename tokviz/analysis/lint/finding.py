@@ -1,7 +1,7 @@
 """What `lint` reports."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 if TYPE_CHECKING:
@@ -9,35 +9,44 @@ if TYPE_CHECKING:
 
 Severity = Literal["error", "warning", "info"]
 SEVERITIES = get_args(Severity)
+"""The gravest first."""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One fault of a tokenizer: what it is, what it leads to, and what to do about it."""
+
     code: str
+    """The stable name of the kind of fault, such as `pad-is-eos`."""
     severity: Severity
     """What a tokenizer does by design is `info`."""
     message: str
     consequence: str
     remedy: str
     example: str | None = None
+    """A text that shows the fault."""
 
 
 @dataclass(frozen=True)
 class Lint:
+    """The findings for one tokenizer, the gravest first."""
+
     name: str
     findings: Sequence[Finding]
     notices: Sequence[str] = ()
 
     def count(self, severity: str) -> int:
+        """Return how many findings have this severity."""
         return sum(finding.severity == severity for finding in self.findings)
 
     def to_dict(self) -> dict[str, Any]:
-        """The output of `tokviz lint --json`, but for its version."""
+        """Return the output of `tokviz lint --json`, but for its version."""
         findings = [asdict(finding) for finding in self.findings]
         return {"name": self.name, "findings": findings, "notices": list(self.notices)}
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row per finding."""
+        """Return a table with a row per finding."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
-        return pd.DataFrame(self.to_dict()["findings"], columns=[*Finding.__annotations__])
+        columns = [field.name for field in fields(Finding)]
+        return pd.DataFrame(self.to_dict()["findings"], columns=columns)

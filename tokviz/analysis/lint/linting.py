@@ -1,89 +1,71 @@
-"""Run every check."""
+"""Run every check. A new one is a function that yields findings, and a line in `_check`."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from tokviz.analysis.chat import chat_tokens
-from tokviz.analysis.lint import directory, losses, reach, specials
+from tokviz.analysis.lint import (
+    baked_settings,
+    directory,
+    embeddings,
+    losses,
+    numbering,
+    reachability,
+    specials,
+)
 from tokviz.analysis.lint.finding import SEVERITIES, Finding, Lint
-from tokviz.analysis.vocabulary import embeddings
+from tokviz.analysis.vocabulary.embeddings import read_embeddings
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.isolation import run_isolated
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
-from tokviz.runtime.wording import counted, listing
 
-_SIZE = 8 * limits.MB
+_JOB_SIZE = 8 * limits.MB
+"""The checks get the time that a worker has for so much text."""
 
 
 def lint(handle: TokenizerHandle, weights: Path | None = None) -> Lint:
-    findings = [*_chat(handle), *run_isolated(partial(_check, handle), [handle], _SIZE, slow=True)]
+    """Check a tokenizer, and with `weights` its model's embeddings. The gravest finding is first.
+
+    The chat template and the embeddings are read by workers of their own, so they are checked from
+    here and not in `_check`, which runs in a worker itself.
+    """
+    findings = list(specials.chat_template(handle))
+    findings += run_isolated(partial(_check, handle), [handle], _JOB_SIZE, slow=True)
     if weights is not None:
-        findings += _weights(embeddings.read_embeddings(handle, weights))
+        report = read_embeddings(handle, weights)
+        findings += embeddings.row_count(report)
+        findings += embeddings.under_trained_tokens(report)
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
-    notices = [
-        notice for notice in handle.info.notices if notice not in handle.info.config_conflicts
-    ]
+    info = handle.info
+    # The conflicts are among the findings already.
+    notices = [notice for notice in info.notices if notice not in info.config_conflicts]
     if handle.spec.command is not None:
         notices.append("An engine shows only ids, so its vocabulary's tokenizer was checked.")
     return Lint(handle.name, findings, notices)
 
 
 def _check(handle: TokenizerHandle) -> list[Finding]:
+    """Run the checks that need only the tokenizer and the files beside it."""
     if handle.spec.command is not None:
         if handle.spec.vocabulary is None:
             raise TokvizError(f"{handle.name}: an engine has no vocabulary to check. Name a file.")
         handle = open_spec(handle.spec.vocabulary)
     backend = handle.backend
     with native_errors(f"{handle.origin}: the tokenizer failed during a check"):
-        bare = backend.unlimited
+        unlimited = backend.unlimited  # Truncation and padding would hide what a probe gives.
         return [
-            *losses.missing_bytes(bare),
-            *losses.fallback_pieces(bare),
-            *losses.round_trip(bare),
-            *specials.claims(backend),
+            *losses.missing_bytes(unlimited),
+            *losses.unused_fallback_pieces(unlimited),
+            *losses.round_trip(unlimited),
+            *numbering.misdeclared_ids(backend),
             *specials.padding_token(backend),
-            *specials.finishing(backend),
-            *specials.dropout(backend),
-            *reach.numbering(backend),
+            *baked_settings.truncation_and_padding(backend),
+            *specials.template_doubles_bos(backend),
+            *baked_settings.dropout(backend),
+            *numbering.id_gaps(backend),
+            *numbering.duplicate_ids(backend),
             *directory.other_files(handle),
-            *reach.unreachable(bare, reach.unreached(bare)),
-            *specials.typed_specials(bare),
+            *reachability.unreachable_tokens(unlimited),
+            *specials.specials_in_text(unlimited),
+            *specials.unflagged_control_tokens(unlimited),
         ]
-
-
-def _chat(handle: TokenizerHandle) -> Iterator[Finding]:
-    if not handle.info.chat_template:
-        return
-    try:
-        result = chat_tokens.chat(handle, chat_tokens.EXAMPLE[:1])
-    except TokvizError as error:
-        consequence = "Even a chat of one message cannot be rendered."
-        yield Finding("chat-template-fails", "warning", str(error), consequence, "Correct it.")
-        return
-    if result.doubled_bos:
-        yield specials.doubled_bos(result.doubled_bos, result.result.text)
-
-
-def _weights(audit: embeddings.EmbeddingReport) -> Iterator[Finding]:
-    if audit.rows != audit.ids:
-        short = audit.rows < audit.ids
-        yield Finding(
-            "embedding-rows",
-            "error" if short else "info",
-            f"{audit.matrix} has {audit.rows:,} rows, and the tokenizer {audit.ids:,} ids.",
-            "The highest ids crash the model." if short else "The spare rows decode to nothing.",
-            "Resize the embeddings." if short else "None: rows are often padded for speed.",
-        )
-    if candidates := audit.candidates:
-        first = candidates[0].piece.bytes.decode()
-        yield Finding(
-            "under-trained-token",
-            "info",
-            f"By {audit.indicator}, {counted(len(candidates), 'token')} may be under-trained: "
-            f"{listing([candidate.piece.spelling for candidate in candidates], 30)}.",
-            "A model may be unable to repeat such a token, and can derail on it.",
-            "Prompt the model to repeat each, and keep those that fail out of its input.",
-            first,
-        )

@@ -1,6 +1,7 @@
-"""Text that does not survive the tokenizer."""
+"""Check for text that does not survive encoding and decoding."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
 
 from tokviz.analysis.diff.probes import general
 from tokviz.analysis.diff.probes.targeted import texts_containing
@@ -11,135 +12,203 @@ from tokviz.model.definition import Stage
 from tokviz.model.piece import PieceKind
 from tokviz.runtime.wording import listing, quoted
 
-NEVER_IN_UTF_8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
+# The first probe with each outcome is its example, so the most readable come first.
+_PROBES = [
+    *["Hello, World", "naïve café", "a  b", "a\nb", "a\tb", " a", "a ", "it's a.", "½ ﬁ", "Ａ"],
+    *["中文", "नमस्ते", "مرحبا", "Привет", "a🦙b", "𐍈", "0123456789"],
+    *general.ALPHABET,
+    *[f"a{chr(code)}b" for code in range(0x100)],
+]
+_MAX_BYTES_LISTED = 32
+_MANY_BYTE_PIECES = 200
+"""A vocabulary with more `<0xNN>` pieces than this was made for byte fallback."""
 
-_PROBES = ["Hello, World", "naïve café", "a  b", "a\nb", "a\tb", " a", "a ", "it's a.", "½ ﬁ", "Ａ"]
-_PROBES += ["中文", "नमस्ते", "مرحبا", "Привет", "a🦙b", "𐍈", "0123456789", *general.ALPHABET]
-_PROBES += [f"a{chr(code)}b" for code in range(0x100)]
-_REMEDY_UNKNOWN = "Train with byte fallback, or on bytes, if such text will occur."
+
+class _RoundTrip(Enum):
+    """What encoding and then decoding does to a text."""
+
+    INTACT = auto()
+    FAILS = auto()
+    """The library raises an error."""
+    UNKNOWN = auto()
+    DROPPED = auto()
+    """The model leaves a part out, with no unknown token in its place."""
+    GARBLED = auto()
+    """The pieces hold the text, but the decoder does not give it back."""
+    RESPACED = auto()
+    """Only the white space differs."""
+    NORMALIZED = auto()
+
+
+_NOT_ENCODED = (_RoundTrip.FAILS, _RoundTrip.UNKNOWN, _RoundTrip.DROPPED)
 
 
 def missing_bytes(backend: Backend) -> Iterator[Finding]:
-    info = backend.info
-    if not (info.byte_level or info.byte_fallback):
+    """Report bytes without a piece, in a tokenizer that relies on bytes to cover every text."""
+    if not (backend.info.byte_level or backend.info.byte_fallback):
         return
-    missing = sorted(set(range(256)) - {p.bytes[0] for p in backend.pieces if p.byte_piece})
+    present = {piece.bytes[0] for piece in backend.pieces if piece.byte_piece}
+    missing = [byte for byte in range(256) if byte not in present]
     if not missing:
         return
-    names = ", ".join(f"0x{byte:02X}" for byte in missing[:32]) + ", …" * (len(missing) > 32)
-    message = f"{len(missing)} of the 256 bytes have no piece: {names}."
-    texts = (f"a{t}b" for byte in missing for t in texts_containing(bytes([byte]))[:1])
-    example = next(
-        (text for text in texts if _fate(backend, text) in ("dropped", "unknown", "fails")), None
-    )
+    names = [f"0x{byte:02X}" for byte in missing[:_MAX_BYTES_LISTED]]
+    if len(missing) > _MAX_BYTES_LISTED:
+        names.append("…")
+    message = f"{len(missing)} of the 256 bytes have no piece: {', '.join(names)}."
+    texts = (f"a{text}b" for byte in missing for text in texts_containing(bytes([byte]))[:1])
+    example = _first_text_with(backend, texts, _NOT_ENCODED)
     if example is None:
         yield Finding("missing-bytes", "info", message, "No text was found to need them.", "None.")
         return
-    fate = _fate(backend, example)
-    consequence = {
-        "dropped": "They vanish from the text without a trace, and merges cross the gap.",
-        "unknown": "Text with them becomes the unknown token.",
-    }.get(fate or "", "Encoding fails on text with them.")
+    severity: Severity = "error"
+    match _try_round_trip(backend, example):
+        case _RoundTrip.DROPPED:
+            consequence = "They vanish from the text without a trace, and merges cross the gap."
+        case _RoundTrip.UNKNOWN:
+            severity = "warning"
+            consequence = "Text with them becomes the unknown token."
+        case _:
+            consequence = "Encoding fails on text with them."
     remedy = "Train with all 256 bytes as the initial alphabet, or clean them from the input."
-    severity: Severity = "warning" if fate == "unknown" else "error"
     yield Finding("missing-bytes", severity, message, consequence, remedy, example)
 
 
-def round_trip(backend: Backend) -> Iterator[Finding]:
-    """One finding for each way in which text is lost."""
-    examples: dict[str | None, list[str]] = {}
-    for text in _PROBES:
-        examples.setdefault(_fate(backend, text), []).append(text)
-    for fate, texts in examples.items():
-        if fate is not None:
-            text = texts[0]
-            short = shrink(text, lambda text: bool(text) and _fate(backend, text) == fate)  # noqa: B023
-            yield _finding(
-                backend, fate, short if fate in ("fails", "dropped", "unknown") else text
-            )
-
-
-def fallback_pieces(backend: Backend) -> Iterator[Finding]:
-    spare = [byte for byte in range(256) if backend.find(f"<0x{byte:02X}>") is not None]
-    if len(spare) > 200 and not backend.info.byte_fallback:
-        example = next(
-            (text for text in _PROBES if _fate(backend, text) in ("unknown", "dropped")), None
-        )
+def unused_fallback_pieces(backend: Backend) -> Iterator[Finding]:
+    """Report a vocabulary that has the pieces for byte fallback, in a model that has it off."""
+    count = sum(backend.find(f"<0x{byte:02X}>") is not None for byte in range(256))
+    if count > _MANY_BYTE_PIECES and not backend.info.byte_fallback:
+        example = _first_text_with(backend, _PROBES, (_RoundTrip.UNKNOWN, _RoundTrip.DROPPED))
         yield Finding(
             "byte-fallback-off",
             "error" if example else "warning",
-            f"The vocabulary has {len(spare)} <0xNN> pieces, but byte fallback is off.",
+            f"The vocabulary has {count} <0xNN> pieces, but byte fallback is off.",
             "What the model learned as bytes now reaches it as the unknown token, or not at all.",
             'Set "byte_fallback" to true.',
             example,
         )
 
 
-def _finding(backend: Backend, fate: str, text: str) -> Finding:
-    code, info = "lossy-round-trip", backend.info
-    if fate == "fails":
-        message = f"Encoding fails on {quoted(text)}."
-        remedy = "Give the model an unknown token that is in its vocabulary."
-        return Finding(
-            "encoding-fails", "error", message, "One such text stops a job.", remedy, text
-        )
-    if fate == "dropped":
-        return Finding(
-            code,
-            "error",
-            f"The model drops what its vocabulary lacks, such as {quoted(text)}, in silence.",
-            "Different texts get the same ids, and nothing marks the gap.",
-            "Add an unknown token or the missing characters, or train on all 256 bytes.",
-            text,
-        )
-    if fate == "unknown":
-        could = info.algorithm.startswith(("BPE", "Unigram")) and not info.byte_level
-        off = could and not info.byte_fallback and backend.find("<0x00>") is None
-        return Finding(
-            "byte-fallback-off" if off else code,
-            "warning" if off else "info",
-            f"Text such as {quoted(text)} is unknown{', for lack of byte fallback' * off}.",
-            "The model cannot read or write it, and token counts look better than they are.",
-            _REMEDY_UNKNOWN,
-            text,
-        )
-    decoded = backend.decode(backend.encode(text, specials=False).tolist(), keep_specials=True)
-    change = f"{quoted(text)} decodes as {quoted(decoded)}"
-    if fate == "garbled":
-        message = f"The decoder does not undo the model's spelling: {change}."
-        remedy = "Give it the decoder that matches its pre-tokenizer."
-        return Finding(code, "error", message, "All generated text comes out wrong.", remedy, text)
-    own = backend.definition
-    stage = Stage.NORMALIZER if fate == "normalized" else Stage.PRE_TOKENIZER
-    names = listing([step["type"] for step in own.steps_of(stage)], 6) if own else ""
-    what = "rewrites text" if fate == "normalized" else "does not keep the spacing"
+def round_trip(backend: Backend) -> Iterator[Finding]:
+    """Report each way in which the probe texts are lost or changed, once and with an example."""
+    examples: dict[_RoundTrip, str] = {}
+    for text in _PROBES:
+        examples.setdefault(_try_round_trip(backend, text), text)
+    for outcome, text in examples.items():
+        match outcome:
+            case _RoundTrip.FAILS:
+                yield _encoding_fails(_shrink_example(backend, text, outcome))
+            case _RoundTrip.DROPPED:
+                yield _dropped(_shrink_example(backend, text, outcome))
+            case _RoundTrip.UNKNOWN:
+                yield _unknown(backend, _shrink_example(backend, text, outcome))
+            case _RoundTrip.GARBLED:
+                yield _garbled(backend, text)
+            case _RoundTrip.NORMALIZED:
+                yield _by_design(backend, text, Stage.NORMALIZER, "rewrites text")
+            case _RoundTrip.RESPACED:
+                yield _by_design(backend, text, Stage.PRE_TOKENIZER, "does not keep the spacing")
+
+
+def _try_round_trip(backend: Backend, text: str) -> _RoundTrip:
+    """Encode and decode a text, and return the worst that happens to it."""
+    try:
+        ids = backend.encode(text, specials=False).tolist()
+        pieces = [backend.piece_or_placeholder(id) for id in ids]
+        decoded = backend.decode([piece.id for piece in pieces], keep_specials=True)
+    except Exception:  # The libraries raise no narrower class.
+        return _RoundTrip.FAILS
+    if decoded == text:
+        return _RoundTrip.INTACT
+    if any(piece.kind is PieceKind.UNKNOWN for piece in pieces):
+        return _RoundTrip.UNKNOWN
+    pre_tokenized = backend.pre_tokenize(text)
+    if pre_tokenized:
+        model_input = b"".join(word.data for word in pre_tokenized.words)
+        model_output = b"".join(piece.surface for piece in pieces)
+        if len(model_output) < len(model_input):
+            return _RoundTrip.DROPPED
+        if not _equal_but_for_spacing(model_output.decode(errors="replace"), decoded):
+            return _RoundTrip.GARBLED
+    return _RoundTrip.RESPACED if _equal_but_for_spacing(text, decoded) else _RoundTrip.NORMALIZED
+
+
+def _equal_but_for_spacing(first: str, second: str) -> bool:
+    return "".join(first.split()) == "".join(second.split())
+
+
+def _first_text_with(
+    backend: Backend, texts: Iterable[str], outcomes: tuple[_RoundTrip, ...]
+) -> str | None:
+    return next((text for text in texts if _try_round_trip(backend, text) in outcomes), None)
+
+
+def _shrink_example(backend: Backend, text: str, outcome: _RoundTrip) -> str:
+    return shrink(text, lambda part: bool(part) and _try_round_trip(backend, part) is outcome)
+
+
+def _encoding_fails(text: str) -> Finding:
     return Finding(
-        code,
-        "info",
-        f"By design it {what}{f' ({names})' if names else ''}: {change}.",
-        "The exact text cannot be had back from the ids.",
-        "Keep the source text, or its offsets, where that matters.",
-        text,
+        "encoding-fails",
+        "error",
+        f"Encoding fails on {quoted(text)}.",
+        "One such text stops a job.",
+        "Give the model an unknown token that is in its vocabulary.",
+        example=text,
     )
 
 
-def _fate(backend: Backend, text: str) -> str | None:
-    """The worst that befalls a text; None if it comes back whole."""
-    try:
-        pieces = [*map(backend.piece_or_placeholder, backend.encode(text, specials=False).tolist())]
-        decoded = backend.decode([piece.id for piece in pieces], keep_specials=True)
-    except Exception:  # The libraries raise no narrower class.
-        return "fails"
-    if decoded == text:
-        return None
-    if any(piece.kind is PieceKind.UNKNOWN for piece in pieces):
-        return "unknown"
-    stages = backend.pre_tokenize(text)
-    seen = b"".join(word.data for word in stages.words) if stages else None
-    spelled = b"".join(piece.surface for piece in pieces)
-    if seen is not None and len(spelled) < len(seen):
-        return "dropped"
-    held, back = ("".join(own.split()) for own in (spelled.decode(errors="replace"), decoded))
-    if held != back and stages:
-        return "garbled"
-    return "spacing" if back == "".join(text.split()) else "normalized"
+def _dropped(text: str) -> Finding:
+    return Finding(
+        "lossy-round-trip",
+        "error",
+        f"The model drops what its vocabulary lacks, such as {quoted(text)}, in silence.",
+        "Different texts get the same ids, and nothing marks the gap.",
+        "Add an unknown token or the missing characters, or train on all 256 bytes.",
+        example=text,
+    )
+
+
+def _unknown(backend: Backend, text: str) -> Finding:
+    """Warn where byte fallback would have saved the text. Elsewhere unknowns are by design."""
+    info = backend.info
+    could_fall_back = info.algorithm.startswith(("BPE", "Unigram")) and not info.byte_level
+    # Byte pieces that are there but switched off are for `unused_fallback_pieces` to report.
+    has_byte_pieces = info.byte_fallback or backend.find("<0x00>") is not None
+    consequence = "The model cannot read or write it, and token counts look better than they are."
+    remedy = "Train with byte fallback, or on bytes, if such text will occur."
+    if could_fall_back and not has_byte_pieces:
+        message = f"Text such as {quoted(text)} is unknown, for lack of byte fallback."
+        return Finding("byte-fallback-off", "warning", message, consequence, remedy, text)
+    message = f"Text such as {quoted(text)} is unknown."
+    return Finding("lossy-round-trip", "info", message, consequence, remedy, text)
+
+
+def _garbled(backend: Backend, text: str) -> Finding:
+    return Finding(
+        "lossy-round-trip",
+        "error",
+        f"The decoder does not undo the model's spelling: {_describe_decoding(backend, text)}.",
+        "All generated text comes out wrong.",
+        "Give it the decoder that matches its pre-tokenizer.",
+        example=text,
+    )
+
+
+def _by_design(backend: Backend, text: str, stage: Stage, effect: str) -> Finding:
+    """Describe a change that a stage is meant to make, and name that stage's steps."""
+    steps = backend.definition.steps_of(stage) if backend.definition else []
+    if steps:
+        effect += f" ({listing([step['type'] for step in steps], 6)})"
+    return Finding(
+        "lossy-round-trip",
+        "info",
+        f"By design it {effect}: {_describe_decoding(backend, text)}.",
+        "The exact text cannot be had back from the ids.",
+        "Keep the source text, or its offsets, where that matters.",
+        example=text,
+    )
+
+
+def _describe_decoding(backend: Backend, text: str) -> str:
+    decoded = backend.decode(backend.encode(text, specials=False).tolist(), keep_specials=True)
+    return f"{quoted(text)} decodes as {quoted(decoded)}"

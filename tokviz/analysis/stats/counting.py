@@ -1,16 +1,21 @@
-"""Count one batch in each tokenizer. The counts of batches add up."""
+"""Count the text and the tokens of one batch of documents. This is the job that workers run."""
 
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
-from heapq import nlargest
 
 import numpy as np
 
 from tokviz.analysis.scripts import UNSPACED, letter_script
 from tokviz.analysis.stats.losses import LossMeter
+from tokviz.analysis.stats.totals import (
+    KEPT_COSTLIEST,
+    KEPT_LENGTHS,
+    TOKEN_TRAITS,
+    GroupTotals,
+    TokenTotals,
+)
 from tokviz.corpus.batch import Batch
 from tokviz.formats.engines.command import Command
 from tokviz.loading.handle import TokenizerHandle
@@ -20,162 +25,166 @@ from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
-KEPT_LINES = 20_000
-"""Up to so many documents of a group keep their own counts, for the bootstrap."""
+_ENGINE_CHECK_INTERVAL = 200
+"""One document in so many is encoded natively too, to check a faster engine's ids."""
+_COSTLIEST_CHARACTERS = 2000
 
-_COSTLIEST = 5
-_CHECK_EVERY = 200
-_TRAITS = ("unknown", "byte_fallback", "byte_piece", "single_character")
+# The script of a batch, and whether it is sample text, are judged from its start.
+_SCRIPT_DOCUMENTS = 20
+_SCRIPT_CHARACTERS = 100
+_SAMPLE_DOCUMENTS = 50
+_COMMON_LINE_LENGTH = 20
+"""A line up to this long can equal a line of the samples by chance."""
 
-
-def _none() -> Ints:
-    return np.empty(0, np.int64)
-
-
-@dataclass
-class Cell:
-    """One tokenizer on one group."""
-
-    counts: Counter[str] = field(default_factory=Counter)
-    """Of `tokens`, `bytes_lost`, and the tokens of each trait."""
-    ids: Ints = field(default_factory=_none)
-    uses: Ints = field(default_factory=_none)
-    lengths: Ints = field(default_factory=_none)
-    costliest: list[tuple[int, str]] = field(default_factory=list)
-
-    def add(self, other: "Cell") -> None:
-        self.counts.update(other.counts)
-        self.ids, index = np.unique(np.concatenate([self.ids, other.ids]), return_inverse=True)
-        self.uses = np.bincount(index, np.concatenate([self.uses, other.uses])).astype(np.int64)
-        self.lengths = np.concatenate(
-            [self.lengths, other.lengths[: KEPT_LINES - len(self.lengths)]]
-        )
-        self.costliest = nlargest(_COSTLIEST, {*self.costliest, *other.costliest})
+_VERBATIM_PROBE = "Éa\u0301,b ½\x01\t 中"
+"""Holds something for each usual normalizer and pre-tokenizer to change."""
 
 
-@dataclass
-class Group:
-    counts: Counter[str]
-    """Of `documents`, `bytes`, `characters` and `words`; and in a sample, of `letters`, of those
-    that are `unspaced`, and of documents that are `samples` of tokviz's own."""
-    cells: list[Cell]
-
-    def add(self, other: "Group") -> None:
-        self.counts.update(other.counts)
-        for cell, more in zip(self.cells, other.cells, strict=True):
-            cell.add(more)
-
-
-def count(handles: Sequence[TokenizerHandle], via: str | None, batch: Batch) -> dict[str, Group]:
+def count_batch(
+    handles: Sequence[TokenizerHandle], via: str | None, batch: Batch
+) -> dict[str, GroupTotals]:
+    """Return the totals of each group in the batch. `via` is the command of a faster engine."""
     groups = {}
     for name, places in batch.by_group().items():
-        texts = batch.texts if len(places) == len(batch.texts) else [batch.texts[n] for n in places]
-        data = "\n".join(texts).encode()
-        counts = _describe(texts, len(data) - len(texts) + 1)
-        groups[name] = Group(
-            counts, [_meter(own, via).cell(texts, counts["bytes"]) for own in handles]
-        )
+        is_whole_batch = len(places) == len(batch.texts)
+        texts = batch.texts if is_whole_batch else [batch.texts[place] for place in places]
+        text_counts = _count_text(texts)
+        by_tokenizer = [
+            _token_counter(handle, via).count(texts, text_counts["bytes"]) for handle in handles
+        ]
+        groups[name] = GroupTotals(text_counts, by_tokenizer)
     return groups
 
 
-def _describe(texts: list[str], size: int) -> Counter[str]:
-    scripts = [*filter(None, map(letter_script, "".join(text[:100] for text in texts[:20])))]
+def release_counters() -> None:
+    """Drop what this process keeps between batches, which would keep an engine's child alive."""
+    _token_counter.cache_clear()
+
+
+def _count_text(texts: list[str]) -> Counter[str]:
+    """Return the counts of `GroupTotals.text`."""
+    beginnings = "".join(text[:_SCRIPT_CHARACTERS] for text in texts[:_SCRIPT_DOCUMENTS])
+    scripts = [script for script in map(letter_script, beginnings) if script]
     return Counter(
         documents=len(texts),
-        bytes=size,
+        bytes=len("".join(texts).encode()),
         characters=sum(map(len, texts)),
         words=sum(map(len, map(str.split, texts))),
         letters=len(scripts),
-        unspaced=sum(script in UNSPACED for script in scripts),
-        samples=sum(len(text) > 20 and text in _sample_lines() for text in texts[:50]),
+        unspaced_letters=sum(script in UNSPACED for script in scripts),
+        sample_lines=sum(map(_is_sample_line, texts[:_SAMPLE_DOCUMENTS])),
     )
 
 
-class _Meter:
-    def __init__(self, handle: TokenizerHandle, via: str | None) -> None:
-        self._handle, self._backend = handle, handle.backend.unlimited
-        self._engine = (
-            None if via is None else Command(via.replace("{}", shlex.quote(handle.origin)))
-        )
-        self._traits: dict[int, tuple[int, ...]] = {}
-
-    def cell(self, texts: list[str], size: int) -> Cell:
-        with native_errors(f"{self._handle.origin}: the tokenizer failed on a document"):
-            encoded = self._encode(texts)
-            ids, uses = _histogram(encoded.ids)
-            for id in set(ids.tolist()).difference(self._traits):
-                self._traits[id] = _traits(self._backend.piece_or_placeholder(id))
-            traits = np.array([self._traits[id] for id in ids.tolist()], np.int64).reshape(-1, 5)
-            *totals, spelled = (uses @ traits).tolist()
-            counts = Counter(
-                {"tokens": len(encoded.ids), **dict(zip(_TRAITS, totals, strict=True))}
-            )
-            if counts["unknown"] or spelled != size or not self._is_verbatim:
-                counts["bytes_lost"] = self._lost(texts, encoded, ids[traits[:, 0] > 0])
-        dearest = np.argsort(-encoded.lengths, kind="stable")[:_COSTLIEST].tolist()
-        costliest = [(int(encoded.lengths[n]), texts[n][:2000]) for n in dearest]
-        return Cell(counts, ids, uses, encoded.lengths[:KEPT_LINES], costliest)
-
-    def _encode(self, texts: list[str]) -> EncodedBatch:
-        if self._engine is None:
-            return self._backend.encode_batch(texts, specials=False)
-        encoded = self._engine.encode(texts, specials=False)
-        sample, ends = texts[::_CHECK_EVERY], np.cumsum(encoded.lengths)
-        for number, own in enumerate(self._backend.encode_batch(sample, specials=False).split()):
-            at = number * _CHECK_EVERY
-            if not np.array_equal(own, encoded.ids[ends[at] - encoded.lengths[at] : ends[at]]):
-                raise TokvizError(
-                    f"{self._handle.origin}: the engine gives other ids for {texts[at][:60]!r}. "
-                    "Run without --via, or find the cause with `tokviz diff`."
-                )
-        return encoded
-
-    def _lost(self, texts: list[str], encoded: EncodedBatch, unknown: Ints) -> int:
-        if self._handle.spec.command and not self._handle.spec.vocabulary:
-            return 0
-        suspect = np.zeros(len(texts), bool)
-        places = np.flatnonzero(np.isin(encoded.ids, unknown))
-        suspect[np.searchsorted(np.cumsum(encoded.lengths), places, "right")] = True
-        return int(self._losses.lost_bytes(texts, suspect).sum())
-
-    @cached_property
-    def _losses(self) -> LossMeter:
-        return LossMeter(self._backend)
-
-    @cached_property
-    def _is_verbatim(self) -> bool:
-        """Whether it adds and rewrites nothing, so that as many bytes as went in mean no loss."""
-        probe = "Éa\u0301,b ½\x01\t 中"
-        stages = self._backend.pre_tokenize(probe)
-        return stages is not None and b"".join(w.data for w in stages.words) == probe.encode()
-
-
-_meter = lru_cache(maxsize=16)(_Meter)
-forget = _meter.cache_clear
-
-
-def _histogram(ids: Ints) -> tuple[Ints, Ints]:
-    if ids.max(initial=0) > 20 * len(ids) + 1000:
-        return np.unique(ids, return_counts=True)
-    uses = np.bincount(ids)
-    return np.flatnonzero(uses), uses[uses > 0]
-
-
-def _traits(piece: Piece) -> tuple[int, ...]:
-    """Those of `_TRAITS`, and the length of its text."""
-    fallback = piece.kind is PieceKind.BYTE_FALLBACK
-    text = (piece.bytes.removeprefix(b" ") or piece.bytes).decode(errors="ignore")
-    single = len(text) == 1 and not piece.partial
-    return (
-        piece.kind is PieceKind.UNKNOWN,
-        fallback,
-        piece.byte_piece and not fallback,
-        single,
-        len(piece.surface),
-    )
+def _is_sample_line(text: str) -> bool:
+    return len(text) > _COMMON_LINE_LENGTH and text in _sample_lines()
 
 
 @cache
 def _sample_lines() -> set[str]:
     samples = [*parallel_samples().values(), *topic_samples().values()]
     return {line for sample in samples for line in sample.splitlines()}
+
+
+class _TokenCounter:
+    """Counts batches in one tokenizer, and keeps what it learns of its pieces for the next."""
+
+    def __init__(self, handle: TokenizerHandle, via: str | None) -> None:
+        self._handle = handle
+        self._backend = handle.backend.unlimited
+        self._engine = None
+        if via is not None:
+            self._engine = Command(via.replace("{}", shlex.quote(handle.origin)))
+        self._rows_by_id: dict[int, tuple[int, ...]] = {}
+
+    def count(self, texts: list[str], text_bytes: int) -> TokenTotals:
+        """Encode the texts, which have so many bytes in all, and count their tokens."""
+        with native_errors(f"{self._handle.origin}: the tokenizer failed on a document"):
+            encoded = self._encode(texts)
+            ids, uses = _histogram(encoded.ids)
+            table = self._piece_table(ids)
+            *trait_counts, piece_bytes = (uses @ table).tolist()
+            counts = Counter(dict(zip(TOKEN_TRAITS, trait_counts, strict=True)))
+            counts["tokens"] = len(encoded.ids)
+            if counts["unknown"] or piece_bytes != text_bytes or not self._is_verbatim:
+                unknown_ids = ids[table[:, TOKEN_TRAITS.index("unknown")] > 0]
+                counts["bytes_lost"] = self._lost_bytes(texts, encoded, unknown_ids)
+        lengths = encoded.lengths
+        longest = np.argsort(-lengths, kind="stable")[:KEPT_COSTLIEST].tolist()
+        costliest = [(int(lengths[at]), texts[at][:_COSTLIEST_CHARACTERS]) for at in longest]
+        return TokenTotals(counts, ids, uses, lengths[:KEPT_LENGTHS], costliest)
+
+    def _piece_table(self, ids: Ints) -> Ints:
+        """Return the `_piece_row` of each id."""
+        for id in set(ids.tolist()).difference(self._rows_by_id):
+            self._rows_by_id[id] = _piece_row(self._backend.piece_or_placeholder(id))
+        rows = [self._rows_by_id[id] for id in ids.tolist()]
+        return np.array(rows, np.int64).reshape(-1, len(TOKEN_TRAITS) + 1)
+
+    def _encode(self, texts: list[str]) -> EncodedBatch:
+        if self._engine is None:
+            return self._backend.encode_batch(texts, specials=False)
+        encoded = self._engine.encode(texts, specials=False)
+        self._check_engine(texts, encoded)
+        return encoded
+
+    def _check_engine(self, texts: list[str], encoded: EncodedBatch) -> None:
+        """Raise an error unless the engine gave the native ids for a sample of the texts."""
+        ends = np.cumsum(encoded.lengths)
+        starts = ends - encoded.lengths
+        places = range(0, len(texts), _ENGINE_CHECK_INTERVAL)
+        native = self._backend.encode_batch([texts[at] for at in places], specials=False)
+        for at, native_ids in zip(places, native.split(), strict=True):
+            if not np.array_equal(native_ids, encoded.ids[starts[at] : ends[at]]):
+                raise TokvizError(
+                    f"{self._handle.origin}: the engine gives other ids for {texts[at][:60]!r}. "
+                    "Run without --via, or find the cause with `tokviz diff`."
+                )
+
+    def _lost_bytes(self, texts: list[str], encoded: EncodedBatch, unknown_ids: Ints) -> int:
+        spec = self._handle.spec
+        if spec.command and not spec.vocabulary:
+            return 0  # Nothing says what the ids of such an engine stand for.
+        unknown_places = np.flatnonzero(np.isin(encoded.ids, unknown_ids))
+        has_unknown = np.zeros(len(texts), bool)
+        has_unknown[np.searchsorted(np.cumsum(encoded.lengths), unknown_places, "right")] = True
+        return int(self._loss_meter.lost_bytes(texts, has_unknown).sum())
+
+    @cached_property
+    def _loss_meter(self) -> LossMeter:
+        return LossMeter(self._backend)
+
+    @cached_property
+    def _is_verbatim(self) -> bool:
+        """Whether the model gets the text unchanged, so that equal byte counts mean no loss."""
+        pre_tokenized = self._backend.pre_tokenize(_VERBATIM_PROBE)
+        if pre_tokenized is None:
+            return False
+        return b"".join(word.data for word in pre_tokenized.words) == _VERBATIM_PROBE.encode()
+
+
+_token_counter = lru_cache(maxsize=16)(_TokenCounter)
+
+
+def _histogram(ids: Ints) -> tuple[Ints, Ints]:
+    """Return the distinct ids in ascending order, and how often each occurs."""
+    # Counting into an array is quicker than sorting, unless the array would be nearly empty.
+    is_sparse = ids.max(initial=0) > 20 * len(ids) + 1000
+    if is_sparse:
+        return np.unique(ids, return_counts=True)
+    uses = np.bincount(ids)
+    return np.flatnonzero(uses), uses[uses > 0]
+
+
+def _piece_row(piece: Piece) -> tuple[int, ...]:
+    """Return whether the piece has each of `TOKEN_TRAITS`, and then the bytes of its text."""
+    is_fallback = piece.kind is PieceKind.BYTE_FALLBACK
+    without_space = piece.bytes.removeprefix(b" ") or piece.bytes
+    is_single_character = len(without_space.decode(errors="ignore")) == 1 and not piece.partial
+    return (
+        piece.kind is PieceKind.UNKNOWN,
+        is_fallback,
+        piece.byte_piece and not is_fallback,
+        is_single_character,
+        len(piece.surface),
+    )

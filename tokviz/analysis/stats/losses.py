@@ -1,6 +1,8 @@
-"""How many bytes of many texts a tokenizer loses.
+"""Count the bytes of many texts that a tokenizer drops, or turns into the unknown token.
 
-Placing tokens costs more than encoding, so it is done only for the texts that can have a loss.
+Only token spans show a loss, and they cost more than ids. So they are computed only for the texts
+that can have one: those with an unknown token, with a character that is lost when it is tried by
+itself, or with white space that the tokenizer trims.
 """
 
 import sys
@@ -11,47 +13,63 @@ from tokviz.model.backend import Backend
 from tokviz.model.spans import ByteStatus
 from tokviz.model.text import Ints, Mask, code_points
 
-_LOST = (ByteStatus.DROPPED, ByteStatus.UNKNOWN)
-_UNSEEN, _KEPT, _BLANK, _DROPPED = range(4)
+_LOST_STATUSES = (ByteStatus.DROPPED, ByteStatus.UNKNOWN)
+
+# What is known of a character. `_SPACE` is white space that is not lost between two letters.
+_UNTRIED, _KEPT, _SPACE, _LOST = range(4)
 
 
 class LossMeter:
+    """Measures one tokenizer's losses, and remembers which characters it loses."""
+
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._characters = np.zeros(sys.maxunicode + 1, np.uint8)
-        self._trims = bool(self._lost([" a  a "]).any())
+        self._character_classes = np.full(sys.maxunicode + 1, _UNTRIED, np.uint8)
+        self._trims_spaces = bool(self._measure([" a  a "]).any())
 
-    def lost_bytes(self, texts: list[str], suspect: Mask) -> Ints:
-        """For each text. `suspect` marks those that have an unknown token."""
+    def lost_bytes(self, texts: list[str], has_unknown: Mask) -> Ints:
+        """Return how many bytes each text loses, given which texts have an unknown token."""
         lost = np.zeros(len(texts), np.int64)
-        places = np.flatnonzero(suspect | self._may_drop(texts))
+        places = np.flatnonzero(has_unknown | self._may_lose(texts))
         if len(places):
-            lost[places] = self._lost([texts[place] for place in places.tolist()])
+            lost[places] = self._measure([texts[place] for place in places.tolist()])
         return lost
 
-    def _may_drop(self, texts: list[str]) -> Mask:
+    def _may_lose(self, texts: list[str]) -> Mask:
+        """Return, for each text, whether it has a character or white space that can be lost."""
+        # With a space on both sides of each text, white space at a text's end is a run too.
         points = code_points(" ".join(["", *texts, ""]))
-        if len(unseen := np.unique(points[self._characters[points] == _UNSEEN])):
-            characters = [*map(chr, unseen.tolist())]
-            inside, alone = self._lost([f"a{c}a" for c in characters]), self._lost(characters)
-            blank = np.array([c.isspace() for c in characters])
-            drops = np.where(blank, inside > self._lost(["aa"])[0], alone > 0)
-            self._characters[unseen] = np.where(drops, _DROPPED, np.where(blank, _BLANK, _KEPT))
-        kinds = self._characters[points]
-        risky = kinds == _DROPPED
-        if self._trims:
-            pairs = (kinds[1:] == _BLANK) & (kinds[:-1] == _BLANK)
-            risky[1:] |= pairs
-            risky[:-1] |= pairs
-        starts = np.cumsum([1, *(len(text) + 1 for text in texts[:-1])])
-        found: Mask = np.logical_or.reduceat(risky, starts)
-        return found
+        untried = np.unique(points[self._character_classes[points] == _UNTRIED])
+        if len(untried):
+            self._character_classes[untried] = self._classify(untried)
+        classes = self._character_classes[points]
+        at_risk = classes == _LOST
+        if self._trims_spaces:
+            space_pairs = (classes[1:] == _SPACE) & (classes[:-1] == _SPACE)
+            at_risk[1:] |= space_pairs
+            at_risk[:-1] |= space_pairs
+        text_starts = np.cumsum([1, *(len(text) + 1 for text in texts[:-1])])
+        may_lose: Mask = np.logical_or.reduceat(at_risk, text_starts)
+        return may_lose
 
-    def _lost(self, texts: list[str]) -> Ints:
-        """In one text, with a space between, which does not count."""
+    def _classify(self, points: Ints) -> Ints:
+        """Try each character alone. Try white space between letters, since alone it is trimmed."""
+        characters = [chr(point) for point in points.tolist()]
+        is_space = np.array([character.isspace() for character in characters])
+        between_letters = self._measure([f"a{character}a" for character in characters])
+        lost_between_letters = between_letters > self._measure(["aa"])[0]
+        lost_alone = self._measure(characters) > 0
+        is_lost = np.where(is_space, lost_between_letters, lost_alone)
+        return np.select([is_lost, is_space], [_LOST, _SPACE], default=_KEPT)
+
+    def _measure(self, texts: list[str]) -> Ints:
+        """Return how many bytes each text loses, by its token spans.
+
+        The texts are encoded as one, with a space between them that counts for neither.
+        """
         sizes = np.array([len(text.encode()) for text in texts], np.int64)
+        starts = np.cumsum(sizes + 1) - (sizes + 1)
         status = self._backend.encode_with_spans(" ".join(texts), specials=False).status
-        before = np.concatenate([[0], np.cumsum(np.isin(status, _LOST))])
-        starts = np.cumsum(sizes + 1) - sizes - 1
-        lost: Ints = before[starts + sizes] - before[starts]
+        lost_before = np.concatenate([[0], np.cumsum(np.isin(status, _LOST_STATUSES))])
+        lost: Ints = lost_before[starts + sizes] - lost_before[starts]
         return lost

@@ -8,14 +8,19 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Record = dict[str, Any]
+"""A row of a table, as it appears in the JSON output."""
 
 
 class Metric(NamedTuple):
+    """How to show one figure of a record."""
+
     title: str
     format: str
+    """A format specification for its value."""
     definition: str
 
 
+# The figures of one tokenizer on one group, by their keys in `Stats.rows`.
 CELL_METRICS = {
     "tokens_per_sentence": Metric(
         "Tokens per sentence",
@@ -50,6 +55,7 @@ CELL_METRICS = {
         "Bytes lost", ",", "Bytes that were dropped, or became the unknown token."
     ),
 }
+# The figures of one tokenizer on the whole corpus, by their keys in `Stats.tokenizers`.
 TOKENIZER_METRICS = {
     "gini": Metric(
         "Gini", ".3f", "Inequality of tokens per sentence over parallel groups; 0 is equal."
@@ -70,24 +76,29 @@ RATIO = "The ratio of their tokens, with a 95% interval from 1,000 resamples of 
 
 @dataclass(frozen=True)
 class Stats:
+    """What a corpus costs in each tokenizer."""
+
     rows: Sequence[Record]
     """One for each tokenizer and group."""
     tokenizers: Sequence[Record]
+    """One for each tokenizer, over the whole corpus."""
     ratios: Sequence[Record]
+    """One for each two tokenizers and each group."""
     reference: str | None
-    """None unless the groups are parallel."""
+    """The group that premiums are relative to. None unless the groups are parallel."""
     notices: Sequence[str]
     frequencies: Sequence[Record] = field(repr=False)
-    """A tokenizer's share of tokens at some ranks."""
+    """For each tokenizer, the share of tokens of its nth most frequent id, at some ranks n."""
     costliest: Mapping[tuple[str, str], Sequence[str]] = field(repr=False)
+    """The documents with the most tokens, by the names of the tokenizer and the group."""
 
     def to_dict(self) -> dict[str, Any]:
-        """The output of `tokviz stats --json`, but for its version."""
+        """Return the output of `tokviz stats --json`, but for its version."""
         names = ("rows", "tokenizers", "ratios", "reference", "notices")
         return {name: getattr(self, name) for name in names}
 
     def to_frame(self) -> "pd.DataFrame":
-        """The rows."""
+        """Return `rows` as a table."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
         return pd.DataFrame(list(self.rows))

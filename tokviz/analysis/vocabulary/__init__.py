@@ -1,1 +1,1 @@
-"""A vocabulary as a whole: its pieces, its faults and its embeddings."""
+"""A vocabulary as a whole: its pieces, which of them text can give, and their embeddings."""

@@ -1,4 +1,4 @@
-"""A vocabulary as a table to search."""
+"""List a vocabulary as a table, search it, and summarize the tables of several tokenizers."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,18 +12,25 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MODES = ("text", "regex", "id", "hex bytes")
+"""The ways to read the text of a query."""
+
+_MAX_ID_DIGITS = 17
+"""A number with more could overflow the table's 64-bit ids."""
 
 
 class Query(NamedTuple):
+    """What to search a catalogue for. A piece must match every field that is not empty."""
+
     text: str = ""
     mode: str = MODES[0]
     statuses: Sequence[str] = ()
     scripts: Sequence[str] = ()
     lengths: tuple[int, int] | None = None
+    """The fewest and the most bytes, both included."""
 
 
 def catalogue(handle: TokenizerHandle) -> "pd.DataFrame":
-    """A row per piece. Its `length` is in bytes."""
+    """Return a table with a row per piece. Its `bytes` are in hex, and `length` counts them."""
     import pandas as pd  # Slow to import, and the command line rarely needs it.
 
     pieces = handle.backend.pieces
@@ -36,12 +43,13 @@ def catalogue(handle: TokenizerHandle) -> "pd.DataFrame":
         "bytes": pd.Series([piece.bytes.hex(" ") for piece in pieces], dtype="str"),
         "length": pd.Series([len(piece.bytes) for piece in pieces], dtype="int64"),
         "status": pd.Categorical(statuses),
-        "script": pd.Categorical([*map(_script, statuses, texts)]),
+        "script": pd.Categorical(list(map(_script, statuses, texts))),
     }
     return pd.DataFrame(columns)
 
 
 def search(frame: "pd.DataFrame", query: Query) -> "pd.DataFrame":
+    """Return the rows of a catalogue that match. Text is sought as decoded and as spelled."""
     if query.statuses:
         frame = frame[frame["status"].isin(query.statuses)]
     if query.scripts:
@@ -51,45 +59,44 @@ def search(frame: "pd.DataFrame", query: Query) -> "pd.DataFrame":
     if not query.text:
         return frame
     if query.mode == "id":
-        return frame[_ids(frame["id"], query.text)]
+        return frame[_matches_ids(frame["id"], query.text)]
     if query.mode == "hex bytes":
-        return frame[frame["bytes"].str.contains(_hex(query.text), regex=False)]
-    return frame[_matches(frame["text"], query) | _matches(frame["piece"], query)]
+        return frame[frame["bytes"].str.contains(_normalize_hex(query.text), regex=False)]
+    return frame[_matches_text(frame["text"], query) | _matches_text(frame["piece"], query)]
 
 
 def script_shares(frames: Mapping[str, "pd.DataFrame"], most: int = 12) -> "pd.DataFrame":
-    """A row per tokenizer and script, with the rare scripts as one."""
-    rows = _counted(frames, "script")
+    """Count each catalogue's pieces by script. All but the `most` commonest count as one."""
+    rows = _count_by(frames, "script")
     common = rows.groupby("script")["share"].max().nlargest(most).index
     rows["script"] = rows["script"].where(rows["script"].isin(common), "all others")
     return rows.groupby(["tokenizer", "script"], as_index=False, sort=False).sum()
 
 
 def length_shares(frames: Mapping[str, "pd.DataFrame"], longest: int = 24) -> "pd.DataFrame":
-    """Longer pieces count as that long."""
-    clipped = {
-        name: frame[frame["length"] > 0].assign(
-            length=lambda own: own["length"].clip(upper=longest)
-        )
-        for name, frame in frames.items()
-    }
-    return _counted(clipped, "length")
+    """Count each catalogue's pieces by length in bytes. Those past `longest` count as that."""
+    clipped = {}
+    for name, frame in frames.items():
+        with_text = frame[frame["length"] > 0]
+        clipped[name] = with_text.assign(length=with_text["length"].clip(upper=longest))
+    return _count_by(clipped, "length")
 
 
 def overlaps(frames: Mapping[str, "pd.DataFrame"]) -> "pd.DataFrame":
-    """For each two tokenizers, the share of the first's pieces whose bytes the second has."""
+    """Count, for each two catalogues, the pieces of the first whose bytes the second has too."""
     import pandas as pd
 
-    sets = {name: set(frame["bytes"].tolist()) - {""} for name, frame in frames.items()}
-    rows = [
-        (name, other, len(own & theirs), len(own & theirs) / max(len(own), 1))
-        for name, own in sets.items()
-        for other, theirs in sets.items()
-    ]
+    contents = {name: set(frame["bytes"].tolist()) - {""} for name, frame in frames.items()}
+    rows = []
+    for name, pieces in contents.items():
+        for other, other_pieces in contents.items():
+            shared = len(pieces & other_pieces)
+            rows.append((name, other, shared, shared / max(len(pieces), 1)))
     return pd.DataFrame(rows, columns=["tokenizer", "other", "pieces", "share"])
 
 
-def _counted(frames: Mapping[str, "pd.DataFrame"], column: str) -> "pd.DataFrame":
+def _count_by(frames: Mapping[str, "pd.DataFrame"], column: str) -> "pd.DataFrame":
+    """Return the number and the share of pieces, for each tokenizer and value of the column."""
     import pandas as pd
 
     rows = [
@@ -101,7 +108,9 @@ def _counted(frames: Mapping[str, "pd.DataFrame"], column: str) -> "pd.DataFrame
 
 
 def _status(piece: Piece, text: str) -> str:
+    """Return the piece's kind in words, or `partial` if its bytes are not whole characters."""
     if piece.kind is PieceKind.NORMAL:
+        # The test of the text is quick, and spares most pieces the other.
         return "partial" if "\ufffd" in text and piece.partial else "normal"
     return piece.kind.value.replace("_", " ")
 
@@ -112,8 +121,8 @@ def _script(status: str, text: str) -> str:
     return "special" if status in ("special", "unknown") else "raw bytes"
 
 
-def _matches(column: "pd.Series[str]", query: Query) -> "pd.Series[bool]":
-    """Arrow's regexes cannot backtrack, so no pattern can stall the page."""
+def _matches_text(column: "pd.Series[str]", query: Query) -> "pd.Series[bool]":
+    """Match with Arrow, whose regexes cannot backtrack, so that no pattern can stall the page."""
     import pandas as pd
     from pyarrow import ArrowInvalid, array, compute, string
 
@@ -128,18 +137,33 @@ def _matches(column: "pd.Series[str]", query: Query) -> "pd.Series[bool]":
     return pd.Series(found.to_numpy(zero_copy_only=False), column.index, dtype=bool)
 
 
-def _ids(ids: "pd.Series[int]", text: str) -> "pd.Series[bool]":
-    found = ids < 0
+def _matches_ids(ids: "pd.Series[int]", text: str) -> "pd.Series[bool]":
+    """Match a list of ids and ranges, such as `7 100-120` or `[7, 8]`."""
+    import pandas as pd
+
+    found = pd.Series(False, ids.index)
     for part in text.replace(",", " ").replace("–", "-").strip("[] ").split():
-        low, _, high = part.partition("-")
-        if not all(n.isascii() and n.isdigit() and len(n) < 18 for n in (low, high or low)):
+        first, _, last = part.partition("-")
+        last = last or first
+        if not (_is_id(first) and _is_id(last)):
             raise TokvizError(f"{part[:20]!r} is not an id. Write ids or ranges, as in 7 100-120.")
-        found |= ids.between(int(low), int(high or low))
+        found |= ids.between(int(first), int(last))
     return found
 
 
-def _hex(text: str) -> str:
-    digits = text.lower().replace("0x", "").replace("\\x", "").translate(dict.fromkeys(b"<>,:", ""))
+def _is_id(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) <= _MAX_ID_DIGITS
+
+
+def _normalize_hex(text: str) -> str:
+    r"""Spell bytes as the catalogue does, however they were typed.
+
+    >>> _normalize_hex(r"<0xE2>\x82:AC")
+    'e2 82 ac'
+    """
+    digits = text.lower()
+    for decoration in ("0x", "\\x", "<", ">", ",", ":"):
+        digits = digits.replace(decoration, "")
     try:
         return bytes.fromhex(digits).hex(" ")
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""What a model's embeddings say about its tokens.
+"""Find under-trained tokens, and a token's nearest neighbours, in a model's embeddings.
 
 The indicators are from Land and Bartolo, "Fishing for Magikarp" (2024). Weight decay shrinks an
 input embedding that gets no gradient, and the output embeddings of tokens that never occur all
@@ -10,10 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from tokviz.analysis.lint.losses import NEVER_IN_UTF_8
-from tokviz.analysis.lint.reach import unreached
+from tokviz.analysis.vocabulary.reachability import unreached_pieces
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.weights import Matrices, read_matrices, weight_files
@@ -22,94 +21,133 @@ from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import Stamp, confined, stamp
 
-_SIZE = 15 * limits.MB
+if TYPE_CHECKING:
+    from torch import Tensor
+
+_JOB_SIZE = 15 * limits.MB
+"""A job gets the time that a worker has for so much text."""
 _CANDIDATE_SHARE = 0.02
+"""The share of the vocabulary, from the indicator's low end, in which candidates are sought."""
 _NEIGHBOURS = 12
+_MIN_NORM = 1e-12
+"""Keeps a row of zeros from dividing by zero."""
+_NEVER_IN_UTF_8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
 _PLACEHOLDER = re.compile(r"[\[<]\|?(unused|reserved|madeupword)\w*\|?[\]>]|madeupword\d+")
 
 
 class Scored(NamedTuple):
+    """A piece, with its value of the indicator or its similarity to another piece."""
+
     piece: Piece
     value: float
 
 
 @dataclass(frozen=True)
 class EmbeddingReport:
+    """The shape of a model's input embeddings, and the tokens that may be under-trained."""
+
     matrix: str
+    """The tensor's name."""
     rows: int
     ids: int
-    """One more than the highest."""
+    """One more than the tokenizer's highest id."""
     tied: bool
+    """Whether the output embeddings are the same matrix."""
     indicator: str
+    """What the candidates' values measure, in words. A low value suggests little training."""
     candidates: Sequence[Scored]
     """The likeliest first."""
     median: float
+    """Of the indicator over all rows, to judge the candidates' values by."""
 
 
 def read_embeddings(handle: TokenizerHandle, weights: Path) -> EmbeddingReport:
-    return run_isolated(partial(_read_embeddings, handle, weights), [handle], _SIZE, slow=True)
+    """Read a model's embeddings in a worker, and rank the tokens that may be under-trained."""
+    return run_isolated(partial(_read_embeddings, handle, weights), [handle], _JOB_SIZE, slow=True)
 
 
 def nearest_neighbours(handle: TokenizerHandle, weights: Path, id: int) -> list[Scored]:
-    """By the cosine similarity of the input embeddings."""
-    return run_isolated(
-        partial(_nearest_neighbours, handle, weights, id), [handle], _SIZE, slow=True
-    )
+    """Return the pieces whose input embeddings have the highest cosine similarity to this id's."""
+    job = partial(_nearest_neighbours, handle, weights, id)
+    return run_isolated(job, [handle], _JOB_SIZE, slow=True)
 
 
 def _read_embeddings(handle: TokenizerHandle, weights: Path) -> EmbeddingReport:
     name, matrix, tied = _matrices(handle, weights)
     pieces = handle.backend.pieces
-    ids = pieces[-1].id + 1 if pieces else 0
-    unused = [p.id for p in pieces if _never_occurs(p) and p.id < len(matrix)]
-    unused = unused or [*range(ids, len(matrix))]
-    if tied and unused:
-        indicator = f"cosine distance from {len(unused):,} rows known to be unused"
-        reference = matrix[unused].mean(0)
-        values = 1 - matrix @ reference / (matrix.norm(dim=1) * reference.norm()).clamp(min=1e-12)
-    elif tied:
-        indicator = "distance from the mean row, as no row is known to be unused"
-        values = (matrix - matrix.mean(0)).norm(dim=1)
-    else:
-        indicator, values = "the norm of the input embedding", matrix.norm(dim=1)
-    excluded = {*unused, *(piece.id for piece in unreached(handle.backend.unlimited))}
-    scores = values.tolist()
-    ranked = sorted(
-        (Scored(piece, scores[piece.id]) for piece in pieces if piece.id < len(scores)),
-        key=lambda scored: scored.value,
-    )
-    candidates = [
-        scored
-        for scored in ranked[: max(round(_CANDIDATE_SHARE * len(ranked)), len(excluded) + 1)]
-        if scored.piece.kind is PieceKind.NORMAL
-        and not (scored.piece.byte_piece or scored.piece.partial or scored.piece.id in excluded)
+    rows = len(matrix)
+    id_count = pieces[-1].id + 1 if pieces else 0
+    embedded = [piece for piece in pieces if piece.id < rows]
+    unused_rows = [piece.id for piece in embedded if _never_occurs(piece)]
+    if not unused_rows:
+        unused_rows = list(range(id_count, rows))  # Padding past the vocabulary.
+    indicator, values = _indicator(matrix, tied, unused_rows)
+    unreached = unreached_pieces(handle.backend.unlimited)
+    excluded = {*unused_rows, *(piece.id for piece in unreached)}
+    candidates = _candidates(embedded, values.tolist(), excluded)
+    median = float(values.median())
+    return EmbeddingReport(name, rows, id_count, tied, indicator, candidates, median)
+
+
+def _indicator(matrix: "Tensor", tied: bool, unused_rows: list[int]) -> tuple[str, "Tensor"]:
+    """Choose the indicator that suits the matrix. Return its name, and its value for each row."""
+    if not tied:
+        return "the norm of the input embedding", matrix.norm(dim=1)
+    if unused_rows:
+        name = f"cosine distance from {len(unused_rows):,} rows known to be unused"
+        return name, 1 - _cosine_similarity(matrix, matrix[unused_rows].mean(0))
+    name = "distance from the mean row, as no row is known to be unused"
+    return name, (matrix - matrix.mean(0)).norm(dim=1)
+
+
+def _candidates(pieces: list[Piece], values: list[float], excluded: set[int]) -> list[Scored]:
+    """Return the pieces of ordinary, whole text among those with the lowest values.
+
+    The `excluded` ids cannot occur in training, so a low value is no news for them. They can fill
+    the low end, which is therefore always longer than their number.
+    """
+    ranked = sorted(pieces, key=lambda piece: values[piece.id])
+    count = max(round(_CANDIDATE_SHARE * len(ranked)), len(excluded) + 1)
+    return [
+        Scored(piece, values[piece.id])
+        for piece in ranked[:count]
+        if piece.kind is PieceKind.NORMAL
+        and not (piece.byte_piece or piece.partial or piece.id in excluded)
     ]
-    return EmbeddingReport(
-        name, len(matrix), ids, tied, indicator, candidates, float(values.median())
-    )
 
 
 def _nearest_neighbours(handle: TokenizerHandle, weights: Path, id: int) -> list[Scored]:
     matrix = _matrices(handle, weights).input
     if id >= len(matrix):
         raise TokvizError(f"{weights}: the embeddings have no row {id}.")
-    similarity = matrix @ matrix[id] / (matrix.norm(dim=1) * matrix[id].norm()).clamp(min=1e-12)
-    values, rows = similarity.topk(min(_NEIGHBOURS + 1, len(matrix)))
-    found = zip(map(handle.backend.piece, rows.tolist()), values.tolist(), strict=True)
-    return [Scored(piece, value) for piece, value in found if piece and piece.id != id]
+    count = min(_NEIGHBOURS + 1, len(matrix))  # The nearest is the row itself.
+    similarities, rows = _cosine_similarity(matrix, matrix[id]).topk(count)
+    neighbours = []
+    for row, similarity in zip(rows.tolist(), similarities.tolist(), strict=True):
+        piece = handle.backend.piece(row)
+        if piece and piece.id != id:
+            neighbours.append(Scored(piece, similarity))
+    return neighbours
+
+
+def _cosine_similarity(matrix: "Tensor", vector: "Tensor") -> "Tensor":
+    norms: Tensor = matrix.norm(dim=1) * vector.norm()
+    return matrix @ vector / norms.clamp(min=_MIN_NORM)
 
 
 def _matrices(handle: TokenizerHandle, weights: Path) -> Matrices:
     with confined(handle.spec.roots):
-        return _read(weights, tuple(map(stamp, weight_files(weights))))
+        return _read_cached(weights, tuple(map(stamp, weight_files(weights))))
 
 
 @lru_cache(maxsize=1)
-def _read(weights: Path, _: tuple[Stamp, ...]) -> Matrices:
+def _read_cached(weights: Path, file_stamps: tuple[Stamp, ...]) -> Matrices:
+    """Keep the last model's matrices, until its `file_stamps` change."""
     return read_matrices(weights)
 
 
 def _never_occurs(piece: Piece) -> bool:
+    """Return whether the piece is a byte that UTF-8 never uses, or a reserved placeholder."""
     if piece.byte_piece:
-        return piece.bytes[0] in NEVER_IN_UTF_8
+        return piece.bytes[0] in _NEVER_IN_UTF_8
     return bool(_PLACEHOLDER.fullmatch(piece.spelling))

@@ -1,1 +1,1 @@
-"""Training of the tokenizer families."""
+"""Train tokenizers. `recipes.train` is the way in; `flavors.py` and `small.py` do the work."""

@@ -1,4 +1,8 @@
-"""Train the three flavors into flavor directories. None of them loses text."""
+"""Train the three flavors: Unigram, byte-level BPE and parity-aware BPE. None of them loses text.
+
+Each is saved as a flavor directory: the library's model file, and a meta.json that names the flavor
+and the experimental condition. Ids 0 to 3 are the same special tokens in all of them.
+"""
 
 import io
 import json
@@ -15,8 +19,12 @@ Groups = Mapping[str, Iterable[str]]
 
 FORMAT_VERSION = 1
 
+_UNLIMITED_SENTENCE_BYTES = 1 << 30  # SentencePiece skips a document that is longer.
+_MAX_SENTENCES = 5_000_000  # It holds them in memory, and samples so many from a larger corpus.
+_LOG_ERRORS_ONLY = 2
+
 # A word includes its marks. GPT-2's pattern cuts at each, so no merge could make Hindi cheap.
-_WORD = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s+(?!\S)|\s+"
+_WORD_PATTERN = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s+(?!\S)|\s+"
 
 
 def train_unigram(
@@ -27,19 +35,22 @@ def train_unigram(
     coverage: float = 0.98,
     threads: int = 1,
 ) -> None:
-    """Characters outside the `coverage` fall back to bytes. With several threads, the result
-    depends on their number."""
+    """Train a SentencePiece Unigram model that does not normalize.
+
+    Characters outside the `coverage` fall back to bytes. With several threads, the result depends
+    on their number.
+    """
     model = io.BytesIO()
     unk, bos, eos, pad = SPECIALS
     SentencePieceTrainer.train(
-        sentence_iterator=documents(groups),
+        sentence_iterator=all_documents(groups),
         model_writer=model,
         model_type="unigram",
         vocab_size=vocab_size,
         byte_fallback=True,
         character_coverage=coverage,
-        max_sentence_length=1 << 30,
-        input_sentence_size=5_000_000,
+        max_sentence_length=_UNLIMITED_SENTENCE_BYTES,
+        input_sentence_size=_MAX_SENTENCES,
         normalization_rule_name="identity",
         remove_extra_whitespaces=False,
         allow_whitespace_only_pieces=True,
@@ -52,20 +63,21 @@ def train_unigram(
         eos_piece=eos,
         pad_piece=pad,
         num_threads=threads,
-        minloglevel=2,
+        minloglevel=_LOG_ERRORS_ONLY,
     )
-    save("unigram", condition, model.getvalue(), vocab_size, out)
+    save_flavor("unigram", condition, model.getvalue(), vocab_size, out)
 
 
 def train_bpe(groups: Groups, vocab_size: int, condition: str, out: Path) -> None:
-    tokenizer = train_byte_level(documents(groups), vocab_size, SPECIALS, unknown=SPECIALS[0])
-    save("bpe", condition, tokenizer.to_str().encode(), tokenizer.get_vocab_size(), out)
+    """Train a byte-level BPE on all the groups together."""
+    tokenizer = train_byte_level(all_documents(groups), vocab_size, SPECIALS, unknown=SPECIALS[0])
+    save_flavor("bpe", condition, tokenizer.to_str().encode(), tokenizer.get_vocab_size(), out)
 
 
 def train_parity_aware(
     groups: Groups, parallel: Groups, vocab_size: int, condition: str, out: Path
 ) -> None:
-    """Each merge goes to the language that needs the most tokens for the `parallel` text."""
+    """Train a BPE that gives each merge to the language whose `parallel` text costs the most."""
     tokenizer = byte_level_tokenizer(unknown=SPECIALS[0])
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.ParityBpeTrainer(
@@ -79,13 +91,14 @@ def train_parity_aware(
         train_iterators=[iter(groups[name]) for name in groups],
         dev_iterators=[iter(parallel[name]) for name in groups],
     )
-    save("pa", condition, tokenizer.to_str().encode(), tokenizer.get_vocab_size(), out)
+    save_flavor("pa", condition, tokenizer.to_str().encode(), tokenizer.get_vocab_size(), out)
 
 
 def byte_level_tokenizer(unknown: str | None) -> Tokenizer:
+    """Return an untrained byte-level BPE that splits text into words."""
     tokenizer = Tokenizer(models.BPE(unk_token=unknown))
     to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    words = pre_tokenizers.Split(Regex(_WORD), "isolated")
+    words = pre_tokenizers.Split(Regex(_WORD_PATTERN), "isolated")
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([words, to_bytes])
     tokenizer.decoder = decoders.ByteLevel()
     return tokenizer
@@ -94,7 +107,7 @@ def byte_level_tokenizer(unknown: str | None) -> Tokenizer:
 def train_byte_level(
     documents: Iterable[str], vocab_size: int, specials: Sequence[str], unknown: str
 ) -> Tokenizer:
-    """A BPE that starts from all 256 bytes."""
+    """Train a BPE that starts from all 256 bytes, so that it can encode any text."""
     tokenizer = byte_level_tokenizer(unknown)
     trainer = trainers.BpeTrainer(
         vocab_size=vocab_size,
@@ -106,11 +119,12 @@ def train_byte_level(
     return tokenizer
 
 
-def documents(groups: Groups) -> Iterator[str]:
-    return (document for own in groups.values() for document in own)
+def all_documents(groups: Groups) -> Iterator[str]:
+    return (document for group in groups.values() for document in group)
 
 
-def save(flavor: str, condition: str, model: bytes, vocab_size: int, out: Path) -> None:
+def save_flavor(flavor: str, condition: str, model: bytes, vocab_size: int, out: Path) -> None:
+    """Write a flavor directory, given the content of its model file."""
     meta = {
         "version": FORMAT_VERSION,
         "flavor": flavor,

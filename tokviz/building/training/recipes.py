@@ -1,8 +1,7 @@
-"""Train any family on a corpus, into a directory that appears whole or not at all."""
+"""Train any kind of tokenizer on a corpus: check the recipe, and run its trainer in a worker."""
 
 import os
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,9 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from tokviz.building.training import flavors, small
-from tokviz.building.training.spool import Spool, spool
+from tokviz.building.training.destination import check_destination, move_into_place, scratch_near
+from tokviz.building.training.spool import Spool, spool_corpus
 from tokviz.corpus.reading import Corpus
-from tokviz.formats.flavor import META_FILE, MODEL_FILES, SPECIALS
+from tokviz.formats.flavor import MODEL_FILES, SPECIALS
 from tokviz.loading.handle import open_spec
 from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.loading.spec import TokenizerSpec
@@ -21,21 +21,33 @@ from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.wording import listing
 
 ALPHABETS = ("char", "codepoint")
+"""The kinds of tokenizer whose pieces are single characters."""
 FLAVORS = (*MODEL_FILES, *ALPHABETS, "small-bpe")
+"""Every kind that can be trained."""
 
-_OWN_FILES = {META_FILE, *MODEL_FILES.values(), "vocab.json"}
-_ENDLESS = 10**12
+_UNLIMITED_JOB_SIZE = 10**12
+"""A worker's time limit grows with its job's size, and training must have none."""
 _POOL = workers.Pool(
     2, workers.WorkerLimits(died="training ran out of memory. Use a part of the corpus.")
 )
 
+_COVERAGES = (0.9995, 0.98)
+"""The shares of the corpus's characters that Unigram tries to give pieces, in this order."""
+# SentencePiece states the sizes that a corpus allows only in its error messages.
+_LARGEST_SIZE = re.compile(r"value <= (\d+)")
+_SMALLEST_SIZE = re.compile(r"required_chars\. \d+ vs (\d+)")
+
 
 @dataclass(frozen=True)
 class Recipe:
+    """What to train."""
+
     flavor: str
+    """One of `FLAVORS`."""
     vocab_size: int | None
-    """For an alphabet, the most that it may have."""
+    """The exact size; for an alphabet, the most that it may have, or None for no limit."""
     condition: str = "default"
+    """A label for the experiment, which a flavor directory records."""
     specials: Sequence[str] = ()
     """For `char`."""
     preprocess: str | None = None
@@ -45,146 +57,149 @@ class Recipe:
 def train(
     recipe: Recipe, corpus: Corpus, out: Path, dev: Corpus | None = None, overwrite: bool = False
 ) -> list[str]:
-    """Returns notices. `pa` balances the groups on `dev`, or else on the corpus itself."""
-    _check(recipe, dev)
+    """Train a tokenizer into the directory `out`, and return notices for the user.
+
+    The directory appears whole or not at all. Parity-aware BPE, `pa`, balances the groups on the
+    parallel text `dev`, or else on the corpus itself.
+    """
+    _check_vocab_size(recipe)
+    _check_options(recipe, dev)
     out = out.expanduser().resolve()
-    _check_place(out, overwrite)
+    check_destination(out, overwrite)
     try:
-        near = next(parent for parent in out.parents if parent.exists())
-        with tempfile.TemporaryDirectory(dir=near, prefix=f".{out.name}-") as name:
-            scratch = Path(name)
-            groups = spool(corpus, scratch / "corpus")
-            parallel = spool(dev, scratch / "dev") if dev else groups
+        with scratch_near(out) as scratch:
+            groups = spool_corpus(corpus, scratch / "corpus")
+            parallel = spool_corpus(dev, scratch / "dev") if dev else groups
             if recipe.flavor == "pa":
                 _check_parallel(groups, parallel)
-            job = partial(_train, recipe, groups, parallel, scratch / "new")
-            notices = _POOL.run(job, recipe.flavor, _ENDLESS)
-            _check_place(out, overwrite)
-            if out.exists():
-                out.rename(scratch / "old")
-            out.parent.mkdir(parents=True, exist_ok=True)
-            (scratch / "new").rename(out)
+            trained = scratch / "new"
+            job = partial(_run_trainer, recipe, groups, parallel, trained)
+            notices = _POOL.run(job, recipe.flavor, _UNLIMITED_JOB_SIZE)
+            move_into_place(trained, out, overwrite)
     except OSError as error:
         raise TokvizError(f"{out}: cannot be written: {error.strerror}.") from error
     if recipe.flavor not in MODEL_FILES and recipe.condition != Recipe.condition:
-        notices.append(f"Only {listing([*MODEL_FILES])} record a condition.")
+        notices.append(f"Only {listing(list(MODEL_FILES))} record a condition.")
     return [*corpus.notices, *notices]
 
 
-def _check(recipe: Recipe, dev: Corpus | None) -> None:
+def _check_vocab_size(recipe: Recipe) -> None:
     flavor, size = recipe.flavor, recipe.vocab_size
-    if size is None and flavor not in ALPHABETS:
-        raise TokvizError(f"{flavor} needs a vocabulary size.")
-    fewest = 257 + len(SPECIALS) if flavor in MODEL_FILES else 2 + len(recipe.specials)
-    if size is not None and not fewest <= size < limits.VOCABULARY:
+    if size is None:
+        if flavor not in ALPHABETS:
+            raise TokvizError(f"{flavor} needs a vocabulary size.")
+        return
+    with_every_byte = len(SPECIALS) + 256 + 1  # At least one piece must be learned.
+    fewest = with_every_byte if flavor in MODEL_FILES else len(recipe.specials) + 2
+    if not fewest <= size < limits.VOCABULARY:
         raise TokvizError(
             f"A vocabulary of {size:,} is out of range: {flavor} takes from {fewest} to "
             f"{limits.VOCABULARY - 1:,} ids."
         )
-    options = {"--dev": (dev, "pa"), "--special": (recipe.specials, "char")}
-    for option, (value, own) in {
-        **options,
-        "--preprocess": (recipe.preprocess, "small-bpe"),
-    }.items():
-        if value and flavor != own:
-            raise TokvizError(f"{option} is for {own}, not for {flavor}.")
+
+
+def _check_options(recipe: Recipe, dev: Corpus | None) -> None:
+    """Refuse an option that the flavor would ignore, and a special token of one character."""
+    options = [
+        ("--dev", dev, "pa"),
+        ("--special", recipe.specials, "char"),
+        ("--preprocess", recipe.preprocess, "small-bpe"),
+    ]
+    for option, value, its_flavor in options:
+        if value and recipe.flavor != its_flavor:
+            raise TokvizError(f"{option} is for {its_flavor}, not for {recipe.flavor}.")
     if any(len(special) < 2 for special in recipe.specials):
         raise TokvizError("A special token needs at least two characters.")
 
 
-def _check_place(out: Path, overwrite: bool) -> None:
-    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
-        return
-    if not out.is_dir() or not {file.name for file in out.iterdir()} <= _OWN_FILES:
-        raise TokvizError(
-            f"{out}: it exists, and holds more than a tokenizer. Name a new directory."
-        )
-    if not overwrite:
-        raise TokvizError(
-            f"{out}: it exists. Name a new directory, or ask to replace it (--force)."
-        )
-
-
 def _check_parallel(groups: dict[str, Spool], parallel: dict[str, Spool]) -> None:
+    """Require several groups, and the same number of parallel lines for each."""
     if len(groups) < 2:
         raise TokvizError(
             "pa balances languages, and the corpus has one group. Give a file for each."
         )
-    if missing := [name for name in groups if name not in parallel]:
+    missing = [name for name in groups if name not in parallel]
+    if missing:
         raise TokvizError(f"The development set lacks {listing(missing)}. It needs every group.")
-    sizes = {parallel[name].documents: name for name in groups}
-    if len(sizes) > 1:
-        some = listing([f"{name} has {size:,}" for size, name in sizes.items()])
+    name_by_size = {parallel[name].documents: name for name in groups}
+    if len(name_by_size) > 1:
+        sizes = listing([f"{name} has {size:,}" for size, name in name_by_size.items()])
         raise TokvizError(
-            f"pa needs parallel text, and the groups differ in their number of lines: {some}. "
+            f"pa needs parallel text, and the groups differ in their number of lines: {sizes}. "
             "Give a parallel development set (--dev)."
         )
 
 
-def _train(
+def _run_trainer(
     recipe: Recipe, groups: dict[str, Spool], parallel: dict[str, Spool], out: Path
 ) -> list[str]:
+    """Train in the worker, and return notices."""
     if recipe.flavor in ALPHABETS:
         return _train_alphabet(recipe, groups, out)
-    size, condition = recipe.vocab_size or 0, recipe.condition
+    size = recipe.vocab_size
+    assert size is not None
     with native_errors("Training failed"):
         if recipe.flavor == "unigram":
-            _train_unigram(groups, size, condition, out)
+            _train_unigram(groups, size, recipe.condition, out)
         elif recipe.flavor == "bpe":
-            flavors.train_bpe(groups, size, condition, out)
+            flavors.train_bpe(groups, size, recipe.condition, out)
         elif recipe.flavor == "pa":
-            flavors.train_parity_aware(groups, parallel, size, condition, out)
+            flavors.train_parity_aware(groups, parallel, size, recipe.condition, out)
         else:
-            texts = flavors.documents(groups)
+            texts = flavors.all_documents(groups)
             for step in preprocessing_steps(recipe.preprocess):
                 texts = map(step, texts)
             small.train_small_bpe(texts, size, out)
-    if (reached := open_spec(TokenizerSpec(out)).info.vocab_size) != size:
-        raise _unfit(size, reached)
+    # The BPE trainers give another size without a word, if the corpus does not allow this one.
+    reached = open_spec(TokenizerSpec(out)).info.vocab_size
+    if reached != size:
+        raise _size_error(size, reached)
     return []
 
 
 def _train_unigram(groups: dict[str, Spool], size: int, condition: str, out: Path) -> None:
-    """Rare characters give way to bytes, if there is no room for them."""
-    for coverage in (0.9995, 0.98):
+    """Train Unigram, and leave more rare characters to byte fallback if they do not all fit."""
+    threads = os.cpu_count() or 1
+    for coverage in _COVERAGES:
         try:
-            flavors.train_unigram(groups, size, condition, out, coverage, os.cpu_count() or 1)
+            flavors.train_unigram(groups, size, condition, out, coverage, threads)
             return
         except (RuntimeError, ValueError) as error:
-            if not (
-                bound := re.search(r"value <= (\d+)|required_chars\. \d+ vs (\d+)", str(error))
-            ):
+            if largest := _LARGEST_SIZE.search(str(error)):
+                raise _size_error(size, int(largest[1])) from error
+            smallest = _SMALLEST_SIZE.search(str(error))
+            if not smallest:
                 raise
-            if bound[1] or coverage == 0.98:
-                raise _unfit(size, int(bound[1] or bound[2])) from error
+            if coverage == _COVERAGES[-1]:
+                raise _size_error(size, int(smallest[1])) from error
 
 
 def _train_alphabet(recipe: Recipe, groups: dict[str, Spool], out: Path) -> list[str]:
+    """Keep the commonest characters that fit. Return a notice if they are too many or too few."""
     counts: Counter[str] = Counter()
-    for document in flavors.documents(groups):
+    for document in flavors.all_documents(groups):
         counts.update(document)
-    specials = [*dict.fromkeys(recipe.specials)]
-    reserved = len(specials) if recipe.flavor == "char" else 1
-    room = len(counts) if recipe.vocab_size is None else recipe.vocab_size - reserved
+    specials = list(dict.fromkeys(recipe.specials))
+    reserved_ids = len(specials) if recipe.flavor == "char" else 1  # Id 0 is for unknowns.
+    room = len(counts) if recipe.vocab_size is None else recipe.vocab_size - reserved_ids
     kept = [character for character, _ in counts.most_common(room)]
     if recipe.flavor == "char":
         small.train_characters(kept, specials, out)
     else:
         small.train_code_points(kept, out)
-    if room == len(counts):
-        return []
-    outcome = (
-        f"the {len(counts) - room:,} rarest were left out"
-        if room < len(counts)
-        else "it cannot fill more"
-    )
-    return [f"The corpus has {len(counts):,} distinct characters, so {outcome}."]
+    found = f"The corpus has {len(counts):,} distinct characters"
+    if room < len(counts):
+        return [f"{found}, so the {len(counts) - room:,} rarest were left out."]
+    if room > len(counts):
+        return [f"{found}, so it cannot fill more."]
+    return []
 
 
-def _unfit(size: int, bound: int) -> TokvizError:
-    if bound < size:
-        remedy = f"Choose at most {bound:,}, or add text."
-        return TokvizError(f"The corpus cannot fill a vocabulary of {size:,}. {remedy}")
+def _size_error(wanted: int, possible: int) -> TokvizError:
+    """Return the error for a size that the corpus does not allow, given the nearest it does."""
+    if possible < wanted:
+        remedy = f"Choose at most {possible:,}, or add text."
+        return TokvizError(f"The corpus cannot fill a vocabulary of {wanted:,}. {remedy}")
     return TokvizError(
-        f"The corpus's characters do not fit in {size:,} ids. Choose at least {bound:,}."
+        f"The corpus's characters do not fit in {wanted:,} ids. Choose at least {possible:,}."
     )

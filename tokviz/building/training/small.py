@@ -1,4 +1,4 @@
-"""Train the small families: characters, code points, the small BPE and the YAML tokenizer."""
+"""Train the small tokenizers: characters, code points, and three kinds of byte-level BPE."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -19,6 +19,7 @@ _CHAT_TEMPLATE = """{{ bos_token }}{% for message in messages %}
 
 
 def train_characters(documents: Iterable[str], specials: Sequence[str], out: Path) -> None:
+    """Write a vocab.json with an id for each character that occurs, and then the specials."""
     itos = [*_alphabet(documents), *specials]
     _save_vocabulary(
         out,
@@ -30,11 +31,12 @@ def train_characters(documents: Iterable[str], specials: Sequence[str], out: Pat
 
 
 def train_code_points(documents: Iterable[str], out: Path) -> None:
+    """Write a vocab.json that lists the characters that occur. Their ids start at 1."""
     _save_vocabulary(out, type="codepoint", id_to_char=_alphabet(documents))
 
 
 def train_small_bpe(documents: Iterable[str], vocab_size: int, out: Path) -> None:
-    """With no initial alphabet and no unknown token, so that unseen bytes vanish."""
+    """Train a BPE with no initial alphabet and no unknown token, so that unseen bytes vanish."""
     tokenizer = byte_level_tokenizer(unknown=None)
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=True)
     trainer = trainers.BpeTrainer(
@@ -45,12 +47,13 @@ def train_small_bpe(documents: Iterable[str], vocab_size: int, out: Path) -> Non
 
 
 def train_long_value(documents: Iterable[str], vocab_size: int, out: Path) -> None:
+    """Train a BPE with the special tokens that the rule for long YAML values needs."""
     tokenizer = train_byte_level(documents, vocab_size, long_values.REQUIRED, unknown="[UNK]")
     _save(out / "tokenizer.json", tokenizer.to_str())
 
 
 def train_chat(documents: Iterable[str], vocab_size: int, out: Path) -> None:
-    """Both its templates add BOS, as those of many published models do."""
+    """Train a BPE whose chat template and post-processor both add BOS, as in many real models."""
     specials = ["<unk>", "<s>", "<|im_start|>", "<|im_end|>"]
     tokenizer = train_byte_level(documents, vocab_size, specials, unknown=specials[0])
     tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])

@@ -1,4 +1,4 @@
-"""A corpus by group, kept on disk so that a trainer in another process can stream it."""
+"""Write a corpus to disk by group, so that a trainer in another process can stream it."""
 
 import pickle
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from tokviz.runtime.errors import TokvizError
 
 @dataclass
 class Spool:
+    """The documents of one group, as pickled lists in one file. It can be read many times."""
+
     file: Path
     documents: int = 0
 
@@ -21,14 +23,17 @@ class Spool:
                 yield from pickle.load(stream)
 
 
-def spool(corpus: Corpus, folder: Path) -> dict[str, Spool]:
+def spool_corpus(corpus: Corpus, folder: Path) -> dict[str, Spool]:
+    """Write each group of the corpus to a file in a new folder, and return them by name."""
     folder.mkdir()
     groups: dict[str, Spool] = {}
     for batch in corpus.batches():
         for name, places in batch.by_group().items():
-            own = groups.setdefault(name, Spool(folder / str(len(groups))))
-            own.documents += len(places)
-            with own.file.open("ab") as stream:
+            if name not in groups:
+                groups[name] = Spool(folder / str(len(groups)))
+            spool = groups[name]
+            spool.documents += len(places)
+            with spool.file.open("ab") as stream:
                 pickle.dump([batch.texts[place] for place in places], stream)
         if len(groups) > limits.GROUPS:
             raise TokvizError(f"The corpus has over {limits.GROUPS:,} groups. Group it otherwise.")
