@@ -6,16 +6,17 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+from benchmarks.page_timing import SETTLE_MS, plain_streamlit, time_edit, time_paste
 from benchmarks.texts import make_text
 from tests import real
-from tests.browser import PASTE, Inspector, app, chromium, free_port, server
+from tests.browser import Inspector, app, chromium
 from tokviz.runtime.samples import topic_samples
 
 TOKENIZERS = ["gpt2", "smollm2", "bert", "xlmr"]
 RUNS = 7
-KEYSTROKES = 100
-SETTLE_MS = 1200
-PATIENCE_SECONDS = 60
+BURSTS = 10
+KEYSTROKES_PER_BURST = 10
+VISUALIZER_TIMEOUT_SECONDS = 60
 
 VISUALIZER = """
 import sys, time
@@ -28,31 +29,8 @@ visualize(text)
 print(f"{(time.perf_counter() - began) * 1000:.0f} ms")
 """
 
-# Each promise is timed in the page, from the input event to the task after the painted frame.
-WATCH = """(view, bytes) => {
-  // Streamlit can mount the view anew when a very large message arrives.
-  const current = () => view.isConnected ? view : [...document.querySelectorAll(".st-key-view *")]
-    .map((host) => host.shadowRoot?.querySelector(".view")).find(Boolean) ?? view;
-  const reached = (test) => new Promise((done) => {
-    const check = () => {
-      const { dataset } = current();
-      if (dataset.painted === before || !test(dataset)) return;
-      observer.disconnect();
-      clearInterval(timer);
-      done(performance.now() - window.began);
-    };
-    const [observer, timer] = [new MutationObserver(check), setInterval(check, 100)];
-    observer.observe(view, { attributeFilter: ["data-painted"] });
-  });
-  const before = view.dataset.painted;
-  const whole = (dataset) => dataset.whole === "true" && dataset.bytes === String(bytes);
-  window.times = Promise.all([reached(() => true), reached(whole)]);
-  for (const type of ["paste", "keydown"]) {
-    addEventListener(type, () => (window.began = performance.now()), { capture: true, once: true });
-  }
-}"""
-PASTE_TIMED = f"(area, text) => {{ window.began = performance.now(); ({PASTE})(area, text); }}"
-BASELINE = """(button, columns) => new Promise((done) => {
+# Clicks the button of span_per_token.py, and gives the time until every column is painted.
+CLICK_AND_PAINT = """(button, columns) => new Promise((done) => {
   const began = performance.now();
   const poll = () => document.querySelectorAll(".tokens").length < columns
     ? requestAnimationFrame(poll)
@@ -62,52 +40,44 @@ BASELINE = """(button, columns) => new Promise((done) => {
 })"""
 
 
-def timed(inspector, text, act):
-    """Return the milliseconds to the first paint, and to the paint of the whole text."""
-    inspector.view.evaluate(WATCH, len(text.encode()))
-    act()
-    return inspector.page.evaluate("window.times")
+def median_paste_ms(inspector, size):
+    """Return the median times to the first paint and to the whole text, over `RUNS` texts."""
+    times = [time_paste(inspector, make_text(size, seed)) for seed in range(RUNS)]
+    first, whole = zip(*times, strict=True)
+    return median(first), median(whole)
 
 
-def paste(inspector, size, runs):
-    times = []
-    for seed in range(runs):
-        text = make_text(size, seed)
-        inspector.paste("")
-        inspector.page.wait_for_timeout(SETTLE_MS)
-        times.append(
-            timed(inspector, text, lambda t=text: inspector.editor.evaluate(PASTE_TIMED, t))
-        )
-    inspector.page.wait_for_timeout(SETTLE_MS)
-    return [median(column) for column in zip(*times, strict=True)], text
+def keystroke_ms(inspector, text):
+    """Type an "e" after the editor's text, and return the time to the first paint."""
+    first, _ = time_edit(inspector, text + "e", lambda: inspector.page.keyboard.press("e"))
+    return first
 
 
-def keystroke(inspector, text):
-    return timed(inspector, text, lambda: inspector.page.keyboard.press("e"))[0]
+def median_keystroke_ms(inspectors):
+    """Return the median time of a keystroke in each page.
 
-
-def typing(inspectors):
-    """The pages take turns in short bursts, so that the machine's noise hits them alike."""
+    The pages take turns in short bursts, so that the machine's noise hits them alike.
+    """
     times = [[] for _ in inspectors]
-    for _ in range(KEYSTROKES // 10):
+    text = topic_samples()["welcome"]
+    for _ in range(BURSTS):
         for inspector, page_times in zip(inspectors, times, strict=True):
-            text = topic_samples()["welcome"]
             inspector.paste(text)
             inspector.page.wait_for_timeout(SETTLE_MS)
-            for _ in range(10):
-                text += "e"
-                page_times.append(keystroke(inspector, text))
+            for typed in range(KEYSTROKES_PER_BURST):
+                page_times.append(keystroke_ms(inspector, text + "e" * typed))
                 inspector.page.wait_for_timeout(80)
             inspector.page.wait_for_timeout(SETTLE_MS)
     return [median(page_times) for page_times in times]
 
 
-def span_per_token(browser, files):
-    port, times = free_port(), []
+def span_per_token_ms(browser, files):
+    """Return the median time that span_per_token.py takes to paint 100 KB."""
+    script = Path(__file__).with_name("span_per_token.py")
+    times = []
     with tempfile.TemporaryDirectory() as folder:
-        text_file, script = Path(folder, "text"), Path(__file__).with_name("span_per_token.py")
-        command = [sys.executable, "-m", "streamlit", "run", script, f"--server.port={port}"]
-        with server([*command, "--server.headless=true", "--", text_file, *files], port) as url:
+        text_file = Path(folder, "text")
+        with plain_streamlit(script, text_file, *files) as url:
             for seed in range(RUNS):
                 text_file.write_text(make_text(100_000, seed), encoding="utf-8")
                 page = browser.new_page(viewport={"width": 1440, "height": 1000})
@@ -115,41 +85,53 @@ def span_per_token(browser, files):
                 button = page.get_by_role("button", name="Paint")
                 button.wait_for()
                 page.wait_for_timeout(SETTLE_MS)
-                times.append(button.evaluate(BASELINE, len(files)))
+                times.append(button.evaluate(CLICK_AND_PAINT, len(files)))
                 page.close()
     return median(times)
 
 
-def visualizer(file, size):
-    """Time only the writing of its HTML, which grows with the square of the text."""
-    command, text = [sys.executable, "-c", VISUALIZER, file], make_text(size, 0).encode()
+def time_visualizer(file, size):
+    """Say how long `EncodingVisualizer` takes just to write its HTML.
+
+    That grows with the square of the text, so it runs in a process that can be stopped.
+    """
+    command = [sys.executable, "-c", VISUALIZER, file]
+    text = make_text(size, 0).encode()
     try:
-        return subprocess.check_output(command, input=text, timeout=PATIENCE_SECONDS).decode()[:-1]
+        output = subprocess.check_output(command, input=text, timeout=VISUALIZER_TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
-        return f"over {PATIENCE_SECONDS} s"
+        return f"over {VISUALIZER_TIMEOUT_SECONDS} s"
+    return output.decode().strip()
+
+
+def time_long_texts(inspector, tokenizer_count, baseline_ms):
+    """Time pastes of 100 KB against the baseline, then pastes of 1 MB and a keystroke in one."""
+    first, whole = median_paste_ms(inspector, 100_000)
+    print(f"100 KB, {tokenizer_count}: a span per token {baseline_ms:.0f} ms")
+    print(f"  first paint {first:.0f} ms ({baseline_ms / first:.1f} times as fast)")
+    print(f"  whole text {whole:.0f} ms ({baseline_ms / whole:.1f} times as fast)")
+
+    first, whole = median_paste_ms(inspector, 1_000_000)
+    print(f"1 MB, {tokenizer_count}: first paint {first:.0f} ms, whole text {whole:.0f} ms")
+    last_pasted = make_text(1_000_000, RUNS - 1)
+    print(f"  keystroke {keystroke_ms(inspector, last_pasted):.0f} ms")
 
 
 def main():
     files = [real.path(name) for name in TOKENIZERS]
     for size in (10_000, 100_000):
-        print(f"{size // 1000} KB, 1: EncodingVisualizer {visualizer(files[0], size)}")
+        print(f"{size // 1000} KB, 1: EncodingVisualizer {time_visualizer(files[0], size)}")
     with chromium() as browser:
-        baselines = [span_per_token(browser, files[:count]) for count in (1, 4)]
-        with app(files[0]) as one, app(*files) as four:
-            inspectors = [Inspector(browser, url) for url in (one, four)]
-            single, several = typing(inspectors)
-            print(f"keystroke: {single:.0f} ms with one tokenizer, {several:.0f} ms with four")
-            print(f"  ratio {several / single:.2f}")
-            (first, whole), _ = paste(inspectors[0], 10_000, RUNS)
+        baselines = {count: span_per_token_ms(browser, files[:count]) for count in (1, 4)}
+        with app(files[0]) as url_of_one, app(*files) as url_of_four:
+            inspectors = {1: Inspector(browser, url_of_one), 4: Inspector(browser, url_of_four)}
+            one, four = median_keystroke_ms(inspectors.values())
+            print(f"keystroke: {one:.0f} ms with one tokenizer, {four:.0f} ms with four")
+            print(f"  ratio {four / one:.2f}")
+            first, whole = median_paste_ms(inspectors[1], 10_000)
             print(f"10 KB, 1: first paint {first:.0f} ms, whole text {whole:.0f} ms")
-            for count, inspector, baseline in zip((1, 4), inspectors, baselines, strict=True):
-                (first, whole), _ = paste(inspector, 100_000, RUNS)
-                print(f"100 KB, {count}: a span per token {baseline:.0f} ms")
-                print(f"  first paint {first:.0f} ms ({baseline / first:.1f} times as fast)")
-                print(f"  whole text {whole:.0f} ms ({baseline / whole:.1f} times as fast)")
-                (first, whole), text = paste(inspector, 1_000_000, RUNS)
-                print(f"1 MB, {count}: first paint {first:.0f} ms, whole text {whole:.0f} ms")
-                print(f"  keystroke {keystroke(inspector, text + 'e'):.0f} ms")
+            for count, inspector in inspectors.items():
+                time_long_texts(inspector, count, baselines[count])
                 inspector.page.close()
 
 

@@ -1,4 +1,4 @@
-"""The obvious design, for comparison: a `<span>` per token through `st.html`."""
+"""The baseline of paint.py: a Streamlit app that sends a `<span>` per token through `st.html`."""
 
 import html
 import sys
@@ -15,16 +15,18 @@ def load(file):
     return Tokenizer.from_file(file)
 
 
+def to_html(text, encoding):
+    spans = []
+    for number, (id, (start, end)) in enumerate(zip(encoding.ids, encoding.offsets, strict=True)):
+        style = f"background:{COLOURS[number % len(COLOURS)]}"
+        spans.append(f'<span title="{id}" style="{style}">{html.escape(text[start:end])}</span>')
+    return f'<div class="tokens" style="white-space:pre-wrap">{"".join(spans)}</div>'
+
+
 text_file, *tokenizer_files = sys.argv[1:]
 tokenizers = [load(file) for file in tokenizer_files]
 
 if st.button("Paint"):
     text = Path(text_file).read_text(encoding="utf-8")
     for column, tokenizer in zip(st.columns(len(tokenizers)), tokenizers, strict=True):
-        encoding = tokenizer.encode(text)
-        spans = "".join(
-            f'<span title="{id}" style="background:{COLOURS[n % 5]}">'
-            f"{html.escape(text[a:b])}</span>"
-            for n, (id, (a, b)) in enumerate(zip(encoding.ids, encoding.offsets, strict=True))
-        )
-        column.html(f'<div class="tokens" style="white-space:pre-wrap">{spans}</div>')
+        column.html(to_html(text, tokenizer.encode(text)))

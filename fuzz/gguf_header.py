@@ -14,6 +14,18 @@ with atheris.instrument_imports(include=["tokviz.formats.gguf"]):
     from tests import gguf_files
     from tokviz.formats.gguf.short_strings import short_strings
 
+FIXED_HEADER_BYTES = 24  # The magic, the version and two counts. A string comes next.
+
+
+def check_short_strings(data: bytes) -> None:
+    """Check that the strings which the fast reader finds, written back, are the bytes it read.
+
+    Only lists far longer than the fuzzer's files reach that reader, so it is fed directly.
+    """
+    strings, size = short_strings(data, len(data))
+    encoded = [string.encode(errors="surrogateescape") for string in strings]
+    assert b"".join(len(string).to_bytes(8, "little") + string for string in encoded) == data[:size]
+
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as directory:
@@ -23,15 +35,12 @@ def main() -> None:
             gguf_files.write(seeds / name, **fields)
             gguf_files.write(seeds / f"{name}-big-endian", big_endian=True, **fields)
 
-        def try_one(data: bytes) -> None:
+        def check(data: bytes) -> None:
             file.write_bytes(data)
             gguf_files.check_refused_or_working(file)
-            # Only lists far longer than these files reach the fast reader, so it is fed directly.
-            strings, size = short_strings(data[24:], len(data))
-            encoded = [string.encode(errors="surrogateescape") for string in strings]
-            assert b"".join(len(s).to_bytes(8, "little") + s for s in encoded) == data[24:][:size]
+            check_short_strings(data[FIXED_HEADER_BYTES:])
 
-        atheris.Setup([sys.argv[0], "-timeout=5", *sys.argv[1:], str(seeds)], try_one)
+        atheris.Setup([sys.argv[0], "-timeout=5", *sys.argv[1:], str(seeds)], check)
         atheris.Fuzz()
 
 

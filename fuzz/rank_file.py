@@ -1,4 +1,7 @@
-"""Fuzz the reader of rank files: `python -m fuzz.rank_file -max_total_time=60`."""
+"""Fuzz the reader of rank files: `python -m fuzz.rank_file -max_total_time=60`.
+
+Any file must either be refused with a `TokvizError`, or give a tokenizer that round-trips.
+"""
 
 import base64
 import sys
@@ -12,8 +15,16 @@ with atheris.instrument_imports(include=["tokviz"]):
     from tokviz.runtime.errors import TokvizError
 
 # Enough well-formed lines for the file to be taken for a rank file.
-START = b"".join(b"%s %d\n" % (base64.b64encode(bytes([97 + n])), n) for n in range(12))
-PLAUSIBLE = (b"AQgw/+==0129  \n\n" * 16)[:256]
+FIRST_LINES = b"".join(b"%s %d\n" % (base64.b64encode(bytes([97 + n])), n) for n in range(12))
+# Maps each byte to a character of a rank file, since random bytes seldom make a valid line.
+TO_PLAUSIBLE = b"AQgw/+==0129  \n\n" * 16
+
+
+def file_content(data):
+    """Make a rank file of the fuzzer's data. Its first byte decides whether it is used raw."""
+    if data[:1] < b"\x80":
+        data = data.translate(TO_PLAUSIBLE)
+    return FIRST_LINES + data
 
 
 def main():
@@ -21,7 +32,7 @@ def main():
         file = Path(folder, "ranks")
 
         def check(data):
-            file.write_bytes(START + (data.translate(PLAUSIBLE) if data[:1] < b"\x80" else data))
+            file.write_bytes(file_content(data))
             try:
                 tokenizer = tokviz.load(file)
             except TokvizError:

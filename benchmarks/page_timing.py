@@ -1,0 +1,61 @@
+"""Time what happens in a browser page. The clock runs in the page, so Playwright adds nothing."""
+
+import sys
+
+from tests.browser import PASTE, free_port, server
+
+SETTLE_MS = 1200  # Long enough for the app to finish what follows an edit.
+
+# Sets `window.times` to a promise of two times: to the first paint, and to that of the whole text.
+# Each runs from the input event to the task after the painted frame.
+WATCH = """(view, bytes) => {
+  // Streamlit can mount the view anew when a very large message arrives.
+  const current = () => view.isConnected ? view : [...document.querySelectorAll(".st-key-view *")]
+    .map((host) => host.shadowRoot?.querySelector(".view")).find(Boolean) ?? view;
+  const reached = (test) => new Promise((done) => {
+    const check = () => {
+      const { dataset } = current();
+      if (dataset.painted === before || !test(dataset)) return;
+      observer.disconnect();
+      clearInterval(timer);
+      done(performance.now() - window.began);
+    };
+    const [observer, timer] = [new MutationObserver(check), setInterval(check, 100)];
+    observer.observe(view, { attributeFilter: ["data-painted"] });
+  });
+  const before = view.dataset.painted;
+  const whole = (dataset) => dataset.whole === "true" && dataset.bytes === String(bytes);
+  window.times = Promise.all([reached(() => true), reached(whole)]);
+  for (const type of ["paste", "keydown"]) {
+    addEventListener(type, () => (window.began = performance.now()), { capture: true, once: true });
+  }
+}"""
+PASTE_TIMED = f"(area, text) => {{ window.began = performance.now(); ({PASTE})(area, text); }}"
+
+
+def time_edit(inspector, text, edit):
+    """Call `edit`, which must leave `text` in the editor, and time the view's response.
+
+    Return the milliseconds to the first paint, and to the paint of the whole text.
+    """
+    inspector.view.evaluate(WATCH, len(text.encode()))
+    edit()
+    return inspector.page.evaluate("window.times")
+
+
+def time_paste(inspector, text):
+    """Paste into an empty editor of an idle app, and return the times as `time_edit` does."""
+    inspector.paste("")
+    inspector.page.wait_for_timeout(SETTLE_MS)
+    times = time_edit(inspector, text, lambda: inspector.editor.evaluate(PASTE_TIMED, text))
+    inspector.page.wait_for_timeout(SETTLE_MS)
+    return times
+
+
+def plain_streamlit(script, *arguments):
+    """Return a `server` that runs another Streamlit script, for comparison."""
+    port = free_port()
+    # Without an address, Streamlit would ask an outside host for the machine's public one.
+    options = [f"--server.port={port}", "--server.address=127.0.0.1", "--server.headless=true"]
+    command = [sys.executable, "-m", "streamlit", "run", script, *options, "--", *arguments]
+    return server(command, port)
