@@ -45,6 +45,7 @@ def _published(function):
 
 @_published
 def path(name):
+    """Return the file of one of `NAMES`."""
     if name in MISTRAL:
         return MISTRAL_DATA / MISTRAL[name]
     return Path(huggingface_hub.hf_hub_download(*HUB[name]))
@@ -52,6 +53,7 @@ def path(name):
 
 @_published
 def directory(repository):
+    """Return the folder with a Hub repository's tokenizer files, as tokviz downloads them."""
     return locate(f"hf:{repository}").path
 
 
@@ -64,6 +66,7 @@ def copy(repository, target, *names):
 
 
 def auto_tokenizer(folder):
+    """Load the folder with transformers, as a reference."""
     slow.require_mark("transformers")
     from transformers import AutoTokenizer
 
@@ -72,4 +75,5 @@ def auto_tokenizer(folder):
 
 @_published
 def load(name):
+    """Load one of `NAMES` with tokviz."""
     return tokviz.load(path(name))

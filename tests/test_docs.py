@@ -7,19 +7,31 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")])
 
 
 def blocks(page, language):
+    """Return the page's fenced blocks in this language."""
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
 def commands(page):
-    lines = (
-        shlex.split(line, comments=True) for b in blocks(page, "sh") for line in b.splitlines()
-    )
-    # The others start the app or run make, which other tests do.
-    return [words[1:] for words in lines if words[0] == "tokviz" and words[1].isalpha()]
+    """Return the arguments of each tokviz subcommand in the page's `sh` blocks.
+
+    The other lines start the app or run make, which other tests do.
+    """
+    found = []
+    for line in "".join(blocks(page, "sh")).splitlines():
+        match shlex.split(line, comments=True):
+            case ["tokviz", subcommand, *arguments] if subcommand.isalpha():
+                found.append([subcommand, *arguments])
+    return found
+
+
+def anchors(page):
+    """Return the anchors that GitHub makes of the page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +45,8 @@ def beside_the_samples(tmp_path, monkeypatch):
 def test_commands(page, run):
     for words in commands(page):
         status, output = run(*words)
-        assert status == (words[0] == "diff"), output
+        expected = 1 if words[0] == "diff" else 0  # Each example of `diff` shows a difference.
+        assert status == expected, output
 
 
 @pytest.mark.slow
@@ -50,7 +63,4 @@ def test_links_lead_somewhere(page):
         file = page.parent / (target or page.name)
         assert file.exists()
         if anchor:
-            titles = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.M)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles
-            ]
+            assert anchor in anchors(file)

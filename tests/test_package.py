@@ -1,3 +1,5 @@
+"""The wheel holds all that tokviz needs."""
+
 import json
 import os
 import subprocess
@@ -11,6 +13,11 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parent.parent
 
 
+def files_under(folder):
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return {file.relative_to(folder) for file in files if "__pycache__" not in file.parts}
+
+
 def test_an_installed_copy_works_outside_the_checkout(tmp_path):
     target = tmp_path / "site"
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", target, ROOT]
@@ -20,16 +27,11 @@ def test_an_installed_copy_works_outside_the_checkout(tmp_path):
     command = [target / "bin" / "tokviz", "show", "demo:pa", "--text", "a", "--json"]
     assert json.loads(subprocess.check_output(command, **options))["results"][0]["round_trip"]
 
-    code = (
-        "from tokviz.runtime.resources import *; print(SAMPLE_TEXTS, STREAMLIT_CONFIG, sep='\\n')"
-    )
-    for line in subprocess.check_output(
-        [sys.executable, "-c", code], text=True, **options
-    ).splitlines():
-        assert Path(line).is_relative_to(target)
-        assert Path(line).exists()
-    assets = [
-        file for file in (ROOT / "tokviz").rglob("*") if file.suffix in (".js", ".css", ".svg")
-    ]
-    assert assets
-    assert all((target / file.relative_to(ROOT)).is_file() for file in assets)
+    for name in ("SAMPLE_TEXTS", "STREAMLIT_CONFIG"):
+        code = f"from tokviz.runtime.resources import {name}; print({name}, end='')"
+        resource = Path(subprocess.check_output([sys.executable, "-c", code], text=True, **options))
+        assert resource.is_relative_to(target)
+        assert resource.exists()
+
+    # Not only modules: scripts, styles, templates and the demos too.
+    assert files_under(ROOT / "tokviz") - files_under(target / "tokviz") == set()

@@ -13,13 +13,20 @@ CORPUS = [
     line for code in ("eng_Latn", "fra_Latn") for line in parallel_samples()[code].splitlines()
 ]
 FALLBACK = [f"<0x{byte:02X}>" for byte in range(256)]
+TRAINERS = {
+    models.BPE: trainers.BpeTrainer,
+    models.Unigram: trainers.UnigramTrainer,
+    models.WordLevel: trainers.WordLevelTrainer,
+    models.WordPiece: trainers.WordPieceTrainer,
+}
 
 
 def train(model, normalizer=None, pre_tokenizer=None, added=(), **options):
+    """Train the model on `CORPUS`, and then add tokens. The options go to the trainer."""
     tokenizer = Tokenizer(model)
     tokenizer.normalizer = normalizer
     tokenizer.pre_tokenizer = pre_tokenizer
-    trainer = getattr(trainers, type(model).__name__.replace("BPE", "Bpe") + "Trainer")
+    trainer = TRAINERS[type(model)]
     options = {"vocab_size": 400, "special_tokens": ["<unk>", "<s>", "</s>"], **options}
     tokenizer.train_from_iterator(CORPUS, trainer(show_progress=False, **options))
     tokenizer.add_tokens(list(added))
@@ -27,6 +34,7 @@ def train(model, normalizer=None, pre_tokenizer=None, added=(), **options):
 
 
 def fallback_bpe(letters, normalizer=None, pre_tokenizer=None):
+    """Return a BPE without merges, which spells all but these letters by byte fallback."""
     vocabulary = {piece: id for id, piece in enumerate(["<unk>", *FALLBACK, *letters])}
     tokenizer = Tokenizer(models.BPE(vocabulary, [], unk_token="<unk>", byte_fallback=True))
     tokenizer.normalizer = normalizer
@@ -36,6 +44,7 @@ def fallback_bpe(letters, normalizer=None, pre_tokenizer=None):
 
 
 def templated(direction):
+    """Return a BPE that adds BOS and EOS, and on that side cuts to 8 tokens and pads to 12."""
     tokenizer = train(models.BPE(unk_token="<unk>"), n.NFKC(), p.Metaspace())
     tokenizer.post_processor = processors.TemplateProcessing(
         "<s> $A </s>", special_tokens=[("<s>", 1), ("</s>", 2)]
@@ -46,6 +55,7 @@ def templated(direction):
 
 
 def word_end(**options):
+    """Return a BPE like CLIP's, which marks the end of each word."""
     return train(
         models.BPE(unk_token="<unk>", end_of_word_suffix="</w>"),
         n.Sequence([n.NFC(), n.Replace(Regex(r"\s+"), " "), n.Lowercase()]),
@@ -55,6 +65,7 @@ def word_end(**options):
     )
 
 
+# Added tokens, some of which swallow the white space beside them.
 STRIPPING = [
     AddedToken("<mask>", lstrip=True, special=True),
     AddedToken("<|im_end|>", rstrip=True, special=True),
@@ -63,6 +74,7 @@ STRIPPING = [
     AddedToken("  ", normalized=False),
 ]
 
+# Each function builds a tokenizer of the tokenizers library.
 JSON = {
     "word-level": lambda: train(models.WordLevel(unk_token="<unk>"), n.Lowercase(), p.Whitespace()),
     "word-piece": lambda: train(
@@ -106,6 +118,7 @@ JSON = {
     "cut-left": lambda: templated("left"),
 }
 
+# Options of the SentencePiece trainer.
 SENTENCEPIECE = {
     "spm-bpe": {"model_type": "bpe", "user_defined_symbols": ["<mask>", "ﬁx", "``"]},
     "spm-char": {"model_type": "char", "add_dummy_prefix": False},

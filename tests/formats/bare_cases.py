@@ -27,6 +27,8 @@ NAMES = [*FROM_HUB, *CLASSES, "clip", "ranks", "tekken"]
 
 
 def gpt2_ranks():
+    """Return GPT-2's vocabulary as tiktoken has it: from bytes to rank, with no special token."""
+    # The byte-level alphabet spells the space and the unprintable bytes from U+0100 on.
     hidden = [b for b in range(256) if not chr(b).isprintable() or b == 32]
     table = {0x100 + number: byte for number, byte in enumerate(hidden)}
     vocabulary = Tokenizer.from_file(str(real.path("gpt2"))).get_vocab()
@@ -34,12 +36,14 @@ def gpt2_ranks():
 
 
 def rank_lines(ranks):
+    """Return the content of a tiktoken rank file."""
     ordered = sorted(ranks, key=ranks.get)
     return b"".join(b"%s %d\n" % (base64.b64encode(piece), ranks[piece]) for piece in ordered)
 
 
 def build(name, folder):
-    """The path to load, and a function from a text and whether to add specials, to ids."""
+    """Build one of `NAMES` in the folder. Return the path to load, and the reference: a function
+    from a text and whether to add specials, to ids."""
     if name == "tekken":
         from mistral_common.tokens.tokenizers.tekken import Tekkenizer  # Slow to import.
 

@@ -61,6 +61,11 @@ def slow_character_ids(vocabulary, text):
     return ids
 
 
+def json_file(name, folder):
+    """Return the tokenizer.json of a published tokenizer, or of one from the zoo."""
+    return real.path(name) if name in real.JSON else zoo.build(name, folder)
+
+
 @pytest.fixture(scope="module", params=slow.params(NAMES, QUICK))
 def case(request, tmp_path_factory):
     name = request.param
@@ -89,7 +94,7 @@ def test_native_ids_and_exact_spans(case, text, specials):
 
 @pytest.mark.parametrize("name", slow.params([*zoo.JSON, *real.JSON], zoo.QUICK))
 def test_inserted_tokens_and_decoded_text_are_the_librarys(name, tmp_path):
-    file = real.path(name) if name in real.JSON else zoo.build(name, tmp_path)
+    file = json_file(name, tmp_path)
     tokenizer, native = tokviz.load(file), tokenizers.Tokenizer.from_file(str(file))
 
     @given(text=texts)
@@ -128,14 +133,21 @@ def test_ids_in_any_order_get_spans_in_their_decoded_text(case, text, data):
     check_accounting(result)
 
 
-@given(parts=st.lists(texts, min_size=1, max_size=3))
-@settings(max_examples=25)
-def test_the_shortcut_for_repeated_words_changes_no_span(case, parts):
-    text = " ".join(parts * 6)
-    expected = case.tokenizer.inspect(text)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tokviz.formats.huggingface.backend._LONG", 0)
-        result = case.tokenizer.inspect(text)
-    assert result.tokens == expected.tokens
-    assert result.losses == expected.losses
-    check_contract(result)
+@pytest.mark.parametrize("name", slow.params([*zoo.JSON, *real.JSON], zoo.QUICK))
+def test_the_shortcut_for_repeated_words_changes_no_span(name, tmp_path):
+    tokenizer = tokviz.load(json_file(name, tmp_path))
+
+    @given(parts=st.lists(texts, min_size=1, max_size=3))
+    @example(parts=["My cat\x01 sat,", "½ é\n"])
+    @settings(max_examples=settings().max_examples // 4)
+    def check(parts):
+        text = " ".join(parts * 6)
+        expected = tokenizer.inspect(text)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("tokviz.formats.huggingface.backend._LONG", 0)
+            result = tokenizer.inspect(text)
+        assert result.tokens == expected.tokens
+        assert result.losses == expected.losses
+        check_contract(result)
+
+    check()

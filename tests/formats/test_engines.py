@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tokviz
-from tests import real
+from tests import real, zoo
 from tests.contract import check_accounting, spans, texts
 from tokviz.formats.engines import child
 from tokviz.loading.handle import open_spec
@@ -30,11 +30,13 @@ def command(*words, python=sys.executable):
 
 
 def answering(expression):
+    """Return the name of an engine that answers each `text` with this Python expression."""
     loop = f"for text in map(json.loads, sys.stdin): print({expression}, flush=True)"
     return command("-c", f"import json, os, sys\n{loop}")
 
 
 def is_running(pid):
+    """Return whether the process lasts five more seconds. A killed one takes a moment to go."""
     for _ in range(100):
         try:
             os.kill(pid, 0)
@@ -167,6 +169,17 @@ def test_the_adapter_for_the_tokenizers_library(python):
     engine = command(EXAMPLES / "tokenizers_library.py", file, python=python)
     result = tokviz.load(engine, vocabulary=file).inspect(text)
     assert result.tokens == real.load("bert").inspect(text).tokens
+
+
+@pytest.mark.parametrize("pads", [False, True])
+def test_the_adapter_gives_each_text_of_a_batch_the_ids_that_it_has_alone(pads, tmp_path):
+    native, file = zoo.fallback_bpe("abc"), tmp_path / "tokenizer.json"
+    if pads:
+        native.enable_padding()
+    native.save(str(file))
+    batch = ["a", "", "abc\né"] * 50
+    engine = tokviz.load(command(EXAMPLES / "tokenizers_library.py", file))
+    assert engine.encode_batch(batch) == [native.encode(text).ids for text in batch]
 
 
 ANSWERS = [

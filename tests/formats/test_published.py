@@ -14,7 +14,7 @@ def test_llama_cpp_ids(name, vocabulary, outside_data):
     texts = stem.with_suffix(".gguf.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")
     lines = stem.with_suffix(".gguf.out").read_text().splitlines()
     assert len(lines) == 46
-    for text, line in zip(texts, lines, strict=False):
+    for text, line in zip(texts[:-1], lines, strict=True):  # The last text ends in the separator.
         result = real.load(name).inspect(text, specials=False)
         assert result.ids == [int(id) for id in line.split()]
         check_contract(result)

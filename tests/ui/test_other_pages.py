@@ -80,9 +80,9 @@ def test_chat(inspector):
     inspector.go("Chat")
     expect(page.get_by_role("alert").first).to_contain_text("Doubled BOS")
     inspector.add(SMOLLM2)
-    for _ in range(2):
+    for left in (2, 1):
         page.get_by_role("button", name="✕").last.click()
-        page.wait_for_timeout(500)
+        expect(page.get_by_label("Message", exact=True)).to_have_count(left)
     page.get_by_label("Message").fill("Hello there")
     page.keyboard.press("Control+Enter")
     expect(page.locator(".cell .tint-7")).to_have_text(["Hello", " there"])
