@@ -30,8 +30,8 @@ def default_metric(stats: Stats) -> str:
 
 def arranged(stats: Stats) -> list[str]:
     """The tokenizers' names, with flavor directories by flavor and then by condition."""
-    order = sorted(stats.tokenizers, key=lambda own: (own["flavor"] or "~", own["condition"] or ""))
-    return [own["tokenizer"] for own in order]
+    order = sorted(stats.tokenizers, key=lambda record: (record["flavor"] or "~", record["condition"] or ""))
+    return [record["tokenizer"] for record in order]
 
 
 def figure(value: float | None, metric: Metric) -> str:
@@ -58,10 +58,10 @@ def by_group(stats: Stats, key: str) -> Grid:
 def by_tokenizer(stats: Stats) -> Grid:
     rows = [
         [
-            f"{own['tokenizer']} {LOSSY_MARK * own['lossy']}".strip(),
-            *(figure(own[key], metric) for key, metric in TOKENIZER_METRICS.items()),
+            f"{record['tokenizer']} {LOSSY_MARK * record['lossy']}".strip(),
+            *(figure(record[key], metric) for key, metric in TOKENIZER_METRICS.items()),
         ]
-        for own in stats.tokenizers
+        for record in stats.tokenizers
     ]
     metrics = TOKENIZER_METRICS.values()
     about = " ".join(f"{metric.title}: {metric.definition}" for metric in metrics)
@@ -70,9 +70,9 @@ def by_tokenizer(stats: Stats) -> Grid:
 
 def ratios(stats: Stats, pairs: Sequence[tuple[str, str]], title: str = "Ratios") -> Grid:
     cells = {}
-    for own in stats.ratios:
-        a, b, group = own["numerator"], own["denominator"], own["group"]
-        cells[a, b, group], cells[b, a, group] = _ratio(own, 1), _ratio(own, -1)
+    for record in stats.ratios:
+        a, b, group = record["numerator"], record["denominator"], record["group"]
+        cells[a, b, group], cells[b, a, group] = _ratio(record, 1), _ratio(record, -1)
     rows = [[group, *(cells[a, b, group] for a, b in pairs)] for group in _groups(stats)]
     return Grid(title, RATIO, ["group", *(f"{a} / {b}" for a, b in pairs)], rows if pairs else [])
 
@@ -80,7 +80,7 @@ def ratios(stats: Stats, pairs: Sequence[tuple[str, str]], title: str = "Ratios"
 def by_condition(stats: Stats) -> Grid:
     """Each flavor's conditions against each other."""
     flavors = sorted(
-        (own for own in stats.tokenizers if own["flavor"]), key=lambda own: own["flavor"]
+        (record for record in stats.tokenizers if record["flavor"]), key=lambda record: record["flavor"]
     )
     pairs = [
         (a["tokenizer"], b["tokenizer"])
@@ -91,12 +91,12 @@ def by_condition(stats: Stats) -> Grid:
     return ratios(stats, pairs, "Flavor by condition")
 
 
-def _ratio(own: Record, power: int) -> str:
-    if not own["ratio"]:
+def _ratio(record: Record, power: int) -> str:
+    if not record["ratio"]:
         return "–"
-    bounds = sorted(bound**power for bound in own["interval"] or () if bound)
+    bounds = sorted(bound**power for bound in record["interval"] or () if bound)
     interval = f" ({bounds[0]:.3f}–{bounds[1]:.3f})" if len(bounds) == 2 else ""
-    return f"{LOSSY_MARK * own['lossy']} {own['ratio'] ** power:.3f}{interval}".strip()
+    return f"{LOSSY_MARK * record['lossy']} {record['ratio'] ** power:.3f}{interval}".strip()
 
 
 def _groups(stats: Stats) -> list[str]:
