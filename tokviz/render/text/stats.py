@@ -30,7 +30,9 @@ def default_metric(stats: Stats) -> str:
 
 def arranged(stats: Stats) -> list[str]:
     """The tokenizers' names, with flavor directories by flavor and then by condition."""
-    order = sorted(stats.tokenizers, key=lambda record: (record["flavor"] or "~", record["condition"] or ""))
+    order = sorted(
+        stats.tokenizers, key=lambda record: (record["flavor"] or "~", record["condition"] or "")
+    )
     return [record["tokenizer"] for record in order]
 
 
@@ -80,7 +82,8 @@ def ratios(stats: Stats, pairs: Sequence[tuple[str, str]], title: str = "Ratios"
 def by_condition(stats: Stats) -> Grid:
     """Each flavor's conditions against each other."""
     flavors = sorted(
-        (record for record in stats.tokenizers if record["flavor"]), key=lambda record: record["flavor"]
+        (record for record in stats.tokenizers if record["flavor"]),
+        key=lambda record: record["flavor"],
     )
     pairs = [
         (a["tokenizer"], b["tokenizer"])
