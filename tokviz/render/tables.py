@@ -13,7 +13,7 @@ from tokviz.render.text.labels import piece_label, spreadsheet_safe, visible
 
 
 def token_table(result: Tokenization) -> pd.DataFrame:
-    """`to_frame`, with a readable form of each piece and spaces between its bytes."""
+    """Return `to_frame`, with a readable form of each piece and spaces between its bytes."""
     pieces, index = result.spans.pieces, result.spans.index
     frame = result.to_frame()
     frame.insert(2, "shown", np.array([piece_label(p) for p in pieces], object)[index])
@@ -21,13 +21,13 @@ def token_table(result: Tokenization) -> pd.DataFrame:
 
 
 def field_table(fields: Sequence[Field]) -> pd.DataFrame:
-    """A row per YAML key and value, the cut and replaced ones first."""
+    """List the YAML keys and values, the cut and replaced ones first."""
     rows = [field._replace(text=visible(field.text[:300])) for field in fields]
     return pd.DataFrame(sorted(rows, key=lambda row: row.outcome == "whole"), columns=Field._fields)
 
 
 def token_csv(results: Sequence[Tokenization]) -> bytes:
-    """A BOM tells a spreadsheet the encoding."""
+    """Write every token as CSV, with the BOM that tells a spreadsheet the encoding."""
     tables = [token_table(result).drop(columns="shown") for result in results]
     keys, levels = [result.name for result in results], ["tokenizer", "position"]
     frame = pd.concat(tables, keys=keys, names=levels).reset_index()
@@ -39,7 +39,7 @@ def token_csv(results: Sequence[Tokenization]) -> bytes:
 
 
 def vocabulary_diff(vocabularies: Vocabularies) -> pd.DataFrame:
-    """A row per piece that was removed, added or renumbered."""
+    """List the pieces that were removed, added or renumbered."""
     rows = []
     for old, new in vocabularies.entries():
         change = "added" if old is None else "removed" if new is None else "renumbered"
@@ -54,7 +54,7 @@ def vocabulary_diff(vocabularies: Vocabularies) -> pd.DataFrame:
 
 
 def filtered(frame: pd.DataFrame, query: str) -> pd.DataFrame:
-    """The rows of `vocabulary_diff` that hold the text, or have it as an id."""
+    """Keep the rows of `vocabulary_diff` that hold the text, or have it as an id."""
     if not query:
         return frame
     found = frame["piece"].str.contains(query, case=False, regex=False)
@@ -65,7 +65,7 @@ def filtered(frame: pd.DataFrame, query: str) -> pd.DataFrame:
 
 
 def readable(rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows of a vocabulary's catalogue, with stand-ins for what cannot be seen."""
+    """Give rows of a vocabulary's catalogue stand-ins for what cannot be seen."""
     texts = [
         "" if status in ("partial", "byte fallback") else visible(text).replace(" ", "␣")
         for text, status in zip(rows["text"].tolist(), rows["status"].tolist(), strict=True)

@@ -60,7 +60,7 @@ def build_diff(
 
 
 def verdict(has_causes: bool, proven_identical: bool) -> Verdict:
-    """Only a witness proves a difference, and only the definitions prove that there is none."""
+    """Sum a result up. Only a witness proves a difference, and only the definitions disprove it."""
     if has_causes:
         return "different"
     return "identical" if proven_identical else "no_difference_found"

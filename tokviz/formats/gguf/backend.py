@@ -116,10 +116,12 @@ class GgufPipeline(HuggingFace):
 
     @cached_property
     def definition(self) -> Definition:
-        own = super().definition
+        inherited = super().definition
         # Its WordPiece spells every piece in another way than a `tokenizer.json`.
-        family = "gguf-wordpiece" if self.info.algorithm == "WordPiece" else own.family
-        return replace(own, family=family, other_settings={**own.other_settings, "llama_cpp": True})
+        family = "gguf-wordpiece" if self.info.algorithm == "WordPiece" else inherited.family
+        return replace(
+            inherited, family=family, other_settings={**inherited.other_settings, "llama_cpp": True}
+        )
 
 
 def _open_bpe(

@@ -55,7 +55,7 @@ def bpe(
 
 
 def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Step:
-    """A word's first piece is stored with a marker, and the others without `##`."""
+    """Build a WordPiece `tokenizer.json`. GGUF marks a word's first piece, and has no `##`."""
     lowercase = header.get(_LOWERCASE, True)
     normalizers = [steps.replace(r"[\p{Cc}\p{Cf}\p{Co}\x{fffd}&&\S]", "")]
     if header.get(f"{PREFIX}normalizer.strip_accents", lowercase):

@@ -69,7 +69,7 @@ def read_header(path: Path) -> Header:
 
 
 def readable(text: str) -> str:
-    """A header's string, with `\\xNN` for each byte that is not UTF-8."""
+    """Decode a header's string, with `\\xNN` for each byte that is not UTF-8."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 

@@ -9,13 +9,13 @@ Merges = list[str] | list[tuple[str, str]]
 
 
 def read_merges(header: Header) -> list[str]:
-    """Of equal merges the first counts. The library would give it the rank of the last."""
+    """Return the merges without repeats: llama.cpp ranks the first, the library the last."""
     merges = header.strings(f"{PREFIX}merges")
     return merges if len(set(merges)) == len(merges) else list(dict.fromkeys(merges))
 
 
 def can_try_unchecked(merges: list[str], ids: dict[str, int]) -> bool:
-    """Whether the library will report a bad merge, which takes it a fraction of the time.
+    """Tell whether the library will report a bad merge itself, which is much faster.
 
     It skips one that starts with `#version`, and panics at one longer than every token.
     """

@@ -23,7 +23,7 @@ class Partitioner:
             self._by_beginning[token.content[:3]].append(token)
 
     def parts(self, text: str) -> list[Part]:
-        """In order. The gaps between them are white space that a token swallowed."""
+        """Cut a text at its added tokens. A gap is white space that a token swallowed."""
         groups = (group for beginning, group in self._by_beginning.items() if beginning in text)
         present = [token for group in groups for token in group if token.content in text]
         parts = [Part(0, text.encode())] if text else []

@@ -41,7 +41,7 @@ def like_gpt4(
 
 
 def by_case(letter: str = r"\p{L}", ending: str = "") -> str:
-    """Words that end where a small letter meets a capital. Only ASCII letters have a case."""
+    """Match words that end where a small letter meets a capital. Only ASCII has a case."""
     upper, lower = f"[{letter}&&[^a-z]]", f"[{letter}&&[^A-Z]]"
     return either(f"{LEAD}{upper}*{lower}+{ending}", f"{LEAD}{upper}+{lower}*{ending}")
 
@@ -69,7 +69,7 @@ DEEPSEEK_SIGNS = r"\s?[!-/:-~\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff5e}\x{2018}-\x{201f}
 
 
 def _ranges(hexadecimal: str) -> str:
-    """`41-5a b5` as the inside of a character class."""
+    """Turn hex ranges such as `41-5a b5` into the inside of a character class."""
     parts = (part.split("-") for part in hexadecimal.split())
     return "".join("-".join(rf"\x{{{code}}}" for code in part) for part in parts)
 

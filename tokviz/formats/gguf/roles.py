@@ -48,7 +48,7 @@ def sentencepiece_roles(header: Header, size: int, unigram: bool) -> Roles:
 
 
 def padding_id(header: Header, size: int) -> int | None:
-    """No text's ids depend on it, so one out of range is no reason to refuse the file."""
+    """Return the padding id, or None if it is out of range: no text's ids depend on it."""
     id = header.get(f"{PREFIX}padding_token_id", -1)
     return id if 0 <= id < size else None
 

@@ -52,7 +52,7 @@ class GgufSentencePiece(Backend):
         return self.encode_batch([text], specials).ids
 
     def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
-        runs = self._runs([self._partitioner.parts(text) for text in texts])
+        runs = self._ids_by_part([self._partitioner.parts(text) for text in texts])
         before, after = (
             np.array(ids if specials else [], np.int64)
             for ids in (self.roles.before, self.roles.after)
@@ -66,9 +66,9 @@ class GgufSentencePiece(Backend):
         parts, size = self._partitioner.parts(text), len(text.encode())
         lossless = self.info.byte_fallback and MARKER in self.vocabulary.ids
         if parts and lossless and MARKER not in text:
-            spans = self._lay_out_verbatim(parts, size)
+            spans = self._spans_end_to_end(parts, size)
         else:
-            plain, added = cache(self.inner.encode_with_spans), cache(self._lay_out_added)
+            plain, added = cache(self.inner.encode_with_spans), cache(self._added_spans)
             placed = [
                 (offset, added(token.id) if token else plain(data.decode(), False))
                 for offset, data, token in parts
@@ -91,7 +91,7 @@ class GgufSentencePiece(Backend):
 
     @cached_property
     def definition(self) -> Definition:
-        own, tokens = self.inner.definition, self.vocabulary.tokens
+        inner, tokens = self.inner.definition, self.vocabulary.tokens
         before, after = (
             [tokens[id] for id in ids] for ids in (self.roles.before, self.roles.after)
         )
@@ -100,12 +100,12 @@ class GgufSentencePiece(Backend):
             token.content: {key: value for key, value in vars(token).items() if key != "content"}
             for token in self.vocabulary.added
         }
-        steps = {**own.steps, Stage.POST_PROCESSOR: [template] if before or after else []}
-        return replace(own, family="gguf-sentencepiece", steps=steps, added=added, build=None)
+        steps = {**inner.steps, Stage.POST_PROCESSOR: [template] if before or after else []}
+        return replace(inner, family="gguf-sentencepiece", steps=steps, added=added, build=None)
 
-    def _lay_out_verbatim(self, parts: list[Part], size: int) -> TokenSpans:
-        """Where nothing is lost or rewritten, all parts at once: code can have thousands."""
-        [runs] = self._runs([parts])
+    def _spans_end_to_end(self, parts: list[Part], size: int) -> TokenSpans:
+        """Lay all parts' tokens end to end at once, for a text with nothing lost or rewritten."""
+        [runs] = self._ids_by_part([parts])
         counts = np.array([len(run) for run in runs])
         typed = np.array([part.token is not None for part in parts])
         pieces, index = index_pieces(
@@ -124,7 +124,7 @@ class GgufSentencePiece(Backend):
         )
         return TokenSpans(pieces, index, start, start + lengths, status.astype(np.uint8))
 
-    def _lay_out_added(self, id: int) -> TokenSpans:
+    def _added_spans(self, id: int) -> TokenSpans:
         piece = self._typed_piece(id)
         return end_to_end([piece], np.array([0]), np.array([len(piece.surface)]))
 
@@ -132,8 +132,8 @@ class GgufSentencePiece(Backend):
         piece = self.piece_or_placeholder(id)
         return piece.as_special() if piece.kind is PieceKind.UNKNOWN else piece
 
-    def _runs(self, texts: list[list[Part]]) -> list[list[Ints]]:
-        """The ids of each part of each text."""
+    def _ids_by_part(self, texts: list[list[Part]]) -> list[list[Ints]]:
+        """Return the ids of each part of each text."""
         plain = [part.data.decode() for parts in texts for part in parts if not part.token]
         encoded = iter(self.inner.encode_batch(plain, False).split() if plain else [])
         return [

@@ -6,7 +6,7 @@ _FIELD = 8
 
 
 def short_strings(data: bytes, most: int) -> tuple[list[str], int]:
-    """The strings that little-endian `data` starts with, and how many bytes they take.
+    """Return the strings that little-endian `data` starts with, and their size in bytes.
 
     They end before the first that is empty, holds a NUL or has over 255 bytes. Up to there, the
     only NULs are the seven that end each length field, so a string starts where NULs stop.

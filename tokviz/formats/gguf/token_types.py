@@ -56,7 +56,7 @@ def correct_types(header: Header, ids: dict[str, int], types: list[int]) -> None
 
 
 def stripping(header: Header) -> Callable[[str], tuple[bool, bool]]:
-    """Whether an added token swallows the white space on its left, and on its right."""
+    """Tell whether an added token swallows the white space on its left, and on its right."""
     name = header.get("general.name", "").lower()
     pre, architecture = header.get("tokenizer.ggml.pre", ""), header.get("general.architecture", "")
     if pre in _MASK_TAKES_SPACE or architecture in ("nomic-bert-moe", "jina-bert-v3"):

@@ -59,7 +59,7 @@ class Vocabulary:
     def decode(
         self, ids: list[int], spelling: Spelling, keep_specials: bool, prefixed: bool
     ) -> str:
-        """The pieces end to end, less the space that goes before a `prefixed` text."""
+        """Join the pieces, less the space that goes before a `prefixed` text."""
         texts = {}
         for piece in filter(None, (self.piece(id, spelling) for id in set(ids))):
             if piece.kind in (PieceKind.SPECIAL, PieceKind.UNKNOWN):
@@ -107,7 +107,7 @@ def read_vocabulary(header: Header) -> Vocabulary:
 
 
 def require_vocabulary(header: Header) -> str:
-    """The name of the tokenizer's algorithm."""
+    """Return the name of the tokenizer's algorithm, or raise if the file has no tokenizer."""
     model = header.get(f"{PREFIX}model", "")
     if model not in ("", "none", "no_vocab"):
         return model

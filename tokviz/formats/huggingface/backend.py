@@ -13,7 +13,7 @@ from tokenizers import Encoding, Tokenizer
 
 from tokviz.formats.huggingface import definitions, guards
 from tokviz.formats.huggingface.observer import Observer, normalizer_steps
-from tokviz.formats.huggingface.spans import Placer
+from tokviz.formats.huggingface.spans import SpanFinder
 from tokviz.formats.huggingface.spelling import Spelling, step_settings
 from tokviz.formats.roles import conventional_roles
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
@@ -30,15 +30,16 @@ _LONG = 20_000
 
 class HuggingFace(Backend):
     def __init__(self, path: Path, definition: dict[str, Any], text: str | None = None) -> None:
-        """`text` is the definition as JSON, where the caller has that at hand."""
+        """Open a parsed `tokenizer.json`. `text` is its JSON, if the caller has that at hand."""
         self._path = path
         guards.check_vocabulary(path, definition)
         self._text = text or json.dumps(definition)
         with native_errors(f"{path}: not a valid tokenizer", "Correct that, or export it again."):
             native = Tokenizer.from_str(self._text)
-        self._adopt(native, definition["model"])
+        self._use(native, definition["model"])
 
-    def _adopt(self, native: Tokenizer, model: dict[str, Any]) -> None:
+    def _use(self, native: Tokenizer, model: dict[str, Any]) -> None:
+        """Run this native tokenizer from now on, and describe it in `info`."""
         self._native = native
         guards.check_lengths(self._path, native)
         processors = [*step_settings(native.post_processor)]
@@ -73,7 +74,7 @@ class HuggingFace(Backend):
     def piece(self, id: int) -> Piece | None:
         if not 0 <= id < _ID_RANGE or self._native.id_to_token(id) is None:
             return None
-        return self._piece_in_use(id, id in self._added and id != self._unknown_id)
+        return self._piece_as_matched(id, id in self._added and id != self._unknown_id)
 
     def find(self, spelling: str) -> int | None:
         id: int | None = self._native.token_to_id(spelling)
@@ -95,19 +96,17 @@ class HuggingFace(Backend):
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         guards.check_words(self._path, self._native, text)
         encoding, spans = (
-            self._lay_out_verbatim(text)
-            or self._lay_out_by_words(text)
-            or self._lay_out_observed(text)
+            self._spans_end_to_end(text) or self._spans_by_words(text) or self._spans_observed(text)
         )
-        return self._finish(encoding, spans, specials)
+        return self._post_process(encoding, spans, specials)
 
     @cached_property
     def pieces(self) -> list[Piece]:
         spellings = {id: spelling for spelling, id in self.definition.ids.items()}
-        odd, plain = {*self._added, *self._unknown_ids()}, self._spelling.piece
+        irregular, plain = {*self._added, *self._unknown_ids()}, self._spelling.piece
         return [
-            self.piece_or_placeholder(id) if id in odd else plain(id, spellings[id])
-            for id in sorted(odd.union(spellings))
+            self.piece_or_placeholder(id) if id in irregular else plain(id, spellings[id])
+            for id in sorted(irregular.union(spellings))
         ]
 
     def content_key(self, piece: Piece) -> bytes:
@@ -115,38 +114,42 @@ class HuggingFace(Backend):
 
     def pre_tokenize(self, text: str) -> PreTokenized:
         guards.check_words(self._path, self._native, text)
-        return self._placer.pre_tokenize(text, self._observer.observe(text))
+        return self._span_finder.pre_tokenize(text, self._observer.observe(text))
 
     @cached_property
     def definition(self) -> Definition:
         definition = definitions.read(self._native, json.loads(self._text))
-        return replace(definition, build=self._altered)
+        return replace(definition, build=self._with_definition)
 
-    def _altered(self, definition: Definition) -> Backend:
-        twin = copy.copy(self)
-        for cached in ("_observer", "_placer", "pieces", "unlimited"):
-            vars(twin).pop(cached, None)
+    def _with_definition(self, definition: Definition) -> Backend:
+        """Return a copy of this backend that follows a patched definition."""
+        patched = copy.copy(self)
+        for cached in ("_observer", "_span_finder", "pieces", "unlimited"):
+            vars(patched).pop(cached, None)
         with native_errors(f"{self._path}: not valid with this change"):
-            twin._adopt(*definitions.build(definition, self.definition, self._native))
-        twin.definition = replace(definition, build=twin._altered)
-        return twin
+            patched._use(*definitions.build(definition, self.definition, self._native))
+        patched.definition = replace(definition, build=patched._with_definition)
+        return patched
 
     @cached_property
     def _observer(self) -> Observer:
         return Observer(self._native)
 
     @cached_property
-    def _placer(self) -> Placer:
+    def _span_finder(self) -> SpanFinder:
         steps = normalizer_steps(self._native)
-        return Placer(self._spelling, steps, self._added, self._piece_in_use)
+        return SpanFinder(self._spelling, steps, self._added, self._piece_as_matched)
 
-    def _lay_out_verbatim(self, text: str) -> tuple[Encoding, TokenSpans] | None:
-        """Tokens that add up to the very text, as a byte-level model's do, need no offsets."""
+    def _spans_end_to_end(self, text: str) -> tuple[Encoding, TokenSpans] | None:
+        """Lay the tokens end to end, or return None unless their bytes add up to the text.
+
+        This is the fastest way, and it nearly always works for a byte-level model.
+        """
         if not self._spelling.byte_level:
             return None
         # The text's alphabet shows at little cost whether that is worth trying.
         probe = "".join(sorted(set(text), reverse=True))
-        if len(probe) < len(text) // 20 and self._lay_out_verbatim(probe) is None:
+        if len(probe) < len(text) // 20 and self._spans_end_to_end(probe) is None:
             return None
         encoding = self._observer.encode(text)
         pieces, index = index_pieces(np.array(encoding.ids, np.int64), self.piece_or_placeholder)
@@ -159,22 +162,24 @@ class HuggingFace(Backend):
             return None
         return encoding, end_to_end(pieces, index, lengths[index])
 
-    def _lay_out_by_words(self, text: str) -> tuple[Encoding, TokenSpans] | None:
+    def _spans_by_words(self, text: str) -> tuple[Encoding, TokenSpans] | None:
+        """Find a long text's spans from its distinct words, or return None if the ids differ."""
         if len(text) < _LONG:
             return None
-        with ThreadPoolExecutor(1) as beside:  # The library frees the GIL.
-            native = beside.submit(self._observer.encode, text)
-            spans = spans_by_distinct_words(text, lambda words: self._lay_out_observed(words)[1])
+        with ThreadPoolExecutor(1) as pool:  # The library frees the GIL.
+            native = pool.submit(self._observer.encode, text)
+            spans = spans_by_distinct_words(text, lambda words: self._spans_observed(words)[1])
         if spans is None or spans.ids.tolist() != native.result().ids:
             return None
         return native.result(), spans
 
-    def _lay_out_observed(self, text: str) -> tuple[Encoding, TokenSpans]:
-        seen = self._observer.observe(text)
-        return seen.encoding, self._placer.encode_with_spans(text, seen)
+    def _spans_observed(self, text: str) -> tuple[Encoding, TokenSpans]:
+        """Find the spans by watching the pipeline. This is the slowest way, and always works."""
+        observed = self._observer.observe(text)
+        return observed.encoding, self._span_finder.encode_with_spans(text, observed)
 
-    def _finish(self, encoding: Encoding, spans: TokenSpans, specials: bool) -> TokenSpans:
-        """Truncation, template and padding, as the library applies them."""
+    def _post_process(self, encoding: Encoding, spans: TokenSpans, specials: bool) -> TokenSpans:
+        """Apply truncation, the template and padding, as the library does."""
         native = self._native
         if not (native.truncation or native.padding or self._has_template):
             return spans
@@ -191,9 +196,12 @@ class HuggingFace(Backend):
             [added[id] for id in before], [added[id] for id in after]
         )
 
-    def _piece_in_use(self, id: int, matched_as_added: bool) -> Piece:
-        """One id can be two things: `[UNK]` is special when typed, and an added `é` is the byte
-        E9 when a byte-level model produces it."""
+    def _piece_as_matched(self, id: int, matched_as_added: bool) -> Piece:
+        """Return the piece for an id, as the model made it or as an added token matched.
+
+        One id can be both: `[UNK]` is special when typed, and an added `é` is the byte E9 when a
+        byte-level model produces it.
+        """
         token = self._added.get(id)
         if token and matched_as_added:
             if token.special:
@@ -205,7 +213,7 @@ class HuggingFace(Backend):
             return Piece(id, spelling, kind=PieceKind.UNKNOWN)
         piece = self._spelling.piece(id, spelling)
         if token and piece.bytes == self._spelling.unmark(token.content).encode():
-            return self._piece_in_use(id, matched_as_added=True)
+            return self._piece_as_matched(id, matched_as_added=True)
         return piece
 
     def _unknown_ids(self) -> set[int]:

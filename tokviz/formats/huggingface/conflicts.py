@@ -12,10 +12,10 @@ from tokviz.runtime.wording import listing
 def config_conflicts(
     backend: Backend, definition: dict[str, Any], config_files: ConfigFiles
 ) -> list[str]:
-    own = {token["content"]: token for token in definition.get("added_tokens") or []}
+    in_file = {token["content"]: token for token in definition.get("added_tokens") or []}
     found = [
         *_roles(backend, config_files),
-        *_added(backend, own, config_files),
+        *_added(backend, in_file, config_files),
         *_settings(definition, config_files),
         *_template(backend, definition, config_files),
     ]
@@ -33,16 +33,18 @@ def _roles(backend: Backend, config_files: ConfigFiles) -> Iterator[str]:
             )
 
 
-def _added(backend: Backend, own: dict[str, Any], config_files: ConfigFiles) -> Iterator[str]:
+def _added(backend: Backend, in_file: dict[str, Any], config_files: ConfigFiles) -> Iterator[str]:
     faults: dict[tuple[str, str], list[str]] = {}
     for token in config_files.added:
         id = backend.find(token.content)
-        if token.content not in own:
+        if token.content not in in_file:
             fault, detail = "adds tokens that the tokenizer does not", ""
         elif token.id not in (None, id):
             fault, detail = "gives other ids", f" {token.id} instead of {id}"
         elif token.id is not None and (
-            flags := [f for f, value in token.flags.items() if value != own[token.content].get(f)]
+            flags := [
+                f for f, value in token.flags.items() if value != in_file[token.content].get(f)
+            ]
         ):
             fault, detail = "sets other flags", f" ({', '.join(flags)})"
         else:
@@ -56,17 +58,17 @@ def _settings(definition: dict[str, Any], config_files: ConfigFiles) -> Iterator
     steps = [*flatten(definition.get("normalizer")), *flatten(definition.get("pre_tokenizer"))]
     kinds = {step.get("type"): step for step in steps}
     bert, byte_level = kinds.get("BertNormalizer", {}), kinds.get("ByteLevel", {})
-    own = {
+    in_file = {
         "do_lower_case": "Lowercase" in kinds or bool(bert.get("lowercase")),
         "tokenize_chinese_chars": bert.get("handle_chinese_chars"),
         "add_prefix_space": byte_level.get("add_prefix_space"),
         "strip_accents": bert.get("strip_accents"),
     }
-    if bert and own["strip_accents"] is None:
-        own["strip_accents"] = bert.get("lowercase")
+    if bert and in_file["strip_accents"] is None:
+        in_file["strip_accents"] = bert.get("lowercase")
     if "Precompiled" in kinds:  # Its table may fold case.
-        del own["do_lower_case"]
-    for key, value in own.items():
+        del in_file["do_lower_case"]
+    for key, value in in_file.items():
         if value is not None and config_files.config.get(key) is (not value):
             yield f"{CONFIG} has {key} {_state(not value)}, unlike the tokenizer"
 

@@ -1,4 +1,4 @@
-"""Between a native tokenizer and its `Definition`.
+"""Read a `Definition` from a native tokenizer, and build one from a patched `Definition`.
 
 The library's own serialization is read wherever it is cheap, because it fills in the defaults.
 """
@@ -22,7 +22,7 @@ _MODEL_SETTINGS = {
 }
 _MODEL_SETTINGS["BPE"] += ["fuse_unk", "byte_fallback", "ignore_merges"]
 _PLAIN_STAGES = (Stage.NORMALIZER, Stage.PRE_TOKENIZER, Stage.DECODER)
-_ASIDE_KEYS = ("trim_offsets", "stride", "strategy", "pad_type_id", "pad_token")
+_OFFSET_AND_PAIR_KEYS = ("trim_offsets", "stride", "strategy", "pad_type_id", "pad_token")
 
 
 def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
@@ -47,24 +47,33 @@ def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
     others = [*raw[Stage.DECODER], *processors, native.truncation or {}, native.padding or {}]
     offsets = [step["trim_offsets"] for step in raw[Stage.PRE_TOKENIZER] if "trim_offsets" in step]
     other_settings = {"dropout": model.get("dropout") or None}
-    other_settings["offsets"] = [*offsets, *filter(None, map(_aside, others))]
+    other_settings["offsets"] = [*offsets, *filter(None, map(_offset_and_pair_settings, others))]
     return Definition(
         "huggingface",
-        {stage: [_essence(step, stage) for step in found] for stage, found in raw.items()}
-        | {Stage.MODEL: [settings], Stage.POST_PROCESSOR: [*_finishing(native, processors)]},
+        {
+            stage: [_without_offset_settings(step, stage) for step in found]
+            for stage, found in raw.items()
+        }
+        | {
+            Stage.MODEL: [settings],
+            Stage.POST_PROCESSOR: [*_post_processing_steps(native, processors)],
+        },
         ids,
         scores,
         merges,
         added,
         other_settings,
-        [*_claims(native, stored, processors)],
+        [*_stated_ids(native, stored, processors)],
     )
 
 
 def build(
     definition: Definition, original: Definition, native: Tokenizer
 ) -> tuple[Tokenizer, dict[str, Any]]:
-    """A tokenizer and its model's settings. It shares `native`'s model if that is unchanged."""
+    """Return a tokenizer for the definition, and its model's settings.
+
+    It shares `native`'s model if that is unchanged.
+    """
     (settings,) = definition.steps[Stage.MODEL]
     shared = settings == original.steps[Stage.MODEL][0] and all(
         getattr(definition, table) is getattr(original, table)
@@ -72,53 +81,59 @@ def build(
     )
     empty = {"type": "BPE", "vocab": {}, "merges": []}
     stages = {
-        stage: steps.sequence(stage, [_complete(step) for step in definition.steps_of(stage)])
+        stage: steps.sequence(stage, [_with_defaults(step) for step in definition.steps_of(stage)])
         for stage in _PLAIN_STAGES
     }
-    twin = Tokenizer.from_str(
+    built = Tokenizer.from_str(
         json.dumps(stages | {"model": empty if shared else _model(definition)})
     )
     if shared:
-        twin.model = native.model
-    twin.add_tokens(
+        built.model = native.model
+    built.add_tokens(
         [
             AddedToken(content, **{flag: token[flag] for flag in FLAGS})
             for content, token in sorted(definition.added.items(), key=lambda pair: pair[1]["id"])
         ]
     )
-    _finish(twin, definition)
-    return twin, settings
+    _set_post_processing(built, definition)
+    return built, settings
 
 
 def _merges(stored: list[Any]) -> list[tuple[str, ...]]:
-    """Of a merge that is listed twice, the library keeps the later rank."""
+    """Return the merges by rank. Of one that is listed twice, the library keeps the later rank."""
     if stored and isinstance(stored[0], str):
         stored = [merge.split(" ") for merge in stored if not merge.startswith("#version")]
     return [*dict.fromkeys(map(tuple, reversed(stored)))][::-1]
 
 
-def _essence(step: Step, stage: Stage) -> Step:
+def _without_offset_settings(step: Step, stage: Stage) -> Step:
     if step["type"] == "ByteLevel" and stage is Stage.DECODER:
         return {"type": "ByteLevel"}
     return {key: value for key, value in step.items() if key != "trim_offsets"}
 
 
-def _complete(step: Step) -> Step:
+def _with_defaults(step: Step) -> Step:
     return steps.byte_level() | step if step["type"] == "ByteLevel" else step
 
 
-def _aside(step: Step) -> object:
-    """With a template's tokens left out, since they are renumbered along with the vocabulary."""
+def _offset_and_pair_settings(step: Step) -> object:
+    """Return the settings of a step that affect only offsets, or pairs of texts.
+
+    A template's tokens are left out, since they are renumbered along with the vocabulary.
+    """
     if step.get("type") == "TemplateProcessing":
         return [step["single"], step["pair"]]
     return {
-        key: step[key] for key in (*_ASIDE_KEYS, "add_prefix_space", "use_regex") if key in step
+        key: step[key]
+        for key in (*_OFFSET_AND_PAIR_KEYS, "add_prefix_space", "use_regex")
+        if key in step
     }
 
 
-def _claims(
+def _stated_ids(
     native: Tokenizer, stored: dict[str, Any], processors: list[Step]
 ) -> Iterator[tuple[str, str, int]]:
+    """Yield each place outside the vocabulary that gives a token an id: place, token and id."""
     for step in processors:
         yield from (
             ("template", step[role][0], step[role][1]) for role in ("cls", "sep") if role in step
@@ -133,7 +148,7 @@ def _claims(
         yield "list of added tokens", added["content"], added["id"]
 
 
-def _finishing(native: Tokenizer, processors: list[Step]) -> Iterator[Step]:
+def _post_processing_steps(native: Tokenizer, processors: list[Step]) -> Iterator[Step]:
     def spell(id: int) -> str | int:
         spelling: str | None = native.id_to_token(id)
         return id if spelling is None or spelling == TEXT_SLOT else spelling
@@ -158,10 +173,10 @@ def _finishing(native: Tokenizer, processors: list[Step]) -> Iterator[Step]:
         yield {"type": "Padding", **lengths, "token": spell(pad["pad_id"])}
 
 
-def _finish(twin: Tokenizer, definition: Definition) -> None:
+def _set_post_processing(built: Tokenizer, definition: Definition) -> None:
     def number(token: str | int) -> int:
-        id = token if isinstance(token, int) else twin.token_to_id(token)
-        return twin.get_vocab_size() if id is None else int(id)
+        id = token if isinstance(token, int) else built.token_to_id(token)
+        return built.get_vocab_size() if id is None else int(id)
 
     found = {step["type"]: step for step in definition.steps_of(Stage.POST_PROCESSOR)}
     templates = [
@@ -173,12 +188,12 @@ def _finish(twin: Tokenizer, definition: Definition) -> None:
     holder_text = json.dumps(
         holder | {"post_processor": steps.sequence("post_processor", templates)}
     )
-    twin.post_processor = Tokenizer.from_str(holder_text).post_processor
+    built.post_processor = Tokenizer.from_str(holder_text).post_processor
     if cut := found.get("Truncation"):
-        twin.enable_truncation(**{key: value for key, value in cut.items() if key != "type"})
+        built.enable_truncation(**{key: value for key, value in cut.items() if key != "type"})
     if pad := found.get("Padding"):
         lengths = _pick(pad, "length", "pad_to_multiple_of", "direction")
-        twin.enable_padding(**lengths, pad_id=number(pad["token"]))
+        built.enable_padding(**lengths, pad_id=number(pad["token"]))
 
 
 def _model(definition: Definition) -> Step:

@@ -10,7 +10,7 @@ from tokviz.runtime.errors import TokvizError
 
 
 def check_vocabulary(path: Path, definition: dict[str, Any]) -> None:
-    """Entries of the wrong type are left for the library to report."""
+    """Refuse ids and pieces past the limits. The library reports entries of the wrong type."""
     vocabulary, added = definition["model"].get("vocab"), definition.get("added_tokens")
     entries = [t for t in added if isinstance(t, dict)] if isinstance(added, list) else []
     pieces, ids = [t.get("content") for t in entries], [t.get("id") for t in entries]
@@ -49,7 +49,7 @@ def check_template(path: Path, processors: list[dict[str, Any]]) -> None:
 
 
 def check_words(path: Path, native: Tokenizer, text: str) -> None:
-    """WordPiece takes cubic time in a word's length, which only its word cap bounds."""
+    """Refuse a word that would stall WordPiece, which takes cubic time in a word's length."""
     cap = getattr(native.model, "max_input_chars_per_word", 0)
     if min(cap, len(text)) <= limits.WORD_CHARACTERS:
         return

@@ -20,17 +20,19 @@ class Observation(NamedTuple):
 
 
 class Observer:
+    """Runs a tokenizer with a last pre-tokenizer step that records the pre-tokens."""
+
     def __init__(self, native: Tokenizer) -> None:
         self._recorder = _Recorder()
         self._lock = threading.Lock()
         steps = [pre_tokenizers.PreTokenizer.custom(self._recorder)]
         if native.pre_tokenizer is not None:
             steps.insert(0, native.pre_tokenizer)
-        self._plain = _bare_clone(native, native.pre_tokenizer)
-        self._watched = _bare_clone(native, pre_tokenizers.Sequence(steps))
+        self._plain = _without_post_processing(native, native.pre_tokenizer)
+        self._watched = _without_post_processing(native, pre_tokenizers.Sequence(steps))
 
     def encode(self, text: str) -> Encoding:
-        """Ids alone, at up to twice the speed."""
+        """Encode without recording the pre-tokens, which is up to twice as fast."""
         encoding: Encoding = self._plain.encode_batch_fast([text])[0]
         return encoding
 
@@ -49,8 +51,8 @@ class _Recorder:
         self.splits = text.get_splits("original", "byte")
 
 
-def _bare_clone(native: Tokenizer, pre_tokenizer: Any) -> Tokenizer:
-    """Shares the model, so it costs next to nothing."""
+def _without_post_processing(native: Tokenizer, pre_tokenizer: Any) -> Tokenizer:
+    """Copy a tokenizer up to its model. The model is shared, so this is cheap."""
     clone = Tokenizer(native.model)
     clone.normalizer = native.normalizer
     clone.pre_tokenizer = pre_tokenizer
@@ -59,7 +61,7 @@ def _bare_clone(native: Tokenizer, pre_tokenizer: Any) -> Tokenizer:
 
 
 def normalizer_steps(native: Tokenizer) -> list[Rewrite]:
-    """Each step as a function. `ByteLevel` only respells the text, so it is left out."""
+    """Return each normalizer step as a function, except `ByteLevel`, which only respells."""
     steps: list[Rewrite] = []
     for settings in step_settings(native.normalizer):
         if settings["type"] != "ByteLevel":

@@ -1,8 +1,21 @@
-"""Place a `tokenizer.json`'s tokens on the text.
+"""Find the bytes that each token of a `tokenizer.json` covers.
 
 The library's token offsets are not used: they are in code points, trimmed by some post-processors,
 and shifted after a byte that the vocabulary lacks. Instead the text is normalized with a trace,
 each pre-token is found in the result, and its tokens are laid along it.
+
+Here the normalizer turns `É`, two bytes, into `e`, one. The spans are those of the original text:
+
+>>> from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+>>> from tokviz.formats.huggingface.backend import HuggingFace
+>>> native = Tokenizer(models.WordPiece({"[UNK]": 0, "e": 1, "##te": 2, "!": 3}))
+>>> native.normalizer = normalizers.BertNormalizer(lowercase=True)
+>>> native.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+>>> import json, pathlib
+>>> backend = HuggingFace(pathlib.Path("tokenizer.json"), json.loads(native.to_str()))
+>>> spans = backend.encode_with_spans("Éte !", specials=False)
+>>> spans.ids.tolist(), spans.start.tolist(), spans.end.tolist()
+([1, 2, 3], [0, 2, 5], [2, 4, 6])
 """
 
 from collections.abc import Callable, Sequence
@@ -22,7 +35,7 @@ from tokviz.offsets.tracing import Rewrite, trace
 from tokviz.offsets.word_spans import Span, match_word
 
 
-class _Words(NamedTuple):
+class _WordSpans(NamedTuple):
     texts: list[bytes]
     start: Ints
     end: Ints
@@ -31,7 +44,9 @@ class _Words(NamedTuple):
     """How many of a word's first bytes the pre-tokenizer made up."""
 
 
-class Placer:
+class SpanFinder:
+    """Turns what the library did with a text into spans, or into pre-tokens."""
+
     def __init__(
         self,
         spelling: Spelling,
@@ -45,13 +60,13 @@ class Placer:
         self._added = added
         self._lookup = lookup
 
-    def encode_with_spans(self, text: str, seen: Observation) -> TokenSpans:
-        alignment = self._normalize(text, seen.splits)
-        words = self._find_words(alignment, seen.splits)
-        word_of = np.array(seen.encoding.word_ids, np.int64)
-        is_added = np.array([split[2] is not None for split in seen.splits], bool)
+    def encode_with_spans(self, text: str, observed: Observation) -> TokenSpans:
+        alignment = self._normalize(text, observed.splits)
+        words = self._find_words(alignment, observed.splits)
+        word_of = np.array(observed.encoding.word_ids, np.int64)
+        is_added = np.array([split[2] is not None for split in observed.splits], bool)
         pieces, index = index_pieces(
-            np.array(seen.encoding.ids, np.int64) * 2 + is_added[word_of],
+            np.array(observed.encoding.ids, np.int64) * 2 + is_added[word_of],
             lambda key: self._lookup(key // 2, key % 2 == 1),
         )
 
@@ -68,29 +83,34 @@ class Placer:
         uneven = np.diff(edges[first]) != [len(word) for word in words.texts]
         for number in np.flatnonzero(uneven | is_added).tolist():
             tokens = slice(first[number], first[number + 1])
-            own = [pieces[row] for row in index[tokens].tolist()]
+            word_pieces = [pieces[row] for row in index[tokens].tolist()]
             if is_added[number]:
-                ranges, statuses = self._place_added(words.texts[number], own[0])
+                ranges, statuses = self._match_added(words.texts[number], word_pieces[0])
             else:
-                ranges, statuses = match_word(words.texts[number], own, self._spelling.byte_level)
+                ranges, statuses = match_word(
+                    words.texts[number], word_pieces, self._spelling.byte_level
+                )
             start[tokens], end[tokens] = [span[0] for span in ranges], [span[1] for span in ranges]
             status[words.start[number] : words.end[number]] = statuses[words.prefix[number] :]
 
         start, end = words.start[word_of] + np.maximum([start, end] - words.prefix[word_of], 0)
         return alignment.project(TokenSpans(pieces, index, start, end, status))
 
-    def pre_tokenize(self, text: str, seen: Observation) -> PreTokenized:
-        ids: list[list[int]] = [[] for _ in seen.splits]
-        for id, number in zip(seen.encoding.ids, seen.encoding.word_ids, strict=True):
+    def pre_tokenize(self, text: str, observed: Observation) -> PreTokenized:
+        ids: list[list[int]] = [[] for _ in observed.splits]
+        for id, number in zip(observed.encoding.ids, observed.encoding.word_ids, strict=True):
             ids[number or 0].append(id)
         words = []
-        for split, own in zip(seen.splits, ids, strict=True):
+        for split, word_ids in zip(observed.splits, ids, strict=True):
             data = self._added_text(split) if split[2] else self._spelling.to_bytes(split[0])
-            words.append(PreToken(data, bool(split[2]), split[0], own))
-        return PreTokenized(self._normalize(text, seen.splits).text, words)
+            words.append(PreToken(data, bool(split[2]), split[0], word_ids))
+        return PreTokenized(self._normalize(text, observed.splits).text, words)
 
     def _normalize(self, text: str, splits: list[Split]) -> Alignment:
-        """The library normalizes each stretch between unnormalized added tokens on its own."""
+        """Normalize the text, keeping which characters became which.
+
+        As in the library, each stretch between unnormalized added tokens is normalized by itself.
+        """
         if not self._steps:
             return Alignment.identity(text)
         data, parts, cursor = text.encode(), [], 0
@@ -103,8 +123,11 @@ class Placer:
                 cursor = end
         return Alignment.join([*parts, trace(data[cursor:].decode(), self._steps)])
 
-    def _find_words(self, alignment: Alignment, splits: list[Split]) -> _Words:
-        """The library's offsets are only a hint, believed where the text bears them out."""
+    def _find_words(self, alignment: Alignment, splits: list[Split]) -> _WordSpans:
+        """Locate each pre-token in the normalized text.
+
+        The library's offsets are only a hint, believed where the text bears them out.
+        """
         text = alignment.text.encode()
         hints = alignment.locate(np.array([split[1][0] for split in splits], np.int64)).tolist()
         spelled = {split[0] for split in splits}
@@ -114,16 +137,16 @@ class Placer:
         for word, hint in zip(texts, hints, strict=True):
             at, prefix = max(hint, cursor), 0
             if not text.startswith(word, at):
-                at, prefix = self._search(text, word, cursor, at)
+                at, prefix = self._search_word(text, word, cursor, at)
             starts.append(at)
             prefixes.append(prefix)
             cursor = at + len(word) - prefix
         start, made_up = np.array(starts, np.int64), np.array(prefixes, np.int64)
         sizes = np.array([len(word) for word in texts], np.int64)
-        return _Words(texts, start, start + sizes - made_up, made_up)
+        return _WordSpans(texts, start, start + sizes - made_up, made_up)
 
-    def _search(self, text: bytes, word: bytes, cursor: int, hint: int) -> tuple[int, int]:
-        """Where a word starts, and how many of its first bytes are not in the text."""
+    def _search_word(self, text: bytes, word: bytes, cursor: int, hint: int) -> tuple[int, int]:
+        """Return where a word starts, and how many of its first bytes are not in the text."""
         prefix = int(word.startswith(b" "))
         if text.startswith(word[prefix:], hint):
             at = hint
@@ -136,13 +159,17 @@ class Placer:
         return at, prefix
 
     def _added_text(self, split: Split) -> bytes:
+        """Return the bytes that an added token matched."""
         text, _, tokens = split
         token = self._added[tokens[0].id] if tokens else None
         verbatim = token and token.special and not token.normalized
         return (text if verbatim else self._spelling.unmark(text)).encode()
 
-    def _place_added(self, word: bytes, piece: Piece) -> tuple[list[Span], bytearray]:
-        """An added token can swallow the white space beside it, or match in normalized form."""
+    def _match_added(self, word: bytes, piece: Piece) -> tuple[list[Span], bytearray]:
+        """Return an added token's span in the text that it matched, and each byte's status.
+
+        It can swallow the white space beside it, or match in normalized form.
+        """
         content = piece.surface if piece.surface in word else word.decode().strip().encode() or word
         start = word.find(content)
         same = content == piece.surface or piece.kind is PieceKind.SPECIAL

@@ -20,7 +20,7 @@ _FROM_LATIN_1 = {byte: code for code, byte in _TO_LATIN_1.items()}
 
 
 def spell_bytes(data: bytes) -> str:
-    """In the byte-level alphabet."""
+    """Write bytes in the byte-level alphabet, where a space is `Ġ`."""
     return data.decode("latin-1").translate(_FROM_LATIN_1)
 
 
@@ -42,7 +42,7 @@ class Spelling:
 
     @classmethod
     def of(cls, native: Tokenizer, model: dict[str, Any]) -> "Spelling":
-        """Only the encoding side counts: a decoder can be wrong, and that is worth seeing."""
+        """Read the spelling from the encoding side: a wrong decoder should show as wrong."""
         steps = [*step_settings(native.normalizer), *step_settings(native.pre_tokenizer)]
         return cls(
             byte_level=any(step["type"] == "ByteLevel" for step in steps),
@@ -53,7 +53,7 @@ class Spelling:
         )
 
     def piece(self, id: int, spelling: str) -> Piece:
-        """An ordinary piece of the model."""
+        """Make an ordinary piece of the model from its spelling."""
         if self.byte_fallback and _FALLBACK.fullmatch(spelling):
             return fallback_piece(id, spelling)
         bare = (spelling.removeprefix(self.continuation) or spelling).removesuffix(self.word_end)
@@ -61,7 +61,7 @@ class Spelling:
         return Piece(id, spelling, data, PieceKind.NORMAL, self.byte_level and len(data) == 1)
 
     def with_boundaries(self, piece: Piece) -> bytes | None:
-        """Its bytes with a space where it starts or ends a word, if the spelling tells that."""
+        """Return its bytes with a space where it starts or ends a word, if its spelling tells."""
         if not (self.continuation or self.word_end) or piece.kind is not PieceKind.NORMAL:
             return None
         opens = self.continuation and not piece.spelling[:-1].startswith(self.continuation)
@@ -69,23 +69,24 @@ class Spelling:
         return b" " * bool(opens) + piece.bytes + b" " * bool(closes)
 
     def to_bytes(self, spelled: str) -> bytes:
-        """The text behind a piece or a pre-token."""
+        """Return the text behind a piece or a pre-token."""
         if not self.byte_level:
             return self.unmark(spelled).encode()
         data = unspell_bytes(spelled)
         return data.replace(self.marker.encode(), b" ") if self.marker else data
 
     def unmark(self, text: str) -> str:
+        """Turn each space marker back into a space."""
         return text.replace(self.marker, " ") if self.marker else text
 
 
 def step_settings(stage: Any) -> Iterator[dict[str, Any]]:
-    """The settings of a native stage's steps."""
+    """Yield the settings of each step of a native stage."""
     return flatten(None if stage is None else json.loads(stage.__getstate__()))
 
 
 def flatten(settings: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
-    """A stage's steps, without the sequences around them."""
+    """Yield a stage's steps, without the sequences around them."""
     pending = [settings] if settings else []
     while pending:
         step = pending.pop()

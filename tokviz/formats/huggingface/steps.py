@@ -41,7 +41,7 @@ def metaspace(prepend_scheme: str, split: bool = False, marker: str = "▁") -> 
 
 
 def template(ids: Sequence[int | None]) -> Step:
-    """None stands for the text. The tokens go by their ids alone."""
+    """Make a post-processor that adds these ids. None stands for the text."""
 
     def parts(text: str) -> list[Step]:
         return [

@@ -11,7 +11,7 @@ SELECTION = "cell"
 
 
 def heat_map(stats: Stats, key: str) -> alt.LayerChart:
-    """A lossy cell is grey, so that it cannot look cheap."""
+    """Chart a metric by tokenizer and group. A lossy cell is grey, so as not to look cheap."""
     names = tables.arranged(stats)
     records = [
         {

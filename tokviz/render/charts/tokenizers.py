@@ -21,7 +21,7 @@ _SERIES = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#9
 
 
 def counts_frame(results: Sequence[Tokenization]) -> pd.DataFrame:
-    """A row per tokenizer and status. Each token is counted once."""
+    """Count the tokens by tokenizer and status, each token once."""
     rows = []
     for result in results:
         counts = result.counts
@@ -33,8 +33,7 @@ def counts_frame(results: Sequence[Tokenization]) -> pd.DataFrame:
 
 @cache
 def counts_chart() -> dict[str, Any]:
-    """The specification for `counts_frame`. Validating one is slow, so it is built once,
-    without data."""
+    """Return the chart for `counts_frame`. It is slow to build, so it is built once."""
     base = alt.Chart().encode(y=alt.Y("tokenizer:N", sort=None, title=None).axis(labelLimit=240))
     scale = alt.Scale(domain=list(_COLOURS), range=list(_COLOURS.values()))
     bars = base.mark_bar(size=22).encode(

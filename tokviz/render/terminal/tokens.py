@@ -79,7 +79,7 @@ def print_comparison(console: Console, comparison: Comparison, text: str) -> Non
 
 
 def _stream(result: Tokenization) -> Iterator[Segment]:
-    """The pieces in order, with the text that no token holds in between."""
+    """Write the pieces in order, with the text that no token holds in between."""
     spans, data = result.spans, result.text.encode()
     labels = [piece_label(piece) for piece in spans.pieces]
     styles = [{"special": _SPECIAL, "unknown": _LOST}.get(p.kind) for p in spans.pieces]

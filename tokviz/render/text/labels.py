@@ -49,7 +49,7 @@ def character_name(character: str) -> str:
 
 
 def stand_in(character: str) -> str | None:
-    """A label for a character that has no glyph, or that would steer a terminal or a layout."""
+    """Label a character that has no glyph, or that would steer a terminal or a layout."""
     if character.isascii() and character.isprintable():
         return None
     hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp", "Zs")
@@ -59,7 +59,7 @@ def stand_in(character: str) -> str | None:
 
 
 def visible(text: str) -> str:
-    """One line that is safe to print, with `⟨LF⟩` and the like for what cannot be seen."""
+    """Make text one line that is safe to print, with `⟨LF⟩` and the like for the unseen."""
     if text.isascii() and text.isprintable():
         return text
     return "".join(f"⟨{name}⟩" if (name := stand_in(c)) else c for c in text)
@@ -77,7 +77,7 @@ def shortened(text: str) -> str:
 
 
 def spreadsheet_safe(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the cell as a formula."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     shown = _STEERING.sub(lambda match: visible(match[0]), cell)
     return f"'{shown}" if _FORMULA.match(cell) else shown
 
@@ -94,13 +94,13 @@ def piece_label(piece: Piece) -> str:
 
 
 def piece_statuses(piece: Piece) -> list[str]:
-    """Keys of `MEANINGS`; none for an ordinary piece."""
+    """Return a piece's keys in `MEANINGS`. An ordinary piece has none."""
     kinds = [] if piece.kind is PieceKind.NORMAL else [piece.kind.value.replace("_", " ")]
     return [*kinds, "partial"] if piece.partial else kinds
 
 
 def round_trip_detail(result: Tokenization) -> str:
-    """Where decoding departs from the text; empty if it does not."""
+    """Say where decoding departs from the text, or return nothing if it does not."""
     if (mismatch := result.mismatch) is None:
         return ""
     original, decoded = (

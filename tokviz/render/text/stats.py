@@ -29,7 +29,7 @@ def default_metric(stats: Stats) -> str:
 
 
 def arranged(stats: Stats) -> list[str]:
-    """The tokenizers' names, with flavor directories by flavor and then by condition."""
+    """Order the tokenizers' names, flavor directories by flavor and then by condition."""
     order = sorted(
         stats.tokenizers, key=lambda record: (record["flavor"] or "~", record["condition"] or "")
     )
@@ -80,7 +80,7 @@ def ratios(stats: Stats, pairs: Sequence[tuple[str, str]], title: str = "Ratios"
 
 
 def by_condition(stats: Stats) -> Grid:
-    """Each flavor's conditions against each other."""
+    """Compare each flavor's conditions with each other."""
     flavors = sorted(
         (record for record in stats.tokenizers if record["flavor"]),
         key=lambda record: record["flavor"],

@@ -44,7 +44,7 @@ class Excerpt(NamedTuple):
 
 @cache
 def script() -> str:
-    """The files, joined into one scope so that they need no build step. Defines `TokenView`."""
+    """Join the scripts into one scope, so that they need no build step. It defines `TokenView`."""
     return "\n".join((_FOLDER / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
 
 
@@ -54,9 +54,9 @@ def style() -> str:
 
 
 def pack(results: Sequence[Tokenization], excerpt: Excerpt | None = None, **extra: Any) -> bytes:
-    """A JSON header, then the columns that it lists, each padded to four bytes.
+    """Pack the results for one text, with `extra` added to the header.
 
-    The results are of one text. `extra` is added to the header.
+    The format is a JSON header, then the columns that it lists, each padded to four bytes.
     """
     text = results[0].text if results else ""
     comparison = compare(results)
@@ -85,7 +85,7 @@ def pack(results: Sequence[Tokenization], excerpt: Excerpt | None = None, **extr
 
 
 def _spans(start: Ints, end: Ints) -> list[Ints]:
-    """As steps and lengths, which mostly fit a byte each."""
+    """Turn spans into steps and lengths, which mostly fit a byte each."""
     return [np.diff(start, prepend=0), end - start]
 
 
@@ -123,7 +123,7 @@ def _lane(result: Tokenization) -> dict[str, Any]:
 
 @lru_cache(maxsize=100_000)
 def _piece(piece: Piece) -> tuple[object, ...]:
-    """Its tint depends on its text alone, so it is the same in every tokenizer and every run."""
+    """Describe a piece. Its tint depends on its text alone, so every tokenizer shares it."""
     return (
         piece.id,
         labels.visible(piece.spelling),
