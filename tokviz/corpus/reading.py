@@ -13,7 +13,7 @@ from tokviz.corpus import records, tables
 from tokviz.corpus.batch import Batch, Document, batched
 from tokviz.corpus.lines import Block, blocks, numbered
 from tokviz.model.text import replace_surrogates
-from tokviz.runtime import limits
+from tokviz.runtime import hints, limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import Roots, confined, may_read, open_binary
 from tokviz.runtime.wording import counted, listing
@@ -201,7 +201,7 @@ def _refuse_unsupported(origin: str, head: bytes) -> None:
         if head.startswith(signature):
             raise TokvizError(f"{origin}: {kind}. Unpack it, or save it as text or CSV.")
     if head.startswith(_LFS_POINTER):
-        raise TokvizError(f"{origin}: a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+        raise TokvizError(f"{origin}: a Git LFS pointer, not the file itself. {hints.PULL_LFS}")
 
 
 def _plain_text_batches(origin: str, line_blocks: Iterable[Block], group: str) -> Iterator[Batch]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 from tokviz.corpus.lines import NumberedLine
-from tokviz.runtime import limits
+from tokviz.runtime import hints, limits
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.wording import listing
 
@@ -67,9 +67,7 @@ def find_field(origin: str, names: Sequence[str], wanted: str) -> str:
 def missing_field(origin: str, names: Sequence[str], wanted: str) -> TokvizError:
     """Return the error for a field that is not among `names`."""
     found = listing([repr(name[:40]) for name in names], 8) or "none"
-    return TokvizError(
-        f"{origin}: no field {wanted!r} among {found}. Name one with --field or --group-by."
-    )
+    return TokvizError(f"{origin}: no field {wanted!r} among {found}. {hints.NAME_FIELD}")
 
 
 def fold_name(name: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.config_files import ConfigFiles
 from tokviz.model.backend import Backend
+from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, open_binary, read_file
 from tokviz.runtime.json_files import parse_object
@@ -115,7 +116,7 @@ class TokenizerFile:
             raise TokvizError(f"{self.path}: the file is empty. Copy or download it again.")
         if start.startswith(b"version https://git-lfs"):
             raise TokvizError(
-                f"{self.path}: a Git LFS pointer, not the file itself. Run `git lfs pull`."
+                f"{self.path}: a Git LFS pointer, not the file itself. {hints.PULL_LFS}"
             )
         if start.startswith((b"<!doctype html", b"<html")):
             raise TokvizError(

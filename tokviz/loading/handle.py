@@ -1,5 +1,6 @@
 """Open a spec. The result is a handle, which can be sent to a worker process."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +16,7 @@ from tokviz.formats.raw_bytes import RawBytes
 from tokviz.loading.display_names import command_name, short_name
 from tokviz.loading.spec import BYTES, TRANSFORMERS, TokenizerSpec
 from tokviz.model.backend import Backend, TokenizerInfo
-from tokviz.runtime import workers
+from tokviz.runtime import hints, workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined
 
@@ -50,9 +51,7 @@ class TokenizerHandle:
             return self._backend
         reopened = open_cached(self.spec, self.file_stamps)
         if reopened.size != self.size:
-            raise TokvizError(
-                f"{self.origin}: it is no longer the file that was opened. Run again."
-            )
+            raise TokvizError(f"{self.origin}: {hints.FILE_CHANGED}")
         return reopened.backend
 
     @property
@@ -64,6 +63,10 @@ class TokenizerHandle:
     def origin(self) -> str:
         """Return what to call it in an error message: its file, or else its name."""
         return str(self.file or self.name)
+
+    def named(self, notices: Iterable[str]) -> list[str]:
+        """Put the tokenizer's name before each notice, for a result that covers several."""
+        return [f"{self.name}: {notice}" for notice in notices]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_backend": None}
@@ -83,16 +86,17 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
     with confined(spec.roots):
         name, file, backend = _open_backend(spec, assume)
 
-    notices = [*assumption_notices(assume.made), *backend.info.notices]
+    asides = []
     if file and spec.path and spec.path.is_dir():
         others = [other.name for other in tokenizer_files(spec.path) if other != file]
         if others:
-            notices.insert(0, f"Read {file.name}. The directory also holds {', '.join(others)}.")
+            asides.append(f"Read {file.name}. The directory also holds {', '.join(others)}.")
+    notices = [*asides, *assumption_notices(assume.made), *backend.info.notices]
     return TokenizerHandle(
         name,
         spec,
         file_stamps,
-        info=replace(backend.info, notices=notices),
+        info=replace(backend.info, notices=notices, asides=asides),
         file=file,
         size=file.stat().st_size if file else 0,
         assumptions=tuple(assume.made),

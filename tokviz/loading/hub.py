@@ -11,6 +11,7 @@ from pathlib import Path
 from tokviz.formats.config_files import FILES
 from tokviz.formats.detect import CUSTOMARY_NAMES
 from tokviz.formats.flavor import META_FILE
+from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", re.ASCII)
@@ -92,11 +93,11 @@ def _explain_failure(error: Exception) -> str:
         case errors.HFValidationError():
             return "not a Hub name. Write hf:OWNER/NAME or hf:OWNER/NAME@REVISION"
         case errors.GatedRepoError():  # A kind of RepositoryNotFoundError, so it comes first.
-            return "gated. Accept its terms on the Hub, then run `hf auth login`"
+            return f"gated. Accept its terms on the Hub, then {hints.LOG_IN}"
         case errors.RevisionNotFoundError():
             return "the repository has no such revision. Check what follows the @"
         case errors.RepositoryNotFoundError():
-            return "no such repository. Check the name or, if it is private, run `hf auth login`"
+            return f"no such repository. Check the name or, if it is private, {hints.LOG_IN}"
         case errors.LocalEntryNotFoundError():
             return (
                 "the Hub is offline or refused it, and it is not in the local cache. "

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tokviz.loading import hub
+from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.files import may_read
 
@@ -60,7 +61,7 @@ def require(*packages: str) -> None:
     """Raise an error that says what to install, if any of these packages is missing."""
     if missing := [package for package in packages if find_spec(package) is None]:
         names = " ".join(missing)
-        raise TokvizError(f"Reading a model's weights needs {names}. Run `pip install {names}`.")
+        raise TokvizError(f"Reading a model's weights needs {names}. {hints.install(names)}")
 
 
 def read_matrices(path: Path) -> Matrices:

@@ -25,7 +25,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
-from tokviz.runtime import limits
+from tokviz.runtime import hints, limits
 from tokviz.runtime.errors import TokvizError, debugging
 
 T = TypeVar("T")
@@ -52,8 +52,8 @@ class WorkerLimits(NamedTuple):
     """What a pool's workers may take, and what to say of one that took more."""
 
     stalled: str = (
-        "the tokenizer did not finish in time. Look for a regex in it that backtracks, or allow "
-        f"more seconds with {limits.TIMEOUT_VARIABLE}."
+        "the tokenizer did not finish in time. Look for a regex in it that backtracks, or "
+        f"{hints.ALLOW_MORE_TIME}"
     )
     died: str = (
         "the tokenizer crashed or ran out of memory. Try a shorter text. If that fails too, the "

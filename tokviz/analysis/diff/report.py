@@ -55,7 +55,8 @@ def build_diff(
         changes,
         tally.group_counts(),
         _similarity(pair) if pair.unrelated else None,
-        [*loading_notices(old), *loading_notices(new)],
+        notices=[*old.named(old.info.notices), *new.named(new.info.notices)],
+        asides=[*old.named(old.info.asides), *new.named(new.info.asides)],
     )
 
 
@@ -94,10 +95,6 @@ def reported_change(change: Change | OtherSettingChange, exercised: bool = False
 
 def in_pipeline_order(causes: Iterable[Cause]) -> list[Cause]:
     return sorted(causes, key=lambda cause: pipeline_order(Stage(cause.stage)))
-
-
-def loading_notices(handle: TokenizerHandle) -> list[str]:
-    return [f"{handle.name}: {notice}" for notice in handle.info.notices]
 
 
 def witness_output(handle: TokenizerHandle, text: str) -> WitnessOutput:

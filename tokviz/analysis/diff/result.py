@@ -130,6 +130,8 @@ class Diff:
     similarity: Similarity | None = None
     """Only for unrelated tokenizers."""
     notices: Sequence[str] = ()
+    asides: Sequence[str] = field(default=(), repr=False)
+    """Those of the notices that warn of nothing."""
 
     @property
     def documents(self) -> Mapping[str, int]:

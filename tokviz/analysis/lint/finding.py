@@ -1,7 +1,7 @@
 """What `lint` reports."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ class Lint:
     name: str
     findings: Sequence[Finding]
     notices: Sequence[str] = ()
+    asides: Sequence[str] = field(default=(), repr=False)
+    """Those of the notices that warn of nothing."""
 
     def count(self, severity: str) -> int:
         """Return how many findings have this severity."""
@@ -48,5 +50,5 @@ class Lint:
         """Return a table with a row per finding."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
-        columns = [field.name for field in fields(Finding)]
+        columns = [column.name for column in fields(Finding)]
         return pd.DataFrame(self.to_dict()["findings"], columns=columns)

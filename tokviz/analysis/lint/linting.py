@@ -41,7 +41,7 @@ def lint(handle: TokenizerHandle, weights: Path | None = None) -> Lint:
     notices = [notice for notice in info.notices if notice not in info.config_conflicts]
     if handle.spec.command is not None:
         notices.append("An engine shows only ids, so its vocabulary's tokenizer was checked.")
-    return Lint(handle.name, findings, notices)
+    return Lint(handle.name, findings, notices, info.asides)
 
 
 def _check(handle: TokenizerHandle) -> list[Finding]:

@@ -25,8 +25,7 @@ def caveats(
     `reference` is None unless the groups are taken to be parallel.
     """
     for handle in handles:
-        for notice in handle.info.notices:
-            yield f"{handle.name}: {notice}"
+        yield from handle.named(handle.info.notices)
     yield from _measured_on_training_text(handles, groups)
     if reference is not None:
         yield from _doubtful_translations(groups, reference)

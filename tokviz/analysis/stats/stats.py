@@ -58,6 +58,7 @@ def stats(
         notices=[*corpus.notices, *caveats(handles, groups, reference_group)],
         frequencies=frequencies,
         costliest=costliest,
+        asides=[aside for handle in handles for aside in handle.named(handle.info.asides)],
     )
 
 

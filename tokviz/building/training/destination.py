@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tokviz.formats.flavor import META_FILE, MODEL_FILES
+from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 
 _TRAINED_FILES = {META_FILE, *MODEL_FILES.values(), "vocab.json"}
@@ -20,9 +21,7 @@ def check_destination(out: Path, overwrite: bool) -> None:
             f"{out}: it exists, and holds more than a tokenizer. Name a new directory."
         )
     if not overwrite:
-        raise TokvizError(
-            f"{out}: it exists. Name a new directory, or ask to replace it (--force)."
-        )
+        raise TokvizError(f"{out}: it exists. {hints.OVERWRITE}")
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from tokviz.formats.flavor import MODEL_FILES, SPECIALS
 from tokviz.loading.handle import open_spec
 from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.loading.spec import TokenizerSpec
-from tokviz.runtime import limits, workers
+from tokviz.runtime import hints, limits, workers
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.wording import listing
 
@@ -126,7 +126,7 @@ def _check_parallel(groups: dict[str, Spool], parallel: dict[str, Spool]) -> Non
         sizes = listing([f"{name} has {size:,}" for size, name in name_by_size.items()])
         raise TokvizError(
             f"pa needs parallel text, and the groups differ in their number of lines: {sizes}. "
-            "Give a parallel development set (--dev)."
+            f"{hints.GIVE_DEV_SET}"
         )
 
 

@@ -14,6 +14,7 @@ from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.definition import Definition, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
+from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, native_errors
 
 
@@ -24,7 +25,7 @@ def open_auto_tokenizer(directory: Path, open_directly: Callable[[], Backend]) -
         import transformers
     except ImportError as error:
         raise TokvizError(
-            f"transformers:{directory} needs transformers. Run `pip install transformers`."
+            f"transformers:{directory} needs transformers. {hints.install('transformers')}"
         ) from error
     remedy = "tokviz never runs a directory's own code; to use that, wrap it in an exec: engine."
     with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", remedy):

@@ -19,7 +19,7 @@ from typing import IO
 import numpy as np
 
 from tokviz.model.backend import EncodedBatch
-from tokviz.runtime import limits
+from tokviz.runtime import hints, limits
 from tokviz.runtime.errors import TokvizError, debugging
 
 _PROTOCOL = "It must answer each line with one JSON list of ids, and flush."
@@ -68,7 +68,7 @@ class Child:
             except Empty:
                 raise TokvizError(
                     f"no answer in {seconds:.0f} seconds. {_PROTOCOL} "
-                    f"If it is only slow, allow more seconds with {limits.TIMEOUT_VARIABLE}."
+                    f"If it is only slow, {hints.ALLOW_MORE_TIME}"
                 ) from None
             chunks.append(chunk)
             bytes_allowed -= len(chunk)

@@ -12,6 +12,7 @@ import numpy as np
 from tokviz.formats.engines.backend import Engine
 from tokviz.formats.engines.child import Child
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
+from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 
 
@@ -21,7 +22,7 @@ def open_command(command: str, vocabulary: tuple[str, Backend] | None) -> Backen
     Nothing is started before the first text.
     """
     if vocabulary is None:
-        notice = "An engine gives only ids. To see its pieces, name a tokenizer with --vocabulary."
+        notice = f"An engine gives only ids. {hints.GIVE_VOCABULARY}"
         return Engine(
             TokenizerInfo("exec", "Unknown", 0, notices=[notice]), Command(command).encode, None
         )

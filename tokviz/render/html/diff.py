@@ -8,6 +8,7 @@ from tokviz.render.html.templating import render
 from tokviz.render.text import diff as diff_text
 from tokviz.render.text.labels import shortened
 from tokviz.render.web import token_view
+from tokviz.runtime import hints
 
 _LONGEST_DRAWN = 5000
 """In characters, or in tokens."""
@@ -20,15 +21,21 @@ def report(diff: Diff) -> str:
         page.section(heading(number, cause), page.view(drawn(cause)), evidence(cause))
         for number, cause in enumerate(diff.causes, 1)
     ]
-    parts = [verdict(diff), *causes, unexercised(diff), groups(diff)]
+    banner = _verdict(diff, fragments.notices(diff.notices, diff.asides))
+    parts = [banner, *causes, unexercised(diff), groups(diff), fragments.small_print(diff.asides)]
     return page.document(f"{diff.old} → {diff.new}", parts)
 
 
 def verdict(diff: Diff) -> Markup:
-    """Render the banner that says whether the tokenizers differ, and the notices below it."""
+    """Render the app's banner that says whether the tokenizers differ, and warnings below it."""
+    warnings = [hints.in_app(notice) for notice in diff.notices if notice not in diff.asides]
+    return _verdict(diff, fragments.notices(warnings))
+
+
+def _verdict(diff: Diff, notes: Markup) -> Markup:
     title, detail = diff_text.headline(diff)
     return render(
-        "diff.html", "verdict", verdict=diff.verdict, title=title, detail=detail, notes=diff.notices
+        "diff.html", "verdict", verdict=diff.verdict, title=title, detail=detail, notes=notes
     )
 
 

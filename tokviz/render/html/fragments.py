@@ -1,6 +1,6 @@
 """Titles, notices and tables, which the app and the reports share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -17,8 +17,13 @@ def style() -> str:
     return (ASSETS / "fragments.css").read_text(encoding="utf-8")
 
 
-def notices(texts: Iterable[str]) -> Markup:
-    return render("fragments.html", "notices", texts=texts)
+def notices(texts: Iterable[str], asides: Collection[str] = ()) -> Markup:
+    """Render a banner for each text that is not among the `asides`."""
+    return render("fragments.html", "notices", texts=[text for text in texts if text not in asides])
+
+
+def small_print(texts: Iterable[str]) -> Markup:
+    return render("fragments.html", "small_print", texts=texts)
 
 
 def title(text: str) -> Markup:

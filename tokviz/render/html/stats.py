@@ -22,12 +22,13 @@ def report(stats: Stats) -> str:
         other_metrics.remove("premium")
     pairs = list(islice(combinations(stats_text.arranged(stats), 2), _MOST_PAIRS))
     parts = [
-        fragments.notices([*stats.notices, stats_text.MARKS]),
+        fragments.notices([*stats.notices, stats_text.MARKS], stats.asides),
         _heat_table(stats, main_metric),
         grid_html(stats_text.by_tokenizer(stats)),
         grid_html(stats_text.by_condition(stats)),
         grid_html(stats_text.ratios(stats, pairs)),
         *(_heat_table(stats, key) for key in other_metrics),
+        fragments.small_print(stats.asides),
     ]
     return page.document("Cost per language", [render("stats.html", "blocks", parts=parts)])
 

@@ -206,7 +206,7 @@ def _build_diff(
         changes += map(report.reported_change, diff.other_setting_changes)
     changes += map(report.reported_change, baseline.config_changes)
 
-    notices = report.loading_notices(handle)
+    notices = handle.named(handle.info.notices)
     if diff is None:
         notices.append("The two definitions cannot be compared, so only the stored texts count.")
     proven_identical = diff is not None and diff.complete and not changes
@@ -218,6 +218,7 @@ def _build_diff(
         changes,
         tally.group_counts(),
         notices=notices,
+        asides=handle.named(handle.info.asides),
     )
 
 
