@@ -127,14 +127,38 @@ def replay_merges(model: ModelTables, word: str) -> Merging:
     return Merging(trees, "score" if by_score else "rank")
 
 
+def leaf_offsets(model: ModelTables, word: str) -> list[int]:
+    """Return, for each leaf of a word's merge trees, the place of its character in the word.
+
+    The bytes that a character falls back to share its place, and a dropped character has no leaf.
+    """
+    units = _characters_and_user_defined(model, word)
+    symbols = _with_affixes(model, units)
+    offsets = []
+    at = 0
+    for number, unit in enumerate(units):
+        leaves = 1
+        if not model.rules.unknowns_last and symbols[number] not in model.pieces:
+            previous = symbols[max(number - 1, 0) : number]  # An unknown token can fuse with it.
+            with_previous = model.replace_missing([*previous, symbols[number]])
+            leaves = len(with_previous) - len(model.replace_missing(previous))
+        offsets += [at] * leaves
+        at += len(unit)
+    return offsets
+
+
 def _initial_symbols(model: ModelTables, word: str) -> list[str]:
-    """Cut a word into what merging starts from, spelled with the model's prefix and suffix."""
-    symbols = _characters_and_user_defined(model, word)
-    if model.prefix:
-        symbols[1:] = [model.prefix + symbol for symbol in symbols[1:]]
+    """Cut a word into what merging starts from."""
+    symbols = _with_affixes(model, _characters_and_user_defined(model, word))
+    return symbols if model.rules.unknowns_last else model.replace_missing(symbols)
+
+
+def _with_affixes(model: ModelTables, units: list[str]) -> list[str]:
+    """Spell the units of a word with the model's prefix and suffix."""
+    symbols = [*units[:1], *(model.prefix + unit for unit in units[1:])]
     if symbols:
         symbols[-1] += model.suffix
-    return symbols if model.rules.unknowns_last else model.replace_missing(symbols)
+    return symbols
 
 
 def _characters_and_user_defined(model: ModelTables, word: str) -> list[str]:

@@ -1,58 +1,60 @@
-"""Cut the context of one token out of a long text, so that only that needs explaining."""
+"""Cut the surroundings of one token out of a long text, so that only they need replaying."""
 
-from tokviz.runtime import limits
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
-_LINE_BYTES_BEFORE = 60
-_LINE_BYTES_AFTER = 80
-_MIN_LINE_BYTES_AFTER = 40
-"""A line is not cut at a space nearer than this, which could lie inside the token."""
-_WIDER_RADII = (200, limits.EXPLAINED_CHARACTERS // 2)
+REACHES = (300, 2_000, 10_000)
+"""How many bytes each excerpt takes, at most, on each side of the token."""
+
+_WORD_END = re.compile(rb"(?<=\S)\s")
 
 
-def excerpts_around(data: bytes, at: int) -> list[slice]:
-    r"""Return ever wider excerpts around a byte of a UTF-8 text, each of whole characters.
+class Excerpt(NamedTuple):
+    """A half-open range of a text's bytes, of whole characters."""
 
-    The first is the byte's line, cut to a few words each way. The others reach a fixed number of
-    bytes each way.
+    start: int
+    end: int
+    cuts_a_word: bool
+    """Whether no white space was in reach for one of its ends."""
 
-    >>> data = b"one\ntwo three\nfour"
-    >>> [data[excerpt] for excerpt in excerpts_around(data, 8)[:2]]
-    [b'two three', b'one\ntwo three\nfour']
+
+def excerpts_around(
+    data: bytes, start: int, end: int, reaches: tuple[int, ...] = REACHES
+) -> Iterator[Excerpt]:
+    """Yield ever wider excerpts around a span of a UTF-8 text.
+
+    Each is cut at the end of a word, in the outer half of its reach, if there is one.
+
+    >>> data = b"one two three four five six seven"
+    >>> for excerpt in excerpts_around(data, 14, 18, reaches=(2, 8, 20)):
+    ...     print(data[excerpt.start : excerpt.end], excerpt.cuts_a_word)
+    b'e four f' True
+    b' three four five' False
+    b'one two three four five six seven' False
     """
-    bounds = [(_line_start(data, at), _line_end(data, at))]
-    bounds += [(max(0, at - radius), min(len(data), at + radius)) for radius in _WIDER_RADII]
-    return [_whole_characters(data, start, end) for start, end in bounds]
+    for reach in reaches:
+        first, cuts_first = 0, False
+        if start > reach:
+            found = _WORD_END.search(data, start - reach, start - reach // 2)
+            first, cuts_first = (found.start(), False) if found else (start - reach, True)
+        last, cuts_last = len(data), False
+        if end + reach < len(data):
+            found = _WORD_END.search(data, end + reach // 2, end + reach)
+            last, cuts_last = (found.start(), False) if found else (end + reach, True)
+        yield Excerpt(*whole_characters(data, first, last), cuts_first or cuts_last)
+        if last - first == len(data):
+            return
 
 
-def _line_start(data: bytes, at: int) -> int:
-    earliest = max(0, at - _LINE_BYTES_BEFORE)
-    newline = data.rfind(b"\n", earliest, at)
-    if newline >= 0:
-        return newline + 1
-    if earliest == 0:
-        return 0
-    space = data.find(b" ", earliest, at)
-    return space if space >= 0 else earliest
-
-
-def _line_end(data: bytes, at: int) -> int:
-    latest = min(len(data), at + _LINE_BYTES_AFTER)
-    newline = data.find(b"\n", at + 1, latest)
-    if newline >= 0:
-        return newline
-    if latest == len(data):
-        return latest
-    space = data.rfind(b" ", at + _MIN_LINE_BYTES_AFTER, latest)
-    return space if space >= 0 else latest
-
-
-def _whole_characters(data: bytes, start: int, end: int) -> slice:
-    while _is_inside_character(data, start):
+def whole_characters(data: bytes, start: int, end: int) -> tuple[int, int]:
+    """Widen a range of a UTF-8 text until it cuts no character."""
+    while is_inside_character(data, start):
         start -= 1
-    while _is_inside_character(data, end):
+    while is_inside_character(data, end):
         end += 1
-    return slice(start, end)
+    return start, end
 
 
-def _is_inside_character(data: bytes, at: int) -> bool:
+def is_inside_character(data: bytes, at: int) -> bool:
     return at < len(data) and data[at] & 0xC0 == 0x80  # A continuation byte is 10xxxxxx.

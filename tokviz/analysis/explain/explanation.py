@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tokviz.analysis.explain.bpe import Merging
-from tokviz.analysis.explain.excerpts import excerpts_around
+from tokviz.analysis.explain.context import Context, replay_context
+from tokviz.analysis.explain.excerpts import is_inside_character, whole_characters
 from tokviz.analysis.explain.model_tables import model_tables
 from tokviz.analysis.explain.reasons import Reason, explain_word
 from tokviz.analysis.explain.unigram import Choices
@@ -17,7 +19,8 @@ from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
 from tokviz.model.piece import PieceKind
-from tokviz.model.text import replace_surrogates
+from tokviz.model.spans import TokenSpans
+from tokviz.model.text import Ints, Mask, first_difference, replace_surrogates
 from tokviz.offsets.from_ids import edits_between
 from tokviz.offsets.tracing import trace
 from tokviz.runtime import limits
@@ -33,6 +36,16 @@ _PIPELINE = (
 )
 _ONLY_IDS = "This engine shows only ids, so there is nothing to explain."
 _NOT_CHOSEN = "The model did not choose this token: a template, padding or an option put it there."
+_CUT_WORD = (
+    "The text runs on for thousands of bytes without white space here, so only the part near the "
+    "token was replayed. That gives the same pieces as the whole text."
+)
+_NO_REPLAY = (
+    "There is no replay for this token: it depends on too long a stretch of the text. "
+    "To see one, ask about it in a shorter text."
+)
+_SHOWN_BYTES = 200
+"""Of a token that has no replay."""
 
 
 class NormalizedSegment(NamedTuple):
@@ -61,9 +74,11 @@ class Explanation:
     decoded: str = ""
     reasons: Sequence[Reason] = ()
     note: str = ""
-    """Why there are no reasons, where that needs saying."""
+    """Why there are no reasons, or what limits them, where that needs saying."""
     focus: int | None = None
     """From `explain_token`: which of the only reason's pieces was asked about."""
+    is_excerpt: bool = False
+    """From `explain_token`: whether the stages show only the part of the text near the token."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the `explanation` of a result in `tokviz show --explain --json`."""
@@ -79,6 +94,18 @@ class Explanation:
             "words": [_reason_dict(reason) for reason in self.reasons],
             "note": self.note,
         }
+
+
+class _WholeText(NamedTuple):
+    """What the tokenizer really made of a text. Spans count in the text after preprocessing."""
+
+    data: bytes
+    chosen: TokenSpans
+    """The model's output."""
+    finished: TokenSpans
+    """The tokens after the template, truncation and padding."""
+    source_starts: Ints
+    """Where each chosen token starts in the text before preprocessing."""
 
 
 def explain(handle: TokenizerHandle, text: str, specials: bool = True) -> Explanation:
@@ -103,39 +130,156 @@ def explain_token(
 ) -> Explanation:
     """Explain the token that has this id and starts at this byte, in a text of any length.
 
-    The explanation is of the smallest excerpt in which the tokenizer still gives that token there.
+    Each stage shows what it made of the text near the token, as a part of the whole text. Where
+    that cannot be replayed, the `note` says so, and no piece is shown but the token's own.
     """
+    if handle.backend.definition is None or handle.backend.pre_tokenize("") is None:
+        return Explanation("", {}, note=_ONLY_IDS)
     text, _ = replace_surrogates(text)
-    if preprocess:
-        preprocessed = trace(text, preprocessing_steps(preprocess))
-        text = preprocessed.text
-        start = int(preprocessed.locate(np.array([start]))[0])
-    data = text.encode()
-    backend = handle.backend.unlimited
-    excerpts = excerpts_around(data, start)
-    for excerpt in excerpts:
-        context = data[excerpt].decode()
-        spans = backend.encode_with_spans(context, specials=False)
-        places = np.flatnonzero((spans.ids == id) & (spans.start == start - excerpt.start))
-        if len(places):
-            return _focus_on(explain(handle, context, specials), int(places[0]))
-    explanation = explain(handle, data[excerpts[0]].decode(), specials)
-    return replace(explanation, reasons=[], note=explanation.note or _NOT_CHOSEN)
+    with native_errors(f"{handle.origin}: the tokenizer failed on this input"):
+        whole = _tokenize_whole(handle.backend, text, specials, preprocess)
+        matches = np.flatnonzero((whole.chosen.ids == id) & (whole.source_starts == start))
+        if len(matches):
+            return _explain_chosen(handle.backend, whole, int(matches[0]))
+        return _explain_inserted(handle.backend, whole, start)
 
 
-def _focus_on(explanation: Explanation, place: int) -> Explanation:
-    """Keep only the reason for the piece at this place in the model's output."""
-    for reason in explanation.reasons:
-        if place < len(reason.pieces):
-            return replace(explanation, reasons=[reason], focus=place)
-        place -= len(reason.pieces)
-    return explanation
+@lru_cache(maxsize=1)  # Whoever asks about one token soon asks about the next.
+def _tokenize_whole(
+    backend: Backend, text: str, specials: bool, preprocess: str | None
+) -> _WholeText:
+    preprocessed = trace(text, preprocessing_steps(preprocess))
+    finished = backend.encode_with_spans(preprocessed.text, specials)
+    uncut = finished
+    if backend.unlimited is not backend:
+        uncut = backend.unlimited.encode_with_spans(preprocessed.text, specials=False)
+    keep = ~_from_template(uncut)
+    chosen = replace(uncut, index=uncut.index[keep], start=uncut.start[keep], end=uncut.end[keep])
+    source_starts = preprocessed.project(chosen).start
+    return _WholeText(preprocessed.text.encode(), chosen, finished, source_starts)
+
+
+def _explain_chosen(backend: Backend, whole: _WholeText, place: int) -> Explanation:
+    """Explain the token at this place in the model's output."""
+    tokens = whole.chosen
+    context = replay_context(backend.unlimited, whole.data, tokens, place)
+    if context is None:
+        start, end = int(tokens.start[place]), int(tokens.end[place])
+        first, last = whole_characters(whole.data, start, min(end, start + _SHOWN_BYTES))
+        text = whole.data[first:last].decode() + ("…" if last < end else "")
+        piece = tokens.pieces[tokens.index[place]].spelling
+        reason = Reason(text, [piece], "The tokenizer gave this piece here.", replayed=False)
+        return Explanation(text, {}, reasons=[reason], note=_NO_REPLAY, focus=0, is_excerpt=True)
+    part = next(part for part in context.parts if place in part.tokens)
+    return replace(
+        _stages(backend, whole, context),
+        reasons=[part.reason],
+        focus=place - part.tokens.start,
+        note=_CUT_WORD if context.excerpt.cuts_a_word else "",
+    )
+
+
+def _explain_inserted(backend: Backend, whole: _WholeText, start: int) -> Explanation:
+    """Show the stages around a token that is not the model's, such as a template's."""
+    if len(whole.chosen):
+        place = min(int(np.searchsorted(whole.source_starts, start)), len(whole.chosen) - 1)
+        if context := replay_context(backend.unlimited, whole.data, whole.chosen, place):
+            return replace(_stages(backend, whole, context), note=_NOT_CHOSEN)
+    return Explanation("", {}, note=_NOT_CHOSEN)
+
+
+def _stages(backend: Backend, whole: _WholeText, context: Context) -> Explanation:
+    """Return what each stage made of the stretch of the whole text that the context covers."""
+    data, tokens, shown, excerpt = whole.data, whole.chosen, context.tokens, context.excerpt
+    start = int(tokens.start[shown.start]) if shown.start > 0 else 0
+    end = len(data)
+    if shown.stop < len(tokens):
+        end = int(max(tokens.start[shown.stop], tokens.end[shown.stop - 1]))
+    start, end = whole_characters(data, start, end)
+    text = data[start:end].decode()
+    segments = _align_normalized(data[excerpt.start : excerpt.end].decode(), context.normalized)
+    skipped = len(data[excerpt.start : start].decode())
+    return Explanation(
+        text,
+        _step_types(backend),
+        added=[
+            part.word.data.decode(errors="replace") for part in context.parts if part.word.added
+        ],
+        normalized=_cut_segments(segments, skipped, skipped + len(text)),
+        words=context.words(),
+        pieces=[piece for part in context.parts for piece in part.reason.pieces],
+        finished=_finished_part(whole, shown),
+        decoded=_decoded_part(backend, whole, shown),
+        is_excerpt=len(shown) < len(tokens),
+    )
+
+
+def _cut_segments(
+    segments: Sequence[NormalizedSegment], start: int, end: int
+) -> list[NormalizedSegment]:
+    """Keep these characters of the text. A change that reaches beyond them is kept whole."""
+    kept = []
+    length = sum(len(segment.before) for segment in segments)
+    at = 0
+    for before, after in segments:
+        inside = before[max(start - at, 0) : max(end - at, 0)]
+        if inside and before == after:
+            kept.append(NormalizedSegment(inside, inside))
+        elif inside or start <= at < end or at == end == length:
+            kept.append(NormalizedSegment(before, after))
+        at += len(before)
+    return kept
+
+
+def _finished_part(whole: _WholeText, shown: range) -> list[str]:
+    """Return the shown tokens that truncation leaves, and what was put right beside them."""
+    finished, chosen = whole.finished, whole.chosen
+    kept = np.flatnonzero(~_from_template(finished))
+    count = len(kept)
+    keeps_the_start = np.array_equal(finished.start[kept], chosen.start[:count])
+    cut = 0 if keeps_the_start else len(chosen) - count
+    first, stop = max(shown.start - cut, 0), min(shown.stop - cut, count)
+    if count > 0 and first >= stop:
+        return []
+    part = slice(kept[first] if first > 0 else 0, kept[stop] if 0 < stop < count else None)
+    return [finished.pieces[row].spelling for row in finished.index[part].tolist()]
+
+
+def _decoded_part(backend: Backend, whole: _WholeText, shown: range) -> str:
+    """Decode the shown tokens as they are in their place, and in whole characters.
+
+    A decoder treats the first token in a way of its own, as by taking its space off. So the tokens
+    before are decoded too, and their text is then removed.
+    """
+    tokens = whole.chosen
+
+    def to_character(place: int, step: int) -> int:
+        while 0 < place < len(tokens) and is_inside_character(whole.data, tokens.start[place]):
+            place += step
+        return place
+
+    first, stop = to_character(shown.start, -1), to_character(shown.stop, +1)
+    earlier = to_character(max(first - 2, 0), -1)
+    ids = [tokens.pieces[row].id for row in tokens.index[earlier:stop].tolist()]
+    before = backend.decode(ids[: first - earlier], keep_specials=True)
+    decoded = backend.decode(ids, keep_specials=True)
+    return decoded[first_difference(before, decoded) :] if before != decoded else ""
+
+
+def _from_template(spans: TokenSpans) -> Mask:
+    """Return, for each token, whether a template or padding put it there."""
+    return spans.inserted & spans.where(lambda piece: piece.kind is PieceKind.SPECIAL)
+
+
+def _step_types(backend: Backend) -> dict[str, list[str]]:
+    assert backend.definition
+    steps_of = backend.definition.steps_of
+    return {str(stage): [step["type"] for step in steps_of(stage)] for stage in _PIPELINE}
 
 
 def _explain(backend: Backend, text: str, specials: bool) -> Explanation:
-    definition = backend.definition
     pre_tokenized = backend.pre_tokenize(text)
-    if definition is None or pre_tokenized is None:
+    if backend.definition is None or pre_tokenized is None:
         return Explanation(text, {}, note=_ONLY_IDS)
     model = model_tables(backend)
     words = pre_tokenized.words
@@ -145,20 +289,16 @@ def _explain(backend: Backend, text: str, specials: bool) -> Explanation:
         native = [backend.piece_or_placeholder(id).spelling for id in word.ids]
         pieces += native
         reasons += explain_word(model, word, native)
-    steps = {
-        str(stage): [step["type"] for step in definition.steps_of(stage)] for stage in _PIPELINE
-    }
     spans = backend.encode_with_spans(text, specials)
-    inserted_specials = spans.inserted & spans.where(lambda piece: piece.kind is PieceKind.SPECIAL)
     return Explanation(
         text,
-        steps,
+        _step_types(backend),
         added=[word.data.decode(errors="replace") for word in words if word.added],
         normalized=_align_normalized(text, pre_tokenized.normalized),
         words=[word.spelled for word in words],
         pieces=pieces,
         finished=[spans.pieces[row].spelling for row in spans.index.tolist()],
-        decoded=backend.decode(spans.ids[~inserted_specials].tolist(), keep_specials=True),
+        decoded=backend.decode(spans.ids[~_from_template(spans)].tolist(), keep_specials=True),
         reasons=reasons,
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from tokviz.analysis.explain.bpe import Merging, Node, replay_merges
+from tokviz.analysis.explain.bpe import Merging, Node, leaf_offsets, replay_merges
 from tokviz.analysis.explain.model_tables import SPACE_MARKER, ModelTables
 from tokviz.analysis.explain.unigram import Choices, best_segmentations, independent_parts
 from tokviz.analysis.explain.wordpiece import Matching, replay_matches
@@ -31,7 +31,10 @@ class Reason:
 
 
 def explain_word(model: ModelTables, word: PreToken, native: Sequence[str]) -> list[Reason]:
-    """Return the reasons for a word's native pieces. Their `pieces`, joined, are always those."""
+    """Return the reasons for a word's native pieces.
+
+    Joined, their `pieces` are always those, and their `word`s are the word.
+    """
     text = word.spelled
     if word.added:
         return [Reason(text, native, "An added token: it is matched whole, before the model runs.")]
@@ -59,25 +62,32 @@ def _bpe_reasons(model: ModelTables, word: str) -> Iterator[Reason]:
     if model.settings.get("ignore_merges") and word in model.pieces and len(merging.trees) > 1:
         yield Reason(word, [word], "The whole word is in the vocabulary, which spares the merges.")
         return
-    runs = _runs_of_trees(merging.trees)
-    for trees in runs:
+    for text, trees in _runs_of_trees(model, word, merging.trees):
         part = replace(merging, trees=trees)
         pieces = [tree.piece for tree in trees]
-        text = word if len(runs) == 1 else "".join(pieces)
         if model.rules.unknowns_last:
             pieces = model.replace_missing(pieces)
         yield Reason(text, pieces, _describe_merging(part) + _missing_remark(model, text), part)
 
 
-def _runs_of_trees(trees: Sequence[Node]) -> list[list[Node]]:
-    """Cut a word's trees into runs that are small enough to show: at spaces, and at a length."""
-    runs: list[list[Node]] = [[]]
+def _runs_of_trees(
+    model: ModelTables, word: str, trees: Sequence[Node]
+) -> Iterator[tuple[str, list[Node]]]:
+    """Cut a word's trees into runs that are small enough to show: at spaces, and at a length.
+
+    Yield each with its stretch of the word. The fallback bytes of a character stay in one run.
+    """
+    offsets = leaf_offsets(model, word)
+    run: list[Node] = []
+    start = leaf = 0
     for tree in trees:
-        starts_word = tree.piece.startswith(SPACE_MARKER)
-        if runs[-1] and (starts_word or len(runs[-1]) == _MAX_TREES_PER_REASON):
-            runs.append([])
-        runs[-1].append(tree)
-    return runs
+        wants_cut = tree.piece.startswith(SPACE_MARKER) or len(run) >= _MAX_TREES_PER_REASON
+        if run and wants_cut and offsets[leaf] > offsets[leaf - 1]:
+            yield word[start : offsets[leaf]], run
+            run, start = [], offsets[leaf]
+        run.append(tree)
+        leaf += 1 + sum(1 for _ in tree.merges())
+    yield word[start:], run
 
 
 def _describe_merging(merging: Merging) -> str:
