@@ -3,7 +3,10 @@
 import sys
 from pathlib import Path
 
-from tokviz.ui.app import main
+import streamlit as st
+
+from tokviz.ui.server import Server
 
 # Under another launcher, such as a test runner, the arguments are not ours.
-main(sys.argv[1:] if Path(sys.argv[0]).name == Path(__file__).name else [])
+server = Server(sys.argv[1:] if Path(sys.argv[0]).name == Path(__file__).name else [])
+app = st.App(server.script, routes=server.routes, lifespan=server.lifespan)

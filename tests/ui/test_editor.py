@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
+from tokviz.ui.state.editor_text import EditorText
 
 from tests import real
 from tests.browser import Inspector
 from tokviz.runtime.samples import topic_samples
-from tokviz.ui.state.editor_text import EditorText
 
 
 def expect_text(inspector, text):

@@ -15,6 +15,8 @@ YAML_BYTES = 1 * MB
 YAML_DEPTH = 200
 TOKENIZER_FILE_BYTES = 200 * MB
 UPLOAD_BYTES = 1000 * MB
+WORKSPACE_FILE_BYTES = 100 * MB
+"""The uploads in one workspace. With its text, it must stay a file that the app can open."""
 VOCABULARY = 2_000_000
 """The number of ids."""
 PIECE_CHARACTERS = 4096

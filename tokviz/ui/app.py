@@ -1,78 +1,85 @@
 """The frame around the pages."""
 
-from collections.abc import Sequence
-from functools import partial
 from importlib import import_module
 
 import streamlit as st
 
-from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.render.html import app as app_html
-from tokviz.ui.access import is_shared
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.wording import listing
+from tokviz.ui.navigation import PAGES
 from tokviz.ui.pages.inspect import page as inspect_page
+from tokviz.ui.session import Session
 from tokviz.ui.sidebar import picker, share_menu
-from tokviz.ui.state import session
-from tokviz.ui.state.tokenizer_list import TokenizerList
+from tokviz.ui.state import sharing
+from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.widgets import components, examples
-from tokviz.ui.widgets.common import ASSETS, later, per_session, run_pending
+from tokviz.ui.widgets.common import ASSETS, message, problem
 
-_PAGES = {
-    "inspect": ("inspect.page", "search"),
-    "regressions": ("regressions", "difference"),
-    "vocabulary": ("vocabulary.page", "dictionary"),
-    "languages": ("languages", "translate"),
-    "chat": ("chat.page", "forum"),
-    "train": ("train", "model_training"),
-}
-"""Each page's module under `tokviz.ui.pages`, and its icon."""
+_LEFT_OUT = {"text": "text", "messages": "chat messages", "controls": "settings"}
 
 
-def main(launch_paths: Sequence[str]) -> None:
+def main() -> None:
     icon = str(ASSETS / "icon.svg")
     st.set_page_config("tokviz", page_icon=icon, layout="wide", initial_sidebar_state=320)
     st.logo(str(ASSETS / "logo.svg"), icon_image=icon, size="large")
     st.html(app_html.stylesheet(ASSETS / "app.css"))
-    with st.sidebar:
-        is_new = "tokenizer_list" not in st.session_state
-        tokenizer_list = per_session(
-            "tokenizer_list", lambda: TokenizerList(launch_paths, is_shared())
-        )
-        if is_new:
-            later(session.follow_link, tokenizer_list)()
-        with st.container():
-            run_pending()
-        choices = picker.choose(tokenizer_list)
-    pages = {
-        name: st.Page(
-            partial(_draw, name, tokenizer_list, choices),
-            title=name.capitalize(),
-            icon=f":material/{symbol}:",
-            url_path=name,
-        )
-        for name, (_, symbol) in _PAGES.items()
-    }
-    current = st.navigation([*pages.values()], position="top")
-    name = current.title.lower()
-    if (wanted := st.session_state.pop("to_page", name)) != name and wanted in pages:
-        st.switch_page(pages[wanted])
-    st.session_state.pop("carried", None)
-    if st.session_state.get("page") != name:  # Components start anew on each visit.
-        st.session_state.update(page=name, visit=st.session_state.get("visit", 0) + 1)
-    with st.container():
-        share_menu.presentation()
-        examples.lesson(tokenizer_list, name)
-        if name != "inspect" and not session.editor_text().in_browser:
-            components.editor(session.editor_text(), unseen=True)
-        session.note_left_out()
-    session.update_link()  # Also now, since a page can take long.
-    current.run()
-    session.update_link()
+    # The store says which page is shown. Streamlit only has to know that each address exists.
+    addresses = [st.Page(lambda: None, title="tokviz", url_path=name) for name in ["_", *PAGES]]
+    st.navigation(addresses, position="hidden")
+    _draw()
 
 
-def _draw(name: str, tokenizer_list: TokenizerList, choices: dict[str, ChosenTokenizer]) -> None:
-    """Only the first page is imported at the start."""
-    if name == "inspect":
-        inspect_page.draw(tokenizer_list, [*choices.values()])
-    else:
-        handles = {key: choice.handle for key, choice in choices.items()}
-        import_module(f"tokviz.ui.pages.{_PAGES[name][0]}").draw(tokenizer_list, handles)
+@st.fragment
+def _draw() -> None:
+    """Draw all of the app. Streamlit never cuts a fragment's run short, so no click is lost."""
+    session = Session.current()
+    sidebar, hidden = st.sidebar.container(), st.container(key="client")
+    with hidden:
+        components.client(session.ticket)
+    if not session.is_attached:
+        return
+    try:
+        with session.run():
+            opened = session.open(session.state.tokenizers)
+            with sidebar:
+                picker.draw(session, opened)
+            _heading(session)
+            _page(session, opened)
+    finally:
+        with hidden:
+            components.drawn(session.snapshot.version)
+
+
+def _page(session: Session, opened: Opened) -> None:
+    name = session.state.page
+    # The other pages are imported when they are first shown.
+    module = inspect_page if name == "inspect" else import_module(PAGES[name].module)
+    # Each page has a place of its own, so that Streamlit never mixes the elements of two.
+    places = {page: st.container(key=f"page-{page}") for page in PAGES}
+    with places[name]:
+        try:
+            module.draw(session, opened)
+        except TokvizError as error:
+            message(str(error))
+
+
+def _heading(session: Session) -> None:
+    state = session.state
+    query = sharing.to_query(state)
+    links = [
+        app_html.Link(page.group, name.capitalize(), name, query) for name, page in PAGES.items()
+    ]
+    with st.container(key="heading"):
+        st.html(app_html.navigation(links, state.page))
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.html(app_html.purpose(state.page.capitalize(), PAGES[state.page].purpose))
+            examples.menu(session)
+        share_menu.presentation(session)
+        examples.lesson(state)
+        problem("page")
+        if missing := [_LEFT_OUT[part] for part in state.left_out if part in _LEFT_OUT]:
+            lacking = f"This link had no room for its {listing(missing)}."
+            message(f"{lacking} Ask for a workspace file, which Share saves.", "note")
+        if "engines" in state.left_out:
+            message("The sender also had an exec: engine, which cannot be shared.", "note")

@@ -1,39 +1,68 @@
-"""Start the app with the settings that `streamlit run app.py` has."""
+"""What Streamlit needs to serve the app, under `tokviz` and under `streamlit run app.py`.
 
-import threading
+The rest of the app is imported only once the server listens, while the browser loads Streamlit.
+"""
+
+import asyncio
 import tomllib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import streamlit as st
+from starlette.routing import WebSocketRoute
+from starlette.websockets import WebSocket
 
 from tokviz.runtime.resources import STREAMLIT_CONFIG
-from tokviz.ui.access import is_loopback
+from tokviz.ui.access import is_loopback, is_shared
+
+if TYPE_CHECKING:
+    from tokviz.ui.state.visitors import Visitors
+
+
+class Server:
+    def __init__(self, launch_names: Sequence[str], on_start: Callable[[], None] = lambda: None):
+        self.routes = [WebSocketRoute("/{base_path:path}_tokviz", self._connect)]
+        self._launch_names = launch_names
+        self._on_start = on_start
+        self._visitors: asyncio.Task[Visitors]
+
+    def script(self) -> None:
+        import_module("tokviz.ui.app").main()
+
+    @asynccontextmanager
+    async def lifespan(self, _: object) -> AsyncIterator[None]:
+        self._on_start()
+        self._visitors = asyncio.create_task(asyncio.to_thread(self._import_the_app))
+        try:
+            yield
+        finally:
+            (await self._visitors).close()
+
+    def _import_the_app(self) -> "Visitors":
+        import_module("tokviz.ui.app")
+        from tokviz.ui.state.visitors import Visitors
+
+        return Visitors(self._launch_names, is_shared())
+
+    async def _connect(self, socket: WebSocket) -> None:
+        visitors = await self._visitors
+        from tokviz.ui import channel
+
+        await channel.serve(socket, visitors)
 
 
 def serve(paths: Sequence[str], host: str, port: int, on_start: Callable[[], None]) -> None:
+    """Run the app with the settings that `streamlit run app.py` has."""
     config = dict(_flatten(tomllib.loads(STREAMLIT_CONFIG.read_text(encoding="utf-8"))))
     config["server.address"], config["server.port"] = host, port
     # Visitors from other machines may know this one by any name.
     config["server.allowedHosts"] += [host if is_loopback(host) else "*"]
     # Streamlit's greeting asks an outside service for this machine's public address.
     config["logger.hideWelcomeMessage"] = True
-
-    @asynccontextmanager
-    async def lifespan(_: object) -> AsyncIterator[None]:
-        on_start()
-        # The pages are imported while the browser loads Streamlit's own scripts.
-        threading.Thread(target=import_module, args=["tokviz.ui.app"], daemon=True).start()
-        yield
-
-    def script() -> None:
-        from tokviz.ui.app import main
-
-        main(paths)
-
-    st.App(script, lifespan=lifespan).run(config=config)
+    server = Server(paths, on_start)
+    st.App(server.script, routes=server.routes, lifespan=server.lifespan).run(config=config)
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -17,6 +17,8 @@ from tokviz.model.tokenization import Tokenization
 from tokviz.runtime.wording import counted
 
 _NO_TOKEN = -1
+_FEWEST_OTHER_IDS = 3
+"""Fewer tokens with another id can be the whole of a short text, and prove nothing."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Comparison:
     start: Ints
     end: Ints
     summary: str
+    unrelated: bool = False
+    """Whether some two sides have different vocabularies, as far as this text shows."""
 
 
 def compare(results: Sequence[Tokenization]) -> Comparison:
@@ -41,8 +45,16 @@ def compare(results: Sequence[Tokenization]) -> Comparison:
     size = len(all_spans[0].status)
 
     byte_differs = np.zeros(size, bool)
+    unrelated = False
     for a, b in combinations(map(_TokensByByte.of, all_spans), 2):
-        byte_differs |= a.differs_from(b)
+        byte_differs |= a.cuts_or_loses_unlike(b)
+        both_start = (a.ids != _NO_TOKEN) & (b.ids != _NO_TOKEN)
+        other_id = both_start & (a.ids != b.ids)
+        other_ids = np.count_nonzero(other_id)
+        if 2 * other_ids < np.count_nonzero(both_start):
+            byte_differs |= other_id
+        elif other_ids >= _FEWEST_OTHER_IDS:
+            unrelated = True
 
     inside_a_token = np.zeros(size + 1, bool)
     for spans in all_spans:
@@ -59,7 +71,7 @@ def compare(results: Sequence[Tokenization]) -> Comparison:
         summary = "Same ids"
     else:
         summary = "Same cuts, different ids"
-    return Comparison(start, end, summary)
+    return Comparison(start, end, summary, unrelated)
 
 
 class _TokensByByte(NamedTuple):
@@ -85,14 +97,9 @@ class _TokensByByte(NamedTuple):
         at_separator[1:] |= is_separator[:-1]
         return cls(spans.status, tokens_starting, ids, is_separator, at_separator)
 
-    def differs_from(self, other: "_TokensByByte") -> Mask:
+    def cuts_or_loses_unlike(self, other: "_TokensByByte") -> Mask:
         # A side that discards a space has no say in which word the space belongs to.
         other_cut = self.tokens_starting != other.tokens_starting
         differs: Mask = other_cut & ~(self.at_separator | other.at_separator)
         differs |= (self.status != other.status) & ~(self.is_separator | other.is_separator)
-        both_start = (self.ids != _NO_TOKEN) & (other.ids != _NO_TOKEN)
-        other_id = both_start & (self.ids != other.ids)
-        share_most_ids = 2 * np.count_nonzero(other_id) < np.count_nonzero(both_start)
-        if share_most_ids:
-            differs |= other_id
         return differs

@@ -1,8 +1,9 @@
-"""Fragments that only the app shows: its style sheet, messages and the sidebar's cards."""
+"""Fragments that only the app shows: its navigation, messages and the sidebar's cards."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from markupsafe import Markup
 
@@ -15,10 +16,33 @@ from tokviz.render.text.labels import file_size
 Tone = Literal["error", "note"]
 
 
+class Link(NamedTuple):
+    """A link of the navigation. `query` is for when it is opened in another tab."""
+
+    group: str
+    title: str
+    page: str
+    query: str
+
+
 def stylesheet(file: Path) -> Markup:
     """Render one style element, with the app's CSS file and the CSS of the shared fragments."""
     css = file.read_text(encoding="utf-8") + fragments.style()
     return render("app.html", "stylesheet", css=css)
+
+
+def navigation(links: Iterable[Link], current: str) -> Markup:
+    groups = [(group, list(pages)) for group, pages in groupby(links, lambda link: link.group)]
+    return render("app.html", "navigation", groups=groups, current=current)
+
+
+def purpose(title: str, text: str) -> Markup:
+    return render("app.html", "purpose", title=title, text=text)
+
+
+def working(title: str, seconds: int, share: float | None) -> Markup:
+    """Render the mark of work under way. `share` is how much is done, if that is known."""
+    return render("app.html", "working", title=title, seconds=seconds, share=share)
 
 
 def bold(text: str) -> Markup:

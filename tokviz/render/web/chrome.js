@@ -47,8 +47,9 @@ function laneHeader(model, lane, onMismatch) {
   );
 }
 
-function legend(model) {
-  const samples = Object.entries(model.meanings).map(([status, title]) => {
+function legend(model, differences) {
+  const samples = model.marks.map((status) => {
+    const title = model.meanings[status];
     const lost = ["dropped", "truncated", "separator"].includes(status);
     const sample =
       status === "inserted"
@@ -60,5 +61,5 @@ function legend(model) {
   differs.title = "The tokenizers cut, number or lose this text differently.";
   const tints = COLOURINGS[model.colouring].legend(model).map(([tint, label]) => el("span", `run tint-${tint}`, label));
   const scale = tints.length ? [el("div", "scale", ...tints)] : [];
-  return [...scale, ...samples, ...(model.lanes.length > 1 ? [differs] : [])];
+  return [...scale, ...samples, ...(differences && model.differenceStart.length ? [differs] : [])];
 }

@@ -63,14 +63,20 @@ def pack(results: Sequence[Tokenization], excerpt: Excerpt | None = None, **extr
     characters = set(text)
     columns: list[Ints] = [np.frombuffer(text.encode(), np.uint8)]
     columns += _spans(comparison.start, comparison.end)
+    lanes = [_lane(result) for result in results]
+    marks = {status for lane in lanes for piece in lane["pieces"] for status in piece[4]}
     for spans in (result.spans for result in results):
         changes = np.flatnonzero(np.diff(spans.status, prepend=np.uint8(ByteStatus.KEPT)))
         columns += [spans.index, *_spans(spans.start, spans.end)]
         columns += [np.diff(changes, prepend=0), spans.status[changes]]
+        marks |= {ByteStatus(status).name.lower() for status in np.unique(spans.status[changes])}
+        marks |= {"inserted"} if spans.inserted.any() else set()
     columns = [*map(_narrow, columns)]
     header = {
-        "lanes": [_lane(result) for result in results],
+        "lanes": lanes,
         "summary": comparison.summary,
+        "unrelated": comparison.unrelated and not extra.get("compact"),
+        "marks": [status for status in labels.MEANINGS if status in marks],
         "excerpt": excerpt and excerpt._asdict(),
         "fates": [status.name.lower() for status in ByteStatus],
         "meanings": labels.MEANINGS,

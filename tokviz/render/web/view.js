@@ -1,6 +1,6 @@
 // The token view: puts the parts together, and answers the pointer and the keyboard.
 
-const DEFAULTS = { pieces: false, stacked: false, blanks: true, differences: true, colouring: "token" };
+const DEFAULTS = { pieces: false, stacked: false, blanks: true, differences: null, colouring: "token" };
 
 class TokenView {
   constructor(parent) {
@@ -37,7 +37,12 @@ class TokenView {
     this.cursor = this.pointed = this.difference = null;
     this.tooltip.hidden = true;
     this.held = this.#survivor(this.held);
+    if (this.#differences !== this.differencesShown) this.frame.firstChild.replaceWith(this.#toolbar());
     this.#refresh();
+  }
+
+  get #differences() {
+    return this.settings.differences ?? !this.model?.unrelated;
   }
 
   #refresh() {
@@ -52,7 +57,7 @@ class TokenView {
   get state() {
     const { held, model, settings } = this;
     const state = Object.fromEntries(Object.entries(settings).filter(([key, value]) => value !== DEFAULTS[key]));
-    if (held?.token !== undefined) state.pin = [held.lane.number, model.base + held.start, held.lane.piece(held.token).id];
+    if (held) state.pin = [held.lane.number, model.base + held.start, held.token === undefined ? null : held.lane.piece(held.token).id];
     return state;
   }
 
@@ -66,7 +71,8 @@ class TokenView {
     const lane = this.model.lanes[number];
     const at = byte - this.model.base;
     const token = lane?.tokensIn(at, at + 1).find((t) => lane.start[t] === at && lane.piece(t).id === id);
-    this.held = token === undefined ? null : this.#tokenSubject(lane, token);
+    if (pin?.[2] === null) this.held = lane?.fate[at] ? { lane, ...lane.lossAt(at) } : null;
+    else this.held = token === undefined ? null : this.#tokenSubject(lane, token);
     this.#refresh();
     if (this.held) this.scroller.reveal(at);
   }
@@ -84,6 +90,11 @@ class TokenView {
       button("jump", "Next ›", "Next disagreement (N)", () => this.#jump(1)),
     ];
     this.jumps[0].setAttribute("aria-label", "Previous disagreement");
+    const bars = { differences: (this.differencesShown = this.#differences) };
+    const switchBars = () => {
+      this.settings.differences = this.differencesShown = bars.differences;
+      this.#redraw();
+    };
     const comparing = (node) => (node.classList.add("comparing"), node);
     return el(
       "div",
@@ -91,7 +102,7 @@ class TokenView {
       choose("pieces", { Text: [false, "Tokens painted over the text"], Pieces: [true, "A chip per token"] }),
       comparing(choose("stacked", { Columns: [false, "Side by side"], Stacked: [true, "Line under line"] })),
       choose("blanks", { "White space": [true, "Mark spaces, tabs and line ends"] }),
-      comparing(choose("differences", { Disagreements: [true, "Mark where the tokenizers disagree"] })),
+      comparing(switches(bars, "differences", { Disagreements: [true, "Mark where the tokenizers disagree"] }, switchBars)),
       (this.menu = colourMenu(this.settings, () => this.#redraw())),
       this.summary,
       comparing(el("div", "switches", ...this.jumps)),
@@ -101,9 +112,10 @@ class TokenView {
   #redraw() {
     const { model, settings } = this;
     for (const [name, on] of Object.entries(settings)) this.frame.classList.toggle(name, on === true);
+    this.frame.classList.toggle("differences", this.#differences);
     this.menu.hidden = !!model.shading;
     colour(model, model.shading ? "shading" : settings.colouring);
-    update(this.legend, legend(model));
+    update(this.legend, legend(model, this.#differences));
     this.scroller.show(this.model, this.settings);
     this.onChange?.();
   }

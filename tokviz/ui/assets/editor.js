@@ -1,11 +1,8 @@
-// The live editor. document.py describes how it stays in step with the server.
+// The live editor.
 
 // A textarea takes seconds to lay out a megabyte, so a long text is edited a part at a time.
 const WHOLE_UP_TO = 12_000;
 const PART = 3000;
-const REMEMBERED_UP_TO = 200_000;
-const STORAGE_KEY = "tokviz-text";
-const LONG_KEY = "tokviz-long-text"; // Of a longer text, the key under which the server has it.
 
 const MARKUP = `
   <textarea aria-label="Text to tokenize" placeholder="Type or paste any text" dir="auto"
@@ -167,64 +164,4 @@ class Editor {
     area.blur(); // focusing scrolls to the caret
     area.focus();
   }
-}
-
-/** Keeps the server's copy equal to the editor's, with one edit in flight at a time. */
-class Link {
-  base = null; // the revision and text that the server is known to have
-  sent = null;
-
-  constructor(parent) {
-    this.editor = new Editor(parent, () => this.#flush());
-  }
-
-  receive({ revision, text, untouched, linked, limit, key }) {
-    const { editor, sent } = this;
-    editor.limit = limit;
-    this.key = key;
-    if (revision === this.base?.revision) return;
-    this.sent = null;
-    if (revision === sent?.revision) {
-      this.base = sent;
-      return this.#flush(sent.large);
-    }
-    if (text === null) return this.#send({ base: "unknown" }); // asks for the text
-    // After a reload or a restart of the server, the text in the browser is the one to keep.
-    const own = this.base ? editor.buffer.text : sessionStorage.getItem(STORAGE_KEY);
-    const reloaded = performance.getEntriesByType("navigation")[0]?.type === "reload";
-    const yields = untouched && (!linked || reloaded || !!this.base);
-    const keep = yields && own !== null;
-    const resume = yields && !this.base && sessionStorage.getItem(LONG_KEY);
-    if (!this.base || !keep) editor.load(keep ? own : text, !!this.base);
-    this.base = { revision, text };
-    editor.root.dataset.ready = true;
-    if (resume) return this.#send({ base: "unknown", resume });
-    this.#flush(text.length > WHOLE_UP_TO);
-  }
-
-  /** Streamlit sends the last edit again with every rerun; `anyway` displaces a large one. */
-  #flush(anyway = false) {
-    const { text } = this.editor.buffer;
-    const long = text.length > REMEMBERED_UP_TO;
-    sessionStorage.removeItem(long ? STORAGE_KEY : LONG_KEY);
-    sessionStorage.setItem(long ? LONG_KEY : STORAGE_KEY, long ? this.key : text);
-    clearTimeout(this.timer);
-    if (this.sent || !this.base) return;
-    const send = () => this.#send({ base: this.base.revision, ...spliceBetween(this.base.text, text) });
-    if (text !== this.base.text) send();
-    else if (anyway) this.timer = setTimeout(send, 100);
-  }
-
-  #send(edit) {
-    const revision = `${Date.now()}-${Math.random()}`;
-    this.sent = { revision, text: this.editor.buffer.text, large: edit.insert?.length > WHOLE_UP_TO };
-    this.setStateValue("edit", { ...edit, revision });
-  }
-}
-
-const links = new WeakMap();
-
-export default function ({ parentElement, data, setStateValue }) {
-  if (!links.has(parentElement)) links.set(parentElement, new Link(data.unseen ? new DocumentFragment() : parentElement));
-  Object.assign(links.get(parentElement), { setStateValue }).receive(data);
 }

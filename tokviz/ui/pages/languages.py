@@ -15,104 +15,115 @@ from tokviz.render.html import fragments
 from tokviz.render.html import stats as stats_html
 from tokviz.render.json_output import to_json
 from tokviz.render.text import stats as tables
-from tokviz.ui.pages.inspect import page as inspect_page
-from tokviz.ui.state import jobs
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions
 from tokviz.ui.state.corpora import SAMPLES
-from tokviz.ui.state.tokenizer_list import TokenizerList
-from tokviz.ui.widgets import corpus_picker
-from tokviz.ui.widgets.common import download, lasting
+from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.widgets import controls, corpus_picker
+from tokviz.ui.widgets.common import are_ready, download, html, message, notices, result
 
 
-def draw(tokenizer_list: TokenizerList, handles: dict[str, TokenizerHandle]) -> None:
-    controls = st.container(horizontal=True, vertical_alignment="bottom", key="controls")
-    with controls:
-        picked = corpus_picker.pick(tokenizer_list, "stats_corpus", SAMPLES)
-    if not handles or not picked:
-        st.info("Choose a corpus above." if handles else "Choose a tokenizer in the sidebar.")
-        return
-    own, reference = [*handles.values()], st.session_state.get("reference")
+def draw(session: Session, opened: Opened) -> None:
+    row = st.container(horizontal=True, vertical_alignment="bottom", key="controls")
+    with row:
+        corpus_picker.draw(session, "stats_corpus", SAMPLES)
+    with st.container(key="results"):
+        measured = _measure(session, opened) if are_ready(opened) else None
+        if measured is None:
+            return
+        with row:
+            metric = _metric(measured)
+        with st.container(key="messages"):
+            _reference(measured, row)
+            _notices(measured, opened.handles)
+        _heat_map(session, measured, metric, opened.handles)
+        st.html(stats_html.grid_html(tables.by_tokenizer(measured)))
+        _charts(measured)
+        _ratios(measured)
+        with st.container(horizontal=True):
+            download("CSV", "stats.csv", "Every metric.", partial(stats_csv, measured))
+            download("JSON", "stats.json", "Every metric.", lambda: to_json(measured.to_dict()))
+            download("Report", "stats.html", "Works offline.", partial(stats_html.report, measured))
+
+
+def _measure(session: Session, opened: Opened) -> Stats | None:
+    picked = corpus_picker.watched(session, "stats_corpus", SAMPLES)
+    assert picked
+    handles, reference = list(opened.handles.values()), session.state.controls.get("reference")
 
     def measure(progress: Progress) -> Stats:
-        return stats(own, replace(picked.corpus, progress=progress), reference)
+        corpus = partial(replace, picked.corpus, progress=progress)
+        try:
+            return stats(handles, corpus(), reference)
+        except TokvizError:
+            if reference is None:
+                raise
+        return stats(handles, corpus(), None)  # The reference may be a group of another corpus.
 
-    result = jobs.kept("stats", (own, picked.key, reference), "Counting…", measure)
-    if result is None and reference:  # It may be a group of another corpus.
-        st.session_state.reference = None
-        st.rerun()
-    if result is None:
-        return
-    with controls:
-        metric = _metric(result)
-        if result.reference:
-            groups = [*dict.fromkeys(row["group"] for row in result.rows)]
-            st.selectbox(
-                "Reference",
-                groups,
-                None,
-                placeholder=result.reference,
-                width=160,
-                **lasting("reference"),
-            )
-    on_cards = {f"{handle.name}: {notice}" for handle in own for notice in handle.info.notices}
-    if notices := [notice for notice in result.notices if notice not in on_cards]:
-        st.html(fragments.notices(notices))
-    _heat_map(result, metric, handles)
-    st.html(stats_html.grid_html(tables.by_tokenizer(result)))
-    _charts(result)
-    _ratios(result)
-    with st.container(horizontal=True):
-        download("CSV", partial(stats_csv, result), "stats.csv", "Every metric.")
-        download("JSON", lambda: to_json(result.to_dict()), "stats.json", "As from --json.")
-        download("Report", partial(stats_html.report, result), "stats.html", "Works offline.")
+    return result("stats", (handles, picked.key, reference), "Counting…", measure)
 
 
-def _metric(result: Stats) -> str:
-    keys = [key for key in CELL_METRICS if key != "premium" or result.reference]
-    if st.session_state.get("metric") not in keys:
-        st.session_state.metric = tables.default_metric(result)
-    return st.selectbox(
-        "Metric",
-        keys,
-        format_func=lambda key: CELL_METRICS[key].title,
-        width=210,
-        **lasting("metric"),
-    )
+def _metric(measured: Stats) -> str:
+    keys = [key for key in CELL_METRICS if key != "premium" or measured.reference]
+    titles = {key: CELL_METRICS[key].title for key in keys}
+    return controls.select("Metric", "metric", titles, tables.default_metric(measured), width=210)
 
 
-def _heat_map(result: Stats, metric: str, handles: dict[str, TokenizerHandle]) -> None:
+def _reference(measured: Stats, row: "st.delta_generator.DeltaGenerator") -> None:
+    wanted = controls.value_of("reference", measured.reference)
+    if measured.reference:
+        groups = [*dict.fromkeys(row["group"] for row in measured.rows)]
+        labels = {group: group for group in groups}
+        with row:
+            setter = controls.setter_of("reference")
+            controls.choice("Reference", "reference", labels, measured.reference, setter, width=220)
+    if wanted != measured.reference:
+        message(f"{wanted} cannot be the reference of this corpus.", "note")
+
+
+def _notices(measured: Stats, handles: dict[str, TokenizerHandle]) -> None:
+    on_cards = {f"{h.name}: {notice}" for h in handles.values() for notice in h.info.notices}
+    notices(fragments.notices(notice for notice in measured.notices if notice not in on_cards))
+
+
+def _heat_map(
+    session: Session, measured: Stats, metric: str, handles: dict[str, TokenizerHandle]
+) -> None:
+    key = session.bind("heat", session.state.entry).key
+
     def open_cell() -> None:
-        for cell in st.session_state.heat["selection"].get(stats_charts.SELECTION, [])[:1]:
-            texts = result.costliest.get((cell["tokenizer"], cell["group"]), [])
+        for cell in st.session_state[key]["selection"].get(stats_charts.SELECTION, [])[:1]:
+            texts = measured.costliest.get((cell["tokenizer"], cell["group"]), [])
             names = sorted(handles, key=lambda name: handles[name].name != cell["tokenizer"])
-            inspect_page.show("\n".join(texts), names)
+            session.dispatch(actions.inspect, "\n".join(texts), names)
 
-    grid = tables.by_group(result, metric)
+    grid = tables.by_group(measured, metric)
     about = f"{grid.about} Click a cell to inspect its costliest sentences. {tables.MARKS}"
     st.html(stats_html.heading(grid.title, about))
-    chart, height = stats_charts.heat_map(result, metric), 40 + 26 * len(grid.rows)
     st.altair_chart(
-        chart,
-        height=height,
-        key="heat",
+        stats_charts.heat_map(measured, metric),
+        height=40 + 26 * len(grid.rows),
+        key=key,
         on_select=open_cell,
         alt=f"{grid.title}, by tokenizer and group",
     )
 
 
-def _charts(result: Stats) -> None:
+def _charts(measured: Stats) -> None:
     left, right = st.columns(2, gap="large")
-    if result.reference:
-        height = 270 + 20 * len(result.rows) // len(result.tokenizers)
-        left.altair_chart(stats_charts.premiums(result), height=height, alt="Premiums by group")
-    place = right if result.reference else left
-    place.altair_chart(stats_charts.frequencies(result), height=420, alt="Token frequency by rank")
+    if measured.reference:
+        height = 270 + 20 * len(measured.rows) // len(measured.tokenizers)
+        left.altair_chart(stats_charts.premiums(measured), height=height, alt="Premiums by group")
+    place = right if measured.reference else left
+    chart = stats_charts.frequencies(measured)
+    place.altair_chart(chart, height=420, alt="Token frequency by rank")
 
 
-def _ratios(result: Stats) -> None:
-    if conditions := stats_html.grid_html(tables.by_condition(result)):
-        st.html(conditions)
-    names = tables.arranged(result)
+def _ratios(measured: Stats) -> None:
+    html(stats_html.grid_html(tables.by_condition(measured)))
+    names = tables.arranged(measured)
     if len(names) > 1:
-        below = st.selectbox("Compare the others with", names, width=320)
+        below = controls.select("Compare the others with", "ratios_to", names, width=320)
         pairs = [(name, below) for name in names if name != below]
-        st.html(stats_html.grid_html(tables.ratios(result, pairs)))
+        st.html(stats_html.grid_html(tables.ratios(measured, pairs)))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+import pandas as pd
 import streamlit as st
 
 from tokviz.analysis.diff import diffing
@@ -13,148 +14,161 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.ids import parse_ids
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.loader import with_unique_names
+from tokviz.model.tokenization import Tokenization
 from tokviz.render import tables
 from tokviz.render.html import diff as diff_html
 from tokviz.render.web import token_view
 from tokviz.runtime import workers
-from tokviz.runtime.errors import TokvizError
-from tokviz.ui.pages.inspect import page as inspect_page
-from tokviz.ui.state import jobs
-from tokviz.ui.state.tokenizer_list import TokenizerList
-from tokviz.ui.widgets import components, corpus_picker
-from tokviz.ui.widgets.common import download, lasting, message, per_session
+from tokviz.ui.session import Session
+from tokviz.ui.sidebar import picker
+from tokviz.ui.state import actions
+from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.state.state import State
+from tokviz.ui.state.tokenizer_list import FIRST_DEMOS
+from tokviz.ui.widgets import components, controls, corpus_picker
+from tokviz.ui.widgets.common import (
+    are_ready,
+    download,
+    html,
+    inspect_button,
+    message,
+    notices,
+    result,
+)
 
-_EXAMPLE = ["demo:bpe", "demo:regressed"]
+_EXAMPLE = ("demo:bpe", "demo:regressed")
 _MOST_ROWS = 50_000
 
 
-def draw(tokenizer_list: TokenizerList, _: dict[str, TokenizerHandle]) -> None:
+def draw(session: Session, _: Opened) -> None:
+    names = session.state.compared or _first_pair(session.state)
+    if not session.state.compared:
+        session.dispatch(lambda state: actions.compare(state, *(state.compared or names)))
     with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
-        names = _choose(tokenizer_list)
-        picked = corpus_picker.pick(tokenizer_list, "diff_corpus")
-    if names == _EXAMPLE:
-        st.caption(
-            "An example: `demo:regressed` is `demo:bpe` with four slips. "
-            "Add your own tokenizers in the sidebar, then choose them here."
-        )
-    try:
-        old, new = with_unique_names([tokenizer_list.open(name) for name in names])
-    except TokvizError as error:
-        message(str(error))
-        return
+        _choose(session, names)
+        corpus_picker.draw(session, "diff_corpus")
+    with st.container(key="messages"):
+        if names == _EXAMPLE:
+            st.caption(
+                "An example: `demo:regressed` is `demo:bpe` with four slips. "
+                "Add your own tokenizers in the sidebar, then choose them here."
+            )
+        opened = session.open(names)
+        picker.explain_failures(session, opened, "regressions")
+        if opened.failed or not are_ready(opened):
+            return
+    old, new = with_unique_names([opened.handles[name] for name in names])
+    with st.container(key="results"):
+        diff = _compare(session, old, new)
+        notices(diff_html.verdict(diff) if diff else "")
+    titles = ["Causes", "Vocabulary diff", "Ids from another engine"]
+    title, tab = controls.tabs("diff_tab", titles)
+    with tab:
+        if title == "Ids from another engine":
+            _pasted(old, new)
+        elif title == "Vocabulary diff":
+            _vocabulary(old, new)
+        elif diff:
+            with st.container(key="results-causes"):
+                _causes(diff, names)
+
+
+def _first_pair(state: State) -> tuple[str, str]:
+    """Return the sidebar's first two, or the last two if they were added to the first demos."""
+    chosen = list(state.tokenizers)
+    if len(chosen) < 2 or chosen == FIRST_DEMOS:
+        return _EXAMPLE
+    old, new = chosen[-2:] if chosen[: len(FIRST_DEMOS)] == FIRST_DEMOS else chosen[:2]
+    return old, new
+
+
+def _choose(session: Session, names: tuple[str, ...]) -> None:
+    def set_old(state: State, name: str) -> State:
+        return actions.compare(state, name, (state.compared or names)[1])
+
+    def set_new(state: State, name: str) -> State:
+        return actions.compare(state, (state.compared or names)[0], name)
+
+    tokenizer_list = session.visitor.tokenizer_list
+    labels = {name: tokenizer_list.label(name) for name in [*tokenizer_list.labels, *names]}
+    controls.choice("Old", "old", labels, names[0], set_old)
+    controls.choice("New", "new", labels, names[1], set_new)
+
+
+def _compare(session: Session, old: TokenizerHandle, new: TokenizerHandle) -> Diff | None:
+    picked = corpus_picker.watched(session, "diff_corpus")
 
     def compare(progress: Progress) -> Diff:
         return diffing.diff(old, new, replace(picked.corpus, progress=progress) if picked else None)
 
-    result = jobs.kept("diff", (old, new, picked and picked.key), "Comparing…", compare)
-    if result is None:
-        return
-    st.html(diff_html.verdict(result))
-    titles = ["Causes", "Vocabulary diff", "Ids from another engine"]
-    causes, vocabulary, pasted = st.tabs(titles, key="diff_tab", on_change="rerun")
-    if causes.open:
-        with causes:
-            _causes(result, names)
-    if vocabulary.open:
-        with vocabulary:
-            _vocabulary(old, new)
-    if pasted.open:
-        with pasted:
-            _pasted(old, new)
+    return result("diff", (old, new, picked and picked.key), "Comparing…", compare)
 
 
-def _choose(tokenizer_list: TokenizerList) -> list[str]:
-    """At first the sidebar's first two, if the user chose those."""
-    chosen = st.session_state.chosen
-    own = len(chosen) > 1 and (tokenizer_list.launched or chosen != tokenizer_list.first_choice)
-    if (
-        chosen[: len(tokenizer_list.first_choice)] == tokenizer_list.first_choice
-        and not tokenizer_list.launched
-    ):
-        chosen = chosen[-2:]
-    names = []
-    for side, default in zip(("Old", "New"), chosen[:2] if own else _EXAMPLE, strict=True):
-        per_session(side, partial(str, default))
-        names.append(
-            st.selectbox(
-                side,
-                [*tokenizer_list.labels],
-                format_func=tokenizer_list.labels.__getitem__,
-                **lasting(side),
-            )
-        )
-    st.session_state.compared = names
-    return names
-
-
-def _causes(result: Diff, names: list[str]) -> None:
-    for number, cause in enumerate(result.causes, 1):
+def _causes(diff: Diff, names: tuple[str, ...]) -> None:
+    for number, cause in enumerate(diff.causes, 1):
         with st.container(border=True):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                st.html(diff_html.heading(number, cause))
-                inspect_page.open_button(cause.witness, names, f"inspect-{number}")
+                html(diff_html.heading(number, cause))
+                inspect_button(cause.witness, names, f"inspect-{number}", alone=True)
             if packed := diff_html.drawn(cause):
                 components.tokens(packed, f"witness-{number}")
-            st.html(diff_html.evidence(cause))
-    if rest := diff_html.unexercised(result) + diff_html.groups(result):
-        st.html(rest)
-    report = partial(diff_html.report, result)
-    download("Download the report", report, "diff.html", "One HTML file that works offline.")
+            html(diff_html.evidence(cause))
+    html(diff_html.unexercised(diff) + diff_html.groups(diff))
+    report = partial(diff_html.report, diff)
+    download("Download the report", "diff.html", "One HTML file that works offline.", report)
 
 
 def _vocabulary(old: TokenizerHandle, new: TokenizerHandle) -> None:
-    job = partial(
-        run_isolated,
-        partial(diffing.vocabularies, old, new),
-        [old, new],
-        workers.LOADING_SIZE,
-        True,
-    )
-    frame = jobs.kept(
-        "vocabulary_diff",
-        (old, new),
-        "Reading the vocabularies…",
-        lambda _: tables.vocabulary_diff(job()),
-    )
+    def read(_: object) -> pd.DataFrame:
+        job = partial(diffing.vocabularies, old, new)
+        return tables.vocabulary_diff(run_isolated(job, [old, new], workers.LOADING_SIZE, True))
+
+    frame = result("vocabulary_diff", (old, new), "Reading the vocabularies…", read)
     if frame is None:
         return
     if frame.empty:
         st.caption("Both have the same pieces, with the same ids.")
         return
-    counts = frame["change"].value_counts()
+    counts = frame["change"].value_counts().to_dict()
+    kinds = [kind for kind in counts if kind in controls.value_of("diff_changes", list[str]())]
     with st.container(horizontal=True, vertical_alignment="center"):
-        query = st.text_input(
-            "Filter", placeholder="Filter by text or id", live=True, label_visibility="collapsed"
-        )
-        kinds = st.pills(
+        hidden = {"label_visibility": "collapsed"}
+        about = "Filter by text or id"
+        query = controls.text("Filter", "diff_filter", placeholder=about, live=True, **hidden)
+        st.pills(
             "Change",
-            [*counts.index],
+            list(counts),
             selection_mode="multi",
+            default=kinds,
             format_func=lambda kind: f"{counts[kind]:,} {kind}",
             label_visibility="collapsed",
+            **controls.bound("diff_changes", kinds, controls.setter_of("diff_changes", []), counts),
         )
     shown = tables.filtered(frame[frame["change"].isin(kinds)] if kinds else frame, query)
-    st.dataframe(shown.head(_MOST_ROWS), hide_index=True)
-    st.caption(f"{min(len(shown), _MOST_ROWS):,} of {len(frame):,} pieces.")
+    with st.container(key="results-vocabulary"):
+        st.dataframe(shown.head(_MOST_ROWS), hide_index=True)
+        st.caption(f"{min(len(shown), _MOST_ROWS):,} of {len(frame):,} pieces.")
 
 
 def _pasted(old: TokenizerHandle, new: TokenizerHandle) -> None:
+    text, ids = controls.value_of("engine_text", ""), controls.value_of("engine_ids", "")
     left, right = st.columns(2)
-    text = left.text_area("Text", **lasting("engine_text"))
-    ids = right.text_area(
-        "The ids that another engine gave for it",
-        placeholder="72 101 108 or [72, 101, 108]",
-        **lasting("engine_ids"),
-    )
-    if not ids.strip():
-        st.caption("Paste a text and its ids, to see where they depart from each tokenizer's.")
-        return
-    for side, handle in (("old", old), ("new", new)):
-        try:
-            job = partial(against_pasted, handle, text, parse_ids(ids))
-            sentence, results = run_isolated(job, [handle], len(text), slow=True)
-        except TokvizError as error:
-            message(str(error))
-            return
-        message(f"{handle.name}: {sentence}", "note")
-        components.tokens(token_view.pack(results, compact=True), f"pasted-{side}")
+    with left:
+        components.text_box("Text", "set_control", "engine_text", text, "The text")
+    with right:
+        label = "The ids that another engine gave for it"
+        example = f"{label}, such as 72 101 108 or [72, 101, 108]"
+        components.text_box(label, "set_control", "engine_ids", ids, example)
+
+    def compare(_: object) -> list[tuple[str, list[Tokenization]]]:
+        jobs = [(partial(against_pasted, h, text, parse_ids(ids)), h) for h in (old, new)]
+        return [run_isolated(job, [handle], len(text), slow=True) for job, handle in jobs]
+
+    with st.container(key="results-pasted"):
+        if not ids.strip():
+            st.caption("Paste a text and its ids, to see where they depart from each tokenizer's.")
+        elif answers := result("pasted", (old, new, text, ids), "Comparing…", compare):
+            for side, handle, answer in zip(("old", "new"), (old, new), answers, strict=True):
+                sentence, results = answer
+                message(f"{handle.name}: {sentence}", "note")
+                components.tokens(token_view.pack(results, compact=True), f"pasted-{side}")

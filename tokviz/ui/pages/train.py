@@ -1,26 +1,30 @@
 """The Train page: a new tokenizer from a corpus, to inspect at once and to download."""
 
-import io
-import zipfile
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
-from tokviz.building.training.recipes import ALPHABETS, FLAVORS, Recipe, train
-from tokviz.corpus.reading import Corpus
+from tokviz.building.training.recipes import ALPHABETS, FLAVORS, Recipe
 from tokviz.formats.flavor import MODEL_FILES
-from tokviz.loading.handle import TokenizerHandle
-from tokviz.runtime import limits
+from tokviz.render.html import app as app_html
 from tokviz.runtime.errors import TokvizError
-from tokviz.ui.pages.inspect import page as inspect_page
-from tokviz.ui.state import jobs, session
-from tokviz.ui.state.corpora import SAMPLES, Offer
-from tokviz.ui.state.tokenizer_list import TokenizerList
-from tokviz.ui.state.uploads import visitor_uploads
-from tokviz.ui.widgets import corpus_picker
-from tokviz.ui.widgets.common import download, lasting, message, typed_path
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions, training
+from tokviz.ui.state.corpora import SAMPLES
+from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.state.state import State
+from tokviz.ui.state.visitor import TrainingRun, Visitor
+from tokviz.ui.widgets import controls, corpus_picker
+from tokviz.ui.widgets.common import (
+    button,
+    download,
+    inspect_button,
+    message,
+    outcome,
+    problem,
+    typed_path,
+)
 
 _ABOUT = {
     "unigram": "SentencePiece, with byte fallback",
@@ -30,101 +34,89 @@ _ABOUT = {
     "codepoint": "An id per character; 0 for the unseen",
     "small-bpe": "BPE without an alphabet; drops unseen bytes",
 }
+_SIZE = 2000
 
 
-def draw(tokenizer_list: TokenizerList, _: dict[str, TokenizerHandle]) -> None:
+def draw(session: Session, _: Opened) -> None:
+    flavor, runs = _flavor(session.state), session.visitor.training_runs
     left, right = st.columns([2, 3], gap="medium")
-    captions = [_ABOUT[name] for name in FLAVORS]
-    flavor = left.radio("Flavor", FLAVORS, captions=captions, **lasting("flavor"))
+    left.radio(
+        "Flavor",
+        FLAVORS,
+        list(FLAVORS).index(flavor),
+        captions=[_ABOUT[name] for name in FLAVORS],
+        **controls.bound("flavor", flavor, controls.setter_of("flavor")),
+    )
     with right:
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            picked = corpus_picker.pick(tokenizer_list, "train_corpus", SAMPLES)
-        dev = _development_set(tokenizer_list) if flavor == "pa" else None
-        recipe, out, overwrite = _recipe(flavor), "", False
-        if not tokenizer_list.shared:
-            out = st.text_input(
-                "Directory", placeholder="A temporary one, to download", **lasting("directory")
-            )
-            overwrite = st.checkbox("Replace a tokenizer that is there")
-        if st.button("Train", type="primary", disabled=not picked) and picked:
-            dev_set = dev and replace(picked.corpus, paths=[dev.path], roots=dev.roots)
-            _train(tokenizer_list, recipe, picked.corpus, dev_set, typed_path(out), overwrite)
-        if trained := st.session_state.get("trained"):
-            _offer(tokenizer_list, *trained)
+        with st.container():
+            _settings(session, flavor)
+        is_busy = not all(run.job.done() for run in runs)
+        button("Train", partial(_start, session), type="primary", disabled=is_busy)
+        problem("train")
+        for number, run in reversed(list(enumerate(runs, 1))):
+            with st.container(border=True, key=f"run-{number}"):
+                _run(session.visitor, number, run)
 
 
-def _recipe(flavor: str) -> Recipe:
-    sized, named = flavor not in ALPHABETS, flavor in MODEL_FILES
+def _flavor(state: State) -> str:
+    flavor: str = state.controls.get("flavor", "")
+    return flavor if flavor in FLAVORS else next(iter(FLAVORS))
+
+
+def _settings(session: Session, flavor: str) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        corpus_picker.draw(session, "train_corpus", SAMPLES)
     with st.container(horizontal=True):
-        size = st.number_input(
-            "Vocabulary size", value=2000, step=500, disabled=not sized, **lasting("size")
+        size = controls.value_of("size", _SIZE)
+        binding = controls.bound("size", size, controls.setter_of("size", _SIZE))
+        st.number_input(
+            "Vocabulary size", value=size, step=500, disabled=flavor in ALPHABETS, **binding
         )
-        condition = st.text_input(
-            "Condition", Recipe.condition, disabled=not named, max_chars=60, **lasting("condition")
-        )
-    return Recipe(flavor, size if sized else None, condition if named else Recipe.condition)
+        unnamed = flavor not in MODEL_FILES
+        controls.text("Condition", "condition", Recipe.condition, disabled=unnamed, max_chars=60)
+    if not session.visitor.tokenizer_list.shared:
+        controls.text("Directory", "directory", placeholder="A temporary one, to download")
+        controls.switch("Replace a tokenizer that is there", "overwrite", False, st.checkbox)
+    if flavor == "pa":
+        about = "The corpus itself, which must then be parallel"
+        label = "Parallel text to balance on"
+        corpus_picker.box(session, label, "dev_corpus", None, placeholder=about)
 
 
-def _development_set(tokenizer_list: TokenizerList) -> Offer | None:
-    about = "The corpus itself, which must then be parallel"
-    label = st.selectbox(
-        "Parallel text to balance on",
-        [*tokenizer_list.corpora],
-        None,
-        placeholder=about,
-        accept_new_options=not tokenizer_list.shared,
-    )
-    if label is None or label in tokenizer_list.corpora or tokenizer_list.shared:
-        return tokenizer_list.corpora.get(label or "")
-    return Offer(Path(typed_path(label)))
-
-
-def _train(
-    tokenizer_list: TokenizerList,
-    recipe: Recipe,
-    corpus: Corpus,
-    dev: Corpus | None,
-    typed: str,
-    overwrite: bool,
-) -> None:
-    st.session_state.trained = None
-    out = (
-        Path(typed).expanduser().absolute()
-        if typed
-        else visitor_uploads().store([]) / recipe.flavor
-    )
+def _start(session: Session) -> None:
     try:
-        with st.spinner("Training…", show_time=True):
-            bar = st.progress(0)
-            reading = replace(
-                corpus, progress=lambda done, total: jobs.show_share(bar, done / total)
-            )
-            notices = train(recipe, reading, out, dev, overwrite)
-        st.session_state.trained = tokenizer_list.add_upload(out.resolve())[0], out, notices
-        st.rerun()  # The sidebar lists it now.
+        order = _order(session.visitor, session.tab.store.state)
     except TokvizError as error:
-        bar.empty()
-        message(str(error))
+        session.dispatch(actions.report, "train", str(error))
+        return
+    session.dispatch(actions.report, "train", "")
+    size = order.recipe.vocab_size
+    title = order.recipe.flavor + (f", {size:,} pieces asked for" if size is not None else "")
+    training.start(session.visitor, order, title)
 
 
-def _offer(tokenizer_list: TokenizerList, name: str, out: Path, notices: list[str]) -> None:
-    for notice in [
-        f"Trained {tokenizer_list.labels[name]}. It is in the sidebar's list.",
-        *notices,
-    ]:
+def _order(visitor: Visitor, state: State) -> training.Order:
+    flavor, values = _flavor(state), state.controls
+    size = None if flavor in ALPHABETS else values.get("size", _SIZE)
+    condition = values.get("condition", Recipe.condition)
+    recipe = Recipe(flavor, size, condition if flavor in MODEL_FILES else Recipe.condition)
+    corpus = corpus_picker.chosen(visitor, state, "train_corpus", SAMPLES)
+    assert corpus
+    dev = corpus_picker.chosen(visitor, state, "dev_corpus", None) if flavor == "pa" else None
+    typed = "" if visitor.tokenizer_list.shared else typed_path(values.get("directory", ""))
+    directory = Path(typed).expanduser().absolute() if typed else None
+    return training.Order(recipe, corpus, dev, directory, values.get("overwrite", False))
+
+
+def _run(visitor: Visitor, number: int, run: TrainingRun) -> None:
+    st.html(app_html.bold(f"Run {number}: {run.title}"))
+    trained = outcome(run.job, "Training…")
+    if trained is None or (upload := visitor.uploads.find(trained.name)) is None:
+        return
+    listed = f"Trained {visitor.tokenizer_list.label(trained.name)}. It is in the sidebar's list."
+    for notice in [listed, *trained.notices]:
         message(notice, "note")
     with st.container(horizontal=True):
-        others = [other for other in st.session_state.chosen if other != name]
-        names = [name, *others][: limits.SIDE_BY_SIDE]
-        inspect_page.open_button(session.editor_text().text, names, "trained-inspect")
-        download(
-            "Download", partial(_zipped, out), "tokenizer.zip", "Its directory, as a ZIP file."
-        )
-
-
-def _zipped(folder: Path) -> bytes:
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-        for file in sorted(folder.iterdir()):
-            archive.write(file, f"{folder.name}/{file.name}")
-    return data.getvalue()
+        inspect_button(None, [trained.name], f"trained-inspect-{number}")
+        zipped, about = partial(training.zipped, upload), "Its directory, as a ZIP file."
+        download("Download", "tokenizer.zip", about, zipped, key=f"trained-{number}")

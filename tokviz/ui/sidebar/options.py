@@ -1,93 +1,97 @@
-"""The options of one tokenizer."""
+"""The options of the chosen tokenizers."""
+
+from typing import Any
 
 import streamlit as st
 
-from tokviz.loading.chosen import ChosenTokenizer
+from tokviz.formats.assumptions import Assumption
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS
-from tokviz.loading.spec import TokenizerSpec
 from tokviz.render.html import app as app_html
-from tokviz.runtime.errors import TokvizError
-from tokviz.ui.state.tokenizer_list import TokenizerList
-from tokviz.ui.widgets.common import lasting, message
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions
+from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.state.state import Options, State
+from tokviz.ui.widgets import controls
+
+_LONGEST = 2**31 - 1
 
 
-def draw(tokenizer_list: TokenizerList, key: str, handle: TokenizerHandle) -> ChosenTokenizer:
-    info = handle.info
+def menu(session: Session, opened: Opened) -> None:
+    with st.popover("Options", icon=":material/tune:", width="stretch"):
+        if not opened.ready:
+            st.caption("Choose a tokenizer first.")
+        for name, handle in opened.handles.items():
+            _draw(session, name, handle)
+
+
+def _draw(session: Session, name: str, handle: TokenizerHandle) -> None:
+    options, info = session.state.options_of(name), handle.info
+
+    def setter(option: str) -> controls.Setter:
+        default = getattr(Options(), option)
+        return lambda state, value: actions.set_options(state, name, **{option: value or default})
+
+    def bound(option: str, value: object) -> dict[str, Any]:
+        return controls.bound(f"{option}-{name}", value, setter(option))
+
     st.html(app_html.bold(handle.name))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        bos = st.checkbox("Add BOS", disabled=info.bos is None, **lasting(f"bos-{key}"))
-        eos = st.checkbox("Add EOS", disabled=info.eos is None, **lasting(f"eos-{key}"))
-        preprocess = st.selectbox(
+        for option, id in (("bos", info.bos), ("eos", info.eos)):
+            on = getattr(options, option) and id is not None
+            st.checkbox(f"Add {option.upper()}", on, disabled=id is None, **bound(option, on))
+        controls.choice(
             "Prepare the text",
-            list(PREPROCESSINGS),
-            index=None,
+            f"preprocess-{name}",
+            {key: key for key in PREPROCESSINGS},
+            options.preprocess or None,
+            setter("preprocess"),
+            optional=True,
             placeholder="No",
             help="`match` is NFKC, trim, lower-case, and one space for each run of white space. "
             "`match-nopunct` also turns punctuation into spaces.",
             width=190,
-            **lasting(f"preprocess-{key}"),
         )
-        max_len = st.number_input(
-            "Most tokens",
-            1,
-            value=None,
-            placeholder="No limit",
-            width=140,
-            **lasting(f"max-len-{key}"),
+        most = options.max_len or None
+        binding = controls.starting_at(most, bound("max_len", most))
+        st.number_input(
+            "Most tokens", 1, _LONGEST, None, placeholder="No limit", width=140, **binding
         )
     with st.container(horizontal=True, width=560):
         if handle.spec.command is None:
-            _assumptions(tokenizer_list, key, handle)
+            for assumption in handle.assumptions:
+                _assumption(name, assumption)
         else:
-            _vocabulary(tokenizer_list, key, handle.spec)
-    if error := st.session_state.get("option_errors", {}).get(key):
-        message(error)
-    return ChosenTokenizer(
-        handle, bos and info.bos is not None, eos and info.eos is not None, preprocess, max_len
+            _vocabulary(session, name, handle)
+
+
+def _assumption(name: str, assumption: Assumption) -> None:
+    def assume(state: State, value: str) -> State:
+        chosen = state.options_of(name).assume | {assumption.key: value}
+        return actions.set_options(state, name, assume=chosen)
+
+    controls.choice(
+        assumption.key.replace("-", " ").capitalize(),
+        f"assume-{name}-{assumption.key}",
+        {value: value for value in assumption.choices},
+        assumption.value,
+        assume,
+        accept_new_options=assumption.free,
+        help="The tokenizer's own file does not record this."
+        + " Choose a value, or type your own." * assumption.free,
+        width=170,
     )
 
 
-def _assumptions(tokenizer_list: TokenizerList, key: str, handle: TokenizerHandle) -> None:
-    def change(setting: str, widget: str) -> None:
-        chosen = dict(handle.spec.assume) | {setting: st.session_state[widget]}
-        _change(tokenizer_list, key, handle.spec.with_assumptions(chosen))
-
-    for assumption in handle.assumptions:
-        widget = f"assume-{key}-{assumption.key}"
-        st.session_state[widget] = assumption.value
-        st.selectbox(
-            assumption.key.replace("-", " ").capitalize(),
-            [*dict.fromkeys([*assumption.choices, assumption.value])],
-            key=widget,
-            on_change=change,
-            args=(assumption.key, widget),
-            accept_new_options=assumption.free,
-            help="The tokenizer's own file does not record this."
-            + " Choose a value, or type your own." * assumption.free,
-            width=170,
-        )
-
-
-def _vocabulary(tokenizer_list: TokenizerList, key: str, spec: TokenizerSpec) -> None:
-    offered = {name: other for name, other in tokenizer_list.specs.items() if other.command is None}
-    widget = f"vocabulary-{key}"
-    st.session_state[widget] = next((n for n in offered if offered[n] == spec.vocabulary), None)
-    st.selectbox(
+def _vocabulary(session: Session, engine: str, handle: TokenizerHandle) -> None:
+    tokenizer_list = session.visitor.tokenizer_list
+    specs = {name: spec for name, spec in tokenizer_list.specs.items() if spec.command is None}
+    lender = next((name for name, spec in specs.items() if spec == handle.spec.vocabulary), None)
+    controls.choice(
         "Vocabulary that spells its ids",
-        [*offered],
-        index=None,
-        format_func=tokenizer_list.labels.__getitem__,
-        key=widget,
-        on_change=lambda: _change(
-            tokenizer_list, key, spec.with_vocabulary(offered.get(st.session_state[widget]))
-        ),
+        f"vocabulary-{engine}",
+        {name: tokenizer_list.label(name) for name in specs},
+        session.state.engine_vocabularies.get(engine, lender),
+        lambda state, name: actions.set_engine_vocabulary(state, engine, name),
+        optional=True,
     )
-
-
-def _change(tokenizer_list: TokenizerList, key: str, spec: TokenizerSpec) -> None:
-    st.session_state.option_errors = {}
-    try:
-        tokenizer_list.change(key, spec)
-    except TokvizError as error:
-        st.session_state.option_errors = {key: str(error)}

@@ -1,50 +1,46 @@
 """The Share menu: the link, workspace files, and the presentation mode."""
 
-from dataclasses import replace
+from functools import partial
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from tokviz.runtime.errors import TokvizError
-from tokviz.ui.state import session, workspace
-from tokviz.ui.state.tokenizer_list import TokenizerList
-from tokviz.ui.widgets.common import ASSETS, download, later
-
-
-def menu(tokenizer_list: TokenizerList) -> None:
-    current, revision = session.capture(), st.session_state.get("view_revision", 0)
-    latest, document = session.latest(), session.editor_text()
-
-    def saved() -> str:
-        return replace(latest[0], text=document.text).to_file()
-
-    with st.popover("Share", icon=":material/share:", width="stretch", key=f"share-{revision}"):
-        st.caption(
-            "The address bar is a link to what you see."
-            if current.fits
-            else "What you typed is too long for the link in the address bar. Save a workspace."
-        )
-        st.button("Present", icon=":material/present_to_all:", on_click=_present, args=(True,))
-        download("Save the workspace", saved, "workspace.tokviz", "With the text.")
-        key = f"workspace-{revision}"
-        st.file_uploader("Open a workspace", key=key, on_change=later(_open, tokenizer_list, key))
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions, sharing
+from tokviz.ui.widgets import controls
+from tokviz.ui.widgets.common import ASSETS, action_button, download
 
 
-def presentation() -> None:
-    """Hidden controls still run, which keeps their state."""
-    if st.session_state.get("present"):
+def menu(session: Session) -> None:
+    state = session.state
+    key = session.bind("share", (state.entry, state.present)).key  # Another key closes the menu.
+    with st.popover("Share", icon=":material/share:", width="stretch", key=key):
+        st.caption(_about_the_link(session))
+        start = partial(actions.present, on=True)
+        action_button("Present", start, icon=":material/present_to_all:")
+        about = "One file with the text, and with the uploaded and trained files in use."
+        download("Save the workspace", "workspace.tokviz", about)
+        controls.uploader("Open a workspace", "workspace", partial(_open, session))
+
+
+def presentation(session: Session) -> None:
+    if session.state.present:
         st.html(ASSETS / "presentation.css")
-        st.button(
-            "Exit", key="exit", type="tertiary", shortcut="Escape", on_click=_present, args=(False,)
-        )
+        stop = partial(actions.present, on=False)
+        action_button("Exit", stop, key="exit", type="tertiary", shortcut="Escape")
 
 
-def _present(on: bool) -> None:
-    st.session_state.update(present=on, view_revision=st.session_state.get("view_revision", 0) + 1)
+def _about_the_link(session: Session) -> str:
+    shared = sharing.to_workspace(session.state)
+    if not shared.fits:
+        about = "What you typed is too long for the link in the address bar. Save a workspace."
+    elif sharing.uploads_named(shared, session.visitor.uploads):
+        about = "The link in the address bar does not hold your uploads. Save a workspace."
+    else:
+        about = "The address bar is a link to what you see."
+    return about + " An `exec:` engine cannot be shared." * bool(shared.left_out)
 
 
-def _open(tokenizer_list: TokenizerList, key: str) -> None:
-    if file := st.session_state.get(key):
-        try:
-            session.restore(tokenizer_list, workspace.from_file(file.getvalue(), file.name))
-        except TokvizError as error:
-            st.session_state.add_errors = [str(error)]
+def _open(session: Session, files: list[UploadedFile]) -> None:
+    read = partial(sharing.open_file, session.visitor, files[0].getvalue(), files[0].name)
+    session.tab.dispatch_later("Opening the workspace…", read)

@@ -15,8 +15,8 @@ _MOST_OFFERS = 200
 _NAME = re.compile(r".*\.(txt|jsonl|ndjson|csv|tsv|parquet|dev|devtest)(\.gz)?", re.IGNORECASE)
 
 SAMPLES = "Sample sentences (16 languages)"
-UPLOAD = "Upload "
-"""How the label of an uploaded one begins."""
+CONTROLS = ("diff_corpus", "stats_corpus", "train_corpus", "dev_corpus")
+"""The controls that name a corpus."""
 
 
 class Offer(NamedTuple):
@@ -25,7 +25,7 @@ class Offer(NamedTuple):
 
 
 def corpora_under(root: Path, shared: bool) -> dict[str, Offer]:
-    """Files, and the folders that hold nothing else, by label."""
+    """Find the corpora under a path, by label: files, and folders that hold no tokenizer."""
     if not os.path.exists(root):  # noqa: PTH110
         return {}
     root = Path(os.path.abspath(root))  # noqa: PTH100

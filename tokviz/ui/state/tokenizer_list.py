@@ -1,62 +1,87 @@
 """The tokenizers that one visitor can choose from. Nothing else can be opened."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-
-import streamlit as st
 
 from tokviz.formats.detect import EXPECTED, tokenizer_files
 from tokviz.loading import hub
 from tokviz.loading.discovery import discover
 from tokviz.loading.display_names import command_name, short_name
-from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
-from tokviz.loading.loader import default_vocabulary, load_tokenizers
+from tokviz.loading.loader import default_vocabulary
 from tokviz.loading.names import demo_names, locate
 from tokviz.loading.spec import BYTES, EXEC, TRANSFORMERS, TokenizerSpec
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined
+from tokviz.ui.state import uploads
 from tokviz.ui.state.corpora import Offer, corpora_under
+from tokviz.ui.state.uploads import Upload
 
-_FIRST_DEMOS = ["demo:unigram", "demo:bpe", "demo:pa"]
-_KEPT_HANDLES = 64
+FIRST_DEMOS = ["demo:unigram", "demo:bpe", "demo:pa"]
+
+
+class NotDownloadedError(TokvizError):
+    """A Hub tokenizer that is not in the cache, and that the user may download."""
 
 
 class TokenizerList:
-    """Lists the tokenizers given at launch, the demos, the Hub cache and what the visitor adds."""
+    """Lists the tokenizers given at launch, the demos, the Hub cache and what the visitor adds.
+
+    Other threads may read `labels` and `specs` at any time: they are replaced, and never changed.
+    """
 
     def __init__(self, launch_names: Sequence[str], shared: bool) -> None:
         self.labels: dict[str, str] = {}
         """What to show for each tokenizer, by the name that loads it."""
         self.specs: dict[str, TokenizerSpec] = {}
-        self.first_choice: list[str] = []
-        self.launch_errors: list[str] = []
         self.shared = shared
+        self.launched: list[str] = []
+        """The tokenizers that the names given at launch ask to show."""
+        self.launch_errors: list[str] = []
         self.corpora: dict[str, Offer] = {}
         """Those under the paths given at launch, by label."""
-        for name in launch_names:
-            corpora = corpora_under(Path(name).expanduser(), shared)
-            self.corpora |= corpora
-            try:
-                self.first_choice += self._add_name(name)
-            except TokvizError as error:
-                if not corpora:  # A path may be given for its corpora alone.
-                    self.launch_errors.append(str(error))
-        self.launched = bool(self.first_choice)
-        self.first_choice = [*dict.fromkeys(self.first_choice)] or _FIRST_DEMOS
-        vocabulary = default_vocabulary(self.specs[n] for n in self.first_choice if n in self.specs)
-        self.specs = {name: spec.with_vocabulary(vocabulary) for name, spec in self.specs.items()}
+        self._launch_names = launch_names
+        self._lock = threading.Lock()
+        self.scan_launch_names()
         for name in [*demo_names(), BYTES]:
             self._add_name(name)
-        if not shared and hub.cache_directory().is_dir():
+
+    def label(self, name: str) -> str:
+        """Label a tokenizer, also one that a link names and that is not in the list."""
+        if name in self.labels or not name.startswith(uploads.PREFIX):
+            return self.labels.get(name, name)
+        digest, _, path = name.removeprefix(uploads.PREFIX).partition("/")
+        return f"{path} (upload {digest[:6]})"
+
+    def scan_launch_names(self) -> None:
+        """List what is under the paths given at launch, such as a new checkpoint."""
+        launched: list[str] = []
+        errors = []
+        for name in self._launch_names:
+            corpora = corpora_under(Path(name).expanduser(), self.shared)
+            self.corpora = self.corpora | corpora
+            try:
+                launched += [name] if name in self.specs and ":" in name else self._add_name(name)
+            except TokvizError as error:
+                if not corpora:  # A path may be given for its corpora alone.
+                    errors.append(str(error))
+        self.launched, self.launch_errors = [*dict.fromkeys(launched)], errors
+
+    def scan_hub_cache(self) -> None:
+        if not self.shared and hub.cache_directory().is_dir():
             self._discover(hub.cache_directory())
+
+    def default_vocabulary(self) -> TokenizerSpec | None:
+        """Return the tokenizer whose pieces an `exec:` engine has, until the user chooses one."""
+        return default_vocabulary(self.specs[name] for name in self.launched)
 
     def add_typed(self, name: str, offline: bool = False) -> list[str]:
         """Add a tokenizer, or all those under a directory. Return the ones to show at once."""
         if self.shared:
-            raise TokvizError("This app is shared, so it opens only its own list and uploads.")
+            raise TokvizError(f"{name}: this app is shared, so it opens only its list and uploads.")
         if name.startswith(EXEC):
             raise TokvizError(f"The browser cannot start a command. Give {name} to tokviz itself.")
         return self._add_name(name, offline)
@@ -65,30 +90,51 @@ class TokenizerList:
         """Add a name from a link or a workspace, which may neither download nor start anything."""
         if name.startswith(EXEC):
             raise TokvizError("A link or a workspace cannot start a command.")
+        if name in self.specs:
+            return name
         if is_network_path(name):
             raise TokvizError(f"{name}: a link or a workspace cannot open a network path.")
-        return name if name in self.specs else self.add_typed(name, offline=True)[0]
+        if name.startswith(uploads.PREFIX):
+            raise TokvizError(
+                f"{self.label(name)} is not on this server. Upload it again, or open a "
+                "workspace file that was saved with it."
+            )
+        try:
+            return self.add_typed(name, offline=True)[0]
+        except TokvizError as error:
+            if name.startswith("hf:") and not self.shared:
+                raise NotDownloadedError(f"{name} is not on this machine yet.") from error
+            raise
 
-    def add_upload(self, folder: Path) -> list[str]:
+    def name_here(self, name: str) -> str:
+        """Return the name under which this machine has a link's tokenizer, or could download it."""
+        try:
+            return self.add_linked(name)
+        except TokvizError:
+            if name.startswith(EXEC):
+                return f"{EXEC}…"  # It must not match an engine that was given at launch.
+        folder = Path(name.replace("\\", "/"))
+        repository = hub.cached_repository(folder)  # In the sender's cache.
+        return f"hf:{repository}@{folder.name}" if repository else name
+
+    def add_upload(self, upload: Upload) -> str:
         """Add the tokenizers in an uploaded folder. Return the one to show at once."""
-        if not (found := self._discover(folder, roots=(folder,))):
+        roots = (upload.folder,)
+        with confined(roots):
+            found = discover(upload.folder)
+        if not found:
             raise TokvizError(f"No tokenizer among the uploaded files. Expected {EXPECTED}.")
-        return found[:1]
+        names = []
+        for path, label in found.items():
+            name = f"{upload.name}/{Path(path).relative_to(upload.folder).as_posix()}"
+            names.append(self._add(name, label, TokenizerSpec(Path(path), roots=roots)))
+        return names[0]
 
-    def open(self, name: str) -> TokenizerHandle:
-        """Open a listed tokenizer, again if its files have changed."""
-        if name not in self.specs:
-            raise TokvizError(f"{name}: not in the list of tokenizers.")
-        return _open(self.specs[name])
-
-    def change(self, name: str, spec: TokenizerSpec) -> None:
-        """Open the tokenizer in another way from now on, unless that fails."""
-        _open(spec)
-        self.specs[name] = spec
-
-    def file_stamps(self, names: Iterable[str]) -> list[object]:
-        """Return a value that changes when the files of these tokenizers do."""
-        return [self.specs[name].file_stamps() for name in names if name in self.specs]
+    def remove_uploads(self) -> None:
+        with self._lock:
+            kept = [name for name in self.specs if not name.startswith(uploads.PREFIX)]
+            self.labels = {name: self.labels[name] for name in kept}
+            self.specs = {name: self.specs[name] for name in kept}
 
     def _add_name(self, name: str, offline: bool = False) -> list[str]:
         """List what a name stands for, without opening it. Return the ones to show at once."""
@@ -110,7 +156,7 @@ class TokenizerList:
             return [name]
         found = self._discover(path, spec.roots)
         if not found:
-            _open(spec)  # Says why there is none.
+            open_isolated(spec)  # Says why there is none.
         if not found or str(path) in found:
             return [self._add(str(path), path.name, spec)]
         return found[:2]
@@ -124,10 +170,12 @@ class TokenizerList:
 
     def _add(self, name: str, label: str, spec: TokenizerSpec) -> str:
         """List a spec under a label of its own: a select box tells its options apart by label."""
-        if name not in self.labels:
-            taken = self.labels.values()
-            self.labels[name] = next(n for n in _numbered(label) if n not in taken)
-            self.specs[name] = spec
+        with self._lock:
+            self.specs = self.specs | {name: spec}
+            if name not in self.labels:
+                taken = set(self.labels.values())
+                free = next(other for other in _numbered(label) if other not in taken)
+                self.labels = self.labels | {name: free}
         return name
 
 
@@ -152,19 +200,3 @@ def _shared_roots(path: Path) -> tuple[Path, ...]:
 def _numbered(label: str) -> Iterator[str]:
     yield label
     yield from (f"{label} ({number})" for number in count(2))
-
-
-def _open(spec: TokenizerSpec) -> TokenizerHandle:
-    outcome = _open_or_error(repr((spec, spec.file_stamps())), spec)
-    if isinstance(outcome, str):
-        raise TokvizError(outcome)
-    return outcome
-
-
-@st.cache_resource(max_entries=_KEPT_HANDLES, show_spinner="Loading the tokenizer…")
-def _open_or_error(key: str, _spec: TokenizerSpec) -> TokenizerHandle | str:
-    """Open a spec in a worker. A failure is cached too, so that a file can hang only once."""
-    try:
-        return load_tokenizers([_spec], open_with=open_isolated)[0]
-    except TokvizError as error:
-        return str(error)

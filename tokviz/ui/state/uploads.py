@@ -1,82 +1,113 @@
-"""One visitor's uploaded folders. Each lasts as long as a session holds it."""
+"""The files that one visitor has uploaded or trained, in a temporary folder.
 
+Each set of files is named after its content, as in `upload:3f9a…`. So the name means the same on
+any machine, and a workspace file can carry the files that belong to it.
+"""
+
+import hashlib
+import os
+import shutil
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
+from typing import Literal, NamedTuple
 
-import streamlit as st
-
+from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
-from tokviz.ui.widgets.common import per_session
 
-Files = Sequence[tuple[str, bytes]]
-"""Relative paths, as the browser gives them, and their contents."""
+PREFIX = "upload:"
 
-_HOLDERS: dict[Path, list["Uploads"]] = {}
-_LOCK = threading.Lock()
+Files = Mapping[str, bytes]
+"""Contents by relative path."""
+Kind = Literal["upload", "trained", "corpus"]
+
+
+class Upload(NamedTuple):
+    name: str
+    kind: Kind
+    folder: Path
+    """Called `upload 1`, `trained 2` and so on, which is what users see of it."""
+    paths: tuple[str, ...]
+    size: int
+
+    def read(self) -> Files:
+        return {path: (self.folder / path).read_bytes() for path in self.paths}
 
 
 class Uploads:
     def __init__(self) -> None:
-        self._folders: dict[Path, tuple[tempfile.TemporaryDirectory[str], int]] = {}
-        self._expiry: threading.Timer | None = None
+        self._uploads: dict[str, Upload] = {}
+        self._directory: tempfile.TemporaryDirectory[str] | None = None
+        self._stored = 0
+        self._lock = threading.Lock()
 
-    def store(self, files: Files) -> Path:
-        """A new folder with the files in it, whatever their names try to reach."""
-        size = sum(len(data) for _, data in files)
-        total = size + sum(stored for _, stored in self._folders.values())
-        limits.check_size("The total of your uploads", total, limits.UPLOAD_BYTES)
-        folder = tempfile.TemporaryDirectory(prefix="tokviz-")
-        root = Path(folder.name).resolve() / "upload"
-        self._folders[root], _HOLDERS[root] = (folder, size), [self]
-        for name, data in files:
-            parts = [p for p in PurePosixPath(name.replace("\\", "/")).parts if p.strip(". /")]
-            target = root.joinpath(*(part.replace(":", "_") for part in parts))
-            try:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(data)
-            except (OSError, ValueError, RecursionError) as error:
-                self.discard(root)
-                raise TokvizError(f"{name[:200]}: no file can be saved by this name.") from error
-        return root
+    def all(self) -> list[Upload]:
+        return list(self._uploads.values())
 
-    def hold(self, path: Path) -> None:
-        """If that was uploaded before a reload, keep it for this session too."""
-        with _LOCK:
-            for root in ({path, *path.parents} - self._folders.keys()) & _HOLDERS.keys():
-                self._folders[root] = _HOLDERS[root][0]._folders[root]
-                _HOLDERS[root].append(self)
+    def find(self, name: str) -> Upload | None:
+        """Return the upload that a name stands for, or in which it lies."""
+        return self._uploads.get(name.partition("/")[0])
 
-    def discard(self, root: Path) -> None:
-        with _LOCK:
-            folder, _ = self._folders.pop(root)
-            _HOLDERS[root].remove(self)
-            if not _HOLDERS[root]:
-                del _HOLDERS[root]
-                folder.cleanup()
+    def store(self, files: Files, kind: Kind = "upload") -> Upload:
+        """Save the files in a folder of their own, whatever their paths try to reach."""
+        files = {_inside(path): data for path, data in files.items()}
+        name, size = name_of(files), sum(map(len, files.values()))
+        with self._lock:
+            if name in self._uploads:
+                return self._uploads[name]
+            total = size + sum(upload.size for upload in self.all())
+            if total > limits.UPLOAD_BYTES:
+                raise TokvizError(
+                    f"The total of your uploads would pass {limits.UPLOAD_BYTES // limits.MB} MB. "
+                    "Remove them under Upload a folder."
+                )
+            self._directory = self._directory or tempfile.TemporaryDirectory(prefix="tokviz-")
+            folder = Path(self._directory.name).resolve() / f"{kind} {self._stored + 1}"
+            _write(folder, files.items())
+            self._stored += 1
+            self._uploads[name] = Upload(name, kind, folder, tuple(sorted(files)), size)
+            return self._uploads[name]
+
+    def remove(self, upload: Upload) -> None:
+        with self._lock:
+            self._uploads.pop(upload.name, None)
+            shutil.rmtree(upload.folder, ignore_errors=True)
 
     def clear(self) -> None:
-        for root in [*self._folders]:
-            self.discard(root)
+        with self._lock:
+            self._uploads = {}
+            if self._directory:
+                self._directory.cleanup()
+            self._directory = None
 
-    def expire(self) -> None:
-        """Clear them once the visitor can no longer reconnect."""
-        self._expiry = threading.Timer(st.get_option("server.disconnectedSessionTTL"), self.clear)
-        self._expiry.daemon = True
-        self._expiry.start()
-
-    def renew(self) -> None:
-        if self._expiry:
-            self._expiry.cancel()
-
-
-def visitor_uploads() -> Uploads:
-    return _while_connected(per_session("uploaded", Uploads))
+    def without_temporary_folder(self, text: str) -> str:
+        """Shorten each path of an upload in a text, so that it starts as `upload 1/` does."""
+        if directory := self._directory:
+            return text.replace(f"{Path(directory.name).resolve()}{os.sep}", "")
+        return text
 
 
-@st.cache_resource(scope="session", on_release=Uploads.expire, show_spinner=False)
-def _while_connected(_uploads: Uploads) -> Uploads:
-    _uploads.renew()
-    return _uploads
+def name_of(files: Files) -> str:
+    digest = hashlib.sha256()
+    for path, data in sorted(files.items()):
+        digest.update(f"{path}\0{len(data)}\0".encode(errors="replace"))
+        digest.update(data)
+    return PREFIX + digest.hexdigest()[:16]
+
+
+def _inside(path: str) -> str:
+    parts = PurePosixPath(replace_surrogates(path)[0].replace("\\", "/")).parts
+    return "/".join(part.replace(":", "_") for part in parts if part.strip(". /"))
+
+
+def _write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    folder.mkdir()
+    for path, data in files:
+        try:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(data)
+        except (OSError, ValueError, RecursionError) as error:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise TokvizError(f"{path[:200]}: no file can be saved by this name.") from error

@@ -1,8 +1,13 @@
-"""What a visitor is looking at, as a link and as a file. Both hold names and never contents."""
+"""The format of links and workspace files. A file can also hold uploaded and trained files.
 
+Version 1 differs in three ways. It has no `files` and no `example`, a pin starts with its lane's
+number in place of the tokenizer's name, and Lint is a tab of the Vocabulary page.
+"""
+
+import base64
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -12,84 +17,82 @@ from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text
 from tokviz.runtime.json_files import parse_object
+from tokviz.ui.state.state import CONTROLS, ROLES, Options
+from tokviz.ui.state.uploads import Files, name_of
 
 T = TypeVar("T")
 
-VERSION = 1
+VERSION = 2
 LINK_CHARACTERS = 6000
-
-ROLES = ("system", "user", "assistant", "tool")
-_CORPUS = ["corpus_field", "corpus_group", "corpus_encoding"]
-CONTROLS = {
-    "regressions": ["diff_tab", "engine_text", "engine_ids", "diff_corpus", *_CORPUS],
-    "vocabulary": ["vocabulary_tab", "vocabulary_of", "search", "search_as"],
-    "languages": ["metric", "reference", "stats_corpus", *_CORPUS],
-    "chat": ["prompt"],
-}
-"""By page, the keys of the widgets that are kept. All but `prompt` hold text."""
 LEFT_OUT = "cut"
-"""The parameter that names what a link had no room for."""
+"""The parameter that names what a link does not hold."""
 
 _MARK = "tokviz_workspace"
-
-
-@dataclass(frozen=True)
-class Options:
-    bos: bool = False
-    eos: bool = False
-    preprocess: str = ""
-    max_len: int = 0
-    assume: dict[str, str] = field(default_factory=dict)
+_CONTROL_TYPES = {name: kind for page in CONTROLS.values() for name, kind in page.items()}
+_SWITCHES = ("pieces", "stacked", "blanks", "differences")
+_VIEW_TYPES = {"colouring": str, **dict.fromkeys(_SWITCHES, bool)}
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """The part of a `State` that can be shared. `State` describes the fields."""
+
     page: str = ""
     tokenizers: list[str] = field(default_factory=list)
     options: dict[str, Options] = field(default_factory=dict)
-    """By tokenizer, where they are not the defaults."""
     text: str | None = None
     specials: bool = True
     yaml: bool = False
     view: dict[str, Any] = field(default_factory=dict)
-    """The token view's settings that are not its defaults, and its `pin`."""
     compared: list[str] = field(default_factory=list)
     present: bool = False
-    controls: dict[str, str | bool] = field(default_factory=dict)
-    """Those of its page."""
+    controls: dict[str, Any] = field(default_factory=dict)
     messages: list[dict[str, str]] = field(default_factory=list)
+    example: str = ""
+    left_out: list[str] = field(default_factory=list)
+    """What the sender saw and this does not hold, such as `engines`."""
+    files: dict[str, Files] = field(default_factory=dict)
+    """The uploads that it names, by their names."""
 
     def to_file(self) -> str:
-        return json.dumps({_MARK: VERSION, **asdict(self)}, indent=2) + "\n"
+        files = {
+            name: {path: base64.b64encode(data).decode() for path, data in files.items()}
+            for name, files in self.files.items()
+        }
+        stored = {_MARK: VERSION, **asdict(replace(self, files={})), "files": files}
+        return json.dumps(stored, indent=2) + "\n"
 
     def to_params(self) -> dict[str, list[str]]:
-        """Without what is too long for a link. The page is the link's path."""
-        options = {name: _changed(own) for name, own in self.options.items()}
+        """Return a link's query, without what is too long for it. The page is the link's path."""
+        options = {name: _not_default(options) for name, options in self.options.items()}
         typed = self._typed()
         params = {
             "t": self.tokenizers,
             **{key: [value] for key, value in typed.items() if value is not None},
-            LEFT_OUT: [key for key, value in typed.items() if value is None],
+            LEFT_OUT: [*self.left_out, *(key for key, value in typed.items() if value is None)],
             "options": [_compact(options)] if options else [],
             "specials": [] if self.specials else ["0"],
             "yaml": ["1"] * self.yaml,
             "view": [_compact(self.view)] if self.view else [],
             "compare": self.compared,
             "present": ["1"] * self.present,
+            "example": [self.example] if self.example else [],
         }
         return {key: values for key, values in params.items() if values}
 
     @property
     def fits(self) -> bool:
+        """Whether a link has room for all that the user typed."""
         return None not in self._typed().values()
 
     def _typed(self) -> dict[str, str | None]:
-        """What users typed, and None for each part that the link has no room left for."""
+        """Return what users typed, and None for each part that the link has no room left for."""
         parts = {"controls": self.controls, "messages": self.messages}
         typed = {key: _compact(part) for key, part in parts.items() if part}
         if self.text is not None:
             typed["text"] = replace_surrogates(self.text[: LINK_CHARACTERS + 1])[0]
-        room, first = LINK_CHARACTERS, "text" if self.page == "inspect" else "controls"
+        room = LINK_CHARACTERS
+        first = {"inspect": "text", "chat": "messages"}.get(self.page, "controls")
         kept: dict[str, str | None] = dict.fromkeys(typed)
         for key, value in sorted(typed.items(), key=lambda part: part[0] != first):
             if (size := len(quote(value[: room + 1]))) <= room:
@@ -104,10 +107,10 @@ def from_file(data: bytes, name: str) -> Workspace:
         raise TokvizError(f"{name}: not a workspace. Share saves one.")
     if version > VERSION:
         raise TokvizError(f"{name}: a workspace of version {version}. Upgrade tokviz to open it.")
-    return _checked(stored, name)
+    return _checked(stored | {"files": _decode_files(stored.get("files", {}), name)}, name)
 
 
-def from_params(params: Mapping[str, Sequence[str]]) -> Workspace:
+def from_params(params: Mapping[str, Sequence[str]], page: str = "") -> Workspace:
     last = {key: values[-1] for key, values in params.items() if values}
     stored: dict[str, Any] = {
         key: parse_object("The link", f'{{"{key}": {last[key]}}}').get(key)
@@ -115,45 +118,89 @@ def from_params(params: Mapping[str, Sequence[str]]) -> Workspace:
         if key in last
     }
     stored |= {key: last[key] != "0" for key in ("specials", "yaml", "present") if key in last}
-    lists = {"tokenizers": [*params.get("t", [])], "compared": [*params.get("compare", [])]}
-    return _checked({**stored, **lists, "text": last.get("text")}, "The link")
+    stored |= {"page": page, "text": last.get("text"), "example": last.get("example", "")}
+    for key, param in {"tokenizers": "t", "compared": "compare", "left_out": LEFT_OUT}.items():
+        stored[key] = list(params.get(param, []))
+    return _checked(stored, "The link")
+
+
+def valid_view(view: Mapping[str, object]) -> dict[str, Any]:
+    """Keep the settings of the token view that have the right shape."""
+    valid = {key: value for key, value in view.items() if type(value) is _VIEW_TYPES.get(key)}
+    match view.get("pin"):
+        case [str(), int(), int() | None] as pin:
+            valid["pin"] = pin
+    return valid
 
 
 def _checked(stored: dict[str, Any], origin: str) -> Workspace:
     options = stored.get("options", {})
-    if not isinstance(options, dict) or not all(isinstance(own, dict) for own in options.values()):
+    if not isinstance(options, dict) or not all(isinstance(o, dict) for o in options.values()):
         raise TokvizError(f'{origin}: its "options" are damaged.')
-    options = {name: _build(Options(), own, origin) for name, own in options.items()}
-    text = stored.get("text")
-    workspace = _build(
-        Workspace(text=None if text is None else ""), stored | {"options": options}, origin
+    options = {name: _build(Options(), values, origin) for name, values in options.items()}
+    defaults = Workspace(text=None if stored.get("text") is None else "")
+    workspace = _build(defaults, stored | {"options": options}, origin)
+
+    names = [*workspace.tokenizers, *workspace.compared, *workspace.left_out]
+    names += [word for o in options.values() for pair in o.assume.items() for word in pair]
+    in_range = all(
+        o.preprocess in ("", *PREPROCESSINGS) and 0 <= o.max_len < 2**31 for o in options.values()
     )
-    names = [*workspace.tokenizers, *workspace.compared]
-    names += [value for own in options.values() for value in own.assume.values()]
-    valid = all(
-        own.preprocess in ("", *PREPROCESSINGS) and 0 <= own.max_len < 2**31
-        for own in options.values()
-    )
-    if not valid or not all(isinstance(name, str) for name in names):
+    if not in_range or not all(map(_is_text, names)):
         raise TokvizError(f"{origin}: a tokenizer's name or option is damaged.")
     if not all(map(_is_message, workspace.messages)):
         raise TokvizError(f'{origin}: its "messages" are damaged.')
     limits.check_size(f"{origin}: its text", len(workspace.text or ""), limits.TEXT_BYTES)
-    types = {key: str for keys in CONTROLS.values() for key in keys} | {"prompt": bool}
-    known = {key: own for key, own in workspace.controls.items() if type(own) is types.get(key)}
-    return replace(workspace, controls=known)
+
+    workspace = _from_version_1(workspace)
+    controls = {key: value for key, value in workspace.controls.items() if _is_control(key, value)}
+    return replace(workspace, controls=controls, view=valid_view(workspace.view))
+
+
+def _from_version_1(workspace: Workspace) -> Workspace:
+    """Migrate by shape and not by number, since a link has no version."""
+    match workspace.view.get("pin"):
+        case [int(lane), *place] if 0 <= lane < len(workspace.tokenizers):
+            pin = [workspace.tokenizers[lane], *place]
+            workspace = replace(workspace, view=workspace.view | {"pin": pin})
+    if workspace.page == "vocabulary" and workspace.controls.get("vocabulary_tab") == "Lint":
+        controls = {k: v for k, v in workspace.controls.items() if k != "vocabulary_tab"}
+        workspace = replace(workspace, page="lint", controls=controls)
+    return workspace
+
+
+def _decode_files(stored: Any, origin: str) -> dict[str, Files]:
+    damaged = f'{origin}: its "files" are damaged. Save the workspace again.'
+    try:
+        uploads: dict[str, Files] = {
+            name: {path: base64.b64decode(data, validate=True) for path, data in files.items()}
+            for name, files in stored.items()
+        }
+    except (AttributeError, TypeError, ValueError) as error:
+        raise TokvizError(damaged) from error
+    if any(name != name_of(files) for name, files in uploads.items()):
+        raise TokvizError(damaged)
+    return uploads
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and replace_surrogates(value)[0] == value
 
 
 def _is_message(stored: object) -> bool:
     return (
-        isinstance(stored, dict)
-        and stored.get("role") in ROLES
-        and isinstance(stored.get("content"), str)
+        isinstance(stored, dict) and stored.get("role") in ROLES and _is_text(stored.get("content"))
     )
 
 
+def _is_control(name: str, value: object) -> bool:
+    items = value if isinstance(value, list) else [value]
+    plain = all(_is_text(item) or (isinstance(item, int) and abs(item) < 2**31) for item in items)
+    return plain and type(value) is _CONTROL_TYPES.get(name)
+
+
 def _build(defaults: T, stored: dict[str, Any], origin: str) -> T:
-    """Keys that it does not know are left for later versions."""
+    """Make a dataclass like `defaults` from stored values. Unknown keys are for later versions."""
     values = {key: stored.get(key, default) for key, default in vars(defaults).items()}
     for key, default in vars(defaults).items():
         if type(values[key]) is not type(default):
@@ -161,8 +208,8 @@ def _build(defaults: T, stored: dict[str, Any], origin: str) -> T:
     return type(defaults)(**values)
 
 
-def _changed(options: Options) -> dict[str, Any]:
-    return {own.name: value for own in fields(options) if (value := getattr(options, own.name))}
+def _not_default(options: Options) -> dict[str, Any]:
+    return {key: value for key, value in asdict(options).items() if value}
 
 
 def _compact(value: object) -> str:

@@ -1,74 +1,121 @@
-"""Small pieces that the pages share.
+"""Messages, buttons and results, which all pages show in the same way.
 
 Streamlit reads labels, captions and alerts as Markdown, so users' text never goes through them.
 """
 
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal, TypedDict, TypeVar
+from typing import Any, TypeVar
 
 import streamlit as st
 
+from tokviz.corpus.reading import Progress
 from tokviz.render.html import app as app_html
+from tokviz.runtime import hints
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.wording import listing
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions, exports
+from tokviz.ui.state.jobs import Job
+from tokviz.ui.state.open_tokenizers import Opened
 
 ASSETS = Path(__file__).parent.parent / "assets"
 
 T = TypeVar("T")
 
 
+def html(markup: str) -> None:
+    if markup:
+        st.html(markup)
+
+
+def notices(markup: str) -> None:
+    """Show a fragment of messages in the app's terms: with no flag and no temporary folder."""
+    html(Session.current().visitor.uploads.without_temporary_folder(hints.in_app(markup)))
+
+
 def message(text: str, tone: app_html.Tone = "error") -> None:
-    st.html(app_html.message(text, tone))
+    notices(app_html.message(text, tone))
 
 
-def per_session(key: str, create: Callable[[], T]) -> T:
-    if key not in st.session_state:
-        st.session_state[key] = create()
-    value: T = st.session_state[key]
-    return value
+def problem(place: str) -> None:
+    """Show the error that was reported for this place, if there is one."""
+    if text := Session.current().state.problems.get(place):
+        message(text)
 
 
-class _Lasting(TypedDict):
-    key: str
-    persist_state: Literal["session"]
+def button(label: str, act: Callable[[], object], **options: Any) -> None:
+    st.button(label, on_click=Session.current().on_click(act), **options)
 
 
-def lasting(key: str) -> _Lasting:
-    """Arguments for a widget whose value outlasts its page."""
-    return {"key": key, "persist_state": "session"}
+def action_button(label: str, action: actions.Action, **options: Any) -> None:
+    button(label, partial(Session.current().dispatch, action), **options)
 
 
-def encoding_box(key: str) -> str:
-    encodings = ["utf-8", "utf-16", "cp1252", "cp1251", "gb18030", "shift_jis", "euc_kr"]
-    return st.selectbox("Encoding", encodings, accept_new_options=True, **lasting(key))
+def inspect_button(text: str | None, names: Sequence[str], key: str, alone: bool = False) -> None:
+    """Offer to show a text on the Inspect page. `actions.inspect` describes the arguments."""
+    show = partial(actions.inspect, text=text, names=names, alone=alone)
+    action_button("Open in Inspect", show, key=key, icon=":material/search:")
 
 
-def download(label: str, data: Callable[[], bytes | str], name: str, about: str) -> None:
-    st.download_button(label, data, name, help=about, on_click="ignore", icon=":material/download:")
+def download(
+    label: str, name: str, about: str, make: Callable[[], bytes | str] | None = None, key: str = ""
+) -> None:
+    """Offer a file. Without `make`, `exports` makes it from the state at the time of the click."""
+    session = Session.current()
+
+    def start() -> None:
+        tab = session.tab
+        session.download(name, make or partial(exports.BY_FILE_NAME[name], tab, tab.store.state))
+
+    job = session.downloads.get(name)
+    if job and job.done() and not isinstance(job.exception(), TokvizError | None):
+        session.downloads.pop(name).result()
+    icon = "spinner" if job and not job.done() else ":material/download:"
+    button(label, start, key=f"download-{key or name}", help=about, icon=icon)
+    problem(name)
+
+
+def result(
+    slot: str, inputs: object, title: str, work: Callable[[Progress], T], subject: str = ""
+) -> T | None:
+    """Return the result for exactly these inputs, as `outcome` does."""
+    job = Session.current().tab.results.request(slot, inputs, lambda job: work(job.progress))
+    return outcome(job, title, subject)
+
+
+def outcome(job: Job[T], title: str, subject: str = "") -> T | None:
+    """Return a job's result. Or return None, and show its progress or `subject`'s error."""
+    if not Session.current().wait_briefly([job]):
+        working(title, job)
+    elif isinstance(error := job.exception(), TokvizError):
+        message(f"{subject}: {error}" if subject else str(error))
+    else:
+        return job.result()
+    return None
+
+
+def working(title: str, job: Job[Any] | None = None) -> None:
+    seconds = int(time.monotonic() - job.started) if job else 0
+    notices(app_html.working(title, seconds, job.share if job else None))
+
+
+def are_ready(opened: Opened) -> bool:
+    """Tell whether a page has tokenizers to show. If not, say why."""
+    if opened.loading:
+        labels = Session.current().visitor.tokenizer_list.label
+        working(f"Opening {listing([labels(name) for name in opened.loading], 6)}…")
+    elif opened.failed:
+        names = [Session.current().visitor.tokenizer_list.label(name) for name in opened.failed]
+        message(f"Not shown: {listing(names, 6)}. The sidebar says why.", "note")
+    elif not opened.ready:
+        st.info("Choose a tokenizer in the sidebar.")
+    return bool(opened.ready) and not opened.loading
 
 
 def typed_path(text: str) -> str:
-    """File managers copy a path with quotes around it."""
+    """Strip the quotes with which file managers copy a path."""
     text = text.strip()
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
-
-
-def later(action: Callable[..., None], *arguments: object) -> Callable[[], None]:
-    """A callback for slow work. Any click cuts a run short, and a plain callback is then lost."""
-    return lambda: st.session_state.update(pending=partial(action, *arguments))
-
-
-def set_widgets(values: Mapping[str, object]) -> None:
-    """For values that must outlast a switch of page. The switch is a new run, which takes the older
-    values from any message that the browser sent meanwhile."""
-    st.session_state.update(values)
-    st.session_state.setdefault("carried", {}).update(values)
-
-
-def run_pending() -> None:
-    """Before any widget is drawn."""
-    st.session_state.update(st.session_state.get("carried", {}))
-    if action := st.session_state.get("pending"):
-        with st.spinner("Opening…"):
-            action()
-        del st.session_state.pending

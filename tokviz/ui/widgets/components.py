@@ -1,60 +1,72 @@
-"""Mount the two browser components: the editor and the token view."""
+"""Mount the browser's components. `assets/client.js` has a method for each."""
 
-from collections.abc import Callable
+import hashlib
 from functools import cache
-from typing import Any
 
 import streamlit as st
 
 from tokviz.render.web import token_view
 from tokviz.runtime import limits
-from tokviz.ui.state.editor_text import EditorText
+from tokviz.ui.session import Session
 from tokviz.ui.widgets.common import ASSETS
 
+_SCRIPTS = ("text_buffer", "editor", "connection", "address", "text_boxes", "live_view", "client")
 
-def editor(document: EditorText, unseen: bool = False) -> None:
-    """Draws the editor, and brings the document up to date with it. One that is `unseen` only
-    hands over the text that the browser kept, and keeps the server's."""
-    key = "unseen" if unseen else "editor"
-    document.apply(st.session_state.get(key, {}).get("edit"))
-    script = "".join(map(_asset, ["history.js", "text_buffer.js", "editor.js"]))
-    mount = st.components.v2.component("tokviz_editor", js=script, css=_asset("editor.css"))
-    data = {**document.for_browser(), "limit": limits.TEXT_BYTES, "unseen": unseen}
-    mount(key=key, data=data, on_edit_change=_nothing)
+
+def client(ticket: str) -> None:
+    """Load all of the app's JavaScript, and connect it to the store."""
+    mount = st.components.v2.component("tokviz_client", js=_script())
+    # Streamlit passes on only a value that has a callback.
+    mount(key="connection", data={"ticket": ticket}, on_rerun_change=lambda: None)
+
+
+def drawn(version: int) -> None:
+    """Tell the browser which version of the store the page now shows."""
+    _mount("drawn", "drawn", {"version": version})
+
+
+def editor() -> None:
+    _mount("editor", "editor", css=_asset("editor.css"))
+
+
+def live_view() -> None:
+    """Show the tokens of the editor's text, which the browser gets from the store."""
+    _mount("liveView", "view", css=token_view.style() + _asset("live_view.css"))
 
 
 def tokens(packed: bytes, key: str) -> None:
-    script = token_view.script() + _asset("view_mount.js")
-    mount = st.components.v2.component("tokviz_view", js=script, css=token_view.style())
-    mount(
-        key=key,
-        data=packed,
-        on_idle_change=_nothing,
-        on_explain_change=_nothing,
-        on_state_change=_nothing,
-    )
+    digest = hashlib.blake2b(packed, digest_size=16).digest()
+    _mount("fixedView", key, digest + packed, token_view.style())
 
 
-def is_idle(key: str) -> bool:
-    """Whether the token view has newly said that it has painted and typing has paused."""
-    reports: list[object] = []
-    on_report(key, "idle", reports.append)
-    return bool(reports)
+def text_box(label: str, action: str, id: str, value: str, placeholder: str = "") -> None:
+    """Show a box that keeps CR, and that sends each change as the action `protocol` names so."""
+    data = {
+        "label": label,
+        "action": action,
+        "id": id,
+        "value": value,
+        "placeholder": placeholder,
+        "acknowledged": Session.current().snapshot.acknowledged,
+        "limit": limits.CHAT_BYTES,
+    }
+    _mount("textBox", f"box-{id}", data, _asset("editor.css"))
 
 
-def on_report(key: str, name: str, act: Callable[[dict[str, Any]], None]) -> None:
-    """Acts once on each report of this name from the token view. They are values and not
-    triggers, because a trigger is lost when it meets a rerun."""
-    report, seen = st.session_state.get(key, {}).get(name), f"{key}-{name}-seen"
-    if report is not None and report != st.session_state.get(seen):
-        act(report)
-        st.session_state[seen] = report
+def _mount(method: str, key: str, data: object = None, css: str | None = None) -> None:
+    script = f"export default (component) => window.tokviz.{method}(component);\n"
+    st.components.v2.component(f"tokviz_{method}", js=script, css=css)(key=key, data=data)
+
+
+@cache
+def _script() -> str:
+    start = f"""
+        window.tokviz ??= new Client({limits.TEXT_BYTES});
+        export default (component) => window.tokviz.connect(component);
+    """
+    return "\n".join([token_view.script(), *(_asset(f"{name}.js") for name in _SCRIPTS), start])
 
 
 @cache
 def _asset(name: str) -> str:
     return (ASSETS / name).read_text(encoding="utf-8")
-
-
-def _nothing() -> None:
-    """Streamlit reports only the events that have a callback."""

@@ -1,19 +1,26 @@
 """Choose a corpus, for the pages that take one."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from tokviz.corpus.reading import Corpus
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import stamp
 from tokviz.runtime.resources import SAMPLE_TEXTS
-from tokviz.ui.state.corpora import SAMPLES, UPLOAD, Offer
-from tokviz.ui.state.tokenizer_list import TokenizerList
-from tokviz.ui.state.uploads import visitor_uploads
-from tokviz.ui.widgets.common import encoding_box, lasting, message, per_session, typed_path
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions, uploads
+from tokviz.ui.state.corpora import SAMPLES, Offer
+from tokviz.ui.state.state import State
+from tokviz.ui.state.visitor import Visitor
+from tokviz.ui.widgets import controls
+from tokviz.ui.widgets.common import typed_path
+
+_FIELDS = ("corpus_field", "corpus_group", "corpus_encoding")
 
 
 class Picked(NamedTuple):
@@ -22,53 +29,88 @@ class Picked(NamedTuple):
     """Changes with the choice, and with the files."""
 
 
-def pick(tokenizer_list: TokenizerList, key: str, default: str | None = None) -> Picked | None:
-    offers = {SAMPLES: Offer(SAMPLE_TEXTS / "parallel"), **tokenizer_list.corpora}
-    per_session(key, lambda: default)
-    label = st.selectbox(
-        "Corpus" if default else "Corpus (optional)",
-        [*offers],
-        index=None,
-        placeholder="Choose one" if tokenizer_list.shared else "Choose, or type a path",
-        accept_new_options=not tokenizer_list.shared,
-        **lasting(key),
-    )
+def draw(session: Session, control: str, default: str | None = None) -> None:
+    """Show the select box and the menu for uploads and fields."""
+    box(session, "Corpus" if default else "Corpus (optional)", control, default)
     with st.popover("Files and fields", icon=":material/upload_file:"):
-        uploader = f"corpus-files-{len(tokenizer_list.corpora)}"
-        st.file_uploader(
+        controls.uploader(
             "Upload text, JSON Lines, CSV, TSV or Parquet",
+            "corpus-files",
+            partial(_store, session, control),
             accept_multiple_files=True,
-            key=uploader,
-            on_change=_store,
-            args=(tokenizer_list, uploader, key),
         )
-        field = st.text_input("Field with the text", placeholder="text", **lasting("corpus_field"))
-        group = st.text_input("Group by", placeholder="The file's name", **lasting("corpus_group"))
-        encoding = encoding_box("corpus_encoding")
-    if error := st.session_state.get("corpus_error"):
-        message(error)
-    if label is None or (label not in offers and tokenizer_list.shared):
+        controls.text("Field with the text", "corpus_field", placeholder="text")
+        controls.text("Group by", "corpus_group", placeholder="The file's name")
+        controls.encoding("corpus_encoding")
+
+
+def box(session: Session, label: str, control: str, default: str | None, **options: Any) -> None:
+    shared = session.visitor.tokenizer_list.shared
+    labels = {name: name for name in [SAMPLES, *session.visitor.tokenizer_list.corpora]}
+    value = session.state.controls.get(control, default)
+    for upload in session.visitor.uploads.all():
+        if upload.kind == "corpus" or upload.name == value:
+            more = f" and {len(upload.paths) - 1} more" * (len(upload.paths) > 1)
+            labels[upload.name] = f"{upload.folder.name.capitalize()}: {upload.paths[0]}{more}"
+    if value and value not in labels and value.startswith(uploads.PREFIX):
+        labels[value] = "An upload that is not here"
+    options.setdefault("placeholder", "Choose one" if shared else "Choose, or type a path")
+    setter = controls.setter_of(control, default)
+    options |= {"accept_new_options": not shared, "optional": default is None}
+    controls.choice(label, control, labels, value, setter, **options)
+
+
+def chosen(visitor: Visitor, state: State, control: str, default: str | None) -> Corpus | None:
+    """Return the corpus that a control names. Raise if this visitor cannot have it."""
+    if (name := state.controls.get(control, default)) is None:
         return None
-    path, roots = offers.get(label) or Offer(Path(typed_path(label)))
+    path, roots = _offer(visitor, name)
+    field, group, encoding = (state.controls.get(key, "").strip() for key in _FIELDS)
+    if name == SAMPLES:  # What was set for other files must not garble these.
+        field = group = encoding = ""
     remedy = "Choose its encoding under Files and fields."
-    corpus = Corpus([path], field.strip() or "text", group.strip() or None, encoding, remedy, roots)
+    return Corpus([path], field or "text", group or None, encoding or "utf-8", remedy, roots)
+
+
+def watched(session: Session, control: str, default: str | None = None) -> Picked | None:
+    """Return the chosen corpus, and draw the page again when its files change."""
+    corpus = chosen(session.visitor, session.state, control, default)
+    if corpus is None:
+        return None
+    stamps = _stamps(corpus)
+    session.watch(lambda: _stamps(corpus) != stamps)
+    settings = [session.state.controls.get(key) for key in (control, *_FIELDS)]
+    return Picked(corpus, (settings, stamps))
+
+
+def _offer(visitor: Visitor, name: str) -> Offer:
+    offers = {SAMPLES: Offer(SAMPLE_TEXTS / "parallel"), **visitor.tokenizer_list.corpora}
+    if name in offers:
+        return offers[name]
+    if upload := visitor.uploads.find(name):
+        return Offer(upload.folder, (upload.folder,))
+    if name.startswith(uploads.PREFIX):
+        raise TokvizError(
+            "The uploaded corpus is not on this server. Upload it again under Files and fields, "
+            "or open a workspace file that was saved with it."
+        )
+    if visitor.tokenizer_list.shared:
+        raise TokvizError(f"{name}: this app does not offer that corpus. Choose another.")
+    return Offer(Path(typed_path(name)))
+
+
+def _stamps(corpus: Corpus) -> list[object]:
     try:
-        stamps = [stamp(file) for file in replace(corpus).files()]
+        return [(file, stamp(file)) for file in replace(corpus).files()]
     except TokvizError:
-        stamps = []  # Reading it says what is wrong.
-    return Picked(corpus, (path, field, group, encoding, stamps))
+        return []  # Reading it says what is wrong.
 
 
-def _store(tokenizer_list: TokenizerList, uploader: str, key: str) -> None:
-    st.session_state.corpus_error = None
-    if not (files := st.session_state[uploader]):
-        return
+def _store(session: Session, control: str, files: list[UploadedFile]) -> None:
+    session.dispatch(actions.report, "page", "")
     try:
-        folder = visitor_uploads().store([(file.name, file.getvalue()) for file in files])
+        upload = session.visitor.uploads.store({f.name: f.getvalue() for f in files}, "corpus")
     except TokvizError as error:
-        st.session_state.corpus_error = str(error)
-        return
-    more = f" and {len(files) - 1} more" * (len(files) > 1)
-    label = f"{UPLOAD}{len(tokenizer_list.corpora) + 1}: {files[0].name}{more}"
-    tokenizer_list.corpora[label] = Offer(folder, (folder,))
-    st.session_state[key] = label
+        session.dispatch(actions.report, "page", str(error))
+    else:
+        session.dispatch(actions.set_control, control, upload.name)

@@ -6,44 +6,55 @@ import streamlit as st
 
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.weights import locate_weights, weight_files
-from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined
-from tokviz.ui.access import is_shared
-from tokviz.ui.widgets.common import message, typed_path
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions
+from tokviz.ui.state.state import new_id
+from tokviz.ui.widgets import controls
+from tokviz.ui.widgets.common import result, typed_path
 
 
 def pick(handle: TokenizerHandle, action: str) -> Path | None:
-    """None until the user asks, since weights are large. A visitor gets only those that lie
-    beside the tokenizer."""
+    """Ask for weights, and return them once the user has pressed `action` and they are here.
+
+    The visitor of a shared app gets only those that lie beside the tokenizer.
+    """
+    session = Session.current()
+    shared = session.visitor.tokenizer_list.shared
     path = handle.spec.path
     folder = path if path is None or path.is_dir() else path.parent
     with confined(handle.spec.roots):
         beside = str(folder) if folder and weight_files(folder) else ""
-    if is_shared() and not beside:
+    if shared and not beside:
         st.caption("This needs a model's weights, and none lie beside this tokenizer.")
         return None
-    with (
-        st.form(f"weights-{action}", border=False),
-        st.container(horizontal=True, vertical_alignment="bottom"),
-    ):
-        name = st.text_input(
-            "The model's weights: a folder, a file, or an hf: name to download",
-            beside,
-            key=f"weights-{action}-{handle.name}",
-            placeholder="hf:distilbert/distilgpt2",
-            disabled=is_shared(),
-        )
-        asked = st.form_submit_button(action, type="primary") and name.strip()
-    if asked:
-        try:
-            with st.spinner("Fetching the weights…"):
-                chosen = locate_weights(beside if is_shared() else typed_path(name))
-            st.session_state.setdefault("weights", {})[action, handle.spec] = chosen
-        except TokvizError as error:
-            message(str(error))
+    control = _control(handle, action)
+
+    def submit(typed: str) -> None:
+        name = beside if shared else typed_path(typed)
+        # The id makes each press a new attempt, for example after a failed download.
+        session.dispatch(actions.set_control, control, (name, new_id()) if name else None)
+
+    controls.form(
+        "The model's weights: a folder, a file, or an hf: name to download",
+        f"weights-{action}",
+        controls.value_of(control, (beside, ""))[0],
+        action,
+        submit,
+        primary=True,
+        placeholder="hf:distilbert/distilgpt2",
+        disabled=shared,
+    )
     return picked(handle, action)
 
 
 def picked(handle: TokenizerHandle, action: str) -> Path | None:
-    weights: Path | None = st.session_state.get("weights", {}).get((action, handle.spec))
-    return weights
+    asked = Session.current().state.controls.get(_control(handle, action))
+    if asked is None:
+        return None
+    return result("weights", asked, "Fetching the weights…", lambda _: locate_weights(asked[0]))
+
+
+def _control(handle: TokenizerHandle, action: str) -> str:
+    """Name the control. No link holds it, since it can start a large download."""
+    return f"weights {action} {handle.spec.path or handle.name}"

@@ -1,56 +1,55 @@
 """Why a token came to be: the dialog of the Inspect page, and the details of a piece."""
 
-from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
 from tokviz.analysis.explain.bpe import Merging
-from tokviz.analysis.explain.explanation import Explanation, explain_token
+from tokviz.analysis.explain.explanation import explain_token
 from tokviz.analysis.explain.reasons import Reason
-from tokviz.loading.chosen import ChosenTokenizer
-from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
+from tokviz.model.text import replace_surrogates
 from tokviz.render.html import explain as explain_html
 from tokviz.render.html import fragments
 from tokviz.runtime import workers
-from tokviz.ui.state import jobs
-from tokviz.ui.widgets.common import message
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions
+from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.widgets.common import message, result
 
 
-def ask(choice: ChosenTokenizer, text: str, id: int, start: int, specials: bool) -> None:
-    job = partial(explain_token, choice.handle, text, id, start, specials, choice.preprocess)
-    st.session_state.asked = choice.handle, job
-
-
-def dialog_if_asked() -> None:
-    """On every run until it is dismissed, since a run without it would close it."""
-    if asked := st.session_state.get("asked"):
-        _dialog(*asked)
-
-
-def _dismiss() -> None:
-    st.session_state.asked = None
-
-
-@st.dialog("Why this token?", width="large", on_dismiss=_dismiss)
-def _dialog(handle: TokenizerHandle, job: Callable[[], Explanation]) -> None:
-    explanation = jobs.kept(
-        "why", job, "Replaying…", lambda _: run_isolated(job, [handle], workers.LOADING_SIZE)
-    )
-    if explanation is None:
+def dialog_if_asked(session: Session, opened: Opened) -> None:
+    """Draw the dialog on every run until it is dismissed, since a run without it closes it."""
+    state, question = session.state, session.state.question
+    if question is None or (choice := opened.ready.get(question.tokenizer)) is None:
         return
-    if explanation.note:
-        message(explanation.note, "note")
-    for reason in explanation.reasons:
-        draw_reason(reason, explanation.focus)
-    if pipeline := explain_html.pipeline(explanation):
-        st.html(fragments.titled(f"The pipeline of {handle.name}", pipeline))
+
+    @st.dialog(
+        "Why this token?", width="large", on_dismiss=lambda: session.dispatch(actions.ask, None)
+    )
+    def dialog() -> None:
+        text, _ = replace_surrogates(state.text.value)
+        inputs = choice.handle, text, question.id, question.start, state.specials, choice.preprocess
+        job = partial(explain_token, *inputs)
+        size = workers.LOADING_SIZE + len(text)
+        explanation = result(
+            "why", inputs, "Replaying…", lambda _: run_isolated(job, [choice.handle], size, True)
+        )
+        if explanation is None:
+            return
+        if explanation.note:
+            message(explanation.note, "note")
+        for number, reason in enumerate(explanation.reasons):
+            draw_reason(reason, explanation.focus, f"why-{number}")
+        if pipeline := explain_html.pipeline(explanation):
+            st.html(fragments.titled(f"The pipeline of {choice.handle.name}", pipeline))
+
+    dialog()
 
 
-def draw_reason(reason: Reason, focus: int | None = None, key: str = "") -> None:
+def draw_reason(reason: Reason, focus: int | None, key: str) -> None:
     st.html(explain_html.verdict(reason, focus))
     if isinstance(merging := reason.detail, Merging) and (steps := len(merging.steps)):
-        key = f"step-{key}-{hash(reason.word)}"
+        key = Session.current().bind(f"step-{key}", (reason.word, steps)).key
         done = st.slider("Step through the merges", 0, steps, steps, key=key, width=420)
         st.html(explain_html.forest(merging, done))

@@ -3,129 +3,142 @@
 pandas and Altair take longer to import than the page to paint, so each tab imports its own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
 import streamlit as st
 
 from tokviz.analysis.explain.surprisal import surprisal
-from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.loading.ids import parse_ids
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.model.tokenization import Tokenization
 from tokviz.render.web import token_view
-from tokviz.runtime.errors import TokvizError
-from tokviz.ui.state import jobs
-from tokviz.ui.state.tokenizing import Analysis
-from tokviz.ui.widgets import components, weights_picker
-from tokviz.ui.widgets.common import download, message
+from tokviz.ui.session import Session
+from tokviz.ui.state import tokenizing
+from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.state.tokenizing import Request, Tokens
+from tokviz.ui.widgets import components, controls, weights_picker
+from tokviz.ui.widgets.common import download, message, result, working
 
 # The browser slows down past these. The downloads hold everything.
 _MOST_ROWS = 50_000
 _MOST_IDS = 20_000
 
 
-def draw(analysis: Analysis | None, choices: Sequence[ChosenTokenizer]) -> None:
-    """`analysis` is None while a long text is being tokenized."""
-    if not choices:
-        return
-    titles = ["Counts", "Token table", "Copy ids", "Decode ids", "YAML fields", "Surprisal"]
-    counts, tokens, ids, decode, fields, bits = st.tabs(titles, key="tab", on_change="rerun")
-    with decode:
-        _decode(choices)
-    fills: list[Callable[[Analysis], None]] = [_counts, _tokens, _ids, _fields]
-    fills.append(partial(_surprisal, choices))
-    for tab, fill in zip((counts, tokens, ids, fields, bits), fills, strict=True):
-        if not tab.open:
-            continue
-        with tab:
-            if analysis is None:
-                st.caption("Tokenizing the whole text…")
-            elif analysis.results:
-                fill(analysis)
+def draw(session: Session, opened: Opened) -> None:
+    fills: dict[str, Callable[[Tokens], None] | None] = {
+        "Counts": partial(_counts, session),
+        "Token table": _table,
+        "Copy ids": _ids,
+        "Decode ids": None,
+        "YAML fields": _fields,
+        "Surprisal": partial(_surprisal, opened),
+    }
+    title, tab = controls.tabs("inspect_tab", list(fills))
+    with tab:
+        if (fill := fills[title]) is None:
+            _decode(opened)
+        elif (tokens := _tokens(session, opened)) and tokens.results:
+            fill(tokens)
 
 
-def _one_of(names: list[str], key: str) -> str:
-    return st.selectbox("Tokenizer", names, key=key, label_visibility="collapsed", width=260)
+def _tokens(session: Session, opened: Opened) -> Tokens | None:
+    """Return the tokens of the whole text, if the job that `updates` starts for them is done."""
+    request = Request.of(session.state, opened)
+
+    def is_done() -> bool:
+        job = session.tab.results.find(tokenizing.SLOT, request)
+        return job is not None and job.done()
+
+    job = session.tab.results.wait_for(tokenizing.SLOT, request, session.patience)
+    if job and session.wait_briefly([job]) and not job.was_stopped:
+        tokens: Tokens = job.result()
+        return tokens
+    session.redraw_when(is_done)
+    working("Tokenizing the whole text…")
+    return None
 
 
-def _one_result(analysis: Analysis, key: str) -> Tokenization:
-    by_name = {result.name: result for result in analysis.results}
-    return by_name[_one_of(list(by_name), key)]
+def _one_of(names: dict[str, str]) -> str:
+    return controls.select("Tokenizer", "tab_of", names, label_visibility="collapsed", width=260)
 
 
-def _counts(analysis: Analysis) -> None:
-    if not st.session_state.get("painted"):  # The chart's scripts would hold the tokens up too.
-        return
-    if not any(len(result.spans) for result in analysis.results):
+def _one_result(tokens: Tokens) -> tuple[str, Tokenization]:
+    name = _one_of({name: result.name for name, result in tokens.results.items()})
+    return name, tokens.results[name]
+
+
+def _counts(session: Session, tokens: Tokens) -> None:
+    if not session.runs:  # The chart's scripts would hold up the first tokens in the browser too.
+        return session.tab.store.redraw()
+    results = list(tokens.results.values())
+    if not any(len(result.spans) for result in results):
         st.caption("No tokens yet. Type above, or load a sample text.")
-        return
+        return None
     from tokviz.render.charts import tokenizers as charts
 
-    height = 100 + 34 * len(analysis.results)
-    frame = charts.counts_frame(analysis.results)
+    frame, height = charts.counts_frame(results), 100 + 34 * len(results)
     st.vega_lite_chart(frame, charts.counts_chart(), height=height, alt="Tokens per tokenizer")
+    return None
 
 
-def _tokens(analysis: Analysis) -> None:
+def _table(tokens: Tokens) -> None:
     from tokviz.render import tables
 
     with st.container(horizontal=True):
-        result = _one_result(analysis, "table_of")
-        csv = partial(tables.token_csv, analysis.results)
-        download("Download CSV", csv, "tokens.csv", "Every token of every chosen tokenizer.")
-    st.dataframe(tables.token_table(result).head(_MOST_ROWS))
-    if len(result.spans) > _MOST_ROWS:
+        _, tokenization = _one_result(tokens)
+        download("Download CSV", "tokens.csv", "Every token of every chosen tokenizer.")
+    st.dataframe(tables.token_table(tokenization).head(_MOST_ROWS))
+    if len(tokenization.spans) > _MOST_ROWS:
         st.caption(f"The first {_MOST_ROWS:,} tokens. The CSV has all.")
 
 
-def _ids(analysis: Analysis) -> None:
+def _ids(tokens: Tokens) -> None:
     with st.container(horizontal=True):
-        result = _one_result(analysis, "ids_of")
-        download("Download ids", lambda: str(result.ids), "ids.json", "As a JSON list.")
-    if len(result.spans) > _MOST_IDS:
-        st.caption(f"{len(result.spans):,} ids are too many to list here. Download them.")
+        _, tokenization = _one_result(tokens)
+        download("Download ids", "ids.json", "As a JSON list.")
+    count = len(tokenization.spans)
+    if count > _MOST_IDS:
+        st.caption(f"{count:,} ids are too many to list here. Download them.")
     else:
-        height: int | Literal["content"] = 240 if len(result.spans) > 200 else "content"
-        st.code(str(result.ids), language=None, wrap_lines=True, height=height)
+        height: int | Literal["content"] = 240 if count > 200 else "content"
+        st.code(str(tokenization.ids), language=None, wrap_lines=True, height=height)
 
 
-def _decode(choices: Sequence[ChosenTokenizer]) -> None:
-    handles = {choice.handle.name: choice.handle for choice in choices}
+def _decode(opened: Opened) -> None:
+    handles = opened.handles
     with st.container(horizontal=True):
-        handle = handles[_one_of(list(handles), "decoder")]
-        pasted = st.text_input(
+        handle = handles[_one_of({name: handle.name for name, handle in handles.items()})]
+        pasted = controls.text(
             "Ids",
-            key="pasted_ids",
+            "pasted_ids",
             live=True,
             placeholder="Paste ids, such as 72 101 108 or [72, 101, 108]",
             label_visibility="collapsed",
         )
-    if not pasted.strip() or st.session_state.tab != "Decode ids":
-        return
-    try:
+
+    def decode(_: object) -> Tokenization:
         job = partial(Tokenizer(handle).inspect_ids, parse_ids(pasted))
-        result = run_isolated(job, [handle], len(pasted))
-    except TokvizError as error:
-        message(str(error))
-        return
-    components.tokens(token_view.pack([result], decoding=True), "decoded_view")
-    for notice in result.notices[len(handle.info.notices) :]:
-        message(notice, "note")
+        return run_isolated(job, [handle], len(pasted))
+
+    if pasted.strip() and (decoded := result("decoded", (handle, pasted), "Decoding…", decode)):
+        components.tokens(token_view.pack([decoded], decoding=True), "decoded_view")
+        for notice in decoded.notices[len(handle.info.notices) :]:
+            message(notice, "note")
 
 
-def _fields(analysis: Analysis) -> None:
+def _fields(tokens: Tokens) -> None:
     from tokviz.render import tables
 
-    if not analysis.fields:
+    if not tokens.fields:
         st.caption(
             "Switch on **Read as YAML**, with a tokenizer such as `demo:yaml`, to see which values "
             "the long-value rule cuts or replaces."
         )
         return
-    fields = analysis.fields[_one_of(list(analysis.fields), "fields_of")]
+    fields = tokens.fields[_one_of({name: tokens.results[name].name for name in tokens.fields})]
     outcomes = [field.outcome for field in fields]
     st.caption(
         f"Of {len(fields):,} keys and values, {outcomes.count('cut'):,} cut and "
@@ -134,17 +147,15 @@ def _fields(analysis: Analysis) -> None:
     st.dataframe(tables.field_table(fields), hide_index=True)
 
 
-def _surprisal(choices: Sequence[ChosenTokenizer], analysis: Analysis) -> None:
-    result = _one_result(analysis, "surprisal_of")
-    handle = next(choice.handle for choice in choices if choice.handle.name == result.name)
+def _surprisal(opened: Opened, tokens: Tokens) -> None:
+    name, tokenization = _one_result(tokens)
+    handle = opened.handles[name]
+    st.caption("Colours each token by how much it surprises a causal language model.")
     if (weights := weights_picker.pick(handle, "Score the text")) is None:
-        st.caption("Colours each token by how much it surprises a causal language model.")
         return
-    inputs = handle, weights, result.text, result.ids
-    scores = jobs.kept(
-        "surprisal", inputs, "Running the model…", lambda _: surprisal(handle, weights, result)
-    )
-    if scores:
+    inputs = handle, weights, tokenization.text, tokenization.ids
+    score = partial(surprisal, handle, weights, tokenization)
+    if scores := result("surprisal", inputs, "Running the model…", lambda _: score()):
         about = "Total surprisal over the text's bytes. It compares across tokenizers."
         st.metric("Bits per byte", f"{scores.bits_per_byte or 0:.3f}", help=about)
-        components.tokens(token_view.pack_surprisal(result, scores), "surprisal_view")
+        components.tokens(token_view.pack_surprisal(tokenization, scores), "surprisal_view")

@@ -1,117 +1,70 @@
-"""The Vocabulary page: search the pieces, compare vocabularies, and audit one."""
-
-from functools import partial
+"""The Vocabulary page: search the pieces, compare vocabularies, and audit embeddings."""
 
 import pandas as pd
 import streamlit as st
 
-from tokviz.analysis.lint.linting import lint
 from tokviz.analysis.vocabulary import catalogue, embeddings
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.loading.isolation import run_isolated
 from tokviz.render import tables
 from tokviz.render.charts import tokenizers as charts
-from tokviz.render.html import app as app_html
 from tokviz.render.html import fragments
-from tokviz.render.html import lint as lint_html
-from tokviz.render.text.lint import tally
-from tokviz.runtime import workers
-from tokviz.runtime.errors import TokvizError
-from tokviz.ui.pages.inspect import page as inspect_page
 from tokviz.ui.pages.vocabulary import pieces_tab
-from tokviz.ui.state import jobs
-from tokviz.ui.state.tokenizer_list import TokenizerList
-from tokviz.ui.widgets import weights_picker
-from tokviz.ui.widgets.common import lasting, message
+from tokviz.ui.session import Session
+from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.widgets import controls, weights_picker
+from tokviz.ui.widgets.common import are_ready, message, result
 
 
-def draw(_: TokenizerList, handles: dict[str, TokenizerHandle]) -> None:
-    if not handles:
-        st.info("Choose a tokenizer in the sidebar to see its vocabulary.")
-        return
-    titles = ["Pieces", "Scripts, lengths and overlap", "Lint", "Embeddings"]
-    pieces, together, faults, weights = st.tabs(titles, key="vocabulary_tab", on_change="rerun")
-    try:
-        if together.open:
-            with together:
-                _together({handle.name: _catalogue(handle) for handle in handles.values()})
-        for tab, fill in ((pieces, _pieces), (faults, _lint), (weights, _embeddings)):
-            if tab.open:
-                with tab:
-                    name = _one_of(handles)
-                    fill(name, handles[name])
-    except TokvizError as error:
-        message(str(error))
-
-
-def _one_of(handles: dict[str, TokenizerHandle]) -> str:
-    return st.selectbox(
-        "Tokenizer",
-        [*handles],
-        format_func=lambda name: handles[name].name,
-        label_visibility="collapsed",
-        width=320,
-        **lasting("vocabulary_of"),
+def draw(session: Session, opened: Opened) -> None:
+    with st.container(key="messages"):
+        if not are_ready(opened):
+            return
+    title, tab = controls.tabs(
+        "vocabulary_tab", ["Pieces", "Scripts, lengths and overlap", "Embeddings"]
     )
+    with tab:
+        if title == "Pieces":
+            pieces_tab.draw(session, *controls.one_tokenizer(opened))
+        elif title == "Embeddings":
+            _embeddings(controls.one_tokenizer(opened)[1])
+        else:
+            with st.container(key="results"):
+                _together(list(opened.handles.values()))
 
 
-def _catalogue(handle: TokenizerHandle) -> pd.DataFrame:
-    return _cached(repr((handle.spec, handle.file_stamps)), handle)
+def _together(handles: list[TokenizerHandle]) -> None:
+    def count(_: object) -> list[pd.DataFrame]:
+        frames = {handle.name: pieces_tab.read_catalogue(handle) for handle in handles}
+        counters = catalogue.script_shares, catalogue.length_shares, catalogue.overlaps
+        return [counter(frames) for counter in counters]
 
-
-@st.cache_resource(max_entries=8, show_spinner="Reading the vocabulary…")
-def _cached(key: str, _handle: TokenizerHandle) -> pd.DataFrame:
-    job = partial(catalogue.catalogue, _handle)
-    return run_isolated(job, [_handle], workers.LOADING_SIZE, slow=True)
-
-
-def _pieces(name: str, handle: TokenizerHandle) -> None:
-    pieces_tab.draw(name, handle, _catalogue(handle))
-
-
-def _together(frames: dict[str, pd.DataFrame]) -> None:
-    left, right = st.columns(2, gap="large")
-    height = min(260 + 90 * len(frames), 640)
-    scripts = charts.script_chart(catalogue.script_shares(frames))
-    left.altair_chart(scripts, height=height, alt="Share of each vocabulary by script")
-    lengths = charts.length_chart(catalogue.length_shares(frames))
-    right.altair_chart(lengths, height=height, alt="Share of each vocabulary by piece length")
-    if len(frames) > 1:
-        shared = catalogue.overlaps(frames).groupby("tokenizer", sort=False)
-        rows = [
-            [
-                str(name),
-                *(f"{s:.1%} ({n:,})" for n, s in zip(own["pieces"], own["share"], strict=True)),
-            ]
-            for name, own in shared
-        ]
-        grid = fragments.table(
-            ["share of the pieces of", *(f"also in {name}" for name in frames)], rows
-        )
-        st.html(fragments.titled("Overlap by bytes", grid))
-
-
-def _lint(name: str, handle: TokenizerHandle) -> None:
-    result = jobs.kept("lint", handle, "Checking…", lambda _: lint(handle))
-    if result is None:
+    counts = result("vocabularies", handles, "Reading the vocabularies…", count)
+    if counts is None:
         return
-    st.html(app_html.bold(tally(result)))
-    for number, finding in enumerate(result.findings):
-        with st.container(border=True, horizontal=True, wrap=False):
-            st.html(lint_html.finding_html(finding))
-            if finding.example:
-                inspect_page.open_button(finding.example, [name], f"finding-{number}")
+    scripts, lengths, overlaps = counts
+    left, right = st.columns(2, gap="large")
+    height = min(260 + 90 * len(handles), 640)
+    alt = "Share of each vocabulary by"
+    left.altair_chart(charts.script_chart(scripts), height=height, alt=f"{alt} script")
+    right.altair_chart(charts.length_chart(lengths), height=height, alt=f"{alt} piece length")
+    if len(handles) > 1:
+        rows = [
+            [str(name), *map("{:.1%} ({:,})".format, shared["share"], shared["pieces"])]
+            for name, shared in overlaps.groupby("tokenizer", sort=False)
+        ]
+        headings = ["share of the pieces of", *(f"also in {handle.name}" for handle in handles)]
+        st.html(fragments.titled("Overlap by bytes", fragments.table(headings, rows)))
 
 
-def _embeddings(name: str, handle: TokenizerHandle) -> None:
+def _embeddings(handle: TokenizerHandle) -> None:
+    st.caption(
+        "With a model's weights, this checks the number of rows and lists tokens that may be "
+        "under-trained. An opened piece then also shows its nearest neighbours."
+    )
     if (weights := weights_picker.pick(handle, pieces_tab.READ_WEIGHTS)) is None:
-        st.caption(
-            "With a model's weights, this checks the number of rows and lists tokens that may be "
-            "under-trained. An opened piece then also shows its nearest neighbours."
-        )
         return
     inputs = handle, weights
-    audit = jobs.kept(
+    audit = result(
         "audit", inputs, "Reading the embeddings…", lambda _: embeddings.read_embeddings(*inputs)
     )
     if audit is None:

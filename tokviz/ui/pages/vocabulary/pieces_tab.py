@@ -1,6 +1,6 @@
 """Search a vocabulary, and open one of its pieces."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 import pandas as pd
 import streamlit as st
@@ -8,65 +8,113 @@ import streamlit as st
 from tokviz.analysis.diff.probes.targeted import texts_containing
 from tokviz.analysis.explain.explanation import explain
 from tokviz.analysis.vocabulary import embeddings
-from tokviz.analysis.vocabulary.catalogue import MODES, Query, search
+from tokviz.analysis.vocabulary.catalogue import MODES, Query, catalogue, search
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.render import tables
 from tokviz.render.html import fragments
 from tokviz.render.text.labels import character_name
 from tokviz.runtime import workers
-from tokviz.ui.pages.inspect import page as inspect_page
-from tokviz.ui.state import jobs
-from tokviz.ui.widgets import weights_picker, why
-from tokviz.ui.widgets.common import lasting, message
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions
+from tokviz.ui.widgets import controls, weights_picker, why
+from tokviz.ui.widgets.common import html, inspect_button, message, result
 
 READ_WEIGHTS = "Read the embeddings"
 
 _PAGE = 1000
 _MOST_CHARACTERS = 24
+_PLACE = ("piece_page", "piece")
+"""The controls that a new search resets."""
 
 
-def draw(name: str, handle: TokenizerHandle, frame: pd.DataFrame) -> None:
+@lru_cache(maxsize=8)
+def read_catalogue(handle: TokenizerHandle) -> pd.DataFrame:
+    return run_isolated(partial(catalogue, handle), [handle], workers.LOADING_SIZE, slow=True)
+
+
+def draw(session: Session, name: str, handle: TokenizerHandle) -> None:
+    frame = result("catalogue", handle, "Reading the vocabulary…", lambda _: read_catalogue(handle))
+    if frame is None:
+        return
     if frame.empty:
         message("This engine shows only ids. Choose its vocabulary under Options.", "note")
         return
     query = _query(frame)
-    found = search(frame, query)
-    left, right = st.columns([3, 2], gap="medium")
-    with left:
-        place = st.empty()
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.caption(f"{len(found):,} of {len(frame):,} pieces.")
-            pages, state = (len(found) - 1) // _PAGE + 1, hash(repr((name, query)))
-            number = st.pagination(pages, key=f"page-{state}") if pages > 1 else 1
-        rows = found.iloc[(number - 1) * _PAGE : number * _PAGE]
-        clicked = place.dataframe(
-            tables.readable(rows),
-            hide_index=True,
-            height=520 if len(rows) > 14 else "content",
-            key=f"pieces-{state}-{number}",
-            on_select="rerun",
-            selection_mode="single-cell",
-        )
-    with right:
-        cells = clicked["selection"]["cells"]
-        if cells or len(rows) == 1:
-            _details(name, handle, rows.iloc[cells[0][0] if cells else 0])
-        else:
-            st.caption("Click a piece to open it.")
+    with st.container(key="results"):
+        found = result("search", (handle, query), "Searching…", lambda _: search(frame, query))
+        if found is None:
+            return
+        left, right = st.columns([3, 2], gap="medium")
+        with left:
+            _table(session, found, len(frame), (handle, query))
+        with right:
+            is_open = found["id"] == controls.value_of("piece", -1)
+            if len(opened := found if len(found) == 1 else found[is_open]):
+                _details(name, handle, opened.iloc[0])
+            else:
+                st.caption("Click a piece to open it.")
 
 
 def _query(frame: pd.DataFrame) -> Query:
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        text = st.text_input("Search", live=True, **lasting("search"))
-        mode = st.selectbox("As", MODES, width=130, **lasting("search_as"))
+    with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
+        text = controls.text("Search", "search", resets=_PLACE, live=True)
+        mode = controls.select("As", "search_as", MODES, resets=_PLACE, width=130)
         statuses, scripts = (
-            st.multiselect(name, frame[name.lower()].cat.categories, placeholder="Any", width=180)
-            for name in ("Status", "Script")
+            controls.several(
+                label,
+                control,
+                [*frame[column].cat.categories],
+                _PLACE,
+                placeholder="Any",
+                width=180,
+            )
+            for label, control, column in [
+                ("Status", "statuses", "status"),
+                ("Script", "scripts", "script"),
+            ]
         )
-        longest = max(int(frame["length"].max()), 1)
-        lengths = st.slider("Bytes", 0, longest, (0, longest), width=160)
+        lengths = _lengths(max(int(frame["length"].max()), 1))
     return Query(text, mode, statuses, scripts, lengths)
+
+
+def _lengths(longest: int) -> tuple[int, int]:
+    match controls.value_of("lengths", list[object]()):
+        case [int(low), int(high)] if 0 <= low <= high:
+            lengths = min(low, longest), min(high, longest)
+        case _:
+            lengths = 0, longest
+    set_list = controls.setter_of("lengths", [0, longest], _PLACE)
+    binding = controls.bound("lengths", lengths, lambda s, pair: set_list(s, [*pair]), longest)
+    st.slider("Bytes", 0, longest, lengths, width=160, **binding)
+    return lengths
+
+
+def _table(session: Session, found: pd.DataFrame, total: int, search_inputs: object) -> None:
+    pages = max((len(found) - 1) // _PAGE + 1, 1)
+    number = min(max(controls.value_of("piece_page", 1), 1), pages)
+    rows = found.iloc[(number - 1) * _PAGE : number * _PAGE]
+    key = session.bind("pieces", (search_inputs, number, session.state.entry)).key
+
+    def open_piece() -> None:
+        cells = st.session_state[key]["selection"]["cells"]
+        id = int(rows["id"].iloc[cells[0][0]]) if cells else None
+        session.dispatch(actions.set_control, "piece", id)
+
+    st.dataframe(
+        tables.readable(rows),
+        hide_index=True,
+        height=520 if len(rows) > 14 else "content",
+        key=key,
+        on_select=open_piece,
+        selection_mode="single-cell",
+    )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(f"{len(found):,} of {total:,} pieces.")
+        if pages > 1:
+            setter = controls.setter_of("piece_page", 1)
+            binding = controls.bound("piece_page", number, setter, pages)
+            st.pagination(pages, default=number, **binding)
 
 
 def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
@@ -74,21 +122,22 @@ def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
     text = next(iter(texts_containing(data)), "") if data else row["piece"]
     st.html(fragments.title(f"{row['piece']}  (id {id}, {row['status']})"))
     job = partial(explain, handle, text, specials=False)
-    explanation = run_isolated(job, [handle], workers.LOADING_SIZE)
-    makers = [reason for reason in explanation.reasons if row["piece"] in reason.pieces]
-    if not makers:
-        message(explanation.note or "Its text alone gives other pieces.", "note")
-    for number, reason in enumerate((makers or explanation.reasons)[:2]):
-        why.draw_reason(reason, key=str(number))
+    replay = partial(run_isolated, job, [handle], workers.LOADING_SIZE, True)
+    if explanation := result("piece", (handle, text), "Replaying…", lambda _: replay()):
+        makers = [reason for reason in explanation.reasons if row["piece"] in reason.pieces]
+        if not makers:
+            message(explanation.note or "Its text alone gives other pieces.", "note")
+        for number, reason in enumerate((makers or explanation.reasons)[:2]):
+            why.draw_reason(reason, None, str(number))
     odd = [c for c in dict.fromkeys(text) if not (c.isascii() and c.isalnum())][:_MOST_CHARACTERS]
     headings = ["character" if text == row["text"] else "as in", "code point", "name"]
-    if names := fragments.table(headings, [(c, f"U+{ord(c):04X}", character_name(c)) for c in odd]):
-        st.html(names)
-    inspect_page.open_button(text, [name], "piece-inspect")
+    html(fragments.table(headings, [(c, f"U+{ord(c):04X}", character_name(c)) for c in odd]))
+    inspect_button(text, [name], "piece-inspect")
     if weights := weights_picker.picked(handle, READ_WEIGHTS):
         inputs = handle, weights, id
-        near = jobs.kept(
+        near = result(
             "near", inputs, "Comparing…", lambda _: embeddings.nearest_neighbours(*inputs)
         )
-        st.caption("Nearest neighbours among the embeddings")
-        st.dataframe(tables.scored_table(near or [], "similarity"), hide_index=True)
+        if near:
+            st.caption("Nearest neighbours among the embeddings")
+            st.dataframe(tables.scored_table(near, "similarity"), hide_index=True)

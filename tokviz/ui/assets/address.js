@@ -1,0 +1,60 @@
+// The address bar and the browser's history. Each entry has an id, under which the store keeps
+// what was on the screen.
+
+/** Browsers refuse a page that rewrites its address on every keystroke. */
+const REWRITE_MS = 150;
+
+class Address {
+  #root = new URL(".", location.href);
+  #wanted = "";
+  #timer = 0;
+
+  /** @param {() => void} onTravel Called after Back or Forward. */
+  constructor(onTravel) {
+    // Streamlit has its own idea of the page, which must neither add entries nor follow them.
+    history.pushState = history.replaceState = () => {};
+    /** @param {PopStateEvent} event */
+    const travelled = (event) => {
+      event.stopImmediatePropagation();
+      this.#wanted = "";
+      onTravel();
+    };
+    addEventListener("popstate", travelled, { capture: true });
+  }
+
+  /** @returns {Place} */
+  get place() {
+    return {
+      entry: history.state?.tokviz ?? "",
+      page: location.pathname.slice(this.#root.pathname.length),
+      query: location.search.slice(1),
+    };
+  }
+
+  /**
+   * Shows where the store is.
+   * @param {Place} place
+   * @param {boolean} arrived Whether the browser came to this entry itself, so that none is added.
+   */
+  show({ entry, page, query }, arrived) {
+    const url = new URL(`${page === "inspect" ? "" : page}${query && "?"}${query}`, this.#root);
+    if (entry === this.place.entry) {
+      this.#wanted = url.href;
+      if (!this.#timer) this.#rewrite();
+      return;
+    }
+    clearTimeout(this.#timer);
+    this.#rewrite();
+    const write = arrived ? History.prototype.replaceState : History.prototype.pushState;
+    write.call(history, { tokviz: entry }, "", url);
+  }
+
+  #rewrite() {
+    this.#timer = 0;
+    if (this.#wanted && this.#wanted !== location.href) {
+      History.prototype.replaceState.call(history, history.state, "", this.#wanted);
+      this.#timer = setTimeout(() => this.#rewrite(), REWRITE_MS);
+    }
+    this.#wanted = "";
+  }
+}

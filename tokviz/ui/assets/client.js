@@ -1,0 +1,210 @@
+// The browser's half of the app: one client for as long as the page is loaded. It sends what the
+// user does outside Streamlit's widgets to the store, and has Streamlit draw the page again when
+// the store has changed. docs/architecture.md describes the whole.
+
+/** Drawing the page would slow typing down, so it waits for a pause this long. */
+const TYPING_PAUSE_MS = 300;
+const VISITOR_KEY = "tokviz-visitor";
+const TAB_KEY = "tokviz-tab";
+
+class Client {
+  #pageLoad = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  #connection = new Connection(this);
+  #address = new Address(() => this.#travel());
+  #view = new LiveView((action) => this.#send(action));
+  #text;
+  /** @type {Map<string, TextBox>} */
+  #boxes = new Map();
+  /** @type {StateUpdate | undefined} */
+  #state;
+  /** The version of the store that Streamlit's elements show. */
+  #drawn = 0;
+  /** The number of the action with the last Back or Forward, or 0 after a hello. Else null. */
+  #arrival = /** @type {number | null} */ (0);
+  /** @type {HTMLElement[]} Buttons whose click waits for the actions before it. */
+  #heldClicks = [];
+  #quietFrom = 0;
+  #rerunTimer = 0;
+  #rerunAskedAfter = "";
+  #rerun = () => {};
+
+  /** @param {number} textLimit In bytes. */
+  constructor(textLimit) {
+    this.#text = new MainText((action) => this.#sendTyped(action), textLimit);
+    addEventListener("click", (event) => this.#click(event), { capture: true });
+    // A page that the browser has kept in its back/forward cache has lost its sockets.
+    addEventListener("pageshow", (event) => event.persisted && location.reload());
+  }
+
+  // Called by the components in widgets/components.py.
+
+  /** @param {Component<{ ticket: string }>} component */
+  connect({ data, setStateValue }) {
+    this.#rerun = () => setStateValue("rerun", performance.now());
+    this.#connection.open(data.ticket);
+  }
+
+  /** @param {Component<{ version: number }>} component The last element of each run. */
+  drawn({ data }) {
+    this.#drawn = data.version;
+    this.#mark();
+  }
+
+  /** @param {Component<null>} component */
+  editor({ parentElement }) {
+    adopt(parentElement, this.#text.editor.root);
+  }
+
+  /** @param {Component<null>} component */
+  liveView({ parentElement }) {
+    this.#view.mount(parentElement);
+    this.#mark();
+  }
+
+  /** @param {Component<Uint8Array>} component */
+  fixedView({ parentElement, data }) {
+    showFixedView(parentElement, data);
+  }
+
+  /** @param {Component<TextBoxData>} component */
+  textBox({ parentElement, data }) {
+    const box = this.#boxes.get(data.id) ?? new TextBox(data, (action) => this.#sendTyped(action));
+    this.#boxes.set(data.id, box);
+    box.receive(data);
+    adopt(parentElement, box.editor.root);
+  }
+
+  // Called by the connection.
+
+  hello() {
+    const { place } = this.#address;
+    return {
+      page_load: this.#pageLoad,
+      visitor: localStorage.getItem(VISITOR_KEY),
+      tab: sessionStorage.getItem(TAB_KEY),
+      ...place,
+      ...this.#text.hello(place.entry),
+    };
+  }
+
+  /**
+   * @param {Update} update
+   * @param {Uint8Array<ArrayBuffer>} data
+   */
+  receive(update, data) {
+    if (update.type === "welcome") this.#welcome(update);
+    else if (update.type === "state") this.#show(update);
+    else if (update.type === "tokens") this.#view.show(update, data);
+    else saveFile(update.name, data);
+    this.#mark();
+  }
+
+  lost() {
+    this.#mark();
+  }
+
+  /** @param {Welcome} welcome */
+  #welcome({ visitor, tab, resumed, earlier }) {
+    localStorage.setItem(VISITOR_KEY, visitor);
+    sessionStorage.setItem(TAB_KEY, tab);
+    this.#text.startFrom(earlier);
+    this.#rerunAskedAfter = "";
+    if (resumed) return;
+    this.#arrival = 0;
+    this.#drawn = 0;
+    for (const box of this.#boxes.values()) box.forgetSent();
+  }
+
+  /** @param {StateUpdate} state */
+  #show(state) {
+    const { pending } = this.#connection;
+    this.#state = state;
+    this.#text.receive(state);
+    if (!pending.some(({ type }) => type === "set_view")) this.#view.state = state.view;
+    if (state.acknowledged >= (this.#arrival ?? 0)) {
+      this.#address.show(state, this.#arrival !== null);
+      this.#arrival = null;
+    }
+    if (!pending.length) for (const button of this.#heldClicks.splice(0)) button.click();
+    this.#askForRerun();
+  }
+
+  #askForRerun() {
+    clearTimeout(this.#rerunTimer);
+    const after = this.#state?.redraw_after;
+    if (!after || after === this.#rerunAskedAfter) return;
+    const wait = this.#quietFrom - performance.now();
+    if (wait > 0) {
+      this.#rerunTimer = setTimeout(() => this.#askForRerun(), wait);
+    } else {
+      this.#rerunAskedAfter = after;
+      this.#rerun();
+    }
+  }
+
+  /** Marks what does not yet show the store's state. app.css fades it. */
+  #mark() {
+    const { isOpen, pending } = this.#connection;
+    const state = this.#state;
+    const isBehind = !state || pending.length > 0 || this.#drawn < state.version;
+    const isEdited = pending.some(({ type }) => type !== "set_view" && type !== "ask");
+    this.#view.stale = isEdited || this.#view.serial !== state?.serial;
+    const status = isOpen ? (isBehind ? "working" : "current") : "offline";
+    const { dataset } = document.documentElement;
+    if (dataset.tokviz !== status) dataset.tokviz = status;
+  }
+
+  /** @param {Action} action */
+  #send(action) {
+    this.#quietFrom = 0;
+    this.#connection.send(action);
+    this.#mark();
+    return this.#connection.lastNumber;
+  }
+
+  /** @param {Action} action */
+  #sendTyped(action) {
+    const number = this.#send(action);
+    this.#quietFrom = performance.now() + TYPING_PAUSE_MS;
+    return number;
+  }
+
+  #travel() {
+    this.#arrival = this.#send({ type: "return_to", ...this.#address.place });
+  }
+
+  /** @param {MouseEvent} event */
+  #click(event) {
+    if (!(event.target instanceof Element)) return;
+    const page = event.target.closest(".tokviz-nav a")?.getAttribute("data-page");
+    if (page && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+      event.preventDefault();
+      this.#send({ type: "go_to", page });
+    }
+    // Streamlit's buttons use another socket, on which a click could overtake a long paste.
+    const button = event.target.closest(".stButton button");
+    if (button instanceof HTMLElement && this.#connection.pending.length) {
+      event.stopPropagation();
+      if (this.#connection.isOpen) this.#heldClicks.push(button);
+    }
+  }
+}
+
+/**
+ * Moves a node into a component, unless it is there: moving would take the focus from it.
+ * @param {ShadowRoot} parent
+ * @param {HTMLElement} node
+ */
+function adopt(parent, node) {
+  if (node.parentNode !== parent) parent.append(node);
+}
+
+/**
+ * @param {string} name
+ * @param {Uint8Array<ArrayBuffer>} data
+ */
+function saveFile(name, data) {
+  const href = URL.createObjectURL(new Blob([data], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

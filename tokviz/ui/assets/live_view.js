@@ -1,0 +1,154 @@
+// The token view of the Inspect page. Its tokens come over the connection, with no Streamlit rerun,
+// and its settings and its pin are the store's.
+
+class LiveView {
+  /** @type {TokenView | undefined} */
+  #view;
+  /** @type {{ update: TokensUpdate, packed: Uint8Array } | undefined} */
+  #tokens;
+  /** @type {ViewState} The store's settings and pin. */
+  #wanted = {};
+  /** @type {ViewState} What the view made of them. A pin is not shown while its token is not. */
+  #shown = {};
+  #isUpdating = false;
+  #isStale = true;
+  #send;
+
+  /** @param {(action: Action) => void} send */
+  constructor(send) {
+    this.#send = send;
+  }
+
+  /** The serial of the request that the tokens in sight answer. */
+  get serial() {
+    return this.#tokens?.update.serial;
+  }
+
+  /** @param {ShadowRoot} parent */
+  mount(parent) {
+    if (this.#view?.root.parentNode === parent) return;
+    const view = new TokenView(parent);
+    this.#view = view;
+    view.frame.hidden = true;
+    view.onChange = () => this.#isUpdating || this.#sendChanges(view);
+    view.onExplain = ({ lane, token, start }) => {
+      if (this.#isStale) return;
+      const { keys, base } = view.model;
+      const tokenizer = keys[lane.number];
+      this.#send({ type: "ask", tokenizer, id: lane.piece(token).id, start: base + start });
+    };
+    this.#paint(false);
+  }
+
+  /**
+   * @param {TokensUpdate} update
+   * @param {Uint8Array} packed
+   */
+  show(update, packed) {
+    const isNewText = update.text !== this.#tokens?.update.text;
+    this.#tokens = { update, packed };
+    this.#paint(isNewText);
+  }
+
+  /** @param {ViewState} state */
+  set state(state) {
+    if (!Object.keys(changesBetween(this.#wanted, state)).length) return;
+    this.#wanted = state;
+    this.#update(() => {});
+  }
+
+  /** @param {boolean} isStale Whether the tokens in sight are of an earlier text or options. */
+  set stale(isStale) {
+    this.#isStale = isStale;
+    this.#view?.root.setAttribute("aria-busy", String(isStale));
+  }
+
+  /** @param {boolean} isNewText */
+  #paint(isNewText) {
+    const [view, tokens] = [this.#view, this.#tokens];
+    if (!view?.root.isConnected || !tokens) return;
+    this.#update(() => {
+      view.show(tokens.packed);
+      if (isNewText) view.reveal(tokens.update.focus);
+    }, true);
+    const { model } = view;
+    const painted = `${tokens.update.serial}${model.excerpt ? " excerpt" : ""}`;
+    // For tests and benchmarks: what is on the screen, once the frame has been drawn.
+    const record = () => {
+      if (view.model !== model) return;
+      Object.assign(view.root.dataset, { bytes: model.size, whole: !model.excerpt, painted });
+    };
+    requestAnimationFrame(() => setTimeout(record));
+  }
+
+  /**
+   * Changes the view and gives it the store's state, without taking either for the user's doing.
+   * @param {() => void} change
+   * @param {boolean} loadsTokens
+   */
+  #update(change, loadsTokens = false) {
+    const view = this.#view;
+    if (!view?.root.isConnected || !(loadsTokens || view.model)) return;
+    this.#isUpdating = true;
+    try {
+      change();
+      const { pin, ...settings } = this.#wanted;
+      const lane = pin ? view.model.keys.indexOf(pin[0]) : -1;
+      /** @type {ViewState} */
+      const wanted = pin && lane >= 0 ? { ...settings, pin: [lane, pin[1], pin[2]] } : settings;
+      if (Object.keys(changesBetween(view.state, wanted)).length) view.state = wanted;
+      this.#shown = stateByName(view);
+    } finally {
+      this.#isUpdating = false;
+    }
+  }
+
+  /** @param {TokenView} view */
+  #sendChanges(view) {
+    const state = stateByName(view);
+    const changes = changesBetween(this.#shown, state);
+    if (!Object.keys(changes).length) return;
+    this.#shown = state;
+    const merged = Object.entries({ ...this.#wanted, ...changes });
+    this.#wanted = Object.fromEntries(merged.filter(([, value]) => value !== null));
+    this.#send({ type: "set_view", changes });
+  }
+}
+
+/**
+ * Returns the view's state, with the tokenizer's name in the place of the pin's lane number.
+ * @param {TokenView} view
+ * @returns {ViewState}
+ */
+function stateByName({ state, model }) {
+  const { pin } = state;
+  return pin ? { ...state, pin: [model.keys[Number(pin[0])], pin[1], pin[2]] } : state;
+}
+
+/**
+ * Returns the settings that differ, with null for one that is gone.
+ * @param {ViewState} before
+ * @param {ViewState} after
+ */
+function changesBetween(before, after) {
+  const keys = Object.keys({ ...before, ...after });
+  const changed = keys.filter((key) => JSON.stringify(before[key]) !== JSON.stringify(after[key]));
+  return Object.fromEntries(changed.map((key) => [key, after[key] ?? null]));
+}
+
+/** @type {WeakMap<ShadowRoot, { view: TokenView, digest: string }>} */
+const fixedViews = new WeakMap();
+
+/**
+ * Shows tokens that Streamlit sends, such as a witness. The same tokens again change nothing.
+ * @param {ShadowRoot} parent
+ * @param {Uint8Array} data A digest of 16 bytes, and then the packed tokens.
+ */
+function showFixedView(parent, data) {
+  const digest = data.subarray(0, 16).join();
+  const known = fixedViews.get(parent);
+  if (known?.digest === digest) return;
+  const view = known?.view ?? new TokenView(parent);
+  fixedViews.set(parent, { view, digest });
+  view.show(data.subarray(16));
+}

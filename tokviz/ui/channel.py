@@ -1,0 +1,98 @@
+"""The WebSocket between a page and its store. `assets/connection.js` is the other end.
+
+Only a page with a Streamlit session's ticket may connect, so Streamlit's checks of the host and
+the origin guard this socket too.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from functools import partial
+
+from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
+
+from tokviz.ui.session import Session
+from tokviz.ui.state import protocol
+from tokviz.ui.state.tab import Tab
+from tokviz.ui.state.updates import Update, Updates
+from tokviz.ui.state.visitors import Visitors, scan_hub_cache
+
+_TICK_SECONDS = 1
+"""How often files are checked for changes, and a running job's progress is drawn."""
+
+
+async def serve(socket: WebSocket, visitors: Visitors) -> None:
+    session = Session.with_ticket(socket.query_params.get("ticket", ""))
+    if session is None:
+        await socket.close()
+        return
+    await socket.accept()
+    with suppress(WebSocketDisconnect):
+        hello = protocol.read_hello(await socket.receive_json())
+        tab, resumed = await asyncio.to_thread(visitors.connect, hello)
+        try:
+            session.attach(tab)
+            await _send(socket, _welcome(tab, resumed, has_text=bool(hello.revision)))
+            await _exchange(socket, session, Updates(tab, hello.revision), visitors)
+        finally:
+            visitors.disconnect(tab)
+
+
+def _welcome(tab: Tab, resumed: bool, has_text: bool) -> Update:
+    earlier = [] if has_text else [text.value for text in tab.store.state.earlier_texts]
+    keys = {"visitor": tab.visitor.key, "tab": tab.key}
+    return Update({"type": "welcome", **keys, "resumed": resumed, "earlier": earlier})
+
+
+async def _exchange(
+    socket: WebSocket, session: Session, updates: Updates, visitors: Visitors
+) -> None:
+    """Receive actions and send updates until the page goes."""
+    tasks = [
+        asyncio.create_task(_receive_actions(socket, session.tab)),
+        asyncio.create_task(_send_updates(socket, session, updates)),
+        asyncio.create_task(_tick(session, visitors)),
+    ]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.gather(*ended)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+async def _receive_actions(socket: WebSocket, tab: Tab) -> None:
+    while True:
+        await asyncio.to_thread(protocol.receive, tab, await socket.receive_json())
+
+
+async def _send_updates(socket: WebSocket, session: Session, updates: Updates) -> None:
+    changed, loop = asyncio.Event(), asyncio.get_running_loop()
+    session.tab.store.on_change = partial(_wake, loop, changed)
+    while True:
+        changed.clear()
+        for update in updates.poll(redraw_after=session.redraw_after()):
+            await _send(socket, update)
+        for name, data in session.finished_downloads():
+            await _send(socket, Update({"type": "download", "name": name}, data))
+        await changed.wait()
+
+
+def _wake(loop: asyncio.AbstractEventLoop, event: asyncio.Event) -> None:
+    with suppress(RuntimeError):  # A job can end after the server has stopped.
+        loop.call_soon_threadsafe(event.set)
+
+
+async def _tick(session: Session, visitors: Visitors) -> None:
+    await asyncio.sleep(_TICK_SECONDS)
+    scan_hub_cache(session.tab.visitor)  # Not at once, which would delay the first tokens.
+    while True:
+        await asyncio.to_thread(session.tick)
+        await asyncio.to_thread(visitors.tidy, time.monotonic())
+        await asyncio.sleep(_TICK_SECONDS)
+
+
+async def _send(socket: WebSocket, update: Update) -> None:
+    if socket.client_state is not WebSocketState.CONNECTED:
+        raise WebSocketDisconnect
+    await socket.send_bytes(update.encode())

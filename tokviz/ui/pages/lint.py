@@ -1,0 +1,28 @@
+"""The Lint page: the known faults of one tokenizer."""
+
+import streamlit as st
+
+from tokviz.analysis.lint.linting import lint
+from tokviz.render.html import app as app_html
+from tokviz.render.html import lint as lint_html
+from tokviz.render.text.lint import tally
+from tokviz.ui.session import Session
+from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.widgets import controls
+from tokviz.ui.widgets.common import are_ready, inspect_button, notices, result
+
+
+def draw(_session: Session, opened: Opened) -> None:
+    if not are_ready(opened):
+        return
+    name, handle = controls.one_tokenizer(opened)
+    with st.container(key="results"):
+        report = result("lint", handle, "Checking…", lambda _: lint(handle))
+        if report is None:
+            return
+        st.html(app_html.bold(tally(report)))
+        for number, finding in enumerate(report.findings):
+            with st.container(border=True, horizontal=True, wrap=False):
+                notices(lint_html.finding_html(finding))
+                if finding.example:
+                    inspect_button(finding.example, [name], f"finding-{number}")

@@ -1,0 +1,146 @@
+"""The ways to add a tokenizer to the list: by name, from a short list, and by upload."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from tokviz.formats.registry import FORMATS
+from tokviz.loading import hub
+from tokviz.render.text.labels import file_size
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions
+from tokviz.ui.widgets import controls
+from tokviz.ui.widgets.common import button, typed_path
+
+UPLOAD_TYPES = [
+    *dict.fromkeys(
+        name.rpartition(".")[2]
+        for format in FORMATS
+        for name in (*format.file_names, *format.suffixes)
+    ),
+    "spm",
+    "jinja",
+    *(f"v{version}" for version in range(1, 16)),  # Mistral's tokenizer.model.v3 and so on.
+]
+"""The extensions that the browser uploads. It leaves out a model's gigabytes of weights."""
+
+
+class WellKnown(NamedTuple):
+    repository: str
+    access: str = "no login"
+    megabytes: int | None = None
+    """The size of the download, where it has been measured."""
+
+
+_GATED = "needs a login and accepted terms"
+WELL_KNOWN = {
+    "GPT-2": WellKnown("openai-community/gpt2", megabytes=3),
+    "Llama 3.2": WellKnown("meta-llama/Llama-3.2-1B-Instruct", _GATED),
+    "Qwen 2.5": WellKnown("Qwen/Qwen2.5-0.5B-Instruct"),
+    "Gemma 3": WellKnown("google/gemma-3-1b-it", _GATED),
+    "Mistral 7B": WellKnown("mistralai/Mistral-7B-Instruct-v0.3", "may need a login"),
+    "BERT": WellKnown("google-bert/bert-base-uncased", megabytes=1),
+    "T5": WellKnown("google-t5/t5-small", megabytes=2),
+    "XLM-R": WellKnown("FacebookAI/xlm-roberta-base", megabytes=14),
+}
+
+_FAILED_NAME = "failed_name"
+"""The control with the last typed name that could not be added. It goes back into the box."""
+
+
+def by_name(session: Session) -> None:
+    if session.visitor.tokenizer_list.shared:
+        return
+    failed = controls.value_of(_FAILED_NAME, "")
+    submit = partial(_add_typed, session)
+    example = "hf:openai-community/gpt2"
+    controls.form("Path or Hub name", "add", failed, "Add", submit, True, placeholder=example)
+
+
+def offer_typed_download(session: Session) -> None:
+    """Offer the Hub's repository of the typed name, which was taken for a path."""
+    name = typed_path(controls.value_of(_FAILED_NAME, ""))
+    if hub.REPOSITORY.fullmatch(name) and f"hf:{name}" in session.state.problems.get("sidebar", ""):
+        button("Download it from the Hub", partial(_add_typed, session, f"hf:{name}"), key="guess")
+
+
+def offer_download(session: Session, names: Sequence[str], key: str) -> None:
+    """Offer to download the Hub tokenizers that a link names."""
+
+    def download() -> actions.Action:
+        errors = []
+        for name in names:
+            try:
+                session.visitor.tokenizer_list.add_typed(name)
+            except TokvizError as error:
+                errors.append(str(error))
+        return partial(actions.report, place="sidebar", problem=" ".join(errors))
+
+    if names:
+        label = f"Download {'it' if len(names) == 1 else 'them'} from the Hub"
+        button(label, partial(session.tab.dispatch_later, "Downloading…", download), key=key)
+
+
+def well_known(session: Session) -> None:
+    if session.visitor.tokenizer_list.shared:
+        return
+    key = session.bind("well-known", controls.value_of("well_known_clicks", 0)).key
+    with st.popover("Well-known", icon=":material/star:", width="stretch", key=key):
+        st.caption("A click downloads the tokenizer's files from Hugging Face, and no weights.")
+        for title, known in WELL_KNOWN.items():
+            size = [f"about {known.megabytes} MB"] if known.megabytes else []
+            about = ", ".join([f"`{known.repository}`", *size, known.access])
+            add = partial(_add_well_known, session, known.repository)
+            button(f"**{title}** :small[{about}]", add, type="tertiary", key=f"known-{title}")
+
+
+def by_upload(session: Session) -> None:
+    visitor = session.visitor
+    with st.popover("Upload a folder", icon=":material/drive_folder_upload:", width="stretch"):
+        binding = session.bind("folder", "empty")
+        files = st.file_uploader(
+            "A tokenizer's folder", UPLOAD_TYPES, accept_multiple_files="directory", key=binding.key
+        )
+
+        def open_folder() -> None:
+            binding.value = "used"
+            _add_upload(session, st.session_state.get(binding.key) or [])
+
+        if files:
+            button("Open", open_folder, type="primary")
+        if uploads := visitor.uploads.all():
+            size = file_size(sum(upload.size for upload in uploads))
+            st.caption(f"Your uploads and trained tokenizers take {size}.")
+            with st.expander("Remove my uploads"):
+                st.caption("This deletes them from the server, and cannot be undone.")
+                button("Delete them all", session.tab.remove_uploads)
+
+
+def _add_typed(session: Session, typed: str) -> None:
+    def add() -> list[str]:
+        return session.visitor.tokenizer_list.add_typed(name)
+
+    session.dispatch(actions.set_control, _FAILED_NAME, None)
+    if name := typed_path(typed):
+        put_back = partial(actions.set_control, name=_FAILED_NAME, value=typed)
+        session.tab.add_tokenizers(f"Opening {name}…", add, on_failure=put_back)
+    else:
+        session.dispatch(actions.report, "sidebar", "")
+
+
+def _add_well_known(session: Session, repository: str) -> None:
+    clicks = session.tab.store.state.controls.get("well_known_clicks", 0)
+    session.dispatch(actions.set_control, "well_known_clicks", clicks + 1)  # Closes the menu.
+    add = partial(session.visitor.tokenizer_list.add_typed, f"hf:{repository}")
+    session.tab.add_tokenizers(f"Downloading {repository}…", add)
+
+
+def _add_upload(session: Session, files: list[UploadedFile]) -> None:
+    contents = {file.name: file.getvalue() for file in files}
+    session.tab.add_tokenizers(
+        "Opening the upload…", lambda: [session.visitor.add_upload(contents)]
+    )

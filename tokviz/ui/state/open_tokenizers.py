@@ -1,0 +1,145 @@
+"""Open a visitor's tokenizers in the background, name them, and notice when their files change."""
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from tokviz.loading.chosen import ChosenTokenizer
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.isolation import open_isolated
+from tokviz.loading.loader import load_tokenizers, with_unique_names
+from tokviz.loading.spec import TokenizerSpec
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.state.jobs import Job
+from tokviz.ui.state.state import State
+from tokviz.ui.state.tokenizer_list import TokenizerList
+from tokviz.ui.state.uploads import Uploads
+
+_KEPT_HANDLES = 64
+
+
+@dataclass
+class Opened:
+    """How far some tokenizers have got. Each is in one of the three, by its name in the list."""
+
+    ready: dict[str, ChosenTokenizer] = field(default_factory=dict)
+    failed: dict[str, TokvizError] = field(default_factory=dict)
+    loading: dict[str, Job[TokenizerHandle]] = field(default_factory=dict)
+
+    @property
+    def handles(self) -> dict[str, TokenizerHandle]:
+        return {name: choice.handle for name, choice in self.ready.items()}
+
+
+class _Attempt(NamedTuple):
+    job: Job[TokenizerHandle]
+    file_stamps: tuple[object, ...]
+
+
+class OpenTokenizers:
+    def __init__(
+        self, tokenizer_list: TokenizerList, uploads: Uploads, on_done: Callable[[], None]
+    ) -> None:
+        self._list = tokenizer_list
+        self._uploads = uploads
+        self._on_done = on_done
+        self._attempts: dict[tuple[str, TokenizerSpec | None], _Attempt] = {}
+        self._by_title: dict[str, dict[str, TokenizerHandle]] = {}
+        """Each tokenizer that this visitor has opened, by its handle's name and then its own."""
+        self._lock = threading.RLock()
+
+    def get(self, state: State, names: Iterable[str]) -> Opened:
+        """Return these tokenizers with the state's options. Start to open any that is not open."""
+        opened, handles = Opened(), {}
+        with self._lock:
+            for name in names:
+                job = self._attempt(name, self._spec(state, name)).job
+                if not job.done():
+                    opened.loading[name] = job
+                elif isinstance(error := job.exception(), TokvizError):
+                    opened.failed[name] = error
+                else:
+                    handles[name] = job.result()
+                    self._by_title.setdefault(handles[name].name, {})[name] = handles[name]
+            for name, handle in handles.items():
+                options = state.options_of(name)
+                opened.ready[name] = ChosenTokenizer(
+                    replace(handle, name=self._title(name, handle)),
+                    options.bos and handle.info.bos is not None,
+                    options.eos and handle.info.eos is not None,
+                    options.preprocess or None,
+                    options.max_len or None,
+                )
+        return opened
+
+    def forget_changed(self, state: State, names: Iterable[str]) -> bool:
+        """Forget those of these tokenizers whose files have changed. Tell whether any had."""
+        changed = False
+        for name in names:
+            spec = self._spec(state, name)
+            attempt = self._attempts.get((name, spec))
+            if spec and attempt and spec.file_stamps() != attempt.file_stamps:
+                with self._lock:
+                    self._attempts.pop((name, spec), None)
+                changed = True
+        return changed
+
+    def forget_missing(self) -> None:
+        """Look again for the tokenizers that were not found."""
+        with self._lock:
+            self._attempts = {key: tried for key, tried in self._attempts.items() if key[1]}
+
+    def _spec(self, state: State, name: str) -> TokenizerSpec | None:
+        specs = self._list.specs
+        if (spec := specs.get(name)) is None:
+            return None
+        if spec.command is None:
+            return spec.with_assumptions(state.options_of(name).assume)
+        if name in state.engine_vocabularies:
+            return spec.with_vocabulary(specs.get(state.engine_vocabularies[name] or ""))
+        return spec.with_vocabulary(self._list.default_vocabulary())
+
+    def _attempt(self, name: str, spec: TokenizerSpec | None) -> _Attempt:
+        if (name, spec) not in self._attempts:
+            file_stamps = spec.file_stamps() if spec else ()
+
+            def work(_: object) -> TokenizerHandle:
+                return open_handle(spec or self._list.specs[self._list.add_linked(name)])
+
+            if len(self._attempts) >= _KEPT_HANDLES:
+                del self._attempts[next(iter(self._attempts))]
+            self._attempts[name, spec] = _Attempt(Job(work), file_stamps)
+            self._attempts[name, spec].job.add_done_callback(lambda _: self._on_done())
+        return self._attempts[name, spec]
+
+    def _title(self, name: str, handle: TokenizerHandle) -> str:
+        """Name a tokenizer apart from all others that the visitor has opened, on any page."""
+        namesakes = self._by_title[handle.name]
+        if len(namesakes) == 1:
+            return handle.name
+        names = [other for other in self._list.specs if other in namesakes or other == name]
+        shorten = self._uploads.without_temporary_folder
+        handles = [namesakes[other] for other in names]
+        handles = [replace(h, file=h.file and Path("/", shorten(str(h.file)))) for h in handles]
+        titles = dict(zip(names, with_unique_names(handles), strict=True))
+        return titles.get(name, handle).name
+
+
+def open_handle(spec: TokenizerSpec) -> TokenizerHandle:
+    """Open a spec in a worker, unless some visitor has opened the same files in the same way."""
+    outcome = _open_or_error(spec, spec.file_stamps())
+    if isinstance(outcome, str):
+        raise TokvizError(outcome)
+    return outcome
+
+
+@lru_cache(maxsize=_KEPT_HANDLES)
+def _open_or_error(spec: TokenizerSpec, _stamps: tuple[object, ...]) -> TokenizerHandle | str:
+    """Return a failure too, so that it is cached and a file can hang a worker only once."""
+    try:
+        return load_tokenizers([spec], open_with=open_isolated)[0]
+    except TokvizError as error:
+        return str(error)

@@ -1,0 +1,58 @@
+"""Read what `connection.js` sends from the browser: a hello, and then numbered actions.
+
+The browser keeps each action until the server acknowledges its number, and sends it again after
+a lost connection. The store applies each number once.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from tokviz.runtime import limits
+from tokviz.ui.state import actions, sharing, workspace
+from tokviz.ui.state.state import PAGES, Question
+from tokviz.ui.state.tab import Tab
+from tokviz.ui.state.visitors import Hello
+
+_TEXT_BOXES = ("engine_text", "engine_ids")
+
+
+def read_hello(message: Mapping[str, Any]) -> Hello:
+    known = {key: value for key, value in message.items() if isinstance(value, str)}
+    return Hello(**{"page_load": ""} | {key: known[key] for key in Hello._fields if key in known})
+
+
+def receive(tab: Tab, message: Mapping[str, Any]) -> None:
+    """Apply one numbered action. One that makes no sense is acknowledged, and does nothing."""
+    if isinstance(number := message.get("number"), int):
+        tab.store.receive(number, _action(tab, message))
+
+
+def _action(tab: Tab, message: Mapping[str, Any]) -> actions.Action:
+    match message:
+        case {
+            "type": "edit_text",
+            "revision": str(revision),
+            "from": int(start),
+            "to": int(end),
+            "insert": str(insert),
+        } if 0 <= start <= end:
+            return lambda state: actions.edit_text(state, revision, start, end, insert)
+        case {"value": str(value)} if len(value) > limits.TEXT_BYTES:
+            pass
+        case {"type": "edit_message", "id": str(id), "value": str(value)}:
+            return partial(actions.edit_message, id=id, content=value)
+        case {"type": "set_control", "id": str(name), "value": str(value)} if name in _TEXT_BOXES:
+            return partial(actions.set_control, name=name, value=value or None)
+        case {"type": "set_view", "changes": dict(changes)}:
+            reset = {key: None for key, value in changes.items() if value is None}
+            return partial(actions.set_view, changes=reset | workspace.valid_view(changes))
+        case {"type": "ask", "tokenizer": str(name), "id": int(id), "start": int(start)}:
+            return partial(actions.ask, question=Question(name, id, max(start, 0)))
+        case {"type": "go_to", "page": str(page)} if page in PAGES:
+            return partial(actions.go_to, page=page)
+        case {"type": "return_to", "entry": str(entry), "page": str(page), "query": str(query)}:
+            if entry == tab.store.state.entry or entry in tab.store.state.history:
+                return partial(actions.return_to, entry=entry)
+            return sharing.follow_link(tab.visitor, page, query)  # The entry was forgotten.
+    return lambda state: state

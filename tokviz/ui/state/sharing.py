@@ -1,0 +1,136 @@
+"""Turn a state into a link or a workspace file, and those into an action that shows them."""
+
+from dataclasses import replace
+from functools import partial
+from urllib.parse import parse_qs, urlencode
+
+from tokviz.loading.spec import EXEC
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.state import actions, corpora, workspace
+from tokviz.ui.state.actions import Action
+from tokviz.ui.state.state import (
+    CONTROLS,
+    EXAMPLE_CHAT,
+    OPENING_TEXT,
+    PAGES,
+    TOKENIZER_CONTROLS,
+    State,
+)
+from tokviz.ui.state.tokenizer_list import is_network_path
+from tokviz.ui.state.uploads import Upload, Uploads
+from tokviz.ui.state.visitor import Visitor
+from tokviz.ui.state.workspace import Workspace
+
+
+def to_workspace(state: State) -> Workspace:
+    """Return what can be shared of a state. An `exec:` engine cannot: it is a command."""
+
+    def is_engine(name: object) -> bool:
+        return isinstance(name, str) and name.startswith(EXEC)
+
+    names = [name for name in state.tokenizers if not is_engine(name)]
+    compared = [] if any(map(is_engine, state.compared)) else list(state.compared)
+    shown = state.compared if state.page == "regressions" else state.tokenizers
+    view = dict(state.view)
+    if "pin" in view and view["pin"][0] not in names:
+        del view["pin"]
+    controls = {
+        name: value
+        for name, value in state.controls.items()
+        if name in CONTROLS[state.page] and not (name in TOKENIZER_CONTROLS and is_engine(value))
+    }
+    messages = [{"role": m.role, "content": m.content} for m in state.messages]
+    return Workspace(
+        page=state.page,
+        tokenizers=names,
+        options={name: state.options[name] for name in names + compared if name in state.options},
+        text=state.text.value,
+        specials=state.specials,
+        yaml=state.yaml,
+        view=view,
+        compared=compared,
+        present=state.present,
+        controls=controls,
+        messages=[] if state.messages == EXAMPLE_CHAT else messages,
+        example=state.example,
+        left_out=["engines"] if any(map(is_engine, shown)) else [],
+    )
+
+
+def to_query(state: State) -> str:
+    """Return the query of the link to a state."""
+    shared = to_workspace(state)
+    if shared.text == OPENING_TEXT:
+        shared = replace(shared, text=None)
+    return urlencode(shared.to_params(), doseq=True, errors="replace")
+
+
+def uploads_named(shared: Workspace, uploads: Uploads) -> list[Upload]:
+    """Return the uploads that a workspace needs, which a link to it does not hold."""
+    names = [*shared.tokenizers, *shared.compared, *_corpus_names(shared)]
+    return list(dict.fromkeys(filter(None, map(uploads.find, names))))
+
+
+def to_file(state: State, uploads: Uploads) -> str:
+    shared = to_workspace(state)
+    needed = uploads_named(shared, uploads)
+    if sum(upload.size for upload in needed) > limits.WORKSPACE_FILE_BYTES:
+        raise TokvizError(
+            f"A workspace can hold {limits.WORKSPACE_FILE_BYTES // limits.MB} MB of uploads. "
+            "Choose fewer uploaded tokenizers, or a smaller corpus."
+        )
+    return replace(shared, files={upload.name: upload.read() for upload in needed}).to_file()
+
+
+def follow_link(visitor: Visitor, page: str, query: str) -> Action:
+    """Return the action that shows a link, or says what is wrong with it."""
+    page = page if page in PAGES else PAGES[0]
+
+    def only_the_page(problem: str, state: State) -> State:
+        return actions.report(replace(actions.new_entry(state), page=page), "sidebar", problem)
+
+    if not query:
+        return partial(only_the_page, "")
+    try:
+        linked = workspace.from_params(parse_qs(query, keep_blank_values=True), page)
+    except TokvizError as error:
+        return partial(only_the_page, str(error))
+    return partial(actions.open_workspace, stored=_for_this_machine(linked, visitor))
+
+
+def open_file(visitor: Visitor, data: bytes, name: str) -> Action:
+    """Store the uploads that a workspace file holds, and return the action that shows it."""
+    stored = workspace.from_file(data, name)
+    for upload_name, files in stored.files.items():
+        if upload_name in _corpus_names(stored):
+            visitor.uploads.store(files, "corpus")
+        else:
+            visitor.add_upload(files)
+    return partial(actions.open_workspace, stored=_for_this_machine(stored, visitor))
+
+
+def _corpus_names(shared: Workspace) -> list[str]:
+    return [shared.controls[name] for name in corpora.CONTROLS if name in shared.controls]
+
+
+def _for_this_machine(stored: Workspace, visitor: Visitor) -> Workspace:
+    """Give each tokenizer the name that it has here. One that is missing keeps its place."""
+    tokenizers, compared = stored.tokenizers[: limits.SIDE_BY_SIDE], stored.compared[:2]
+    here = {name: visitor.tokenizer_list.name_here(name) for name in tokenizers + compared}
+    view, controls = dict(stored.view), dict(stored.controls)
+    if "pin" in view:
+        view["pin"] = [here.get(view["pin"][0], view["pin"][0]), *view["pin"][1:]]
+    for name, value in stored.controls.items():
+        if name in TOKENIZER_CONTROLS:
+            controls[name] = here.get(value, value)
+        elif name in corpora.CONTROLS and is_network_path(value.strip("\"' \t\r\n")):
+            controls[name] = "(a network path, which a link cannot open)"
+    return replace(
+        stored,
+        tokenizers=[here[name] for name in tokenizers],
+        compared=[here[name] for name in compared],
+        options={here[name]: value for name, value in stored.options.items() if name in here},
+        view=view,
+        controls=controls,
+    )

@@ -1,0 +1,83 @@
+"""One browser tab: its store, its results, and the slow actions that it has under way."""
+
+import secrets
+import time
+from collections.abc import Callable
+
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.state import actions
+from tokviz.ui.state.actions import Action
+from tokviz.ui.state.jobs import Job, Results
+from tokviz.ui.state.open_tokenizers import Opened, open_handle
+from tokviz.ui.state.state import State
+from tokviz.ui.state.store import Store
+from tokviz.ui.state.visitor import Visitor
+
+
+class Tab:
+    def __init__(self, visitor: Visitor, state: State) -> None:
+        self.key = secrets.token_urlsafe(24)
+        """The browser keeps it for as long as the tab is open, and no link carries it."""
+        self.visitor = visitor
+        self.store = Store(state)
+        self.results = Results(lambda: self.store.on_change())
+        self.under_way: dict[Job[None], str] = {}
+        """The slow actions that have not finished, with their titles."""
+        self.page_load = ""
+        """The id of the page load whose actions the store is counting."""
+        self.connections = 0
+        self.last_seen = time.monotonic()
+        with visitor.lock:
+            visitor.stores.add(self.store)
+
+    def chosen(self, state: State) -> Opened:
+        """Return the sidebar's tokenizers, as far as they are open."""
+        return self.visitor.tokenizers.get(state, state.tokenizers)
+
+    def notice_changed_files(self) -> None:
+        state = self.store.state
+        if self.visitor.tokenizers.forget_changed(state, [*state.tokenizers, *state.compared]):
+            self.visitor.redraw()
+
+    def remove_uploads(self) -> None:
+        """Delete the visitor's uploaded and trained files, and stop showing them in this tab."""
+        self.store.dispatch(actions.forget_uploads)
+        self.visitor.remove_uploads()
+
+    def add_tokenizers(
+        self, title: str, find: Callable[[], list[str]], on_failure: Action = lambda state: state
+    ) -> Job[None]:
+        """Choose the tokenizers that `find` lists, if they open."""
+
+        def add() -> Action:
+            names = find()
+            for name in names:
+                open_handle(self.visitor.tokenizer_list.specs[name])
+            return lambda state: actions.add_tokenizers(state, names)
+
+        return self.dispatch_later(title, add, on_failure)
+
+    def dispatch_later(
+        self, title: str, prepare: Callable[[], Action], on_failure: Action = lambda state: state
+    ) -> Job[None]:
+        """Prepare an action in the background, and then apply it. The sidebar shows an error."""
+
+        def work(_: object) -> None:
+            try:
+                self.store.dispatch(prepare())
+            except TokvizError as error:
+                problem = str(error)
+                self.store.dispatch(
+                    lambda state: actions.report(on_failure(state), "sidebar", problem)
+                )
+
+        def finish(_: object) -> None:
+            if job.exception() is None:  # Otherwise it stays, for the page to raise.
+                self.under_way.pop(job, None)
+            self.visitor.redraw()
+
+        self.store.dispatch(actions.report, "sidebar", "")
+        job = Job(work)
+        self.under_way[job] = title
+        job.add_done_callback(finish)
+        return job

@@ -1,0 +1,62 @@
+"""What belongs to one browser, and is shared by its tabs. It outlives every connection."""
+
+import secrets
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+from weakref import WeakSet
+
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.state.jobs import Job
+from tokviz.ui.state.open_tokenizers import OpenTokenizers
+from tokviz.ui.state.store import Store
+from tokviz.ui.state.tokenizer_list import TokenizerList
+from tokviz.ui.state.uploads import Files, Kind, Uploads
+
+
+class TrainedTokenizer(NamedTuple):
+    name: str
+    """Its name in the tokenizer list."""
+    notices: list[str]
+
+
+class TrainingRun(NamedTuple):
+    title: str
+    job: Job[TrainedTokenizer]
+
+
+class Visitor:
+    def __init__(self, launch_names: Sequence[str], shared: bool) -> None:
+        self.key = secrets.token_urlsafe(24)
+        """The browser keeps it, and no link carries it."""
+        self.tokenizer_list = TokenizerList(launch_names, shared)
+        self.uploads = Uploads()
+        self.tokenizers = OpenTokenizers(self.tokenizer_list, self.uploads, self.redraw)
+        self.training_runs: list[TrainingRun] = []
+        self.stores: WeakSet[Store] = WeakSet()
+        self.lock = threading.RLock()
+
+    def add_upload(self, files: Files, kind: Kind = "upload") -> str:
+        """Store a folder and list its tokenizers. Return the name of the first."""
+        known = self.uploads.all()
+        upload = self.uploads.store(files, kind)
+        try:
+            return self.tokenizer_list.add_upload(upload)
+        except TokvizError:
+            if upload not in known:
+                self.uploads.remove(upload)
+            raise
+
+    def remove_uploads(self) -> None:
+        """Delete all that the visitor has uploaded and trained."""
+        with self.lock:
+            self.training_runs = [run for run in self.training_runs if not run.job.done()]
+            self.tokenizer_list.remove_uploads()
+            self.uploads.clear()
+        self.redraw()
+
+    def redraw(self) -> None:
+        with self.lock:
+            stores = list(self.stores)
+        for store in stores:
+            store.redraw()
