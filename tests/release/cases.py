@@ -16,6 +16,8 @@ from tests.release.inputs import ROOT, TEXT
 from tokviz.cli.main import main
 
 RECORDING = Path(__file__).with_name("f343f86.jsonl")
+REWORDED = RECORDING.with_name("reworded.jsonl")
+"""Text for people that was changed on purpose: the `case`, its `part`, `why`, what it `shows`."""
 
 FORMATS = ["bytes", "demo:unigram", "demo:bpe", "demo:char", "demo:codepoint", "demo:small-bpe"]
 FORMATS += ["spm/sp.model", "merges", "wordpiece", "ctc", "byt5", "ranks", "tekken", "two"]
@@ -221,8 +223,15 @@ def follow(page, url, name):
 
 
 def recorded():
-    lines = RECORDING.read_text(encoding="utf-8").split("\n")[:-1]
-    return {row["case"]: row["gives"] for row in map(json.loads, lines)}
+    """What each case gave in the release, but for the parts that were reworded since."""
+    results = {row["case"]: row["gives"] for row in read_rows(RECORDING)}
+    for row in read_rows(REWORDED):
+        results[row["case"]][row["part"]] = row["shows"]
+    return results
+
+
+def read_rows(file):
+    return [json.loads(line) for line in file.read_text(encoding="utf-8").split("\n")[:-1]]
 
 
 def plain(value):

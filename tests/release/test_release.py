@@ -2,7 +2,10 @@
 
 An object may gain fields. Any other difference breaks users' programs, unless it corrects a wrong
 result: then change that case's line in the recording, and give the reason in the commit.
+What a terminal or a page shows may be reworded: `reworded.jsonl` lists each such change.
 """
+
+import ast
 
 import pytest
 
@@ -44,6 +47,16 @@ def test_a_command(command):
 def test_a_python_expression(expression):
     released = RECORDED[expression]
     assert released_part(cases.evaluate(expression), released) == released
+
+
+@pytest.mark.parametrize("row", cases.read_rows(cases.REWORDED), ids=lambda row: row["case"][:70])
+def test_only_text_for_people_was_reworded(row):
+    case, part = row["case"], row["part"]
+    assert row["why"]
+    if case in cases.COMMANDS:
+        assert part == "out.html" or (part == "stdout" and "--json" not in case)
+    else:
+        assert ast.unparse(ast.parse(case, mode="eval").body.elts[part]).startswith("page_text(")
 
 
 def test_no_recorded_case_was_dropped():

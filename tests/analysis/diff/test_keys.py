@@ -196,6 +196,6 @@ def test_rewording_the_changes_alters_nothing_else(command, wording, check, file
     expected = result_without_sentences()
     assert len(expected["causes"]) >= 3
     numbers = count()
-    reworded = {"all alike": lambda _: "Changed.", "never alike": lambda _: f"<{next(numbers)}>"}
+    reworded = {"all alike": lambda *_: "Changed.", "never alike": lambda *_: f"<{next(numbers)}>"}
     monkeypatch.setattr(sentences, "describe", reworded[wording])
     assert result_without_sentences() == expected

@@ -7,6 +7,7 @@ from tokviz.analysis.diff.changes.change import Change, ModelTypeChange
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.symptoms import Symptom
 from tokviz.model.definition import Stage
+from tokviz.model.readings import Speller
 
 CauseId = int | Symptom
 """Tells the causes of one comparison apart: an index into `TokenizerPair.changes`, or else the
@@ -20,14 +21,18 @@ class FoundCause(NamedTuple):
     key: str
     summary: str
     witness: str
+    readable_summary: str
 
     @classmethod
-    def of_change(cls, change: Change, witness: str) -> "FoundCause":
-        return cls(change.stage, change.key, sentences.describe(change), witness)
+    def of_change(cls, change: Change, witness: str, speller: Speller) -> "FoundCause":
+        readable = sentences.describe(change, speller.name)
+        return cls(change.stage, change.key, sentences.describe(change), witness, readable)
 
     @classmethod
-    def of_symptom(cls, symptom: Symptom, summary: str, witness: str) -> "FoundCause":
-        return cls(symptom.stage, symptom.key, summary, witness)
+    def of_symptom(
+        cls, symptom: Symptom, summary: str, witness: str, readable_summary: str = ""
+    ) -> "FoundCause":
+        return cls(symptom.stage, symptom.key, summary, witness, readable_summary or summary)
 
 
 def cause_of_symptom(pair: TokenizerPair, symptom: Symptom) -> CauseId:

@@ -30,6 +30,7 @@ from tokviz.analysis.diff.vocabularies import Vocabularies, are_unrelated
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Definition
+from tokviz.model.readings import Speller
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,10 @@ class TokenizerPair:
     @cached_property
     def surfaces(self) -> PieceSurfaces:
         return PieceSurfaces([self.old.backend, self.new.backend])
+
+    @cached_property
+    def speller(self) -> Speller:
+        return Speller.of(self.old.backend, self.new.backend)
 
     @cached_property
     def vocabularies(self) -> Vocabularies:

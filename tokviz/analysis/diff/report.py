@@ -8,6 +8,7 @@ from tokviz.analysis.diff.causes import CauseId, FoundCause
 from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import Change, OtherSettingChange
 from tokviz.analysis.diff.changes.definition_diff import pipeline_order
+from tokviz.analysis.diff.inspecting import text_to_inspect
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.result import (
     Cause,
@@ -23,6 +24,7 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
+from tokviz.model.readings import Speller
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.samples import parallel_samples
 
@@ -38,15 +40,24 @@ def build_diff(
 ) -> Diff:
     """Return the result of a comparison. Without a corpus, the tally is empty."""
     causes = [
-        build_cause(found, *witness_outputs(old, new, found.witness), tally, cause_id)
+        build_cause(
+            found,
+            *witness_outputs(old, new, found.witness),
+            tally,
+            cause_id,
+            text_to_inspect(old, new, found),
+        )
         for cause_id, found in found_causes.items()
     ]
     changes = [
-        reported_change(change, exercised=index in found_causes)
+        reported_change(change, pair.speller, exercised=index in found_causes)
         for index, change in enumerate(pair.changes)
     ]
-    changes += map(reported_change, pair.config_changes)
-    changes += map(reported_change, pair.other_setting_changes)
+    beyond_texts: list[Change | OtherSettingChange] = [
+        *pair.config_changes,
+        *pair.other_setting_changes,
+    ]
+    changes += [reported_change(change, pair.speller) for change in beyond_texts]
     return Diff(
         old.name,
         new.name,
@@ -73,6 +84,7 @@ def build_cause(
     new: WitnessOutput,
     tally: Tally,
     cause_id: CauseId,
+    inspect_text: str | None = None,
 ) -> Cause:
     """Complete a cause with its witness's outputs, and with the counts under `cause_id`."""
     return Cause(
@@ -85,12 +97,17 @@ def build_cause(
         tally.token_change[cause_id],
         tally.examples.get(cause_id, []),
         key=found.key,
+        readable_summary=found.readable_summary,
+        inspect_text=inspect_text,
     )
 
 
-def reported_change(change: Change | OtherSettingChange, exercised: bool = False) -> ReportedChange:
+def reported_change(
+    change: Change | OtherSettingChange, speller: Speller, exercised: bool = False
+) -> ReportedChange:
     stage = str(change.stage) if isinstance(change, Change) else None
-    return ReportedChange(stage, sentences.describe(change), exercised, change.key)
+    readable = sentences.describe(change, speller.name)
+    return ReportedChange(stage, sentences.describe(change), exercised, change.key, readable)
 
 
 def in_pipeline_order(causes: Iterable[Cause]) -> list[Cause]:

@@ -58,6 +58,10 @@ class Cause:
     examples: Sequence[Example] = ()
     key: str = field(kw_only=True)
     """The stable name of its kind: a `Change.key` or a `Symptom.key`."""
+    readable_summary: str = field(kw_only=True, repr=False)
+    """The summary as people are shown it, with a reading beside each piece that needs one."""
+    inspect_text: str | None = field(kw_only=True, repr=False)
+    """A text on which the two visibly differ in the token view: as a rule, the witness."""
 
     @property
     def old_ids(self) -> list[int]:
@@ -95,6 +99,11 @@ class ReportedChange(NamedTuple):
     """Whether some text showed it, which makes it a cause."""
     key: str
     """The stable name of its kind. `changes/change.py` lists them."""
+    readable_summary: str
+    """As in `Cause`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("stage", "summary", "exercised", "key")}
 
 
 class GroupCounts(NamedTuple):
@@ -156,7 +165,7 @@ class Diff:
             "documents": self.documents,
             "tokens": self.tokens,
             "causes": [cause.to_dict() for cause in self.causes],
-            "changes": [change._asdict() for change in self.changes],
+            "changes": [change.to_dict() for change in self.changes],
             "groups": [group._asdict() for group in self.groups],
             "similarity": self.similarity._asdict() if self.similarity else None,
             "notices": list(self.notices),

@@ -78,7 +78,7 @@ class _Search:
             if ablation and unexplained:
                 witnesses, unexplained = ablation.find_causes(unexplained)
                 for change, witness in witnesses.items():
-                    self.causes[pair.changes.index(change)] = FoundCause.of_change(change, witness)
+                    self._record_change(pair.changes.index(change), witness)
             self._find_symptoms(unexplained, aspect)
             if all_found():
                 return
@@ -104,7 +104,7 @@ class _Search:
             renumbered = simplest_first(pair.only_renumbered(texts, aspect))
             if renumbered:
                 witness = shrink(renumbered[0], partial(is_only_renumbered, aspect=aspect))
-                self.causes[pair.changes.index(change)] = FoundCause.of_change(change, witness)
+                self._record_change(pair.changes.index(change), witness)
                 return
 
     def find_any_difference(self) -> None:
@@ -187,17 +187,22 @@ class _Search:
     def _record_symptom(self, witness: str, aspect: Aspect) -> None:
         """Diagnose a shrunk text, and keep it if it is the shortest witness of its cause."""
         pair = self._pair
-        symptom, summary = diagnose(pair.old, pair.new, witness, aspect)
+        symptom, summary, readable = diagnose(pair.old, pair.new, witness, aspect)
         if symptom == UNEXPLAINED and (shift := _constant_id_shift(pair)):
-            symptom, summary = SHIFTED_IDS, f"Same cuts, ids {shift:+} throughout."
+            symptom = SHIFTED_IDS
+            summary = readable = f"Same cuts, ids {shift:+} throughout."
         cause_id = cause_of_symptom(pair, symptom)
         known = self.causes.get(cause_id)
         if known is not None and len(known.witness) <= len(witness):
             return
         if isinstance(cause_id, int):
-            self.causes[cause_id] = FoundCause.of_change(pair.changes[cause_id], witness)
+            self._record_change(cause_id, witness)
         else:
-            self.causes[cause_id] = FoundCause.of_symptom(symptom, summary, witness)
+            self.causes[cause_id] = FoundCause.of_symptom(symptom, summary, witness, readable)
+
+    def _record_change(self, index: int, witness: str) -> None:
+        change = self._pair.changes[index]
+        self.causes[index] = FoundCause.of_change(change, witness, self._pair.speller)
 
 
 def _constant_id_shift(pair: TokenizerPair) -> int:

@@ -8,13 +8,14 @@ texts with that symptom count as one cause.
 
 import re
 import unicodedata
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from tokviz.analysis.diff.outputs import FAILED_ID, Aspect, TokenizerRunner
 from tokviz.model.definition import PreTokenized, Stage
 from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.readings import reading, with_reading
 from tokviz.runtime.wording import quoted
 
 _MATCHED_WHOLE = (PieceKind.SPECIAL, PieceKind.ADDED)
@@ -24,6 +25,7 @@ _LONGEST_TEMPLATE_WITNESS = 8
 _FEWEST_TOKENS_TRUNCATED_TO = 5
 _LONGEST_WITH_HIDDEN_CODES = 6
 _LONGEST_WITH_CODES = 3
+_MOST_PIECES_READ = 12
 
 
 class Symptom(NamedTuple):
@@ -48,6 +50,8 @@ class Diagnosis(NamedTuple):
     symptom: Symptom
     summary: str
     """A sentence about this very text, for people only."""
+    readable_summary: str = ""
+    """The same with the readings of the pieces, if it names any."""
 
 
 class _Tokenized(NamedTuple):
@@ -84,11 +88,8 @@ def _encoding_symptom(old: _Tokenized, new: _Tokenized, text: str, aspect: Aspec
     old_input = old.runner.unlimited.pre_tokenize(text)
     new_input = new.runner.unlimited.pre_tokenize(text)
     if old_input is None or new_input is None:
-        summary = (
-            f"The tokens differ: {_pieces_of_both(old, new)}. "
-            "An engine shows only ids, so the stage cannot be seen."
-        )
-        return Diagnosis(UNEXPLAINED, summary)
+        remark = " An engine shows only ids, so the stage cannot be seen."
+        return _naming_pieces(UNEXPLAINED, "The tokens differ", old, new, remark)
     return (
         _token_flags_symptom(old_input, new_input)
         or _other_text_symptom(old, new, old_input, new_input, text)
@@ -148,8 +149,8 @@ def _post_processor_symptom(
         counts = _old_and_new(f"keeps {len(old.pieces):,} tokens", f"{len(new.pieces):,}")
         symptom = Symptom(Stage.POST_PROCESSOR, "truncation")
         return Diagnosis(symptom, f"Truncation differs: {counts}.")
-    summary = f"The template or the padding differs: {_pieces_of_both(old, new)}."
-    return Diagnosis(Symptom(Stage.POST_PROCESSOR), summary)
+    claim = "The template or the padding differs"
+    return _naming_pieces(Symptom(Stage.POST_PROCESSOR), claim, old, new)
 
 
 def _token_matched_by_one_side(old: _Tokenized, new: _Tokenized, text: str) -> Diagnosis | None:
@@ -248,16 +249,16 @@ def _other_words_symptom(
 
 def _model_symptom(old: _Tokenized, new: _Tokenized) -> Diagnosis:
     """Classify a difference that arises although both models get the same input."""
-    both = _pieces_of_both(old, new)
     falls_back = new.runner.unlimited.info.byte_fallback
     has_byte_pieces = any(p.kind is PieceKind.BYTE_FALLBACK for p in old.pieces + new.pieces)
     if has_byte_pieces and old.runner.unlimited.info.byte_fallback != falls_back:
-        summary = f"Byte fallback is {'on' if falls_back else 'off'} in the new one: {both}."
-        return Diagnosis(Symptom(Stage.MODEL, "byte_fallback"), summary)
+        claim = f"Byte fallback is {'on' if falls_back else 'off'} in the new one"
+        return _naming_pieces(Symptom(Stage.MODEL, "byte_fallback"), claim, old, new)
     if sorted(piece.bytes for piece in old.pieces) == sorted(piece.bytes for piece in new.pieces):
-        summary = f"The models break a tie in other ways: {both}."
-        return Diagnosis(Symptom(Stage.MODEL, "tie"), summary)
-    return Diagnosis(Symptom(Stage.MODEL), f"The models split the same word differently: {both}.")
+        claim = "The models break a tie in other ways"
+        return _naming_pieces(Symptom(Stage.MODEL, "tie"), claim, old, new)
+    claim = "The models split the same word differently"
+    return _naming_pieces(Symptom(Stage.MODEL), claim, old, new)
 
 
 def _added_tokens_in(model_input: PreTokenized) -> list[bytes]:
@@ -311,12 +312,28 @@ def _one_against_the_other(old: bytes, new: bytes) -> str:
     return f"{before} against {after}" if old else _old_and_new(before, after)
 
 
-def _pieces_of_both(old: _Tokenized, new: _Tokenized) -> str:
-    return _old_and_new(f"gives {_quoted_pieces(old.pieces)}", _quoted_pieces(new.pieces))
+def _naming_pieces(
+    symptom: Symptom, claim: str, old: _Tokenized, new: _Tokenized, remark: str = ""
+) -> Diagnosis:
+    """Return a diagnosis that backs its claim with the pieces of both sides."""
+
+    def summary(quote: Callable[[Sequence[Piece]], str]) -> str:
+        return f"{claim}: {_old_and_new(f'gives {quote(old.pieces)}', quote(new.pieces))}.{remark}"
+
+    return Diagnosis(symptom, summary(_quoted_pieces), summary(_quoted_with_readings))
 
 
 def _quoted_pieces(pieces: Sequence[Piece]) -> str:
     return quoted(" ".join(piece.spelling for piece in pieces)) if pieces else "nothing"
+
+
+def _quoted_with_readings(pieces: Sequence[Piece]) -> str:
+    """Quote the first pieces with their readings. A cut through a reading would falsify it."""
+    first = pieces[:_MOST_PIECES_READ]
+    if not any(reading(piece.spelling, piece.bytes) for piece in first):
+        return _quoted_pieces(pieces)
+    names = " ".join(with_reading(piece.spelling, piece.bytes) for piece in first)
+    return f"“{names} …”" if len(pieces) > len(first) else f"“{names}”"
 
 
 def _quoted_words(words: list[bytes]) -> str:

@@ -1,7 +1,7 @@
 """Follow a text through the native pipeline, and record what each stage makes of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from tokviz.analysis.explain.context import Context, replay_context
 from tokviz.analysis.explain.excerpts import is_inside_character, whole_characters
 from tokviz.analysis.explain.model_tables import model_tables
 from tokviz.analysis.explain.reasons import Reason, explain_word
+from tokviz.analysis.explain.spellers import with_speller
 from tokviz.analysis.explain.unigram import Choices
 from tokviz.analysis.explain.wordpiece import Matching
 from tokviz.loading.handle import TokenizerHandle
@@ -19,6 +20,7 @@ from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
 from tokviz.model.piece import PieceKind
+from tokviz.model.readings import Speller
 from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints, Mask, first_difference, replace_surrogates
 from tokviz.offsets.from_ids import edits_between
@@ -79,6 +81,7 @@ class Explanation:
     """From `explain_token`: which of the only reason's pieces was asked about."""
     is_excerpt: bool = False
     """From `explain_token`: whether the stages show only the part of the text near the token."""
+    speller: Speller = field(default=Speller(), repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the `explanation` of a result in `tokviz show --explain --json`."""
@@ -117,7 +120,7 @@ def explain(handle: TokenizerHandle, text: str, specials: bool = True) -> Explan
             f"{limits.EXPLAINED_CHARACTERS:,}. Give the part that is of interest."
         )
     with native_errors(f"{handle.origin}: the tokenizer failed on this input"):
-        return _explain(handle.backend, text, specials)
+        return with_speller(_explain(handle.backend, text, specials), handle.backend)
 
 
 def explain_token(
@@ -140,8 +143,10 @@ def explain_token(
         whole = _tokenize_whole(handle.backend, text, specials, preprocess)
         matches = np.flatnonzero((whole.chosen.ids == id) & (whole.source_starts == start))
         if len(matches):
-            return _explain_chosen(handle.backend, whole, int(matches[0]))
-        return _explain_inserted(handle.backend, whole, start)
+            explanation = _explain_chosen(handle.backend, whole, int(matches[0]))
+        else:
+            explanation = _explain_inserted(handle.backend, whole, start)
+        return with_speller(explanation, handle.backend)
 
 
 @lru_cache(maxsize=1)  # Whoever asks about one token soon asks about the next.

@@ -1,13 +1,14 @@
 """Say why the model gave each word its pieces, from a replay that is checked against them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from tokviz.analysis.explain.bpe import Merging, Node, leaf_offsets, replay_merges
 from tokviz.analysis.explain.model_tables import SPACE_MARKER, ModelTables
 from tokviz.analysis.explain.unigram import Choices, best_segmentations, independent_parts
 from tokviz.analysis.explain.wordpiece import Matching, replay_matches
 from tokviz.model.definition import PreToken
+from tokviz.model.readings import Speller
 from tokviz.runtime.wording import counted, quoted
 
 _TIE_MARGIN = 1e-3
@@ -28,6 +29,7 @@ class Reason:
     """The steps of the replay, where there is one to show."""
     replayed: bool = True
     """False if the replay did not give the native pieces."""
+    speller: Speller = field(default=Speller(), repr=False)
 
 
 def explain_word(model: ModelTables, word: PreToken, native: Sequence[str]) -> list[Reason]:

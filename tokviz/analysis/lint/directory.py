@@ -79,8 +79,16 @@ def _disagreements(sibling: TokenizerHandle, loaded: TokenizerHandle) -> Iterato
     causes = search_causes(pair, texts).causes.values()
     cause_by_stage = {cause.stage: cause for cause in causes if cause.stage in stages}
     for cause in cause_by_stage.values():
-        message = f"{names} disagree. {cause.summary}"
-        yield Finding(_CODE, "warning", message, _CONSEQUENCE, _REMEDY, cause.witness or None)
+        # There is no text to inspect: the view would show only the loaded file's side.
+        yield Finding(
+            _CODE,
+            "warning",
+            f"{names} disagree. {cause.summary}",
+            _CONSEQUENCE,
+            _REMEDY,
+            cause.witness or None,
+            message_with_readings=f"{names} disagree. {cause.readable_summary}",
+        )
 
 
 def _changes_the_tables(pair: TokenizerPair, change: Change) -> bool:

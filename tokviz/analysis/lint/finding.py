@@ -1,7 +1,7 @@
 """What `lint` reports."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 if TYPE_CHECKING:
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 Severity = Literal["error", "warning", "info"]
 SEVERITIES = get_args(Severity)
 """The gravest first."""
+_COLUMNS = ["code", "severity", "message", "consequence", "remedy", "example"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,16 @@ class Finding:
     consequence: str
     remedy: str
     example: str | None = None
-    """A text that shows the fault."""
+    """A text that the fault concerns."""
+    inspect_text: str | None = field(default=None, kw_only=True, repr=False)
+    """A text that was seen to show the fault in the token view: as a rule, the example."""
+    message_with_readings: str | None = field(default=None, kw_only=True, repr=False)
+    """Only for a message that names pieces of the model."""
+
+    @property
+    def readable_message(self) -> str:
+        """The message as people are shown it, with a reading beside each piece that needs one."""
+        return self.message_with_readings or self.message
 
 
 @dataclass(frozen=True)
@@ -43,12 +53,13 @@ class Lint:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the output of `tokviz lint --json`, but for its version."""
-        findings = [asdict(finding) for finding in self.findings]
+        findings = [
+            {name: getattr(finding, name) for name in _COLUMNS} for finding in self.findings
+        ]
         return {"name": self.name, "findings": findings, "notices": list(self.notices)}
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a table with a row per finding."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
-        columns = [column.name for column in fields(Finding)]
-        return pd.DataFrame(self.to_dict()["findings"], columns=columns)
+        return pd.DataFrame(self.to_dict()["findings"], columns=_COLUMNS)

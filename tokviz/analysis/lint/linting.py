@@ -1,5 +1,6 @@
 """Run every check. A new one is a function that yields findings, and a line in `_check`."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def lint(handle: TokenizerHandle, weights: Path | None = None) -> Lint:
     if weights is not None:
         report = read_embeddings(handle, weights)
         findings += embeddings.row_count(report)
-        findings += embeddings.under_trained_tokens(report)
+        findings += embeddings.under_trained_tokens(handle, report)
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     info = handle.info
     # The conflicts are among the findings already.
@@ -49,23 +50,22 @@ def _check(handle: TokenizerHandle) -> list[Finding]:
     if handle.spec.command is not None:
         if handle.spec.vocabulary is None:
             raise TokvizError(f"{handle.name}: an engine has no vocabulary to check. Name a file.")
-        handle = open_spec(handle.spec.vocabulary)
+        # The view would run the engine, which need not have the faults of that tokenizer.
+        findings = _check(open_spec(handle.spec.vocabulary))
+        return [replace(finding, inspect_text=None) for finding in findings]
     backend = handle.backend
     with native_errors(f"{handle.origin}: the tokenizer failed during a check"):
-        unlimited = backend.unlimited  # Truncation and padding would hide what a probe gives.
         return [
-            *losses.missing_bytes(unlimited),
-            *losses.unused_fallback_pieces(unlimited),
-            *losses.round_trip(unlimited),
-            *numbering.misdeclared_ids(backend),
-            *specials.padding_token(backend),
-            *baked_settings.truncation_and_padding(backend),
-            *specials.template_doubles_bos(backend),
+            *losses.lost_text(handle),
+            *numbering.misdeclared_ids(handle),
+            *specials.padding_token(handle),
+            *baked_settings.truncation_and_padding(handle),
+            *specials.template_doubles_bos(handle),
             *baked_settings.dropout(backend),
             *numbering.id_gaps(backend),
             *numbering.duplicate_ids(backend),
             *directory.other_files(handle),
-            *reachability.unreachable_tokens(unlimited),
-            *specials.specials_in_text(unlimited),
-            *specials.unflagged_control_tokens(unlimited),
+            *reachability.unreachable_tokens(handle),
+            *specials.specials_in_text(handle),
+            *specials.unflagged_control_tokens(handle),
         ]

@@ -1,15 +1,19 @@
 """Check for text that does not survive encoding and decoding."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from enum import Enum, auto
 
 from tokviz.analysis.diff.probes import general
 from tokviz.analysis.diff.probes.targeted import texts_containing
 from tokviz.analysis.diff.shrinking import shrink
 from tokviz.analysis.lint.finding import Finding, Severity
+from tokviz.analysis.lint.inspecting import first_failing, first_showing, is_truncated
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
 from tokviz.model.piece import PieceKind
+from tokviz.model.tokenization import Tokenization
 from tokviz.runtime.wording import listing, quoted
 
 # The first probe with each outcome is its example, so the most readable come first.
@@ -43,7 +47,21 @@ class _RoundTrip(Enum):
 _NOT_ENCODED = (_RoundTrip.FAILS, _RoundTrip.UNKNOWN, _RoundTrip.DROPPED)
 
 
-def missing_bytes(backend: Backend) -> Iterator[Finding]:
+def lost_text(handle: TokenizerHandle) -> Iterator[Finding]:
+    """Run this module's checks, and see whether the token view shows each example's loss."""
+
+    def is_lossy(result: Tokenization) -> bool:
+        return not result.round_trip and not is_truncated(result)
+
+    for check in (_missing_bytes, _unused_fallback_pieces, _round_trip):
+        # Truncation and padding would hide what a probe gives.
+        for finding in check(handle.backend.unlimited):
+            texts = [finding.example]
+            shown = first_showing(handle, texts, is_lossy) or first_failing(handle, texts)
+            yield replace(finding, inspect_text=shown)
+
+
+def _missing_bytes(backend: Backend) -> Iterator[Finding]:
     """Report bytes without a piece, in a tokenizer that relies on bytes to cover every text."""
     if not (backend.info.byte_level or backend.info.byte_fallback):
         return
@@ -73,7 +91,7 @@ def missing_bytes(backend: Backend) -> Iterator[Finding]:
     yield Finding("missing-bytes", severity, message, consequence, remedy, example)
 
 
-def unused_fallback_pieces(backend: Backend) -> Iterator[Finding]:
+def _unused_fallback_pieces(backend: Backend) -> Iterator[Finding]:
     """Report a vocabulary that has the pieces for byte fallback, in a model that has it off."""
     count = sum(backend.find(f"<0x{byte:02X}>") is not None for byte in range(256))
     if count > _MANY_BYTE_PIECES and not backend.info.byte_fallback:
@@ -88,7 +106,7 @@ def unused_fallback_pieces(backend: Backend) -> Iterator[Finding]:
         )
 
 
-def round_trip(backend: Backend) -> Iterator[Finding]:
+def _round_trip(backend: Backend) -> Iterator[Finding]:
     """Report each way in which the probe texts are lost or changed, once and with an example."""
     examples: dict[_RoundTrip, str] = {}
     for text in _PROBES:
@@ -172,7 +190,7 @@ def _unknown(backend: Backend, text: str) -> Finding:
     """Warn where byte fallback would have saved the text. Elsewhere unknowns are by design."""
     info = backend.info
     could_fall_back = info.algorithm.startswith(("BPE", "Unigram")) and not info.byte_level
-    # Byte pieces that are there but switched off are for `unused_fallback_pieces` to report.
+    # Byte pieces that are there but switched off are for `_unused_fallback_pieces` to report.
     has_byte_pieces = info.byte_fallback or backend.find("<0x00>") is not None
     consequence = "The model cannot read or write it, and token counts look better than they are."
     remedy = "Train with byte fallback, or on bytes, if such text will occur."

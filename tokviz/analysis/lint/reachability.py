@@ -6,36 +6,48 @@ from tokviz.analysis.diff.probes.targeted import texts_containing
 from tokviz.analysis.explain.bpe import replay_merges
 from tokviz.analysis.explain.model_tables import model_tables
 from tokviz.analysis.lint.finding import Finding
+from tokviz.analysis.lint.inspecting import first_showing, is_truncated
 from tokviz.analysis.vocabulary.reachability import unreached_pieces
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
 from tokviz.model.piece import Piece
+from tokviz.model.readings import PieceNamer, Speller, as_spelled
 from tokviz.runtime.wording import counted, listing
 
+_NOT_MERGED = "No order of merges makes {}."
+_NOT_GIVEN = "No text that was tried gives {}."
 _UNTRAINED = "Their embeddings stay untrained, and a model that emits one can derail."
+_MOST_LISTED = 5
 
 
-def unreachable_tokens(backend: Backend) -> Iterator[Finding]:
+def unreachable_tokens(handle: TokenizerHandle) -> Iterator[Finding]:
     """Warn of pieces that provably no text gives, and mention those that no tried text gave."""
+    backend = handle.backend.unlimited
     unreached = unreached_pieces(backend)
     proven = _never_merged(backend, unreached)
+    name = Speller().name
     if proven:
         yield Finding(
             "unreachable-token",
             "warning",
-            f"No order of merges makes {_count_and_list(proven)}.",
+            _NOT_MERGED.format(_count_and_list(proven, as_spelled)),
             _UNTRAINED,
             "Restore the merges that make them, or leave the pieces out.",
             _example_text(proven[:1]),
+            inspect_text=_text_to_inspect(handle, proven),
+            message_with_readings=_NOT_MERGED.format(_count_and_list(proven, name)),
         )
     unproven = sorted(set(unreached) - set(proven))
     if unproven:
         yield Finding(
             "unreachable-token",
             "info",
-            f"No text that was tried gives {_count_and_list(unproven)}.",
+            _NOT_GIVEN.format(_count_and_list(unproven, as_spelled)),
             _UNTRAINED,
             "None, if they are placeholders or bytes that UTF-8 never uses.",
             _example_text(unproven),
+            inspect_text=_text_to_inspect(handle, unproven),
+            message_with_readings=_NOT_GIVEN.format(_count_and_list(unproven, name)),
         )
 
 
@@ -65,6 +77,15 @@ def _example_text(pieces: Sequence[Piece]) -> str | None:
     return next(texts, None)
 
 
-def _count_and_list(pieces: Sequence[Piece]) -> str:
-    spellings = [piece.spelling or "(empty)" for piece in pieces]
-    return f"{counted(len(pieces), 'piece')}: {listing(spellings, 5)}"
+def _text_to_inspect(handle: TokenizerHandle, pieces: Sequence[Piece]) -> str | None:
+    """Return the text of a piece that the message names, which the view shows as other tokens."""
+    texts = (_example_text([piece]) for piece in pieces[:_MOST_LISTED])
+    ids = {piece.id for piece in pieces}
+    return first_showing(
+        handle, texts, lambda result: ids.isdisjoint(result.ids) and not is_truncated(result)
+    )
+
+
+def _count_and_list(pieces: Sequence[Piece], name: PieceNamer) -> str:
+    names = [name(piece) or "(empty)" for piece in pieces]
+    return f"{counted(len(pieces), 'piece')}: {listing(names, _MOST_LISTED)}"

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from tokviz.analysis.chat import chat_tokens
 from tokviz.analysis.lint.finding import Finding
+from tokviz.analysis.lint.inspecting import first_giving, first_showing
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.model.backend import Backend
+from tokviz.loading.isolation import run_isolated
 from tokviz.model.definition import TEXT_SLOT, Stage
 from tokviz.model.piece import PieceKind
 from tokviz.runtime.errors import TokvizError
@@ -15,8 +17,9 @@ from tokviz.runtime.wording import counted, listing
 _CONTROL_SPELLING = re.compile(r"<\|[A-Za-z_]+\|>|</?s>|\[/?INST\]")
 
 
-def padding_token(backend: Backend) -> Iterator[Finding]:
+def padding_token(handle: TokenizerHandle) -> Iterator[Finding]:
     """Report a padding token that is also EOS or the unknown token."""
+    backend = handle.backend
     info = backend.info
     pad = None if info.pad is None else backend.piece(info.pad)
     if pad is None:
@@ -31,6 +34,7 @@ def padding_token(backend: Backend) -> Iterator[Finding]:
             "A collator that masks padding by id masks EOS too, so the model never learns to stop.",
             remedy,
             example=pad.spelling,
+            inspect_text=first_giving(handle, [pad.spelling], pad.id),
         )
     # Config files often name EOS as the unknown token of a model that never gives one.
     named_unknown = info.named_tokens.get("unk_token") == pad.spelling and not is_eos
@@ -44,8 +48,9 @@ def padding_token(backend: Backend) -> Iterator[Finding]:
         )
 
 
-def template_doubles_bos(backend: Backend) -> Iterator[Finding]:
+def template_doubles_bos(handle: TokenizerHandle) -> Iterator[Finding]:
     """Report a post-processor that puts one token twice before the text."""
+    backend = handle.backend
     steps = backend.definition.steps_of(Stage.POST_PROCESSOR) if backend.definition else []
     before_text = []
     for step in steps:
@@ -53,7 +58,8 @@ def template_doubles_bos(backend: Backend) -> Iterator[Finding]:
             before_text += step["tokens"][: step["tokens"].index(TEXT_SLOT)]
     repeated = next((token for token in before_text if before_text.count(token) > 1), None)
     if repeated:
-        yield _double_bos(f"The template puts {repeated} twice before every text.", example="a")
+        message = f"The template puts {repeated} twice before every text."
+        yield _double_bos(message, "a", _if_doubled(handle, "a", backend.find(repeated)))
 
 
 def chat_template(handle: TokenizerHandle) -> Iterator[Finding]:
@@ -67,27 +73,34 @@ def chat_template(handle: TokenizerHandle) -> Iterator[Finding]:
         yield Finding("chat-template-fails", "warning", str(error), consequence, "Correct it.")
         return
     if chat.doubled_bos:
-        yield _double_bos(chat.doubled_bos, example=chat.result.text)
+        text = chat.result.text
+        job = partial(_if_doubled, handle, text, handle.info.bos)
+        yield _double_bos(chat.doubled_bos, text, run_isolated(job, [handle], len(text)))
 
 
-def specials_in_text(backend: Backend) -> Iterator[Finding]:
+def specials_in_text(handle: TokenizerHandle) -> Iterator[Finding]:
     """Report special tokens that a text gives by spelling them."""
+    backend = handle.backend.unlimited
     names = [piece.spelling for piece in backend.info.specials if piece.kind is PieceKind.SPECIAL]
     encoded = backend.encode_batch(names, specials=False).split()
     matched = [name for name, ids in zip(names, encoded, strict=True) if backend.find(name) in ids]
     if matched:
+        # A token with `single_word` on is matched only between words.
+        texts = [f"a{matched[0]}b", f"a {matched[0]} b", matched[0]]
         yield Finding(
             "special-in-text",
             "info",
             f"Text can spell {counted(len(matched), 'special token')}: {listing(matched)}.",
             "A document or a user can end a turn or a sequence by typing one.",
             "Escape them in untrusted text, or encode that with special tokens split.",
-            example=f"a{matched[0]}b",
+            example=texts[0],
+            inspect_text=first_giving(handle, texts, backend.find(matched[0])),
         )
 
 
-def unflagged_control_tokens(backend: Backend) -> Iterator[Finding]:
+def unflagged_control_tokens(handle: TokenizerHandle) -> Iterator[Finding]:
     """Report added tokens such as `<|im_end|>` whose `special` flag is off, if there is a flag."""
+    backend = handle.backend.unlimited
     if not backend.info.flags_specials:
         return
     unflagged = [
@@ -103,10 +116,16 @@ def unflagged_control_tokens(backend: Backend) -> Iterator[Finding]:
             "Decoding leaves them in the text, even when it is asked to skip special tokens.",
             'Set "special" to true for those that users should not see.',
             example=unflagged[0],
+            inspect_text=first_giving(handle, unflagged[:1], backend.find(unflagged[0])),
         )
 
 
-def _double_bos(message: str, example: str) -> Finding:
+def _if_doubled(handle: TokenizerHandle, text: str, id: int | None) -> str | None:
+    """Return the text if the view shows this token twice in it."""
+    return first_showing(handle, [text], lambda result: id is not None and result.ids.count(id) > 1)
+
+
+def _double_bos(message: str, example: str, inspect_text: str | None) -> Finding:
     return Finding(
         "double-bos",
         "warning",
@@ -114,4 +133,5 @@ def _double_bos(message: str, example: str) -> Finding:
         "The model sees a start that it was not trained on, and answers worse.",
         "Let only one place add it.",
         example,
+        inspect_text=inspect_text,
     )

@@ -7,7 +7,7 @@ from tokviz.formats.gguf.pre_tokenizers import PreTokenizer
 from tokviz.formats.gguf.roles import Roles
 from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Vocabulary
 from tokviz.formats.huggingface import steps
-from tokviz.formats.huggingface.spelling import spell_bytes
+from tokviz.model.byte_alphabet import spell_bytes
 from tokviz.model.definition import Step
 from tokviz.runtime import limits
 

@@ -9,26 +9,10 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from tokviz.formats.huggingface.steps import SEQUENCE_KEYS
+from tokviz.model.byte_alphabet import unspell_bytes
 from tokviz.model.piece import Piece, PieceKind, fallback_piece
 
 _FALLBACK = re.compile("<0x[0-9A-F]{2}>")
-
-# The byte-level alphabet writes a visible Latin-1 byte as itself, and the others from U+0100 on.
-_HIDDEN = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-_TO_LATIN_1 = {0x100 + number: byte for number, byte in enumerate(_HIDDEN)}
-_FROM_LATIN_1 = {byte: code for code, byte in _TO_LATIN_1.items()}
-
-
-def spell_bytes(data: bytes) -> str:
-    """Write bytes in the byte-level alphabet, where a space is `Ġ`."""
-    return data.decode("latin-1").translate(_FROM_LATIN_1)
-
-
-def unspell_bytes(spelled: str) -> bytes:
-    try:
-        return spelled.translate(_TO_LATIN_1).encode("latin-1")
-    except UnicodeEncodeError:  # A piece outside the alphabet is plain text.
-        return spelled.encode()
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import regex
 
-from tokviz.formats.huggingface.spelling import spell_bytes, unspell_bytes
 from tokviz.formats.roles import conventional_roles
 from tokviz.model.backend import Backend, TokenizerInfo
+from tokviz.model.byte_alphabet import spell_bytes, unspell_bytes
 from tokviz.model.definition import Definition, PreToken, PreTokenized, Stage
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.spans import TokenSpans

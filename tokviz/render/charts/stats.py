@@ -8,15 +8,20 @@ from tokviz.render.charts.tokenizers import by_tokenizer
 from tokviz.render.text import stats as tables
 
 SELECTION = "cell"
+"""The heat map's selection. It gives a cell's `tokenizer` and `group` as `Stats` has them."""
+
+_GROUP = alt.Tooltip("group_label:N", title="group")
+_LABEL_WIDTH = 280
 
 
 def heat_map(stats: Stats, key: str) -> alt.LayerChart:
     """Chart a metric by tokenizer and group. A lossy cell is grey, so as not to look cheap."""
-    names = tables.arranged(stats)
+    names, groups = tables.arranged(stats), tables.labelled_groups(stats)
     records = [
         {
             "tokenizer": row["tokenizer"],
             "group": row["group"],
+            "group_label": groups[row["group"]],
             "label": tables.marked(row, key, len(names) > 1),
         }
         | {"value": None if row["lossy"] else row[key], "grey": row["lossy"] or row[key] is None}
@@ -33,10 +38,10 @@ def heat_map(stats: Stats, key: str) -> alt.LayerChart:
             labelOverlap=False,
             labelLimit={"expr": "bandwidth('x') - 6"},
         ),
-        y=alt.Y("group:N", sort=None, title=None).axis(
-            labelLimit=220, labelOverlap=False, labelFlush=False
+        y=alt.Y("group_label:N", sort=None, title=None).axis(
+            labelLimit=_LABEL_WIDTH, labelOverlap=False, labelFlush=False
         ),
-        tooltip=["tokenizer", "group", alt.Tooltip("label", title=CELL_METRICS[key].title)],
+        tooltip=["tokenizer", _GROUP, alt.Tooltip("label", title=CELL_METRICS[key].title)],
     )
     scale = alt.Color("value:Q").scale(range=["#fdf6e3", "#fbd08a", "#f0906e"]).legend(None)
     colour = alt.when("!datum.grey").then(scale).otherwise(alt.value("#c9cbd3"))
@@ -50,19 +55,20 @@ def heat_map(stats: Stats, key: str) -> alt.LayerChart:
 def premiums(stats: Stats) -> alt.Chart:
     frame = stats.to_frame()[["tokenizer", "group", "premium", "lossy"]]
     frame["count"] = frame["lossy"].map({False: "fair", True: "lossy"})
-    points: alt.Chart = alt.Chart(frame, title=f"Premium over {stats.reference}").mark_point(
-        filled=True, size=90, opacity=0.9
-    )
+    groups = tables.labelled_groups(stats)
+    frame["group_label"] = frame["group"].map(groups)
+    title = f"Premium over {groups.get(stats.reference or '')}"
+    points: alt.Chart = alt.Chart(frame, title=title).mark_point(filled=True, size=90, opacity=0.9)
     return points.encode(
-        y=alt.Y("group:N", title=None)
+        y=alt.Y("group_label:N", title=None)
         .sort(field="premium", op="mean", order="descending")
-        .axis(grid=True, labelOverlap=False),
+        .axis(grid=True, labelLimit=_LABEL_WIDTH, labelOverlap=False),
         x=alt.X("premium:Q", title="tokens over the reference's"),
         color=by_tokenizer(),
         shape=alt.Shape("count:N", title=None)
         .scale(domain=["fair", "lossy"], range=["circle", "cross"])
         .legend(orient="bottom", symbolFillColor="#8a8d99", symbolStrokeWidth=0),
-        tooltip=["tokenizer", "group", alt.Tooltip("premium", format=".2f"), "count"],
+        tooltip=["tokenizer", _GROUP, alt.Tooltip("premium", format=".2f"), "count"],
     )
 
 

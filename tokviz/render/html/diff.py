@@ -41,7 +41,9 @@ def _verdict(diff: Diff, notes: Markup) -> Markup:
 
 def heading(number: int, cause: Cause) -> Markup:
     stage = diff_text.stage_title(cause.stage)
-    return render("diff.html", "heading", number=number, stage=stage, summary=cause.summary)
+    return render(
+        "diff.html", "heading", number=number, stage=stage, summary=cause.readable_summary
+    )
 
 
 def drawn(cause: Cause) -> bytes | None:
@@ -75,7 +77,10 @@ def evidence(cause: Cause) -> Markup:
 
 def unexercised(diff: Diff) -> Markup:
     """Render the changes of the definition that made no text differ, if there are any."""
-    rows = [(diff_text.stage_title(change.stage), change.summary) for change in diff.unexercised]
+    rows = [
+        (diff_text.stage_title(change.stage), change.readable_summary)
+        for change in diff.unexercised
+    ]
     table = fragments.table(["stage", "change"], rows)
     return fragments.titled("Changes that no text exercised", table)
 

@@ -10,6 +10,7 @@ from tokviz.analysis.explain.reasons import Reason
 from tokviz.render.html import fragments
 from tokviz.render.html.templating import render
 from tokviz.render.text import explain as explain_text
+from tokviz.render.text.labels import Cell
 from tokviz.runtime.wording import listing
 
 _MOST_CELLS = 120
@@ -20,7 +21,7 @@ _MAX_TREE_DEPTH = 14
 class _Branch(NamedTuple):
     """A node of a merge tree, as the template draws it."""
 
-    piece: str
+    piece: Cell
     state: Literal["", "now", "later"]
     """Whether its merge is the latest one done, or is still to come. It is a CSS class."""
     caption: str
@@ -45,29 +46,30 @@ def verdict(reason: Reason, focus: int | None = None) -> Markup:
     return render(
         "explain.html",
         "verdict",
-        word=reason.word,
-        pieces=reason.pieces,
+        word=explain_text.cells([reason.word], reason.speller),
+        pieces=explain_text.cells(reason.pieces, reason.speller),
         focus=focus,
-        sentence=reason.sentence,
+        sentence=explain_text.sentence(reason),
         steps_table=fragments.table(headings, rows),
     )
 
 
 def forest(merging: Merging, done: int) -> Markup:
     """Render the pieces after `done` merges, and the merge trees with the later merges faint."""
-    pieces = [node.piece for node in merging.after(done)]
+    pieces = explain_text.cells((node.piece for node in merging.after(done)), merging.speller)
     trees = [_branch(tree, merging, done, depth=0) for tree in merging.trees]
     return render("explain.html", "forest", pieces=pieces, trees=trees)
 
 
 def _branch(node: Node, merging: Merging, done: int, depth: int) -> _Branch:
+    piece = Cell(node.piece, merging.speller.reading(node.piece))
     if not node.parts:
-        return _Branch(node.piece, state="", caption="", parts=[])
+        return _Branch(piece, state="", caption="", parts=[])
     number = merging.number(node)
     caption = f"{number}: {explain_text.priority(node, merging)}"
     parts = []
     if depth < _MAX_TREE_DEPTH:
         parts = [_branch(part, merging, done, depth + 1) for part in node.parts]
     if number > done:
-        return _Branch(node.piece, "later", caption, parts)
-    return _Branch(node.piece, "now" if number == done else "", caption, parts)
+        return _Branch(piece, "later", caption, parts)
+    return _Branch(piece, "now" if number == done else "", caption, parts)

@@ -22,6 +22,6 @@ def finding_html(finding: Finding) -> Markup:
         "finding",
         severity=finding.severity,
         code=finding.code,
-        message=finding.message,
+        message=finding.readable_message,
         facts=lint_text.facts(finding),
     )

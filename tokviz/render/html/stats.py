@@ -53,7 +53,7 @@ def _heat_table(stats: Stats, key: str) -> Markup:
     highest = max(values.values(), default=0) or 1
     tokenizers = grid.headings[1:]
     shades = []
-    for group, *_ in grid.rows:
+    for group in stats_text.labelled_groups(stats):
         row_shades = [values.get((group, name), 0) / highest for name in tokenizers]
         shades.append([0, *row_shades])  # The first column holds the group's name.
     return grid_html(grid, shades)

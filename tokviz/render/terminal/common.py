@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tokviz.render.text.labels import visible
+from tokviz.render.text.labels import Cell, visible
 
 
 def line(console: Console, text: Text) -> None:
@@ -20,6 +20,14 @@ def line(console: Console, text: Text) -> None:
 def print_notices(console: Console, notices: Sequence[str]) -> None:
     for notice in notices:
         line(console, Text(f"Note: {visible(notice)}", "yellow"))
+
+
+def cell_text(cell: Cell, quote: bool = False) -> Text:
+    """Return a cell's text, with any reading after it in brackets and in another colour."""
+    text = Text(f"“{visible(cell.text)}”" if quote else visible(cell.text))
+    if cell.reading:
+        text.append(f" ({visible(cell.reading)})", "cyan")
+    return text
 
 
 def plain_table(left: Sequence[str] = (), right: Sequence[str] = ()) -> Table:

@@ -7,10 +7,10 @@ from rich.table import Table
 from rich.text import Text
 
 from tokviz.analysis.diff.result import Cause, Diff
-from tokviz.render.terminal.common import line, plain_table, print_notices
+from tokviz.render.terminal.common import cell_text, line, plain_table, print_notices
 from tokviz.render.text import diff as diff_text
 from tokviz.render.text.diff import StageOutput
-from tokviz.render.text.labels import shortened, visible
+from tokviz.render.text.labels import Cell, shortened, visible
 
 _VERDICT_COLOURS = {"identical": "green", "different": "red", "no_difference_found": "yellow"}
 _MOST_GROUPS = 30
@@ -31,7 +31,7 @@ def print_diff(console: Console, diff: Diff) -> None:
         line(console, Text("Changes that no text exercised", "bold"))
         for change in diff.unexercised:
             stage = (f"  {diff_text.stage_title(change.stage)}: ", "dim")
-            line(console, Text.assemble(stage, visible(change.summary)))
+            line(console, Text.assemble(stage, visible(change.readable_summary)))
     if len(diff.groups) > 1 and diff.documents["different"]:
         console.line()
         console.print(_group_table(diff))
@@ -39,7 +39,7 @@ def print_diff(console: Console, diff: Diff) -> None:
 
 def _print_cause(console: Console, number: int, cause: Cause) -> None:
     stage = (f"{number}. {diff_text.stage_title(cause.stage)}: ", "bold")
-    line(console, Text.assemble(stage, visible(cause.summary)))
+    line(console, Text.assemble(stage, visible(cause.readable_summary)))
     witness = f"“{visible(shortened(cause.witness))}”" if cause.witness else "the empty text"
     line(console, Text.assemble(("   witness     ", "dim"), witness))
     for output in diff_text.stage_outputs(cause):
@@ -61,9 +61,8 @@ def _print_output(console: Console, output: StageOutput) -> None:
     line(console, Text.assemble((f"   {'':<11} new ", "dim"), new))
 
 
-def _join_cells(cells: Sequence[str], quote: bool) -> str:
-    shown = [f"“{visible(cell)}”" if quote else visible(cell) for cell in cells]
-    return " ".join(shown) or "nothing"
+def _join_cells(cells: Sequence[Cell], quote: bool) -> Text:
+    return Text(" ").join(cell_text(cell, quote) for cell in cells) or Text("nothing")
 
 
 def _group_table(diff: Diff) -> Table:

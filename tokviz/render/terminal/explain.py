@@ -7,10 +7,10 @@ from rich.tree import Tree
 from tokviz.analysis.explain.bpe import Merging, Node
 from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
-from tokviz.render.terminal.common import line, plain_table, print_notices
+from tokviz.render.terminal.common import cell_text, line, plain_table, print_notices
 from tokviz.render.text import explain as explain_text
 from tokviz.render.text.explain import PipelineRow
-from tokviz.render.text.labels import visible
+from tokviz.render.text.labels import Cell, visible
 from tokviz.runtime.wording import listing
 
 _TITLE_WIDTH = 13
@@ -45,16 +45,21 @@ def _print_pipeline(console: Console, explanation: Explanation) -> None:
             line(console, Text(" " * _TITLE_WIDTH + rewrites, "yellow"))
 
 
-def _quoted_cells(row: PipelineRow) -> str:
-    shown = [f"“{visible(cell[:_CELL_CHARACTERS])}”" for cell in row.cells[:_MOST_CELLS]]
+def _quoted_cells(row: PipelineRow) -> Text:
+    shown = [cell_text(Cell(*map(_cut, cell)), quote=True) for cell in row.cells[:_MOST_CELLS]]
     if len(row.cells) > _MOST_CELLS:
-        shown.append("…")
-    return " ".join(shown)
+        shown.append(Text("…"))
+    return Text(" ").join(shown)
+
+
+def _cut(text: str) -> str:
+    return f"{text[:_CELL_CHARACTERS]}…" if len(text) > _CELL_CHARACTERS else text
 
 
 def _print_reason(console: Console, reason: Reason) -> None:
-    word = (f"“{visible(reason.word)}” ", "bold")
-    line(console, Text.assemble(word, visible(reason.sentence)))
+    word = cell_text(Cell(reason.word, reason.speller.reading(reason.word)), quote=True)
+    word.stylize("bold")
+    line(console, Text.assemble(word, " ", visible(explain_text.sentence(reason))))
     headings, rows = explain_text.model_steps(reason)
     if isinstance(reason.detail, Merging) and reason.detail.steps:
         for node in reason.detail.trees:
@@ -67,7 +72,7 @@ def _print_reason(console: Console, reason: Reason) -> None:
 
 
 def _merge_tree(node: Node, merging: Merging, depth: int) -> Tree:
-    label = Text(visible(node.piece))
+    label = cell_text(Cell(node.piece, merging.speller.reading(node.piece)))
     if node.parts:
         priority = explain_text.priority(node, merging)
         label.append(f"  step {merging.number(node)}, {priority}", "dim")

@@ -17,6 +17,6 @@ def print_lint(console: Console, lint: Lint) -> None:
     for finding in lint.findings:
         console.line()
         label = (f"{finding.severity} {finding.code}: ", _SEVERITY_STYLES[finding.severity])
-        line(console, Text.assemble(label, visible(finding.message)))
+        line(console, Text.assemble(label, visible(finding.readable_message)))
         for term, value in lint_text.facts(finding):
             line(console, Text.assemble((f"  {term:<12}", "dim"), visible(value)))

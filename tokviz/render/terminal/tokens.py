@@ -11,6 +11,7 @@ from rich.text import Text
 
 from tokviz.analysis.diff.disagreements import Comparison
 from tokviz.analysis.explain.surprisal import Surprisal
+from tokviz.model.readings import reading, with_signs
 from tokviz.model.tokenization import Tokenization
 from tokviz.render.terminal.common import line, plain_table, print_notices
 from tokviz.render.text.labels import piece_label, piece_statuses, round_trip_detail, visible
@@ -104,14 +105,19 @@ def _stream(result: Tokenization) -> Iterator[Segment]:
 def _table(result: Tokenization) -> Table:
     table = plain_table()
     table.add_column("id", justify="right", no_wrap=True)
-    for heading in ("piece", "bytes", "span", "status"):
-        table.add_column(heading, overflow="fold")
     spans = result.spans
-    for number in range(min(len(spans), _MOST_ROWS)):
-        piece = spans.pieces[spans.index[number]]
+    pieces = [spans.pieces[row] for row in spans.index[:_MOST_ROWS].tolist()]
+    # A partial piece has no text. Its hex is in the next column.
+    has_text_column = any(not p.partial and reading(p.spelling, p.bytes) for p in pieces)
+    for heading in ("piece", *["text"] * has_text_column, "bytes", "span", "status"):
+        table.add_column(heading, overflow="fold")
+    for number, piece in enumerate(pieces):
         start, end = spans.start[number], spans.end[number]
         status = ", ".join(piece_statuses(piece) + ["inserted"] * int(start == end))
-        cells = str(piece.id), visible(piece.spelling), piece.bytes.hex(" "), f"{start}–{end}"
+        cells = [str(piece.id), visible(piece.spelling)]
+        if has_text_column:
+            cells.append("" if piece.partial else visible(with_signs(piece.bytes.decode())))
+        cells += [piece.bytes.hex(" "), f"{start}–{end}"]
         table.add_row(*map(Text, cells), Text(status, "yellow"))
     return table
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokviz.analysis.diff.result import Cause, Diff, WitnessOutput
-from tokviz.render.text.labels import shortened
+from tokviz.model.readings import reading
+from tokviz.render.text.labels import Cell, shortened
+from tokviz.render.text.languages import group_labels
 from tokviz.runtime.wording import counted, listing
 
 _MOST_STAGES = 8
@@ -25,8 +27,8 @@ class StageOutput(NamedTuple):
     """What the old tokenizer and the new have made of a witness at one point of the pipeline."""
 
     title: str
-    old: Sequence[str]
-    new: Sequence[str]
+    old: Sequence[Cell]
+    new: Sequence[Cell]
     blamed: bool
     """Whether the cause lies in a stage that produces this output."""
 
@@ -92,10 +94,11 @@ def corpus_impact(cause: Cause) -> str:
 
 def group_rows(diff: Diff, most: int) -> list[list[str]]:
     """Return the name, documents, changed documents and tokens of the most changed groups."""
+    labels = group_labels(group.group for group in diff.groups)
     groups = sorted(diff.groups, key=lambda group: group.different, reverse=True)
     return [
         [
-            group.group,
+            labels[group.group],
             f"{group.total:,}",
             f"{group.different:,}",
             _token_change(group.old_tokens, group.new_tokens),
@@ -123,32 +126,39 @@ def stage_outputs(cause: Cause) -> list[StageOutput]:
     return outputs
 
 
-def _known_outputs(side: WitnessOutput) -> dict[str, list[str]]:
+def _known_outputs(side: WitnessOutput) -> dict[str, list[Cell]]:
     """Return the cells of each output that this side has, by its title in `_OUTPUT_STAGES`."""
-    outputs = {"ids": [str(id) for id in side.ids], "decoded": [side.decoded]}
+    outputs = {"ids": [Cell(str(id)) for id in side.ids], "decoded": [Cell(side.decoded)]}
     if side.pre_tokenized:
         pre_tokens = side.pre_tokenized.words
-        outputs["normalized"] = [side.pre_tokenized.normalized]
-        outputs["words"] = [pre_token.data.decode(errors="replace") for pre_token in pre_tokens]
-    pieces = side.pieces
-    if pieces is not None:
-        outputs["pieces"] = pieces
+        outputs["normalized"] = [Cell(side.pre_tokenized.normalized)]
+        outputs["words"] = [_word(pre_token.data) for pre_token in pre_tokens]
+    if side.tokenization:
+        spans = side.tokenization.spans
+        cells = [Cell(p.spelling, reading(p.spelling, p.bytes)) for p in spans.pieces]
+        outputs["pieces"] = [cells[row] for row in spans.index.tolist()]
     return outputs
 
 
-def _common_prefix_length(old: Sequence[str], new: Sequence[str]) -> int:
+def _word(data: bytes) -> Cell:
+    """Return a pre-token's text, with its bytes in hex if they are not whole characters."""
+    text = data.decode(errors="replace")
+    return Cell(text, reading(text, data))
+
+
+def _common_prefix_length(old: Sequence[Cell], new: Sequence[Cell]) -> int:
     for position, (old_cell, new_cell) in enumerate(zip(old, new, strict=False)):
         if old_cell != new_cell:
             return position
     return min(len(old), len(new))
 
 
-def _window(cells: list[str], start: int) -> list[str]:
+def _window(cells: list[Cell], start: int) -> list[Cell]:
     """Return the cells from `start` on that fit, with a count of those left out at each end."""
-    shown = [shortened(cell) for cell in cells[start : start + _MOST_CELLS]]
+    shown = [Cell(*map(shortened, cell)) for cell in cells[start : start + _MOST_CELLS]]
     after = len(cells) - start - len(shown)
     if start:
-        shown.insert(0, f"({start:,} before)")
+        shown.insert(0, Cell(f"({start:,} before)"))
     if after > 0:
-        shown.append(f"({after:,} more)")
+        shown.append(Cell(f"({after:,} more)"))
     return shown

@@ -1,6 +1,7 @@
 """Put an `Explanation` into words, for the terminal and for HTML alike."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tokviz.analysis.explain.bpe import Merging, Node
@@ -8,8 +9,11 @@ from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
 from tokviz.analysis.explain.unigram import Choices
 from tokviz.analysis.explain.wordpiece import Matching
+from tokviz.model.readings import Speller, beside
+from tokviz.render.text.labels import Cell
 
 _MOST_CODE_POINTS = 8
+_QUOTATION = re.compile("“([^”]+)”")
 
 
 class PipelineRow(NamedTuple):
@@ -18,7 +22,7 @@ class PipelineRow(NamedTuple):
     title: str
     steps: str
     """The types of the stage's steps, such as "NFKC, Lowercase"."""
-    cells: Sequence[str]
+    cells: Sequence[Cell]
     remark: str = ""
     """Shown in place of the cells, for a stage that did nothing."""
 
@@ -33,14 +37,31 @@ def pipeline_rows(explanation: Explanation) -> list[PipelineRow]:
     added_remark = "" if explanation.added else "none matched"
     normalizer_remark = "unchanged" if unchanged else ""
     template_remark = "nothing added or cut" if explanation.finished == explanation.pieces else ""
+    added = [Cell(token) for token in explanation.added]
+    words, pieces, finished = (
+        cells(spellings, explanation.speller)
+        for spellings in (explanation.words, explanation.pieces, explanation.finished)
+    )
     return [
-        PipelineRow("added tokens", steps["added_tokens"], explanation.added, added_remark),
-        PipelineRow("normalizer", steps["normalizer"], [normalized], normalizer_remark),
-        PipelineRow("pre-tokens", steps["pre_tokenizer"], explanation.words),
-        PipelineRow("model", steps["model"], explanation.pieces),
-        PipelineRow("template", steps["post_processor"], explanation.finished, template_remark),
-        PipelineRow("decoder", steps["decoder"], [explanation.decoded]),
+        PipelineRow("added tokens", steps["added_tokens"], added, added_remark),
+        PipelineRow("normalizer", steps["normalizer"], [Cell(normalized)], normalizer_remark),
+        PipelineRow("pre-tokens", steps["pre_tokenizer"], words),
+        PipelineRow("model", steps["model"], pieces),
+        PipelineRow("template", steps["post_processor"], finished, template_remark),
+        PipelineRow("decoder", steps["decoder"], [Cell(explanation.decoded)]),
     ]
+
+
+def cells(spellings: Iterable[str], speller: Speller) -> list[Cell]:
+    """Pair each spelling with its reading."""
+    return [Cell(spelling, speller.reading(spelling)) for spelling in spellings]
+
+
+def sentence(reason: Reason) -> str:
+    """Return the reason's sentence, with a reading after each spelling that it quotes."""
+    return _QUOTATION.sub(
+        lambda quote: beside(quote[0], reason.speller.reading(quote[1])), reason.sentence
+    )
 
 
 def rewrites(explanation: Explanation) -> list[str]:
@@ -68,13 +89,18 @@ def model_steps(reason: Reason) -> tuple[list[str], list[list[str]]]:
     Both are empty for other models. BPE's merges are drawn as trees instead.
     """
     rows = []
+    name = reason.speller.name
     match reason.detail:
         case Choices(segmentations):
             for segmentation in segmentations:
                 scores = " ".join(f"{score:.1f}" for score in segmentation.scores)
-                rows.append([" ".join(segmentation.parts), f"{segmentation.score:.2f}", scores])
+                rows.append(
+                    [" ".join(map(name, segmentation.parts)), f"{segmentation.score:.2f}", scores]
+                )
             return ["segmentation", "score", "its pieces' scores"], rows
         case Matching(steps):
-            rows = [[step.rest, step.piece or "none", str(step.misses)] for step in steps]
+            rows = [
+                [name(step.rest), name(step.piece or "none"), str(step.misses)] for step in steps
+            ]
             return ["rest of the word", "longest piece", "longer ones that it lacks"], rows
     return [], []

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from typing import NamedTuple
 
 from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.readings import spells_out, with_reading
 from tokviz.model.tokenization import Tokenization
 
 MEANINGS = {
@@ -41,6 +43,13 @@ _STEERING = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 _LONGEST_WHOLE = 160
 _SHORTENED_LENGTH = 140
+
+
+class Cell(NamedTuple):
+    """A text in a box of its own. If it is a spelling, it can have a reading."""
+
+    text: str
+    reading: str = ""
 
 
 def character_name(character: str) -> str:
@@ -87,10 +96,21 @@ def piece_label(piece: Piece) -> str:
     if piece.kind is PieceKind.BYTE_FALLBACK or piece.partial:
         return piece.bytes.hex(" ").upper()
     text = piece.bytes.decode()
-    label = piece.spelling if text in piece.spelling.replace("▁", " ") else text
+    label = (
+        piece.spelling if not text or spells_out(piece.spelling.replace("▁", " "), text) else text
+    )
     carrier = "◌" if label and unicodedata.category(label[0]) in ("Mn", "Mc", "Me") else ""
     shown = visible(label).replace(" ", "␣").replace("⟨LF⟩", "↵").replace("⟨TAB⟩", "⇥")
     return shown if shown.startswith("⟨") else carrier + shown or "⟨empty⟩"
+
+
+def piece_title(spelling: str, data: bytes) -> str:
+    """Return a piece's spelling, and its reading if it needs one, in a form that is safe to show.
+
+    >>> piece_title("Ðĵ", "Г".encode()), piece_title("ě", b"\\x1b"), piece_title("Ġa", b" a")
+    ('Ðĵ (Г)', 'ě (⟨ESC⟩)', 'Ġa')
+    """
+    return visible(with_reading(spelling, data))
 
 
 def piece_statuses(piece: Piece) -> list[str]:

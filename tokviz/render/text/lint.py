@@ -16,6 +16,6 @@ def tally(lint: Lint) -> str:
 def facts(finding: Finding) -> list[tuple[str, str]]:
     """Return the terms and values that are listed under a finding's message."""
     listed = [("consequence", finding.consequence), ("remedy", finding.remedy)]
-    if finding.example:
-        listed.append(("example", f"“{shortened(finding.example)}”"))
+    if example := finding.inspect_text or finding.example:
+        listed.append(("example", f"“{shortened(example)}”"))
     return listed

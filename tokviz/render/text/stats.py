@@ -12,6 +12,7 @@ from tokviz.analysis.stats.result import (
     Record,
     Stats,
 )
+from tokviz.render.text.languages import group_labels
 
 LOSSY_MARK, BEST_MARK = "⚠", "★"
 MARKS = f"{BEST_MARK} The fewest tokens. {LOSSY_MARK} {LOSSY}"
@@ -36,6 +37,11 @@ def arranged(stats: Stats) -> list[str]:
     return [record["tokenizer"] for record in order]
 
 
+def labelled_groups(stats: Stats) -> dict[str, str]:
+    """Return each group with its label, in the order of a grid's rows."""
+    return group_labels(row["group"] for row in stats.rows)
+
+
 def figure(value: float | None, metric: Metric) -> str:
     return "–" if value is None else format(value, metric.format)
 
@@ -50,11 +56,12 @@ def by_group(stats: Stats, key: str) -> Grid:
     cells = {
         (row["group"], row["tokenizer"]): marked(row, key, len(names) > 1) for row in stats.rows
     }
-    rows = [[group, *(cells[group, name] for name in names)] for group in _groups(stats)]
-    reference = f" The reference is {stats.reference}." * (
-        key == "premium" and bool(stats.reference)
-    )
-    return Grid(metric.title, metric.definition + reference, ["group", *names], rows)
+    labels = labelled_groups(stats)
+    rows = [[label, *(cells[group, name] for name in names)] for group, label in labels.items()]
+    about = metric.definition
+    if key == "premium" and stats.reference:
+        about += f" The reference is {labels[stats.reference]}."
+    return Grid(metric.title, about, ["group", *names], rows)
 
 
 def by_tokenizer(stats: Stats) -> Grid:
@@ -75,7 +82,8 @@ def ratios(stats: Stats, pairs: Sequence[tuple[str, str]], title: str = "Ratios"
     for record in stats.ratios:
         a, b, group = record["numerator"], record["denominator"], record["group"]
         cells[a, b, group], cells[b, a, group] = _ratio(record, 1), _ratio(record, -1)
-    rows = [[group, *(cells[a, b, group] for a, b in pairs)] for group in _groups(stats)]
+    labels = labelled_groups(stats)
+    rows = [[label, *(cells[a, b, group] for a, b in pairs)] for group, label in labels.items()]
     return Grid(title, RATIO, ["group", *(f"{a} / {b}" for a, b in pairs)], rows if pairs else [])
 
 
@@ -100,7 +108,3 @@ def _ratio(record: Record, power: int) -> str:
     bounds = sorted(bound**power for bound in record["interval"] or () if bound)
     interval = f" ({bounds[0]:.3f}–{bounds[1]:.3f})" if len(bounds) == 2 else ""
     return f"{LOSSY_MARK * record['lossy']} {record['ratio'] ** power:.3f}{interval}".strip()
-
-
-def _groups(stats: Stats) -> list[str]:
-    return [*dict.fromkeys(row["group"] for row in stats.rows)]

@@ -2,7 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeVar
 
 from tokviz.analysis.diff.changes.change import (
     MOST_SEPARATE,
@@ -26,6 +28,7 @@ from tokviz.analysis.diff.changes.change import (
     VocabularyChange,
 )
 from tokviz.model.definition import OTHER_SETTINGS, TEXT_SLOT, Merge, Stage
+from tokviz.model.readings import PieceNamer, as_spelled
 from tokviz.model.text import first_difference
 from tokviz.runtime.wording import counted, listing, quoted
 
@@ -35,12 +38,15 @@ _LONGEST_QUOTED_PART = 200
 _LONGEST_TEXT = 2000
 """A longer string is a table, such as a precompiled character map, and is not quoted at all."""
 _MOST_FLAGS_LISTED = 5
+_MOST_LISTED = 3
 _SHARE_OF_A_SHIFT = 0.9
 """A renumbering is told as a shift if at least this share of its pieces moved by one amount."""
 
+_Entry = TypeVar("_Entry")
 
-def describe(change: Change | OtherSettingChange) -> str:
-    """Return one sentence that says what changed."""
+
+def describe(change: Change | OtherSettingChange, name: PieceNamer = as_spelled) -> str:
+    """Return one sentence that says what changed. `name` gives the words for each piece in it."""
     match change:
         case StepChange():
             return _step(change)
@@ -56,21 +62,21 @@ def describe(change: Change | OtherSettingChange) -> str:
             flags = listing(values, _MOST_FLAGS_LISTED)
             return _added_tokens(change, singular=f"now has {flags}", plural=f"now have {flags}")
         case VocabularyChange():
-            return _many_entries(change) if change.summed_up else _one_entry(change)
+            return _many_entries(change, name) if change.summed_up else _one_entry(change, name)
         case SingleMergeMove():
-            return _single_move(change)
+            return _single_move(change, name)
         case MergeOrderChange():
-            names = listing(_merge_names(change.merges))
+            names = _listed(change.merges, partial(_merge_name, name=name))
             return f"{len(change.merges):,} merges were reordered: {names}."
         case ScoreChange():
-            return _scores(change)
+            return _scores(change, name)
         case Renumbering():
-            return _renumbering(change)
+            return _renumbering(change, name)
         case ModelTypeChange():
             return f"The model was {change.old_type} and is now {change.new_type}."
         case UnmatchedPieces():
             side = "new" if change.presence is Presence.ADDED else "old"
-            names = listing([piece.spelling for piece in change.pieces])
+            names = _listed(change.pieces, name)
             return f"Only the {side} one has {counted(len(change.pieces), 'piece')}: {names}."
         case ConfigChange():
             transition = _transition(change.old_value, change.new_value)
@@ -116,23 +122,24 @@ def _added_tokens(change: AddedTokenChange | TokenFlagChange, singular: str, plu
     return f"{counted(len(tokens), 'added token')} {plural}: {listing(tokens)}."
 
 
-def _many_entries(change: VocabularyChange) -> str:
+def _many_entries(change: VocabularyChange, name: PieceNamer) -> str:
     counts = {"piece": len(change.pieces), "merge": len(_merges_of_pairs(change))}
     subject = listing([counted(count, noun) for noun, count in counts.items() if count])
-    names = list(change.pieces) or _merge_names(change.merges)
-    return f"{subject} were {change.presence}: {listing(names)}."
+    names = _listed(change.pieces, name) or _listed(change.merges, partial(_merge_name, name=name))
+    return f"{subject} were {change.presence}: {names}."
 
 
-def _one_entry(change: VocabularyChange) -> str:
+def _one_entry(change: VocabularyChange, name: PieceNamer) -> str:
     ranked = [
-        f"{_merge_name(merge)} (rank {change.merges[merge]})" for merge in _merges_of_pairs(change)
+        f"{_merge_name(merge, name)} (rank {change.merges[merge]})"
+        for merge in _merges_of_pairs(change)
     ]
     noun, verb = ("merges", "were") if len(ranked) > 1 else ("merge", "was")
     if not change.pieces:
         return f"The {noun} {listing(ranked)} {verb} {change.presence}."
     ((piece, id),) = change.pieces.items()
     along = f", with the {noun} {listing(ranked)}" if ranked else ""
-    return f"The piece {piece} (id {id}) was {change.presence}{along}."
+    return f"The piece {name(piece)} (id {id}) was {change.presence}{along}."
 
 
 def _merges_of_pairs(change: VocabularyChange) -> list[Merge]:
@@ -140,36 +147,39 @@ def _merges_of_pairs(change: VocabularyChange) -> list[Merge]:
     return [merge for merge in change.merges if len(merge) > 1]
 
 
-def _single_move(change: SingleMergeMove) -> str:
+def _single_move(change: SingleMergeMove, name: PieceNamer) -> str:
     (merge,) = change.merges
     noun = "merge" if len(merge) > 1 else "piece"
     passed = change.passed
-    others = _merge_name(passed[0]) if len(passed) == 1 else counted(len(passed), "other")
+    others = _merge_name(passed[0], name) if len(passed) == 1 else counted(len(passed), "other")
     ranks = f"from rank {change.old_rank} to {change.new_rank}"
-    return f"The {noun} {_merge_name(merge)} moved {ranks}, past {others}."
+    return f"The {noun} {_merge_name(merge, name)} moved {ranks}, past {others}."
 
 
-def _merge_name(merge: Merge) -> str:
-    return " + ".join(merge)
+def _merge_name(merge: Merge, name: PieceNamer) -> str:
+    return " + ".join(map(name, merge))
 
 
-def _merge_names(merges: Iterable[Merge]) -> list[str]:
-    return [_merge_name(merge) for merge in merges]
+def _listed(entries: Iterable[_Entry], name: Callable[[_Entry], str]) -> str:
+    """List the first entries and count the rest, which can be a whole vocabulary."""
+    return listing(
+        [name(e) if n < _MOST_LISTED else "" for n, e in enumerate(entries)], _MOST_LISTED
+    )
 
 
-def _scores(change: ScoreChange) -> str:
+def _scores(change: ScoreChange, name: PieceNamer) -> str:
     pieces = list(change.scores)
     if len(pieces) > 1:
-        return f"The scores of {len(pieces):,} pieces changed: {listing(pieces)}."
+        return f"The scores of {len(pieces):,} pieces changed: {_listed(pieces, name)}."
     before, after = change.scores[pieces[0]]
-    return f"The score of {pieces[0]} went from {before:.7g} to {after:.7g}."
+    return f"The score of {name(pieces[0])} went from {before:.7g} to {after:.7g}."
 
 
-def _renumbering(change: Renumbering) -> str:
+def _renumbering(change: Renumbering, name: PieceNamer) -> str:
     """Name a few moves, or else the one shift that most pieces share."""
     moves = change.moves
     moved = f"Same pieces, other ids: {counted(len(moves), 'piece')} moved"
-    named = [f"{old.spelling} from {old.id} to {new.id}" for old, new in moves[:MOST_SEPARATE]]
+    named = [f"{name(old)} from {old.id} to {new.id}" for old, new in moves[:MOST_SEPARATE]]
     if len(moves) <= MOST_SEPARATE:
         return f"{moved}, {listing(named, MOST_SEPARATE)}."
     ((shift, count),) = Counter(new.id - old.id for old, new in moves).most_common(1)

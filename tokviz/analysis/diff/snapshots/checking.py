@@ -35,6 +35,7 @@ from tokviz.corpus.reading import Progress
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.definition import Stage
+from tokviz.model.readings import Speller
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import open_binary
 
@@ -198,13 +199,16 @@ def _build_diff(
     causes = report.in_pipeline_order(attribution.cause for attribution in attributions)
 
     exercised = {change.identity for _, changes in attributions for change in changes}
+    speller = Speller.of(handle.backend)
     changes = [
-        report.reported_change(change, exercised=change.identity in exercised)
+        report.reported_change(change, speller, exercised=change.identity in exercised)
         for change in baseline.changes
     ]
     if diff:
-        changes += map(report.reported_change, diff.other_setting_changes)
-    changes += map(report.reported_change, baseline.config_changes)
+        changes += [
+            report.reported_change(change, speller) for change in diff.other_setting_changes
+        ]
+    changes += [report.reported_change(change, speller) for change in baseline.config_changes]
 
     notices = handle.named(handle.info.notices)
     if diff is None:
@@ -273,10 +277,11 @@ def _put_down_to_changes(
     if isinstance(cause_id, int):
         assert baseline.stand_in
         change = baseline.stand_in.pair.changes[cause_id]
-        return FoundCause.of_change(change, witness), [change]
+        return FoundCause.of_change(change, witness, baseline.stand_in.pair.speller), [change]
     changes = [change for change in baseline.changes if change.stage is cause_id.stage]
     if len(changes) == 1:
-        return FoundCause.of_change(changes[0], witness), changes
+        # A fingerprint holds no piece of the model, so its changes name none.
+        return FoundCause.of_change(changes[0], witness, Speller()), changes
     summary = " ".join(map(sentences.describe, changes))
     summary = summary or "The results differ from the stored ones."
     return FoundCause.of_symptom(cause_id, summary, witness), changes
