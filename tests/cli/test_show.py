@@ -4,8 +4,10 @@ import socket
 import subprocess
 
 import pytest
+from tokenizers import Tokenizer
 
-from tests import real
+import tokviz
+from tests import real, zoo
 from tests.browser import TOKVIZ
 from tokviz.cli.main import main
 
@@ -33,6 +35,22 @@ def test_json(show):
         {"name": "gpt2", "format": "huggingface", "vocab_size": 50257, "tokens": [token | flags]}
         | {"losses": [], "decoded": "a", "round_trip": True, "notices": []}
     ]
+
+
+def test_bytes_per_token_leaves_out_what_max_len_cuts(run):
+    assert (
+        "3 tokens, 1.00 bytes per token"
+        in run("show", "bytes", "--text", "a" * 99, "--max-len", 3)[1]
+    )
+
+
+@pytest.mark.parametrize("name", ["cut-left", "cut-right"])
+def test_bytes_per_token_leaves_out_what_stored_truncation_cuts(name, tmp_path):
+    file, text = zoo.build(name, tmp_path), "the cat sat on the mat " * 20 + "today"
+    native = Tokenizer.from_file(str(file)).encode(text)
+    starts, ends = zip(*(span for span in native.offsets if span != (0, 0)), strict=True)
+    expected = (max(ends) - min(starts)) / len(native.ids)
+    assert tokviz.load(file).inspect(text).counts.bytes_per_token == expected
 
 
 def test_a_file_loses_its_bom_and_keeps_cr_lf(show, tmp_path):

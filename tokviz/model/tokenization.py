@@ -51,6 +51,7 @@ class Counts(NamedTuple):
 
     tokens: int
     bytes_per_token: float | None
+    """The bytes that were not truncated, over all tokens. None if there are no tokens."""
     byte_fallback: int
     partial: int
     """The tokens that are not whole characters, not counting byte fallback."""
@@ -144,9 +145,10 @@ class Tokenization:
         for piece, count in zip(spans.pieces, uses, strict=True):
             by_kind[piece.kind] += count
         by_status = np.bincount(spans.status, minlength=len(ByteStatus))
+        uncut_bytes = len(spans.status) - int(by_status[ByteStatus.TRUNCATED])
         return Counts(
             tokens=len(spans),
-            bytes_per_token=len(spans.status) / len(spans) if len(spans) else None,
+            bytes_per_token=uncut_bytes / len(spans) if len(spans) else None,
             byte_fallback=by_kind[PieceKind.BYTE_FALLBACK],
             partial=int(spans.where(lambda p: p.kind is PieceKind.NORMAL and p.partial).sum()),
             special=by_kind[PieceKind.SPECIAL],

@@ -13,8 +13,9 @@ pytestmark = pytest.mark.slow
 TEXT = "The naïve cat sat on the mat, and then it sat on the hat."
 
 
-def score(text):
-    handle, result = open_spec(TokenizerSpec(real.path("gpt2"))), real.load("gpt2").inspect(text)
+def score(text, **options):
+    handle = open_spec(TokenizerSpec(real.path("gpt2")))
+    result = real.load("gpt2").inspect(text, **options)
     return module.surprisal(handle, locate_weights("hf:distilbert/distilgpt2"), result), result.ids
 
 
@@ -28,6 +29,12 @@ def test_it_equals_the_models_own_loss():
     bits = model(batch, labels=batch).loss.item() * len(ids) / math.log(2)
     assert scores.bits.sum() == pytest.approx(bits, rel=1e-4)
     assert scores.bits_per_byte == pytest.approx(bits / len(TEXT.encode()), rel=1e-4)
+
+
+def test_bits_per_byte_leaves_truncated_bytes_out():
+    start = "The naïve cat"
+    alone, ids = score(start)
+    assert score(TEXT, max_len=len(ids))[0].bits_per_byte == pytest.approx(alone.bits_per_byte)
 
 
 def test_a_text_past_the_window_scores_every_token(monkeypatch):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.weights import require, weight_files
-from tokviz.model.spans import TokenSpans, covered
+from tokviz.model.spans import ByteStatus, TokenSpans, covered
 from tokviz.model.tokenization import Tokenization
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
@@ -55,11 +55,12 @@ def surprisal(handle: TokenizerHandle, weights: Path, result: Tokenization) -> S
 
 
 def _bits_per_byte(bits: NDArray[np.float64], spans: TokenSpans) -> float | None:
-    """Leave out inserted special tokens, and a token without a score along with its bytes."""
+    """Leave out inserted special tokens, truncated bytes, and an unscored token with its bytes."""
     inserted_specials = spans.inserted & spans.where(lambda piece: not piece.bytes)
     scored = ~np.isnan(bits) & ~inserted_specials
     text_bytes = len(spans.status)
     unscored_bytes = covered(spans.start[~scored], spans.end[~scored], text_bytes)
+    unscored_bytes |= spans.status == ByteStatus.TRUNCATED
     scored_bytes = text_bytes - int(unscored_bytes.sum())
     return float(bits[scored].sum() / scored_bytes) if scored_bytes else None
 
