@@ -70,7 +70,8 @@ def readable(rows: pd.DataFrame) -> pd.DataFrame:
         "" if status in ("partial", "byte fallback") else visible(text).replace(" ", "␣")
         for text, status in zip(rows["text"].tolist(), rows["status"].tolist(), strict=True)
     ]
-    return rows.assign(piece=[*map(visible, rows["piece"].tolist())], text=texts)
+    shown = rows.drop(columns="key")
+    return shown.assign(piece=[*map(visible, rows["piece"].tolist())], text=texts)
 
 
 def scored_table(scored: Sequence[Scored], measure: str) -> pd.DataFrame:

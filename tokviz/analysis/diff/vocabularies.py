@@ -68,12 +68,22 @@ def are_unrelated(shared: int, smaller_size: int) -> bool:
     return shared < _RELATED_SHARE * smaller_size and smaller_size - shared >= _FEWEST_UNRELATED
 
 
-def _pieces_by_name(backend: Backend, by_spelling: bool) -> dict[bytes, Piece]:
-    """Index the pieces for matching. A second piece of one name is told apart by its spelling."""
-    pieces: dict[bytes, Piece] = {}
+def piece_names(backend: Backend, by_spelling: bool) -> list[bytes]:
+    """Return the name by which each of `backend.pieces` is matched with another vocabulary's.
+
+    That is its spelling, or else its `content_key`. A second piece of one name is told apart by its
+    spelling.
+    """
+    names = []
+    taken = set()
     for piece in backend.pieces:
         name = piece.spelling.encode() if by_spelling else backend.content_key(piece)
-        if name in pieces:
+        if name in taken:
             name += _DUPLICATE_MARK + piece.spelling.encode()
-        pieces[name] = piece
-    return pieces
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def _pieces_by_name(backend: Backend, by_spelling: bool) -> dict[bytes, Piece]:
+    return dict(zip(piece_names(backend, by_spelling), backend.pieces, strict=True))

@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from tokviz.analysis.diff.vocabularies import piece_names
 from tokviz.analysis.scripts import script_of
+from tokviz.analysis.vocabulary import patterns
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.errors import TokvizError
@@ -30,7 +32,10 @@ class Query(NamedTuple):
 
 
 def catalogue(handle: TokenizerHandle) -> "pd.DataFrame":
-    """Return a table with a row per piece. Its `bytes` are in hex, and `length` counts them."""
+    """Return a table with a row per piece. Its `bytes` are in hex, and `length` counts them.
+
+    The column `key` is for `overlaps`, and not for showing.
+    """
     import pandas as pd  # Slow to import, and the command line rarely needs it.
 
     pieces = handle.backend.pieces
@@ -44,6 +49,7 @@ def catalogue(handle: TokenizerHandle) -> "pd.DataFrame":
         "length": pd.Series([len(piece.bytes) for piece in pieces], dtype="int64"),
         "status": pd.Categorical(statuses),
         "script": pd.Categorical(list(map(_script, statuses, texts))),
+        "key": pd.Series([*map(bytes.hex, piece_names(handle.backend, False))], dtype="str"),
     }
     return pd.DataFrame(columns)
 
@@ -62,7 +68,10 @@ def search(frame: "pd.DataFrame", query: Query) -> "pd.DataFrame":
         return frame[_matches_ids(frame["id"], query.text)]
     if query.mode == "hex bytes":
         return frame[frame["bytes"].str.contains(_normalize_hex(query.text), regex=False)]
-    return frame[_matches_text(frame["text"], query) | _matches_text(frame["piece"], query)]
+    if query.mode == "regex":
+        found = patterns.matching(query.text, frame["text"].tolist(), frame["piece"].tolist())
+        return frame.loc[found]
+    return frame[_contains(frame["text"], query.text) | _contains(frame["piece"], query.text)]
 
 
 def script_shares(frames: Mapping[str, "pd.DataFrame"], most: int = 12) -> "pd.DataFrame":
@@ -83,10 +92,14 @@ def length_shares(frames: Mapping[str, "pd.DataFrame"], longest: int = 24) -> "p
 
 
 def overlaps(frames: Mapping[str, "pd.DataFrame"]) -> "pd.DataFrame":
-    """Count, for each two catalogues, the pieces of the first whose bytes the second has too."""
+    """Count, for each two catalogues, the pieces of the first that the second has too.
+
+    They are matched as `diff` matches them across formats: `▁the`, `Ġthe` and WordPiece's `the`
+    are one piece, and `##the` is another.
+    """
     import pandas as pd
 
-    contents = {name: set(frame["bytes"].tolist()) - {""} for name, frame in frames.items()}
+    contents = {name: set(frame["key"].tolist()) for name, frame in frames.items()}
     rows = []
     for name, pieces in contents.items():
         for other, other_pieces in contents.items():
@@ -121,19 +134,15 @@ def _script(status: str, text: str) -> str:
     return "special" if status in ("special", "unknown") else "raw bytes"
 
 
-def _matches_text(column: "pd.Series[str]", query: Query) -> "pd.Series[bool]":
-    """Match with Arrow, whose regexes cannot backtrack, so that no pattern can stall the page."""
+def _contains(column: "pd.Series[str]", text: str) -> "pd.Series[bool]":
+    """Match a text in any case."""
     import pandas as pd
     from pyarrow import ArrowInvalid, array, compute, string
 
-    values = array(column, string())
     try:
-        if query.mode == "regex":
-            found = compute.match_substring_regex(values, query.text)
-        else:
-            found = compute.match_substring(values, query.text, ignore_case=True)
+        found = compute.match_substring(array(column, string()), text, ignore_case=True)
     except (ArrowInvalid, UnicodeError) as error:
-        raise TokvizError(f"{str(error).rstrip('.')}. Look-arounds are not supported.") from error
+        raise TokvizError("No piece can hold that text: it is too long, or not Unicode.") from error
     return pd.Series(found.to_numpy(zero_copy_only=False), column.index, dtype=bool)
 
 
