@@ -25,3 +25,15 @@ repos:
         language: system
         files: ^(tokviz/.*\.py|pyproject\.toml)$
         pass_filenames: false
+      - id: biome
+        name: biome
+        entry: node_modules/.bin/biome check --write --error-on-warnings
+        language: system
+        files: ^tokviz/.*\.(js|ts)$
+        pass_filenames: false
+      - id: tsc
+        name: JavaScript types
+        entry: node_modules/.bin/tsc --checkJs
+        language: system
+        files: ^tokviz/.*\.(js|ts)$
+        pass_filenames: false

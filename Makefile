@@ -18,11 +18,13 @@ lowest: browser
 	scripts/install-lowest.sh .venv/lowest
 	TOKVIZ_LOWEST=.venv/lowest $(BIN)/pytest -n 2 tests/lowest_versions.py
 
-lint: .venv/dev-ready
+lint: .venv/dev-ready node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/biome check --error-on-warnings
+	node_modules/.bin/tsc --checkJs
 
 benchmark: browser engines
 	$(BIN)/python -m benchmarks.$(or $(ONLY),paint)
@@ -38,6 +40,9 @@ browser: .venv/dev-ready
 
 engines: .venv/dev-ready
 	scripts/install-engines.sh
+
+node_modules/.package-lock.json: package-lock.json
+	scripts/install-node-tools.sh
 
 .venv/app-ready: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("tokviz needs Python 3.11 or later. Try: make PYTHON=python3.12")'

@@ -1,5 +1,6 @@
 """Start the app, and drive it in Chromium. The benchmarks and the screenshots use this too."""
 
+import json
 import os
 import shutil
 import socket
@@ -9,6 +10,7 @@ import tempfile
 import time
 import urllib.request
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -39,6 +41,10 @@ PAINTED_TEXT = """(view) => {
   if (header.excerpt || String(size) !== view.dataset.bytes) return null;
   return utf8.decode(new Uint8Array(buffer, 4 + 4 * Math.ceil(headerSize / 4), size));
 }"""
+
+IS_DRAWN = """() => document.documentElement.dataset.tokviz === "current"
+  && document.querySelector("[data-test-script-state=notRunning]") !== null
+  && document.querySelector(".tokviz-working") === null"""
 
 expect.set_options(timeout=30_000)
 
@@ -90,6 +96,12 @@ def wait_until_healthy(url, process):
         raise TimeoutError(url)
 
 
+def link(url, page="", **params):
+    """Return a link of the app. A parameter that is a dictionary is written as JSON."""
+    query = {key: json.dumps(v) if isinstance(v, dict) else v for key, v in params.items()}
+    return f"{url}/{page}?{urlencode(query, doseq=True)}"
+
+
 def app(*paths, port=None, **options):
     """Return a `server` that runs tokviz on these tokenizers. The options go to `Popen`."""
     port = port or free_port()
@@ -108,11 +120,20 @@ def chromium():
         browser.close()
 
 
-class Inspector:
-    """The Inspect page in a new browser tab. A lane is one tokenizer's column in the token view."""
+def wait_until_drawn(page):
+    """Wait until the page shows the store's state, with nothing marked as working."""
+    page.wait_for_function(IS_DRAWN, timeout=PAINT_SECONDS * 1000)
 
-    def __init__(self, browser, url, width=1440, height=1000, **options):
-        self.page = browser.new_page(viewport={"width": width, "height": height}, **options)
+
+class Inspector:
+    """The app in a new browser tab. A lane is one tokenizer's column in the token view.
+
+    Given a browser, it is a new visitor. Given a browser's context, it is that visitor's next tab.
+    """
+
+    def __init__(self, browser, url, width=1440, height=1000, on_inspect=True, **options):
+        self.page = browser.new_page(**options)
+        self.page.set_viewport_size({"width": width, "height": height})
         self.errors = []
         self.page.on("pageerror", lambda error: self.errors.append(error))
         self.page.goto(url)
@@ -122,7 +143,18 @@ class Inspector:
         self.lanes = self.view.locator(".lane .name")
         self.tooltip = self.view.locator(".tooltip")
         self.pinned = self.view.locator(".pinned")
-        self.wait_until_ready()
+        if on_inspect:
+            self.wait_until_ready()
+        wait_until_drawn(self.page)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        """Close the tab. An error on the page fails the test."""
+        exceptions = self.page.get_by_test_id("stException").all_inner_texts()
+        self.page.close()
+        assert (self.errors, exceptions) == ([], [])
 
     def wait_until_ready(self):
         expect(self.page.locator(".editor")).to_have_attribute("data-ready", "true")
@@ -161,6 +193,7 @@ class Inspector:
         body = self.page.get_by_test_id("stPopoverBody")
         body.locator("input").set_input_files(folder)
         body.get_by_role("button", name="Open").click()
+        self.page.keyboard.press("Escape")
 
     def sample(self, title):
         self.choose("Sample text", title)
@@ -175,6 +208,38 @@ class Inspector:
     def go(self, title):
         """Switch to another page of the app."""
         self.page.get_by_role("link", name=title).click()
+        self.expect_page(title)
+
+    def expect_page(self, title):
+        expect(self.page.get_by_role("heading", level=1)).to_have_text(title)
+        wait_until_drawn(self.page)
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name)
+
+    def download(self, name):
+        """Click a download button, and return the file's path."""
+        with self.page.expect_download(timeout=PAINT_SECONDS * 1000) as download:
+            self.button(name).click()
+        return download.value.path()
+
+    def give_file(self, menu, file):
+        """Open a menu, and give its uploader a path, or a name and bytes."""
+        self.button(menu).click()
+        if isinstance(file, tuple):
+            file = {"name": file[0], "mimeType": "application/octet-stream", "buffer": file[1]}
+        self.page.get_by_test_id("stPopoverBody").locator("input[type=file]").set_input_files(file)
+
+    def save_workspace(self):
+        self.button("Share").click()
+        path = self.download("Save the workspace")
+        self.page.keyboard.press("Escape")
+        return path
+
+    def example(self, title):
+        self.button("Examples").click()
+        self.button(title).click()
+        expect(self.page.get_by_test_id("stAlert")).to_contain_text(title)
 
     def press(self, label):
         """Click a button in the token view."""

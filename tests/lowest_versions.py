@@ -23,7 +23,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 from playwright.sync_api import expect
 
-from tests.browser import chromium, free_port, server
+from tests.browser import chromium, free_port, server, wait_until_drawn
 from tests.release import cases
 from tests.release.inputs import ROOT, write_inputs
 
@@ -192,8 +192,7 @@ def test_every_page_of_the_app():
         charts, tables = page.locator(".vega-embed .marks"), page.get_by_test_id("stDataFrame")
 
         def expect_no_exception():
-            app = page.get_by_test_id("stApp")
-            expect(app).to_have_attribute("data-test-script-state", "notRunning")
+            wait_until_drawn(page)
             assert page.get_by_test_id("stException").all_inner_texts() == []
 
         for name in cases.LINKS:

@@ -105,11 +105,12 @@ def test_the_app_and_the_hub_learn_its_names(python, tmp_path):
     program = """
 import sys
 from tokviz.loading import hub
-from tokviz.ui.sidebar import picker
+from tokviz.ui.sidebar import adding
+from tokviz.ui.state.open_tokenizers import open_handle
 from tokviz.ui.state.tokenizer_list import TokenizerList
 
 listed = TokenizerList([sys.argv[1]], shared=False)
-print(listed.open(listed.first_choice[0]).info.format)
-print("toy" in picker.UPLOAD_TYPES, "pieces.toy" in hub.TOKENIZER_FILES)
+print(open_handle(listed.specs[listed.launched[0]]).info.format)
+print("toy" in adding.UPLOAD_TYPES, "pieces.toy" in hub.TOKENIZER_FILES)
 """
     assert python("-c", program, toy(tmp_path)).stdout.split() == ["toy", "True", "True"]

@@ -4,7 +4,10 @@ import pytest
 from tokenizers import BertWordPieceTokenizer
 
 import tokviz
-from tokviz.ui.state.tokenizer_list import TokenizerList
+from tests.app_state import opened
+from tokviz.ui.state import actions
+from tokviz.ui.state.state import State
+from tokviz.ui.state.visitor import Visitor
 
 TEXT = "café"
 
@@ -27,10 +30,10 @@ def in_python(run, folder, key, value):
 
 
 def in_the_app(run, folder, key, value):
-    listed = TokenizerList([str(folder)], shared=False)
-    (name,) = listed.first_choice
-    listed.change(name, listed.specs[name].with_assumptions({key: value}))
-    return listed.open(name).backend.encode(TEXT, specials=True).tolist()
+    visitor = Visitor([str(folder)], shared=False)
+    (name,) = visitor.tokenizer_list.launched
+    state = actions.set_options(State(), name, assume={key: value})
+    return opened(visitor, name, state).backend.encode(TEXT, specials=True).tolist()
 
 
 WAYS = [in_the_terminal, in_python, in_the_app]

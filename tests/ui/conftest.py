@@ -19,8 +19,5 @@ def url():
 @pytest.fixture
 def inspector(browser, url):
     """The Inspect page on GPT-2, Mistral v1 and BERT. An error on the page fails the test."""
-    inspector = Inspector(browser, url, permissions=["clipboard-read", "clipboard-write"])
-    yield inspector
-    exceptions = inspector.page.get_by_test_id("stException").count()
-    inspector.page.close()
-    assert (inspector.errors, exceptions) == ([], 0)
+    with Inspector(browser, url, permissions=["clipboard-read", "clipboard-write"]) as inspector:
+        yield inspector

@@ -1,10 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from playwright.sync_api import expect
-from tokviz.ui.state.editor_text import EditorText
 
 from tests import real
 from tests.browser import Inspector
@@ -90,22 +87,3 @@ def test_a_long_text_is_edited_in_parts(inspector):
     for key in ("Control+a", "y"):
         inspector.editor.press(key)
     expect_text(inspector, "y")
-
-
-@given(st.text("a😀😁\r", max_size=8), st.text("b😀", max_size=3), st.data())
-def test_a_splice_counts_utf16_units(text, insert, data):
-    start = data.draw(st.integers(0, len(text)))
-    end = data.draw(st.integers(start, len(text)))
-    units = [len(text[:at].encode("utf-16-le")) // 2 for at in (start, end)]
-    document = EditorText(text)
-    edit = {"base": document.revision, "revision": "1", "insert": insert}
-    for _ in range(2):  # Streamlit repeats the last edit on every run.
-        document.apply({**edit, "from": units[0], "to": units[1]})
-    assert document.text == text[:start] + insert + text[end:]
-
-
-def test_an_edit_of_another_revision_makes_the_server_send_its_text():
-    document = EditorText("server")
-    document.in_browser = True
-    document.apply({"base": "stale", "revision": "1", "from": 0, "to": 1, "insert": "x"})
-    assert document.for_browser()["text"] == "server"

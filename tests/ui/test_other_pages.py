@@ -43,7 +43,7 @@ def test_search_open_compare_and_lint(inspector):
     expect(page.locator(".tv-title")).to_contain_text("ĠSolidGoldMagikarp")
     inspector.tab("Scripts, lengths and overlap")
     expect(page.get_by_test_id("stVegaLiteChart")).to_have_count(2)
-    inspector.tab("Lint")
+    inspector.go("Lint")
     page.get_by_role("button", name="Open in Inspect").last.click()
     expect(inspector.editor).to_have_value("a<|endoftext|>b")
 
@@ -84,7 +84,6 @@ def test_chat(inspector):
         page.get_by_role("button", name="✕").last.click()
         expect(page.get_by_label("Message", exact=True)).to_have_count(left)
     page.get_by_label("Message").fill("Hello there")
-    page.keyboard.press("Control+Enter")
     expect(page.locator(".cell .tint-7")).to_have_text(["Hello", " there"])
 
 

@@ -18,12 +18,9 @@ def first_start():
 
 @pytest.fixture
 def visitor(browser, first_start):
-    visitor = Inspector(browser, first_start)
-    visitor.go("Regressions")
-    yield visitor
-    exceptions = visitor.page.get_by_test_id("stException").count()
-    visitor.page.close()
-    assert (visitor.errors, exceptions) == ([], 0)
+    with Inspector(browser, first_start) as visitor:
+        visitor.go("Regressions")
+        yield visitor
 
 
 def test_the_example_and_the_way_to_inspect(visitor):
@@ -68,7 +65,6 @@ def test_the_vocabulary_diff_and_pasted_ids(visitor):
     visitor.tab("Ids from another engine")
     page.get_by_label("Text", exact=True).fill(" the")
     page.get_by_label("The ids that another engine gave").fill("[358, 72]")
-    page.keyboard.press("Control+Enter")
     expect(page.get_by_text("bpe_demo: They part at token 1: 428 (Ġthe)")).to_be_visible()
 
 

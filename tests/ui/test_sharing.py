@@ -1,6 +1,7 @@
 """What a visitor of a shared app can reach. Every connection here is on loopback."""
 
 import os
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -10,15 +11,18 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import real
-from tests.browser import TOKVIZ, Inspector, free_port, server, wait_until
+from tests.app_state import opened
+from tests.browser import TOKVIZ, Inspector, free_port, server
 from tokviz.corpus.reading import Corpus
 from tokviz.loading import handle
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.resources import DEMOS
 from tokviz.ui.access import is_loopback
+from tokviz.ui.state.state import State
 from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.state.uploads import Uploads
+from tokviz.ui.state.visitor import Visitor
 
 APP = Path(__file__).parents[2] / "app.py"
 
@@ -37,60 +41,50 @@ def shared(tmp_path):
 
 
 def test_no_link_leads_out(shared):
-    tokenizer_list = TokenizerList([str(shared)], shared=True)
-    assert [label for label in tokenizer_list.labels.values() if "shared" in label] == [
-        "shared/public"
-    ]
-    info = tokenizer_list.open(str(shared / "public")).info
+    visitor, name = Visitor([str(shared)], shared=True), str(shared / "public")
+    labels = visitor.tokenizer_list.labels.values()
+    assert [label for label in labels if "shared" in label] == ["shared/public"]
+    info = opened(visitor, name).info
     assert info.eos is None
     assert "leads outside" in info.notices[0]
 
     (shared / "public" / "tokenizer.json").unlink()
     (shared / "public" / "tokenizer.json").symlink_to(shared.parent / "secret" / "tokenizer.json")
+    assert visitor.tokenizers.forget_changed(State(), [name])
     with pytest.raises(ValueError, match="leads outside"):
-        tokenizer_list.open(str(shared / "public"))
+        opened(visitor, name)
 
 
 def test_no_other_name_opens(shared):
-    tokenizer_list = TokenizerList([str(shared)], shared=True)
+    visitor = Visitor([str(shared)], shared=True)
     for name in (str(shared.parent / "secret"), "hf:openai-community/gpt2", "exec:true"):
         with pytest.raises(ValueError, match="is shared"):
-            tokenizer_list.add_typed(name)
-        with pytest.raises(ValueError, match="not in the list"):
-            tokenizer_list.open(name)
+            visitor.tokenizer_list.add_typed(name)
+        with pytest.raises(ValueError, match=r"is shared|cannot start a command"):
+            opened(visitor, name)
 
 
 @pytest.mark.slow
 def test_a_snapshot_of_the_hub_cache_can_be_shared():
     folder = str(real.directory("openai-community/gpt2"))
-    assert TokenizerList([folder], shared=True).open(folder).info.vocab_size == 50257
+    assert opened(Visitor([folder], shared=True), folder).info.vocab_size == 50257
 
 
 @pytest.mark.parametrize("name", ["/../..\\a/../x", "../../x", "C:\\x", "a/.. /x"])
 def test_an_upload_stays_in_its_folder(name):
     uploads = Uploads()
-    folder = uploads.store([(name, b"data")])
+    folder = uploads.store({name: b"data"}).folder
     assert [file.read_bytes() for file in folder.rglob("x")] == [b"data"]
     uploads.clear()
-    assert not folder.parent.exists()
-
-
-def test_an_upload_lasts_while_any_session_holds_it():
-    before, after = Uploads(), Uploads()
-    folder = before.store([("a/b", b"data")])
-    after.hold(folder / "a")
-    before.clear()
-    assert (folder / "a/b").read_bytes() == b"data"
-    after.clear()
     assert not folder.parent.exists()
 
 
 def test_uploads_are_limited(monkeypatch):
     monkeypatch.setattr(limits, "UPLOAD_BYTES", 5)
     uploads = Uploads()
-    uploads.store([("a", b"123")])
+    assert uploads.store({"a": b"123"}) == uploads.store({"a": b"123"})
     with pytest.raises(ValueError, match="total of your uploads"):
-        uploads.store([("a", b"123")])
+        uploads.store({"a": b"456"})
     uploads.clear()
 
 
@@ -127,20 +121,22 @@ def test_two_visitors(browser, shared, launcher, tmp_path):
     def upload_folders():
         return list(scratch.glob("tokviz-*"))
 
-    settings = {"TMPDIR": str(scratch), "STREAMLIT_SERVER_DISCONNECTED_SESSION_TTL": "1"}
-    with server([*map(str, command)], port, env=os.environ | settings) as url:
+    with server([*map(str, command)], port, env=os.environ | {"TMPDIR": str(scratch)}) as url:
         first = Inspector(browser, url)
         expect(first.lanes).to_have_text(["public"])
         expect(first.page.get_by_label("Path or Hub name")).to_have_count(0)
         first.upload(shutil.copytree(DEMOS / "char", tmp_path / "private"))
         expect(first.lanes).to_have_text(["public", "private"])
-        second = Inspector(browser, url)
-        assert offered(second) - {"shared/public"} == {"bytes"}
+        expect(first.page).to_have_url(re.compile("upload"))
+        first.page.reload()
+        expect(first.lanes).to_have_text(["public", "private"])
+        second = Inspector(browser, first.page.url)
+        expect(second.sidebar.get_by_role("alert")).to_contain_text("is not on this server")
+        expect(second.lanes).to_have_text(["public"])
+        assert offered(second) == {"bytes"}
         assert upload_folders()
         first.page.close()
         second.page.close()
-        if launcher == "streamlit":
-            assert wait_until(lambda: not upload_folders(), seconds=10)
     assert not upload_folders()
 
 

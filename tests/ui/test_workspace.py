@@ -2,19 +2,14 @@
 
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
-from urllib.parse import parse_qs, urlencode
+from urllib.parse import urlencode
 
 import pytest
-from hypothesis import assume, given
-from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from tests.browser import Inspector
 from tokviz.runtime.resources import SAMPLE_TEXTS
-from tokviz.ui.state import workspace
-from tokviz.ui.state.workspace import Options, Workspace
 from tokviz.ui.widgets.examples import EXAMPLES
 
 VERSION_1 = Path(__file__).with_name("workspace-v1.tokviz")
@@ -22,41 +17,7 @@ VERSION_1 = Path(__file__).with_name("workspace-v1.tokviz")
 
 def saved(inspector):
     """Download the workspace file, and return its JSON."""
-    inspector.sidebar.get_by_role("button", name="Share").click()
-    with inspector.page.expect_download() as download:
-        inspector.page.get_by_role("button", name="Save the workspace").click()
-    inspector.page.keyboard.press("Escape")
-    return json.loads(download.value.path().read_text())
-
-
-@given(text=st.text(min_size=1), name=st.text(min_size=1), flag=st.booleans())
-def test_a_link_and_a_file_give_the_workspace_back(text, name, flag):
-    options = {name: Options(bos=True, max_len=3, assume={"pattern": text})}
-    original = Workspace(
-        "", [name], options, text, flag, not flag, {"pin": [0, 1, 2]}, [name, "bytes"], flag
-    )
-    original = replace(
-        original, controls={"search": name}, messages=[{"role": "tool", "content": name}]
-    )
-    assume(original.fits)
-    assert workspace.from_params(parse_qs(urlencode(original.to_params(), doseq=True))) == original
-    assert workspace.from_file(b"\xef\xbb\xbf" + original.to_file().encode(), "w") == original
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"tokviz_workspace": None}, "not a workspace"),
-        ({"tokviz_workspace": 2}, "Upgrade tokviz"),
-        ({"text": 5}, '"text" is damaged'),
-        ({"messages": [{"role": "user"}]}, '"messages" are damaged'),
-        ({"tokenizers": [[]]}, "name or option"),
-        ({"options": {"bytes": {"max_len": "x"}}}, '"max_len" is damaged'),
-    ],
-)
-def test_a_damaged_workspace(change, message):
-    with pytest.raises(ValueError, match=message):
-        workspace.from_file(json.dumps(json.loads(VERSION_1.read_text()) | change).encode(), "w")
+    return json.loads(inspector.save_workspace().read_text())
 
 
 def test_the_link_restores_what_was_on_the_screen(browser, inspector):
@@ -71,20 +32,6 @@ def test_the_link_restores_what_was_on_the_screen(browser, inspector):
     expect(other.view.locator(".frame.pieces")).to_have_count(1)
     expect(other.cell(2).locator(".inserted")).to_have_count(0)
     other.page.close()
-
-
-def test_a_link_sets_only_the_controls_that_are_kept():
-    controls = {"search": "a", "prompt": "no", "tokenizer_list": "x"}
-    assert workspace.from_params({"controls": [json.dumps(controls)]}).controls == {"search": "a"}
-
-
-def test_a_link_leaves_out_what_has_no_room():
-    original = Workspace(text="a" * 5990, controls={"search": "b"})
-    assert (original.to_params(), original.fits) == (
-        {"controls": ['{"search":"b"}'], "cut": ["text"]},
-        False,
-    )
-    assert replace(original, page="inspect").to_params()["cut"] == ["controls"]
 
 
 def test_a_reload_keeps_what_the_other_pages_show(inspector):
@@ -102,10 +49,10 @@ def test_a_reload_keeps_what_the_other_pages_show(inspector):
     expect(page).to_have_url(re.compile("Magikarp"))
     page.reload()
     expect(page.get_by_text("id 43453")).to_be_visible()
-    inspector.tab("Lint")
-    expect(page).to_have_url(re.compile("Lint"))
+    inspector.tab("Embeddings")
+    expect(page).to_have_url(re.compile("Embeddings"))
     page.reload()
-    expect(page.get_by_role("tab", name="Lint")).to_have_attribute("aria-selected", "true")
+    expect(page.get_by_role("tab", name="Embeddings")).to_have_attribute("aria-selected", "true")
 
 
 @pytest.mark.parametrize(
@@ -132,12 +79,12 @@ def test_a_link_neither_runs_nor_downloads(browser, url, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_version_1_opens_and_is_saved_as_it_was(inspector):
-    page = inspector.page
-    inspector.sidebar.get_by_role("button", name="Share").click()
-    page.get_by_test_id("stPopoverBody").locator("input[type=file]").set_input_files(VERSION_1)
+def test_version_1_opens_whole(inspector):
+    inspector.give_file("Share", VERSION_1)
     expect(inspector.pinned).to_contain_text("LLAMA")
-    assert saved(inspector) == json.loads(VERSION_1.read_text())
+    expect(inspector.page.get_by_test_id("stPopoverBody")).to_have_count(0)
+    migrated = {"tokviz_workspace": 2, "view": {"pieces": True, "pin": ["bytes", 3, 240]}}
+    assert saved(inspector).items() >= (json.loads(VERSION_1.read_text()) | migrated).items()
 
 
 def test_a_workspace_is_of_the_moment_it_is_saved(browser, inspector):
@@ -151,7 +98,6 @@ def test_a_workspace_is_of_the_moment_it_is_saved(browser, inspector):
     recipient.page.close()
 
     inspector.go("Vocabulary")
-    expect(page).to_have_url(re.compile("vocabulary_of"))
     assert saved(inspector)["page"] == "vocabulary"
     page.reload()
     expect(page.get_by_text("Click a piece")).to_be_visible()
@@ -165,7 +111,6 @@ def test_back_takes_one_press_for_each_page(inspector):
     inspector.go("Chat")
     for text in ("one", "two"):
         page.get_by_label("Message", exact=True).first.fill(text)
-        page.keyboard.press("Control+Enter")
         expect(page).to_have_url(re.compile(f"%22{text}%22"))
     inspector.go("Inspect")
     inspector.paste("typed")
@@ -183,7 +128,7 @@ def test_a_link_keeps_the_corpus_and_the_reference(browser, url):
     for reference, shown in (("deu_Latn", "deu_Latn"), ("of another corpus", "eng_Latn")):
         controls = {"reference": reference, "stats_corpus": str(SAMPLE_TEXTS / "parallel")}
         page.goto(f"{url}/languages?{urlencode({'t': 'bytes', 'controls': json.dumps(controls)})}")
-        expect(page.get_by_text(f"Premium over {shown}")).to_be_visible()
+        expect(page.get_by_text(re.compile(f"Premium over .*{shown}"))).to_be_visible()
         expect(page).to_have_url(re.compile("stats_corpus"))
     page.close()
 
@@ -234,10 +179,8 @@ def test_a_picture_has_the_rows_in_sight(inspector):
 
 def test_each_example_opens_with_its_lesson(inspector):
     for title, (example, lesson) in EXAMPLES.items():
-        inspector.go("Inspect")
-        inspector.page.locator(".st-key-controls").get_by_role("button", name="Examples").click()
-        inspector.page.get_by_role("button", name=title).click()
-        shown = f"{title}. {lesson.replace('**', '')}"
+        inspector.example(title)
+        shown = f"{title}. {lesson.replace('`', '')}"
         expect(inspector.page.get_by_test_id("stAlert")).to_contain_text(shown)
         if example.text:
             inspector.wait_for(example.text)

@@ -93,7 +93,7 @@ class LiveView {
     try {
       change();
       const { pin, ...settings } = this.#wanted;
-      const lane = pin ? view.model.keys.indexOf(pin[0]) : -1;
+      const lane = pin ? view.model.keys.indexOf(String(pin[0])) : -1;
       /** @type {ViewState} */
       const wanted = pin && lane >= 0 ? { ...settings, pin: [lane, pin[1], pin[2]] } : settings;
       if (Object.keys(changesBetween(view.state, wanted)).length) view.state = wanted;

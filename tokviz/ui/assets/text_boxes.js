@@ -97,7 +97,8 @@ class TextBox {
    * @param {TextBoxData} data
    */
   receive({ value, acknowledged }) {
-    if (acknowledged >= this.#lastSent && value !== this.editor.buffer.text) this.editor.load(value);
+    if (acknowledged >= this.#lastSent && value !== this.editor.buffer.text)
+      this.editor.load(value);
   }
 
   /** Stops waiting for changes that a restarted server will never acknowledge. */

@@ -1,0 +1,109 @@
+"""The store, its jobs, and how long tabs and uploads are kept."""
+
+import threading
+import time
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.ui.state.page_model import SECONDS, Page, utf16_length
+from tokviz.ui.state import actions, protocol, visitors
+from tokviz.ui.state.jobs import Results
+from tokviz.ui.state.state import State, Text
+from tokviz.ui.state.visitors import Visitors
+
+VOCABULARY = {"mine/vocab.txt": b"[UNK]\na\n"}
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=3),
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["pin", "pieces"]), inner),
+    max_leaves=4,
+)
+
+
+@given(st.text("a😀😁\r", max_size=8), st.text("b😀", max_size=3), st.data())
+def test_a_splice_counts_utf16_units(text, insert, data):
+    start = data.draw(st.integers(0, len(text)))
+    end = data.draw(st.integers(start, len(text)))
+    units = utf16_length(text[:start]), utf16_length(text[:end])
+    state = actions.edit_text(State(text=Text(text, "r")), "r", *units, insert)
+    assert state.text.value == text[:start] + insert + text[end:]
+
+
+def test_a_splice_can_replace_half_of_an_emoji():
+    assert actions.edit_text(State(text=Text("😀", "r")), "r", 1, 2, "\ude01").text.value == "😁"
+
+
+@given(
+    st.sampled_from(["edit_text", "edit_message", "set_control", "set_view", "ask", "return_to"]),
+    st.fixed_dictionaries(dict.fromkeys(["id", "value", "changes", "from", "entry", "page"], JSON)),
+)
+def test_an_action_that_makes_no_sense_is_acknowledged(kind, fields):
+    page = Page(Visitors([], shared=False), "chat")
+    protocol.receive(page.tab, {"type": kind, "number": 1, **fields})
+    page.poll()
+    assert page.header["acknowledged"] == 1
+
+
+def test_a_late_change_of_a_control_reaches_the_entry_where_it_was_made():
+    before = State(page="vocabulary")
+    state = actions.go_to(before, "chat")
+    state = actions.in_entry(state, before.entry, lambda s: actions.set_control(s, "search", "ab"))
+    assert actions.return_to(state, before.entry).controls == {"search": "ab"}
+
+
+def test_a_late_job_never_passes_for_a_newer_one():
+    results, release = Results(lambda: None), threading.Event()
+    late = results.request("slot", "old", lambda _: release.wait(SECONDS) and "old")
+    assert results.request("slot", "new", lambda _: "new").result(SECONDS) == "new"
+    release.set()
+    late.exception(SECONDS)
+    assert late.abandoned.is_set()
+    assert results.request("slot", "new", lambda _: "again").result() == "new"
+
+
+def test_a_restarted_server_takes_the_browsers_text():
+    page = Page(Visitors([], shared=False))
+    page.type(0, 10**6, "mine " * 2000)
+    page.sync()
+    page.visitors, page.tab = Visitors([], shared=False), None
+    page.load()
+    assert (page.text, page.state.left_out) == ("mine " * 2000, ())
+
+
+def test_a_link_without_its_text_says_so_in_a_tab_that_had_one():
+    page = Page(Visitors([], shared=False))
+    page.type(0, 10**6, "earlier")
+    page.sync()
+    page.history[page.at] = page.history[page.at]._replace(entry="", query="t=bytes&cut=text")
+    page.load()
+    assert (page.text, page.state.left_out, page.undo[-1]) == ("", ("text",), "earlier")
+
+
+def test_only_a_shared_app_forgets_an_absent_visitor():
+    for shared in (False, True):
+        server = Visitors([], shared)
+        page = Page(server, "chat")
+        visitor = page.tab.visitor
+        folder = visitor.uploads.find(visitor.add_upload(VOCABULARY)).folder
+        later = time.monotonic() + 2 * visitors.SHARED_SECONDS
+        server.tidy(later)
+        assert folder.exists()
+        server.disconnect(page.tab)
+        server.tidy(time.monotonic())
+        assert folder.exists()
+        server.tidy(later)
+        assert folder.exists() != shared
+        server.close()
+        assert not folder.exists()
+
+
+def test_a_visitors_tabs_share_uploads_and_nothing_else():
+    server = Visitors([], shared=True)
+    first = Page(server, "chat")
+    name = first.tab.visitor.add_upload(VOCABULARY)
+    first.tab.store.dispatch(actions.replace_text, "mine")
+    second, stranger = Page(server, "chat", visitor=first.tab.visitor.key), Page(server, "chat")
+    assert name in second.tab.visitor.tokenizer_list.specs
+    assert name not in stranger.tab.visitor.tokenizer_list.specs
+    assert second.text != "mine"
+    server.close()
