@@ -6,13 +6,13 @@ cut is believed only if the parts' results add up to the whole's.
 
 This step collapses spaces, so "a  b" gives "a b". The cut "a " + " b" is refused, because those
 parts give two spaces. "a  " + "b" is believed, and then "a" + "  ". No cut of "  " adds up, so
-both spaces together became one:
+the ends that it shares with its result count as kept, and the first space was dropped:
 
 >>> alignment = trace("a  b", [lambda text: re.sub(" +", " ", text)])
 >>> alignment.text
 'a b'
->>> [alignment.source[low:high] for low, high in zip(alignment.low, alignment.high)]
-['a', '  ', 'b']
+>>> alignment.low.tolist(), alignment.high.tolist()
+([0, 2, 3], [1, 3, 4])
 """
 
 import re

@@ -50,6 +50,7 @@ class _Matcher:
         self.byte_level = byte_level
         self.cursor = 0
         self.status = bytearray([ByteStatus.DROPPED]) * len(word)
+        self._marker_bytes = b""
 
     def match_known(self, piece: Piece) -> Span:
         """Return the span of the next token, which is not an unknown one."""
@@ -62,7 +63,9 @@ class _Matcher:
         # A vocabulary without `▁` spells a space in the marker's three bytes.
         at_space = self.word.startswith(b" ", self.cursor)
         spells_marker = at_space and piece.kind is PieceKind.BYTE_FALLBACK
-        if not spells_marker and (span := self._across_gaps(piece)):
+        if spells_marker:
+            return self._take_marker_byte(piece)
+        if span := self._across_gaps(piece):
             return span
         # The token stands for the symbol here. The cursor stays, since the next token may too.
         start, end = self._take(self.cursor, self._symbol_length(), ByteStatus.REWRITTEN)
@@ -81,6 +84,16 @@ class _Matcher:
         else:
             end = self.word.find(following, earliest_end)
         return self._take(self.cursor, max(end, earliest_end) - self.cursor, ByteStatus.UNKNOWN)
+
+    def _take_marker_byte(self, piece: Piece) -> Span:
+        """Give a byte of the marker the space at the cursor. Only its last byte moves past it."""
+        start, end = self._take(self.cursor, 1, ByteStatus.REWRITTEN)
+        self._marker_bytes += piece.bytes
+        if self._marker_bytes.decode(errors="ignore"):
+            self._marker_bytes = b""
+        else:
+            self.cursor = start
+        return start, end
 
     def _across_gaps(self, piece: Piece) -> Span | None:
         """Match the piece's symbols in order, with anything between them. None if one is missing.
