@@ -174,10 +174,10 @@ def test_the_key_of_a_symptom(name, files):
 
 
 def test_unrelated_vocabularies_are_one_symptom(files):
-    other = bpe(["?", *"abcdefgh"], merges=[])
-    assert [cause.key for cause in tokviz.diff(*files(bpe(), other)).causes] == [
-        "symptom.model.unrelated"
-    ]
+    # Vocabularies count as unrelated only if hundreds of pieces are unshared.
+    old, new = (bpe(["?", *map(chr, range(at, at + 300))], merges=[]) for at in (0x4E00, 0x5E00))
+    causes = tokviz.diff(*files(old, new)).causes
+    assert [cause.key for cause in causes] == ["symptom.model.unrelated"]
 
 
 @pytest.mark.parametrize("command", ["diff", "check"])

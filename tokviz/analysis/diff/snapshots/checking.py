@@ -16,7 +16,12 @@ from typing import NamedTuple
 from tokviz.analysis.diff import report
 from tokviz.analysis.diff.causes import CauseId, FoundCause
 from tokviz.analysis.diff.changes import sentences
-from tokviz.analysis.diff.changes.change import Change, ConfigChange
+from tokviz.analysis.diff.changes.change import (
+    AddedTokenRenumbering,
+    Change,
+    ConfigChange,
+    Renumbering,
+)
 from tokviz.analysis.diff.changes.settings import config_changes, config_of
 from tokviz.analysis.diff.corpus_comparison import causes_by_document
 from tokviz.analysis.diff.diffing import SEARCH_SIZE
@@ -277,7 +282,13 @@ def _put_down_to_changes(
     if isinstance(cause_id, int):
         assert baseline.stand_in
         change = baseline.stand_in.pair.changes[cause_id]
-        return FoundCause.of_change(change, witness, baseline.stand_in.pair.speller), [change]
+        found = FoundCause.of_change(change, witness, baseline.stand_in.pair.speller)
+        if isinstance(change, Renumbering):
+            # The stand-in has the present tables, so only added tokens can have moved.
+            for listed in baseline.changes:
+                if isinstance(listed, AddedTokenRenumbering):
+                    return found._replace(key=listed.key), [listed]
+        return found, [change]
     changes = [change for change in baseline.changes if change.stage is cause_id.stage]
     if len(changes) == 1:
         # A fingerprint holds no piece of the model, so its changes name none.
