@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import real
+from tests import real, zoo
 from tests.analysis.diff.pairs import ROWS, definition, native, save, token
 from tests.formats.test_engines import EXAMPLES, command
 from tokviz.runtime.resources import DEMOS
@@ -94,6 +94,14 @@ def test_version_1_still_opens(run):
 
 def test_hidden_characters_are_escaped_and_letters_are_not(snapshot):
     assert '"text": "é\\u202e\\u2028"' in snapshot("bytes", "é\u202e\u2028").read_text("utf-8")
+
+
+def test_a_snapshot_beside_its_tokenizer_is_not_taken_for_one(run, tmp_path):
+    zoo.build("word-piece", tmp_path)
+    for _ in range(2):
+        status, output = run("snapshot", tmp_path, "--out", tmp_path / "ids.snapshot")
+        assert status == 0
+        assert "also holds" not in output
 
 
 def test_a_failed_run_leaves_the_earlier_snapshot(run, snapshot, tmp_path):

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from tokviz.formats import config_files
-from tokviz.formats.file_format import HEAD_BYTES, FileFormat
+from tokviz.formats.file_format import HEAD_BYTES, FileFormat, json_body
 from tokviz.formats.registry import FORMATS
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import Stamp, may_read, open_binary, stamp
@@ -25,10 +25,14 @@ CUSTOMARY_NAMES = {
 
 # Only the first file of a split GGUF model holds the tokenizer.
 _LATER_GGUF_SHARD = re.compile(r"-(?!00001)[0-9]{5}-of-[0-9]{5}\.gguf$")
+# A snapshot quotes a tokenizer's steps, and would pass for a `tokenizer.json`.
+_SNAPSHOT_START = b'"tokviz_snapshot"'
 
 
 def identify(head: bytes) -> FileFormat | None:
     """Return the format of a file that starts with these bytes, if any recognises them."""
+    if json_body(head).startswith(_SNAPSHOT_START):
+        return None
     return next((format for format in FORMATS if format.recognizes(head)), None)
 
 
