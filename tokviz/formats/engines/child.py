@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 import weakref
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -22,6 +21,7 @@ from tokviz.model.backend import EncodedBatch
 from tokviz.runtime import hints, limits
 from tokviz.runtime.errors import TokvizError, debugging
 
+_STDERR_TAIL_BYTES = 8192
 _PROTOCOL = "It must answer each line with one JSON list of ids, and flush."
 _COMMA = re.compile(rb"(?<!\s)\s*+,\s*+")
 _CHUNK = 1 << 16
@@ -37,7 +37,7 @@ class Child:
         )
         self._requests: SimpleQueue[bytes | None] = SimpleQueue()
         self._answers: Queue[bytes] = Queue(64)
-        self._stderr_tail: deque[bytes] = deque(maxlen=2)
+        self._stderr_tail = bytearray()
         stopped = threading.Event()
         self.stop = weakref.finalize(self, _stop, process, self._requests, stopped)
         self._stderr_reader = _start(_keep_tail, process.stderr, self._stderr_tail)
@@ -90,7 +90,7 @@ class Child:
         status = self._process.returncode
         self.stop()
         self._stderr_reader.join(1)
-        lines = b"".join(self._stderr_tail).strip().splitlines()
+        lines = bytes(self._stderr_tail).strip().splitlines()
         ending = "closed its output" if status is None else f"exited with status {status}"
         saying = f", saying {_quote(lines[-1])}" if lines else ""
         return f"it {ending} before it answered{saying}."
@@ -144,11 +144,12 @@ def _read(pipe: IO[bytes], answers: "Queue[bytes]", stopped: threading.Event) ->
                 chunk = None
 
 
-def _keep_tail(pipe: IO[bytes], stderr_tail: deque[bytes]) -> None:
+def _keep_tail(pipe: IO[bytes], stderr_tail: bytearray) -> None:
     """Keep the end of the child's standard error for messages. TOKVIZ_DEBUG shows all of it."""
     with pipe:
         for chunk in iter(partial(os.read, pipe.fileno(), 4096), b""):
-            stderr_tail.append(chunk)
+            stderr_tail += chunk
+            del stderr_tail[:-_STDERR_TAIL_BYTES]
             if debugging():
                 print(chunk.decode(errors="replace"), end="", file=sys.stderr, flush=True)
 
