@@ -47,6 +47,14 @@ def test_version_1_is_migrated():
     assert workspace.from_file(VERSION_1.read_bytes(), "w").view["pin"] == ["bytes", 3, 240]
     lint = changed(VERSION_1, page="vocabulary", controls={"vocabulary_tab": "Lint"})
     assert workspace.from_file(lint, "w").page == "lint"
+    assert workspace.from_file(changed(VERSION_1, messages=[]), "w").messages is None
+
+
+def test_an_empty_conversation_is_not_shared_as_the_example():
+    visitor, sent = Visitor([], shared=False), State(page="chat", messages=())
+    assert sharing.follow_link(visitor, "chat", sharing.to_query(sent))(State()).messages == ()
+    file = sharing.to_file(sent, visitor.uploads).encode()
+    assert sharing.open_file(visitor, file, "w")(State()).messages == ()
 
 
 def test_version_2_opens_whole_and_is_saved_as_it_was():

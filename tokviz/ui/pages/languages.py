@@ -15,6 +15,7 @@ from tokviz.render.html import fragments
 from tokviz.render.html import stats as stats_html
 from tokviz.render.json_output import to_json
 from tokviz.render.text import stats as tables
+from tokviz.render.text.languages import group_labels
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
@@ -73,8 +74,7 @@ def _metric(measured: Stats) -> str:
 def _reference(measured: Stats, row: "st.delta_generator.DeltaGenerator") -> None:
     wanted = controls.value_of("reference", measured.reference)
     if measured.reference:
-        groups = [*dict.fromkeys(row["group"] for row in measured.rows)]
-        labels = {group: group for group in groups}
+        labels = group_labels(row["group"] for row in measured.rows)
         with row:
             setter = controls.setter_of("reference")
             controls.choice("Reference", "reference", labels, measured.reference, setter, width=220)

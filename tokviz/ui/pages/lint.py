@@ -24,5 +24,5 @@ def draw(_session: Session, opened: Opened) -> None:
         for number, finding in enumerate(report.findings):
             with st.container(border=True, horizontal=True, wrap=False):
                 notices(lint_html.finding_html(finding))
-                if finding.example:
-                    inspect_button(finding.example, [name], f"finding-{number}")
+                if finding.inspect_text is not None:
+                    inspect_button(finding.inspect_text, [name], f"finding-{number}")

@@ -109,7 +109,8 @@ def _causes(diff: Diff, names: tuple[str, ...]) -> None:
         with st.container(border=True):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 html(diff_html.heading(number, cause))
-                inspect_button(cause.witness, names, f"inspect-{number}", alone=True)
+                if cause.inspect_text is not None:
+                    inspect_button(cause.inspect_text, names, f"inspect-{number}", alone=True)
             if packed := diff_html.drawn(cause):
                 components.tokens(packed, f"witness-{number}")
             html(diff_html.evidence(cause))

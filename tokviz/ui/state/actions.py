@@ -253,7 +253,7 @@ def open_workspace(state: State, stored: Workspace) -> State:
         state = replace_text(state, stored.text)
     elif page == "inspect":
         state = replace_text(state, "" if "text" in stored.left_out else OPENING_TEXT)
-    if stored.messages:
+    if stored.messages is not None:
         messages = [ChatMessage(new_id(), m["role"], m["content"]) for m in stored.messages]
         state = _replace_messages(state, tuple(messages))
     elif page == "chat":

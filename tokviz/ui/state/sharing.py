@@ -52,7 +52,7 @@ def to_workspace(state: State) -> Workspace:
         compared=compared,
         present=state.present,
         controls=controls,
-        messages=[] if state.messages == EXAMPLE_CHAT else messages,
+        messages=None if state.messages == EXAMPLE_CHAT else messages,
         example=state.example,
         left_out=["engines"] if any(map(is_engine, shown)) else [],
     )

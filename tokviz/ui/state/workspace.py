@@ -1,7 +1,8 @@
 """The format of links and workspace files. A file can also hold uploaded and trained files.
 
-Version 1 differs in three ways. It has no `files` and no `example`, a pin starts with its lane's
-number in place of the tokenizer's name, and Lint is a tab of the Vocabulary page.
+Version 1 differs in these ways. It has no `files` and no `example`. A pin starts with its lane's
+number in place of the tokenizer's name. Empty `messages` stand for the example conversation. And
+Lint is a tab of the Vocabulary page.
 """
 
 import base64
@@ -47,7 +48,8 @@ class Workspace:
     compared: list[str] = field(default_factory=list)
     present: bool = False
     controls: dict[str, Any] = field(default_factory=dict)
-    messages: list[dict[str, str]] = field(default_factory=list)
+    messages: list[dict[str, str]] | None = None
+    """None for the example conversation."""
     example: str = ""
     left_out: list[str] = field(default_factory=list)
     """What the sender saw and this does not hold, such as `engines`."""
@@ -87,8 +89,8 @@ class Workspace:
 
     def _typed(self) -> dict[str, str | None]:
         """Return what users typed, and None for each part that the link has no room left for."""
-        parts = {"controls": self.controls, "messages": self.messages}
-        typed = {key: _compact(part) for key, part in parts.items() if part}
+        parts = {"controls": self.controls or None, "messages": self.messages}
+        typed = {key: _compact(part) for key, part in parts.items() if part is not None}
         if self.text is not None:
             typed["text"] = replace_surrogates(self.text[: LINK_CHARACTERS + 1])[0]
         room = LINK_CHARACTERS
@@ -107,6 +109,8 @@ def from_file(data: bytes, name: str) -> Workspace:
         raise TokvizError(f"{name}: not a workspace. Share saves one.")
     if version > VERSION:
         raise TokvizError(f"{name}: a workspace of version {version}. Upgrade tokviz to open it.")
+    if version == 1 and stored.get("messages") == []:
+        del stored["messages"]
     return _checked(stored | {"files": _decode_files(stored.get("files", {}), name)}, name)
 
 
@@ -138,7 +142,10 @@ def _checked(stored: dict[str, Any], origin: str) -> Workspace:
     if not isinstance(options, dict) or not all(isinstance(o, dict) for o in options.values()):
         raise TokvizError(f'{origin}: its "options" are damaged.')
     options = {name: _build(Options(), values, origin) for name, values in options.items()}
-    defaults = Workspace(text=None if stored.get("text") is None else "")
+    defaults = Workspace(
+        text=None if stored.get("text") is None else "",
+        messages=None if stored.get("messages") is None else [],
+    )
     workspace = _build(defaults, stored | {"options": options}, origin)
 
     names = [*workspace.tokenizers, *workspace.compared, *workspace.left_out]
@@ -148,7 +155,7 @@ def _checked(stored: dict[str, Any], origin: str) -> Workspace:
     )
     if not in_range or not all(map(_is_text, names)):
         raise TokvizError(f"{origin}: a tokenizer's name or option is damaged.")
-    if not all(map(_is_message, workspace.messages)):
+    if not all(map(_is_message, workspace.messages or [])):
         raise TokvizError(f'{origin}: its "messages" are damaged.')
     limits.check_size(f"{origin}: its text", len(workspace.text or ""), limits.TEXT_BYTES)
 
