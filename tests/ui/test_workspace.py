@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from tests.browser import Inspector
 from tokviz.runtime.resources import SAMPLE_TEXTS
+from tokviz.ui.state.state import OPENING_TEXT
 from tokviz.ui.widgets.examples import EXAMPLES
 
 VERSION_1 = Path(__file__).with_name("workspace-v1.tokviz")
@@ -84,6 +85,7 @@ def test_version_1_opens_whole(inspector):
     expect(inspector.pinned).to_contain_text("LLAMA")
     expect(inspector.page.get_by_test_id("stPopoverBody")).to_have_count(0)
     migrated = {"tokviz_workspace": 2, "view": {"pieces": True, "pin": ["bytes", 3, 240]}}
+    migrated["messages"] = None
     assert saved(inspector).items() >= (json.loads(VERSION_1.read_text()) | migrated).items()
 
 
@@ -120,6 +122,8 @@ def test_back_takes_one_press_for_each_page(inspector):
     page.go_back()
     expect(page.get_by_label("Message", exact=True).first).to_have_value("two")
     page.go_back()
+    inspector.wait_for(OPENING_TEXT)
+    inspector.button("Undo").click()
     inspector.wait_for("typed")
 
 

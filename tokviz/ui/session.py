@@ -39,6 +39,16 @@ class Binding:
     initial: Any
     value: Any
     """What the widget shows."""
+    reported: Any = None
+    """What the widget last reported, or would have at first."""
+
+    def is_change(self, reported: object) -> bool:
+        """Record what a widget's callback reports, and tell whether the user changed it.
+
+        Streamlit also calls back for a removed widget whose old value the browser sent once more.
+        """
+        before, self.reported = self.reported, reported
+        return bool(reported != before)
 
 
 class Session:
@@ -116,11 +126,11 @@ class Session:
         """Return a button's callback. It acts after the widgets that changed with the click."""
         return lambda: self._clicks.append(act)
 
-    def bind(self, name: str, value: object) -> Binding:
+    def bind(self, name: str, value: object, reported: object = None) -> Binding:
         """Return the binding of a widget that is to show this value."""
         binding = self._bindings.get(name) or self._earlier_bindings.get(name)
         if binding is None or binding.value != value:
-            binding = Binding(f"{name}-{new_id()}", value, value)
+            binding = Binding(f"{name}-{new_id()}", value, value, reported)
         self._bindings[name] = binding
         return binding
 

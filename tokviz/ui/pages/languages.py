@@ -90,10 +90,12 @@ def _notices(measured: Stats, handles: dict[str, TokenizerHandle]) -> None:
 def _heat_map(
     session: Session, measured: Stats, metric: str, handles: dict[str, TokenizerHandle]
 ) -> None:
-    key = session.bind("heat", session.state.entry).key
+    binding = session.bind("heat", session.state.entry)
 
     def open_cell() -> None:
-        for cell in st.session_state[key]["selection"].get(stats_charts.SELECTION, [])[:1]:
+        cells = st.session_state[binding.key]["selection"].get(stats_charts.SELECTION)
+        if binding.is_change(cells) and cells:
+            cell = cells[0]
             texts = measured.costliest.get((cell["tokenizer"], cell["group"]), [])
             names = sorted(handles, key=lambda name: handles[name].name != cell["tokenizer"])
             session.dispatch(actions.inspect, "\n".join(texts), names)
@@ -104,7 +106,7 @@ def _heat_map(
     st.altair_chart(
         stats_charts.heat_map(measured, metric),
         height=40 + 26 * len(grid.rows),
-        key=key,
+        key=binding.key,
         on_select=open_cell,
         alt=f"{grid.title}, by tokenizer and group",
     )

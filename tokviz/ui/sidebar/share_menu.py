@@ -8,7 +8,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, sharing
 from tokviz.ui.widgets import controls
-from tokviz.ui.widgets.common import ASSETS, action_button, download
+from tokviz.ui.widgets.common import action_button, download
 
 
 def menu(session: Session) -> None:
@@ -24,8 +24,8 @@ def menu(session: Session) -> None:
 
 
 def presentation(session: Session) -> None:
+    """Show the Exit button, whose presence switches `presentation.css` on."""
     if session.state.present:
-        st.html(ASSETS / "presentation.css")
         stop = partial(actions.present, on=False)
         action_button("Exit", stop, key="exit", type="tertiary", shortcut="Escape")
 

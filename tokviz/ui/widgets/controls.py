@@ -38,10 +38,12 @@ def bound(
     session = Session.current()
     entry = session.state.entry
     describe = look if callable(look) else lambda _: look
-    binding = session.bind(name, (value, describe(value)))
+    binding = session.bind(name, (value, describe(value)), reported=value)
 
     def changed() -> None:
         new = st.session_state[binding.key]
+        if not binding.is_change(new):
+            return
         binding.value = new, describe(new)
         session.dispatch(actions.in_entry, entry, lambda state: setter(state, new))
         if then:
@@ -197,7 +199,8 @@ def uploader(
     binding = session.bind(name, "empty")
 
     def uploaded() -> None:
-        if given := st.session_state[binding.key]:
+        given = st.session_state[binding.key]
+        if binding.is_change(given) and given:
             binding.value = "used"
             session.on_click(partial(receive, given if isinstance(given, list) else [given]))()
 

@@ -57,10 +57,14 @@ def _samples() -> None:
 
 def _text_file(session: Session) -> None:
     """Offer to open a file. It stays in the uploader, so that another encoding can be tried."""
-    key = session.bind("text_file", None).key
+    binding = session.bind("text_file", None)
+
+    def changed() -> None:
+        if binding.is_change(st.session_state[binding.key]):
+            session.on_click(load)()
 
     def load() -> None:
-        if (file := st.session_state.get(key)) is None:
+        if (file := binding.reported) is None:
             return session.dispatch(actions.report, "text_file", "")
         encoding = session.tab.store.state.controls.get("encoding", controls.ENCODINGS[0])
         remedy = "Choose its encoding under Open a file."
@@ -75,7 +79,7 @@ def _text_file(session: Session) -> None:
     with st.popover("Open a file", icon=":material/upload_file:"):
         megabytes = limits.TEXT_BYTES // limits.MB
         st.file_uploader(
-            "A text file", key=key, max_upload_size=megabytes, on_change=session.on_click(load)
+            "A text file", key=binding.key, max_upload_size=megabytes, on_change=changed
         )
         controls.encoding("encoding", then=load)
 

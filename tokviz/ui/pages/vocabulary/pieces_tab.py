@@ -94,18 +94,19 @@ def _table(session: Session, found: pd.DataFrame, total: int, search_inputs: obj
     pages = max((len(found) - 1) // _PAGE + 1, 1)
     number = min(max(controls.value_of("piece_page", 1), 1), pages)
     rows = found.iloc[(number - 1) * _PAGE : number * _PAGE]
-    key = session.bind("pieces", (search_inputs, number, session.state.entry)).key
+    binding = session.bind("pieces", (search_inputs, number, session.state.entry))
 
     def open_piece() -> None:
-        cells = st.session_state[key]["selection"]["cells"]
+        cells = st.session_state[binding.key]["selection"]["cells"]
         id = int(rows["id"].iloc[cells[0][0]]) if cells else None
-        session.dispatch(actions.set_control, "piece", id)
+        if binding.is_change(id):
+            session.dispatch(actions.set_control, "piece", id)
 
     st.dataframe(
         tables.readable(rows),
         hide_index=True,
         height=520 if len(rows) > 14 else "content",
-        key=key,
+        key=binding.key,
         on_select=open_piece,
         selection_mode="single-cell",
     )
