@@ -200,7 +200,7 @@ class Inspector:
 
     def choose(self, label, title):
         """Pick an option in the select box that has this label."""
-        box = self.page.get_by_role("combobox", name=label)
+        box = self.page.get_by_role("combobox", name=label, exact=True)
         box.click()
         box.fill(title)
         self.page.get_by_role("option", name=title, exact=True).click()

@@ -41,7 +41,7 @@ def test_type_pin_leave_and_come_back(firefox, url):
             value = firefox.execute_script(f"{FIND} return {expression};", sandbox=None)
             return value if expected is None else value == expected
 
-        return Wait(firefox, timeout=PAINT_SECONDS).until(holds, f"{expression} is not {expected}")
+        return Wait(firefox, timeout=PAINT_SECONDS).until(holds, message=f"{expression} is not {expected}")
 
     text = "नमस्ते مرحبا 🦙"
     painted = f"find('.view') && ({PAINTED_TEXT})(find('.view'))"

@@ -93,13 +93,13 @@ def test_the_text_outlasts_a_restart_of_the_server(browser):
         inspector.page.close()
 
 
-def test_pasted_ids_keep_cr(browser, inspector):
+def test_pasted_ids_keep_cr(inspector):
     page = inspector.page
     inspector.go("Regressions")
     inspector.tab("Ids from another engine")
     page.get_by_label("Text", exact=True).evaluate(PASTE, "x\r\ny")
     page.get_by_label("The ids that another engine gave").fill("87 201 198 88")
-    expect(page.get_by_text("gpt2: The same")).to_be_visible()
+    expect(page.get_by_text("gpt2: The ids are the same")).to_be_visible()
 
 
 def test_back_from_open_in_inspect_restores_lint_and_the_text(browser, url):
@@ -133,11 +133,11 @@ def test_back_restores_a_search_and_its_filters(inspector):
     inspector.go("Vocabulary")
     inspector.choose("Status", "special")
     page.keyboard.press("Escape")
-    page.get_by_label("Search", exact=True).fill("end")
+    page.get_by_role("textbox", name="Search").fill("end")
     expect(page.get_by_text("1 of 50,257 pieces")).to_be_visible()
     expect(page).to_have_url(re.compile("(?=.*search)(?=.*statuses)"))
     inspector.example("Digits")
     page.go_back()
     inspector.expect_page("Vocabulary")
-    expect(page.get_by_label("Search", exact=True)).to_have_value("end")
+    expect(page.get_by_role("textbox", name="Search")).to_have_value("end")
     expect(page.get_by_text("1 of 50,257 pieces")).to_be_visible()

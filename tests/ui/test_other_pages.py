@@ -38,7 +38,7 @@ def test_colour_by_length(inspector):
 def test_search_open_compare_and_lint(inspector):
     page = inspector.page
     inspector.go("Vocabulary")
-    page.get_by_label("Search").fill("solidgold")
+    page.get_by_role("textbox", name="Search").fill("solidgold")
     expect(page.get_by_text("1 of 50,257 pieces")).to_be_visible()
     expect(page.locator(".tv-title")).to_contain_text("ĠSolidGoldMagikarp")
     inspector.tab("Scripts, lengths and overlap")

@@ -14,7 +14,7 @@ BERT, T5 = "hf:google-bert/bert-base-uncased", "hf:google-t5/t5-small"
 
 
 def test_one_click_downloads_all_that_a_link_lacks(browser, tmp_path):
-    options = {BERT: {"max_len": 3}}
+    options = {BERT: {"max_len": 2}}
     with app(env=os.environ | {"HF_HUB_CACHE": str(tmp_path)}) as url:
         id = real.load("t5").encode("the cat")[0]
         view = {"pin": [T5, 0, id]}
@@ -28,7 +28,7 @@ def test_one_click_downloads_all_that_a_link_lacks(browser, tmp_path):
 
 
 def test_a_pin_on_dropped_text_is_shared(browser, inspector):
-    inspector.paste("a\x01b")
+    inspector.paste("a \x01 b")
     inspector.cell(2).locator(".dropped").click()
     expect(inspector.page).to_have_url(re.compile("pin"))
     with Inspector(browser, inspector.page.url) as other:

@@ -46,7 +46,7 @@ def test_a_reload_keeps_what_the_other_pages_show(inspector):
     expect(page.get_by_label("Message", exact=True).first).to_have_value("Why is grass green?")
     expect(page.get_by_label("Open the assistant's turn")).not_to_be_checked()
     inspector.go("Vocabulary")
-    page.get_by_label("Search", exact=True).fill("SolidGoldMagikarp")
+    page.get_by_role("textbox", name="Search").fill("SolidGoldMagikarp")
     expect(page).to_have_url(re.compile("Magikarp"))
     page.reload()
     expect(page.get_by_text("id 43453")).to_be_visible()

@@ -23,8 +23,7 @@ def main() -> None:
     icon = str(ASSETS / "icon.svg")
     st.set_page_config("tokviz", page_icon=icon, layout="wide", initial_sidebar_state=320)
     st.logo(str(ASSETS / "logo.svg"), icon_image=icon, size="large")
-    for name in ("app.css", "presentation.css"):
-        st.html(app_html.stylesheet(ASSETS / name))
+    st.html(app_html.stylesheet(ASSETS / "app.css", ASSETS / "presentation.css"))
     # The store says which page is shown. Streamlit only has to know that each address exists.
     addresses = [st.Page(lambda: None, title="tokviz", url_path=name) for name in ["_", *PAGES]]
     st.navigation(addresses, position="hidden")

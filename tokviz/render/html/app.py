@@ -25,9 +25,9 @@ class Link(NamedTuple):
     query: str
 
 
-def stylesheet(file: Path) -> Markup:
-    """Render one style element, with the app's CSS file and the CSS of the shared fragments."""
-    css = file.read_text(encoding="utf-8") + fragments.style()
+def stylesheet(*files: Path) -> Markup:
+    """Render one style element, with the app's CSS files and the CSS of the shared fragments."""
+    css = "".join(file.read_text(encoding="utf-8") for file in files) + fragments.style()
     return render("app.html", "stylesheet", css=css)
 
 

@@ -121,7 +121,7 @@ def _table(session: Session, found: pd.DataFrame, total: int, search_inputs: obj
 def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
     id, data = int(row["id"]), bytes.fromhex(row["bytes"])
     text = next(iter(texts_containing(data)), "") if data else row["piece"]
-    st.html(fragments.title(f"{piece_title(row['piece'], data)} · id {id}, {row['status']}"))
+    st.html(fragments.title(f"{piece_title(row['piece'], data)}  (id {id}, {row['status']})"))
     job = partial(explain, handle, text, specials=False)
     replay = partial(run_isolated, job, [handle], workers.LOADING_SIZE, True)
     if explanation := result("piece", (handle, text), "Replaying…", lambda _: replay()):
