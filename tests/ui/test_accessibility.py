@@ -1,30 +1,53 @@
+"""Every page can be read: axe-core passes, and nothing is clipped in a narrow window."""
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from tests.browser import Inspector
+from tests.browser import Inspector, link, wait_until_drawn
+from tokviz.ui.navigation import PAGES
 
-OURS = '.st-key-editor, .st-key-view, [data-testid="stHtml"], [class*="st-key-witness"]'
+SIX = ["demo:unigram", "demo:bpe", "demo:pa", "demo:char", "demo:chat", "demo:codepoint"]
+
+# Lists the texts that are cut off, by an element that hides its overflow or by the window's edge.
+CLIPPED = """() => {
+  const within = (root) => [...root.querySelectorAll("*")]
+    .flatMap((node) => [node, ...(node.shadowRoot ? within(node.shadowRoot) : [])]);
+  const isClipped = (node) => {
+    const isCut = ["hidden", "clip"].includes(getComputedStyle(node).overflowX);
+    const isPage = node.matches("[data-testid=stMain]");
+    return (isCut || isPage) && node.clientWidth > 1 && node.scrollWidth > node.clientWidth + 1;
+  };
+  return within(document.body)
+    .filter((node) => node.checkVisibility() && isClipped(node))
+    .map((node) => (node.value || node.textContent).slice(0, 60))
+    .filter(Boolean);
+}"""
 
 
-def serious(page):
-    violations = Axe().run(page, context=OURS).response["violations"]
+def violations(page):
+    found = Axe().run(page).response["violations"]
     return [
-        (found["id"], node["html"][:120], node["failureSummary"][:200])
-        for found in violations
-        if found["impact"] in ("serious", "critical")
-        for node in found["nodes"]
+        (rule["id"], node["html"][:120], node["failureSummary"][:200])
+        for rule in found
+        for node in rule["nodes"]
     ]
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_axe_finds_nothing_serious_in_our_components(browser, url, scheme):
-    inspector = Inspector(browser, url, color_scheme=scheme)
-    inspector.cell(0).locator(".run").first.click()
-    found = serious(inspector.page)
-    inspector.press("Pieces")
-    found += serious(inspector.page)
-    inspector.page.goto(f"{url}/regressions?compare=demo:bpe&compare=demo:regressed")
-    inspector.page.locator(".st-key-witness-4 .cell").first.wait_for()
-    found += serious(inspector.page)
-    inspector.page.close()
-    assert found == []
+@pytest.mark.parametrize(("scheme", "width"), [("light", 820), ("dark", 1440)])
+def test_every_page_with_six_tokenizers(browser, url, scheme, width):
+    faults = {}
+    with Inspector(browser, link(url, t=SIX), width, color_scheme=scheme) as inspector:
+
+        def check(name):
+            wait_until_drawn(inspector.page)
+            if found := violations(inspector.page) + inspector.page.evaluate(CLIPPED):
+                faults[name] = found
+
+        inspector.press("Pieces")
+        inspector.cell(0).locator(".chip").first.click()
+        check("pieces")
+        inspector.press("Text")
+        for name in PAGES:
+            inspector.go(name.capitalize())
+            check(name)
+    assert faults == {}

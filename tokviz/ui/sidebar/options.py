@@ -52,11 +52,8 @@ def _draw(session: Session, name: str, handle: TokenizerHandle) -> None:
             "`match-nopunct` also turns punctuation into spaces.",
             width=190,
         )
-        most = options.max_len or None
-        binding = controls.starting_at(most, bound("max_len", most))
-        st.number_input(
-            "Most tokens", 1, _LONGEST, None, placeholder="No limit", width=140, **binding
-        )
+        binding = bound("max_len", options.max_len)
+        st.number_input("Most tokens (0 for all)", 0, _LONGEST, options.max_len, width=160, **binding)
     with st.container(horizontal=True, width=560):
         if handle.spec.command is None:
             for assumption in handle.assumptions:

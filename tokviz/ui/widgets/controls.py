@@ -1,7 +1,10 @@
 """Streamlit's widgets, each showing a value of the store and sending an action when it changes.
 
-No value lives in a widget. The functions that take a `name` keep theirs in `State.controls`, and
-return it, or the default if the widget does not offer it.
+No value lives in a widget. A widget starts with the store's value as its default: one that is set
+through `st.session_state` is sent once, and lost if the next run overtakes it.
+
+The functions that take a `name` keep their value in `State.controls`, and return it, or the default
+if the widget does not offer it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -52,13 +55,6 @@ def bound(
     return {"key": binding.key, "on_change": changed}
 
 
-def starting_at(value: object, binding: dict[str, Any]) -> dict[str, Any]:
-    """Give a new widget its value. Only one whose default is None can be emptied by the user."""
-    if binding["key"] not in st.session_state and value is not None:
-        st.session_state[binding["key"]] = value
-    return binding
-
-
 def setter_of(name: str, default: object = None, resets: Sequence[str] = ()) -> Setter:
     """Return the setter of a control. `resets` names controls that lose their meaning with it."""
 
@@ -87,17 +83,20 @@ def choice(
 ) -> None:
     """Show a select box of the keys of `labels`, and of `value` too if it is not among them.
 
-    The user can empty a box that is `optional`.
+    A box that is `optional` also offers to go back to None.
     """
     offered = {**labels} if value is None else {**labels, value: labels.get(value, value)}
+    if optional and value is not None:
+        offered = {"": "(none)", **offered}
     index = None if value is None else list(offered).index(value)
 
     def label_of(key: str) -> str:
         return offered.get(key, key)
 
-    binding = bound(name, value, setter, label_of, then)  # The browser knows only the labels.
-    if optional:
-        binding, index = starting_at(value, binding), None
+    def set_value(state: State, key: str | None) -> State:
+        return setter(state, key or None if optional else key)
+
+    binding = bound(name, value, set_value, label_of, then)  # The browser knows only the labels.
     st.selectbox(label, list(offered), index, label_of, **binding, **options)
 
 
