@@ -43,8 +43,10 @@ def test_every_page_with_six_tokenizers(browser, url, scheme, width):
             if found := violations(inspector.page) + inspector.page.evaluate(CLIPPED):
                 faults[name] = found
 
+        frame = inspector.view.locator(".frame")
+        assert frame.evaluate("(node) => node.scrollWidth === node.clientWidth")
         inspector.press("Pieces")
-        inspector.cell(0).locator(".chip").first.click()
+        inspector.view.locator(".cell .chip").first.click()
         check("pieces")
         inspector.press("Text")
         for name in PAGES:

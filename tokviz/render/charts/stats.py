@@ -12,6 +12,8 @@ SELECTION = "cell"
 
 _GROUP = alt.Tooltip("group_label:N", title="group")
 _LABEL_WIDTH = 280
+_LETTER_WIDTH = 7
+"""In pixels. Names that would not fit over their columns are slanted."""
 
 
 def heat_map(stats: Stats, key: str) -> alt.LayerChart:
@@ -30,13 +32,15 @@ def heat_map(stats: Stats, key: str) -> alt.LayerChart:
     frame = pd.DataFrame(records).astype({"value": "float64"})
     # Vega would paint a missing value as the lowest, whatever the condition says.
     frame["value"] = frame["value"].fillna(frame["value"].min()).fillna(0)
+    is_narrow = f"bandwidth('x') < {_LETTER_WIDTH * max(map(len, names))}"
     base = alt.Chart(frame).encode(
         x=alt.X("tokenizer:N", sort=names, title=None).axis(
             orient="top",
-            labelAngle=0,
+            labelAngle={"expr": f"{is_narrow} ? 30 : 0"},
+            labelAlign={"expr": f"{is_narrow} ? 'right' : 'center'"},
             labelFlush=False,
             labelOverlap=False,
-            labelLimit={"expr": "bandwidth('x') - 6"},
+            labelLimit=_LABEL_WIDTH,
         ),
         y=alt.Y("group_label:N", sort=None, title=None).axis(
             labelLimit=_LABEL_WIDTH, labelOverlap=False, labelFlush=False

@@ -1,6 +1,7 @@
 // The token view: puts the parts together, and answers the pointer and the keyboard.
 
-const DEFAULTS = { pieces: false, stacked: false, blanks: true, differences: null, colouring: "token" };
+const DEFAULTS = { pieces: false, stacked: null, blanks: true, differences: null, colouring: "token" };
+const NARROWEST_LANE = 140;
 
 class TokenView {
   constructor(parent) {
@@ -17,6 +18,10 @@ class TokenView {
     this.frame = el("div", "frame", this.#toolbar(), this.lanes, node, this.pinned, footer);
     this.root = el("div", "view", this.messages, this.frame, this.tooltip);
     parent.append(this.root);
+    new ResizeObserver(([{ contentRect }]) => {
+      this.width = contentRect.width;
+      if (this.model && this.#renewToolbar()) requestAnimationFrame(() => this.#refresh());
+    }).observe(this.root);
 
     node.onpointermove = (event) => this.#point(this.#subjectAt(event));
     node.onpointerleave = node.onblur = () => this.#point(null);
@@ -37,12 +42,22 @@ class TokenView {
     this.cursor = this.pointed = this.difference = null;
     this.tooltip.hidden = true;
     this.held = this.#survivor(this.held);
-    if (this.#differences !== this.differencesShown) this.frame.firstChild.replaceWith(this.#toolbar());
+    this.#renewToolbar();
     this.#refresh();
   }
 
-  get #differences() {
-    return this.settings.differences ?? !this.model?.unrelated;
+  /** The settings, with those that the user left open decided by the tokenizers and the width. */
+  get #effective() {
+    const { model, settings, width } = this;
+    const crowded = !!model && !model.compact && width > 0 && model.lanes.length > Math.max(1, width / NARROWEST_LANE);
+    return { ...settings, stacked: settings.stacked ?? crowded, differences: settings.differences ?? !model?.unrelated };
+  }
+
+  #renewToolbar() {
+    const { stacked, differences } = this.#effective;
+    const outdated = stacked !== this.switched.stacked || differences !== this.switched.differences;
+    if (outdated) this.frame.firstChild.replaceWith(this.#toolbar());
+    return outdated;
   }
 
   #refresh() {
@@ -83,18 +98,18 @@ class TokenView {
   }
 
   #toolbar() {
-    const choose = (key, choices) => switches(this.settings, key, choices, () => this.#redraw());
+    const switched = (this.switched = this.#effective);
+    const choose = (key, choices) =>
+      switches(switched, key, choices, () => {
+        this.settings[key] = switched[key];
+        this.#redraw();
+      });
     this.summary = el("span", "summary");
     this.jumps = [
       button("jump", "‹", "Previous disagreement (Shift+N)", () => this.#jump(-1)),
       button("jump", "Next ›", "Next disagreement (N)", () => this.#jump(1)),
     ];
     this.jumps[0].setAttribute("aria-label", "Previous disagreement");
-    const bars = { differences: (this.differencesShown = this.#differences) };
-    const switchBars = () => {
-      this.settings.differences = this.differencesShown = bars.differences;
-      this.#redraw();
-    };
     const comparing = (node) => (node.classList.add("comparing"), node);
     return el(
       "div",
@@ -102,7 +117,7 @@ class TokenView {
       choose("pieces", { Text: [false, "Tokens painted over the text"], Pieces: [true, "A chip per token"] }),
       comparing(choose("stacked", { Columns: [false, "Side by side"], Stacked: [true, "Line under line"] })),
       choose("blanks", { "White space": [true, "Mark spaces, tabs and line ends"] }),
-      comparing(switches(bars, "differences", { Disagreements: [true, "Mark where the tokenizers disagree"] }, switchBars)),
+      comparing(choose("differences", { Disagreements: [true, "Mark where the tokenizers disagree"] })),
       (this.menu = colourMenu(this.settings, () => this.#redraw())),
       this.summary,
       comparing(el("div", "switches", ...this.jumps)),
@@ -110,13 +125,12 @@ class TokenView {
   }
 
   #redraw() {
-    const { model, settings } = this;
+    const [model, settings] = [this.model, this.#effective];
     for (const [name, on] of Object.entries(settings)) this.frame.classList.toggle(name, on === true);
-    this.frame.classList.toggle("differences", this.#differences);
     this.menu.hidden = !!model.shading;
     colour(model, model.shading ? "shading" : settings.colouring);
-    update(this.legend, legend(model, this.#differences));
-    this.scroller.show(this.model, this.settings);
+    update(this.legend, legend(model, settings.differences));
+    this.scroller.show(model, settings);
     this.onChange?.();
   }
 
@@ -208,7 +222,7 @@ class TokenView {
   #placeTooltip(beside) {
     const { offsetWidth, offsetHeight, style } = this.tooltip;
     const outer = this.root.getBoundingClientRect();
-    const below = beside.bottom + offsetHeight + 16 < innerHeight && !this.settings.stacked;
+    const below = beside.bottom + offsetHeight + 16 < innerHeight && !this.switched.stacked;
     style.left = `${Math.max(0, Math.min(beside.left - outer.left, outer.width - offsetWidth))}px`;
     style.top = `${(below ? beside.bottom + 8 : beside.top - offsetHeight - 8) - outer.top}px`;
   }

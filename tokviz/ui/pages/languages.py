@@ -105,7 +105,7 @@ def _heat_map(
     st.html(stats_html.heading(grid.title, about))
     st.altair_chart(
         stats_charts.heat_map(measured, metric),
-        height=40 + 26 * len(grid.rows),
+        height=80 + 26 * len(grid.rows),
         key=binding.key,
         on_select=open_cell,
         alt=f"{grid.title}, by tokenizer and group",
