@@ -65,9 +65,9 @@ def wait_until(condition, seconds):
 
 
 @contextmanager
-def server(command, port, **options):
+def server(command, port, path="", **options):
     """Run the command, and yield its URL once it answers there. Fail if it logs a traceback."""
-    url = f"http://127.0.0.1:{port}"
+    url = f"http://127.0.0.1:{port}{path}"
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT, **options)
         try:

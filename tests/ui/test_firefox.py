@@ -41,14 +41,17 @@ def test_type_pin_leave_and_come_back(firefox, url):
             value = firefox.execute_script(f"{FIND} return {expression};", sandbox=None)
             return value if expected is None else value == expected
 
-        return Wait(firefox, timeout=PAINT_SECONDS).until(holds, message=f"{expression} is not {expected}")
+        return Wait(firefox, timeout=PAINT_SECONDS).until(
+            holds, message=f"{expression} is not {expected}"
+        )
 
     text = "नमस्ते مرحبا 🦙"
     painted = f"find('.view') && ({PAINTED_TEXT})(find('.view'))"
     firefox.set_window_rect(width=1440, height=1000)
     firefox.navigate(url)
     editor = wait_for("find('.editor[data-ready] textarea')")
-    editor.send_keys(Keys.CONTROL, "a", Keys.NULL, text)
+    editor.send_keys(Keys.CONTROL, "a")
+    editor.send_keys(text)
     wait_for(painted, text)
     wait_for("find('.lane .count').textContent", str(len(real.load("gpt2").encode(text))))
     wait_for("find('.cell > .run:last-child')").click()

@@ -79,6 +79,7 @@ def test_chat(inspector):
     page = inspector.page
     inspector.go("Chat")
     expect(page.get_by_role("alert").first).to_contain_text("Doubled BOS")
+    expect(page.get_by_role("note")).to_contain_text("No chat template in gpt2, ")
     inspector.add(SMOLLM2)
     for left in (2, 1):
         page.get_by_role("button", name="✕").last.click()

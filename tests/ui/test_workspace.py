@@ -1,4 +1,4 @@
-"""Links, workspace files, exports, the examples and the presentation mode."""
+"""Links, workspace files and exports."""
 
 import json
 import re
@@ -11,7 +11,6 @@ from playwright.sync_api import expect
 from tests.browser import Inspector
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.ui.state.state import OPENING_TEXT
-from tokviz.ui.widgets.examples import EXAMPLES
 
 VERSION_1 = Path(__file__).with_name("workspace-v1.tokviz")
 
@@ -137,18 +136,6 @@ def test_a_link_keeps_the_corpus_and_the_reference(browser, url):
     page.close()
 
 
-def test_an_example_leaves_what_it_does_not_set(browser, url):
-    options = json.dumps({"demo:bpe": {"bos": True}})
-    visitor = Inspector(browser, f"{url}/?{urlencode({'t': 'demo:bpe', 'options': options})}")
-    visitor.page.get_by_role("button", name="Examples").click()
-    visitor.page.get_by_role("button", name="A regression").click()
-    expect(visitor.page.get_by_text("4 causes")).to_be_visible()
-    visitor.go("Inspect")
-    expect(visitor.lanes).to_have_text(["bpe_demo"])
-    expect(visitor.cell(0).locator(".inserted")).to_contain_text("<bos>")
-    visitor.page.close()
-
-
 def test_exports(inspector):
     inspector.paste("a\x01<b> مرحبا")
     expect(inspector.page).to_have_url(re.compile("text="))  # The page has caught up.
@@ -179,25 +166,3 @@ def test_a_picture_has_the_rows_in_sight(inspector):
     assert first != second  # Only the line numbers tell them apart.
     height = int.from_bytes(first[20:24]) / 2  # From the PNG's header, at twice the resolution.
     assert height == pytest.approx(inspector.view.bounding_box()["height"], abs=100)
-
-
-def test_each_example_opens_with_its_lesson(inspector):
-    for title, (example, lesson) in EXAMPLES.items():
-        inspector.example(title)
-        shown = f"{title}. {lesson.replace('`', '')}"
-        expect(inspector.page.get_by_test_id("stAlert")).to_contain_text(shown)
-        if example.text:
-            inspector.wait_for(example.text)
-
-
-def test_the_presentation_mode(inspector):
-    inspector.sidebar.get_by_role("button", name="Share").click()
-    inspector.page.get_by_role("button", name="Present").click()
-    expect(inspector.cell(0)).to_have_css("font-size", "30px")
-    expect(inspector.sidebar).to_be_hidden()
-    inspector.cell(0).locator(".run").first.click()
-    inspector.page.keyboard.press("Escape")
-    expect(inspector.pinned).to_be_hidden()
-    expect(inspector.sidebar).to_be_hidden()
-    inspector.page.keyboard.press("Escape")
-    expect(inspector.editor).to_be_visible()

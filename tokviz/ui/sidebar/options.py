@@ -53,7 +53,9 @@ def _draw(session: Session, name: str, handle: TokenizerHandle) -> None:
             width=190,
         )
         binding = bound("max_len", options.max_len)
-        st.number_input("Most tokens (0 for all)", 0, _LONGEST, options.max_len, width=160, **binding)
+        st.number_input(
+            "Most tokens (0 for all)", 0, _LONGEST, options.max_len, width=160, **binding
+        )
     with st.container(horizontal=True, width=560):
         if handle.spec.command is None:
             for assumption in handle.assumptions:
