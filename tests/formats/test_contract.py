@@ -111,6 +111,14 @@ def test_inserted_tokens_and_decoded_text_are_the_librarys(name, tmp_path):
     check()
 
 
+def test_the_vocabulary_lists_every_piece(case):
+    backend = case.tokenizer._backend
+    listed = {piece.id for piece in backend.pieces}
+    beyond = range(backend.info.vocab_size, backend.info.vocab_size + 1000)
+    assert [id for id in beyond if backend.piece(id) and id not in listed] == []
+    assert len(listed) == backend.info.vocab_size
+
+
 def test_sample_texts(case):
     samples = [*topic_samples().values(), *(text[:300] for text in parallel_samples().values())]
     assert case.tokenizer.encode_batch(samples) == [case.native(text, True) for text in samples]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import tokviz
+from tokviz.runtime.resources import SAMPLE_TEXTS
 
 pytestmark = pytest.mark.slow
 
@@ -21,6 +22,7 @@ def python(tmp_path_factory):
     """Run Python on a copy of the package that has the toy format."""
     root = tmp_path_factory.mktemp("with_toy")
     formats = shutil.copytree(Path(tokviz.__file__).parent, root / "tokviz") / "formats"
+    shutil.copytree(SAMPLE_TEXTS, root / "sample_texts")
     shutil.copy(Path(__file__).with_name("toy_format.py"), formats / "toy.py")
     registry = formats / "registry.py"
     registry.write_text(registry.read_text().replace("_MODULES = {", '_MODULES = {"toy": 5,'))
@@ -90,6 +92,13 @@ def test_diff_and_check_see_a_new_piece(python, command, tmp_path):
     snapshot = tmp_path / "snapshot.json"
     assert python("-m", "tokviz", "snapshot", old, "--out", snapshot).returncode == 0
     assert [command("check", folder, snapshot)[0] for folder in (old, new)] == [0, 1]
+
+
+def test_diff_tells_two_changes_at_one_stage_apart(command, tmp_path):
+    old, new = toy(tmp_path / "old", [*PIECES, "bb"]), toy(tmp_path / "new", [*PIECES, "ba"])
+    _, diff = command("diff", old, new)
+    assert sorted(cause["witness"] for cause in diff["causes"]) == ["ba", "bb"]
+    assert [change["exercised"] for change in diff["changes"]] == [True, True]
 
 
 def test_stats_and_lint_take_it(command, tmp_path):

@@ -23,6 +23,7 @@ class FileFormat:
     """How to recognise and open one kind of file. Most formats need only the first four fields."""
 
     name: str
+    """What messages call such a file. The output names the format by `TokenizerInfo.format`."""
     recognizes: Callable[[bytes], bool]
     """Whether a file that starts with these bytes has this format. It is asked of every file in a
     directory, so it must be quick and must not raise."""
@@ -33,7 +34,8 @@ class FileFormat:
     """Its usual names, in lower case, the preferred first. Files with these names are downloaded
     from the Hub, and count as tokenizers even when damaged, so that the damage is reported."""
     suffixes: tuple[str, ...] = ()
-    """Endings of a name that also make a damaged file count."""
+    """Endings of a name that also make a damaged file count. The app uploads the files that have
+    one of these or an ending of `file_names`. The Hub download goes by `file_names` alone."""
     accepts_json: Callable[["TokenizerFile"], bool] | None = None
     """For a JSON format: whether the whole parsed file has it. When a file is opened, this
     decides instead of `recognizes`, since the keys of an object can come in any order."""

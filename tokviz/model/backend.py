@@ -29,10 +29,11 @@ methods. This one is complete, and has the ids 0 for unknown, 1 for "a" and 2 fo
 
 The other members have defaults. Override one when its reason applies:
 
-    definition     so that `diff` can name what changed, and `explain` can replay the model
+    definition     so that `diff` can name what changed and, with its `build`, which change is the
+                   cause. Without one, only ids are compared, as for an `exec:` engine
     pre_tokenize   the tokenizer normalizes a text, or splits it before the model runs
     encode_batch   the library encodes many texts faster at once
-    pieces         an id can reach `vocab_size`, or the library lists its pieces faster
+    pieces         the ids have gaps, so that one can reach `vocab_size`; or the library is faster
     content_key    a piece's bytes leave out where in a word it stands, as with `##ing`
 
 `formats/raw_bytes.py` is the smallest real backend. `check_contract`, in `tests/contract.py`,
@@ -63,7 +64,7 @@ class TokenizerInfo:
     algorithm: str
     """Such as "BPE", "Unigram" or "WordPiece". A comma can add a detail after that."""
     vocab_size: int
-    """The number of ids, with those of the added tokens."""
+    """The number of pieces, with the added tokens. With gaps, the highest id is past it."""
     specials: Sequence[Piece] = ()
     """The special and the unknown pieces."""
     byte_fallback: bool = False
@@ -125,6 +126,7 @@ class Backend(ABC):
     It must keep to this:
     - The same text always gives the same ids, so any sampling or dropout is switched off.
     - It reads files through `runtime.files`, so that a shared app can confine it.
+    - It refuses a huge id or piece with `limits.check_vocabulary`.
     - For a bad file, or a text that it cannot take, it raises a `TokvizError` that names the file.
     - It can be called from several threads. It need not be picklable: each worker opens the file.
     """
@@ -187,7 +189,7 @@ class Backend(ABC):
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        """The whole vocabulary, in the order of the ids. Some ids can be missing."""
+        """The whole vocabulary, in the order of the ids. The default stops at `vocab_size`."""
         pieces = map(self.piece, range(self.info.vocab_size))
         return [piece for piece in pieces if piece is not None]
 

@@ -84,8 +84,10 @@ class Definition:
     opaque: bool = False
     """Whether code around it can do more than it says, so that equality proves nothing."""
     build: Callable[["Definition"], "Backend"] | None = field(default=None, compare=False)
-    """Makes a tokenizer of an altered definition, where the format can. It is quick if `ids`,
-    `scores` and `merges` are the very objects that are here, and the model's step is equal."""
+    """Makes a tokenizer of an altered definition, where the format can. Without it, `diff` cannot
+    tell two changes at one stage apart. An altered `ids` keeps the order of the pieces, but numbers
+    them anew from 0. It is quick if `ids`, `scores` and `merges` are the very objects that are
+    here, and the model's step is equal."""
 
     def without_post_processor(self) -> "Definition":
         """Return a copy without the template, truncation and padding."""

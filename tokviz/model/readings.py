@@ -94,5 +94,5 @@ class Speller:
     def name(self, piece: Piece | str) -> str:
         """Name a piece by its spelling and its reading. This is a `PieceNamer`."""
         if isinstance(piece, str):
-            return beside(piece, self.reading(piece))
-        return with_reading(piece.spelling, piece.bytes)
+            return beside(piece.replace(" ", "␣"), self.reading(piece))
+        return beside(piece.spelling.replace(" ", "␣"), reading(piece.spelling, piece.bytes))

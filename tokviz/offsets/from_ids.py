@@ -35,6 +35,7 @@ def spans_from_ids(text: str, ids: Ints, lookup: Callable[[int], Piece]) -> Toke
     """Return the spans of the tokens that `text` was encoded to. `lookup` gives an id's piece.
 
     They are exact where the tokens add up to the text, and elsewhere follow the fewest edits.
+    Unknown tokens that stand side by side can share one span.
     """
     pieces, index = index_pieces(ids, lookup)
     data = text.encode()

@@ -20,7 +20,7 @@ def parse_object(path: Path | str, text: str) -> dict[str, Any]:
         value = json.loads(text)
     except json.JSONDecodeError as error:
         message = f"{path}: not valid JSON: {error}."
-        if not text.rstrip().endswith("}"):
+        if text.lstrip()[:1] in ("", "{") and not text.rstrip().endswith("}"):
             message += " The file seems to be cut short: copy it again."
         raise TokvizError(message) from error
     except (RecursionError, ValueError) as error:

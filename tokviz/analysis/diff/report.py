@@ -68,6 +68,7 @@ def build_diff(
         _similarity(pair) if pair.unrelated else None,
         notices=[*old.named(old.info.notices), *new.named(new.info.notices)],
         asides=[*old.named(old.info.asides), *new.named(new.info.asides)],
+        changes_tried_alone=pair.patched is not None,
     )
 
 

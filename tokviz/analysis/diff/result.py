@@ -96,7 +96,7 @@ class ReportedChange(NamedTuple):
     """None for a setting that the ids of a single text cannot show."""
     summary: str
     exercised: bool
-    """Whether some text showed it, which makes it a cause."""
+    """Whether a text's difference was traced to it, which makes it a cause."""
     key: str
     """The stable name of its kind. `changes/change.py` lists them."""
     readable_summary: str
@@ -141,6 +141,8 @@ class Diff:
     notices: Sequence[str] = ()
     asides: Sequence[str] = field(default=(), repr=False)
     """Those of the notices that warn of nothing."""
+    changes_tried_alone: bool = field(default=True, repr=False, kw_only=True)
+    """If not, a change that is no cause may still be behind one of the witnesses."""
 
     @property
     def documents(self) -> Mapping[str, int]:

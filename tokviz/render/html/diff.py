@@ -76,13 +76,13 @@ def evidence(cause: Cause) -> Markup:
 
 
 def unexercised(diff: Diff) -> Markup:
-    """Render the changes of the definition that made no text differ, if there are any."""
+    """Render the changes of the definition that are no cause, if there are any."""
     rows = [
         (diff_text.stage_title(change.stage), change.readable_summary)
         for change in diff.unexercised
     ]
     table = fragments.table(["stage", "change"], rows)
-    return fragments.titled("Changes that no text exercised", table)
+    return fragments.titled(diff_text.unexercised_title(diff), table)
 
 
 def groups(diff: Diff) -> Markup:

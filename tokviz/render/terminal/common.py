@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tokviz.render.text.labels import Cell, visible
+from tokviz.render.text.labels import Cell, show_spaces, visible
 
 
 def line(console: Console, text: Text) -> None:
@@ -24,7 +24,7 @@ def print_notices(console: Console, notices: Sequence[str]) -> None:
 
 def cell_text(cell: Cell, quote: bool = False) -> Text:
     """Return a cell's text, with any reading after it in brackets and in another colour."""
-    text = Text(f"“{visible(cell.text)}”" if quote else visible(cell.text))
+    text = Text(f"“{visible(cell.text)}”" if quote else show_spaces(visible(cell.text)))
     if cell.reading:
         text.append(f" ({visible(cell.reading)})", "cyan")
     return text

@@ -18,7 +18,7 @@ _EXAMPLE_CHARACTERS = 60
 
 
 def print_diff(console: Console, diff: Diff) -> None:
-    """Print the verdict, each cause, the changes that no text exercised, and the groups."""
+    """Print the verdict, each cause, the other changes, and the groups."""
     title, detail = diff_text.headline(diff)
     line(console, Text(f"{visible(diff.old)} → {visible(diff.new)}", "dim"))
     line(console, Text.assemble((f"{title}. ", f"bold {_VERDICT_COLOURS[diff.verdict]}"), detail))
@@ -28,7 +28,7 @@ def print_diff(console: Console, diff: Diff) -> None:
         _print_cause(console, number, cause)
     if diff.unexercised:
         console.line()
-        line(console, Text("Changes that no text exercised", "bold"))
+        line(console, Text(diff_text.unexercised_title(diff), "bold"))
         for change in diff.unexercised:
             stage = (f"  {diff_text.stage_title(change.stage)}: ", "dim")
             line(console, Text.assemble(stage, visible(change.readable_summary)))

@@ -54,6 +54,13 @@ def headline(diff: Diff) -> tuple[str, str]:
     return "Different", " ".join(sentences)
 
 
+def unexercised_title(diff: Diff) -> str:
+    """Return the heading of the changes that are no cause."""
+    if diff.causes and not diff.changes_tried_alone:
+        return "Changes that could not be tried alone"
+    return "Changes that no text exercised"
+
+
 def _overview(diff: Diff) -> str:
     """Name the stages that hold causes, or say how little two unrelated tokenizers share."""
     if diff.similarity:

@@ -123,10 +123,13 @@ def round_trip_detail(result: Tokenization) -> str:
     """Say where decoding departs from the text, or return nothing if it does not."""
     if (mismatch := result.mismatch) is None:
         return ""
-    original, decoded = (
-        f"“{visible(text)}”" if text else "nothing"
-        for text in (mismatch.original, mismatch.decoded)
-    )
+
+    def quoted(excerpt: str, whole: str) -> str:
+        goes_on = mismatch.byte + len(excerpt.encode()) < len(whole.encode())
+        return f"“{visible(excerpt)}{'…' * goes_on}”" if excerpt else "nothing"
+
+    original = quoted(mismatch.original, result.text)
+    decoded = quoted(mismatch.decoded, result.decoded)
     # The isolates keep right-to-left excerpts from reordering the sentence around them.
     return f"At {mismatch.position}, \u2068{original}\u2069 decodes as \u2068{decoded}\u2069."
 
