@@ -13,11 +13,8 @@ def letters(tmp_path):
     """Make a tokenizer of these letters, which drops all others."""
 
     def make(name, alphabet):
-        tree = {
-            "type": "char",
-            "special_tokens": [],
-            "stoi": {c: i for i, c in enumerate(alphabet)},
-        }
+        ids = {letter: id for id, letter in enumerate(alphabet)}
+        tree = {"type": "char", "special_tokens": [], "stoi": ids, "itos": [*alphabet]}
         (tmp_path / name).write_text(json.dumps(tree))
         return tmp_path / name
 
