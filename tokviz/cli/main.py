@@ -1,6 +1,7 @@
 """Parse the command line, run a command, and turn bad input into a message."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from tokviz.runtime.errors import TokvizError, debugging
+from tokviz.runtime.workers import GC_THRESHOLD
 
 _COMMANDS = ["serve", "show", "diff", "snapshot", "check", "lint", "stats", "train"]
 
@@ -21,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         words.insert(0, "serve")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console is UTF-8.
+    if argv is None:
+        gc.set_threshold(GC_THRESHOLD)
     arguments = _parser(words[:1] if words[0] in _COMMANDS else _COMMANDS).parse_args(words)
     if argv is None:  # Exit in good order, which ends the child processes.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

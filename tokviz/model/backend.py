@@ -54,6 +54,8 @@ from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints
 
+_WITHOUT_TEXT = (PieceKind.SPECIAL, PieceKind.UNKNOWN)
+
 
 @dataclass(frozen=True)
 class TokenizerInfo:
@@ -198,7 +200,7 @@ class Backend(ABC):
 
         `Ġthe` and `▁the` both give b" the". The prefixes here are bytes that UTF-8 never uses.
         """
-        if piece.kind in (PieceKind.SPECIAL, PieceKind.UNKNOWN):
+        if piece.kind in _WITHOUT_TEXT:
             return b"\xff" + piece.spelling.encode()
         if piece.kind is PieceKind.BYTE_FALLBACK:
             return b"\xfe" + piece.bytes

@@ -142,15 +142,18 @@ class Tokenization:
         spans = self.spans
         uses = np.bincount(spans.index, minlength=len(spans.pieces)).tolist()
         by_kind = dict.fromkeys(PieceKind, 0)
+        partial_tokens = 0
         for piece, count in zip(spans.pieces, uses, strict=True):
             by_kind[piece.kind] += count
+            if not piece.bytes.isascii() and piece.kind is PieceKind.NORMAL and piece.partial:
+                partial_tokens += count
         by_status = np.bincount(spans.status, minlength=len(ByteStatus))
         uncut_bytes = len(spans.status) - int(by_status[ByteStatus.TRUNCATED])
         return Counts(
             tokens=len(spans),
             bytes_per_token=uncut_bytes / len(spans) if len(spans) else None,
             byte_fallback=by_kind[PieceKind.BYTE_FALLBACK],
-            partial=int(spans.where(lambda p: p.kind is PieceKind.NORMAL and p.partial).sum()),
+            partial=partial_tokens,
             special=by_kind[PieceKind.SPECIAL],
             unknown=by_kind[PieceKind.UNKNOWN],
             lost_bytes=int(by_status[_LOST].sum()),

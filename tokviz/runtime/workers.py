@@ -11,7 +11,6 @@ or crashed, and the traceback of each job that fails.
 """
 
 import faulthandler
-import gc
 import os
 import pickle
 import subprocess
@@ -33,6 +32,9 @@ T = TypeVar("T")
 LOADING_SIZE = 3 * limits.MB
 """Opening a tokenizer gets as much time as a text of this size."""
 
+GC_THRESHOLD = 100_000
+"""Imports and vocabularies make many small objects and no garbage, so collecting is put off."""
+
 _WAIT_FOR_WARM_SECONDS = 1.0
 """How long a job waits for the busy worker that has its tokenizer open, before it takes another."""
 _KEYS_PER_WORKER = 16
@@ -41,7 +43,8 @@ _TIMED_OUT_STATUS = 1
 """The status with which faulthandler's watchdog exits."""
 # With -P and the parent's path, nothing is imported from the directory that the user is in.
 _WORKER_PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[1:]; import {modules}; tokviz.runtime.workers.serve()"
+    f"import gc, sys; gc.set_threshold({GC_THRESHOLD}); sys.path[:] = sys.argv[1:]; "
+    "import {modules}; tokviz.runtime.workers.serve()"
 )
 
 _time_limits: list[float] = []
@@ -201,7 +204,6 @@ def serve() -> None:
     os.dup2(2, 1)  # What a library prints must not mix with the answers.
     if debugging():
         faulthandler.enable()
-    gc.set_threshold(100_000)  # Vocabularies are many small objects, and none is in a cycle.
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
         try:

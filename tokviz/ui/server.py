@@ -4,6 +4,7 @@ The rest of the app is imported only once the server listens, while the browser 
 """
 
 import asyncio
+import gc
 import tomllib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
@@ -19,6 +20,8 @@ from tokviz.ui.access import is_loopback, is_shared
 
 if TYPE_CHECKING:
     from tokviz.ui.state.visitors import Visitors
+
+_USUAL_GC_THRESHOLD = 2000
 
 
 class Server:
@@ -44,6 +47,9 @@ class Server:
         import_module("tokviz.ui.app")
         from tokviz.ui.state.visitors import Visitors
 
+        # The command put collecting off. A server's garbage can hold whole texts, so it must not.
+        gc.freeze()
+        gc.set_threshold(_USUAL_GC_THRESHOLD)
         return Visitors(self._launch_names, is_shared())
 
     async def _connect(self, socket: WebSocket) -> None:

@@ -95,8 +95,14 @@ class Page:
             self.delivered = action["number"]
 
     def poll(self):
-        state, *tokens = self.updates.poll()
-        self.header = header = state.header
+        for update in self.updates.poll():
+            if update.header["type"] == "state":
+                self.show(update.header)
+            else:
+                self.painted = unpack(update)
+
+    def show(self, header):
+        self.header = header
         self.pending = [a for a in self.pending if a["number"] > header["acknowledged"]]
         if "text" in header:
             self.undo += [] if self.text is None else [self.text]
@@ -109,8 +115,6 @@ class Page:
                 self.at += 1
                 self.history[self.at :] = [place]
             self.history[self.at], self.arrival = place, None
-        if tokens:
-            self.painted = unpack(tokens[-1])
 
     @property
     def is_current(self):

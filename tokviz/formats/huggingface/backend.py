@@ -2,9 +2,10 @@
 
 import copy
 import json
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,8 @@ from tokviz.offsets.repeated_words import spans_by_distinct_words
 from tokviz.runtime.errors import native_errors
 
 _ID_RANGE = 2**32
+_RECENT_PIECES = 20_000
+"""So many are kept between texts. After a keystroke, nearly all are needed again."""
 _LONG = 20_000
 
 
@@ -124,7 +127,7 @@ class HuggingFace(Backend):
     def _with_definition(self, definition: Definition) -> Backend:
         """Return a copy of this backend that follows a patched definition."""
         patched = copy.copy(self)
-        for cached in ("_observer", "_span_finder", "pieces", "unlimited"):
+        for cached in ("_observer", "_span_finder", "_recent_piece", "pieces", "unlimited"):
             vars(patched).pop(cached, None)
         with native_errors(f"{self._path}: not valid with this change"):
             patched._use(*definitions.build(definition, self.definition, self._native))
@@ -138,7 +141,12 @@ class HuggingFace(Backend):
     @cached_property
     def _span_finder(self) -> SpanFinder:
         steps = normalizer_steps(self._native)
-        return SpanFinder(self._spelling, steps, self._added, self._piece_as_matched)
+        lookup = lru_cache(_RECENT_PIECES)(self._piece_as_matched)
+        return SpanFinder(self._spelling, steps, self._added, lookup)
+
+    @cached_property
+    def _recent_piece(self) -> Callable[[int], Piece]:
+        return lru_cache(_RECENT_PIECES)(self.piece_or_placeholder)
 
     def _spans_end_to_end(self, text: str) -> tuple[Encoding, TokenSpans] | None:
         """Lay the tokens end to end, or return None unless their bytes add up to the text.
@@ -152,7 +160,7 @@ class HuggingFace(Backend):
         if len(probe) < len(text) // 20 and self._spans_end_to_end(probe) is None:
             return None
         encoding = self._observer.encode(text)
-        pieces, index = index_pieces(np.array(encoding.ids, np.int64), self.piece_or_placeholder)
+        pieces, index = index_pieces(np.array(encoding.ids, np.int64), self._recent_piece)
         surfaces = [piece.surface for piece in pieces]
         if not all(surfaces):
             return None

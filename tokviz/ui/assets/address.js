@@ -1,8 +1,8 @@
 // The address bar and the browser's history. Each entry has an id, under which the store keeps
 // what was on the screen.
 
-/** Browsers refuse a page that rewrites its address on every keystroke. */
-const REWRITE_MS = 150;
+/** Rewriting the address would slow each keystroke down, so it waits for a pause this long. */
+const REWRITE_MS = 250;
 
 class Address {
   #root = new URL(".", location.href);
@@ -39,21 +39,20 @@ class Address {
   show({ entry, page, query }, arrived) {
     const url = new URL(`${page === "inspect" ? "" : page}${query && "?"}${query}`, this.#root);
     if (entry === this.place.entry) {
+      if (url.href === this.#wanted) return;
       this.#wanted = url.href;
-      if (!this.#timer) this.#rewrite();
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(() => this.#rewrite(), REWRITE_MS);
       return;
     }
-    clearTimeout(this.#timer);
     this.#rewrite();
     const write = arrived ? History.prototype.replaceState : History.prototype.pushState;
     write.call(history, { tokviz: entry }, "", url);
   }
 
   #rewrite() {
-    this.#timer = 0;
     if (this.#wanted && this.#wanted !== location.href) {
       History.prototype.replaceState.call(history, history.state, "", this.#wanted);
-      this.#timer = setTimeout(() => this.#rewrite(), REWRITE_MS);
     }
     this.#wanted = "";
   }

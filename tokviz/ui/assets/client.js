@@ -4,6 +4,8 @@
 
 /** Drawing the page would slow typing down, so it waits for a pause this long. */
 const TYPING_PAUSE_MS = 300;
+/** And so much longer for the text's tokens, which would have to share the processor with it. */
+const TOKENS_FIRST_MS = 2000;
 const VISITOR_KEY = "tokviz-visitor";
 const TAB_KEY = "tokviz-tab";
 
@@ -97,6 +99,7 @@ class Client {
     else if (update.type === "tokens") this.#view.show(update, data);
     else saveFile(update.name, data);
     this.#mark();
+    this.#askForRerun();
   }
 
   lost() {
@@ -109,6 +112,7 @@ class Client {
     sessionStorage.setItem(TAB_KEY, tab);
     this.#text.startFrom(earlier);
     this.#rerunAskedAfter = "";
+    this.#state = undefined;
     if (resumed) return;
     this.#arrival = 0;
     this.#drawn = 0;
@@ -126,14 +130,14 @@ class Client {
       this.#arrival = null;
     }
     if (!pending.length) for (const button of this.#heldClicks.splice(0)) button.click();
-    this.#askForRerun();
   }
 
   #askForRerun() {
     clearTimeout(this.#rerunTimer);
     const after = this.#state?.redraw_after;
     if (!after || after === this.#rerunAskedAfter) return;
-    const wait = this.#quietFrom - performance.now();
+    const patience = this.#quietFrom && this.#view.isWaiting ? TOKENS_FIRST_MS : 0;
+    const wait = this.#quietFrom + patience - performance.now();
     if (wait > 0) {
       this.#rerunTimer = setTimeout(() => this.#askForRerun(), wait);
     } else {

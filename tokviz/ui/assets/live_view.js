@@ -1,6 +1,9 @@
 // The token view of the Inspect page. Its tokens come over the connection, with no Streamlit rerun,
 // and its settings and its pin are the store's.
 
+/** Stale tokens fade, but not in the moment between a keystroke and its tokens. */
+const FADE_AFTER_MS = 200;
+
 class LiveView {
   /** @type {TokenView | undefined} */
   #view;
@@ -12,6 +15,7 @@ class LiveView {
   #shown = {};
   #isUpdating = false;
   #isStale = true;
+  #fadeTimer = 0;
   #send;
 
   /** @param {(action: Action) => void} send */
@@ -22,6 +26,12 @@ class LiveView {
   /** The serial of the request that the tokens in sight answer. */
   get serial() {
     return this.#tokens?.update.serial;
+  }
+
+  /** Whether it is on the page, and still lacks the tokens of the whole text. */
+  get isWaiting() {
+    const view = this.#view;
+    return Boolean(view?.root.isConnected && (this.#isStale || view.model?.excerpt));
   }
 
   /** @param {ShadowRoot} parent */
@@ -60,7 +70,12 @@ class LiveView {
   /** @param {boolean} isStale Whether the tokens in sight are of an earlier text or options. */
   set stale(isStale) {
     this.#isStale = isStale;
-    this.#view?.root.setAttribute("aria-busy", String(isStale));
+    const root = this.#view?.root;
+    if (!root || root.getAttribute("aria-busy") === String(isStale)) return;
+    root.setAttribute("aria-busy", String(isStale));
+    clearTimeout(this.#fadeTimer);
+    if (isStale) this.#fadeTimer = setTimeout(() => root.classList.add("faded"), FADE_AFTER_MS);
+    else root.classList.remove("faded");
   }
 
   /** @param {boolean} isNewText */

@@ -7,6 +7,7 @@ say which they answer, so the browser always knows whether what it shows is up t
 import json
 import struct
 from collections.abc import Iterator, Mapping
+from concurrent.futures import wait
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ from tokviz.ui.state.tab import Tab
 from tokviz.ui.state.tokenizing import Request, Tokens
 
 _TYPING_PAUSE_SECONDS = 0.3
+_WHOLE_AT_ONCE = 120_000
+"""Characters times tokenizers. The whole of such a paste takes hardly longer than an excerpt."""
 _SERIALS = count(1)
 
 
@@ -39,11 +42,18 @@ class _Wanted(NamedTuple):
     """The serial of the first request with this text."""
 
 
+def _needs_excerpt(wanted: _Wanted) -> bool:
+    request = wanted.request
+    is_slow = len(request.text) * len(request.choices) > _WHOLE_AT_ONCE
+    return not request.as_yaml and (wanted.text.typing or is_slow)
+
+
 class Updates:
     def __init__(self, tab: Tab, revision: str = "") -> None:
         """`revision` is that of the text which the browser has."""
         self._tab = tab
         self._revision = revision
+        self._sent_state: object = None
         self._wanted: _Wanted | None = None
         self._first_paint: tuple[_Wanted, Job[Tokens]] | None = None
         """The running job for a short text, or for an excerpt of a long one."""
@@ -53,7 +63,7 @@ class Updates:
     def poll(self, **extra: object) -> list[Update]:
         """Return what is new, and start the jobs that the state needs. This never waits.
 
-        The first update is the state, with `extra` added.
+        The state comes first, with `extra` added.
         """
         state, version, acknowledged = self._tab.store.snapshot
         header = {
@@ -70,7 +80,9 @@ class Updates:
         if state.text.revision != self._revision:
             self._revision = state.text.revision
             header["text"] = {"revision": state.text.revision, "value": state.text.value}
-        return [Update(header), *(self._tokens() if header["serial"] else ())]
+        changed = [] if header == self._sent_state else [Update(header)]
+        self._sent_state = header
+        return [*changed, *(self._tokens() if header["serial"] else ())]
 
     def _current_serial(self, state: State) -> int:
         """Return the serial of the tokens that the state asks for, or 0 while there are none."""
@@ -107,18 +119,21 @@ class Updates:
                 else:
                     self._first_paint = wanted, job
             return
-        whole = self._request_whole(wanted)
-        if whole.done():
-            yield from self._update(wanted, whole, whole=True)
-        elif not (
-            self._first_paint or request.as_yaml or self._first_paint_serial == wanted.serial
-        ):
+        known = self._tab.results.find(tokenizing.SLOT, request)
+        is_shown = self._first_paint_serial == wanted.serial or (known and known.done())
+        if _needs_excerpt(wanted) and not (self._first_paint or is_shown):
             excerpt = Job(lambda _: tokenizing.tokenize_excerpt(request, wanted.text.focus))
             self._first_paint, self._first_paint_serial = (wanted, excerpt), wanted.serial
             excerpt.add_done_callback(lambda _: self._tab.store.on_change())
+        whole = self._request_whole(wanted)
+        if whole.done():
+            yield from self._update(wanted, whole, whole=True)
 
     def _request_whole(self, wanted: _Wanted) -> Job[Tokens]:
+        first_paint = [self._first_paint[1]] if self._first_paint else []
+
         def work(job: Job[Tokens]) -> Tokens:
+            wait(first_paint)  # It would take several times as long beside this.
             if wanted.request.is_long and wanted.text.typing:
                 job.abandoned.wait(_TYPING_PAUSE_SECONDS)
             return tokenizing.tokenize(wanted.request, job)
