@@ -42,8 +42,11 @@ def _draw() -> None:
     try:
         with session.run():
             opened = session.open(session.state.tokenizers)
-            with sidebar:
-                picker.draw(session, opened)
+            if session.shows_only_tokens:
+                session.tab.store.redraw()
+            else:
+                with sidebar:
+                    picker.draw(session, opened)
             _heading(session)
             _page(session, opened)
     finally:

@@ -44,13 +44,15 @@ class Server:
             (await self._visitors).close()
 
     def _import_the_app(self) -> "Visitors":
-        import_module("tokviz.ui.app")
         from tokviz.ui.state.visitors import Visitors
 
+        visitors = Visitors(self._launch_names, is_shared())
+        visitors.warm_up()
+        import_module("tokviz.ui.app")
         # The command put collecting off. A server's garbage can hold whole texts, so it must not.
         gc.freeze()
         gc.set_threshold(_USUAL_GC_THRESHOLD)
-        return Visitors(self._launch_names, is_shared())
+        return visitors
 
     async def _connect(self, socket: WebSocket) -> None:
         visitors = await self._visitors

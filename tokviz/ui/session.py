@@ -62,12 +62,11 @@ class Session:
         self.is_attached = False
         self.snapshot = Snapshot(State(), version=0, acknowledged=0)
         """What the current run draws, or the last one drew."""
-        self.runs = 0
-        """How many have drawn the page."""
         self.downloads: dict[str, Job[bytes]] = {}
         """Those that the browser has not been sent, by file name."""
         self._run: str | None = new_id()
         """The id of the last run, or None during one."""
+        self._has_drawn = False
         self._deadline = 0.0
         self._clicks: list[Callable[[], object]] = []
         self._bindings: dict[str, Binding] = {}
@@ -100,6 +99,11 @@ class Session:
     def visitor(self) -> Visitor:
         return self.tab.visitor
 
+    @property
+    def shows_only_tokens(self) -> bool:
+        """Whether this is a first run that leaves out the widgets, whose scripts load slowly."""
+        return not self._has_drawn and self.state.page == "inspect"
+
     @contextmanager
     def run(self) -> Iterator[None]:
         """Act on the clicks since the last run, and take the snapshot that this one draws."""
@@ -114,7 +118,7 @@ class Session:
                 self.snapshot = self.tab.store.snapshot
             yield
         finally:
-            self._run, self.runs = new_id(), self.runs + 1
+            self._run, self._has_drawn = new_id(), True
             self.tab.store.on_change()
 
     def dispatch(

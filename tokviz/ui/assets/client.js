@@ -4,7 +4,7 @@
 
 /** Drawing the page would slow typing down, so it waits for a pause this long. */
 const TYPING_PAUSE_MS = 300;
-/** And so much longer for the text's tokens, which would have to share the processor with it. */
+/** It waits at most this long for tokens, which would have to share the processor with it. */
 const TOKENS_FIRST_MS = 2000;
 const VISITOR_KEY = "tokviz-visitor";
 const TAB_KEY = "tokviz-tab";
@@ -13,7 +13,10 @@ class Client {
   #pageLoad = crypto.getRandomValues(new Uint32Array(4)).join("-");
   #connection = new Connection(this);
   #address = new Address(() => this.#travel());
-  #view = new LiveView((action) => this.#send(action));
+  #view = new LiveView(
+    (action) => this.#send(action),
+    () => this.#askForRerun(),
+  );
   #text;
   /** @type {Map<string, TextBox>} */
   #boxes = new Map();
@@ -25,6 +28,7 @@ class Client {
   #arrival = /** @type {number | null} */ (0);
   /** @type {HTMLElement[]} Buttons whose click waits for the actions before it. */
   #heldClicks = [];
+  #welcomedAt = 0;
   #quietFrom = 0;
   #rerunTimer = 0;
   #rerunAskedAfter = "";
@@ -113,6 +117,7 @@ class Client {
     this.#text.startFrom(earlier);
     this.#rerunAskedAfter = "";
     this.#state = undefined;
+    this.#welcomedAt = performance.now();
     if (resumed) return;
     this.#arrival = 0;
     this.#drawn = 0;
@@ -136,14 +141,20 @@ class Client {
     clearTimeout(this.#rerunTimer);
     const after = this.#state?.redraw_after;
     if (!after || after === this.#rerunAskedAfter) return;
-    const patience = this.#quietFrom && this.#view.isWaiting ? TOKENS_FIRST_MS : 0;
-    const wait = this.#quietFrom + patience - performance.now();
+    const wait = this.#earliestRerun() - performance.now();
     if (wait > 0) {
       this.#rerunTimer = setTimeout(() => this.#askForRerun(), wait);
     } else {
       this.#rerunAskedAfter = after;
       this.#rerun();
     }
+  }
+
+  /** Tokens come first: those of a new page, and those of what was typed. */
+  #earliestRerun() {
+    if (this.#view.isStarting && this.#rerunAskedAfter) return this.#welcomedAt + TOKENS_FIRST_MS;
+    if (this.#quietFrom && this.#view.isWaiting) return this.#quietFrom + TOKENS_FIRST_MS;
+    return this.#quietFrom;
   }
 
   /** Marks what does not yet show the store's state. app.css fades it. */

@@ -16,16 +16,27 @@ class LiveView {
   #isUpdating = false;
   #isStale = true;
   #fadeTimer = 0;
+  #hasPainted = false;
   #send;
+  #onPainted;
 
-  /** @param {(action: Action) => void} send */
-  constructor(send) {
+  /**
+   * @param {(action: Action) => void} send
+   * @param {() => void} onPainted Called once tokens are on the screen.
+   */
+  constructor(send, onPainted) {
     this.#send = send;
+    this.#onPainted = onPainted;
   }
 
   /** The serial of the request that the tokens in sight answer. */
   get serial() {
     return this.#tokens?.update.serial;
+  }
+
+  /** Whether the first tokens have come, and are not yet on the screen. */
+  get isStarting() {
+    return Boolean(this.#tokens) && !this.#hasPainted;
   }
 
   /** Whether it is on the page, and still lacks the tokens of the whole text. */
@@ -92,6 +103,8 @@ class LiveView {
     const record = () => {
       if (view.model !== model) return;
       Object.assign(view.root.dataset, { bytes: model.size, whole: !model.excerpt, painted });
+      this.#hasPainted = true;
+      this.#onPainted();
     };
     requestAnimationFrame(() => setTimeout(record));
   }

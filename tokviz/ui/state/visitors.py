@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tokviz.ui.state import actions, sharing
+from tokviz.ui.state import actions, exports, sharing
 from tokviz.ui.state.jobs import Job
 from tokviz.ui.state.state import State, Text
 from tokviz.ui.state.tab import Tab
@@ -48,6 +48,16 @@ class Visitors:
         self._tabs: dict[str, Tab] = {}
         self._lock = threading.Lock()
 
+    def warm_up(self) -> None:
+        """Open and run the first tokenizers in the background, while the browser is loading."""
+
+        def work(_: object) -> None:
+            visitor = Visitor(self._launch_names, self._shared)
+            tab = Tab(visitor, _first_state(visitor))
+            exports.ids_json(tab, tab.store.state)
+
+        Job(work)  # A page shows any error when it meets it again.
+
     def connect(self, hello: Hello) -> tuple[Tab, bool]:
         """Return the page's tab, and whether this is a page that only lost its connection.
 
@@ -68,8 +78,7 @@ class Visitors:
 
         with self._lock:
             if known is None:
-                first = visitor.tokenizer_list.launched or FIRST_DEMOS
-                tab = Tab(visitor, actions.choose_tokenizers(State(), first))
+                tab = Tab(visitor, _first_state(visitor))
             else:  # A tab that is still connected has been duplicated, with its key.
                 tab = Tab(visitor, known.store.state) if known.connections else known
             tab.connections += 1
@@ -117,6 +126,10 @@ def scan_hub_cache(visitor: Visitor) -> None:
     """List the Hub cache in the background, since its library is slow to import."""
     scan = Job(lambda _: visitor.tokenizer_list.scan_hub_cache())
     scan.add_done_callback(lambda _: visitor.redraw())
+
+
+def _first_state(visitor: Visitor) -> State:
+    return actions.choose_tokenizers(State(), visitor.tokenizer_list.launched or FIRST_DEMOS)
 
 
 def _show_address(tab: Tab, hello: Hello, is_new: bool) -> None:

@@ -23,11 +23,10 @@ from tokviz.ui.widgets.common import are_ready, download, message, problem, resu
 
 def draw(session: Session, opened: Opened) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="controls"):
-        _samples()
-        _text_file(session)
-        download("HTML", "tokens.html", "The whole text's tokens, as one file that works offline.")
-        st.space("stretch")
-        _switches(session.state)
+        if session.shows_only_tokens:
+            st.space("medium")
+        else:
+            _toolbar(session)
     with st.container(key="messages"):
         problem("text_file")
         ready = are_ready(opened)
@@ -36,9 +35,17 @@ def draw(session: Session, opened: Opened) -> None:
     components.editor()
     components.live_view()
     with st.container(key="results"):
-        if ready:
+        if ready and not session.shows_only_tokens:
             tabs.draw(session, opened)
     why.dialog_if_asked(session, opened)
+
+
+def _toolbar(session: Session) -> None:
+    _samples()
+    _text_file(session)
+    download("HTML", "tokens.html", "The whole text's tokens, as one file that works offline.")
+    st.space("stretch")
+    _switches(session.state)
 
 
 def _samples() -> None:

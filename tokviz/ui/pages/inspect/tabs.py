@@ -29,7 +29,7 @@ _MOST_IDS = 20_000
 
 def draw(session: Session, opened: Opened) -> None:
     fills: dict[str, Callable[[Tokens], None] | None] = {
-        "Counts": partial(_counts, session),
+        "Counts": _counts,
         "Token table": _table,
         "Copy ids": _ids,
         "Decode ids": None,
@@ -70,18 +70,15 @@ def _one_result(tokens: Tokens) -> tuple[str, Tokenization]:
     return name, tokens.results[name]
 
 
-def _counts(session: Session, tokens: Tokens) -> None:
-    if not session.runs:  # The chart's scripts would hold up the first tokens in the browser too.
-        return session.tab.store.redraw()
+def _counts(tokens: Tokens) -> None:
     results = list(tokens.results.values())
     if not any(len(result.spans) for result in results):
         st.caption("No tokens yet. Type above, or load a sample text.")
-        return None
+        return
     from tokviz.render.charts import tokenizers as charts
 
     frame, height = charts.counts_frame(results), 100 + 34 * len(results)
     st.vega_lite_chart(frame, charts.counts_chart(), height=height, alt="Tokens per tokenizer")
-    return None
 
 
 def _table(tokens: Tokens) -> None:
