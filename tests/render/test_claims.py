@@ -36,3 +36,11 @@ def test_changes_across_formats_are_not_called_unexercised(run, letters, tmp_pat
     _, shown = run("diff", letters("old.json", "abcdefghijklmnopqrst"), new)
     assert "Changes that could not be tried alone" in shown
     assert "no text exercised" not in shown
+
+
+def test_an_explanation_names_the_options_that_it_leaves_out(run):
+    command = ["show", "demo:bpe", "--text", "the cat", "--explain"]
+    assert "after it: --bos, --max-len." in " ".join(
+        run(*command, "--bos", "--max-len", 2)[1].split()
+    )
+    assert "leave out" not in run(*command)[1]

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from playwright.sync_api import expect
 
 from tests import real
+from tests.browser import Inspector, link
 from tokviz.runtime.samples import parallel_samples
 
 SMOLLM2 = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -24,6 +25,31 @@ def test_a_click_leads_to_the_merges(inspector):
     inspector.page.keyboard.press("Escape")
     inspector.paste("a")
     expect(dialog).to_have_count(0)
+
+
+def test_the_dialog_names_the_options_and_closes_with_back(browser, url):
+    address = link(url, "lint", t="demo:bpe", options={"demo:bpe": {"bos": True, "max_len": 3}})
+    with Inspector(browser, address, on_inspect=False) as inspector:
+        page = inspector.page
+        inspector.go("Inspect")
+        inspector.cell(0).locator(".run").last.click()
+        inspector.press("Why this token?")
+        expect(page.get_by_role("dialog")).to_contain_text("after it: BOS, at most 3 tokens.")
+        page.go_back()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        inspector.expect_page("Lint")
+        inspector.button("Open in Inspect").first.click()
+        expect(page.get_by_text("Options were switched off")).to_be_visible()
+
+
+def test_a_click_opens_a_piece_of_a_vocabulary_of_many_pages(inspector):
+    page = inspector.page
+    inspector.go("Vocabulary")
+    table = page.get_by_test_id("stDataFrame")
+    expect(table.get_by_role("gridcell", include_hidden=True).first).to_have_text("0")
+    table.click(position={"x": 100, "y": 50}, delay=50)
+    expect(page.locator(".tv-title")).to_have_text("!  (id 0, normal)")
+    expect(table.get_by_role("button", name="Download as CSV")).to_have_count(0)
 
 
 def test_colour_by_length(inspector):

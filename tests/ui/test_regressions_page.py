@@ -52,7 +52,9 @@ def test_an_uploaded_corpus(visitor):
     file = {"name": "mine.csv", "mimeType": "text/csv", "buffer": b"text\nin the end\nno"}
     page.get_by_test_id("stPopoverBody").locator("input[type=file]").set_input_files(file)
     expect(page.locator(".tv-verdict")).to_contain_text("1 of 2 documents changed")
-    expect(page.locator(".tv-table").first).to_contain_text("mine.csv:2")
+    expect(page.locator(".tv-table").first.get_by_text("mine.csv:2", exact=True)).to_be_visible()
+    page.keyboard.press("Escape")
+    assert "corpus 1" not in visitor.download("Download the report").read_text(encoding="utf-8")
 
 
 def test_the_vocabulary_diff_and_pasted_ids(visitor):

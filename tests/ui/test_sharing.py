@@ -147,5 +147,5 @@ def test_only_corpora_under_the_launch_paths_are_offered(shared):
     (shared / "texts" / "b.txt").symlink_to(shared.parent / "secret" / "notes.txt")
     corpora = TokenizerList([str(shared)], shared=True).corpora
     assert [*corpora] == ["shared/texts", "shared/texts/a.txt"]
-    path, roots = corpora["shared/texts"]
+    path, roots, _ = corpora["shared/texts"]
     assert [batch.texts for batch in Corpus([path], roots=roots).batches()] == [["public"]]

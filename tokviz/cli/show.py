@@ -21,10 +21,14 @@ from tokviz.model.tokenization import Tokenization
 from tokviz.offsets.tracing import trace
 from tokviz.render.html import page
 from tokviz.render.terminal import tokens as terminal
+from tokviz.render.terminal.common import print_notices
 from tokviz.render.terminal.explain import print_explanation
+from tokviz.render.text.explain import options_note
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
+
+_OPTIONS = ("bos", "eos", "role", "max_len", "preprocess")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -77,11 +81,19 @@ def run(arguments: argparse.Namespace) -> int:
             terminal.print_surprisal(console, result, extra.surprisal)
         if extra.explanation:
             console.line()
+            if note := options_note(_given_options(arguments)):
+                print_notices(console, [note])
             print_explanation(console, extra.explanation)
     if len(results) > 1 and arguments.ids is None:
         console.line()
         terminal.print_comparison(console, compare(results), results[0].text)
     return 0
+
+
+def _given_options(arguments: argparse.Namespace) -> list[str]:
+    """Return the flags that were given to change the text or its tokens."""
+    given = [key for key in _OPTIONS if vars(arguments)[key]]
+    return [f"--{key.replace('_', '-')}" for key in given]
 
 
 class _Extras(NamedTuple):
@@ -111,12 +123,12 @@ def _extras(
 
 def _inspect(handles: list[TokenizerHandle], arguments: argparse.Namespace) -> list[Tokenization]:
     """Tokenize the text, or decode the ids, with each tokenizer."""
-    flags = {key: vars(arguments)[key] for key in ("bos", "eos", "role", "max_len", "preprocess")}
+    flags = {key: vars(arguments)[key] for key in _OPTIONS}
     if arguments.ids is None:
         text, specials = _text(arguments), not arguments.no_specials
         inspect = partial(Tokenizer.inspect, text=text, specials=specials, **flags)
-    elif given := [key for key, value in flags.items() if value]:
-        raise TokvizError(f"--{given[0].replace('_', '-')} applies to a text, not to --ids.")
+    elif given := _given_options(arguments):
+        raise TokvizError(f"{given[0]} applies to a text, not to --ids.")
     else:
         text = arguments.ids
         inspect = partial(Tokenizer.inspect_ids, ids=parse_ids(text))

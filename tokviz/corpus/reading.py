@@ -66,6 +66,8 @@ class Corpus:
     """The address of a Dask cluster to run jobs on."""
     text: str | None = None
     """One document, in place of files."""
+    named_from: Path | None = None
+    """A folder to leave out of the files' names in results and messages, such as a temporary one."""
     notices: list[str] = field(default_factory=list, init=False)
     """What was skipped or replaced. Complete once the batches are read."""
 
@@ -88,7 +90,7 @@ class Corpus:
                         self.progress(done + file.tell(), total)
             done += size
         if not found:
-            names = listing([str(path) for path in self.paths]) or "The corpus"
+            names = listing([self._name(path) for path in self.paths]) or "The corpus"
             raise TokvizError(
                 f"{names}: no documents. Expected text, JSON Lines, CSV, TSV or Parquet."
             )
@@ -117,11 +119,17 @@ class Corpus:
                 file = cast(IO[bytes], gzip.GzipFile(fileobj=file))
             yield from self._parse(path, file)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise TokvizError(f"{path}: a damaged or cut gzip file. Copy it again.") from error
+            name = self._name(path)
+            raise TokvizError(f"{name}: a damaged or cut gzip file. Copy it again.") from error
+
+    def _name(self, path: Path) -> str:
+        if self.named_from is None:
+            return str(path)
+        return "The corpus" if path == self.named_from else str(path.relative_to(self.named_from))
 
     def _parse(self, path: Path, file: IO[bytes]) -> Iterator[Batch]:
         """Yield the batches of an unpacked file. One of no other format is plain text."""
-        origin, head = str(path), _peek(file)
+        origin, head = self._name(path), _peek(file)
         _refuse_unsupported(origin, head)
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
         file_group = path.name.partition(".")[0]

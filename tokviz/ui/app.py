@@ -52,6 +52,9 @@ def _draw() -> None:
     finally:
         with hidden:
             components.drawn(session.snapshot.version)
+    if session.dialog_is_open and session.state.question is None:
+        session.dialog_is_open = False
+        st.rerun()  # Only a run of the whole script removes a dialog, as after Back.
 
 
 def _page(session: Session, opened: Opened) -> None:

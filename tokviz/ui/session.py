@@ -62,6 +62,7 @@ class Session:
         self.is_attached = False
         self.snapshot = Snapshot(State(), version=0, acknowledged=0)
         """What the current run draws, or the last one drew."""
+        self.dialog_is_open = False
         self.downloads: dict[str, Job[bytes]] = {}
         """Those that the browser has not been sent, by file name."""
         self._run: str | None = new_id()

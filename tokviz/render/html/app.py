@@ -68,7 +68,7 @@ def _card(choice: ChosenTokenizer) -> Markup:
         roles=_roles(handle.info),
         file=handle.file,
         file_size=file_size(handle.size) if handle.file else None,
-        options=_options(choice),
+        options=option_names(choice),
     )
 
 
@@ -80,7 +80,8 @@ def _roles(info: TokenizerInfo) -> list[str]:
     return roles
 
 
-def _options(choice: ChosenTokenizer) -> list[str]:
+def option_names(choice: ChosenTokenizer) -> list[str]:
+    """Name the options that are set, other than the assumptions."""
     options = []
     if choice.bos:
         options.append("BOS")

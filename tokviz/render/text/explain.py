@@ -27,6 +27,16 @@ class PipelineRow(NamedTuple):
     """Shown in place of the cells, for a stage that did nothing."""
 
 
+def options_note(options: Sequence[str]) -> str:
+    """Say that the stages leave out the user's options, if there are any."""
+    if not options:
+        return ""
+    return (
+        "The stages below are the tokenizer's own. They leave out what these options do before "
+        f"or after it: {', '.join(options)}."
+    )
+
+
 def pipeline_rows(explanation: Explanation) -> list[PipelineRow]:
     """Return a row for each stage, or none if the tokenizer does not show its stages."""
     if not explanation.steps:

@@ -113,7 +113,7 @@ def _run(visitor: Visitor, number: int, run: TrainingRun) -> None:
     trained = outcome(run.job, "Training…")
     if trained is None or (upload := visitor.uploads.find(trained.name)) is None:
         return
-    listed = f"Trained {visitor.tokenizer_list.label(trained.name)}. It is in the sidebar's list."
+    listed = f"It is in the sidebar's list, as {visitor.tokenizer_list.label(trained.name)}."
     for notice in [listed, *trained.notices]:
         message(notice, "note")
     with st.container(horizontal=True):

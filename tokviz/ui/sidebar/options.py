@@ -21,6 +21,8 @@ def menu(session: Session, opened: Opened) -> None:
     with st.popover("Options", icon=":material/tune:", width="stretch"):
         if not opened.ready:
             st.caption("Choose a tokenizer first.")
+        else:
+            st.caption("Assumptions hold on every page, and the other options on Inspect alone.")
         for name, handle in opened.handles.items():
             _draw(session, name, handle)
 

@@ -154,7 +154,7 @@ def forget_uploads(state: State) -> State:
 
 def set_options(state: State, tokenizer: str, **changes: Any) -> State:
     options = replace(state.options_of(tokenizer), **changes)
-    return _with_options(state, {tokenizer: options})
+    return _with_options(report(state, "options", ""), {tokenizer: options})
 
 
 def set_engine_vocabulary(state: State, engine: str, vocabulary: str | None) -> State:
@@ -228,6 +228,9 @@ def inspect(state: State, text: str | None, names: Sequence[str], alone: bool = 
     if text is None:
         return state
     plain = {name: Options(assume=state.options_of(name).assume) for name in names}
+    if any(state.options_of(name) != options for name, options in plain.items()):
+        cleared = "Options were switched off, to show what that page found. Back restores them."
+        state = report(state, "options", cleared)
     return replace(replace_text(_with_options(state, plain), text), specials=True, yaml=False)
 
 

@@ -22,6 +22,8 @@ CONTROLS = ("diff_corpus", "stats_corpus", "train_corpus", "dev_corpus")
 class Offer(NamedTuple):
     path: Path
     roots: tuple[Path, ...] | None = None
+    named_from: Path | None = None
+    """As in `Corpus`."""
 
 
 def corpora_under(root: Path, shared: bool) -> dict[str, Offer]:
@@ -37,4 +39,4 @@ def corpora_under(root: Path, shared: bool) -> dict[str, Offer]:
     found = [file for file in named if file not in parts[file.parent]]
     folders = [file.parent for file in found if file != root and not parts[file.parent]]
     paths = [*dict.fromkeys([*folders, *found])][:_MOST_OFFERS]
-    return {str(path.relative_to(root.parent)): Offer(path, roots) for path in paths}
+    return {str(path.relative_to(root.parent)): Offer(path, roots, root.parent) for path in paths}

@@ -9,6 +9,7 @@ import os
 import shutil
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
@@ -28,7 +29,7 @@ class Upload(NamedTuple):
     name: str
     kind: Kind
     folder: Path
-    """Called `upload 1`, `trained 2` and so on, which is what users see of it."""
+    """Called `upload 1`, `trained 1` and so on, which is what users see of it."""
     paths: tuple[str, ...]
     size: int
 
@@ -40,7 +41,7 @@ class Uploads:
     def __init__(self) -> None:
         self._uploads: dict[str, Upload] = {}
         self._directory: tempfile.TemporaryDirectory[str] | None = None
-        self._stored = 0
+        self._stored: Counter[Kind] = Counter()
         self._lock = threading.Lock()
 
     def all(self) -> list[Upload]:
@@ -64,9 +65,9 @@ class Uploads:
                     "Remove them under Upload a folder."
                 )
             self._directory = self._directory or tempfile.TemporaryDirectory(prefix="tokviz-")
-            folder = Path(self._directory.name).resolve() / f"{kind} {self._stored + 1}"
+            folder = Path(self._directory.name).resolve() / f"{kind} {self._stored[kind] + 1}"
             _write(folder, files.items())
-            self._stored += 1
+            self._stored[kind] += 1
             self._uploads[name] = Upload(name, kind, folder, tuple(sorted(files)), size)
             return self._uploads[name]
 

@@ -40,10 +40,10 @@ def message(text: str, tone: app_html.Tone = "error") -> None:
     notices(app_html.message(text, tone))
 
 
-def problem(place: str) -> None:
+def problem(place: str, tone: app_html.Tone = "error") -> None:
     """Show the error that was reported for this place, if there is one."""
     if text := Session.current().state.problems.get(place):
-        message(text)
+        message(text, tone)
 
 
 def button(label: str, act: Callable[[], object], **options: Any) -> None:

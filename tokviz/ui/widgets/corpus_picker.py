@@ -64,12 +64,13 @@ def chosen(visitor: Visitor, state: State, control: str, default: str | None) ->
     """Return the corpus that a control names. Raise if this visitor cannot have it."""
     if (name := state.controls.get(control, default)) is None:
         return None
-    path, roots = _offer(visitor, name)
+    path, roots, named_from = _offer(visitor, name)
     field, group, encoding = (state.controls.get(key, "").strip() for key in _FIELDS)
     if name == SAMPLES:  # What was set for other files must not garble these.
         field = group = encoding = ""
     remedy = "Choose its encoding under Files and fields."
-    return Corpus([path], field or "text", group or None, encoding or "utf-8", remedy, roots)
+    settings = field or "text", group or None, encoding or "utf-8", remedy
+    return Corpus([path], *settings, roots, named_from=named_from)
 
 
 def watched(session: Session, control: str, default: str | None = None) -> Picked | None:
@@ -84,11 +85,14 @@ def watched(session: Session, control: str, default: str | None = None) -> Picke
 
 
 def _offer(visitor: Visitor, name: str) -> Offer:
-    offers = {SAMPLES: Offer(SAMPLE_TEXTS / "parallel"), **visitor.tokenizer_list.corpora}
+    offers = {
+        SAMPLES: Offer(SAMPLE_TEXTS / "parallel", None, SAMPLE_TEXTS),
+        **visitor.tokenizer_list.corpora,
+    }
     if name in offers:
         return offers[name]
     if upload := visitor.uploads.find(name):
-        return Offer(upload.folder, (upload.folder,))
+        return Offer(upload.folder, (upload.folder,), upload.folder)
     if name.startswith(uploads.PREFIX):
         raise TokvizError(
             "The uploaded corpus is not on this server. Upload it again under Files and fields, "

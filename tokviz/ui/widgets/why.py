@@ -9,8 +9,10 @@ from tokviz.analysis.explain.explanation import explain_token
 from tokviz.analysis.explain.reasons import Reason
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.text import replace_surrogates
+from tokviz.render.html import app as app_html
 from tokviz.render.html import explain as explain_html
 from tokviz.render.html import fragments
+from tokviz.render.text.explain import options_note
 from tokviz.runtime import workers
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
@@ -19,14 +21,16 @@ from tokviz.ui.widgets.common import message, result
 
 
 def dialog_if_asked(session: Session, opened: Opened) -> None:
-    """Draw the dialog on every run until it is dismissed, since a run without it closes it."""
+    """Draw the dialog on every run until it is dismissed."""
     state, question = session.state, session.state.question
     if question is None or (choice := opened.ready.get(question.tokenizer)) is None:
         return
 
-    @st.dialog(
-        "Why this token?", width="large", on_dismiss=lambda: session.dispatch(actions.ask, None)
-    )
+    def dismissed() -> None:
+        session.dialog_is_open = False
+        session.dispatch(actions.ask, None)
+
+    @st.dialog("Why this token?", width="large", on_dismiss=dismissed)
     def dialog() -> None:
         text, _ = replace_surrogates(state.text.value)
         inputs = choice.handle, text, question.id, question.start, state.specials, choice.preprocess
@@ -42,8 +46,11 @@ def dialog_if_asked(session: Session, opened: Opened) -> None:
         for number, reason in enumerate(explanation.reasons):
             draw_reason(reason, explanation.focus, f"why-{number}")
         if pipeline := explain_html.pipeline(explanation):
+            if note := options_note(app_html.option_names(choice)):
+                message(note, "note")
             st.html(fragments.titled(f"The pipeline of {choice.handle.name}", pipeline))
 
+    session.dialog_is_open = True
     dialog()
 
 

@@ -29,6 +29,7 @@ def draw(session: Session, opened: Opened) -> None:
             _toolbar(session)
     with st.container(key="messages"):
         problem("text_file")
+        problem("options", "note")
         ready = are_ready(opened)
         if ready and session.state.yaml:
             _note_plain_readers(opened)

@@ -114,8 +114,8 @@ def _table(session: Session, found: pd.DataFrame, total: int, search_inputs: obj
         st.caption(f"{len(found):,} of {total:,} pieces.")
         if pages > 1:
             setter = controls.setter_of("piece_page", 1)
-            binding = controls.bound("piece_page", number, setter, pages)
-            st.pagination(pages, default=number, **binding)
+            paging = controls.bound("piece_page", number, setter, pages)
+            st.pagination(pages, default=number, **paging)
 
 
 def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
