@@ -32,7 +32,7 @@ def test_the_dialog_names_the_options_and_closes_with_back(browser, url):
     with Inspector(browser, address, on_inspect=False) as inspector:
         page = inspector.page
         inspector.go("Inspect")
-        inspector.cell(0).locator(".run").last.click()
+        inspector.cell(0).locator(".inserted").click()
         inspector.press("Why this token?")
         expect(page.get_by_role("dialog")).to_contain_text("after it: BOS, at most 3 tokens.")
         page.go_back()

@@ -67,7 +67,7 @@ class Corpus:
     text: str | None = None
     """One document, in place of files."""
     named_from: Path | None = None
-    """A folder to leave out of the files' names in results and messages, such as a temporary one."""
+    """A folder to leave out of the files' names in results and messages."""
     notices: list[str] = field(default_factory=list, init=False)
     """What was skipped or replaced. Complete once the batches are read."""
 
