@@ -5,7 +5,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.browser import PASTE, Inspector, app, free_port, link
+from tests.browser import PASTE, Inspector, app, free_port, link, wait_until_drawn
 
 SIX = ["demo:unigram", "demo:bpe", "demo:pa", "demo:char", "demo:chat", "bytes"]
 
@@ -45,6 +45,18 @@ def test_a_chat_message_outlasts_a_quick_click_and_its_removal(inspector):
     expect(messages).to_have_count(2)
     inspector.button("Undo").click()
     expect(messages.first).to_have_value("Why is grass green?")
+
+
+def test_a_click_on_a_link_outlasts_a_change_during_the_press(inspector):
+    page, train = inspector.page, inspector.page.get_by_role("link", name="Train")
+    train.hover()
+    page.mouse.down()
+    expect(train).to_have_attribute("href", re.compile(r"train\?t="))
+    inspector.editor.evaluate(PASTE, "mine")
+    inspector.wait_for("mine")
+    wait_until_drawn(page)
+    page.mouse.up()
+    inspector.expect_page("Train")
 
 
 def test_a_trained_tokenizer_outlasts_leaving_a_failed_run_and_a_reload(inspector):

@@ -11,7 +11,6 @@ from tokviz.ui.navigation import PAGES
 from tokviz.ui.pages.inspect import page as inspect_page
 from tokviz.ui.session import Session
 from tokviz.ui.sidebar import picker, share_menu
-from tokviz.ui.state import sharing
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.widgets import components, examples
 from tokviz.ui.widgets.common import ASSETS, message, problem
@@ -72,10 +71,7 @@ def _page(session: Session, opened: Opened) -> None:
 
 def _heading(session: Session) -> None:
     state = session.state
-    query = sharing.to_query(state)
-    links = [
-        app_html.Link(page.group, name.capitalize(), name, query) for name, page in PAGES.items()
-    ]
+    links = [app_html.Link(page.group, name.capitalize(), name) for name, page in PAGES.items()]
     with st.container(key="heading"):
         st.html(app_html.navigation(links, state.page))
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):

@@ -22,7 +22,6 @@ class Link(NamedTuple):
     group: str
     title: str
     page: str
-    query: str
 
 
 def stylesheet(*files: Path) -> Markup:

@@ -38,6 +38,9 @@ class Client {
   constructor(textLimit) {
     this.#text = new MainText((action) => this.#sendTyped(action), textLimit);
     addEventListener("click", (event) => this.#click(event), { capture: true });
+    for (const type of ["pointerdown", "focusin"]) {
+      addEventListener(type, (event) => this.#completeLink(event), { capture: true });
+    }
     // A page that the browser has kept in its back/forward cache has lost its sockets.
     addEventListener("pageshow", (event) => event.persisted && location.reload());
   }
@@ -186,6 +189,17 @@ class Client {
 
   #travel() {
     this.#arrival = this.#send({ type: "return_to", ...this.#address.place });
+  }
+
+  /**
+   * Gives a link of the navigation the state's query, in case it is opened in a new tab. If the
+   * server wrote that, each change would replace the link, and lose a click that is under way.
+   * @param {Event} event
+   */
+  #completeLink({ target }) {
+    if (target instanceof HTMLAnchorElement && target.matches(".tokviz-nav a")) {
+      target.search = this.#state?.query ?? "";
+    }
   }
 
   /** @param {MouseEvent} event */

@@ -130,10 +130,11 @@ class Updates:
             yield from self._update(wanted, whole, whole=True)
 
     def _request_whole(self, wanted: _Wanted) -> Job[Tokens]:
-        first_paint = [self._first_paint[1]] if self._first_paint else []
+        running = self._first_paint
+        excerpt = [running[1]] if running and running[0].request.is_long else []
 
         def work(job: Job[Tokens]) -> Tokens:
-            wait(first_paint)  # It would take several times as long beside this.
+            wait(excerpt)  # It would take several times as long beside this.
             if wanted.request.is_long and wanted.text.typing:
                 job.abandoned.wait(_TYPING_PAUSE_SECONDS)
             return tokenizing.tokenize(wanted.request, job)
