@@ -78,6 +78,17 @@ def test_the_view_is_marked_from_the_keystroke_until_its_tokens(inspector):
     assert inspector.painted_text() in (None, inspector.editor.input_value())
 
 
+def test_a_components_data_that_comes_late_is_ignored(inspector):
+    marked = inspector.page.evaluate(
+        """() => {
+          const before = document.documentElement.dataset.tokviz;
+          window.tokviz.drawn({ data: { version: 1, serial: 1 } });
+          return [before, document.documentElement.dataset.tokviz];
+        }"""
+    )
+    assert marked[0] == marked[1]
+
+
 def test_a_verdict_follows_the_files_of_the_pair_and_of_the_corpus(browser, url, tmp_path):
     new = shutil.copytree(DEMOS / "bpe", tmp_path / "new")
     corpus = tmp_path / "corpus.txt"

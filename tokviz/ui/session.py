@@ -9,7 +9,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, ClassVar, Concatenate, ParamSpec
 from weakref import WeakValueDictionary
 
@@ -28,6 +29,8 @@ P = ParamSpec("P")
 
 _PATIENCE_SECONDS = 0.15
 """How long one run waits for jobs, so that a quick one is never shown as working."""
+_SERIALS = count(time.time_ns() // 1000)
+"""They start from the clock, so that they still rise after a restart of the server."""
 
 
 @dataclass
@@ -41,6 +44,8 @@ class Binding:
     """What the widget shows."""
     reported: Any = None
     """What the widget last reported, or would have at first."""
+    serial: int = field(default_factory=lambda: next(_SERIALS))
+    """Higher for each later binding."""
 
     def is_change(self, reported: object) -> bool:
         """Record what a widget's callback reports, and tell whether the user changed it.

@@ -17,7 +17,7 @@ Tone = Literal["error", "note"]
 
 
 class Link(NamedTuple):
-    """A link of the navigation. `query` is for when it is opened in another tab."""
+    """A link of the navigation."""
 
     group: str
     title: str

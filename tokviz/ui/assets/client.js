@@ -23,7 +23,7 @@ class Client {
   /** @type {StateUpdate | undefined} */
   #state;
   /** The version of the store that Streamlit's elements show. */
-  #drawn = 0;
+  #drawn = { version: 0, serial: 0 };
   /** The number of the action with the last Back or Forward, or 0 after a hello. Else null. */
   #arrival = /** @type {number | null} */ (0);
   /** @type {HTMLElement[]} Buttons whose click waits for the actions before it. */
@@ -53,9 +53,9 @@ class Client {
     this.#connection.open(data.ticket);
   }
 
-  /** @param {Component<{ version: number }>} component The last element of each run. */
+  /** @param {Component<{ version: number, serial: number }>} component The last element of each run. */
   drawn({ data }) {
-    this.#drawn = data.version;
+    if (data.serial > this.#drawn.serial) this.#drawn = data;
     this.#mark();
   }
 
@@ -119,11 +119,12 @@ class Client {
     sessionStorage.setItem(TAB_KEY, tab);
     this.#text.startFrom(earlier);
     this.#rerunAskedAfter = "";
+    const hadState = Boolean(this.#state);
     this.#state = undefined;
     this.#welcomedAt = performance.now();
     if (resumed) return;
     this.#arrival = 0;
-    this.#drawn = 0;
+    if (hadState) this.#drawn = { ...this.#drawn, version: 0 };
     for (const box of this.#boxes.values()) box.forgetSent();
   }
 
@@ -164,7 +165,7 @@ class Client {
   #mark() {
     const { isOpen, pending } = this.#connection;
     const state = this.#state;
-    const isBehind = !state || pending.length > 0 || this.#drawn < state.version;
+    const isBehind = !state || pending.length > 0 || this.#drawn.version < state.version;
     const isEdited = pending.some(({ type }) => type !== "set_view" && type !== "ask");
     this.#view.stale = isEdited || this.#view.serial !== state?.serial;
     const status = isOpen ? (isBehind ? "working" : "current") : "offline";

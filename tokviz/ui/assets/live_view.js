@@ -164,19 +164,19 @@ function changesBetween(before, after) {
   return Object.fromEntries(changed.map((key) => [key, after[key] ?? null]));
 }
 
-/** @type {WeakMap<ShadowRoot, { view: TokenView, digest: string }>} */
+/** @type {WeakMap<ShadowRoot, { view: TokenView, serial: number }>} */
 const fixedViews = new WeakMap();
 
 /**
- * Shows tokens that Streamlit sends, such as a witness. The same tokens again change nothing.
+ * Shows tokens that Streamlit sends, such as a witness. The same or older ones change nothing.
  * @param {ShadowRoot} parent
- * @param {Uint8Array} data A digest of 16 bytes, and then the packed tokens.
+ * @param {Uint8Array} data A serial as a float of 8 bytes, and then the packed tokens.
  */
 function showFixedView(parent, data) {
-  const digest = data.subarray(0, 16).join();
+  const serial = new DataView(data.buffer, data.byteOffset).getFloat64(0, true);
   const known = fixedViews.get(parent);
-  if (known?.digest === digest) return;
+  if (known && known.serial >= serial) return;
   const view = known?.view ?? new TokenView(parent);
-  fixedViews.set(parent, { view, digest });
-  view.show(data.subarray(16));
+  fixedViews.set(parent, { view, serial });
+  view.show(data.subarray(8));
 }

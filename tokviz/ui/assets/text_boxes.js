@@ -75,6 +75,7 @@ class MainText {
 class TextBox {
   /** The number of the action with its last change. */
   #lastSent = 0;
+  #serial = 0;
 
   /**
    * @param {TextBoxData} data
@@ -96,7 +97,9 @@ class TextBox {
    * Takes the store's text, unless that is older than what was typed here.
    * @param {TextBoxData} data
    */
-  receive({ value, acknowledged }) {
+  receive({ value, acknowledged, serial }) {
+    if (serial < this.#serial) return;
+    this.#serial = serial;
     if (acknowledged >= this.#lastSent && value !== this.editor.buffer.text)
       this.editor.load(value);
   }

@@ -68,6 +68,7 @@ interface TextBoxData {
   label: string;
   placeholder: string;
   value: string;
+  serial: number;
   acknowledged: number;
   limit: number;
 }

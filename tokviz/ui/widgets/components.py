@@ -1,6 +1,10 @@
-"""Mount the browser's components. `assets/client.js` has a method for each."""
+"""Mount the browser's components. `assets/client.js` has a method for each.
 
-import hashlib
+While a component's script is loading, Streamlit can hand it the data of two runs in either order.
+So all data has a serial, and the browser ignores any that is older than what it has.
+"""
+
+import struct
 from functools import cache
 
 import streamlit as st
@@ -22,7 +26,7 @@ def client(ticket: str) -> None:
 
 def drawn(version: int) -> None:
     """Tell the browser which version of the store the page now shows."""
-    _mount("drawn", "drawn", {"version": version})
+    _mount("drawn", "drawn", {"version": version, "serial": _serial("drawn", version)})
 
 
 def editor() -> None:
@@ -35,8 +39,8 @@ def live_view() -> None:
 
 
 def tokens(packed: bytes, key: str) -> None:
-    digest = hashlib.blake2b(packed, digest_size=16).digest()
-    _mount("fixedView", key, digest + packed, token_view.style())
+    serial = struct.pack("<d", _serial(key, packed))
+    _mount("fixedView", key, serial + packed, token_view.style())
 
 
 def text_box(label: str, action: str, id: str, value: str, placeholder: str = "") -> None:
@@ -50,7 +54,13 @@ def text_box(label: str, action: str, id: str, value: str, placeholder: str = ""
         "acknowledged": Session.current().snapshot.acknowledged,
         "limit": limits.CHAT_BYTES,
     }
-    _mount("textBox", f"box-{id}", data, _asset("editor.css"))
+    key = f"box-{id}"
+    _mount("textBox", key, data | {"serial": _serial(key, data)}, _asset("editor.css"))
+
+
+def _serial(key: str, data: object) -> int:
+    """Return a number that rises whenever this component's data changes."""
+    return Session.current().bind(f"component-{key}", data).serial
 
 
 def _mount(method: str, key: str, data: object = None, css: str | None = None) -> None:
