@@ -150,7 +150,7 @@ def test_stats():
     tokviz("stats bytes --corpus rows.parquet --group-by lang --csv stats.csv --html stats.html")
     rows = csv.DictReader(Path("stats.csv").read_text(encoding="utf-8-sig").splitlines())
     assert {row["group"]: row["tokens"] for row in rows} == {"en": "8", "fr": "2"}
-    assert {"en", "fr"} <= set(page_text("stats.html").split())
+    assert "French (fr)" in page_text("stats.html")
 
 
 def test_stats_on_a_dask_cluster():
