@@ -4,11 +4,16 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tokviz.cli.main import main
 
 pytest_plugins = ["tests.slow"]
 pytest.register_assert_rewrite("tests.contract")
+
+# Hypothesis also draws the constants of whichever modules are imported. Its examples would then
+# depend on the tests that ran before, and a failure could not be run again.
+providers._get_local_constants = lambda: providers._local_constants
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

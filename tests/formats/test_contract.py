@@ -141,6 +141,14 @@ def test_ids_in_any_order_get_spans_in_their_decoded_text(case, text, data):
     check_accounting(result)
 
 
+def test_a_space_that_the_decoder_strips_is_not_found_later():
+    tokenizer = tokviz.load("demo:unigram")
+    space, zero = (tokenizer._backend.find(spelling) for spelling in ("▁", "<0x30>"))
+    result = tokenizer.inspect_ids([space, zero, space])
+    assert result.text == "0 "
+    assert [(token.start, token.end) for token in result.tokens] == [(0, 0), (0, 1), (1, 2)]
+
+
 @pytest.mark.parametrize("name", slow.params([*zoo.JSON, *real.JSON], zoo.QUICK))
 def test_the_shortcut_for_repeated_words_changes_no_span(name, tmp_path):
     tokenizer = tokviz.load(json_file(name, tmp_path))

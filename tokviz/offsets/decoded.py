@@ -49,7 +49,8 @@ def spans_in_decoded(decoded: str, pieces: Sequence[Piece], index: Ints) -> Toke
 
     for number, row in enumerate(index.tolist()):
         if not partial[row]:
-            match = _earliest(text, forms[row], cursor, slack + 1)  # A space may have been added.
+            may_add_a_space = bool(waiting) or text[cursor : cursor + 1].isspace()
+            match = _earliest(text, forms[row], cursor, slack + may_add_a_space)
         elif not waiting:
             match = _earliest(text, forms[row], cursor, 0)
         else:  # Part of a character would match inside any other, such as U+FFFD.
