@@ -15,7 +15,6 @@ from tokviz.render.html import fragments
 from tokviz.render.html import stats as stats_html
 from tokviz.render.json_output import to_json
 from tokviz.render.text import stats as tables
-from tokviz.render.text.languages import group_labels
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
@@ -74,7 +73,7 @@ def _metric(measured: Stats) -> str:
 def _reference(measured: Stats, row: "st.delta_generator.DeltaGenerator") -> None:
     wanted = controls.value_of("reference", measured.reference)
     if measured.reference:
-        labels = group_labels(row["group"] for row in measured.rows)
+        labels = tables.labelled_groups(measured)
         with row:
             setter = controls.setter_of("reference")
             controls.choice("Reference", "reference", labels, measured.reference, setter, width=220)
