@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
             terminal.print_surprisal(console, result, extra.surprisal)
         if extra.explanation:
             console.line()
-            if note := options_note(_given_options(arguments)):
+            if extra.explanation.steps and (note := options_note(_given_options(arguments))):
                 print_notices(console, [note])
             print_explanation(console, extra.explanation)
     if len(results) > 1 and arguments.ids is None:
