@@ -6,6 +6,7 @@ Each function imports huggingface_hub itself: it is slow to import, and most run
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tokviz.formats.config_files import FILES
@@ -33,20 +34,12 @@ def download(reference: str, files: list[str] = TOKENIZER_FILES, offline: bool =
 
     With `offline`, or when the Hub cannot be reached, use the files that are already cached.
     """
-    from huggingface_hub import snapshot_download
-
     repository, _, revision = reference.partition("@")
     try:
         with _without_progress_bars():
-            folder = snapshot_download(
-                repository,
-                revision=revision or None,
-                allow_patterns=files,
-                local_files_only=offline,
-            )
+            return _snapshot(repository, revision or None, files, offline)
     except Exception as error:  # The client lets its HTTP library's errors through.
         raise TokvizError(f"hf:{reference}: {_explain_failure(error)}.") from error
-    return Path(folder)
 
 
 def cache_directory() -> Path:
@@ -62,6 +55,34 @@ def cached_repository(directory: Path) -> str | None:
     if directory.parent.name == "snapshots" and repository.startswith("models--"):
         return repository.removeprefix("models--").replace("--", "/")
     return None
+
+
+def _snapshot(repository: str, revision: str | None, files: list[str], offline: bool) -> Path:
+    """Download the files of one commit.
+
+    A mirror can name a newer commit than it holds, and then fails to list that commit's files. It
+    still lists and serves those of the branch.
+    """
+    from huggingface_hub import errors, hf_hub_download, list_repo_files, snapshot_download
+
+    try:
+        folder = snapshot_download(
+            repository, revision=revision, allow_patterns=files, local_files_only=offline
+        )
+    except errors.LocalEntryNotFoundError as error:
+        cause = error.__cause__
+        if not (isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code == 404):
+            raise
+        names = list_repo_files(repository, revision=revision)
+        folders = {
+            Path(hf_hub_download(repository, name, revision=revision)).parents[name.count("/")]
+            for name in names
+            if any(fnmatchcase(name, pattern) for pattern in files)
+        }
+        if len(folders) != 1:  # The branch moved meanwhile, or has no such file.
+            raise
+        return folders.pop()
+    return Path(folder)
 
 
 @contextmanager
