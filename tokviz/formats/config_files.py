@@ -1,140 +1,87 @@
-"""Read the config files beside a tokenizer: its roles, added tokens and chat template."""
+"""Read the config files beside a tokenizer. `model/config_files.py` says what they mean."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+import codecs
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from tokviz.model.text import replace_surrogates
+from tokviz.model.config_files import (
+    CONFIG,
+    FILES,
+    GENERATION_CONFIG,
+    GENERATION_KEYS,
+    MODEL_CONFIG,
+    NAMED_TEMPLATES,
+    PROCESSOR_TEMPLATE,
+    ROLE_MAP,
+    ConfigFiles,
+    config_token,
+)
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
 from tokviz.runtime.json_files import read_object
 
-CONFIG = "tokenizer_config.json"
-ROLE_MAP = "special_tokens_map.json"
-ADDED = "added_tokens.json"
-MODEL_CONFIG = "config.json"
-TEMPLATES = ("chat_template.jinja", "chat_template.json")
-FILES = (CONFIG, ROLE_MAP, ADDED, MODEL_CONFIG, *TEMPLATES)
-
-ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
-FLAGS = ("special", "lstrip", "rstrip", "single_word", "normalized")
-
-_MARKER = re.compile(r"<[|｜][\w▁.-]{1,60}[|｜]>")
+_HAS_BOM = "has_bom"
+_MODEL_KEYS = ("model_type", "model_name", "tokenizer_class", "vocab_size", *GENERATION_KEYS)
+_LANGUAGE_MODEL_KEYS = ("text_config", "llm_config", "language_config", "decoder")
+"""Where the config of a model with several parts keeps that of the part that writes text."""
 
 
-@dataclass(frozen=True)
-class ConfigToken:
-    """A token as a config file gives it."""
-
-    content: str
-    file: str
-    id: int | None = None
-    flags: dict[str, bool] = field(default_factory=dict)
+def config_paths(directory: Path) -> list[Path]:
+    """List the config files that a directory can have, whether or not they exist."""
+    named = sorted((directory / NAMED_TEMPLATES).glob("*.jinja"))
+    return [*(directory / name for name in FILES), *named]
 
 
-class ConfigFiles:
-    """What one directory's config files say. One that cannot be read gives a notice and counts as
-    empty.
-    """
-
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
-        self.notices: list[str] = []
-        self.config = self._read_json(CONFIG)
-        self.roles: dict[str, ConfigToken] = {}
-        self.added: list[ConfigToken] = []
-        """The added and extra special tokens, those with an id first."""
-        self._read_added_tokens()
-        for file, settings in ((ROLE_MAP, self._read_json(ROLE_MAP)), (CONFIG, self.config)):
-            self._read_roles(file, settings)
-        self.chat_template = self._read_template()
-
-    def model_type(self) -> tuple[str, str]:
-        """Return the tokenizer's class or the model's type, as `gpt2` or `bert`, and its file."""
-        name, file = self.config.get("tokenizer_class"), CONFIG
-        if not name:
-            model, file = self._read_json(MODEL_CONFIG), MODEL_CONFIG
-            name = model.get("tokenizer_class") or model.get("model_type") or ""
-        return re.sub(r"tokenizer(fast)?$|[-_]", "", str(name).lower()), file
-
-    def setting(self, key: str, default: bool, reason: str) -> tuple[bool, str]:
-        """Return a yes-or-no setting and where it came from, or else the default and `reason`."""
-        value = self.config.get(key)
-        return (value, f"from {CONFIG}") if isinstance(value, bool) else (default, reason)
-
-    def chat_markers(self) -> list[str]:
-        """List what the chat template writes that looks like a control token."""
-        return [*dict.fromkeys(_MARKER.findall(self.chat_template or ""))]
-
-    def _read_added_tokens(self) -> None:
-        numbered = self.config.get("added_tokens_decoder")
-        if not isinstance(numbered, dict):
-            numbered = {}
-        for id, entry in numbered.items():
-            if re.fullmatch("[0-9]{1,18}", id) and (token := _config_token(entry, CONFIG, int(id))):
-                self.added.append(token)
-        for content, id in self._read_json(ADDED).items():
-            if type(id) is int and id >= 0 and (token := _config_token(content, ADDED, id)):
-                self.added.append(token)
-
-    def _read_roles(self, file: str, settings: dict[str, Any]) -> None:
-        """Read one file's BOS, EOS and other roles, which replace those read before."""
-        for role in ROLES:
-            if token := _config_token(settings.get(f"{role}_token"), file):
-                earlier = self.roles.setdefault(role, token)
-                if earlier.content != token.content:
-                    self.notices.append(
-                        f"The {role.upper()} token is {earlier.content} in {earlier.file}, but "
-                        f"{token.content} in {file}, which counts."
-                    )
-                    self.roles[role] = token
-        for key in ("additional_special_tokens", "extra_special_tokens"):
-            entries = settings.get(key)
-            if isinstance(entries, dict):
-                entries = list(entries.values())
-            elif not isinstance(entries, list):
-                continue
-            for entry in entries:
-                if token := _config_token(entry, file, special=True):
-                    self.added.append(token)
-
-    def _read_template(self) -> str | None:
-        """Return the default chat template, from its own file or else from the config."""
-        with self._noting_errors():
-            if (path := self._directory / TEMPLATES[0]).is_file():
-                return decode_text(read_file(path), str(path)).replace("\r\n", "\n")
-        template = self._read_json(TEMPLATES[1]).get("chat_template")
-        template = template or self.config.get("chat_template")
-        if isinstance(template, list):
-            named = (t for t in template if isinstance(t, dict) and t.get("name") == "default")
-            template = next(named, {}).get("template")
-        return template if isinstance(template, str) else None
-
-    def _read_json(self, name: str) -> dict[str, Any]:
-        with self._noting_errors():
-            if (path := self._directory / name).is_file():
-                return read_object(path)
-        return {}
-
-    @contextmanager
-    def _noting_errors(self) -> Iterator[None]:
-        """Turn an error in reading a file into a notice."""
+def read_config_files(directory: Path) -> ConfigFiles:
+    """Read those that exist. Of the model's own, only the keys that concern tokens are kept."""
+    files, errors = {}, {}
+    for path in filter(Path.is_file, config_paths(directory)):
+        name = path.relative_to(directory).as_posix()
         try:
-            yield
+            files[name] = _read(path)
         except TokvizError as error:
-            self.notices.append(f"{error} It was ignored.")
+            errors[name] = str(error)
+    return ConfigFiles(files, errors)
 
 
-def _config_token(
-    entry: object, file: str, id: int | None = None, **flags: bool
-) -> ConfigToken | None:
-    """Read a token, which a config gives as a string or as an object with flags."""
-    settings: dict[str, Any] = entry if isinstance(entry, dict) else {"content": entry}
-    content = settings.get("content")
-    if not isinstance(content, str) or not content:
-        return None
-    stated = {flag: settings[flag] for flag in FLAGS if isinstance(settings.get(flag), bool)}
-    return ConfigToken(replace_surrogates(content)[0], file, id, stated | flags)
+def config_notices(config_files: ConfigFiles) -> Iterator[str]:
+    """Say which files were ignored, and which one counts where two disagree."""
+    for error in config_files.errors.values():
+        yield f"{error} It was ignored."
+    for role, token in config_files.roles.items():
+        other_file = CONFIG if token.file == ROLE_MAP else ROLE_MAP
+        other = config_token(other_file, config_files.file(other_file).get(f"{role}_token"))
+        if other and other.content != token.content:
+            yield (
+                f"The {role.upper()} token is {other.content} in {other.file}, but "
+                f"{token.content} in {token.file}, which counts."
+            )
+    for template in config_files.templates.values():
+        if config_files.file(template.file).get(_HAS_BOM):
+            yield (
+                f"{template.file} starts with a byte-order mark. tokviz skips it, but transformers "
+                "writes it into every chat: save the file without one."
+            )
+    if config_files.processor_template and not config_files.templates:
+        yield f"The chat template is in {PROCESSOR_TEMPLATE}, which only a processor reads."
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if path.suffix == ".jinja":
+        data = read_file(path)
+        template = {"chat_template": decode_text(data, str(path)).replace("\r\n", "\n")}
+        return {**template, _HAS_BOM: True} if data.startswith(codecs.BOM_UTF8) else template
+    content = read_object(path)
+    if path.name == GENERATION_CONFIG:
+        return _stated(content, GENERATION_KEYS)
+    if path.name == MODEL_CONFIG:
+        parts = [content[key] for key in _LANGUAGE_MODEL_KEYS if isinstance(content.get(key), dict)]
+        inner = _stated(parts[0], ("vocab_size", *GENERATION_KEYS)) if parts else {}
+        size = _stated(inner, ("vocab_size",))  # The outer one can be stale.
+        return inner | _stated(content, _MODEL_KEYS) | size
+    return content
+
+
+def _stated(content: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:
+    return {key: content[key] for key in keys if content.get(key) is not None}

@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from tokviz.formats import config_files
 from tokviz.formats.file_format import HEAD_BYTES, FileFormat, json_body
 from tokviz.formats.registry import FORMATS
+from tokviz.model import config_files
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import Stamp, may_read, open_binary, stamp
 

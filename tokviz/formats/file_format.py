@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tokviz.formats.assumptions import Assumptions
-from tokviz.formats.config_files import ConfigFiles
+from tokviz.formats.config_files import read_config_files
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import ConfigFiles
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, open_binary, read_file
@@ -49,6 +50,9 @@ class FileFormat:
     """Whether the config files beside it may give it BOS, EOS, padding and a chat template."""
     records_roles: bool = False
     """Whether the BOS, EOS and padding in its own file win over those of the config files."""
+    in_folder: Callable[["TokenizerFile"], Backend] | None = None
+    """Takes the place of `open` when the directory was named, and not the file: for a format whose
+    ids the config files change."""
 
 
 @dataclass
@@ -86,7 +90,7 @@ class TokenizerFile:
     @cached_property
     def config_files(self) -> ConfigFiles:
         """Return what `tokenizer_config.json` and the like say, in the same directory."""
-        return ConfigFiles(self.path.parent)
+        return read_config_files(self.path.parent)
 
     def siblings(self, format_name: str) -> list[Path]:
         """List the other files of this format in the same directory."""

@@ -59,6 +59,7 @@ class Flavor(Backend):
 
     def __init__(self, meta: FlavorMeta, inner: Backend) -> None:
         self._meta, self._inner = meta, inner
+        self.config_files = inner.config_files
         reserved = [self.piece(id) for id in range(len(SPECIALS))]
         notices = list(inner.info.notices)
         if [piece and piece.spelling for piece in reserved] != list(SPECIALS):

@@ -3,28 +3,35 @@
 import codecs
 from pathlib import Path
 
-from tokviz.formats import config_files, detect
+from tokviz.formats import detect
 from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.configured import with_config
 from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
 from tokviz.formats.registry import FORMATS
-from tokviz.formats.roles import with_roles
+from tokviz.model import config_files
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
 
 _UTF_16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
-def open_file(path: Path, assume: Assumptions) -> Backend:
-    """Open the file, and complete its roles and chat template from the config files beside it."""
+def open_file(path: Path, assume: Assumptions, as_folder: bool = False) -> Backend:
+    """Open the file, and complete its roles and chat template from the config files beside it.
+
+    `as_folder` says that the user named its directory, and means the ids of the model in it.
+    """
     file = TokenizerFile(path, assume, detect.contents)
     file.check_downloaded()
     format = _format_of(file)
     if format.part_of:
         return open_file(file.companion(format.part_of).path, assume)
     assert format.open
-    backend = format.open(file)
+    follows_config = as_folder and file.config_files.describes_a_tokenizer
+    backend = (format.in_folder if as_folder and format.in_folder else format.open)(file)
     if format.reads_config_files:
-        backend.info = with_roles(backend, file.config_files, format.records_roles)
+        file_wins = format.records_roles and not (follows_config and format.in_folder)
+        backend.config_files = file.config_files
+        backend.info = with_config(backend, file.config_files, file_wins)
     return backend
 
 

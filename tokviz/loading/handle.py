@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokviz.formats.assumptions import Assumption, Assumptions, assumption_notices
+from tokviz.formats.auto.model_view import model_view
 from tokviz.formats.detect import tokenizer_files
 from tokviz.formats.engines.auto_tokenizer import open_auto_tokenizer
 from tokviz.formats.engines.command import open_command
@@ -72,6 +73,16 @@ class TokenizerHandle:
         return vars(self) | {"_backend": None}
 
 
+def as_its_model_sees(handle: TokenizerHandle) -> TokenizerHandle:
+    """Return a handle that encodes as `AutoTokenizer` does. It is for use in this process."""
+    return replace(handle, _backend=_model_view(handle.backend))
+
+
+@lru_cache(maxsize=KEPT_OPEN)
+def _model_view(backend: Backend) -> Backend:
+    return model_view(backend, backend.config_files)
+
+
 @lru_cache(maxsize=KEPT_OPEN)
 def open_cached(spec: TokenizerSpec, file_stamps: tuple[object, ...]) -> TokenizerHandle:
     """Open a spec, unless this process has it open for the same state of its files."""
@@ -88,7 +99,8 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
 
     asides = []
     if file and spec.path and spec.path.is_dir():
-        others = [other.name for other in tokenizer_files(spec.path) if other != file]
+        read = {file.name, *backend.info.other_files}
+        others = [other.name for other in tokenizer_files(spec.path) if other.name not in read]
         if others:
             asides.append(f"Read {file.name}. The directory also holds {', '.join(others)}.")
     notices = [*asides, *assumption_notices(assume.made), *backend.info.notices]
@@ -96,7 +108,7 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
         name,
         spec,
         file_stamps,
-        info=replace(backend.info, notices=notices, asides=asides),
+        info=replace(backend.info, notices=notices, asides=[*asides, *backend.info.asides]),
         file=file,
         size=file.stat().st_size if file else 0,
         assumptions=tuple(assume.made),
@@ -124,5 +136,5 @@ def _open_backend(spec: TokenizerSpec, assume: Assumptions) -> tuple[str, Path |
     if meta := read_meta(path):
         return meta.name, meta.model_file, Flavor(meta, open_file(meta.model_file, assume))
     if files := tokenizer_files(path):
-        return short_name(path), files[0], open_file(files[0], assume)
+        return short_name(path), files[0], open_file(files[0], assume, as_folder=True)
     raise TokvizError(f"{path}: no tokenizer in this directory. {why_no_tokenizer(path)}")

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tokviz.formats.config_files import FILES
 from tokviz.formats.detect import CUSTOMARY_NAMES
 from tokviz.formats.flavor import META_FILE
+from tokviz.model.config_files import FILES, NAMED_TEMPLATES
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 
@@ -23,8 +23,12 @@ TOKENIZER_FILES = [
     *CUSTOMARY_NAMES,
     "tokenizer.model.v[0-9]",
     "*.tiktoken",
+    "tiktoken.model",
     "original/tokenizer.model",
+    "target.spm",
+    "target_vocab.json",
     *FILES,
+    f"{NAMED_TEMPLATES}/*.jinja",
     META_FILE,
 ]
 

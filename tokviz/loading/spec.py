@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tokviz.formats import config_files, detect, flavor
+from tokviz.formats import detect, flavor
 from tokviz.formats.assumptions import normalized_key
+from tokviz.formats.config_files import config_paths
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined, stamp
 
@@ -54,7 +55,7 @@ class TokenizerSpec:
         if self.path is None:
             return self.vocabulary.files() if self.vocabulary else []
         directory = self.path if self.path.is_dir() else self.path.parent
-        files = [directory / name for name in (*config_files.FILES, flavor.META_FILE)]
+        files = [*config_paths(directory), directory / flavor.META_FILE]
         if self.path != directory:
             files.append(self.path)
         # Opening reports a directory that cannot be read.

@@ -49,6 +49,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokviz.model.config_files import DEFAULT_TEMPLATE, ConfigFiles
 from tokviz.model.definition import Definition, PreToken, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.spans import TokenSpans
@@ -84,16 +85,23 @@ class TokenizerInfo:
     flavor: str | None = None
     condition: str | None = None
     """These two come from the `meta.json` of a flavor directory."""
-    chat_template: str | None = None
-    """Its Jinja source."""
+    chat_templates: Mapping[str, str] = field(default_factory=dict)
+    """The Jinja source of each, by name."""
     named_tokens: Mapping[str, str] = field(default_factory=dict)
-    """What the config files call `bos_token` and so on."""
+    """`bos_token` and the like, by the config files and their class."""
+    other_files: Sequence[str] = ()
+    """The names of files beside its own that look like tokenizers, but are parts of it."""
     notices: Sequence[str] = ()
     """Sentences that the user sees with every result, such as what had to be assumed."""
     config_conflicts: Sequence[str] = ()
     """Those of the notices that say where a config file contradicts the tokenizer."""
     asides: Sequence[str] = ()
     """Those of the notices that warn of nothing, such as which of a directory's files was read."""
+
+    @property
+    def chat_template(self) -> str | None:
+        """The template that is used unless another is asked for."""
+        return self.chat_templates.get(DEFAULT_TEMPLATE)
 
     @property
     def warnings(self) -> list[str]:
@@ -135,6 +143,8 @@ class Backend(ABC):
 
     info: TokenizerInfo
     """Set by the constructor. Loading can replace it, to add what the config files say."""
+    config_files: ConfigFiles | None = None
+    """Set by loading, for a format that has config files, even if none is there."""
 
     @abstractmethod
     def piece(self, id: int) -> Piece | None:

@@ -19,6 +19,8 @@ Merge = tuple[str, ...]
 
 TEXT_SLOT = "$A"
 """Stands for the text among the tokens of a `Template` step."""
+SPLIT_SPECIALS: Step = {"type": "SplitSpecialTokens"}
+"""A step of the first stage: a special token that is typed in a text counts as plain text."""
 
 OTHER_SETTINGS = {
     "dropout": "BPE dropout, which tokviz switches off,",
@@ -28,6 +30,8 @@ OTHER_SETTINGS = {
     "flavor": "The flavor's rule for ids 0 to 3",
     "single_eos": "ByT5's rule against a second EOS",
     "llama_cpp": "The decoding, which is llama.cpp's on one side,",
+    "sentencepiece": "Something in the SentencePiece model that its class may not follow",
+    "target": "The tokenizer for the target language",
 }
 """The keys of `Definition.other_settings`, each with the words that open a sentence about it."""
 

@@ -7,14 +7,14 @@ the marks show where the template put it.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
 from tokviz.analysis.chat.template import Message, render
-from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.model.backend import TokenizerInfo
@@ -112,9 +112,9 @@ def _spans_by_search(text: str, messages: Sequence[Message]) -> list[_CharacterS
 
 
 def _tokenize(handle: TokenizerHandle, text: str, content_spans: list[_CharacterSpan]) -> Chat:
-    """Encode as `apply_chat_template` does: with no tokens added, and no truncation or padding."""
-    unlimited = Tokenizer(replace(handle, _backend=handle.backend.unlimited))
-    result = unlimited.inspect(text, specials=False)
+    """Encode as `apply_chat_template` does: by the model's class, and with no tokens added."""
+    handle = as_its_model_sees(handle)
+    result = Tokenizer(handle).inspect(text, specials=False)
     return Chat(result, _content_tokens(result, content_spans), _double_bos_warning(handle, result))
 
 

@@ -48,7 +48,8 @@ def _sibling_files(handle: TokenizerHandle) -> list[Path]:
     if loaded == named and loaded.name not in CUSTOMARY_NAMES:
         return []
     with confined(handle.spec.roots):
-        siblings = [file for file in tokenizer_files(loaded.parent) if file != loaded]
+        read = {loaded.name, *handle.info.other_files}
+        siblings = [file for file in tokenizer_files(loaded.parent) if file.name not in read]
     if named.is_dir():
         return siblings
     return [file for file in siblings if file.name in CUSTOMARY_NAMES]

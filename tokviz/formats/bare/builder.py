@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tokviz.formats.config_files import FLAGS, ConfigFiles, ConfigToken
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.roles import CUSTOMARY
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import FLAGS, ConfigFiles, ConfigToken
 from tokviz.model.definition import Step
 from tokviz.runtime.errors import TokvizError
 

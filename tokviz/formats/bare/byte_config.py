@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from tokviz.formats.bare.builder import TemplateTokens, TokenizerJsonBuilder
-from tokviz.formats.config_files import CONFIG, ConfigToken
 from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.huggingface.steps import byte_level
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.byte_alphabet import spell_bytes
+from tokviz.model.config_files import CONFIG, ConfigToken
 from tokviz.model.definition import Definition
 from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints

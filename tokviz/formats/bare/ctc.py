@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from tokviz.formats.bare.builder import TokenizerJsonBuilder, checked_ids
-from tokviz.formats.config_files import CONFIG, ConfigFiles, ConfigToken
 from tokviz.formats.file_format import TokenizerFile
 from tokviz.formats.huggingface import steps
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import CONFIG, ConfigFiles, ConfigToken
 
 
 def is_ctc(ids: dict[str, int], config_files: ConfigFiles) -> bool:

@@ -2,11 +2,11 @@
 
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.bare.builder import TemplateTokens, TokenizerJsonBuilder, lines
-from tokviz.formats.config_files import ConfigFiles
 from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
 from tokviz.formats.huggingface import steps
 from tokviz.formats.patterns import PATTERNS, choose_pattern
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import ConfigFiles
 from tokviz.model.definition import Step
 from tokviz.runtime.errors import TokvizError
 

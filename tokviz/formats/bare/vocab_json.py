@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from tokviz.formats import config_files
 from tokviz.formats.bare import ctc, merges
 from tokviz.formats.bare.builder import checked_ids
 from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
+from tokviz.model import config_files
 from tokviz.model.backend import Backend
 
 _EIGHT_ENTRIES = re.compile(rb'\s*(?:"(?:[^"\\]|\\.)*+"\s*:\s*[0-9]+\s*[,}]\s*){8}')

@@ -9,9 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tokviz.formats.config_files import read_config_files
 from tokviz.formats.engines.backend import Engine
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.model.backend import Backend, EncodedBatch
+from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.definition import Definition, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime import hints
@@ -38,7 +40,9 @@ def open_auto_tokenizer(directory: Path, open_directly: Callable[[], Backend]) -
             f"transformers:{directory}: AutoTokenizer found no vocabulary. Add the missing files."
         )
     notice = f"{type(native).__name__}, as transformers {transformers.__version__} loads it."
-    return _AutoTokenizer(native, vocabulary, notice)
+    backend = _AutoTokenizer(native, vocabulary, notice)
+    backend.config_files = read_config_files(directory)
+    return backend
 
 
 class _AutoTokenizer(Engine):
@@ -47,23 +51,26 @@ class _AutoTokenizer(Engine):
     def __init__(self, native: Any, vocabulary: Backend, notice: str) -> None:
         self._native = native
         self._pipeline = vocabulary if hasattr(native, "backend_tokenizer") else None
-        added = {
-            id: Piece(id, token.content, kind=PieceKind.SPECIAL)
-            if token.special
-            else Piece(id, token.content, token.content.encode(), PieceKind.ADDED)
-            for id, token in native.added_tokens_decoder.items()
-            if vocabulary.find(token.content) != id
-        }
+        added = _added_pieces(native, vocabulary)
+        specials = {piece.id: piece for piece in vocabulary.info.specials if piece.id not in added}
+        specials |= {id: piece for id, piece in added.items() if piece.kind is not PieceKind.ADDED}
+        templates = native.chat_template or {}
         info = replace(
             vocabulary.info,
             format="transformers",
             flags_specials=False,
             vocab_size=len(native),
-            bos=vocabulary.info.bos if native.bos_token_id is None else native.bos_token_id,
-            eos=vocabulary.info.eos if native.eos_token_id is None else native.eos_token_id,
+            specials=[specials[id] for id in sorted(specials)],
+            bos=_role_id(native, "bos", "cls"),
+            eos=_role_id(native, "eos", "sep"),
             pad=native.pad_token_id,
-            chat_template=native.chat_template if isinstance(native.chat_template, str) else None,
+            chat_templates=templates
+            if isinstance(templates, dict)
+            else {DEFAULT_TEMPLATE: templates},
+            named_tokens=native.special_tokens_map,
             notices=[notice],
+            config_conflicts=(),
+            asides=(),
         )
         super().__init__(info, self._ids, vocabulary, added)
 
@@ -83,6 +90,32 @@ class _AutoTokenizer(Engine):
         only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
         batch = self._native(texts, add_special_tokens=specials, **only_ids) if texts else {}
         return EncodedBatch.of(batch.get("input_ids", []))
+
+
+def _added_pieces(native: Any, vocabulary: Backend) -> dict[int, Piece]:
+    """Return the added tokens that the vocabulary lacks or, as can a Python class's, takes for
+    ordinary pieces."""
+    is_slow = not hasattr(native, "backend_tokenizer")
+    specials = set(native.all_special_tokens) if is_slow else set()
+    added = {}
+    for id, token in native.added_tokens_decoder.items():
+        text = token.content
+        known = vocabulary.piece(id) if vocabulary.find(text) == id else None
+        if known and not (is_slow and known.kind is PieceKind.NORMAL):
+            continue
+        if is_slow and text == native.unk_token:
+            added[id] = Piece(id, text, kind=PieceKind.UNKNOWN)
+        elif token.special or text in specials:
+            added[id] = Piece(id, text, kind=PieceKind.SPECIAL)
+        else:
+            added[id] = Piece(id, text, text.encode(), PieceKind.ADDED)
+    return added
+
+
+def _role_id(native: Any, role: str, encoder_role: str) -> int | None:
+    """Return the id of BOS or EOS. BERT and its kin call those CLS and SEP."""
+    id: int | None = getattr(native, f"{role}_token_id")
+    return getattr(native, f"{encoder_role}_token_id") if id is None else id
 
 
 def _vocabulary(directory: Path, native: Any, open_directly: Callable[[], Backend]) -> Backend:

@@ -56,7 +56,7 @@ class Engine(Backend):
             return _spanning_the_text(text, ids, self.piece_or_placeholder)
         expected = self.vocabulary.encode_with_spans(text, specials)
         if np.array_equal(expected.ids, ids):
-            return expected
+            return expected.with_pieces(lambda piece: self._added.get(piece.id, piece))
         spans = spans_from_ids(text, ids, self.piece_or_placeholder)
         # White space that the vocabulary's tokenizer discards by design is not dropped text.
         discarded = (expected.status == ByteStatus.SEPARATOR) & (spans.status == ByteStatus.DROPPED)

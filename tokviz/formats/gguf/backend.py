@@ -30,6 +30,7 @@ from tokviz.formats.gguf.vocabulary import (
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.huggingface.spelling import Spelling
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.definition import Definition, Step
 from tokviz.model.piece import Piece
 from tokviz.runtime.errors import TokvizError
@@ -38,6 +39,7 @@ RECONSTRUCTION = (
     "This is a reconstruction of llama.cpp's tokenizer from the GGUF file, not llama.cpp itself."
 )
 _MODELS = ("gpt2", "gemma4", "whitespace", "llama", "t5", "bert")
+_TEMPLATE = "tokenizer.chat_template"
 _NOT_FOLLOWED: dict[str, Any] = {
     f"{PREFIX}metaspace.prepend_scheme": "never",
     f"{PREFIX}normalizer.nfc": False,
@@ -79,17 +81,33 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
             f"No text gives {unreachable:,} of the tokens: they are empty, repeated later in the "
             "vocabulary or not UTF-8 text."
         )
+    pad = padding_id(header, size)
+    ids = {"bos": roles.bos, "eos": roles.eos, "pad": pad}
+    ids |= {role: header.get(f"{PREFIX}{role}_token_id", -1) for role in ("eot", "eom")}
+    named = {role: id for role, id in ids.items() if id is not None and 0 <= id < size}
     backend.info = replace(
         backend.info,
         format="gguf",
         vocab_size=size,
         bos=roles.bos,
         eos=roles.eos,
-        pad=padding_id(header, size),
-        chat_template=readable(header.get("tokenizer.chat_template", "")) or None,
+        pad=pad,
+        chat_templates=_chat_templates(header),
+        named_tokens={f"{r}_token": backend.piece_or_placeholder(named[r]).spelling for r in named},
         notices=notices,
     )
     return backend
+
+
+def _chat_templates(header: Header) -> dict[str, str]:
+    """Return the default template, and those under `tokenizer.chat_template.NAME`."""
+    names = {key: key.removeprefix(f"{_TEMPLATE}.") for key in header.values}
+    names = {key: name for key, name in names.items() if name != key} | {
+        _TEMPLATE: DEFAULT_TEMPLATE
+    }
+    return {
+        name: readable(header.get(key, "")) for key, name in names.items() if header.get(key, "")
+    }
 
 
 class GgufPipeline(HuggingFace):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tokviz.formats.config_files import CONFIG, ConfigFiles
 from tokviz.formats.huggingface.spelling import flatten
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import CONFIG, ConfigFiles
 from tokviz.runtime.wording import listing
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
 
-from tokviz.formats.config_files import FLAGS
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.spelling import step_settings
-from tokviz.model.definition import TEXT_SLOT, Definition, Stage, Step
+from tokviz.model.config_files import FLAGS
+from tokviz.model.definition import SPLIT_SPECIALS, TEXT_SLOT, Definition, Stage, Step
 
 _MODEL_SETTINGS = {
     "BPE": ["unk_token", "continuing_subword_prefix", "end_of_word_suffix"],
@@ -55,6 +55,7 @@ def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
             for stage, found in raw.items()
         }
         | {
+            Stage.ADDED_TOKENS: [SPLIT_SPECIALS] if native.encode_special_tokens else [],
             Stage.MODEL: [settings],
             Stage.POST_PROCESSOR: [*_post_processing_steps(native, processors)],
         },
@@ -95,6 +96,7 @@ def build(
             for content, token in sorted(definition.added.items(), key=lambda pair: pair[1]["id"])
         ]
     )
+    built.encode_special_tokens = SPLIT_SPECIALS in definition.steps_of(Stage.ADDED_TOKENS)
     _set_post_processing(built, definition)
     return built, settings
 

@@ -57,6 +57,7 @@ def _without_post_processing(native: Tokenizer, pre_tokenizer: Any) -> Tokenizer
     clone.normalizer = native.normalizer
     clone.pre_tokenizer = pre_tokenizer
     clone.add_tokens([token for _, token in sorted(native.get_added_tokens_decoder().items())])
+    clone.encode_special_tokens = native.encode_special_tokens
     return clone
 
 

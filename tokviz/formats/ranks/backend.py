@@ -1,6 +1,7 @@
 """The backend for rank files and `tekken.json`."""
 
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -129,6 +130,12 @@ class Ranks(Backend):
             added={spelling: {"id": id} | flags for spelling, id in table.specials.items()},
             build=self._build,
         )
+
+    def with_matching_specials(self) -> Backend:
+        """Return a copy in which a special token that is typed in a text is one token."""
+        if self._table.specials_match:
+            return copy(self)
+        return Ranks(self._path, self.info.format, replace(self._table, specials_match=True))
 
     def _build(self, definition: Definition) -> Backend:
         """Make a tokenizer of a changed definition."""

@@ -7,12 +7,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tokviz.formats.config_files import CONFIG, ConfigFiles
 from tokviz.formats.file_format import FileFormat, TokenizerFile, first_lines
 from tokviz.formats.huggingface.spelling import flatten
 from tokviz.formats.patterns import choose_pattern
 from tokviz.formats.ranks.backend import Ranks, RankTable
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import CONFIG, ConfigFiles
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import read_object
 

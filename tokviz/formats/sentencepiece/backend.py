@@ -39,7 +39,7 @@ class SentencePieceModel(Backend):
     """
 
     def __init__(self, path: Path, data: bytes) -> None:
-        self._path = path
+        self.path = path
         self._model = ModelProto()
         with native_errors(f"{path}: a damaged or cut SentencePiece model", _REMEDY):
             self._model.ParseFromString(data)
@@ -61,6 +61,7 @@ class SentencePieceModel(Backend):
         ]
         self._is_deleted = cache(self._normalizes_to_nothing)
         bos, eos, pad = self._native.bos_id(), self._native.eos_id(), self._native.pad_id()
+        named = {"bos_token": bos, "eos_token": eos, "unk_token": self._native.unk_id()}
         self.info = TokenizerInfo(
             format="sentencepiece",
             algorithm=definitions.ALGORITHMS[self._model.trainer_spec.model_type],
@@ -70,6 +71,7 @@ class SentencePieceModel(Backend):
             bos=bos if bos >= 0 else None,
             eos=eos if eos >= 0 else None,
             pad=pad if pad >= 0 else None,
+            named_tokens={n: self._model.pieces[id].piece for n, id in named.items() if id >= 0},
         )
 
     def piece(self, id: int) -> Piece | None:
@@ -106,6 +108,16 @@ class SentencePieceModel(Backend):
         text: str = self._native.decode(ids)
         return text
 
+    def spell(self, text: str) -> list[str]:
+        """Return the spelling of each token. That of an unknown one is its text."""
+        spellings: list[str] = self._native.encode(text, return_type=str)
+        return spellings
+
+    def decode_spellings(self, spellings: list[str]) -> str:
+        """Decode pieces by their spelling. One that the model lacks stands for itself."""
+        text: str = self._native.decode(spellings)
+        return text
+
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         """Place the tokens in the normalized text, then map their spans back to the input."""
         alignment = self._normalize(text)
@@ -114,7 +126,7 @@ class SentencePieceModel(Backend):
         lengths = np.array([len(piece.bytes) for piece in pieces], np.int64)[index]
         unknown = np.array([piece.kind is PieceKind.UNKNOWN for piece in pieces], bool)[index]
         if unknown.any():  # Asked for pieces, the library gives an unknown one's text.
-            spelled = self._native.encode(text, return_type=str)
+            spelled = self.spell(text)
             lengths[unknown] = [
                 len(spelled[n].replace(_MARKER, " ").encode()) for n in np.flatnonzero(unknown)
             ]
@@ -139,7 +151,7 @@ class SentencePieceModel(Backend):
     @cached_property
     def definition(self) -> Definition:
         def build(definition: Definition) -> Backend:
-            return SentencePieceModel(self._path, definitions.write(definition))
+            return SentencePieceModel(self.path, definitions.write(definition))
 
         return replace(definitions.read(self._model), build=build)
 

@@ -1,6 +1,8 @@
 """Convert a SentencePiece `ModelProto` to a `Definition`, and back."""
 
 import base64
+import hashlib
+import json
 import re
 from typing import Any
 
@@ -81,6 +83,11 @@ def write(definition: Definition) -> bytes:
         model.pieces.add(piece=piece, score=score, type=types.get(piece, normal))
     data: bytes = model.SerializeToString()
     return data
+
+
+def digest(content: object) -> str:
+    """Return a short stand-in for parts of a model that a definition has no place for."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def _reserved_types(definition: Definition, settings: Step) -> dict[str, PieceType]:

@@ -1,7 +1,9 @@
 """Recognise and open a SentencePiece model."""
 
-from tokviz.formats.file_format import FileFormat
+from tokviz.formats.auto.converting import open_in_folder
+from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
+from tokviz.model.backend import Backend
 
 # Protobuf's tags for field 1 with a length, field 2 with a float, and field 3 with a number.
 _PIECE_TAG, _SCORE_TAG, _TYPE_TAG = b"\x0a", b"\x15", b"\x18"
@@ -16,6 +18,10 @@ def _recognizes(head: bytes) -> bool:
     return spelling_length < entry_length and next_tag in (_SCORE_TAG, _TYPE_TAG)
 
 
+def _in_folder(file: TokenizerFile) -> Backend:
+    return open_in_folder(SentencePieceModel(file.path, file.data), file.config_files)
+
+
 FORMAT = FileFormat(
     name="SentencePiece",
     recognizes=_recognizes,
@@ -27,6 +33,9 @@ FORMAT = FileFormat(
         "sentencepiece.bpe.model",
         "sentencepiece.model",
         "spm.model",
+        "spm_char.model",
+        "source.spm",
     ),
+    in_folder=_in_folder,
     records_roles=True,
 )
