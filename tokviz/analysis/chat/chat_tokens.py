@@ -7,13 +7,15 @@ the marks show where the template put it.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 
 import numpy as np
 
-from tokviz.analysis.chat.template import Message, render
+from tokviz.analysis.chat.conversation import ChatFormat, Conversation, Message
+from tokviz.analysis.chat.template import render
+from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
@@ -43,6 +45,8 @@ class Chat:
     """For each token, whether it covers any of a message's content."""
     doubled_bos: str | None
     """A warning, if encoding the text the usual way would begin with BOS twice."""
+    same_as_file: bool
+    """Whether the tokenizer's file gives the text the same ids, without the folder's class."""
 
 
 def chat(
@@ -55,29 +59,22 @@ def chat(
 
     `prompt` adds the opening of the assistant's turn.
     """
-    template = template or handle.info.chat_template
-    if not template:
+    chat_format = ChatFormat.of(handle.info)
+    if template:
+        chat_format = chat_format._replace(templates={DEFAULT_TEMPLATE: template})
+    if not chat_format.templates:
         raise TokvizError(f"{handle.name} has no chat template.")
-    variables = {**_token_variables(handle.info), "add_generation_prompt": prompt}
-    text, _ = replace_surrogates(render(template, messages, variables))
+    conversation = Conversation(messages, add_generation_prompt=prompt)
+    text = render(chat_format, conversation)
     try:
-        marked_messages = [_mark_content(message) for message in messages]
-        marked_text, _ = replace_surrogates(render(template, marked_messages, variables))
+        marked = replace(conversation, messages=[_mark_content(message) for message in messages])
+        marked_text = render(chat_format, marked)
     except TokvizError:  # A template that examines the content can refuse the marks.
         marked_text = ""
     content_spans = _spans_between_marks(text, marked_text)
     if content_spans is None:
         content_spans = _spans_by_search(text, messages)
     return run_isolated(partial(_tokenize, handle, text, content_spans), [handle], len(text))
-
-
-def _token_variables(info: TokenizerInfo) -> Mapping[str, str]:
-    """Return `bos_token` and the like, from the config files or else from the tokenizer."""
-    if info.named_tokens:
-        return info.named_tokens
-    spellings = {piece.id: piece.spelling for piece in info.specials}
-    ids = {"bos_token": info.bos, "eos_token": info.eos, "pad_token": info.pad}
-    return {name: spellings[id] for name, id in ids.items() if id in spellings}
 
 
 def _mark_content(message: Message) -> Message:
@@ -113,9 +110,11 @@ def _spans_by_search(text: str, messages: Sequence[Message]) -> list[_CharacterS
 
 def _tokenize(handle: TokenizerHandle, text: str, content_spans: list[_CharacterSpan]) -> Chat:
     """Encode as `apply_chat_template` does: by the model's class, and with no tokens added."""
-    handle = as_its_model_sees(handle)
-    result = Tokenizer(handle).inspect(text, specials=False)
-    return Chat(result, _content_tokens(result, content_spans), _double_bos_warning(handle, result))
+    model = as_its_model_sees(handle)
+    result = Tokenizer(model).inspect(text, specials=False)
+    same_alone = result.ids == handle.backend.unlimited.encode(text, specials=False).tolist()
+    is_content = _content_tokens(result, content_spans)
+    return Chat(result, is_content, _double_bos_warning(model, result), same_alone)
 
 
 def _content_tokens(result: Tokenization, content_spans: list[_CharacterSpan]) -> Mask:

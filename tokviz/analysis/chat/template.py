@@ -1,21 +1,28 @@
-"""Render a chat template as transformers does, in a sandbox and a process of its own."""
+"""Render chat templates as transformers does, in a sandbox and a process of their own."""
 
 import json
-from collections.abc import Mapping, Sequence
+import random
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from functools import cache, lru_cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
+from tokviz.analysis.chat.conversation import TEMPLATE_CHOICE, ChatFormat, Conversation
+from tokviz.model.config_files import DEFAULT_TEMPLATE
+from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError, native_errors
 
 if TYPE_CHECKING:
-    from jinja2 import Environment
+    from jinja2 import Environment, Template
 
-Message = Mapping[str, str]
-"""Has a `role` and a `content`."""
+T = TypeVar("T")
+
+GENERATION_BLOCK = "generation_block"
+"""The function that a `{% generation %}` block is a call of, in a parsed template."""
 
 _MAX_REFUSAL_LENGTH = 400
+_TEMPLATES_KEPT = 8
 
 _POOL = workers.Pool(
     2,
@@ -28,50 +35,111 @@ _POOL = workers.Pool(
 )
 
 
-def render(template: str, messages: Sequence[Message], variables: Mapping[str, object]) -> str:
-    """Return the text of a chat. A template is untrusted code, with limited time and memory."""
-    context = {"messages": messages, "tools": None, "documents": None, **variables}
-    return _POOL.run(partial(_render, template, context), "The chat template")
+class Rendering(NamedTuple):
+    """The text of a conversation, or else why there is none."""
+
+    text: str | None
+    error: str = ""
 
 
-def _render(template: str, context: dict[str, object]) -> str:
-    """Render in the worker, part by part, so that endless output stops at the limit."""
-    from jinja2 import TemplateSyntaxError  # Only workers need Jinja.
-
-    environment = _environment()
-    parts = []
-    size = 0
-    with native_errors("The chat template failed"):
-        try:
-            compiled = environment.from_string(template)
-        except TemplateSyntaxError as error:
-            raise TokvizError(f"The chat template, line {error.lineno}: {error.message}") from error
-        for part in compiled.generate(context):
-            size += len(part)
-            limits.check_size("The chat template's output", size, limits.CHAT_BYTES)
-            parts.append(part)
-    return "".join(parts)
+def render(chat_format: ChatFormat, conversation: Conversation) -> str:
+    """Return the text of one conversation, or raise the template's error."""
+    ((text, error),) = render_all(chat_format, [conversation], datetime.now())
+    if text is None:
+        raise TokvizError(error)
+    return text
 
 
-def _environment() -> "Environment":
+def render_all(
+    chat_format: ChatFormat, conversations: Sequence[Conversation], now: datetime
+) -> list[Rendering]:
+    """Render conversations as of one moment. This raises only if a template hangs or dies."""
+    size = len(conversations) * limits.MB // 200
+    return sandboxed(partial(_render_all, chat_format, conversations, now), size)
+
+
+def sandboxed(job: Callable[[], T], size: int = 0) -> T:
+    """Run a job on templates, which are untrusted code, with limited time and memory."""
+    return _POOL.run(job, "The chat template", size)
+
+
+@cache
+def environment() -> "Environment":
     """Return a sandbox with the options, tags, filters and functions that transformers gives."""
-    from jinja2 import ext, nodes, parser, sandbox
+    from jinja2 import ext, nodes, parser, sandbox  # Only workers need Jinja.
 
     class GenerationTag(ext.Extension):
         """`{% generation %}` marks the assistant's part for training, and changes no text."""
 
         tags = {"generation"}  # noqa: RUF012
 
-        def parse(self, parser: parser.Parser) -> list[nodes.Node]:
-            next(parser.stream)
-            return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        def parse(self, parser: parser.Parser) -> nodes.Node:
+            line = next(parser.stream).lineno
+            body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+            call = nodes.Call(nodes.Name(GENERATION_BLOCK, "load"), [], [], None, None)
+            return nodes.CallBlock(call, [], [], body).set_lineno(line)
 
-    environment = sandbox.ImmutableSandboxedEnvironment(
+    sandboxed_environment = sandbox.ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[GenerationTag, ext.loopcontrols]
     )
-    environment.filters["tojson"] = _to_json
-    environment.globals |= {"raise_exception": _refuse, "strftime_now": _now}
-    return environment
+    sandboxed_environment.filters["tojson"] = _to_json
+    sandboxed_environment.globals["raise_exception"] = _refuse
+    sandboxed_environment.globals[GENERATION_BLOCK] = lambda caller: caller()
+    return sandboxed_environment
+
+
+def _render_all(
+    chat_format: ChatFormat, conversations: Sequence[Conversation], now: datetime
+) -> list[Rendering]:
+    renderings = []
+    for conversation in conversations:
+        try:
+            renderings.append(Rendering(_render(chat_format, conversation, now)))
+        except TokvizError as error:
+            renderings.append(Rendering(None, str(error)))
+    return renderings
+
+
+def _render(chat_format: ChatFormat, conversation: Conversation, now: datetime) -> str:
+    """Render part by part, so that endless output stops at the limit."""
+    name = chat_format.template_name(conversation)
+    if name not in chat_format.templates:
+        which = "" if name == DEFAULT_TEMPLATE and not chat_format.templates else f" called {name}"
+        raise TokvizError(f"There is no chat template{which}.")
+    context = {
+        "messages": [
+            {key: value for key, value in message.items() if value is not None}
+            for message in conversation.messages
+        ],
+        "tools": conversation.tools,
+        "documents": None,
+        "add_generation_prompt": conversation.add_generation_prompt,
+        "strftime_now": lambda format: now.strftime(format),
+        **chat_format.named_tokens,
+        **{key: value for key, value in conversation.variables.items() if key != TEMPLATE_CHOICE},
+    }
+    random.seed(0)  # For Jinja's `random` filter.
+    parts, size = [], 0
+    with native_errors("The chat template failed"):
+        compiled = _compiled(chat_format.templates[name])
+        if isinstance(compiled, str):
+            raise TokvizError(compiled)
+        for part in compiled.generate(context):
+            size += len(part)
+            limits.check_size("The chat template's output", size, limits.CHAT_BYTES)
+            parts.append(part)
+    return replace_surrogates("".join(parts))[0]
+
+
+@lru_cache(_TEMPLATES_KEPT)
+def _compiled(source: str) -> "Template | str":
+    """Return the compiled template, or else its syntax error."""
+    from jinja2 import TemplateSyntaxError
+
+    try:
+        return environment().from_string(source)
+    except TemplateSyntaxError as error:
+        return f"The chat template, line {error.lineno}: {error.message}"
 
 
 def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
@@ -82,7 +150,3 @@ def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
 def _refuse(message: object) -> NoReturn:
     reason = str(message)[:_MAX_REFUSAL_LENGTH]
     raise TokvizError(f"The chat template refuses these messages: {reason}")
-
-
-def _now(format: str) -> str:
-    return datetime.now().strftime(format)

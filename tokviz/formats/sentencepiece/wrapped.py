@@ -156,7 +156,7 @@ class WrappedSentencePiece(Backend):
     def definition(self) -> Definition:
         wrapping, inner = self._wrapping, self._model.definition
         template = [*wrapping.before, TEXT_SLOT, *wrapping.after]
-        decoder = [
+        decoder: list[Step] = [
             {"type": "Marian" if wrapping.marian else "Join", "skipped": sorted(wrapping.skipped)},
             *({"type": "Replace", "pattern": a, "content": b} for a, b in wrapping.replacements),
         ]

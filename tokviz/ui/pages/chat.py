@@ -93,6 +93,12 @@ def _rendered(state: State, place: int, name: str, handle: TokenizerHandle, prom
         inspect_button(chat.result.text, [name], f"chat-inspect-{place}")
     if chat.doubled_bos:
         message(f"Doubled BOS. {chat.doubled_bos}")
+    if not chat.same_as_file:
+        message(
+            "These are the ids that the model gets through its tokenizer class and config files. "
+            "Inspect shows those of the tokenizer's file alone, which differ on this text.",
+            "note",
+        )
     components.tokens(token_view.pack_chat(chat), f"chat-{place}")
     with st.expander("The template"):
         st.code(handle.info.chat_template, language="jinja2", wrap_lines=True)
