@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from tokviz.analysis.diff import diffing
-from tokviz.analysis.diff.result import Diff
+from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.analysis.lint import linting
 from tokviz.analysis.lint.finding import Lint
 from tokviz.analysis.stats.result import Stats
@@ -131,6 +131,8 @@ def diff(
     field: str = "text",
     group_by: str | None = None,
     encoding: str = "utf-8",
+    ids_only: bool = False,
+    allow_new_tokens: bool = False,
 ) -> DiffResult:
     """Find where two tokenizers differ and why, as `tokviz diff` does."""
     if text is not None and corpus is not None:
@@ -139,7 +141,8 @@ def diff(
     if corpus is not None:
         documents = Corpus(_paths(corpus), field, group_by, encoding)
     first, second = _handles([old, new])
-    return DiffResult(**vars(diffing.diff(first, second, documents)))
+    allowances = Allowances(ids_only, allow_new_tokens)
+    return DiffResult(**vars(diffing.diff(first, second, documents, allowances)))
 
 
 def lint(tokenizer: Name | Tokenizer, *, weights: Name | None = None) -> LintResult:

@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
+from tokviz.analysis.diff.result import Allowances
 from tokviz.analysis.diff.snapshots.checking import check
 from tokviz.cli import options
-from tokviz.cli.diff import present
+from tokviz.cli.diff import add_allowances, present
 from tokviz.cli.progress import progress_bar
 
 
@@ -17,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="pass a change of the definition that no text exercised",
     )
+    add_allowances(parser)
     options.add_json(parser)
     options.add_html(parser)
     options.add_scheduler(parser)
@@ -26,7 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Checking") as progress:
         (handle,) = options.open_handles([arguments.tokenizer], arguments)
-        result = check(handle, arguments.snapshot, progress, arguments.scheduler)
-    present(result, arguments)
-    unproven = any(change.stage for change in result.unexercised)
-    return int(result.verdict == "different" or (unproven and not arguments.allow_unexercised))
+        allowances = Allowances(
+            arguments.ids_only, arguments.allow_new_tokens, arguments.allow_unexercised
+        )
+        result = check(handle, arguments.snapshot, progress, arguments.scheduler, allowances)
+    return present(result, arguments)

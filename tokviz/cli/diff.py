@@ -3,7 +3,7 @@
 import argparse
 
 from tokviz.analysis.diff.diffing import diff
-from tokviz.analysis.diff.result import Diff
+from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.corpus.reading import Corpus
@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     one_of = parser.add_mutually_exclusive_group()
     one_of.add_argument("--text", metavar="T", help="compare on this text alone")
     options.add_corpus(parser, one_of)
+    add_allowances(parser)
     options.add_json(parser)
     options.add_html(parser)
     options.add_scheduler(parser)
@@ -27,15 +28,30 @@ def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Comparing") as progress:
         old, new = options.open_handles([arguments.old, arguments.new], arguments)
         corpus = options.corpus_of(arguments, progress)
-        result = diff(old, new, corpus if arguments.text is None else Corpus(text=arguments.text))
-    present(result, arguments)
-    return int(result.verdict == "different")
+        if arguments.text is not None:
+            corpus = Corpus(text=arguments.text)
+        result = diff(old, new, corpus, Allowances(arguments.ids_only, arguments.allow_new_tokens))
+    return present(result, arguments)
 
 
-def present(result: Diff, arguments: argparse.Namespace) -> None:
+def add_allowances(parser: argparse.ArgumentParser) -> None:
+    """Add the options that let some differences pass."""
+    parser.add_argument(
+        "--ids-only", action="store_true", help="ignore decoded text and the spelling of pieces"
+    )
+    parser.add_argument(
+        "--allow-new-tokens",
+        action="store_true",
+        help="pass if new pieces and their merges are the only change, and all old ids are kept",
+    )
+
+
+def present(result: Diff, arguments: argparse.Namespace) -> int:
+    """Print and write the result, and return the exit status."""
     if arguments.html:
         output.write(arguments.html, diff_html.report(result))
     if arguments.json:
         output.print_json(result.to_dict())
     else:
         print_diff(output.Console(), result)
+    return int(not result.passed)

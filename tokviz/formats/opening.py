@@ -1,6 +1,8 @@
 """Open a tokenizer's file with the format that it has."""
 
 import codecs
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 from tokviz.formats import detect
@@ -10,6 +12,7 @@ from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
 from tokviz.formats.registry import FORMATS
 from tokviz.model import config_files
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import ConfigFiles
 from tokviz.runtime.errors import TokvizError
 
 _UTF_16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -25,14 +28,27 @@ def open_file(path: Path, assume: Assumptions, as_folder: bool = False) -> Backe
     format = _format_of(file)
     if format.part_of:
         return open_file(file.companion(format.part_of).path, assume)
+    return _open(file, format, as_folder)
+
+
+def _open(file: TokenizerFile, format: FileFormat, as_folder: bool) -> Backend:
     assert format.open
     follows_config = as_folder and file.config_files.describes_a_tokenizer
     backend = (format.in_folder if as_folder and format.in_folder else format.open)(file)
     if format.reads_config_files:
         file_wins = format.records_roles and not (follows_config and format.in_folder)
         backend.config_files = file.config_files
+        backend.reopen = partial(_reopen, file.path, file.assume, format, as_folder)
         backend.info = with_config(backend, file.config_files, file_wins)
     return backend
+
+
+def _reopen(
+    path: Path, assume: Assumptions, format: FileFormat, as_folder: bool, other: ConfigFiles
+) -> Backend:
+    file = TokenizerFile(path, deepcopy(assume), detect.contents)
+    file.config_files = other
+    return _open(file, format, as_folder)
 
 
 def why_no_tokenizer(directory: Path) -> str:

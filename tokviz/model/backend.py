@@ -41,7 +41,7 @@ tests the spans of any.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, pairwise
@@ -89,6 +89,8 @@ class TokenizerInfo:
     """The Jinja source of each, by name."""
     named_tokens: Mapping[str, str] = field(default_factory=dict)
     """`bos_token` and the like, by the config files and their class."""
+    tokenizer_class: str | None = None
+    """The transformers class whose ids it gives, where those need not be its file's own."""
     other_files: Sequence[str] = ()
     """The names of files beside its own that look like tokenizers, but are parts of it."""
     notices: Sequence[str] = ()
@@ -145,6 +147,8 @@ class Backend(ABC):
     """Set by the constructor. Loading can replace it, to add what the config files say."""
     config_files: ConfigFiles | None = None
     """Set by loading, for a format that has config files, even if none is there."""
+    reopen: Callable[[ConfigFiles], "Backend"] | None = None
+    """Set with `config_files`. Opens its file again, as if other config files lay beside it."""
 
     @abstractmethod
     def piece(self, id: int) -> Piece | None:

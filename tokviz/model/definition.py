@@ -37,7 +37,7 @@ OTHER_SETTINGS = {
 
 
 class Stage(StrEnum):
-    """A stage of the pipeline, in order. The last two only classify differences."""
+    """A stage of the pipeline, in order. Those from `IDS` on only classify differences."""
 
     ADDED_TOKENS = "added_tokens"
     NORMALIZER = "normalizer"
@@ -46,6 +46,8 @@ class Stage(StrEnum):
     POST_PROCESSOR = "post_processor"
     DECODER = "decoder"
     IDS = "ids"
+    CHAT_TEMPLATE = "chat_template"
+    CONFIG = "config"
     UNEXPLAINED = "unexplained"
 
 

@@ -6,7 +6,7 @@ the marks show where the template put it.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -15,12 +15,11 @@ import numpy as np
 
 from tokviz.analysis.chat.conversation import ChatFormat, Conversation, Message
 from tokviz.analysis.chat.template import render
-from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
-from tokviz.model.backend import TokenizerInfo
-from tokviz.model.text import Mask, byte_offsets, replace_surrogates
+from tokviz.model.config_files import DEFAULT_TEMPLATE
+from tokviz.model.text import Mask, byte_offsets
 from tokviz.model.tokenization import Tokenization
 from tokviz.runtime.errors import TokvizError
 

@@ -3,22 +3,22 @@
 >>> source = _read("{% if think %}{{ messages[0].thought }}{% endif %}")
 >>> source.variables, source.keys
 (['think'], ['thought'])
->>> source.tree == _read("{%- if  think -%} {# Why? #} {{messages[0].thought}} {%- endif %}").tree
-False
->>> source.tree == _read("{%- if  think -%} {#- Why? -#} {{messages[0].thought}} {%- endif %}").tree
+>>> _read("a{# Why? #}b{{ x }}").tree == _read("{{ 'ab' }} {{-x}}").tree
 True
 """
 
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from tokviz.analysis.chat.template import GENERATION_BLOCK, environment, sandboxed
 from tokviz.runtime.errors import TokvizError
 
 if TYPE_CHECKING:
     from jinja2.nodes import Node
+
+T = TypeVar("T")
 
 _GIVEN = {"messages", "tools", "add_generation_prompt", "strftime_now"}
 
@@ -57,7 +57,7 @@ def _read(template: str) -> TemplateSource:
     except (TemplateError, RecursionError):
         return TemplateSource(template)
 
-    def constants(node: "Node", kind: type) -> list:  # type: ignore[type-arg]
+    def constants(node: "Node", kind: type[T]) -> list[T]:
         return [c.value for c in node.find_all(nodes.Const) if type(c.value) is kind]
 
     names = [node.name for node in root.find_all(nodes.Name)]
@@ -101,5 +101,6 @@ def _plain(value: object) -> object:
             parts.append([_plain(entry)])
     joined: list[object] = []
     for is_text, run in groupby(filter(None, parts), lambda part: isinstance(part, str)):
-        joined += ["".join(map(str, run))] if is_text else run
+        entries = list(run)
+        joined += ["".join(map(str, entries))] if is_text else entries
     return joined

@@ -24,6 +24,9 @@ From two tokenizers to a verdict, starting at `diffing.diff`:
 With a corpus, `corpus_comparison` takes the place of step 3. It attributes every document that
 differs to its causes, `tally` counts them, and the search runs on the shortest of them.
 
+`folder` then adds what the config files and the chat templates change, and `growth` says whether
+the old ids are kept.
+
 `snapshots` does the same where only a record of the old tokenizer is left. Two modules stand
 apart, and compare tokenizations of one given text: `disagreements` and `pasted_ids`.
 """

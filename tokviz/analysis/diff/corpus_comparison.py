@@ -11,11 +11,14 @@ import numpy as np
 from tokviz.analysis.diff.ablation import necessary_changes
 from tokviz.analysis.diff.causes import CauseId, cause_of_symptom
 from tokviz.analysis.diff.changes.change import Renumbering
+from tokviz.analysis.diff.folder.reporting import cause_id as config_cause_id
+from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.outputs import FAILED_ID, Aspect, as_rows, unequal_indices
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.shrinking import shrink
 from tokviz.analysis.diff.symptoms import UNEXPLAINED, UNRELATED, diagnose
 from tokviz.analysis.diff.tally import Tally
+from tokviz.analysis.diff.token_changes import split_token_changes
 from tokviz.corpus.batch import Batch
 from tokviz.model.backend import EncodedBatch
 from tokviz.model.definition import Stage
@@ -28,28 +31,43 @@ _TextsByIndex = dict[int, str]
 """Some documents of a batch, each under its index in the batch."""
 
 
-def compare_batch(pair: TokenizerPair, batch: Batch) -> Tally:
+def compare_batch(pair: TokenizerPair, folders: FolderPair, batch: Batch) -> Tally:
     """Encode a batch with both tokenizers, and count its documents by group and by cause."""
     texts = batch.texts
     old = pair.old.encode(texts, Aspect.FINAL_IDS)
     old_lengths = old.lengths.tolist()
-    if pair.identical and FAILED_ID not in old.ids:
-        return Tally.of(batch, old_lengths, old_lengths, {})
-    new = pair.new.encode(texts, Aspect.FINAL_IDS)
-    if FAILED_ID in old.ids and FAILED_ID in new.ids:  # That would pass for agreement.
-        pair.old.encode_or_raise(texts, Aspect.FINAL_IDS)
-    causes = causes_by_document(pair, texts, old, new)
-    return Tally.of(batch, old_lengths, new.lengths.tolist(), causes)
+    new, causes = old, {}
+    if not pair.identical or FAILED_ID in old.ids:
+        new = pair.new.encode(texts, Aspect.FINAL_IDS)
+        if FAILED_ID in old.ids and FAILED_ID in new.ids:  # That would pass for agreement.
+            pair.old.encode_or_raise(texts, Aspect.FINAL_IDS)
+        causes = causes_by_document(pair, texts, old, new)
+    for change in [] if pair.unrelated else folders.changes:
+        gains = folders.token_changes(change, texts)
+        for index, text in enumerate(texts):
+            if text in gains:
+                causes.setdefault(index, {})[config_cause_id(change)] = gains[text]
+    return Tally.of(batch, old_lengths, new.lengths.tolist(), dict(sorted(causes.items())))
 
 
 def causes_by_document(
     pair: TokenizerPair, texts: list[str], old: EncodedBatch, new: EncodedBatch
+) -> dict[int, dict[CauseId, int]]:
+    """Return the causes of each text that differs, under its index, each with the tokens that the
+    text gains by it. `old` and `new` are the texts' final ids."""
+    gains = (new.lengths - old.lengths).tolist()
+    return split_token_changes(pair, texts, _causes_by_document(pair, texts, old, new), gains)
+
+
+def _causes_by_document(
+    pair: TokenizerPair, texts: list[str], old: EncodedBatch, new: EncodedBatch
 ) -> dict[int, list[CauseId]]:
-    """Return the causes of each text that differs, under its index. `old` and `new` are the
-    texts' final ids."""
     old_codes = as_rows(pair.old.codes(old.ids, Aspect.FINAL_IDS), old.lengths)
     new_codes = as_rows(pair.new.codes(new.ids, Aspect.FINAL_IDS), new.lengths)
     other_tokens = {index: texts[index] for index in unequal_indices(old_codes, new_codes)}
+    if pair.ids_only:
+        other_ids = set(unequal_indices(as_rows(*old), as_rows(*new)))
+        other_tokens = {index: text for index, text in other_tokens.items() if index in other_ids}
 
     causes: dict[int, list[CauseId]] = {index: [] for index in other_tokens}
     if pair.renumbering or not pair.definition_diff:  # Then equal tokens can have other ids.
@@ -112,7 +130,7 @@ def _causes_of_other_decodings(
     pair: TokenizerPair, texts: list[str]
 ) -> Iterator[tuple[int, CauseId]]:
     """Attribute the texts that decode differently, unless other pieces account for that."""
-    if pair.has_engine:
+    if pair.has_engine or pair.ids_only:
         return
     stages = {change.stage for change in pair.changes}
     to_decode = texts

@@ -1,12 +1,16 @@
 """Compare two tokenizers, on generated probes or on the user's documents: the entry point."""
 
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 from tokviz.analysis.diff import report
 from tokviz.analysis.diff.corpus_comparison import compare_batch
-from tokviz.analysis.diff.pair import pair_of
-from tokviz.analysis.diff.result import Diff
+from tokviz.analysis.diff.folder.folders import ModelFolder
+from tokviz.analysis.diff.folder.reporting import ConfigReport, compare_config, with_folders
+from tokviz.analysis.diff.folder.text_witness import FolderPair
+from tokviz.analysis.diff.pair import TokenizerPair, pair_of
+from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.analysis.diff.search import search_causes
 from tokviz.analysis.diff.tally import Tally
 from tokviz.analysis.diff.vocabularies import Vocabularies
@@ -21,14 +25,27 @@ SEARCH_SIZE = 8 * limits.MB
 """The search gets as much time as a text of this size."""
 
 
-def diff(old: TokenizerHandle, new: TokenizerHandle, corpus: Corpus | None = None) -> Diff:
-    """Find where and why two tokenizers differ. With a corpus, only its documents count."""
-    if corpus is None:
-        job = partial(_diff_on_probes, old, new)
-    else:
-        job = partial(_diff_on_samples, old, new, _tally_corpus(old, new, corpus))
-    result = run_isolated(job, [old, new], SEARCH_SIZE, slow=True)
-    pair_of.cache_clear()  # In this process, the pair would keep an engine's child alive.
+def diff(
+    old: TokenizerHandle,
+    new: TokenizerHandle,
+    corpus: Corpus | None = None,
+    allowances: Allowances | None = None,
+) -> Diff:
+    """Find where and why two tokenizers and their folders differ.
+
+    A corpus takes the place of the probe texts. A single text also takes that of conversations.
+    """
+    sides = _Sides(old, new, allowances or Allowances())
+    try:
+        tally = None if corpus is None else _tally_corpus(sides, corpus)
+        job = partial(_compare, sides, tally)
+        result, config = run_isolated(job, [old, new], SEARCH_SIZE, slow=True)
+        if config:
+            only_texts = corpus is not None and corpus.text is not None
+            result = with_folders(result, config, sides.folders, [old, new], only_texts)
+    finally:  # In this process, the pairs would keep an engine's child alive.
+        pair_of.cache_clear()
+        _folders_of.cache_clear()
     if corpus is None:
         return result
     return replace(result, notices=[*result.notices, *corpus.notices])
@@ -36,37 +53,60 @@ def diff(old: TokenizerHandle, new: TokenizerHandle, corpus: Corpus | None = Non
 
 def vocabularies(old: TokenizerHandle, new: TokenizerHandle) -> Vocabularies:
     """Return the pieces that were removed, added or renumbered."""
-    return pair_of(old, new).vocabularies
+    return pair_of(old, new, False).vocabularies
 
 
-def _tally_corpus(old: TokenizerHandle, new: TokenizerHandle, corpus: Corpus) -> Tally:
+class _Sides(NamedTuple):
+    """What a job needs to make the pairs in its own process. Handles can be pickled."""
+
+    old: TokenizerHandle
+    new: TokenizerHandle
+    allowances: Allowances
+
+    def pair(self) -> TokenizerPair:
+        return pair_of(self.old, self.new, self.allowances.ids_only)
+
+    def folders(self) -> FolderPair:
+        return _folders_of(self)
+
+
+@lru_cache(maxsize=1)
+def _folders_of(sides: _Sides) -> FolderPair:
+    old, new = ModelFolder.of(sides.old), ModelFolder.of(sides.new)
+    return FolderPair(old, new, sides.allowances.ids_only)
+
+
+def _tally_corpus(sides: _Sides, corpus: Corpus) -> Tally:
     tally = Tally()
-    job = partial(_compare_batch, old, new)
-    for part in map_batches(job, corpus.batches(), [old, new], corpus.scheduler):
+    job = partial(_compare_batch, sides)
+    for part in map_batches(job, corpus.batches(), [sides.old, sides.new], corpus.scheduler):
         tally.add(part)
     return tally
 
 
-# The jobs below may run in a worker process, so they take handles, which can be pickled.
+def _compare_batch(sides: _Sides, batch: Batch) -> Tally:
+    return compare_batch(sides.pair(), sides.folders(), batch)
 
 
-def _compare_batch(old: TokenizerHandle, new: TokenizerHandle, batch: Batch) -> Tally:
-    return compare_batch(pair_of(old, new), batch)
+def _compare(sides: _Sides, tally: Tally | None) -> tuple[Diff, ConfigReport | None]:
+    """Compare the tokenizers, and unless they are unrelated, their config files."""
+    result = _diff_on_probes(sides) if tally is None else _diff_on_samples(sides, tally)
+    return result, None if sides.pair().unrelated else compare_config(sides.folders(), tally)
 
 
-def _diff_on_probes(old: TokenizerHandle, new: TokenizerHandle) -> Diff:
-    pair = pair_of(old, new)
+def _diff_on_probes(sides: _Sides) -> Diff:
+    pair = sides.pair()
     causes, texts_tried = search_causes(pair)
-    result = report.build_diff(pair, old, new, causes, Tally())
+    result = report.build_diff(pair, sides.old, sides.new, causes, Tally(), sides.allowances)
     if causes or pair.complete:
         return result
     notice = f"They cannot be proven equal, and agreed on {texts_tried:,} texts."
     return replace(result, notices=[*result.notices, notice])
 
 
-def _diff_on_samples(old: TokenizerHandle, new: TokenizerHandle, tally: Tally) -> Diff:
+def _diff_on_samples(sides: _Sides, tally: Tally) -> Diff:
     """Find the witnesses among the short documents that the corpus comparison kept."""
-    pair = pair_of(old, new)
+    pair = sides.pair()
     found = search_causes(pair, tally.all_samples()).causes
     causes, counts = report.match_counts_to_causes(found, tally)
-    return report.build_diff(pair, old, new, causes, counts)
+    return report.build_diff(pair, sides.old, sides.new, causes, counts, sides.allowances)

@@ -14,7 +14,6 @@ from functools import cached_property, lru_cache
 
 from tokviz.analysis.diff.changes.change import (
     Change,
-    ConfigChange,
     ModelTypeChange,
     OtherSettingChange,
     Presence,
@@ -22,7 +21,6 @@ from tokviz.analysis.diff.changes.change import (
     UnmatchedPieces,
 )
 from tokviz.analysis.diff.changes.definition_diff import DefinitionDiff
-from tokviz.analysis.diff.changes.settings import config_changes, config_of
 from tokviz.analysis.diff.outputs import Aspect, Codebook, TokenizerRunner, as_rows, unequal_indices
 from tokviz.analysis.diff.patching import PatchedTokenizer
 from tokviz.analysis.diff.probes.surfaces import PieceSurfaces
@@ -44,9 +42,13 @@ class TokenizerPair:
     """Whether they are of one family and share most pieces, so that spellings can be matched."""
     definition_diff: DefinitionDiff | None
     patched: PatchedTokenizer | None
+    ids_only: bool
+    """Whether a text differs only if its ids do, whatever their pieces and their decoding."""
 
     @classmethod
-    def of(cls, old: Backend, new: Backend, origins: tuple[str, str]) -> "TokenizerPair":
+    def of(
+        cls, old: Backend, new: Backend, origins: tuple[str, str], ids_only: bool = False
+    ) -> "TokenizerPair":
         """Read and compare both definitions. `origins` name the tokenizers in errors."""
         before, after = old.definition, new.definition
         has_engine = before is None or after is None
@@ -70,7 +72,7 @@ class TokenizerPair:
         if diff is not None and diff.old.build and diff.new.build:
             patched = PatchedTokenizer(diff, make_runner)
         old_runner, new_runner = make_runner(old, origins[0]), make_runner(new, origins[1])
-        return cls(old_runner, new_runner, has_engine, spelled_alike, diff, patched)
+        return cls(old_runner, new_runner, has_engine, spelled_alike, diff, patched, ids_only)
 
     @cached_property
     def surfaces(self) -> PieceSurfaces:
@@ -98,7 +100,7 @@ class TokenizerPair:
         """Whether the definitions prove that no text can differ."""
         if not self.complete:
             return False
-        return not (self.changes or self.other_setting_changes or self.config_changes)
+        return not (self.changes or self.other_setting_changes)
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -123,12 +125,10 @@ class TokenizerPair:
     def other_setting_changes(self) -> list[OtherSettingChange]:
         return self.definition_diff.other_setting_changes if self.definition_diff else []
 
-    @property
-    def config_changes(self) -> list[ConfigChange]:
-        return config_changes(config_of(self.old.backend.info), config_of(self.new.backend.info))
-
     def differing(self, texts: list[str], aspect: Aspect) -> list[str]:
         """Return the texts on which the two differ in this aspect."""
+        if self.ids_only:
+            texts = [] if aspect is Aspect.DECODED_TEXT else self.with_other_ids(texts, aspect)
         old, new = self.old.outputs(texts, aspect), self.new.outputs(texts, aspect)
         return [texts[index] for index in unequal_indices(old, new)]
 
@@ -144,11 +144,15 @@ class TokenizerPair:
             return bool(self.differing([text], Aspect.FINAL_IDS))
         return True
 
-    def only_renumbered(self, texts: list[str], aspect: Aspect) -> list[str]:
-        """Return the texts that get the same pieces from both, but other ids."""
+    def with_other_ids(self, texts: list[str], aspect: Aspect) -> list[str]:
+        """Return the texts whose native ids differ, be that by their pieces or by their numbers."""
         old_ids = as_rows(*self.old.encode(texts, aspect))
         new_ids = as_rows(*self.new.encode(texts, aspect))
-        other_ids = [texts[index] for index in unequal_indices(old_ids, new_ids)]
+        return [texts[index] for index in unequal_indices(old_ids, new_ids)]
+
+    def only_renumbered(self, texts: list[str], aspect: Aspect) -> list[str]:
+        """Return the texts that get the same pieces from both, but other ids."""
+        other_ids = self.with_other_ids(texts, aspect)
         other_pieces = set(self.differing(other_ids, aspect))
         return [text for text in other_ids if text not in other_pieces]
 
@@ -168,9 +172,9 @@ class TokenizerPair:
 
 
 @lru_cache(maxsize=1)
-def pair_of(old: TokenizerHandle, new: TokenizerHandle) -> TokenizerPair:
+def pair_of(old: TokenizerHandle, new: TokenizerHandle, ids_only: bool = False) -> TokenizerPair:
     """Return the pair of two handles. A process keeps it between the jobs of one comparison."""
-    return TokenizerPair.of(old.backend, new.backend, (old.origin, new.origin))
+    return TokenizerPair.of(old.backend, new.backend, (old.origin, new.origin), ids_only)
 
 
 def _spelled_alike(old: Definition, new: Definition) -> bool:

@@ -4,13 +4,20 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from tokviz.analysis.diff import growth
 from tokviz.analysis.diff.causes import CauseId, FoundCause
 from tokviz.analysis.diff.changes import sentences
-from tokviz.analysis.diff.changes.change import Change, OtherSettingChange
+from tokviz.analysis.diff.changes.change import (
+    Change,
+    ConfigChange,
+    OtherSettingChange,
+    TokenFlagChange,
+)
 from tokviz.analysis.diff.changes.definition_diff import pipeline_order
 from tokviz.analysis.diff.inspecting import text_to_inspect
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.result import (
+    Allowances,
     Cause,
     Diff,
     ReportedChange,
@@ -37,6 +44,7 @@ def build_diff(
     new: TokenizerHandle,
     found_causes: Mapping[CauseId, FoundCause],
     tally: Tally,
+    allowances: Allowances,
 ) -> Diff:
     """Return the result of a comparison. Without a corpus, the tally is empty."""
     causes = [
@@ -50,14 +58,12 @@ def build_diff(
         for cause_id, found in found_causes.items()
     ]
     changes = [
-        reported_change(change, pair.speller, exercised=index in found_causes)
+        reported_change(change, pair.speller, index in found_causes, is_ignored(change, allowances))
         for index, change in enumerate(pair.changes)
     ]
-    beyond_texts: list[Change | OtherSettingChange] = [
-        *pair.config_changes,
-        *pair.other_setting_changes,
-    ]
-    changes += [reported_change(change, pair.speller) for change in beyond_texts]
+    changes += [reported_change(change, pair.speller) for change in pair.other_setting_changes]
+    is_engine = old.spec.command is not None or new.spec.command is not None
+    all_traced = all(isinstance(cause_id, int) for cause_id in found_causes)
     return Diff(
         old.name,
         new.name,
@@ -69,6 +75,9 @@ def build_diff(
         notices=[*old.named(old.info.notices), *new.named(new.info.notices)],
         asides=[*old.named(old.info.asides), *new.named(new.info.asides)],
         changes_tried_alone=pair.patched is not None,
+        ids_kept=None if is_engine else growth.keeps_ids(pair),
+        only_new_tokens=all_traced and growth.only_adds_tokens(pair),
+        allowances=allowances,
     )
 
 
@@ -104,21 +113,31 @@ def build_cause(
 
 
 def reported_change(
-    change: Change | OtherSettingChange, speller: Speller, exercised: bool = False
+    change: Change | OtherSettingChange,
+    speller: Speller,
+    exercised: bool = False,
+    ignored: bool = False,
 ) -> ReportedChange:
-    stage = str(change.stage) if isinstance(change, Change) else None
-    readable = sentences.describe(change, speller.name)
-    return ReportedChange(stage, sentences.describe(change), exercised, change.key, readable)
+    stage = str(change.stage) if change.stage else None
+    summary, readable = sentences.describe(change), sentences.describe(change, speller.name)
+    file = change.file if isinstance(change, ConfigChange) else None
+    return ReportedChange(stage, summary, exercised, change.key, readable, ignored, file)
+
+
+def is_ignored(change: Change, allowances: Allowances) -> bool:
+    """Tell whether a change concerns only decoding, while only ids are compared."""
+    only_special = isinstance(change, TokenFlagChange) and change.flags.keys() == {"special"}
+    return allowances.ids_only and (change.stage is Stage.DECODER or only_special)
 
 
 def in_pipeline_order(causes: Iterable[Cause]) -> list[Cause]:
     return sorted(causes, key=lambda cause: pipeline_order(Stage(cause.stage)))
 
 
-def witness_output(handle: TokenizerHandle, text: str) -> WitnessOutput:
+def witness_output(handle: TokenizerHandle, text: str, specials: bool = True) -> WitnessOutput:
     """Run a witness through one tokenizer. If that fails, the error stands for the decoded text."""
     try:
-        result = Tokenizer(handle).inspect(text)
+        result = Tokenizer(handle).inspect(text, specials=specials)
     except TokvizError as error:
         return WitnessOutput([], f"({error})")
     return WitnessOutput(result.ids, result.decoded, result, handle.backend.pre_tokenize(text))
@@ -149,6 +168,8 @@ def match_counts_to_causes(
     causes: dict[CauseId, FoundCause] = {}
     counts = Tally(tally.groups)
     for provisional in tally.documents:
+        if not isinstance(provisional, int) and provisional.stage is Stage.CONFIG:
+            continue  # `folder` reports those.
         final = _final_cause(provisional, found, tally)
         if final in found:
             causes[final] = found[final]

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
+from tokviz.analysis.chat.conversation import Conversation
+from tokviz.analysis.diff.changes.change import ConfigChange
 from tokviz.model.definition import PreTokenized
 from tokviz.model.tokenization import Tokenization
 
@@ -11,6 +13,19 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Verdict = Literal["identical", "different", "no_difference_found"]
+Outcome = Literal[Verdict, "only_new_tokens", "unexercised"]
+"""A verdict, or one of the two cases in which the allowances overrule it."""
+
+
+class Allowances(NamedTuple):
+    """What may differ without failing the comparison."""
+
+    ids_only: bool = False
+    """The decoded text and the spelling of pieces."""
+    new_tokens: bool = False
+    """New pieces and their merges, if every old id is kept."""
+    unexercised: bool = True
+    """A change that no text was seen to show."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +40,9 @@ class Example:
     """The first `LENGTH` characters of the document."""
     old_tokens: int
     new_tokens: int
+    group: str
+    token_change: int
+    """What this cause accounts for of the difference between the two counts."""
 
 
 class WitnessOutput(NamedTuple):
@@ -34,10 +52,15 @@ class WitnessOutput(NamedTuple):
     decoded: str
     tokenization: Tokenization | None = None
     pre_tokenized: PreTokenized | None = None
+    was_run: bool = True
+    """If not, the ids are unknown, and not empty."""
 
     @property
     def pieces(self) -> list[str] | None:
         return [token.piece for token in self.tokenization.tokens] if self.tokenization else None
+
+
+NOT_RUN = WitnessOutput([], "", was_run=False)
 
 
 @dataclass(frozen=True)
@@ -54,7 +77,7 @@ class Cause:
     documents: int = 0
     """How many documents of the corpus it affects."""
     token_change: int = 0
-    """The tokens that those documents gained or lost, from all their causes."""
+    """The tokens that those documents gained or lost by this cause."""
     examples: Sequence[Example] = ()
     key: str = field(kw_only=True)
     """The stable name of its kind: a `Change.key` or a `Symptom.key`."""
@@ -62,6 +85,17 @@ class Cause:
     """The summary as people are shown it, with a reading beside each piece that needs one."""
     inspect_text: str | None = field(kw_only=True, repr=False)
     """A text on which the two visibly differ in the token view: as a rule, the witness."""
+    has_witness: bool = field(default=True, kw_only=True)
+    """False if `witness` is empty because no text is known to show the cause."""
+    conversation: Conversation | None = field(default=None, kw_only=True)
+    """A witness that is a conversation. `old` and `new` then have its rendered text and its ids."""
+    template_diff: str | None = field(default=None, kw_only=True, repr=False)
+    config: ConfigChange | None = field(default=None, kw_only=True, repr=False)
+
+    @property
+    def file(self) -> str | None:
+        """The config file, for a cause at the stage `config`."""
+        return self.config.file if self.config else None
 
     @property
     def old_ids(self) -> list[int]:
@@ -72,13 +106,23 @@ class Cause:
         return self.new.ids
 
     def to_dict(self) -> dict[str, Any]:
+        details: dict[str, Any] = {}
+        if config := self.config:
+            details = {"file": config.file, "effect": config.effect}
+            details |= {"old_value": config.old_value, "new_value": config.new_value}
+        if self.conversation:
+            details["conversation"] = self.conversation.to_dict()
+        if self.template_diff is not None:
+            details["template_diff"] = self.template_diff
         return {
             "stage": self.stage,
             "key": self.key,
             "summary": self.summary,
             "witness": self.witness,
-            "old_ids": self.old.ids,
-            "new_ids": self.new.ids,
+            "has_witness": self.has_witness,
+            **details,
+            "old_ids": self.old.ids if self.old.was_run else None,
+            "new_ids": self.new.ids if self.new.was_run else None,
             "old_pieces": self.old.pieces,
             "new_pieces": self.new.pieces,
             "old_decoded": self.old.decoded,
@@ -101,9 +145,14 @@ class ReportedChange(NamedTuple):
     """The stable name of its kind. `changes/change.py` lists them."""
     readable_summary: str
     """As in `Cause`."""
+    ignored: bool = False
+    """Whether it concerns only decoding, and only ids were compared."""
+    file: str | None = None
+    """The config file, for a change at the stage `config`."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("stage", "summary", "exercised", "key")}
+        fields = {name: getattr(self, name) for name in ("stage", "summary", "exercised", "key")}
+        return fields | {"file": self.file} if self.file else fields
 
 
 class GroupCounts(NamedTuple):
@@ -143,6 +192,26 @@ class Diff:
     """Those of the notices that warn of nothing."""
     changes_tried_alone: bool = field(default=True, repr=False, kw_only=True)
     """If not, a change that is no cause may still be behind one of the witnesses."""
+    ids_kept: bool | None = field(default=None, kw_only=True)
+    """Whether every old id still stands for the same piece. None if that cannot be known."""
+    only_new_tokens: bool = field(default=False, kw_only=True, repr=False)
+    """Whether nothing changed, but perhaps for new pieces and their merges."""
+    allowances: Allowances = field(default=Allowances(), kw_only=True, repr=False)
+
+    @property
+    def outcome(self) -> Outcome:
+        is_new = self.only_new_tokens and self.ids_kept and self.changes
+        if self.allowances.new_tokens and is_new:
+            return "only_new_tokens"
+        counts = any(change.stage and not change.ignored for change in self.unexercised)
+        if counts and not self.causes and not self.allowances.unexercised:
+            return "unexercised"
+        return self.verdict
+
+    @property
+    def passed(self) -> bool:
+        """Whether the command exits with status 0."""
+        return self.outcome not in ("different", "unexercised")
 
     @property
     def documents(self) -> Mapping[str, int]:
@@ -164,6 +233,8 @@ class Diff:
             "old": self.old,
             "new": self.new,
             "verdict": self.verdict,
+            "passed": self.passed,
+            "ids_kept": self.ids_kept,
             "documents": self.documents,
             "tokens": self.tokens,
             "causes": [cause.to_dict() for cause in self.causes],

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from tokviz.analysis.diff.ablation import Ablation, candidates_for
 from tokviz.analysis.diff.causes import CauseId, FoundCause, cause_of_symptom
 from tokviz.analysis.diff.outputs import Aspect
@@ -43,7 +45,7 @@ def search_causes(pair: TokenizerPair, texts: list[str] | None = None) -> Search
         search.find_renumbering()
         search.find_causes_in(Aspect.FINAL_IDS)
         search.find_causes_in(Aspect.PIECES)
-        if not pair.has_engine:  # An engine does not decode.
+        if not (pair.has_engine or pair.ids_only):  # An engine does not decode.
             search.find_causes_in(Aspect.DECODED_TEXT)
     return SearchResult(search.causes, search.texts_tried)
 
@@ -95,7 +97,8 @@ class _Search:
             # A word can be merely renumbered where its line is not.
             texts = list(self._given_texts)
             for text in self._given_texts:
-                texts += text.split()[:_MOST_WORDS_PER_TEXT]
+                words = text.split()[:_MOST_WORDS_PER_TEXT]
+                texts += [*words, *(f" {word}" for word in words if f" {word}" in text)]
 
         def is_only_renumbered(text: str, aspect: Aspect) -> bool:
             return bool(pair.only_renumbered([text], aspect))
@@ -106,6 +109,18 @@ class _Search:
                 witness = shrink(renumbered[0], partial(is_only_renumbered, aspect=aspect))
                 self._record_change(pair.changes.index(change), witness)
                 return
+
+        # Another change alters each of these texts too, as a prefix space does.
+        moved = np.array([piece.id for _, piece in change.moves])
+
+        def has_a_moved_piece(text: str) -> bool:
+            aspect = Aspect.FINAL_IDS
+            is_moved = np.isin(pair.new.encode([text], aspect).ids, moved)
+            return bool(is_moved.any() and pair.with_other_ids([text], aspect))
+
+        found = next(filter(has_a_moved_piece, simplest_first(texts)), None)
+        if found is not None:
+            self._record_change(pair.changes.index(change), shrink(found, has_a_moved_piece))
 
     def find_any_difference(self) -> None:
         """Find one witness, not empty, for the single cause that unrelated tokenizers get."""

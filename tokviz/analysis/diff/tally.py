@@ -1,9 +1,10 @@
 """Count a corpus's documents and tokens, by group and by cause."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from heapq import nlargest
+from operator import attrgetter
+from typing import TypeVar
 
 from tokviz.analysis.diff.causes import CauseId
 from tokviz.analysis.diff.result import Example, GroupCounts
@@ -12,6 +13,8 @@ from tokviz.corpus.batch import Batch
 
 _MOST_EXAMPLES = 5
 _MOST_SAMPLES = 20
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -23,7 +26,7 @@ class Tally:
     documents: Counter[CauseId] = field(default_factory=Counter)
     token_change: Counter[CauseId] = field(default_factory=Counter)
     examples: dict[CauseId, list[Example]] = field(default_factory=dict)
-    """The documents whose token counts changed most."""
+    """The documents whose token counts changed most, and the worst of each group."""
     samples: dict[CauseId, list[str]] = field(default_factory=dict)
     """The shortest documents, to shrink into a witness."""
 
@@ -33,10 +36,10 @@ class Tally:
         batch: Batch,
         old_lengths: list[int],
         new_lengths: list[int],
-        causes: Mapping[int, Sequence[CauseId]],
+        causes: Mapping[int, Mapping[CauseId, int]],
     ) -> "Tally":
         """Count a batch from each document's number of tokens. `causes` has an entry for the
-        index of each document that differs."""
+        index of each document that differs, with the tokens that it gained by each cause."""
         tally = cls()
         for group, indices in batch.by_group().items():
             tally.groups[group] = Counter(
@@ -46,13 +49,14 @@ class Tally:
                 new_tokens=sum(map(new_lengths.__getitem__, indices)),
             )
 
-        def token_change(index: int) -> int:
-            return new_lengths[index] - old_lengths[index]
+        def group_of(index: int) -> str:
+            return batch.groups if isinstance(batch.groups, str) else batch.groups[index]
 
-        def example(index: int) -> Example:
+        def example(index: int, token_change: int) -> Example:
             start = batch.texts[index][: Example.LENGTH]
+            counts = old_lengths[index], new_lengths[index]
             line = batch.lines[index]
-            return Example(batch.file, line, start, old_lengths[index], new_lengths[index])
+            return Example(batch.file, line, start, *counts, group_of(index), token_change)
 
         indices_by_cause: dict[CauseId, list[int]] = {}
         for index, cause_ids in causes.items():
@@ -60,9 +64,10 @@ class Tally:
                 indices_by_cause.setdefault(cause_id, []).append(index)
         for cause_id, indices in indices_by_cause.items():
             tally.documents[cause_id] = len(indices)
-            tally.token_change[cause_id] = sum(map(token_change, indices))
-            worst = nlargest(_MOST_EXAMPLES, indices, key=lambda index: abs(token_change(index)))
-            tally.examples[cause_id] = [example(index) for index in worst]
+            gains = {index: causes[index][cause_id] for index in indices}
+            tally.token_change[cause_id] = sum(gains.values())
+            worst = _worst(indices, gains.__getitem__, group_of)
+            tally.examples[cause_id] = [example(index, gains[index]) for index in worst]
             texts = sorted((batch.texts[index] for index in indices), key=len)
             tally.samples[cause_id] = texts[:_MOST_SAMPLES]
         return tally
@@ -74,8 +79,8 @@ class Tally:
         self.token_change.update(other.token_change)
         for cause_id in other.documents:
             examples = self.examples.get(cause_id, []) + other.examples[cause_id]
-            self.examples[cause_id] = nlargest(
-                _MOST_EXAMPLES, examples, key=lambda e: abs(e.new_tokens - e.old_tokens)
+            self.examples[cause_id] = _worst(
+                examples, attrgetter("token_change"), attrgetter("group")
             )
             texts = dict.fromkeys(self.samples.get(cause_id, []) + other.samples[cause_id])
             self.samples[cause_id] = simplest_first(texts)[:_MOST_SAMPLES]
@@ -94,3 +99,15 @@ class Tally:
             )
             for group, counts in self.groups.items()
         ]
+
+
+def _worst(documents: Sequence[T], gain: Callable[[T], int], group: Callable[[T], str]) -> list[T]:
+    """Return the documents that gain or lose most, and then the worst of each other group."""
+    ranked = sorted(documents, key=lambda document: -abs(gain(document)))
+    worst = ranked[:_MOST_EXAMPLES]
+    groups = set(map(group, worst))
+    for document in ranked[_MOST_EXAMPLES:]:
+        if group(document) not in groups:
+            groups.add(group(document))
+            worst.append(document)
+    return worst

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tokviz.model.backend import Backend
-from tokviz.model.piece import Piece
+from tokviz.model.piece import Piece, PieceKind
 
 _RELATED_SHARE = 0.8
 _FEWEST_UNRELATED = 200
@@ -25,6 +25,8 @@ class Vocabularies:
 
     old_size: int
     new_size: int
+    shared: int
+    """How many pieces both have under one name."""
     removed: list[Piece]
     added: list[Piece]
     renumbered: list[tuple[Piece, Piece]]
@@ -34,9 +36,18 @@ class Vocabularies:
     def of(cls, old: Backend, new: Backend, by_spelling: bool) -> "Vocabularies":
         """Match pieces by spelling, or else, as across formats, by the text that they stand for."""
         before, after = _pieces_by_name(old, by_spelling), _pieces_by_name(new, by_spelling)
+        shared = len(before.keys() & after.keys())
+        # A token that is special on one side only stands for other text there, but is not missing.
+        unmatched = {p.spelling: name for name, p in before.items() if name not in after}
+        for name in [name for name in after if name not in before]:
+            if old_name := unmatched.pop(after[name].spelling, None):
+                if before[old_name].kind is after[name].kind is PieceKind.NORMAL:
+                    continue  # As `the`, which starts a word in WordPiece and goes on one in BPE.
+                after[old_name] = after.pop(name)
         return cls(
             old_size=len(before),
             new_size=len(after),
+            shared=shared,
             removed=[piece for name, piece in before.items() if name not in after],
             added=[piece for name, piece in after.items() if name not in before],
             renumbered=[
@@ -45,10 +56,6 @@ class Vocabularies:
                 if after.get(name, piece).id != piece.id
             ],
         )
-
-    @property
-    def shared(self) -> int:
-        return self.old_size - len(self.removed)
 
     @property
     def unrelated(self) -> bool:

@@ -68,7 +68,8 @@ def open_in_folder(model: SentencePieceModel, config_files: ConfigFiles) -> Back
     notices = [notice, *backend.info.notices]
     if name == "CodeLlamaTokenizer":
         notices.append("transformers also rearranges a text around <FILL_ME>. tokviz does not.")
-    backend.info = replace(backend.info, notices=notices, asides=[notice] if known else [])
+    asides = [notice] if known else []
+    backend.info = replace(backend.info, tokenizer_class=name, notices=notices, asides=asides)
     return backend
 
 

@@ -17,6 +17,10 @@ def model_view(backend: Backend, config_files: ConfigFiles | None) -> Backend:
     """
     if config_files is None:
         return backend.unlimited
+    # Only a tokenizer.json is opened without regard to its config files.
+    is_stale = config_files is not backend.config_files and backend.info.format != "huggingface"
+    if is_stale and backend.reopen:
+        backend = backend.reopen(config_files)
     view: Backend
     match backend:
         case HuggingFace():
@@ -30,9 +34,3 @@ def model_view(backend: Backend, config_files: ConfigFiles | None) -> Backend:
     info = backend.info
     view.info = replace(view.info, format=info.format, notices=info.notices, asides=info.asides)
     return view
-
-
-def follows_every_setting(backend: Backend, config_files: ConfigFiles) -> bool:
-    """Tell whether `model_view` does all that transformers would do with these config files."""
-    is_rebuilt = isinstance(backend, HuggingFace) and backend.info.format == "huggingface"
-    return is_rebuilt and rebuilding.class_of(backend, config_files).known

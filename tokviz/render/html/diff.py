@@ -13,6 +13,14 @@ from tokviz.runtime import hints
 _LONGEST_DRAWN = 5000
 """In characters, or in tokens."""
 _MOST_GROUPS = 300
+TONES = {
+    "identical": "identical",
+    "only_new_tokens": "grown",
+    "no_difference_found": "no_difference_found",
+    "unexercised": "different",
+    "different": "different",
+}
+"""The class that colours each outcome."""
 
 
 def report(diff: Diff) -> str:
@@ -35,7 +43,13 @@ def verdict(diff: Diff) -> Markup:
 def _verdict(diff: Diff, notes: Markup) -> Markup:
     title, detail = diff_text.headline(diff)
     return render(
-        "diff.html", "verdict", verdict=diff.verdict, title=title, detail=detail, notes=notes
+        "diff.html",
+        "verdict",
+        verdict=TONES[diff.outcome],
+        title=title,
+        detail=detail,
+        ids=diff_text.ids_statement(diff),
+        notes=notes,
     )
 
 
@@ -50,7 +64,7 @@ def drawn(cause: Cause) -> bytes | None:
     """Pack the witness for the token view. Return None if it has no spans or is too long."""
     results = [side.tokenization for side in (cause.old, cause.new) if side.tokenization]
     length = max(len(cause.witness), len(cause.old_ids), len(cause.new_ids))
-    if not results or length > _LONGEST_DRAWN:
+    if not results or not cause.has_witness or length > _LONGEST_DRAWN:
         return None
     return token_view.pack(results, compact=True)
 
@@ -63,12 +77,14 @@ def evidence(cause: Cause) -> Markup:
             f"{example.old_tokens:,} → {example.new_tokens:,}",
             shortened(example.text),
         )
-        for example in cause.examples
+        for example in cause.examples[:_MOST_GROUPS]
     ]
     return render(
         "diff.html",
         "evidence",
-        witness=shortened(cause.witness),
+        witness=shortened(cause.witness) if cause.has_witness else None,
+        conversation=diff_text.witness_lines(cause),
+        template_diff=(cause.template_diff or "").split("\n")[2:],
         outputs=diff_text.stage_outputs(cause),
         impact=diff_text.corpus_impact(cause),
         examples_table=fragments.table(["place", "tokens", "text"], examples),
@@ -78,8 +94,7 @@ def evidence(cause: Cause) -> Markup:
 def unexercised(diff: Diff) -> Markup:
     """Render the changes of the definition that are no cause, if there are any."""
     rows = [
-        (diff_text.stage_title(change.stage), change.readable_summary)
-        for change in diff.unexercised
+        (diff_text.change_label(change), change.readable_summary) for change in diff.unexercised
     ]
     table = fragments.table(["stage", "change"], rows)
     return fragments.titled(diff_text.unexercised_title(diff), table)

@@ -12,7 +12,13 @@ from tokviz.render.text import diff as diff_text
 from tokviz.render.text.diff import StageOutput
 from tokviz.render.text.labels import Cell, shortened, visible
 
-_VERDICT_COLOURS = {"identical": "green", "different": "red", "no_difference_found": "yellow"}
+OUTCOME_COLOURS = {
+    "identical": "green",
+    "only_new_tokens": "green",
+    "no_difference_found": "yellow",
+}
+OUTCOME_COLOURS |= {"different": "red", "unexercised": "red"}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 _MOST_GROUPS = 30
 _EXAMPLE_CHARACTERS = 60
 
@@ -21,7 +27,9 @@ def print_diff(console: Console, diff: Diff) -> None:
     """Print the verdict, each cause, the other changes, and the groups."""
     title, detail = diff_text.headline(diff)
     line(console, Text(f"{visible(diff.old)} → {visible(diff.new)}", "dim"))
-    line(console, Text.assemble((f"{title}. ", f"bold {_VERDICT_COLOURS[diff.verdict]}"), detail))
+    line(console, Text.assemble((f"{title}. ", f"bold {OUTCOME_COLOURS[diff.outcome]}"), detail))
+    if statement := diff_text.ids_statement(diff):
+        line(console, Text(statement))
     print_notices(console, diff.notices)
     for number, cause in enumerate(diff.causes, 1):
         console.line()
@@ -30,7 +38,7 @@ def print_diff(console: Console, diff: Diff) -> None:
         console.line()
         line(console, Text(diff_text.unexercised_title(diff), "bold"))
         for change in diff.unexercised:
-            stage = (f"  {diff_text.stage_title(change.stage)}: ", "dim")
+            stage = (f"  {diff_text.change_label(change)}: ", "dim")
             line(console, Text.assemble(stage, visible(change.readable_summary)))
     if len(diff.groups) > 1 and diff.documents["different"]:
         console.line()
@@ -41,17 +49,28 @@ def _print_cause(console: Console, number: int, cause: Cause) -> None:
     stage = (f"{number}. {diff_text.stage_title(cause.stage)}: ", "bold")
     line(console, Text.assemble(stage, visible(cause.readable_summary)))
     witness = f"“{visible(shortened(cause.witness))}”" if cause.witness else "the empty text"
-    line(console, Text.assemble(("   witness     ", "dim"), witness))
+    if cause.has_witness:
+        line(console, Text.assemble(("   witness     ", "dim"), witness))
+    for row, (name, value) in enumerate(diff_text.witness_lines(cause)):
+        title = f"   {'' if row else 'witness':<11} "
+        line(console, Text.assemble((title, "dim"), f"{visible(name)}: {visible(value)}"))
     for output in diff_text.stage_outputs(cause):
         if output.differs or output.title == "ids":
             _print_output(console, output)
+    for row, text in enumerate((cause.template_diff or "").split("\n")[2:]):
+        title = f"   {'' if row else 'template':<11} "
+        line(
+            console, Text.assemble((title, "dim"), (visible(text), _DIFF_COLOURS.get(text[0], "")))
+        )
     if cause.documents:
         line(console, Text(f"   {diff_text.corpus_impact(cause)}"))
-    for example in cause.examples:
+    for example in cause.examples[:_MOST_GROUPS]:
         place = f"   {visible(example.file)}:{example.line}"
         counts = f" {example.old_tokens:,} → {example.new_tokens:,} "
         start = visible(example.text[:_EXAMPLE_CHARACTERS])
         line(console, Text.assemble((place, "cyan"), (counts, "dim"), start))
+    if len(cause.examples) > _MOST_GROUPS:
+        line(console, Text(f"   … {len(cause.examples) - _MOST_GROUPS:,} more; --json lists all"))
 
 
 def _print_output(console: Console, output: StageOutput) -> None:

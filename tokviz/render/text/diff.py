@@ -1,16 +1,20 @@
 """Put a `Diff` into words, for the terminal and for HTML alike."""
 
+import json
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tokviz.analysis.diff.result import Cause, Diff, WitnessOutput
+from tokviz.analysis.diff.result import Cause, Diff, ReportedChange, WitnessOutput
 from tokviz.model.readings import reading
+from tokviz.model.text import first_difference
 from tokviz.render.text.labels import Cell, shortened
 from tokviz.render.text.languages import group_labels
 from tokviz.runtime.wording import counted, listing
 
 _MOST_STAGES = 8
 _MOST_CELLS = 40
+_MOST_MESSAGES = 12
+_CHARACTERS_BEFORE_DIFFERENCE = 40
 _CELLS_BEFORE_DIFFERENCE = 5
 
 _OUTPUT_STAGES = {
@@ -38,20 +42,65 @@ class StageOutput(NamedTuple):
 
 
 def headline(diff: Diff) -> tuple[str, str]:
-    """Return the verdict's title, and the sentences that say what it rests on."""
+    """Return the outcome's title, and the sentences that say what it rests on."""
     documents, tokens = diff.documents, diff.tokens
     total = counted(documents["total"], "document")
-    if diff.verdict == "identical":
+    if diff.outcome == "identical":
         return "Identical", "The definitions are equivalent, so no text can differ."
-    if diff.verdict == "no_difference_found":
-        same = f"The results agree on {total}" if diff.groups else "No text that was tried differs"
-        changed = "the definitions differ" if diff.changes else "nothing is proven"
-        return "No difference found", f"{same}, but {changed}."
-    sentences = [_overview(diff)]
-    if diff.groups:
+    if diff.outcome == "only_new_tokens":
+        title, sentences = "Only new tokens", ["Nothing else changed."]
+    elif diff.outcome == "different":
+        title, sentences = "Different", [_overview(diff)]
+    else:
+        title, sentences = _without_a_cause(diff, total)
+    if diff.causes and diff.groups:
         sentences.append(f"{documents['different']:,} of {total} changed.")
         sentences.append(f"Tokens: {_token_change(tokens['old'], tokens['new'])}.")
-    return "Different", " ".join(sentences)
+    if diff.allowances.ids_only:
+        sentences.append("Only ids were compared.")
+    return title, " ".join(sentences)
+
+
+def _without_a_cause(diff: Diff, total: str) -> tuple[str, list[str]]:
+    same = f"The results agree on {total}" if diff.groups else "No text that was tried differs"
+    if diff.outcome == "unexercised":
+        return "Changed", [
+            f"{same}, but not all is as it was recorded.",
+            "That fails the check, unless --allow-unexercised is given.",
+        ]
+    changed = "the definitions differ" if diff.changes else "nothing is proven"
+    return "No difference found", [f"{same}, but {changed}."]
+
+
+def ids_statement(diff: Diff) -> str:
+    """Say whether all old ids are kept, unless that goes without saying."""
+    if diff.outcome == "identical" or diff.similarity:
+        return ""
+    if diff.ids_kept is None:
+        return "Whether all old ids are kept cannot be known."
+    if diff.ids_kept:
+        return "All old ids are kept: each stands for the same piece."
+    return "Not all old ids are kept: some stand for another piece, or for none."
+
+
+def witness_lines(cause: Cause) -> list[tuple[str, str]]:
+    """Return each part of a witness conversation: a role or an argument, and its value."""
+    if cause.conversation is None:
+        return []
+    messages, tools, prompt, variables = cause.conversation.to_dict().values()
+    lines = []
+    for message in messages[:_MOST_MESSAGES]:
+        rest = {key: value for key, value in message.items() if key != "role"}
+        lines.append((message["role"], _json(rest["content"] if [*rest] == ["content"] else rest)))
+    if len(messages) > _MOST_MESSAGES:
+        lines.append(("…", counted(len(messages) - _MOST_MESSAGES, "more message")))
+    arguments = {"tools": tools} if tools is not None else {}
+    arguments |= {"add_generation_prompt": prompt, **variables}
+    return lines + [(name, _json(value)) for name, value in arguments.items()]
+
+
+def _json(value: object) -> str:
+    return shortened(json.dumps(value, ensure_ascii=False))
 
 
 def unexercised_title(diff: Diff) -> str:
@@ -59,6 +108,11 @@ def unexercised_title(diff: Diff) -> str:
     if diff.causes and not diff.changes_tried_alone:
         return "Changes that could not be tried alone"
     return "Changes that no text exercised"
+
+
+def change_label(change: ReportedChange) -> str:
+    """Name the stage of a change that is no cause, and say if it was left out."""
+    return stage_title(change.stage) + (", not compared" if change.ignored else "")
 
 
 def _overview(diff: Diff) -> str:
@@ -87,8 +141,8 @@ def stage_title(stage: str | None) -> str:
     """Return a stage's name as users read it."""
     if stage is None:
         return "other"
-    if stage == "added_tokens":
-        return "added tokens"
+    if stage in ("added_tokens", "chat_template"):
+        return stage.replace("_", " ")
     return stage.replace("_", "-")
 
 
@@ -121,6 +175,11 @@ def stage_outputs(cause: Cause) -> list[StageOutput]:
     """
     old_outputs, new_outputs = _known_outputs(cause.old), _known_outputs(cause.new)
     outputs = []
+    if cause.conversation:
+        del old_outputs["decoded"], new_outputs["decoded"]
+        outputs.append(_rendered(cause.old.decoded, cause.new.decoded))
+    elif not cause.has_witness:
+        return []
     for title, stages in _OUTPUT_STAGES.items():
         if title not in old_outputs or title not in new_outputs:
             continue
@@ -133,9 +192,18 @@ def stage_outputs(cause: Cause) -> list[StageOutput]:
     return outputs
 
 
+def _rendered(old: str, new: str) -> StageOutput:
+    """Show two rendered chats, from shortly before their first difference."""
+    start = max(0, first_difference(old, new) - _CHARACTERS_BEFORE_DIFFERENCE)
+    before, after = ([Cell(shortened("…" * bool(start) + text[start:]))] for text in (old, new))
+    return StageOutput("rendered", before, after, blamed=True)
+
+
 def _known_outputs(side: WitnessOutput) -> dict[str, list[Cell]]:
     """Return the cells of each output that this side has, by its title in `_OUTPUT_STAGES`."""
-    outputs = {"ids": [Cell(str(id)) for id in side.ids], "decoded": [Cell(side.decoded)]}
+    outputs = {"decoded": [Cell(side.decoded)]}
+    if side.was_run:
+        outputs["ids"] = [Cell(str(id)) for id in side.ids]
     if side.pre_tokenized:
         pre_tokens = side.pre_tokenized.words
         outputs["normalized"] = [Cell(side.pre_tokenized.normalized)]

@@ -14,7 +14,8 @@ sentence is made by `sentences.describe`, for people only: no code may compare o
 | `vocabulary.changed`, `merges.changed` | a table of which a snapshot holds only a digest |
 | `model.type` | the algorithm |
 | `ids.renumbered`, `ids.added_tokens` | the ids of the same pieces, or of added tokens alone |
-| `config.NAME` | a role or the chat template in the config files, as in `config.eos_token` |
+| `chat_template.changed`, `.added`, `.removed` | a chat template |
+| the config's own key, as in `eos_token` | a setting in a config file, at the stage `config` |
 | `other.NAME` | a setting that the ids of one text cannot show, as in `other.dropout` |
 """
 
@@ -261,16 +262,43 @@ class UnmatchedPieces(Change):
 
 @dataclass(frozen=True, eq=False)
 class ConfigChange(Change):
-    """The config files set another role or chat template. Only --bos, --eos or a chat shows it."""
+    """A key of a config file has another effective value. None is no value."""
 
-    stage = Stage.POST_PROCESSOR
+    stage = Stage.CONFIG
+    file: str
     name: str
-    old_value: str
-    new_value: str
+    old_value: Any
+    new_value: Any
+    effect: str
+    """What the key does, as a sentence."""
+    certain: bool
+    """Whether it is a cause even if no text shows it."""
+    tokens: Sequence[str] = ()
+    """For a list of tokens, those that differ. The values then have the id and flags of each."""
+    spellings: tuple[Mapping[int, str], Mapping[int, str]] = ({}, {})
+    """For ids, their pieces in the old tokenizer and in the new."""
 
     @property
     def key(self) -> str:
-        return f"config.{self.name}"
+        return self.name
+
+
+@dataclass(frozen=True, eq=False)
+class ChatTemplateChange(Change):
+    """A chat template has another source. None is no template of that name."""
+
+    stage = Stage.CHAT_TEMPLATE
+    name: str
+    old_value: str | None
+    new_value: str | None
+    generation_marks: bool | None = None
+    """Whether it now has `{% generation %}` marks, if that changed."""
+
+    @property
+    def key(self) -> str:
+        if self.old_value is None or self.new_value is None:
+            return f"chat_template.{'added' if self.old_value is None else 'removed'}"
+        return "chat_template.changed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -306,11 +334,16 @@ class AddedTokenRenumbering(Change):
 class OtherSettingChange:
     """A setting differs that the ids of a single text cannot show, such as BPE dropout.
 
-    This is no `Change`: it has no stage, cannot be applied, and is never a cause.
+    This is no `Change`: it cannot be applied, and is never a cause.
     """
 
     name: str
     """Its name in `OTHER_SETTINGS`."""
+
+    @property
+    def stage(self) -> Stage | None:
+        """Only a setting that gives some other loader other ids has one, and so fails a check."""
+        return Stage.MODEL if self.name in ("sentencepiece", "target") else None
 
     @property
     def key(self) -> str:

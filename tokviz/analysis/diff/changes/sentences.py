@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from tokviz.analysis.diff.changes.change import (
     AddedTokenChange,
     AddedTokenRenumbering,
     Change,
+    ChatTemplateChange,
     ConfigChange,
     IdDigestChange,
     MergeOrderChange,
@@ -27,7 +28,8 @@ from tokviz.analysis.diff.changes.change import (
     UnmatchedPieces,
     VocabularyChange,
 )
-from tokviz.model.definition import OTHER_SETTINGS, TEXT_SLOT, Merge, Stage
+from tokviz.model.config_files import DEFAULT_TEMPLATE
+from tokviz.model.definition import OTHER_SETTINGS, TEXT_SLOT, Merge, Stage, Step
 from tokviz.model.readings import PieceNamer, as_spelled
 from tokviz.model.text import first_difference
 from tokviz.runtime.wording import counted, listing, quoted
@@ -79,8 +81,9 @@ def describe(change: Change | OtherSettingChange, name: PieceNamer = as_spelled)
             names = _listed(change.pieces, name)
             return f"Only the {side} one has {counted(len(change.pieces), 'piece')}: {names}."
         case ConfigChange():
-            transition = _transition(change.old_value, change.new_value)
-            return f"In the config, {change.name} {transition}."
+            return f"{_config(change)} {change.effect}"
+        case ChatTemplateChange():
+            return _chat_template(change)
         case TableDigestChange():
             before, after = change.old_count, change.new_count
             size = f"from {before:,} to {after:,}" if before != after else f"still {after:,}"
@@ -120,6 +123,49 @@ def _added_tokens(change: AddedTokenChange | TokenFlagChange, singular: str, plu
     if len(tokens) == 1:
         return f"The added token {tokens[0]} {singular}."
     return f"{counted(len(tokens), 'added token')} {plural}: {listing(tokens)}."
+
+
+def _config(change: ConfigChange) -> str:
+    before, after = change.old_value, change.new_value
+    if change.name == "unreadable":
+        return f"{change.file} cannot be read in the {'new' if after else 'old'} one."
+    if change.tokens:
+        details = [_config_token(token, before[token], after[token]) for token in change.tokens]
+        return f"By {change.file}, {listing(details)}."
+    if isinstance(before, bool | str) and isinstance(after, bool | str):
+        return f"In {change.file}, {change.name} {_transition(before, after)}."
+    old, new = map(_config_value, (before, after), change.spellings)
+    transition = f"went from {old} to {new}" if old != new else "changed"
+    return f"In {change.file}, {change.name} {transition}."
+
+
+def _config_token(token: str, before: Step | None, after: Step | None) -> str:
+    if before is None or after is None:
+        return f"{token} is {'now' if after else 'no longer'} an added token"
+    flags = [f"{flag} {_value(value)}" for flag, value in after.items() if value != before[flag]]
+    return f"{token} now has {listing(flags, _MOST_FLAGS_LISTED)}"
+
+
+def _config_value(value: object, spellings: Mapping[int, str]) -> str:
+    """Write a JSON value in short, with its piece beside each id."""
+    if isinstance(value, list):
+        return listing([_config_value(entry, spellings) for entry in value], 8) or "none"
+    if type(value) is int:
+        return f"{value} ({spellings[value]})" if value in spellings else str(value)
+    return quoted(json.dumps(value)) if isinstance(value, dict) else _value(value)
+
+
+def _chat_template(change: ChatTemplateChange) -> str:
+    name = "" if change.name == DEFAULT_TEMPLATE else f" {quoted(change.name)}"
+    if change.old_value is None or change.new_value is None:
+        return f"The chat template{name} was {'added' if change.new_value else 'removed'}."
+    if change.generation_marks is None:
+        return f"The chat template{name} changed."
+    has = "now has" if change.generation_marks else "has lost"
+    return (
+        f"The chat template{name} changed, and {has} the {{% generation %}} marks that say what is "
+        "trained on."
+    )
 
 
 def _many_entries(change: VocabularyChange, name: PieceNamer) -> str:

@@ -1,4 +1,4 @@
-"""Find the changes to a pipeline's steps, its added tokens and its config files."""
+"""Find the changes to a pipeline's steps and to its added tokens."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,7 +10,6 @@ from tokviz.analysis.diff.changes.change import (
     MOST_SEPARATE,
     AddedTokenChange,
     Change,
-    ConfigChange,
     OtherSettingChange,
     PipelineChange,
     Presence,
@@ -18,7 +17,6 @@ from tokviz.analysis.diff.changes.change import (
     StepChange,
     TokenFlagChange,
 )
-from tokviz.model.backend import TokenizerInfo
 from tokviz.model.definition import OTHER_SETTINGS, Stage, Step
 
 _NewFlags = tuple[tuple[str, object], ...]
@@ -91,24 +89,9 @@ def other_setting_changes(
     names = [name for name in OTHER_SETTINGS if old.get(name) != new.get(name)]
     if any(isinstance(c, PipelineChange) and c.stage is not Stage.MODEL for c in changes):
         names = [name for name in names if name != "offsets"]
+    if changes:  # Those would be in its digest too.
+        names = [name for name in names if name != "sentencepiece"]
     return [OtherSettingChange(name) for name in names]
-
-
-def config_of(info: TokenizerInfo) -> dict[str, str]:
-    """Return what the config files set: roles such as `eos_token`, and the chat template."""
-    config = dict(info.named_tokens)
-    if info.chat_template:
-        config["chat_template"] = info.chat_template
-    return config
-
-
-def config_changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[ConfigChange]:
-    """Compare only what both set: a tokenizer copied without its config files has not changed."""
-    return [
-        ConfigChange(name, value, new[name])
-        for name, value in old.items()
-        if name in new and new[name] != value
-    ]
 
 
 def _matching_runs(

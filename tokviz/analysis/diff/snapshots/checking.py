@@ -8,8 +8,8 @@ fault.
 
 import json
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,60 +19,38 @@ from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import (
     AddedTokenRenumbering,
     Change,
-    ConfigChange,
     Renumbering,
 )
-from tokviz.analysis.diff.changes.settings import config_changes, config_of
 from tokviz.analysis.diff.corpus_comparison import causes_by_document
 from tokviz.analysis.diff.diffing import SEARCH_SIZE
+from tokviz.analysis.diff.folder.reporting import ConfigReport, compare_config, with_folders
 from tokviz.analysis.diff.outputs import Aspect
-from tokviz.analysis.diff.pair import TokenizerPair
-from tokviz.analysis.diff.result import Cause, Diff, WitnessOutput
+from tokviz.analysis.diff.result import Allowances, Cause, Diff, WitnessOutput
 from tokviz.analysis.diff.search import search_causes
 from tokviz.analysis.diff.snapshots import file
+from tokviz.analysis.diff.snapshots.baseline import (
+    Baseline,
+    SnapshotHead,
+    StandIn,
+    baseline_of,
+    folders_of,
+)
 from tokviz.analysis.diff.snapshots.file import RecordedBatch
-from tokviz.analysis.diff.snapshots.fingerprint import FingerprintDiff
+from tokviz.analysis.diff.snapshots.fingerprint import Row
+from tokviz.analysis.diff.snapshots.recorded_folder import VERSION_1_GAPS
 from tokviz.analysis.diff.snapshots.recording import RoundTrip, round_trips
 from tokviz.analysis.diff.symptoms import UNEXPLAINED, Symptom
 from tokviz.analysis.diff.tally import Tally
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Progress
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.loading.isolation import run_isolated
+from tokviz.loading.isolation import open_isolated, run_isolated
 from tokviz.model.definition import Stage
 from tokviz.model.readings import Speller
-from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import open_binary
 
 _RecordedResults = dict[str, RoundTrip]
 """What the snapshot holds for the texts that may become witnesses."""
-
-
-class _SnapshotHead(NamedTuple):
-    """The rows before a snapshot's texts, in a form that can be hashed and sent to a worker."""
-
-    path: Path
-    rows_json: str
-
-
-class _StandIn(NamedTuple):
-    handle: TokenizerHandle
-    pair: TokenizerPair
-    """The stand-in as the old tokenizer, and the one that is checked as the new."""
-
-
-@dataclass(frozen=True)
-class _Baseline:
-    """What a snapshot's head tells of the old tokenizer, held against the present one."""
-
-    diff: FingerprintDiff | None
-    """None if the two definitions cannot be compared."""
-    config_changes: list[ConfigChange]
-    stand_in: _StandIn | None
-
-    @property
-    def changes(self) -> list[Change]:
-        return self.diff.changes if self.diff else []
 
 
 class _Attribution(NamedTuple):
@@ -87,13 +65,16 @@ def check(
     path: Path,
     progress: Progress | None = None,
     scheduler: str | None = None,
+    allowances: Allowances | None = None,
 ) -> Diff:
     """Compare a tokenizer with the snapshot at `path`, which is read as a stream."""
+    allowances = allowances or Allowances(unexercised=False)
     tally = Tally()
     recorded: _RecordedResults = {}
     with open_binary(path) as stream:
         rows, batches = file.read(path, stream)
-        head = _SnapshotHead(path, json.dumps(rows))
+        head = SnapshotHead(path, json.dumps(rows), allowances.ids_only)
+        handle, notices = _as_recorded(handle, rows)
         job = partial(_check_batch, handle, head)
         for batch_tally, batch_recorded in map_batches(job, batches, [handle], scheduler):
             tally.add(batch_tally)
@@ -101,61 +82,49 @@ def check(
             recorded = {text: recorded[text] for text in tally.all_samples()}
             if progress and path.is_file():
                 progress(stream.tell(), path.stat().st_size)
-    conclude = partial(_build_diff, handle, head, tally, recorded)
-    result = run_isolated(conclude, [handle], SEARCH_SIZE, slow=True)
-    _baseline.cache_clear()
-    return result
+    conclude = partial(_build_diff, handle, head, tally, recorded, allowances)
+    result, config = run_isolated(conclude, [handle], SEARCH_SIZE, slow=True)
+    result = with_folders(result, config, partial(folders_of, handle, head), [handle])
+    baseline_of.cache_clear()
+    return replace(result, notices=[*result.notices, *notices])
 
 
-@lru_cache(maxsize=1)
-def _baseline(handle: TokenizerHandle, head: _SnapshotHead) -> _Baseline:
-    """Compare the head with the tokenizer. A process keeps this between the jobs of one check."""
-    definition = handle.backend.definition
-    try:
-        rows = json.loads(head.rows_json)
-        diff = FingerprintDiff.of(rows, definition) if definition else None
-        config = {row["config"]: row["value"] for row in rows if "config" in row}
-        changed_config = config_changes(config, config_of(handle.info))
-        # Some damage, such as a count that is no number, shows only when a change is worded.
-        for change in diff.changes if diff else []:
-            sentences.describe(change)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise file.damaged(head.path) from error
-    return _Baseline(diff, changed_config, _build_stand_in(handle, diff))
-
-
-def _build_stand_in(handle: TokenizerHandle, diff: FingerprintDiff | None) -> _StandIn | None:
-    """Return None if nothing changed, or if the recorded steps make no tokenizer any more."""
-    if diff is None or not diff.changes or diff.restored is None:
-        return None
-    assert diff.restored.build
-    try:
-        backend = diff.restored.build(diff.restored)
-        pair = TokenizerPair.of(backend, handle.backend, ("the snapshot", handle.origin))
-    except (TokvizError, KeyError):
-        return None
-    return _StandIn(replace(handle, name="snapshot", info=backend.info, _backend=backend), pair)
+def _as_recorded(handle: TokenizerHandle, rows: list[Row]) -> tuple[TokenizerHandle, list[str]]:
+    """Return the tokenizer as the snapshot's version read it, and what that version leaves out."""
+    if file.version_of(rows) > 1 or handle.spec.path is None:
+        return handle, []
+    was_the_bare_model = any(row.get("family") == "sentencepiece" for row in rows)
+    if not (was_the_bare_model and handle.info.tokenizer_class and handle.file):
+        return handle, [VERSION_1_GAPS]
+    bare = open_isolated(replace(handle.spec, path=handle.file), slow=True)
+    notice = (
+        f"It has the ids of {handle.file.name} alone, and those were checked. The model gets "
+        f"those of {handle.info.tokenizer_class}, which can differ."
+    )
+    return replace(bare, name=handle.name), [f"{VERSION_1_GAPS} {notice}"]
 
 
 def _check_batch(
-    handle: TokenizerHandle, head: _SnapshotHead, batch: RecordedBatch
+    handle: TokenizerHandle, head: SnapshotHead, batch: RecordedBatch
 ) -> tuple[Tally, _RecordedResults]:
     """Count a batch's texts by cause, and return the recorded results of those that differ."""
     present = round_trips(handle, batch.texts)
     # An engine's ids are decoded by another tokenizer, which is not the one being checked.
-    compares_decoding = handle.spec.command is None
+    compares_decoding = handle.spec.command is None and not head.ids_only
     failed: dict[int, RoundTrip] = {}
     for index, (ids, decoded) in enumerate(zip(batch.ids, batch.decoded, strict=True)):
         if present[index].ids != ids or (compares_decoding and present[index].decoded != decoded):
             failed[index] = RoundTrip(ids, decoded)
 
-    causes: dict[int, list[CauseId]] = {}
+    causes: dict[int, dict[CauseId, int]] = {}
     if failed:
-        baseline = _baseline(handle, head)
+        baseline = baseline_of(handle, head)
         by_stand_in = _causes_by_stand_in(baseline.stand_in, batch.texts, failed)
         for index, recorded in failed.items():
             same_ids = present[index].ids == recorded.ids
-            causes[index] = by_stand_in.get(index) or [_stage_by_elimination(baseline, same_ids)]
+            gain = len(present[index].ids) - len(recorded.ids)
+            eliminated = _stage_by_elimination(baseline, same_ids)
+            causes[index] = by_stand_in.get(index) or {eliminated: gain}
     old_lengths = [len(ids) for ids in batch.ids]
     new_lengths = [len(result.ids) for result in present]
     tally = Tally.of(batch, old_lengths, new_lengths, causes)
@@ -163,8 +132,8 @@ def _check_batch(
 
 
 def _causes_by_stand_in(
-    stand_in: _StandIn | None, texts: list[str], failed: Mapping[int, RoundTrip]
-) -> dict[int, list[CauseId]]:
+    stand_in: StandIn | None, texts: list[str], failed: Mapping[int, RoundTrip]
+) -> dict[int, dict[CauseId, int]]:
     """Return the causes of those failed texts on which the stand-in gives the recorded result."""
     if stand_in is None:
         return {}
@@ -178,7 +147,7 @@ def _causes_by_stand_in(
     return {indices[position]: cause_ids for position, cause_ids in causes.items()}
 
 
-def _stage_by_elimination(baseline: _Baseline, same_ids: bool) -> Symptom:
+def _stage_by_elimination(baseline: Baseline, same_ids: bool) -> Symptom:
     """Name the stage at fault, if only one of those that changed can be."""
     diff = baseline.diff
     if diff is None:
@@ -195,9 +164,13 @@ def _stage_by_elimination(baseline: _Baseline, same_ids: bool) -> Symptom:
 
 
 def _build_diff(
-    handle: TokenizerHandle, head: _SnapshotHead, tally: Tally, recorded: _RecordedResults
-) -> Diff:
-    baseline = _baseline(handle, head)
+    handle: TokenizerHandle,
+    head: SnapshotHead,
+    tally: Tally,
+    recorded: _RecordedResults,
+    allowances: Allowances,
+) -> tuple[Diff, ConfigReport]:
+    baseline = baseline_of(handle, head)
     diff = baseline.diff
     attributions = list(_causes_from_probes(baseline, handle, tally))
     attributions += _causes_from_stored_texts(baseline, handle, tally, recorded, attributions)
@@ -206,20 +179,22 @@ def _build_diff(
     exercised = {change.identity for _, changes in attributions for change in changes}
     speller = Speller.of(handle.backend)
     changes = [
-        report.reported_change(change, speller, exercised=change.identity in exercised)
+        report.reported_change(
+            change, speller, change.identity in exercised, report.is_ignored(change, allowances)
+        )
         for change in baseline.changes
     ]
     if diff:
         changes += [
             report.reported_change(change, speller) for change in diff.other_setting_changes
         ]
-    changes += [report.reported_change(change, speller) for change in baseline.config_changes]
 
     notices = handle.named(handle.info.notices)
     if diff is None:
         notices.append("The two definitions cannot be compared, so only the stored texts count.")
-    proven_identical = diff is not None and diff.complete and not changes
-    return Diff(
+    proven_identical = diff is not None and diff.complete and not changes and baseline.covers_folder
+    all_traced = all(changes for _, changes in attributions)
+    result = Diff(
         head.path.name,
         handle.name,
         report.verdict(has_causes=bool(causes), proven_identical=proven_identical),
@@ -228,11 +203,15 @@ def _build_diff(
         tally.group_counts(),
         notices=notices,
         asides=handle.named(handle.info.asides),
+        ids_kept=diff.ids_kept if diff else None,
+        only_new_tokens=baseline.only_new_tokens and (all_traced or bool(diff and diff.complete)),
+        allowances=allowances,
     )
+    return result, compare_config(baseline.folders)
 
 
 def _causes_from_probes(
-    baseline: _Baseline, handle: TokenizerHandle, tally: Tally
+    baseline: Baseline, handle: TokenizerHandle, tally: Tally
 ) -> Iterator[_Attribution]:
     """Search as `diff` does, if no table changed. The stand-in is then the old tokenizer itself,
     so witnesses need not be stored texts."""
@@ -249,7 +228,7 @@ def _causes_from_probes(
 
 
 def _causes_from_stored_texts(
-    baseline: _Baseline,
+    baseline: Baseline,
     handle: TokenizerHandle,
     tally: Tally,
     recorded: _RecordedResults,
@@ -276,7 +255,7 @@ def _causes_from_stored_texts(
 
 
 def _put_down_to_changes(
-    baseline: _Baseline, cause_id: CauseId, witness: str
+    baseline: Baseline, cause_id: CauseId, witness: str
 ) -> tuple[FoundCause, list[Change]]:
     """Return the cause and its changes. A symptom is put down to all changes at its stage."""
     if isinstance(cause_id, int):

@@ -19,7 +19,7 @@ from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 
-VERSION = 1
+VERSION = 2
 
 _VERSION_FIELD = "tokviz_snapshot"
 _REMEDY = "Restore it, or write it again with `tokviz snapshot`."
@@ -55,6 +55,12 @@ def header_row(name: str, format: str) -> Row:
     return {_VERSION_FIELD: VERSION, "name": name, "format": format}
 
 
+def version_of(rows: list[Row]) -> int:
+    """Return the version of the snapshot that `read` gave these rows of."""
+    version: int = rows[0][_VERSION_FIELD]
+    return version
+
+
 def text_row(text: str, ids: list[int], decoded: str, group: str) -> Row:
     if decoded == text:
         return {"text": text, "ids": ids, "group": group}
@@ -72,7 +78,7 @@ def damaged(path: Path, line_number: int | None = None) -> TokvizError:
 
 
 def read(path: Path, stream: IO[bytes]) -> tuple[list[Row], Iterator[RecordedBatch]]:
-    """Return the rows of the fingerprint and the config, and the texts in batches.
+    """Return the header with the rows of the fingerprint and the config, and the texts in batches.
 
     The batches are read as they are asked for, so damage among the texts raises only then.
     """
@@ -83,7 +89,7 @@ def read(path: Path, stream: IO[bytes]) -> tuple[list[Row], Iterator[RecordedBat
         raise TokvizError(f"{path}: not a snapshot. `tokviz snapshot` writes one.")
     if version > VERSION:
         raise TokvizError(f"{path}: a snapshot of version {version}. Upgrade tokviz to read it.")
-    fingerprint: list[Row] = []
+    fingerprint: list[Row] = [header]
     for number, row in rows:
         if "text" in row or "texts" in row:
             return fingerprint, _batches(path, chain([(number, row)], rows))

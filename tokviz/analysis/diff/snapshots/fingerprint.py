@@ -6,7 +6,8 @@ are too large for that, and get only a count and a digest each.
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from tokviz.analysis.diff.changes.change import (
 )
 from tokviz.analysis.diff.changes.definition_diff import DefinitionDiff
 from tokviz.analysis.diff.changes.settings import other_setting_changes
+from tokviz.analysis.diff.growth import all_ids
 from tokviz.model.definition import Definition, Stage, Step
 
 Row = dict[str, Any]
@@ -28,6 +30,7 @@ _LONGEST_VALUE = 2000
 """A longer setting, such as a precompiled character map, is recorded as its digest."""
 _DIGEST_PREFIX = "sha256:"
 _DIGEST_LENGTH = 32
+_MOST_RANGES = 1000
 
 
 class _TableDigest(NamedTuple):
@@ -46,6 +49,9 @@ def rows(definition: Definition) -> Iterator[Row]:
         yield {"added": content, **token}
     for name, table in _table_digests(definition).items():
         yield {"table": name, "count": table.size, "digest": table.digest}
+    ranges = _ranges(definition.ids.values())
+    if len(ranges) <= _MOST_RANGES:
+        yield {"id_ranges": ranges}
     for name, value in definition.other_settings.items():
         yield {"aside": name, "digest": _digest(value)}
 
@@ -62,6 +68,10 @@ class FingerprintDiff:
     """The recorded steps and added tokens on the present tables, if that can be built."""
     complete: bool
     """Whether the changes are all that can make a text differ."""
+    ids_kept: bool | None
+    """Whether every recorded id still stands for the same piece. None if that cannot be known."""
+    original: Definition | None
+    """The recorded definition itself, if its tables are the present ones but for new pieces."""
 
     @classmethod
     def of(cls, recorded: Sequence[Row], new: Definition) -> "FingerprintDiff | None":
@@ -83,13 +93,61 @@ class FingerprintDiff:
         new_settings = {name: _digest(value) for name, value in new.other_settings.items()}
         opaque = head["opaque"] or new.opaque
         buildable = new.build is not None and not _has_a_digest(steps)
+        changes = [*diff.changes, *table_changes]
+        model_kept, original = _original_tables(recorded, restored, new, table_changes)
+        added_ids = {token: flags["id"] for token, flags in restored.added.items()}
         return cls(
-            changes=[*diff.changes, *table_changes],
+            changes=changes,
             table_changes=table_changes,
-            other_setting_changes=other_setting_changes(old_settings, new_settings, diff.changes),
+            other_setting_changes=other_setting_changes(old_settings, new_settings, changes),
             restored=restored if buildable else None,
             complete=not opaque and old_settings.keys() == new_settings.keys(),
+            ids_kept=added_ids.items() <= all_ids(new).items() and model_kept,
+            original=original,
         )
+
+
+def _original_tables(
+    recorded: Sequence[Row], restored: Definition, new: Definition, table_changes: list[Change]
+) -> tuple[bool | None, Definition | None]:
+    """Cut the present tables back to the recorded ids, and hold them to the recorded digests.
+
+    Return whether the model's ids are kept and, if its scores and merges are too, the definition.
+    """
+    if all(isinstance(change, AddedTokenRenumbering) for change in table_changes):
+        return True, restored
+    before = {row["table"]: row for row in recorded if "table" in row}
+    count = before["ids"]["count"]
+    ranges = next((row["id_ranges"] for row in recorded if "id_ranges" in row), None)
+    firsts, lasts = zip(*(ranges or [[0, count - 1]]), strict=True)
+    ids = {
+        p: id for p, id in all_ids(new).items() if firsts[0] <= id <= lasts[bisect(firsts, id) - 1]
+    }
+    later = new.ids.keys() - ids.keys()
+    cut = replace(
+        restored,
+        ids=ids,
+        scores={piece: new.scores.get(piece, 0.0) for piece in ids} if new.scores else {},
+        merges=[merge for merge in new.merges if later.isdisjoint(("".join(merge), *merge))],
+    )
+    same = {name for name, t in _table_digests(cut).items() if t.digest == before[name]["digest"]}
+    if same >= {"pieces", "ids"}:
+        return True, cut if same == before.keys() else None
+    if all(change.key in ("scores.changed", "merges.changed") for change in table_changes):
+        return True, None
+    # Without the ranges, the recorded ids may have had gaps, which new pieces now fill.
+    return None if ranges is None and len(new.ids) > count else False, None
+
+
+def _ranges(ids: Iterable[int]) -> list[list[int]]:
+    """Return the first and the last of each run of consecutive ids."""
+    ranges: list[list[int]] = []
+    for id in sorted(set(ids)):
+        if ranges and ranges[-1][1] == id - 1:
+            ranges[-1][1] = id
+        else:
+            ranges.append([id, id])
+    return ranges
 
 
 def _recorded_steps(recorded: Sequence[Row], new: Definition) -> dict[Stage, list[Step]]:

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tokviz.analysis.diff.changes.settings import config_of
+from tokviz.analysis.diff.folder.folders import ModelFolder
 from tokviz.analysis.diff.probes import general
 from tokviz.analysis.diff.probes.surfaces import PieceSurfaces
-from tokviz.analysis.diff.snapshots import file, fingerprint
+from tokviz.analysis.diff.snapshots import file, fingerprint, recorded_folder
 from tokviz.corpus.batch import Batch, Document, batched
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
@@ -61,7 +61,7 @@ def _head_and_probes(handle: TokenizerHandle, with_probes: bool) -> tuple[str, l
     definition = handle.backend.definition
     if definition:
         rows += fingerprint.rows(definition)
-    rows += [{"config": name, "value": value} for name, value in config_of(handle.info).items()]
+    rows += recorded_folder.rows(ModelFolder.of(handle))
     probes = [Document(0, text, group) for group, text in _probes(handle)] if with_probes else []
     return "".join(map(file.line, rows)), probes
 

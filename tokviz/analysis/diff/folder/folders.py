@@ -1,0 +1,64 @@
+"""Two model folders, side by side."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tokviz.analysis.chat.conversation import ChatFormat
+from tokviz.formats.auto.model_view import model_view
+from tokviz.formats.auto.rebuilding import FolderClass, class_of
+from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
+from tokviz.model.backend import Backend
+from tokviz.model.config_files import ConfigFiles
+from tokviz.runtime.errors import TokvizError
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFolder:
+    """A tokenizer with the config files and the chat templates that came with it."""
+
+    handle: TokenizerHandle
+    config_files: ConfigFiles | None
+    """None for a format that has none."""
+    chat_format: ChatFormat
+    is_whole: bool
+    """Whether it is all that its model has, so that what it lacks is lost. That is true of a
+    directory and of a GGUF file, but not of a file that was named by itself."""
+    can_run: bool = field(default=True, kw_only=True)
+    """False for a snapshot whose tokenizer cannot be rebuilt. The handle is then the new one's."""
+
+    @classmethod
+    def of(cls, handle: TokenizerHandle) -> "ModelFolder":
+        config_files, path = handle.backend.config_files, handle.spec.path
+        is_whole = path is not None and (config_files is None or path.is_dir())
+        return cls(handle, config_files, ChatFormat.of(handle.info), is_whole)
+
+    @property
+    def has_config(self) -> bool:
+        """Whether anything besides the tokenizer came with it."""
+        files = self.config_files
+        return bool(self.chat_format.templates or (files and (files.files or files.errors)))
+
+    @cached_property
+    def tokenizer_class(self) -> FolderClass:
+        return class_of(self.handle.backend, self.config_files or ConfigFiles())
+
+    @cached_property
+    def view(self) -> Backend:
+        """The tokenizer as its model gets it through `AutoTokenizer`."""
+        backend = self.handle.backend
+        if self.config_files is backend.config_files:
+            return as_its_model_sees(self.handle).backend
+        return model_view(backend, self.config_files)
+
+    def views_with(self, *alternatives: ConfigFiles) -> Iterator[Backend]:
+        """Yield the tokenizer as it would be with other config files, if those make one."""
+        for config_files in alternatives:
+            with suppress(TokvizError):
+                yield model_view(self.handle.backend, config_files)
+
+
+def are_comparable(old: ModelFolder, new: ModelFolder) -> bool:
+    """Tell whether to compare more than the tokenizers: a file by itself has lost no config."""
+    return (old.is_whole and new.is_whole) or (old.has_config and new.has_config)

@@ -1,0 +1,93 @@
+"""What tokviz knows of each key of `tokenizer_config.json` and of the generation config."""
+
+from typing import Any
+
+from tokviz.formats.auto.rebuilding import CLEAN_UP_BPE
+
+NO_EFFECT = {
+    *("transformers_version", "name_or_path", "_name_or_path", "_commit_hash", "_from_auto"),
+    *("backend", "is_local", "local_files_only", "files_loaded", "verbose", "use_fast"),
+    *("vocab_file", "merges_file", "tokenizer_file", "full_tokenizer_file", "spm_file"),
+    *("special_tokens_map_file", "revision", "cache_dir", "trust_remote_code"),
+}
+"""Keys that record where and how a tokenizer was loaded. transformers sets them anew each time."""
+
+CERTAIN_EFFECTS = {
+    "model_max_length": "Encoding with truncation on cuts a text at this many tokens.",
+    "padding_side": "A padded batch gets its padding on this side.",
+    "truncation_side": "Encoding with truncation on cuts a text on this side.",
+    "auto_map": "It names code that replaces the tokenizer's class, which tokviz does not run.",
+    "sanitize_control_tokens": "It decides whether a control token typed in a message is one.",
+    "bos_token": "It starts a sequence, where a template or a trainer adds it.",
+    "eos_token": "Trainers end a sequence with it, and servers stop on it.",
+    "pad_token": "Batches are padded with it, and collators mask it.",
+    "unk_token": "It stands for a piece that the vocabulary lacks.",
+    "eos_token_id": "Generation stops on these ids.",
+    "bos_token_id": "Generation without a prompt starts with this id.",
+    "pad_token_id": "Generation fills finished sequences with this id.",
+    "decoder_start_token_id": "The decoder starts with this id.",
+    "forced_bos_token_id": "Generation writes this id first.",
+    "forced_eos_token_id": "Generation writes this id last, when it reaches its length limit.",
+    "forced_decoder_ids": "Generation writes these ids at these positions.",
+    "stop_strings": "Generation stops on these strings.",
+    "suppress_tokens": "Generation never writes these ids.",
+    "begin_suppress_tokens": "Generation never starts with these ids.",
+    "bad_words_ids": "Generation never writes these sequences.",
+    "max_length": "Generation stops when the whole sequence has this many tokens.",
+    "max_new_tokens": "Generation stops after this many tokens.",
+    "min_length": "Generation does not stop before the whole sequence has this many tokens.",
+    "min_new_tokens": "Generation does not stop before it has written this many tokens.",
+}
+"""The effect of each key that matters whether or not a text shows it."""
+NAMED_TOKEN_EFFECT = "Chat templates, processors and trainers get the token under this name."
+
+_CLEANS_UP = "It makes decoding drop the space before punctuation."
+_CLASS_SETTING = "The tokenizer's class can build its pipeline by it."
+PIPELINE_EFFECTS = {
+    "split_special_tokens": "It makes a special token that is typed in a text count as plain text.",
+    "clean_up_tokenization_spaces": _CLEANS_UP,
+    CLEAN_UP_BPE: _CLEANS_UP,
+    "add_prefix_space": "It decides whether a text starts with a space.",
+    "legacy": "It decides whether a space follows each special token.",
+    "do_lower_case": "It decides whether a text is put in lower case.",
+    "add_bos_token": "It decides whether BOS is added, in loaders that follow it.",
+    "add_eos_token": "It decides whether EOS is added, in loaders that follow it.",
+    "src_lang": "It chooses the language token that is added to a text.",
+    **dict.fromkeys(
+        [
+            *("strip_accents", "keep_accents", "tokenize_chinese_chars", "split_by_punct"),
+            *("remove_space", "do_basic_tokenize", "never_split", "extra_ids", "legacy_behaviour"),
+            *("sp_model_kwargs", "fix_mistral_regex", "from_slow", "separate_vocabs"),
+            *("language", "task", "predict_timestamps"),
+        ],
+        _CLASS_SETTING,
+    ),
+}
+"""The effect of each key that matters only if the class follows it."""
+DECODING_ONLY = ("clean_up_tokenization_spaces", CLEAN_UP_BPE, "spaces_between_special_tokens")
+
+CLASS_EFFECT = "AutoTokenizer then loads {new}, where it loaded {old}."
+ADDED_TOKENS_EFFECT = "AutoTokenizer adds the config's tokens to those of the tokenizer's file."
+OTHER_LOADERS_EFFECT = "transformers generates by generation_config.json, but converters read this."
+PROCESSOR_EFFECT = "A processor renders chats by it, and the tokenizer does not."
+UNREADABLE_EFFECT = "transformers cannot load such a file."
+UNKNOWN_EFFECT = "tokviz does not know what this key does."
+
+DEFAULTS: dict[str, Any] = {
+    **dict.fromkeys(["split_special_tokens", "sanitize_control_tokens", CLEAN_UP_BPE], False),
+    **dict.fromkeys(["use_default_system_prompt", "spaces_between_special_tokens"], False),
+    **dict.fromkeys(["clean_up_tokenization_spaces", "fix_mistral_regex", "from_slow"], False),
+    "truncation_side": "right",
+    "errors": "replace",
+    "trim_offsets": True,
+    "do_basic_tokenize": True,
+}
+"""What a key amounts to where it is absent, in any class."""
+KNOWN_CLASS_DEFAULTS: dict[str, Any] = {
+    **dict.fromkeys(["add_prefix_space", "do_lower_case", "keep_accents"], False),
+    "padding_side": "right",
+    "remove_space": True,
+}
+"""The same for the classes that tokviz knows, unless one has a default of its own."""
+NO_LIMIT = 10**20
+"""transformers writes a larger `model_max_length` than this where there is none."""

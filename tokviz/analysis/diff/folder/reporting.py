@@ -1,0 +1,236 @@
+"""Add the differences of two model folders to the `Diff` of their tokenizers.
+
+The config keys are tried in the worker that has the tokenizers open. Templates run in workers of
+their own, so the chats are compared afterwards, from outside both.
+"""
+
+import difflib
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from tokviz.analysis.chat.conversation import ChatFormat, Conversation
+from tokviz.analysis.chat.source import read_source
+from tokviz.analysis.chat.template import Rendering
+from tokviz.analysis.diff import report
+from tokviz.analysis.diff.causes import CauseId, FoundCause
+from tokviz.analysis.diff.changes.change import ChatTemplateChange, ConfigChange
+from tokviz.analysis.diff.folder import keys
+from tokviz.analysis.diff.folder.chat_witness import ChatSearch
+from tokviz.analysis.diff.folder.folders import ModelFolder, are_comparable
+from tokviz.analysis.diff.folder.text_witness import FolderPair
+from tokviz.analysis.diff.result import NOT_RUN, Cause, Diff, WitnessOutput
+from tokviz.analysis.diff.symptoms import Symptom
+from tokviz.analysis.diff.tally import Tally
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.isolation import run_isolated
+from tokviz.model.definition import Stage
+from tokviz.model.readings import Speller
+from tokviz.runtime import workers
+from tokviz.runtime.errors import TokvizError
+
+_LONGEST_LINE = 120
+_AFTER_A_TAG = re.compile(r"(?<=%\}|\}\})")
+_MOST_DIFF_LINES = 400
+
+Folders = Callable[[], FolderPair]
+"""Gives the pair in whichever process calls it, so it must be picklable."""
+_Found = dict[ConfigChange | ChatTemplateChange, Cause | None]
+"""Each change, with its cause if it is one."""
+
+
+class ConfigReport(NamedTuple):
+    """What the worker found of the config files, and what the comparison of chats needs."""
+
+    found: _Found
+    chat_formats: tuple[ChatFormat, ChatFormat] | None
+    """None if only the tokenizers are compared."""
+    notices: list[str]
+    only_new_tokens: bool
+
+
+def cause_id(change: ConfigChange) -> CauseId:
+    """Return what a corpus's documents are counted under, for a changed key."""
+    return Symptom(Stage.CONFIG, f"{change.file} {change.key}")
+
+
+def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigReport:
+    """Find the changed keys and their witnesses: among probes, or in a corpus's `tally`."""
+    old, new = folders.old, folders.new
+    if not are_comparable(old, new):
+        alone = [side.handle.name for side in (old, new) if not side.has_config]
+        notices = [
+            f"Only the tokenizers were compared: {name} has no config files." for name in alone
+        ]
+        return ConfigReport({}, None, notices if len(alone) == 1 else [], only_new_tokens=True)
+
+    found: _Found = {}
+    for change in folders.changes:
+        texts = None if tally is None else tally.samples.get(cause_id(change), [])
+        witness = folders.find_witness(change, texts)
+        if witness is not None:
+            outputs = report.witness_outputs(_seen(old), _seen(new), witness)
+            cause = FoundCause.of_change(change, witness, Speller())
+            built = report.build_cause(cause, *outputs, tally or Tally(), cause_id(change))
+            found[change] = replace(built, config=change)
+        else:
+            is_ignored = folders.ids_only and change.key in keys.DECODING_ONLY
+            found[change] = _unwitnessed(change) if change.certain and not is_ignored else None
+    notices = []
+    if (old.config_files is None) != (new.config_files is None):
+        notices.append("Of the settings, only the chat templates compare across these formats.")
+    only_new = all(_adds_new_tokens(folders, change) for change in folders.changes)
+    return ConfigReport(found, (old.chat_format, new.chat_format), notices, only_new)
+
+
+def with_folders(
+    diff: Diff,
+    config: ConfigReport,
+    folders: Folders,
+    handles: Sequence[TokenizerHandle],
+    only_texts: bool = False,
+) -> Diff:
+    """Compare the chats, and complete the result. With `only_texts`, a cause needs a text."""
+    found, notices = dict(config.found), list(config.notices)
+    if only_texts:
+        found = {c: cause if cause and cause.has_witness else None for c, cause in found.items()}
+    if config.chat_formats and config.chat_formats[0] != config.chat_formats[1]:
+        chats = _Chats(*config.chat_formats, folders, handles)
+        found |= dict.fromkeys(_template_changes(*config.chat_formats))
+        for change, cause in found.items() if not only_texts else ():
+            try:
+                found[change] = chats.with_witness(change, cause)
+            except TokvizError as error:
+                notices.append(f"The search for a conversation was given up. {error}")
+
+    ignored = keys.DECODING_ONLY if diff.allowances.ids_only else ()
+    changes = [
+        report.reported_change(change, Speller(), cause is not None, change.key in ignored)
+        for change, cause in found.items()
+    ]
+    causes = report.in_pipeline_order([*diff.causes, *filter(None, found.values())])
+    only_config = all(isinstance(change, ConfigChange) for change in found)
+    return replace(
+        diff,
+        verdict=report.verdict(bool(causes), diff.verdict == "identical" and not changes),
+        causes=causes,
+        changes=[*diff.changes, *changes],
+        notices=[*diff.notices, *notices],
+        only_new_tokens=diff.only_new_tokens and config.only_new_tokens and only_config,
+    )
+
+
+class _Chats:
+    """Finds the witness conversations, and tokenizes them in the tokenizers' worker."""
+
+    def __init__(
+        self, old: ChatFormat, new: ChatFormat, folders: Folders, handles: Sequence[TokenizerHandle]
+    ) -> None:
+        self._folders, self._handles = folders, handles
+        self._search = ChatSearch(old, new, self._ids_differ)
+
+    def with_witness(
+        self, change: ConfigChange | ChatTemplateChange, cause: Cause | None
+    ) -> Cause | None:
+        """Return the change's cause with a conversation, if it has no text and one shows it."""
+        old, new = self._search.old, self._search.new
+        if isinstance(change, ChatTemplateChange):
+            without, names = new._replace(templates=old.templates), [change.name]
+        elif change.key in {*old.named_tokens, *new.named_tokens} and not (
+            cause and cause.has_witness
+        ):
+            tokens = {**new.named_tokens, change.key: change.old_value}
+            without = new._replace(named_tokens={k: v for k, v in tokens.items() if v is not None})
+            names = [n for n, t in new.templates.items() if change.key in read_source(t).variables]
+        else:
+            return cause
+        witnesses = (self._search.find_witness(without, name) for name in names)
+        conversation = next(filter(None, witnesses), None)
+        return cause if conversation is None else self._cause(change, conversation)
+
+    def _cause(
+        self, change: ConfigChange | ChatTemplateChange, conversation: Conversation
+    ) -> Cause:
+        search = self._search
+        renderings = [search.render(side, conversation) for side in (search.old, search.new)]
+        job = partial(_chat_outputs, self._folders, renderings)
+        old, new = run_isolated(job, self._handles, workers.LOADING_SIZE, slow=True)
+        return replace(_unwitnessed(change), old=old, new=new, conversation=conversation)
+
+    def _ids_differ(self, old: str, new: str) -> bool:
+        job = partial(_ids_differ, self._folders, old, new)
+        return run_isolated(job, self._handles, workers.LOADING_SIZE, slow=True)
+
+
+def _ids_differ(folders: Folders, old_text: str, new_text: str) -> bool:
+    old, new = folders().old, folders().new
+    old_ids = old.view.encode(old_text, specials=False).tolist()
+    return bool(old_ids != new.view.encode(new_text, specials=False).tolist())
+
+
+def _chat_outputs(folders: Folders, renderings: Sequence[Rendering]) -> list[WitnessOutput]:
+    """Tokenize each side's rendering. The rendered text stands for the decoded one."""
+    outputs = []
+    for folder, (text, error) in zip((folders().old, folders().new), renderings, strict=True):
+        if text is None:
+            outputs.append(WitnessOutput([], f"({error})"))
+        elif folder.can_run:
+            output = report.witness_output(_seen(folder), text, specials=False)
+            outputs.append(output._replace(decoded=text, pre_tokenized=None))
+        else:
+            outputs.append(NOT_RUN._replace(decoded=text))
+    return outputs
+
+
+def _template_changes(old: ChatFormat, new: ChatFormat) -> Iterator[ChatTemplateChange]:
+    for name in dict.fromkeys([*old.templates, *new.templates]):
+        before, after = old.templates.get(name), new.templates.get(name)
+        if before == after:
+            continue
+        sources = [read_source(source) for source in (before, after) if source is not None]
+        if len(sources) == 1 or sources[0].tree != sources[1].tree:
+            marks = [source.has_generation_marks for source in sources]
+            change = ChatTemplateChange(name, before, after)
+            yield replace(change, generation_marks=marks[-1] if marks[0] != marks[-1] else None)
+
+
+def _unwitnessed(change: ConfigChange | ChatTemplateChange) -> Cause:
+    found = FoundCause.of_change(change, "", Speller())
+    cause = report.build_cause(found, NOT_RUN, NOT_RUN, Tally(), Symptom(change.stage))
+    sources = (change.old_value, change.new_value)
+    if change.key.startswith("chat_template"):
+        cause = replace(cause, template_diff=_template_diff(*sources))
+    config = change if isinstance(change, ConfigChange) else None
+    return replace(cause, has_witness=False, config=config)
+
+
+def _template_diff(old: str | None, new: str | None) -> str:
+    """Return a unified diff. A long line is first broken after each tag: many templates are one."""
+
+    def lines(source: str | None) -> list[str]:
+        return [
+            part
+            for line in (source.split("\n") if source else [])
+            for part in (
+                filter(None, _AFTER_A_TAG.split(line)) if len(line) > _LONGEST_LINE else [line]
+            )
+        ]
+
+    diff = list(difflib.unified_diff(lines(old), lines(new), "old", "new", n=2, lineterm=""))
+    if len(diff) > _MOST_DIFF_LINES:
+        diff[_MOST_DIFF_LINES:] = [f"… {len(diff) - _MOST_DIFF_LINES:,} more lines"]
+    return "\n".join(diff)
+
+
+def _adds_new_tokens(folders: FolderPair, change: ConfigChange) -> bool:
+    """Tell whether a change does nothing but give the config tokens that the old model lacks."""
+    old = folders.old
+    return (
+        bool(change.tokens) and old.can_run and all(old.view.find(t) is None for t in change.tokens)
+    )
+
+
+def _seen(folder: ModelFolder) -> TokenizerHandle:
+    return replace(folder.handle, _backend=folder.view)
