@@ -145,11 +145,18 @@ def diff(
     return DiffResult(**vars(diffing.diff(first, second, documents, allowances)))
 
 
-def lint(tokenizer: Name | Tokenizer, *, weights: Name | None = None) -> LintResult:
+def lint(
+    tokenizer: Name | Tokenizer,
+    *,
+    weights: Name | None = None,
+    ignore: str | Iterable[str] = (),
+    fail_on: str = "error",
+) -> LintResult:
     """Check a tokenizer for faults, as `tokviz lint` does."""
     (handle,) = _handles([tokenizer])
     model = None if weights is None else locate_weights(os.fspath(weights))
-    return LintResult(**vars(linting.lint(handle, model)))
+    codes = [ignore] if isinstance(ignore, str) else ignore
+    return LintResult(**vars(linting.lint(handle, model, codes, fail_on)))
 
 
 def stats(

@@ -15,6 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--weights", metavar="MODEL", help="also audit this model's embeddings; needs torch"
     )
+    options.add_gate(parser)
     options.add_json(parser)
     options.add_html(parser)
     options.add_loading(parser)
@@ -23,11 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Checking"):
         (handle,) = options.open_handles([arguments.tokenizer], arguments)
-        result = lint(handle, locate_weights(arguments.weights) if arguments.weights else None)
+        weights = locate_weights(arguments.weights) if arguments.weights else None
+        result = lint(handle, weights, arguments.ignore, arguments.fail_on)
     if arguments.html:
         output.write(arguments.html, lint_html.report(result))
     if arguments.json:
         output.print_json(result.to_dict())
     else:
         print_lint(output.Console(), result)
-    return int(result.count("error") > 0)
+    return int(not result.passed)

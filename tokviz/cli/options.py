@@ -75,6 +75,25 @@ def add_scheduler(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 
+def add_gate(parser: argparse.ArgumentParser) -> None:
+    """Add --ignore and --fail-on, which decide the exit status from the findings."""
+    parser.add_argument(
+        "--ignore",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="CODE",
+        help="leave out the findings with these codes",
+    )
+    parser.add_argument(
+        "--fail-on",
+        type=str.lower,
+        choices=["error", "warning"],
+        default="error",
+        help="exit with status 1 on a finding that is at least this grave (default: error)",
+    )
+
+
 def add_html(parser: argparse.ArgumentParser) -> None:
     """Add --html, for a report."""
     parser.add_argument(

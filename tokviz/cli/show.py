@@ -117,7 +117,7 @@ def _extras(
     if arguments.surprisal:
         if len(arguments.tokenizers) > 1:
             raise TokvizError("--surprisal takes one tokenizer: the model's own.")
-        bits = surprisal(handle, locate_weights(arguments.surprisal), result)
+        bits = surprisal(handle, locate_weights(arguments.surprisal, whole=True), result)
     return _Extras(why, bits)
 
 

@@ -1,18 +1,21 @@
 """Read a model's embedding matrix, without the rest of the model and without running anything."""
 
+import glob
 import os
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tokviz.loading import hub
+from tokviz.model.config_files import MODEL_CONFIG
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.files import may_read
+from tokviz.runtime.json_files import read_object
 
 if TYPE_CHECKING:
     import torch
@@ -26,6 +29,9 @@ _OUTPUT = re.compile(
 )
 _TRAINER_STATE = re.compile("training_args|optimizer|scheduler|rng")
 _SUFFIXES = [(".safetensors",), (".bin", ".pt", ".pth")]
+_HUB_NAMES = ("model.safetensors", "pytorch_model.bin")
+"""The preferred first. A model in shards has an index under such a name."""
+_INDEX = ".index.json"
 
 
 class Matrices(NamedTuple):
@@ -36,14 +42,54 @@ class Matrices(NamedTuple):
     tied: bool
 
 
-def locate_weights(name: str) -> Path:
-    """Return the path of a model's weights. Here an `hf:` name downloads the whole model."""
+def locate_weights(name: str, whole: bool = False) -> Path:
+    """Return the path of a model's weights.
+
+    An `hf:` name downloads them: the shard with the embeddings, or all if `whole` says so.
+    """
     if name.startswith("hf:"):
-        return hub.download(name.removeprefix("hf:"), ["config.json", "model*.safetensors*"])
+        return _download(name.removeprefix("hf:"), whole)
     path = os.path.expanduser(name)  # noqa: PTH111
     if not os.path.exists(path):  # noqa: PTH110
         raise TokvizError(f"{name}: no such file or directory.")
     return Path(path)
+
+
+def _download(reference: str, whole: bool) -> Path:
+    """Download the weights in one format, and the tokenizer, which tells whose they are."""
+    for name in _HUB_NAMES:
+        folder = hub.download(reference, [*hub.TOKENIZER_FILES, name, name + _INDEX])
+        if (folder / name).is_file():
+            return folder
+        if shards := _shards(folder / (name + _INDEX)):
+            tensors = list(shards) if whole else _tensors_needed(folder, shards)
+            return hub.download(reference, [*{glob.escape(shards[tensor]) for tensor in tensors}])
+    raise TokvizError(f"hf:{reference}: it has no weights. Expected {' or '.join(_HUB_NAMES)}.")
+
+
+def _shards(index: Path) -> dict[str, str]:
+    """Return the file of each tensor, by an index. Without one, return nothing."""
+    files = read_object(index).get("weight_map") if index.is_file() else None
+    return {name: str(file) for name, file in files.items()} if isinstance(files, dict) else {}
+
+
+def _tensors_needed(folder: Path, names: Collection[str]) -> list[str]:
+    """Name the input embeddings, and the output's unless the config says whether they are tied."""
+    outputs = [*filter(_OUTPUT.search, names)][:1] if _stated_tie(folder) is None else []
+    return [_input_name(folder, names), *outputs]
+
+
+def _stated_tie(folder: Path) -> bool | None:
+    config = folder / MODEL_CONFIG
+    tied = read_object(config).get("tie_word_embeddings") if config.is_file() else None
+    return tied if isinstance(tied, bool) else None
+
+
+def _input_name(path: Path, names: Collection[str]) -> str:
+    inputs = [name for name in names if _INPUT.search(name) and "pos" not in name]
+    if not inputs:
+        raise TokvizError(f"{path}: none of its {len(names):,} tensors is named like an embedding.")
+    return min(inputs, key=len)
 
 
 def weight_files(path: Path) -> list[Path]:
@@ -75,17 +121,15 @@ def read_matrices(path: Path) -> Matrices:
     remedy = "Only plain tensors are read; save the model as safetensors."
     with native_errors(f"{path}: the weights cannot be read", remedy):
         tensors = {name: load for file in files for name, load in _tensors(file)}
-        inputs = [name for name in tensors if _INPUT.search(name) and "pos" not in name]
-        if not inputs:
-            raise TokvizError(
-                f"{path}: none of its {len(tensors):,} tensors is named like an embedding."
-            )
-        name = min(inputs, key=len)
+        name = _input_name(path, tensors)
         matrix = tensors[name]()
         if matrix.ndim != 2 or not matrix.is_floating_point():
             raise TokvizError(f"{path}: {name} is not a matrix of floats. Use unquantized weights.")
         output = next((load() for other, load in tensors.items() if _OUTPUT.search(other)), None)
-        return Matrices(name, matrix.float(), output is None or torch.equal(output, matrix))
+        if output is not None:
+            return Matrices(name, matrix.float(), torch.equal(output, matrix))
+    # The output embeddings may lie in a shard that is not here.
+    return Matrices(name, matrix.float(), _stated_tie(files[0].parent) is not False)
 
 
 def _tensors(file: Path) -> Iterator[tuple[str, Callable[[], "torch.Tensor"]]]:

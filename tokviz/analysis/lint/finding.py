@@ -1,8 +1,11 @@
 """What `lint` reports."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Literal, get_args
+
+from tokviz.runtime.errors import TokvizError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -10,6 +13,19 @@ if TYPE_CHECKING:
 Severity = Literal["error", "warning", "info"]
 SEVERITIES = get_args(Severity)
 """The gravest first."""
+FAILING = ("error", "warning")
+"""The severities from which a command can be asked to fail."""
+CODES = (
+    *("missing-bytes", "lossy-round-trip", "byte-fallback-off", "encoding-fails"),
+    *("stream-decode-differs", "unreachable-token", "id-gap", "duplicate-id"),
+    *("template-id-mismatch", "added-id-mismatch", "pad-is-eos", "pad-is-unk"),
+    *("added-token-splits-words", "added-token-changes-spacing"),
+    *("baked-truncation", "baked-padding", "baked-dropout"),
+    *("double-bos", "chat-template-fails", "turn-end-not-stop", "prompt-not-prefix"),
+    *("no-generation-marks", "files-disagree", "broken-file", "config-id-mismatch"),
+    *("class-rebuilds-pipeline", "special-in-text", "control-not-special"),
+    *("embedding-rows", "under-trained-token"),
+)
 _COLUMNS = ["code", "severity", "message", "consequence", "remedy", "example"]
 
 
@@ -46,6 +62,14 @@ class Lint:
     notices: Sequence[str] = ()
     asides: Sequence[str] = field(default=(), repr=False)
     """Those of the notices that warn of nothing."""
+    ignored: Sequence[str] = field(default=(), kw_only=True)
+    """The code of each finding that was left out on request."""
+    fail_on: str = field(default=FAILING[0], kw_only=True)
+
+    @property
+    def passed(self) -> bool:
+        """Whether no finding is as grave as `fail_on`, so that the exit status is 0."""
+        return not any(map(self.count, SEVERITIES[: SEVERITIES.index(self.fail_on) + 1]))
 
     def count(self, severity: str) -> int:
         """Return how many findings have this severity."""
@@ -56,10 +80,27 @@ class Lint:
         findings = [
             {name: getattr(finding, name) for name in _COLUMNS} for finding in self.findings
         ]
-        return {"name": self.name, "findings": findings, "notices": list(self.notices)}
+        return {
+            "name": self.name,
+            "passed": self.passed,
+            "findings": findings,
+            "ignored": list(self.ignored),
+            "notices": list(self.notices),
+        }
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a table with a row per finding."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
         return pd.DataFrame(self.to_dict()["findings"], columns=_COLUMNS)
+
+
+def parse_codes(words: Iterable[str], known: Collection[str] = CODES) -> frozenset[str]:
+    """Read codes in any letter case, with `_` or `-`, and with commas or spaces between them."""
+    codes = " ".join(words).lower().replace("_", "-").replace(",", " ").split()
+    for code in codes:
+        if code not in known:
+            close = get_close_matches(code, known, n=1)
+            remedy = f"Did you mean {close[0]}?" if close else f"There are {', '.join(known)}."
+            raise TokvizError(f"{code}: no such code. {remedy}")
+    return frozenset(codes)

@@ -11,6 +11,7 @@ from tokviz.analysis.lint.finding import Finding, Severity
 from tokviz.analysis.lint.inspecting import first_failing, first_showing, is_truncated
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
+from tokviz.model.byte_alphabet import spell_bytes
 from tokviz.model.definition import Stage
 from tokviz.model.piece import PieceKind
 from tokviz.model.tokenization import Tokenization
@@ -23,6 +24,7 @@ _PROBES = [
     *general.ALPHABET,
     *[f"a{chr(code)}b" for code in range(0x100)],
 ]
+_STREAMED = "one small step"
 _MAX_BYTES_LISTED = 32
 _MANY_BYTE_PIECES = 200
 """A vocabulary with more `<0xNN>` pieces than this was made for byte fallback."""
@@ -53,20 +55,68 @@ def lost_text(handle: TokenizerHandle) -> Iterator[Finding]:
     def is_lossy(result: Tokenization) -> bool:
         return not result.round_trip and not is_truncated(result)
 
-    for check in (_missing_bytes, _unused_fallback_pieces, _round_trip):
-        # Truncation and padding would hide what a probe gives.
-        for finding in check(handle.backend.unlimited):
-            texts = [finding.example]
-            shown = first_showing(handle, texts, is_lossy) or first_failing(handle, texts)
-            yield replace(finding, inspect_text=shown)
+    backend = handle.backend.unlimited  # Truncation and padding would hide what a probe gives.
+    missing = _bytes_without_a_piece(backend)
+    causes = [*_missing_bytes(backend, missing), *_unused_fallback_pieces(backend)]
+    codes = {finding.code for finding in causes if finding.example}
+
+    def is_reported(text: str) -> bool:
+        """Tell whether one of those causes keeps the text from being encoded."""
+        if _try_round_trip(backend, text) not in _NOT_ENCODED:
+            return False
+        lacks_a_byte = not {*missing}.isdisjoint(_model_input(backend, text) + text.encode())
+        return "byte-fallback-off" in codes or ("missing-bytes" in codes and lacks_a_byte)
+
+    probes = [text for text in _PROBES if not (codes and is_reported(text))]
+    for finding in (*causes, *_round_trip(backend, probes)):
+        texts = [finding.example]
+        shown = first_showing(handle, texts, is_lossy) or first_failing(handle, texts)
+        yield replace(finding, inspect_text=shown)
 
 
-def _missing_bytes(backend: Backend) -> Iterator[Finding]:
-    """Report bytes without a piece, in a tokenizer that relies on bytes to cover every text."""
-    if not (backend.info.byte_level or backend.info.byte_fallback):
+def streaming(handle: TokenizerHandle) -> Iterator[Finding]:
+    """Report a decoder that spaces words otherwise when it gets their ids one at a time."""
+    backend = handle.backend.unlimited
+    if _try_round_trip(backend, _STREAMED) is not _RoundTrip.INTACT:
         return
+    ids = backend.encode(_STREAMED, specials=False).tolist()
+    streamed = "".join(backend.decode([id], keep_specials=True) for id in ids)
+    if streamed != _STREAMED:
+        yield Finding(
+            "stream-decode-differs",
+            "info",
+            f"Decoded one by one, the ids of {quoted(_STREAMED)} give {quoted(streamed)}.",
+            "A server that decodes each token by itself streams other text than it returns whole.",
+            "Decode each new id along with those before it, as DecodeStream in tokenizers does.",
+            _STREAMED,
+        )
+
+
+def _bytes_without_a_piece(backend: Backend) -> list[int]:
+    """List them, if the tokenizer relies on bytes to cover every text."""
+    info = backend.info
+    if not (info.byte_level or info.byte_fallback):
+        return []
     present = {piece.bytes[0] for piece in backend.pieces if piece.byte_piece}
-    missing = [byte for byte in range(256) if byte not in present]
+    # A byte's piece that is an added token too has that kind, but the model still has it.
+    in_model = backend.definition.ids if backend.definition else {}
+
+    def spelling(byte: int) -> str:
+        return spell_bytes(bytes([byte])) if info.byte_level else f"<0x{byte:02X}>"
+
+    return [byte for byte in range(256) if byte not in present and spelling(byte) not in in_model]
+
+
+def _model_input(backend: Backend, text: str) -> bytes:
+    try:
+        pre_tokenized = backend.pre_tokenize(text)
+    except Exception:  # As in `_try_round_trip`.
+        return b""
+    return b"".join(word.data for word in pre_tokenized.words) if pre_tokenized else b""
+
+
+def _missing_bytes(backend: Backend, missing: list[int]) -> Iterator[Finding]:
+    """Report the bytes without a piece, and what becomes of a text with one."""
     if not missing:
         return
     names = [f"0x{byte:02X}" for byte in missing[:_MAX_BYTES_LISTED]]
@@ -106,10 +156,10 @@ def _unused_fallback_pieces(backend: Backend) -> Iterator[Finding]:
         )
 
 
-def _round_trip(backend: Backend) -> Iterator[Finding]:
+def _round_trip(backend: Backend, probes: list[str]) -> Iterator[Finding]:
     """Report each way in which the probe texts are lost or changed, once and with an example."""
     examples: dict[_RoundTrip, str] = {}
-    for text in _PROBES:
+    for text in probes:
         examples.setdefault(_try_round_trip(backend, text), text)
     for outcome, text in examples.items():
         match outcome:
@@ -139,9 +189,7 @@ def _try_round_trip(backend: Backend, text: str) -> _RoundTrip:
         return _RoundTrip.INTACT
     if any(piece.kind is PieceKind.UNKNOWN for piece in pieces):
         return _RoundTrip.UNKNOWN
-    pre_tokenized = backend.pre_tokenize(text)
-    if pre_tokenized:
-        model_input = b"".join(word.data for word in pre_tokenized.words)
+    if model_input := _model_input(backend, text):
         model_output = b"".join(piece.surface for piece in pieces)
         if len(model_output) < len(model_input):
             return _RoundTrip.DROPPED

@@ -2,16 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 
-from tokviz.analysis.chat import chat_tokens
 from tokviz.analysis.lint.finding import Finding
 from tokviz.analysis.lint.inspecting import first_giving, first_showing
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.loading.isolation import run_isolated
 from tokviz.model.definition import TEXT_SLOT, Stage
 from tokviz.model.piece import PieceKind
-from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import counted, listing
 
 _CONTROL_SPELLING = re.compile(r"<\|[A-Za-z_]+\|>|</?s>|\[/?INST\]")
@@ -59,23 +55,7 @@ def template_doubles_bos(handle: TokenizerHandle) -> Iterator[Finding]:
     repeated = next((token for token in before_text if before_text.count(token) > 1), None)
     if repeated:
         message = f"The template puts {repeated} twice before every text."
-        yield _double_bos(message, "a", _if_doubled(handle, "a", backend.find(repeated)))
-
-
-def chat_template(handle: TokenizerHandle) -> Iterator[Finding]:
-    """Report a chat template that fails on one message, or that leads to BOS twice."""
-    if not handle.info.chat_template:
-        return
-    try:
-        chat = chat_tokens.chat(handle, chat_tokens.EXAMPLE[:1])
-    except TokvizError as error:
-        consequence = "Even a chat of one message cannot be rendered."
-        yield Finding("chat-template-fails", "warning", str(error), consequence, "Correct it.")
-        return
-    if chat.doubled_bos:
-        text = chat.result.text
-        job = partial(_if_doubled, handle, text, handle.info.bos)
-        yield _double_bos(chat.doubled_bos, text, run_isolated(job, [handle], len(text)))
+        yield double_bos(handle, message, "a", backend.find(repeated))
 
 
 def specials_in_text(handle: TokenizerHandle) -> Iterator[Finding]:
@@ -120,18 +100,16 @@ def unflagged_control_tokens(handle: TokenizerHandle) -> Iterator[Finding]:
         )
 
 
-def _if_doubled(handle: TokenizerHandle, text: str, id: int | None) -> str | None:
-    """Return the text if the view shows this token twice in it."""
-    return first_showing(handle, [text], lambda result: id is not None and result.ids.count(id) > 1)
-
-
-def _double_bos(message: str, example: str, inspect_text: str | None) -> Finding:
+def double_bos(handle: TokenizerHandle, message: str, text: str, id: int | None) -> Finding:
+    """Report a text that starts with this token twice."""
     return Finding(
         "double-bos",
         "warning",
         message,
         "The model sees a start that it was not trained on, and answers worse.",
         "Let only one place add it.",
-        example,
-        inspect_text=inspect_text,
+        text,
+        inspect_text=first_showing(
+            handle, [text], lambda result: id is not None and result.ids.count(id) > 1
+        ),
     )

@@ -2,16 +2,17 @@
 
 The indicators are from Land and Bartolo, "Fishing for Magikarp" (2024). Weight decay shrinks an
 input embedding that gets no gradient, and the output embeddings of tokens that never occur all
-drift the same way.
+drift the same way. Taking unused special tokens as such a reference is tokviz's own addition.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from tokviz.analysis.vocabulary.matching import check_weights
 from tokviz.analysis.vocabulary.reachability import unreached_pieces
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
@@ -24,6 +25,11 @@ from tokviz.runtime.files import Stamp, confined, stamp
 if TYPE_CHECKING:
     from torch import Tensor
 
+NO_REFERENCE = (
+    "No under-trained tokens are listed. The embeddings are tied, and no rows were found that are "
+    "known to be unused, to compare the others with."
+)
+
 _JOB_SIZE = 15 * limits.MB
 """A job gets the time that a worker has for so much text."""
 _CANDIDATE_SHARE = 0.02
@@ -31,6 +37,10 @@ _CANDIDATE_SHARE = 0.02
 _NEIGHBOURS = 12
 _MIN_NORM = 1e-12
 """Keeps a row of zeros from dividing by zero."""
+_LEAST_COHERENCE = 0.8
+"""Rows are a reference only if their median cosine similarity to their mean is this high."""
+_TWIN_SIMILARITY, _LEAST_TWINS, _MOST_SPECIALS = 0.98, 3, 4000
+"""Special tokens count as unused if so many of their rows are this alike."""
 _NEVER_IN_UTF_8 = {0xC0, 0xC1, *range(0xF5, 0x100)}
 _PLACEHOLDER = re.compile(r"[\[<]\|?(unused|reserved|madeupword)\w*\|?[\]>]|madeupword\d+")
 
@@ -53,8 +63,11 @@ class EmbeddingReport:
     """One more than the tokenizer's highest id."""
     tied: bool
     """Whether the output embeddings are the same matrix."""
-    indicator: str
-    """What the candidates' values measure, in words. A low value suggests little training."""
+    indicator: str | None
+    """What the candidates' values measure, in words. A low value suggests little training.
+
+    None if there is no sound one, and so no candidate.
+    """
     candidates: Sequence[Scored]
     """The likeliest first."""
     median: float
@@ -77,11 +90,20 @@ def _read_embeddings(handle: TokenizerHandle, weights: Path) -> EmbeddingReport:
     pieces = handle.backend.pieces
     rows = len(matrix)
     id_count = pieces[-1].id + 1 if pieces else 0
+    check_weights(handle, weights, rows)
     embedded = [piece for piece in pieces if piece.id < rows]
     unused_rows = [piece.id for piece in embedded if _never_occurs(piece)]
-    if not unused_rows:
-        unused_rows = list(range(id_count, rows))  # Padding past the vocabulary.
-    indicator, values = _indicator(matrix, tied, unused_rows)
+    if not tied:
+        indicator, values = "the norm of the input embedding", matrix.norm(dim=1)
+    else:
+        references = _references(handle, matrix, unused_rows, id_count)
+        sound = ((what, ids) for what, ids in references if _is_coherent(matrix, ids))
+        what, reference = next(sound, ("", []))
+        if not reference:
+            return EmbeddingReport(name, rows, id_count, tied, None, [], 0)
+        indicator = f"cosine distance from {len(reference):,} {what}"
+        values = 1 - _cosine_similarity(matrix, matrix[reference].mean(0))
+        unused_rows += reference
     unreached = unreached_pieces(handle.backend.unlimited)
     excluded = {*unused_rows, *(piece.id for piece in unreached)}
     candidates = _candidates(embedded, values.tolist(), excluded)
@@ -89,15 +111,30 @@ def _read_embeddings(handle: TokenizerHandle, weights: Path) -> EmbeddingReport:
     return EmbeddingReport(name, rows, id_count, tied, indicator, candidates, median)
 
 
-def _indicator(matrix: "Tensor", tied: bool, unused_rows: list[int]) -> tuple[str, "Tensor"]:
-    """Choose the indicator that suits the matrix. Return its name, and its value for each row."""
-    if not tied:
-        return "the norm of the input embedding", matrix.norm(dim=1)
-    if unused_rows:
-        name = f"cosine distance from {len(unused_rows):,} rows known to be unused"
-        return name, 1 - _cosine_similarity(matrix, matrix[unused_rows].mean(0))
-    name = "distance from the mean row, as no row is known to be unused"
-    return name, (matrix - matrix.mean(0)).norm(dim=1)
+def _references(
+    handle: TokenizerHandle, matrix: "Tensor", never_occurring: list[int], id_count: int
+) -> Iterator[tuple[str, list[int]]]:
+    """Yield the sets of rows that training should not have used, the surest first."""
+    yield "rows known to be unused", never_occurring
+    yield "rows known to be unused", list(range(id_count, len(matrix)))  # Past the vocabulary.
+    info = handle.info
+    in_use = "".join([*info.chat_templates.values(), *info.named_tokens.values()])
+    specials = [p.id for p in info.specials if p.id < len(matrix) and p.spelling not in in_use]
+    specials = specials[:_MOST_SPECIALS]
+    if specials:
+        # Tokens that occur get rows of their own. Those that never do end up nearly the same.
+        rows = matrix[specials]
+        rows = rows / rows.norm(dim=1, keepdim=True).clamp(min=_MIN_NORM)
+        alike = rows @ rows.T >= _TWIN_SIMILARITY
+        most = alike[alike.sum(1).argmax()].tolist()
+        twins = [id for id, is_alike in zip(specials, most, strict=True) if is_alike]
+        yield "unused special tokens", twins if len(twins) >= _LEAST_TWINS else []
+
+
+def _is_coherent(matrix: "Tensor", ids: list[int]) -> bool:
+    """Tell whether rows drifted one way. Rows of zeros did not, nor those added after training."""
+    rows = matrix[ids]
+    return bool(ids) and bool(_cosine_similarity(rows, rows.mean(0)).median() >= _LEAST_COHERENCE)
 
 
 def _candidates(pieces: list[Piece], values: list[float], excluded: set[int]) -> list[Scored]:
@@ -118,6 +155,7 @@ def _candidates(pieces: list[Piece], values: list[float], excluded: set[int]) ->
 
 def _nearest_neighbours(handle: TokenizerHandle, weights: Path, id: int) -> list[Scored]:
     matrix = _matrices(handle, weights).input
+    check_weights(handle, weights, len(matrix))
     if id >= len(matrix):
         raise TokvizError(f"{weights}: the embeddings have no row {id}.")
     count = min(_NEIGHBOURS + 1, len(matrix))  # The nearest is the row itself.

@@ -19,9 +19,32 @@ from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, native_errors
 
+_NO_OWN_CODE = "tokviz never runs a directory's own code; to use that, wrap it in an exec: engine."
+
 
 def open_auto_tokenizer(directory: Path, open_directly: Callable[[], Backend]) -> Backend:
     """Load a directory with `AutoTokenizer`. `open_directly` loads it without transformers."""
+    native, version = _load(directory)
+    with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", _NO_OWN_CODE):
+        vocabulary = _vocabulary(directory, native, open_directly)
+    notice = f"{type(native).__name__}, as transformers {version} loads it."
+    backend = _AutoTokenizer(native, vocabulary, notice)
+    backend.config_files = read_config_files(directory)
+    return backend
+
+
+def auto_pipeline(directory: Path) -> tuple[str, Backend]:
+    """Return the class that `AutoTokenizer` loads, in words, and the pipeline that it builds."""
+    native, version = _load(directory)
+    name = f"{type(native).__name__} of transformers {version}"
+    if not hasattr(native, "backend_tokenizer"):
+        raise TokvizError(f"{name} does not read tokenizer.json.")
+    with native_errors(f"transformers:{directory}: its tokenizer fails"):
+        return name, _pipeline(directory, native)
+
+
+def _load(directory: Path) -> tuple[Any, str]:
+    """Return the transformers object, and the version of transformers."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
         import transformers
@@ -29,20 +52,15 @@ def open_auto_tokenizer(directory: Path, open_directly: Callable[[], Backend]) -
         raise TokvizError(
             f"transformers:{directory} needs transformers. {hints.install('transformers')}"
         ) from error
-    remedy = "tokviz never runs a directory's own code; to use that, wrap it in an exec: engine."
-    with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", remedy):
+    with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", _NO_OWN_CODE):
         native = transformers.AutoTokenizer.from_pretrained(
             directory, trust_remote_code=False, local_files_only=True
         )
-        vocabulary = _vocabulary(directory, native, open_directly)
     if len(native) <= len(native.added_tokens_decoder) + 1:
         raise TokvizError(
             f"transformers:{directory}: AutoTokenizer found no vocabulary. Add the missing files."
         )
-    notice = f"{type(native).__name__}, as transformers {transformers.__version__} loads it."
-    backend = _AutoTokenizer(native, vocabulary, notice)
-    backend.config_files = read_config_files(directory)
-    return backend
+    return native, transformers.__version__
 
 
 class _AutoTokenizer(Engine):
@@ -125,14 +143,18 @@ def _vocabulary(directory: Path, native: Any, open_directly: Callable[[], Backen
     the pieces alike, else a plain list of its pieces.
     """
     if hasattr(native, "backend_tokenizer"):
-        native("")  # A call switches off the stored truncation and padding.
-        text = native.backend_tokenizer.to_str()
-        return HuggingFace(directory, json.loads(text), text)
+        return _pipeline(directory, native)
     with suppress(TokvizError):
         direct, probe = open_directly(), "A few Words, 12"
         if direct.encode(probe, False).tolist() == native.encode(probe, add_special_tokens=False):
             return direct
     return _piece_list(directory, native.get_vocab())
+
+
+def _pipeline(directory: Path, native: Any) -> Backend:
+    native("")  # A call switches off the stored truncation and padding.
+    text = native.backend_tokenizer.to_str()
+    return HuggingFace(directory, json.loads(text), text)
 
 
 def _piece_list(directory: Path, ids: dict[str, int]) -> Backend:

@@ -10,7 +10,8 @@ def tally(lint: Lint) -> str:
     errors = counted(lint.count("error"), "error")
     warnings = counted(lint.count("warning"), "warning")
     notes = counted(lint.count("info"), "note")
-    return f"{errors}, {warnings} and {notes}."
+    ignored = f" Ignored: {', '.join(dict.fromkeys(lint.ignored))}." if lint.ignored else ""
+    return f"{errors}, {warnings} and {notes}.{ignored}"
 
 
 def facts(finding: Finding) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ import streamlit as st
 
 from tokviz.analysis.lint.linting import lint
 from tokviz.render.html import app as app_html
+from tokviz.render.html import fragments
 from tokviz.render.html import lint as lint_html
 from tokviz.render.text.lint import tally
 from tokviz.ui.session import Session
@@ -21,6 +22,8 @@ def draw(_session: Session, opened: Opened) -> None:
         if report is None:
             return
         st.html(app_html.bold(tally(report)))
+        # The sidebar shows the tokenizer's own notices.
+        notices(fragments.notices(report.notices, handle.info.notices))
         for number, finding in enumerate(report.findings):
             with st.container(border=True, horizontal=True, wrap=False):
                 notices(lint_html.finding_html(finding))

@@ -1,5 +1,6 @@
 """Choose the model whose weights go with a tokenizer."""
 
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
@@ -14,9 +15,10 @@ from tokviz.ui.widgets import controls
 from tokviz.ui.widgets.common import result, typed_path
 
 
-def pick(handle: TokenizerHandle, action: str) -> Path | None:
+def pick(handle: TokenizerHandle, action: str, whole: bool = False) -> Path | None:
     """Ask for weights, and return them once the user has pressed `action` and they are here.
 
+    `whole` downloads all of a model, and not only its embeddings.
     The visitor of a shared app gets only those that lie beside the tokenizer.
     """
     session = Session.current()
@@ -45,14 +47,15 @@ def pick(handle: TokenizerHandle, action: str) -> Path | None:
         placeholder="hf:distilbert/distilgpt2",
         disabled=shared,
     )
-    return picked(handle, action)
+    return picked(handle, action, whole)
 
 
-def picked(handle: TokenizerHandle, action: str) -> Path | None:
+def picked(handle: TokenizerHandle, action: str, whole: bool = False) -> Path | None:
     asked = Session.current().state.controls.get(_control(handle, action))
     if asked is None:
         return None
-    return result("weights", asked, "Fetching the weights…", lambda _: locate_weights(asked[0]))
+    fetch = partial(locate_weights, asked[0], whole)
+    return result("weights", asked, "Fetching the weights…", lambda _: fetch())
 
 
 def _control(handle: TokenizerHandle, action: str) -> str:

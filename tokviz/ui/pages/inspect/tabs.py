@@ -148,7 +148,7 @@ def _surprisal(opened: Opened, tokens: Tokens) -> None:
     name, tokenization = _one_result(tokens)
     handle = opened.handles[name]
     st.caption("Colours each token by how much it surprises a causal language model.")
-    if (weights := weights_picker.pick(handle, "Score the text")) is None:
+    if (weights := weights_picker.pick(handle, "Score the text", whole=True)) is None:
         return
     inputs = handle, weights, tokenization.text, tokenization.ids
     score = partial(surprisal, handle, weights, tokenization)

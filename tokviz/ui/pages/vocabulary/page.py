@@ -72,8 +72,11 @@ def _embeddings(handle: TokenizerHandle) -> None:
     tie = "tied" if audit.tied else "untied"
     rows = f"{audit.matrix} ({tie}) has {audit.rows:,} rows, and the tokenizer {audit.ids:,} ids."
     message(rows, "error" if audit.rows < audit.ids else "note")
+    if audit.indicator is None:
+        message(embeddings.NO_REFERENCE, "note")
+        return
     st.caption(
         f"Candidates for under-trained tokens: the lowest 2% by {audit.indicator}, whose median is "
-        f"{audit.median:.3f}. After Land and Bartolo, *Fishing for Magikarp*."
+        f"{audit.median:.3f}. The indicators are from Land and Bartolo, *Fishing for Magikarp*."
     )
     st.dataframe(tables.scored_table(audit.candidates, "indicator"), hide_index=True)

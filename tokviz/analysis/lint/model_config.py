@@ -1,0 +1,120 @@
+"""Check `config.json` and `generation_config.json` against the tokenizer that their model gets."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from tokviz.analysis.lint.finding import Finding, Severity
+from tokviz.analysis.lint.inspecting import first_giving
+from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
+from tokviz.model.backend import Backend
+from tokviz.model.config_files import GENERATION_CONFIG, MODEL_CONFIG, ConfigFiles
+from tokviz.model.piece import PieceKind
+from tokviz.runtime.wording import counted, listing
+
+_CONSEQUENCES = {
+    "bos": "Code that goes by the config starts a sequence with another token than the tokenizer.",
+    "eos": "Code that goes by the config does not stop where the tokenizer ends a sequence.",
+    "pad": "Code that goes by the config takes another token for padding than the tokenizer.",
+}
+_PLACEHOLDER = re.compile(r"[<\[].*(mask|image|audio|video|vision).*[>\]]", re.IGNORECASE)
+"""Published models lack rows for such tokens, which a processor replaces or only training uses."""
+
+
+def role_ids(handle: TokenizerHandle, reported: Collection[str] = ()) -> Iterator[Finding]:
+    """Report a BOS, EOS or padding id that is not the tokenizer's.
+
+    `reported` names the files whose EOS ids have a finding already.
+    """
+    config_files = handle.backend.config_files
+    if config_files is None:
+        return
+    for role, consequence in _CONSEQUENCES.items():
+        key = f"{role}_token_id"
+        files_by_ids: dict[tuple[int, ...], list[str]] = {}
+        for file in (MODEL_CONFIG, GENERATION_CONFIG):
+            ids = as_ids(config_files.file(file).get(key))
+            if ids and not (role == "eos" and file in reported):
+                files_by_ids.setdefault(ids, []).append(file)
+        for ids, files in files_by_ids.items():
+            view = as_its_model_sees(handle).backend
+            token = handle.info.named_tokens.get(f"{role}_token")
+            actual = view.find(token) if token else None
+            if actual in ids or (actual is None and all(map(view.piece, ids))):
+                continue
+            truth = "" if actual is None else f", but the tokenizer's is {name_ids(view, [actual])}"
+            never_stops = role == "eos" and _never_stops(view, config_files, ids)
+            yield Finding(
+                "config-id-mismatch",
+                "error" if never_stops else "warning",
+                f"In {listing(files)}, {key} is {name_ids(view, ids)}{truth}.",
+                "Generation does not stop at the end of a text." if never_stops else consequence,
+                f"Set {key} to null." if actual is None else f"Set {key} to {actual}.",
+                example=None if actual is None else token,
+                inspect_text=first_giving(handle, [token] if token else [], actual),
+            )
+
+
+def vocabulary_size(handle: TokenizerHandle) -> Iterator[Finding]:
+    """Report ids past the model's `vocab_size`. A larger size is padding, and no fault."""
+    config_files = handle.backend.config_files
+    size = config_files.file(MODEL_CONFIG).get("vocab_size") if config_files else None
+    if type(size) is not int:
+        return
+    beyond = [piece for piece in as_its_model_sees(handle).backend.pieces if piece.id >= size]
+    if not beyond:
+        return
+    assert config_files
+    stated = {token.content for token in (*config_files.added, *config_files.named_tokens.values())}
+    # A class can add tokens of its own, which no text of its users holds.
+    in_use = [
+        piece
+        for piece in beyond
+        if (piece.spelling in stated or handle.backend.find(piece.spelling) is not None)
+        and not _PLACEHOLDER.fullmatch(piece.spelling)
+    ]
+    severity: Severity = "error" if in_use else "warning"
+    first = (in_use or beyond)[0]
+    example = first.surface.decode(errors="ignore") or None
+    yield Finding(
+        "embedding-rows",
+        severity,
+        f"{MODEL_CONFIG} has a vocab_size of {size:,}, which leaves {counted(len(beyond), 'id')} "
+        f"without a row: {listing([f'{piece.spelling} ({piece.id})' for piece in beyond])}.",
+        "Such an id crashes the model, if it is ever looked up in the embeddings.",
+        f"Resize the embeddings to at least {beyond[-1].id + 1:,} rows, and save the model again.",
+        example,
+        inspect_text=first_giving(handle, [example] if example else [], first.id),
+    )
+
+
+def as_ids(value: object) -> tuple[int, ...]:
+    """Read a key that holds an id or a list of them."""
+    return tuple(id for id in (value if isinstance(value, list) else [value]) if type(id) is int)
+
+
+def name_ids(backend: Backend, ids: Collection[int]) -> str:
+    """List ids with their pieces, as in `2 (</s>) and 9 (no token)`."""
+    pieces = {id: backend.piece(id) for id in ids}
+    return listing([f"{id} ({p.spelling if p else 'no token'})" for id, p in pieces.items()], 6)
+
+
+def is_control(backend: Backend, id: int) -> bool:
+    """Tell whether an id is a special token, or an added one that is not mere white space."""
+    piece = backend.piece(id)
+    if piece is None:
+        return False
+    is_added = piece.kind is PieceKind.ADDED and bool(piece.bytes.strip())
+    return is_added or piece.kind is PieceKind.SPECIAL
+
+
+def _never_stops(view: Backend, config_files: ConfigFiles, ids: tuple[int, ...]) -> bool:
+    """Tell whether `generate` goes by these EOS ids, and none of them can end a text.
+
+    Without a generation config, the model may be an encoder that never generates.
+    """
+    setting = config_files.generation.get("eos_token_id")
+    if setting is None or as_ids(setting.value) != ids:
+        return False
+    if setting.file == GENERATION_CONFIG:
+        return not any(is_control(view, id) for id in ids)
+    return not any(map(view.piece, ids))
