@@ -9,19 +9,23 @@ from typing import TYPE_CHECKING, Any, cast
 
 from tokviz.analysis.diff import diffing
 from tokviz.analysis.diff.result import Allowances, Diff
+from tokviz.analysis.history import comparing
+from tokviz.analysis.history.result import History
 from tokviz.analysis.lint import linting
 from tokviz.analysis.lint.finding import Lint
 from tokviz.analysis.stats.result import Stats
 from tokviz.analysis.stats.stats import stats as measure
 from tokviz.corpus.reading import Corpus
-from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.ids import as_id_list
 from tokviz.loading.loader import load_tokenizers
 from tokviz.loading.names import Name
 from tokviz.loading.tokenizer import Tokenizer
+from tokviz.loading.versions import find_versions
 from tokviz.loading.weights import locate_weights
 from tokviz.model.tokenization import Tokenization
 from tokviz.render.html import diff as diff_html
+from tokviz.render.html import history as history_html
 from tokviz.render.html import lint as lint_html
 from tokviz.render.html import page
 from tokviz.render.html import stats as stats_html
@@ -71,6 +75,13 @@ class DiffResult(Diff, _HtmlResult):
 
     def to_html(self) -> str:
         return diff_html.report(self)
+
+
+class HistoryResult(History, _HtmlResult):
+    """What `history` returns."""
+
+    def to_html(self) -> str:
+        return history_html.report(self)
 
 
 class LintResult(Lint, _HtmlResult):
@@ -145,6 +156,27 @@ def diff(
     return DiffResult(**vars(diffing.diff(first, second, documents, allowances)))
 
 
+def history(
+    *tokenizers: Several,
+    corpus: Paths | None = None,
+    field: str = "text",
+    group_by: str | None = None,
+    encoding: str = "utf-8",
+    ids_only: bool = False,
+    allow_new_tokens: bool = False,
+    assume: Mapping[str, object] | None = None,
+) -> HistoryResult:
+    """Find where in some checkpoints or commits the tokenizer changed, as `tokviz history` does."""
+
+    def compare(old: TokenizerHandle, new: TokenizerHandle) -> Diff:
+        documents = None if corpus is None else Corpus(_paths(corpus), field, group_by, encoding)
+        result = diffing.diff(old, new, documents, Allowances(ids_only, allow_new_tokens))
+        return DiffResult(**vars(result))
+
+    found = find_versions(_flattened(tokenizers), assume or {})
+    return HistoryResult(**vars(comparing.history(found, open_spec, compare)))
+
+
 def lint(
     tokenizer: Name | Tokenizer,
     *,
@@ -180,7 +212,11 @@ def stats(
 
 
 def _handles(arguments: Iterable[Several]) -> list[TokenizerHandle]:
-    """Open the tokenizers among some arguments, each of which may be a list of them."""
+    return load_tokenizers(_flattened(arguments))
+
+
+def _flattened(arguments: Iterable[Several]) -> list[Name | TokenizerHandle]:
+    """List the tokenizers among some arguments, each of which may be a list of them."""
     tokenizers: list[Name | Tokenizer] = []
     for argument in arguments:
         if isinstance(argument, str | os.PathLike | Tokenizer):
@@ -189,7 +225,7 @@ def _handles(arguments: Iterable[Several]) -> list[TokenizerHandle]:
             tokenizers += argument
     if not tokenizers:
         raise TokvizError("Name a tokenizer.")
-    return load_tokenizers([t._handle if isinstance(t, Tokenizer) else t for t in tokenizers])
+    return [t._handle if isinstance(t, Tokenizer) else t for t in tokenizers]
 
 
 def _paths(paths: Paths) -> list[Path]:

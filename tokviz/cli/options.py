@@ -20,18 +20,27 @@ ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
 def add_loading(parser: argparse.ArgumentParser) -> None:
     """Add the options that `open_handles` reads."""
     group = parser.add_argument_group("loading")
+    add_assume(group)
     group.add_argument(
+        "--vocabulary",
+        metavar="TOKENIZER",
+        help="what spells an exec: engine's ids (default: the first other tokenizer)",
+    )
+
+
+def add_assume(parser: Any) -> None:
+    """Add --assume to a parser, or to a group of its options."""
+    parser.add_argument(
         "--assume",
         action="append",
         default=[],
         metavar="KEY=VALUE",
         help="change what is assumed where a tokenizer's files do not record the pipeline",
     )
-    group.add_argument(
-        "--vocabulary",
-        metavar="TOKENIZER",
-        help="what spells an exec: engine's ids (default: the first other tokenizer)",
-    )
+
+
+def assumptions_of(arguments: argparse.Namespace) -> dict[str, str]:
+    return dict(map(_parse_assumption, arguments.assume))
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
@@ -114,7 +123,7 @@ def open_handles(names: Sequence[str], arguments: argparse.Namespace) -> list[To
         on_cluster = vars(arguments).get("scheduler")
         return open_isolated(spec.absolute() if on_cluster else spec, slow=True)
 
-    assume = dict(map(_parse_assumption, arguments.assume))
+    assume = assumptions_of(arguments)
     try:
         handles = load_tokenizers(
             names, assume=assume, vocabulary=arguments.vocabulary, open_with=open_in_worker

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 from tokviz.formats.detect import CUSTOMARY_NAMES
 from tokviz.formats.flavor import META_FILE
@@ -44,6 +45,25 @@ def download(reference: str, files: list[str] = TOKENIZER_FILES, offline: bool =
             return _snapshot(repository, revision or None, files, offline)
     except Exception as error:  # The client lets its HTTP library's errors through.
         raise TokvizError(f"hf:{reference}: {_explain_failure(error)}.") from error
+
+
+class Commit(NamedTuple):
+    id: str
+    date: str
+    title: str
+
+
+def commits(reference: str) -> list[Commit]:
+    """List the commits of `OWNER/NAME[@REVISION]`, the oldest first."""
+    from huggingface_hub import list_repo_commits
+
+    repository, _, revision = reference.partition("@")
+    try:
+        listed = list_repo_commits(repository, revision=revision or None)
+    except Exception as error:  # As in `download`.
+        reason = _explain_failure(error)
+        raise TokvizError(f"hf:{reference}: its commits cannot be listed: {reason}.") from error
+    return [Commit(c.commit_id, f"{c.created_at:%Y-%m-%d}", c.title) for c in reversed(listed)]
 
 
 def cache_directory() -> Path:

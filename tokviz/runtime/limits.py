@@ -26,6 +26,8 @@ PADDED_LENGTH = 2_000_000
 """The tokens to which a tokenizer may pad a text."""
 GROUPS = 5000
 """The groups of a corpus, such as its languages."""
+VERSIONS = 10_000
+"""The checkpoints or commits of one history."""
 SIDE_BY_SIDE = 6
 """The tokenizers that are shown at once."""
 

@@ -2,7 +2,7 @@
 
 from markupsafe import Markup
 
-from tokviz.analysis.diff.result import Cause, Diff
+from tokviz.analysis.diff.result import Cause, Diff, Outcome
 from tokviz.render.html import fragments, page
 from tokviz.render.html.templating import render
 from tokviz.render.text import diff as diff_text
@@ -25,13 +25,17 @@ TONES = {
 
 def report(diff: Diff) -> str:
     """Return the page of `tokviz diff --html`."""
+    return page.document(f"{diff.old} → {diff.new}", sections(diff))
+
+
+def sections(diff: Diff) -> list[Markup]:
+    """Render all of a diff, for a page."""
     causes = [
         page.section(heading(number, cause), page.view(drawn(cause)), evidence(cause))
         for number, cause in enumerate(diff.causes, 1)
     ]
-    banner = _verdict(diff, fragments.notices(diff.notices, diff.asides))
-    parts = [banner, *causes, unexercised(diff), groups(diff), fragments.small_print(diff.asides)]
-    return page.document(f"{diff.old} → {diff.new}", parts)
+    top = _verdict(diff, fragments.notices(diff.notices, diff.asides))
+    return [top, *causes, unexercised(diff), groups(diff), fragments.small_print(diff.asides)]
 
 
 def verdict(diff: Diff) -> Markup:
@@ -41,16 +45,13 @@ def verdict(diff: Diff) -> Markup:
 
 
 def _verdict(diff: Diff, notes: Markup) -> Markup:
-    title, detail = diff_text.headline(diff)
-    return render(
-        "diff.html",
-        "verdict",
-        verdict=TONES[diff.outcome],
-        title=title,
-        detail=detail,
-        ids=diff_text.ids_statement(diff),
-        notes=notes,
-    )
+    return banner(diff.outcome, *diff_text.headline(diff), diff_text.ids_statement(diff), notes)
+
+
+def banner(outcome: Outcome, title: str, detail: str, ids: str, notes: Markup) -> Markup:
+    """Render a headline in the colour of an outcome, with a statement on the ids and notes."""
+    texts = {"title": title, "detail": detail, "ids": ids}
+    return render("diff.html", "verdict", verdict=TONES[outcome], notes=notes, **texts)
 
 
 def heading(number: int, cause: Cause) -> Markup:

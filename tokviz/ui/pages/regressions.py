@@ -25,7 +25,7 @@ from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
 from tokviz.ui.state.tokenizer_list import FIRST_DEMOS
-from tokviz.ui.widgets import components, controls, corpus_picker
+from tokviz.ui.widgets import components, controls, corpus_picker, timeline
 from tokviz.ui.widgets.common import (
     are_ready,
     download,
@@ -46,7 +46,11 @@ def draw(session: Session, _: Opened) -> None:
         session.dispatch(lambda state: actions.compare(state, *(state.compared or names)))
     with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
         _choose(session, names)
+        timeline.box(session)
         corpus_picker.draw(session, "diff_corpus")
+    with st.container(key="messages-timeline"):
+        if timeline.draw(session) and names == _EXAMPLE:
+            return
     with st.container(key="messages"):
         if names == _EXAMPLE:
             st.caption(

@@ -32,6 +32,7 @@ CONTROLS: dict[str, dict[str, type]] = {
         "engine_text": str,
         "engine_ids": str,
         "diff_corpus": str,
+        "history_of": str,
         **_CORPUS,
     },
     "lint": {"vocabulary_of": str},

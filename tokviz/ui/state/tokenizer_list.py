@@ -1,5 +1,6 @@
 """The tokenizers that one visitor can choose from. Nothing else can be opened."""
 
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -43,6 +44,8 @@ class TokenizerList:
         self.launch_errors: list[str] = []
         self.corpora: dict[str, Offer] = {}
         """Those under the paths given at launch, by label."""
+        self.folders: dict[str, TokenizerSpec] = {}
+        """The directories that were given or added, other than those of a single model."""
         self._launch_names = launch_names
         self._lock = threading.Lock()
         self.scan_launch_names()
@@ -117,6 +120,27 @@ class TokenizerList:
         repository = hub.cached_repository(folder)  # In the sender's cache.
         return f"hf:{repository}@{folder.name}" if repository else name
 
+    def folder(self, name: str) -> TokenizerSpec:
+        """Return a directory of checkpoints. A link can name it, so nothing is downloaded."""
+        if name in self.folders:
+            return self.folders[name]
+        if self.shared:
+            raise TokvizError(f"{name}: this app does not offer that folder. Choose another.")
+        if is_network_path(name):
+            raise TokvizError(f"{name}: add a network path in the sidebar first.")
+        path = os.path.expanduser(name)  # noqa: PTH111  (`Path` raises on an odd name)
+        if not os.path.isdir(path):  # noqa: PTH112
+            hint = " For a Hub model's commits, run `tokviz history`." * name.startswith("hf:")
+            raise TokvizError(f"{name}: no such directory.{hint}")
+        return TokenizerSpec(Path(path).absolute())
+
+    def add_checkpoint(self, parent: TokenizerSpec, checkpoint: TokenizerSpec) -> str:
+        """List a tokenizer that was found in a `folder`, and return its name."""
+        assert parent.path
+        assert checkpoint.path
+        label = str(checkpoint.path.relative_to(parent.path.parent))
+        return self._add(str(checkpoint.path), label, checkpoint)
+
     def add_upload(self, upload: Upload) -> str:
         """Add the tokenizers in an uploaded folder. Return the one to show at once."""
         roots = (upload.folder,)
@@ -155,6 +179,9 @@ class TokenizerList:
                 self._add(str(file), label, replace(spec, path=file))
             return [name]
         found = self._discover(path, spec.roots)
+        is_one_model = str(path) in found and not any(Path(n).is_dir() for n in found[1:])
+        if path.is_dir() and not is_one_model:
+            self.folders = self.folders | {str(path): spec}
         if not found:
             open_isolated(spec)  # Says why there is none.
         if not found or str(path) in found:

@@ -1,7 +1,7 @@
 r"""Build probes from one change: from the tokens, pieces, patterns and numbers that it names.
 
-A changed regex is probed with rough matches of its alternatives, and with runs that are just too
-long for its counted repeats:
+A changed regex is probed with `regex_examples`, with its literal alternatives, and with runs that
+are just too long for its counted repeats:
 
 >>> _rough_matches(r"'ll|\p{N}{3}")
 ["'ll", "'", 'l', '|', 'aaaa', '0000', '    ', '....', '\n\n\n\n']
@@ -14,7 +14,7 @@ from itertools import islice, product
 from unicodedata import normalize
 
 from tokviz.analysis.diff.changes.change import Change, PipelineChange, SingleMergeMove
-from tokviz.analysis.diff.probes import general
+from tokviz.analysis.diff.probes import general, regex_examples
 from tokviz.analysis.diff.probes.general import even_sample
 from tokviz.analysis.diff.probes.surfaces import OverlapIndex, PieceSurfaces, texts_containing
 
@@ -64,6 +64,10 @@ def direct_probes(change: Change, surfaces: PieceSurfaces) -> list[str]:
     distinct_cores = dict.fromkeys(cores)
     for before, after in product(neighbours, neighbours):
         texts += [before + core + after for core in distinct_cores]
+    for literal in _setting_strings(change):
+        texts += [
+            text for match in regex_examples.examples(literal) for text in (match, f"a {match}")
+        ]
     return texts
 
 

@@ -1,0 +1,54 @@
+"""Compare each version of a tokenizer with the one before it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from tokviz.analysis.diff.result import Diff
+from tokviz.analysis.history.contents import contents
+from tokviz.analysis.history.result import Entry, History
+from tokviz.corpus.reading import Progress
+from tokviz.formats.assumptions import Assumption, check_used
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.spec import TokenizerSpec
+from tokviz.loading.versions import Versions
+from tokviz.runtime.errors import TokvizError
+
+
+def history(
+    found: Versions,
+    open_with: Callable[[TokenizerSpec], TokenizerHandle],
+    compare: Callable[[TokenizerHandle, TokenizerHandle], Diff],
+    progress: Progress | None = None,
+) -> History:
+    """Open and compare only the versions whose files differ from the last one's.
+
+    A checkpoint that cannot be read, as while it is written, is reported and passed over.
+    """
+    entries = []
+    last: TokenizerHandle | None = None
+    last_contents, last_name = None, ""
+    made: list[Assumption] = []
+    for done, version in enumerate(found.versions):
+        name, source, label = version
+        if progress:
+            progress(done, len(found.versions))
+        entry = Entry(name, label or name, version.spec.path)
+        held = contents(source) if isinstance(source, TokenizerSpec) else None
+        if held is None or held != last_contents:
+            try:
+                handle = open_with(source) if isinstance(source, TokenizerSpec) else source
+            except TokvizError as error:
+                if found.were_named:
+                    raise
+                entries.append(entry._replace(error=str(error)))
+                continue
+            if last is not None:
+                change = compare(replace(last, name=last_name), replace(handle, name=name))
+                entry = entry._replace(change=None if change.verdict == "identical" else change)
+            last = handle
+            made += handle.assumptions
+        last_contents, last_name = held, name
+        entries.append(entry)
+    if last is not None:
+        check_used(dict(last.spec.assume), made)
+    return History(entries, found.notices)

@@ -1,0 +1,49 @@
+"""Tell, without opening them, that two model folders hold the same tokenizer and settings."""
+
+import hashlib
+import json
+from functools import lru_cache
+from io import BufferedReader
+from pathlib import Path
+from typing import cast
+
+from tokviz.analysis.diff.folder.keys import NO_EFFECT
+from tokviz.formats.config_files import config_paths, read_config_files
+from tokviz.loading.spec import TokenizerSpec
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import Stamp, confined, open_binary, stamp
+
+
+def contents(spec: TokenizerSpec) -> object | None:
+    """Return a value that is equal only for specs that open as the same tokenizer.
+
+    None if that cannot be told from the files: for an engine, or a GGUF file with its weights.
+    """
+    if spec.path is None or spec.transformers:
+        return None
+    folder = spec.path if spec.path.is_dir() else spec.path.parent
+    with confined(spec.roots):
+        config_files = read_config_files(folder)
+        files = sorted({*spec.files()} - {*config_paths(folder)})
+        digests = {file.name: _digest(file, stamp(file)) for file in files if file.exists()}
+    if config_files.errors or None in digests.values():
+        return None
+    # Each save writes its own path and version into these.
+    settings = {
+        name: {key: value for key, value in keys.items() if key not in NO_EFFECT}
+        for name, keys in config_files.files.items()
+    }
+    named_file = None if folder == spec.path else spec.path.name
+    return named_file, digests, json.dumps(settings), spec.assume
+
+
+@lru_cache(maxsize=4 * limits.VERSIONS)
+def _digest(file: Path, file_stamp: Stamp) -> bytes | None:
+    if not file_stamp or file_stamp[0] > limits.TOKENIZER_FILE_BYTES:
+        return None
+    try:
+        with open_binary(file) as stream:
+            return hashlib.file_digest(cast(BufferedReader, stream), "sha256").digest()
+    except TokvizError:
+        return None

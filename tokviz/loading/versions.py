@@ -1,0 +1,190 @@
+"""List the versions of a tokenizer: a run's checkpoints, a Hub model's commits, or given names.
+
+>>> sorted(["step-1000", "final", "Step-500", "step-500b"], key=natural_order)
+['final', 'Step-500', 'step-500b', 'step-1000']
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from tokviz.formats.detect import CUSTOMARY_NAMES, tokenizer_files
+from tokviz.loading import hub
+from tokviz.loading.display_names import command_name, short_name
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.loader import default_vocabulary
+from tokviz.loading.names import Name, locate
+from tokviz.loading.spec import BYTES, TRANSFORMERS, TokenizerSpec
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import confined, may_read
+from tokviz.runtime.wording import counted, listing
+
+_SHORT_COMMIT = 7
+
+
+class Version(NamedTuple):
+    """One tokenizer of a history. It is opened only if its files differ from the last one's."""
+
+    name: str
+    source: TokenizerSpec | TokenizerHandle
+    label: str = ""
+    """What people are shown, if not the name: a commit's short hash, date and title."""
+
+    @property
+    def spec(self) -> TokenizerSpec:
+        return self.source if isinstance(self.source, TokenizerSpec) else self.source.spec
+
+
+class Versions(NamedTuple):
+    """Versions in order, with what the user should know of the list."""
+
+    versions: list[Version]
+    notices: Sequence[str] = ()
+    were_named: bool = False
+    """Whether the user named each, so that one which does not open is bad input."""
+
+
+def find_versions(
+    names: Sequence[Name | TokenizerHandle],
+    assume: Mapping[str, object],
+    progress: Callable[[int, int], None] | None = None,
+) -> Versions:
+    """Take several names as they are. One name is a Hub model, or a directory of checkpoints."""
+    found = _find(names, progress)
+    vocabulary = default_vocabulary(version.spec for version in found.versions)
+    versions = [
+        version._replace(source=version.source.with_assumptions(assume).with_vocabulary(vocabulary))
+        if isinstance(version.source, TokenizerSpec)
+        else version
+        for version in found.versions
+    ]
+    return found._replace(versions=versions)
+
+
+def _find(
+    names: Sequence[Name | TokenizerHandle], progress: Callable[[int, int], None] | None
+) -> Versions:
+    if len(names) > 1:
+        return _named(names)
+    (name,) = names
+    if isinstance(name, str) and name.startswith("hf:"):
+        return _commits(name.removeprefix("hf:"), progress)
+    spec = name.spec if isinstance(name, TokenizerHandle) else locate(name)
+    found = checkpoints(spec) if spec.path and spec.path.is_dir() else Versions([])
+    if all(version.source == spec for version in found.versions):
+        raise TokvizError(
+            f"{spec.path or name}: no checkpoints with a tokenizer are in it. Name the directory "
+            "that holds the checkpoints, a Hub model, or at least two tokenizers."
+        )
+    return found
+
+
+def checkpoints(parent: TokenizerSpec) -> Versions:
+    """List the tokenizers in a directory's subdirectories, by the numbers in their names."""
+    root = parent.path
+    assert root
+    versions, empty = [], []
+    with confined(parent.roots):
+        for folder in _subdirectories(root):
+            if found := _tokenizer_folder(folder):
+                versions.append(Version(folder.name, replace(parent, path=found)))
+            elif re.search("[0-9]", folder.name):
+                empty.append(folder.name)
+        own = tokenizer_files(root)
+    notices = [f"No tokenizer is in {listing(empty, 6)}."] if empty else []
+    loose = [file for file in own if file.name not in CUSTOMARY_NAMES]
+    if not versions and len(loose) > 1:
+        loose.sort(key=lambda file: natural_order(file.name))
+        versions = [Version(file.name, replace(parent, path=file)) for file in loose]
+    elif own:
+        # A trainer saves the finished model there.
+        versions.append(Version(short_name(root), parent))
+        if len(versions) > 1:
+            notices.append(f"The tokenizer in {short_name(root)} itself is taken as the last.")
+    _check_count(str(root), len(versions))
+    return Versions(versions, notices)
+
+
+def natural_order(name: str) -> list[str | int]:
+    """Return a sort key in which a run of digits counts as its number."""
+    parts = re.split("([0-9]+)", name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def _subdirectories(folder: Path) -> list[Path]:
+    try:
+        paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    except OSError as error:
+        raise TokvizError(f"{folder}: cannot be read: {error.strerror}.") from error
+    folders = (path for path in paths if path.is_dir() and may_read(path))
+    return sorted(folders, key=lambda path: (natural_order(path.name), path.name))
+
+
+def _tokenizer_folder(checkpoint: Path) -> Path | None:
+    """Return the checkpoint itself, or its one subdirectory with a tokenizer."""
+    with suppress(TokvizError):
+        if tokenizer_files(checkpoint):
+            return checkpoint
+        below = [folder for folder in _subdirectories(checkpoint) if tokenizer_files(folder)]
+        return below[0] if len(below) == 1 else None
+    return checkpoint  # Opening it says why it cannot be read.
+
+
+def _named(names: Sequence[Name | TokenizerHandle]) -> Versions:
+    _check_count("The list", len(names))
+    sources = [name if isinstance(name, TokenizerHandle) else locate(name) for name in names]
+    short = [*map(_short_name, sources)]
+    counts = Counter(short)
+    versions = []
+    for place, (name, source) in enumerate(zip(names, sources, strict=True)):
+        in_full = f"{name.name} ({place + 1})" if isinstance(name, TokenizerHandle) else str(name)
+        versions.append(Version(short[place] if counts[short[place]] == 1 else in_full, source))
+    # A shell lists `checkpoint-*` by the alphabet.
+    swapped = [(a, b) for a, b in pairwise(short) if natural_order(a) > natural_order(b)]
+    notices = [
+        f"They are compared in the order given, with {first} before {second}. To sort them by "
+        "number, name their directory."
+        for first, second in (swapped[:1] if short == sorted(short) else [])
+    ]
+    return Versions(versions, notices, were_named=True)
+
+
+def _short_name(source: TokenizerSpec | TokenizerHandle) -> str:
+    if isinstance(source, TokenizerHandle):
+        return source.name
+    if source.path is None:
+        return BYTES if source.command is None else command_name(source.command)
+    return TRANSFORMERS * source.transformers + short_name(source.path)
+
+
+def _commits(reference: str, progress: Callable[[int, int], None] | None) -> Versions:
+    """Download the tokenizer files of each commit. The cache keeps equal files once."""
+    repository = reference.partition("@")[0]
+    commits = hub.commits(reference)
+    _check_count(f"hf:{reference}", len(commits))
+    versions: list[Version] = []
+    empty = []
+    for done, commit in enumerate(commits):
+        if progress:
+            progress(done, len(commits))
+        folder = hub.download(f"{repository}@{commit.id}")
+        label = f"{commit.id[:_SHORT_COMMIT]} ({commit.date}, {commit.title})"
+        if folder.is_dir() and tokenizer_files(folder):
+            versions.append(Version(f"hf:{repository}@{commit.id}", TokenizerSpec(folder), label))
+        elif versions:  # A repository starts without one.
+            empty.append(commit.id[:_SHORT_COMMIT])
+    if not versions:
+        raise TokvizError(f"hf:{reference}: none of its commits has tokenizer files.")
+    notice = f"The tokenizer is missing in {counted(len(empty), 'commit')}: {listing(empty, 6)}."
+    return Versions(versions, [notice] if empty else [])
+
+
+def _check_count(what: str, count: int) -> None:
+    if count > limits.VERSIONS:
+        raise TokvizError(f"{what}: it has {count:,} versions; the limit is {limits.VERSIONS:,}.")

@@ -1,0 +1,107 @@
+"""The timeline on the Regressions page: it follows a folder of checkpoints as they arrive."""
+
+from collections import Counter
+from functools import lru_cache, partial
+from pathlib import Path
+
+import streamlit as st
+
+from tokviz.analysis.diff import diffing
+from tokviz.analysis.diff.result import Diff
+from tokviz.analysis.history.comparing import history
+from tokviz.analysis.history.result import Entry, History
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.spec import TokenizerSpec
+from tokviz.loading.versions import Versions, checkpoints
+from tokviz.render.html import history as history_html
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions
+from tokviz.ui.state.open_tokenizers import open_handle
+from tokviz.ui.widgets import controls
+from tokviz.ui.widgets.common import button, download, html, message, notices, result, typed_path
+
+_CONTROL = "history_of"
+_KEPT_DIFFS = 64
+
+
+def box(session: Session) -> None:
+    """Offer the folders that were given to the app or added, and unless it is shared, any path."""
+    tokenizer_list = session.visitor.tokenizer_list
+    shared = tokenizer_list.shared
+    if shared and not tokenizer_list.folders:
+        return
+    short = Counter(Path(name).name for name in tokenizer_list.folders)
+    controls.choice(
+        "Timeline of (optional)",
+        _CONTROL,
+        {n: Path(n).name if short[Path(n).name] == 1 else n for n in tokenizer_list.folders},
+        session.state.controls.get(_CONTROL),
+        controls.setter_of(_CONTROL),
+        optional=True,
+        accept_new_options=not shared,
+        placeholder="Choose a run" if shared else "Type a folder of checkpoints",
+    )
+
+
+def draw(session: Session) -> bool:
+    """Show the timeline of the chosen folder, and tell whether there is one."""
+    if (name := session.state.controls.get(_CONTROL)) is None:
+        return False
+    listing = _list(session, name)
+    session.watch(lambda: _list(session, name) != listing)
+    found, _ = listing
+    with st.container(key="results-timeline", border=True):
+        if isinstance(found, str):
+            message(found)
+        elif not found.versions:
+            message(f"No checkpoint with a tokenizer is in {name} yet. This follows it.", "note")
+        else:
+            work = partial(history, found, open_handle, _compare)
+            if timeline := result("history", listing, "Comparing the checkpoints…", work):
+                _timeline(session, name, timeline)
+    return True
+
+
+def _list(session: Session, name: str) -> tuple[Versions | str, object]:
+    """Return the folder's checkpoints or else an error, and the state of their files."""
+    try:
+        found = checkpoints(session.visitor.tokenizer_list.folder(typed_path(name)))
+    except TokvizError as error:
+        return str(error), None
+    return found, [version.spec.file_stamps() for version in found.versions]
+
+
+@lru_cache(maxsize=_KEPT_DIFFS)
+def _compare(old: TokenizerHandle, new: TokenizerHandle) -> Diff:
+    """Keep the diffs, so that a new checkpoint costs at most one more."""
+    return diffing.diff(old, new)
+
+
+def _timeline(session: Session, name: str, timeline: History) -> None:
+    notices(history_html.verdict(timeline))
+    last: Entry | None = None
+    with st.container(gap=None):
+        for number, entries in enumerate(timeline.periods):
+            if last and (change := entries[0].change):
+                with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                    html(history_html.change(change))
+                    _open_button(session, name, (last, entries[0]), f"open-change-{number}")
+            notices(history_html.period(entries))
+            last = last if entries[0].error else entries[-1]
+    report = partial(history_html.report, timeline)
+    download("Download the timeline", "history.html", "One HTML file with each diff.", report)
+
+
+def _open_button(session: Session, folder: str, pair: tuple[Entry, Entry], key: str) -> None:
+    tokenizer_list = session.visitor.tokenizer_list
+
+    def open_diff() -> None:
+        parent = tokenizer_list.folder(typed_path(folder))
+        specs = [TokenizerSpec(entry.path, roots=parent.roots) for entry in pair]
+        names = [tokenizer_list.add_checkpoint(parent, spec) for spec in specs]
+        session.dispatch(actions.compare, *names)
+
+    is_open = session.state.compared == tuple(str(entry.path) for entry in pair)
+    label = "Shown below" if is_open else "Open this diff"
+    button(label, open_diff, key=key, disabled=is_open, icon=":material/difference:")
