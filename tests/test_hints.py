@@ -24,6 +24,7 @@ ONLY_IN_THE_TERMINAL = {
     "--dev",
     "--special",
     "--preprocess",
+    "That fails the check, unless --allow-unexercised is given.",
 }
 
 

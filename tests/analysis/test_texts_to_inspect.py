@@ -21,7 +21,8 @@ from tokviz.runtime.resources import DEMOS
 DEMO_NAMES = ["bytes", *(f"demo:{d.name}" for d in sorted(DEMOS.iterdir()) if d.is_dir())]
 NO_TEXT_CAN_SHOW = {
     *["baked-dropout", "id-gap", "duplicate-id", "added-id-mismatch", "pad-is-unk"],
-    *["files-disagree", "broken-file", "chat-template-fails", "embedding-rows"],
+    *["files-disagree", "broken-file", "chat-template-fails", "class-rebuilds-pipeline"],
+    *["no-generation-marks", "prompt-not-prefix", "stream-decode-differs"],
 }
 
 
@@ -56,6 +57,12 @@ def shows_the_finding(finding, result):
             listed = re.split(", | and ", finding.message.partition(": ")[2].removesuffix("."))
             return not any(token.piece in listed for token in result.tokens)
         case "pad-is-eos" | "special-in-text" | "control-not-special" | "under-trained-token":
+            return any(not token.inserted for token in named)
+        case "added-token-splits-words":
+            return len(result.ids) > 1 and any(t.kind in ("added", "special") for t in named)
+        case "added-token-changes-spacing":
+            return not result.round_trip and bool(named)
+        case "embedding-rows" | "config-id-mismatch" | "turn-end-not-stop":
             return any(not token.inserted for token in named)
     raise AssertionError(f"What does a text show of {finding.code}?")
 

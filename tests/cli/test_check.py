@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from tests.formats.test_engines import EXAMPLES, command
 from tokviz.runtime.resources import DEMOS
 
 VERSION_1 = Path(__file__).with_name("snapshot-v1.jsonl")
+VERSION_2 = Path(__file__).with_name("snapshot-v2.jsonl")
 TINY = Path(__file__).with_name("snapshot-v1-tokenizer.json")
 
 
@@ -92,6 +94,23 @@ def test_version_1_still_opens(run):
     assert run("check", TINY, VERSION_1, "--json")[1]["verdict"] == "identical"
 
 
+def test_version_1_says_what_it_does_not_cover(run, tmp_path):
+    shutil.copyfile(TINY, tmp_path / "tokenizer.json")
+    (tmp_path / "generation_config.json").write_text('{"eos_token_id": 1}')
+    status, output = run("check", tmp_path, VERSION_1, "--json")
+    assert (status, output["verdict"]) == (0, "no_difference_found")
+    assert "The snapshot is of version 1" in output["notices"][0]
+
+
+def test_version_2_still_opens(run, tmp_path):
+    model = shutil.copytree(VERSION_2.with_name("snapshot-v2-model"), tmp_path / "model")
+    assert run("check", model, VERSION_2, "--json")[1]["verdict"] == "identical"
+    (model / "additional_chat_templates" / "twice.jinja").unlink()
+    (model / "generation_config.json").write_text('{"eos_token_id": 1}')
+    causes = run("check", model, VERSION_2, "--json")[1]["causes"]
+    assert {cause["stage"] for cause in causes} == {"chat_template", "config"}
+
+
 def test_hidden_characters_are_escaped_and_letters_are_not(snapshot):
     assert '"text": "é\\u202e\\u2028"' in snapshot("bytes", "é\u202e\u2028").read_text("utf-8")
 
@@ -125,7 +144,7 @@ def test_a_failed_run_leaves_the_earlier_snapshot(run, snapshot, tmp_path):
     ("damage", "message"),
     [
         (lambda text: "", "not a snapshot"),
-        (lambda text: text.replace('snapshot": 1', 'snapshot": 2'), "Upgrade tokviz"),
+        (lambda text: text.replace('snapshot": 1', 'snapshot": 3'), "Upgrade tokviz"),
         (lambda text: text.rsplit("\n", 2)[0], "cut short"),
         (lambda text: text.replace('"texts": 3', '"texts": 4'), "3 texts, not 4"),
         (lambda text: text.replace('"ids": [', '"ids": ["x", '), "damaged"),

@@ -19,6 +19,8 @@ from tokviz.runtime.errors import TokvizError
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", re.ASCII)
 """Matches `OWNER/NAME` or `OWNER/NAME@REVISION`."""
 
+_FAILED = "the download failed"
+
 # No pattern here can match weights or code.
 TOKENIZER_FILES = [
     *CUSTOMARY_NAMES,
@@ -61,7 +63,7 @@ def commits(reference: str) -> list[Commit]:
     try:
         listed = list_repo_commits(repository, revision=revision or None)
     except Exception as error:  # As in `download`.
-        reason = _explain_failure(error)
+        reason = _explain_failure(error).removeprefix(f"{_FAILED}: ")
         raise TokvizError(f"hf:{reference}: its commits cannot be listed: {reason}.") from error
     return [Commit(c.commit_id, f"{c.created_at:%Y-%m-%d}", c.title) for c in reversed(listed)]
 
@@ -149,4 +151,4 @@ def _explain_failure(error: Exception) -> str:
                 "Check the name and the connection, or give a local path"
             )
     first_line = str(error).strip().partition("\n")[0]
-    return f"the download failed: {first_line}".rstrip(".")
+    return f"{_FAILED}: {first_line}".rstrip(".")

@@ -33,8 +33,13 @@ class Version(NamedTuple):
 
     name: str
     source: TokenizerSpec | TokenizerHandle
-    label: str = ""
-    """What people are shown, if not the name: a commit's short hash, date and title."""
+    title: str = ""
+    """A commit's short hash, date and message."""
+
+    @property
+    def label(self) -> str:
+        """What people are shown."""
+        return self.title or self.name
 
     @property
     def spec(self) -> TokenizerSpec:
@@ -174,9 +179,9 @@ def _commits(reference: str, progress: Callable[[int, int], None] | None) -> Ver
         if progress:
             progress(done, len(commits))
         folder = hub.download(f"{repository}@{commit.id}")
-        label = f"{commit.id[:_SHORT_COMMIT]} ({commit.date}, {commit.title})"
+        title = f"{commit.id[:_SHORT_COMMIT]} ({commit.date}, {commit.title})"
         if folder.is_dir() and tokenizer_files(folder):
-            versions.append(Version(f"hf:{repository}@{commit.id}", TokenizerSpec(folder), label))
+            versions.append(Version(f"hf:{repository}@{commit.id}", TokenizerSpec(folder), title))
         elif versions:  # A repository starts without one.
             empty.append(commit.id[:_SHORT_COMMIT])
     if not versions:

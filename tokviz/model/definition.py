@@ -25,6 +25,7 @@ SPLIT_SPECIALS: Step = {"type": "SplitSpecialTokens"}
 OTHER_SETTINGS = {
     "dropout": "BPE dropout, which tokviz switches off,",
     "offsets": "A setting for offsets, type ids or pairs of texts",
+    "score_rounding": "The rounding of some scores, past single precision,",
     "roles": "The choice of BOS, EOS and padding",
     "spare_ids": "The text of ids that no character gives",
     "flavor": "The flavor's rule for ids 0 to 3",

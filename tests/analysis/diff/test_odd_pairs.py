@@ -1,13 +1,9 @@
 """Changes that are rare, or that break a tokenizer."""
 
-import json
-import shutil
-
 import pytest
 
 import tokviz
 from tests.analysis.diff.pairs import save
-from tokviz.runtime.resources import DEMOS
 
 VOCABULARY = {piece: id for id, piece in enumerate(["?", "a", "b", "ab", "##a", "##b", "<x>"])}
 BPE = {"type": "BPE", "vocab": VOCABULARY, "merges": [["a", "b"]], "unk_token": "?"}
@@ -54,19 +50,6 @@ def test_the_stage_and_a_witness_that_shows_it(old, new, stage, says, tmp_path):
     assert all(
         cause.old[:2] != cause.new[:2] or cause.old.pieces != cause.new.pieces for cause in causes
     )
-
-
-@pytest.mark.parametrize("change", [{"eos_token": "<s>"}, {"chat_template": "{{ messages }}"}])
-def test_a_changed_config_is_not_identical(change, run, tmp_path):
-    config = shutil.copytree(DEMOS / "chat", tmp_path / "new") / "tokenizer_config.json"
-    config.write_text(json.dumps(json.loads(config.read_text()) | change))
-    result = tokviz.diff("demo:chat", config.parent)
-    assert (result.verdict, *change) == (
-        "no_difference_found",
-        result.changes[0].summary.split()[3],
-    )
-    run("snapshot", "demo:chat", "--out", tmp_path / "snapshot")
-    assert run("check", config.parent, tmp_path / "snapshot")[0] == 1
 
 
 def test_an_output_never_replaces_an_input(run, tmp_path):

@@ -21,7 +21,7 @@ def test_nothing_untrue_of_gpt2():
 @pytest.mark.slow
 def test_smollm2():
     found = serious(real.directory(SMOLLM2))
-    assert found.keys() == {"missing-bytes", "lossy-round-trip", "pad-is-eos"}
+    assert found.keys() == {"missing-bytes", "class-rebuilds-pipeline", "pad-is-eos"}
     assert found["missing-bytes"].message.startswith("21 of the 256 bytes")
     example = found["missing-bytes"].example
     assert native(real.path("smollm2"))(example)[1] == "ab" != example
@@ -45,8 +45,8 @@ def test_xlm_rs_files_disagree():
 def test_the_small_bpe_loses_text_in_silence(run):
     status, output = run("lint", "demo:small-bpe", "--json")
     errors = {f["code"]: f["example"] for f in output["findings"] if f["severity"] == "error"}
-    assert status == 1
-    assert tokviz.load("demo:small-bpe").inspect(errors["lossy-round-trip"]).counts.lost_bytes
+    assert (status, [*errors]) == (1, ["missing-bytes"])
+    assert tokviz.load("demo:small-bpe").inspect(errors["missing-bytes"]).counts.lost_bytes
 
 
 @pytest.mark.parametrize(

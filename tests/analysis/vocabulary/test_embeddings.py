@@ -64,3 +64,46 @@ def test_without_torch(tmp_path, monkeypatch):
     monkeypatch.setattr(weights, "find_spec", lambda name: None)
     with pytest.raises(ValueError, match="pip install torch"):
         weights.read_matrices(tmp_path)
+
+
+def test_smollm2_goes_by_its_unused_specials():
+    name = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+    audit = embeddings.read_embeddings(open_spec(locate(name)), weights.locate_weights(name))
+    first = [candidate.piece.spelling for candidate in audit.candidates[:13]]
+    assert audit.indicator == "cosine distance from 11 unused special tokens"
+    assert "MetaInfoClass" in first
+    assert not {"Ġyoga", "Ġfrogs"} & {candidate.piece.spelling for candidate in audit.candidates}
+
+
+def saved(folder, rows, spare=None):
+    import torch
+    from safetensors.torch import save_file
+
+    matrix = torch.randn(rows, 16, generator=torch.Generator().manual_seed(0))
+    if spare is not None:
+        matrix = torch.cat([matrix, spare(matrix[:40])])
+    save_file({"wte.weight": matrix}, folder / "model.safetensors")
+    return folder
+
+
+@pytest.mark.parametrize("spare", [None, lambda rows: rows * 0, lambda rows: -rows])
+def test_no_list_without_a_sound_reference(spare, tmp_path):
+    result = tokviz.lint("demo:char", weights=saved(tmp_path, 91, spare))
+    assert "under-trained-token" not in [finding.code for finding in result.findings]
+    assert embeddings.NO_REFERENCE in result.notices
+
+
+@pytest.mark.parametrize(
+    ("tokenizer", "model"),
+    [("t5", "openai-community/gpt2"), ("gpt2", "google-t5/t5-small")]
+    + [("roberta", "openai-community/gpt2")],  # Their sizes are only 8 apart.
+)
+def test_another_tokenizers_weights_are_refused(tokenizer, model):
+    with pytest.raises(ValueError, match=r"cannot be those of .* of the ids mean the same"):
+        tokviz.lint(real.path(tokenizer), weights=f"hf:{model}")
+
+
+@pytest.mark.parametrize("rows", [500, 8000])
+def test_weights_alone_are_refused_by_their_size(rows, tmp_path):
+    with pytest.raises(ValueError, match=f"they have {rows:,} rows, and it has 3,072 ids"):
+        tokviz.lint("demo:bpe", weights=saved(tmp_path, rows))

@@ -26,13 +26,12 @@ def history(
     """
     entries = []
     last: TokenizerHandle | None = None
-    last_contents, last_name = None, ""
+    previous, last_contents = None, None
     made: list[Assumption] = []
     for done, version in enumerate(found.versions):
-        name, source, label = version
         if progress:
             progress(done, len(found.versions))
-        entry = Entry(name, label or name, version.spec.path)
+        entry, source = Entry(version, previous), version.source
         held = contents(source) if isinstance(source, TokenizerSpec) else None
         if held is None or held != last_contents:
             try:
@@ -42,12 +41,13 @@ def history(
                     raise
                 entries.append(entry._replace(error=str(error)))
                 continue
-            if last is not None:
-                change = compare(replace(last, name=last_name), replace(handle, name=name))
+            if last and previous:
+                old, new = replace(last, name=previous.name), replace(handle, name=version.name)
+                change = compare(old, new)
                 entry = entry._replace(change=None if change.verdict == "identical" else change)
             last = handle
             made += handle.assumptions
-        last_contents, last_name = held, name
+        previous, last_contents = version, held
         entries.append(entry)
     if last is not None:
         check_used(dict(last.spec.assume), made)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokviz.analysis.diff.result import Diff
+from tokviz.loading.versions import Version
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,18 +14,28 @@ if TYPE_CHECKING:
 class Entry(NamedTuple):
     """One version, and how it differs from the last one that could be read."""
 
-    name: str
-    label: str
-    path: Path | None
+    version: Version
+    previous: Version | None
+    """The last one before it that could be read."""
     change: Diff | None = None
     """None for the first, and for one that is identical to the last."""
     error: str | None = None
     """Why it could not be read."""
 
     @property
+    def name(self) -> str:
+        return self.version.name
+
+    @property
+    def label(self) -> str:
+        return self.version.label
+
+    @property
     def status(self) -> str:
         if self.error:
             return "unreadable"
+        if self.previous is None:
+            return "first"
         return self.change.verdict if self.change else "identical"
 
 
@@ -75,14 +85,13 @@ class History:
         }
 
     def to_frame(self) -> "pd.DataFrame":
-        """Return a table with a row per version. The first that was read has the status `first`."""
+        """Return a table with a row per version."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
-        first = next((entry for entry in self.entries if not entry.error), None)
         rows = [
             (
                 entry.name,
-                "first" if entry is first else entry.status,
+                entry.status,
                 [cause.summary for cause in entry.change.causes] if entry.change else [],
             )
             for entry in self.entries

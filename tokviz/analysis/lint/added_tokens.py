@@ -12,8 +12,6 @@ from tokviz.model.readings import PieceNamer, Speller, as_spelled
 from tokviz.runtime.wording import counted, listing, quoted
 
 _SPACINGS = ("a {} b", "a{}b", "a{}\nb")
-_PLAIN_TEXTS = ("the", "%")
-"""Spacing that is not kept around these is not kept by design."""
 _MOST_TOKENS = 5000
 
 
@@ -66,7 +64,7 @@ def split_words(handle: TokenizerHandle) -> Iterator[Finding]:
 def changed_spacing(handle: TokenizerHandle) -> Iterator[Finding]:
     """Report added tokens beside which white space is lost or gained, unlike beside a word."""
     backend = handle.backend.unlimited
-    spacings = [s for s in _SPACINGS if not any(_respaces(backend, s, t) for t in _PLAIN_TEXTS)]
+    spacings = [spacing for spacing in _SPACINGS if _is_kept(backend, spacing)]
     found = []
     for token in _added_tokens(backend)[:_MOST_TOKENS]:
         for text in (spacing.format(token.spelling) for spacing in spacings):
@@ -107,9 +105,11 @@ def _starts_a_word(backend: Backend, piece: Piece) -> bool:
     return piece.kind is PieceKind.NORMAL and is_start
 
 
-def _respaces(backend: Backend, spacing: str, middle: str) -> bool:
-    text = spacing.format(middle)
-    return _differs_in_spacing(text, _round_trip(backend, text)[1])
+def _is_kept(backend: Backend, spacing: str) -> bool:
+    """Tell whether a spacing survives around a letter, and is not altered around a sign."""
+    letter, sign = spacing.format("a"), spacing.format("%")
+    is_intact = _round_trip(backend, letter)[1] == letter
+    return is_intact and not _differs_in_spacing(sign, _round_trip(backend, sign)[1])
 
 
 def _differs_in_spacing(text: str, decoded: str) -> bool:

@@ -33,9 +33,12 @@ def headline(history: History) -> tuple[Outcome, str, str]:
 def period_title(period: Sequence[Entry]) -> tuple[str, str]:
     """Return the names at both ends of a run of identical versions, and what is said of it."""
     first, last = period[0], period[-1]
-    if len(period) == 1:
-        return first.label, f"Not read. {first.error}" if first.error else ""
-    return f"{first.label} to {last.label}", f"{len(period):,} identical"
+    if first.error:
+        return first.label, f"Not read. {first.error}"
+    about = [f"{len(period):,} identical"] if len(period) > 1 else []
+    if first.previous and not first.change:
+        about.append(f"the same as {first.previous.label}")
+    return f"{first.label} to {last.label}" if len(period) > 1 else first.label, ", ".join(about)
 
 
 def reasons(change: Diff) -> list[tuple[str, str]]:

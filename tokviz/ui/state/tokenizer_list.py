@@ -134,11 +134,8 @@ class TokenizerList:
             raise TokvizError(f"{name}: no such directory.{hint}")
         return TokenizerSpec(Path(path).absolute())
 
-    def add_checkpoint(self, parent: TokenizerSpec, checkpoint: TokenizerSpec) -> str:
+    def add_checkpoint(self, label: str, checkpoint: TokenizerSpec) -> str:
         """List a tokenizer that was found in a `folder`, and return its name."""
-        assert parent.path
-        assert checkpoint.path
-        label = str(checkpoint.path.relative_to(parent.path.parent))
         return self._add(str(checkpoint.path), label, checkpoint)
 
     def add_upload(self, upload: Upload) -> str:

@@ -9,10 +9,9 @@ import streamlit as st
 from tokviz.analysis.diff import diffing
 from tokviz.analysis.diff.result import Diff
 from tokviz.analysis.history.comparing import history
-from tokviz.analysis.history.result import Entry, History
+from tokviz.analysis.history.result import History
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.loading.spec import TokenizerSpec
-from tokviz.loading.versions import Versions, checkpoints
+from tokviz.loading.versions import Version, Versions, checkpoints
 from tokviz.render.html import history as history_html
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
@@ -80,28 +79,26 @@ def _compare(old: TokenizerHandle, new: TokenizerHandle) -> Diff:
 
 def _timeline(session: Session, name: str, timeline: History) -> None:
     notices(history_html.verdict(timeline))
-    last: Entry | None = None
     with st.container(gap=None):
         for number, entries in enumerate(timeline.periods):
-            if last and (change := entries[0].change):
+            version, previous, change, _ = entries[0]
+            if previous and change:
                 with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                     html(history_html.change(change))
-                    _open_button(session, name, (last, entries[0]), f"open-change-{number}")
+                    _open_button(session, name, [previous, version], f"open-change-{number}")
             notices(history_html.period(entries))
-            last = last if entries[0].error else entries[-1]
     report = partial(history_html.report, timeline)
     download("Download the timeline", "history.html", "One HTML file with each diff.", report)
 
 
-def _open_button(session: Session, folder: str, pair: tuple[Entry, Entry], key: str) -> None:
+def _open_button(session: Session, folder: str, pair: list[Version], key: str) -> None:
     tokenizer_list = session.visitor.tokenizer_list
 
     def open_diff() -> None:
-        parent = tokenizer_list.folder(typed_path(folder))
-        specs = [TokenizerSpec(entry.path, roots=parent.roots) for entry in pair]
-        names = [tokenizer_list.add_checkpoint(parent, spec) for spec in specs]
+        parent = Path(typed_path(folder)).name
+        names = [tokenizer_list.add_checkpoint(f"{parent}/{v.name}", v.spec) for v in pair]
         session.dispatch(actions.compare, *names)
 
-    is_open = session.state.compared == tuple(str(entry.path) for entry in pair)
+    is_open = session.state.compared == tuple(str(version.spec.path) for version in pair)
     label = "Shown below" if is_open else "Open this diff"
     button(label, open_diff, key=key, disabled=is_open, icon=":material/difference:")

@@ -217,6 +217,7 @@ class ScoreChange(Change):
     key = "scores.changed"
     scores: Mapping[str, tuple[float, float]]
     """Each piece's old and new score."""
+    by_rounding: bool = False
 
     @property
     def affected_pieces(self) -> Sequence[str]:

@@ -215,6 +215,9 @@ def _listed(entries: Iterable[_Entry], name: Callable[[_Entry], str]) -> str:
 
 def _scores(change: ScoreChange, name: PieceNamer) -> str:
     pieces = list(change.scores)
+    if change.by_rounding:
+        most = max(abs(after - before) for before, after in change.scores.values())
+        return f"Rounding moved scores by at most {most:.0e}, as when a file is loaded and saved."
     if len(pieces) > 1:
         return f"The scores of {len(pieces):,} pieces changed: {_listed(pieces, name)}."
     before, after = change.scores[pieces[0]]

@@ -13,6 +13,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isclose
 
 from tokviz.analysis.diff.changes.change import (
     MOST_SEPARATE,
@@ -24,6 +25,9 @@ from tokviz.analysis.diff.changes.change import (
     VocabularyChange,
 )
 from tokviz.model.definition import Definition, Merge
+
+_ROUNDING = 1e-12
+"""The tokenizers library can move a score by its last digit whenever it reads one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +109,11 @@ class TableDiff:
             for piece, score in old.items()
             if new.get(piece, score) != score
         }
+        # Rounding is set apart, or it would hide a few scores that really changed.
+        rounded = {p: pair for p, pair in rescored.items() if isclose(*pair, rel_tol=_ROUNDING)}
+        if rounded:
+            yield ScoreChange(rounded, by_rounding=True)
+            rescored = {piece: pair for piece, pair in rescored.items() if piece not in rounded}
         if len(rescored) > MOST_SEPARATE:
             yield ScoreChange(rescored)
             return

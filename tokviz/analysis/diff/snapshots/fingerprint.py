@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tokviz.analysis.diff.changes.change import (
     AddedTokenRenumbering,
     Change,
@@ -49,6 +51,8 @@ def rows(definition: Definition) -> Iterator[Row]:
         yield {"added": content, **token}
     for name, table in _table_digests(definition).items():
         yield {"table": name, "count": table.size, "digest": table.digest}
+    if definition.scores:
+        yield {"single_precision_scores": _single_precision_digest(definition)}
     ranges = _ranges(definition.ids.values())
     if len(ranges) <= _MOST_RANGES:
         yield {"id_ranges": ranges}
@@ -86,6 +90,11 @@ class FingerprintDiff:
         restored = replace(new, steps=steps, added=_recorded_added_tokens(recorded))
         diff = DefinitionDiff.of(restored, new)
         table_changes = _table_changes(recorded, new)
+        rounding = []
+        is_rescored = any(change.key == "scores.changed" for change in table_changes)
+        if is_rescored and {"single_precision_scores": _single_precision_digest(new)} in recorded:
+            table_changes = [change for change in table_changes if change.key != "scores.changed"]
+            rounding.append(OtherSettingChange("score_rounding"))
         if diff.renumbered and not table_changes:
             table_changes.append(AddedTokenRenumbering())
 
@@ -99,7 +108,10 @@ class FingerprintDiff:
         return cls(
             changes=changes,
             table_changes=table_changes,
-            other_setting_changes=other_setting_changes(old_settings, new_settings, changes),
+            other_setting_changes=[
+                *other_setting_changes(old_settings, new_settings, changes),
+                *rounding,
+            ],
             restored=restored if buildable else None,
             complete=not opaque and old_settings.keys() == new_settings.keys(),
             ids_kept=added_ids.items() <= all_ids(new).items() and model_kept,
@@ -215,6 +227,13 @@ def _table_digests(definition: Definition) -> dict[str, _TableDigest]:
         "merges": definition.merges,
     }
     return {name: _TableDigest(len(table), _digest(table)) for name, table in tables.items()}
+
+
+def _single_precision_digest(definition: Definition) -> str:
+    """Digest the scores as SentencePiece stores them, which loading and saving leaves alone."""
+    scores = [definition.scores[piece] for piece in sorted(definition.ids)]
+    with np.errstate(over="ignore"):
+        return _digest(np.array(scores, np.float32).tolist())
 
 
 def _digest_if_long(value: object) -> object:

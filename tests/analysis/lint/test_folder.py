@@ -1,0 +1,216 @@
+"""The findings that concern a model's whole folder, and the options that gate on findings."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from tokenizers import AddedToken, Tokenizer
+
+import tokviz
+from tests import real
+from tests.analysis.diff.pairs import add_bos, definition, save
+from tests.analysis.test_texts_to_inspect import lint_texts
+from tests.folders import CHATML, chat_model, write
+from tokviz.analysis.lint import auto_class
+from tokviz.analysis.lint.finding import CODES
+
+SIZE = chat_model()["config.json"]["vocab_size"]
+MARKED = CHATML.replace("{{ message.content }}", "{% generation %}{{ message.content }}")
+MARKED = MARKED.replace("{% endfor %}", "{% endgeneration %}{% endfor %}")
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def model(files=None, **config):
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "chat_template": MARKED} | config
+    return chat_model(**config) | (files or {})
+
+
+def found(name):
+    findings = tokviz.lint(name).findings
+    assert all(finding.consequence and finding.remedy for finding in findings)
+    return {f.code: f for f in findings if f.code != "special-in-text"}
+
+
+def stops(value, file="generation_config.json", **others):
+    return {
+        "config.json": None,
+        "generation_config.json": None,
+        file: {"eos_token_id": value} | others,
+    }
+
+
+THINKS = MARKED.replace("assistant\n{% endif %}", "assistant\n<think>{% endif %}")
+NUMBERS_TURNS = MARKED.replace("}}\n", "}} {{ 'last' if loop.last else '' }}\n", 1)
+PLAIN = "{% for m in messages %}{% generation %}{{ m.role }}: {{ m.content }}\n{% endgeneration %}"
+PLAIN += "{% endfor %}{% if add_generation_prompt %}assistant: {% endif %}"
+PADDED = {"text_config": {"vocab_size": SIZE + 64}, "vocab_size": 1}
+CASES = [
+    (model(), {}),
+    (model(stops([0, 2])), {}),
+    (model({"config.json": PADDED}), {}),
+    (model(chat_template=CHATML), {"no-generation-marks": "info"}),
+    (model(stops(0)), {"turn-end-not-stop": "error"}),
+    (model(stops(0, "config.json")), {"turn-end-not-stop": "error"}),
+    (model(stops(0), eos_token="<|endoftext|>", pad_token=...), {"turn-end-not-stop": "warning"}),
+    (
+        model(stops(None), eos_token="<|endoftext|>", pad_token=...),
+        {"turn-end-not-stop": "warning"},
+    ),
+    (model(stops(0, stop_strings="<|im_end|>")), {"config-id-mismatch": "warning"}),
+    (model(stops(300)), {"config-id-mismatch": "error"}),
+    (model(stops(50256, "config.json")), {"config-id-mismatch": "error"}),
+    (model({"config.json": {"eos_token_id": 0}}), {"config-id-mismatch": "warning"}),
+    (model({"config.json": {"bos_token_id": 7}}), {"config-id-mismatch": "warning"}),
+    (model({"config.json": {"pad_token_id": -1}}), {"config-id-mismatch": "warning"}),
+    (model({"config.json": {"vocab_size": SIZE - 1}}), {"embedding-rows": "error"}),
+    (model({"config.json": {"text_config": {"vocab_size": 9}}}), {"embedding-rows": "error"}),
+    (model(chat_template=THINKS), {"prompt-not-prefix": "warning"}),
+    (model(chat_template=PLAIN), {"prompt-not-prefix": "warning"}),
+    (model(chat_template=NUMBERS_TURNS), {"prompt-not-prefix": "warning"}),
+]
+
+
+@pytest.mark.parametrize(("files", "expected"), CASES, ids=range(len(CASES)))
+def test_one_fault_is_one_finding(files, expected, tmp_path):
+    findings = found(write(tmp_path, files))
+    assert {code: finding.severity for code, finding in findings.items()} == expected
+    assert all(finding.example for finding in findings.values())
+    lint_texts(tmp_path)
+
+
+@pytest.mark.parametrize("value", ["2", 2.0, True, {"a": 1}, [None], 10**30, [[2]]])
+def test_odd_values_in_the_config_are_no_crash(value, tmp_path):
+    keys = dict.fromkeys(["vocab_size", "eos_token_id", "pad_token_id", "stop_strings"], value)
+    files = model({"config.json": keys, "generation_config.json": keys})
+    assert found(write(tmp_path, files)).keys() <= {"config-id-mismatch"}
+
+
+@pytest.mark.parametrize(
+    ("name", "codes"),
+    [
+        *[(name, {"no-generation-marks"}) for name in ("gemma3", "llama3", "qwen2_5")],
+        ("qwen3", {"no-generation-marks", "prompt-not-prefix"}),
+        *[(f"{name}_training", set()) for name in ("gemma3", "llama3", "qwen2_5", "qwen3")],
+    ],
+)
+def test_published_templates(name, codes, outside_data, tmp_path):
+    template = (outside_data / "chat-templates" / f"{name}.jinja").read_text("utf-8")
+    findings = found(write(tmp_path, model(chat_template=template)))
+    of_the_template = {"no-generation-marks", "prompt-not-prefix", "turn-end-not-stop"}
+    assert findings.keys() & of_the_template == codes
+    assert all(findings[code].severity == "info" for code in codes)
+
+
+def with_added(name, tokens, folder, special=False):
+    tokenizer = Tokenizer.from_str(json.dumps(definition(name)))
+    (tokenizer.add_special_tokens if special else tokenizer.add_tokens)(tokens)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return tokenizer
+
+
+@pytest.mark.slow
+def test_an_added_token_inside_words(tmp_path):
+    tokenizer = with_added("bert", ["hosp"], tmp_path)
+    finding = found(tmp_path)["added-token-splits-words"]
+    assert tokenizer.encode(finding.example).tokens[1:-1] == ["hosp", "it", "##al"]
+    assert "“hospital” becomes hosp it ##al" in finding.message
+    with_added("bert", [AddedToken("hosp", single_word=True), "zzxq"], tmp_path)
+    assert "added-token-splits-words" not in found(tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "token", "severity"),
+    [
+        ("mistral-json", "<turn>", "warning"),
+        ("gpt2", AddedToken("<turn>", rstrip=True), "warning"),
+        ("gpt2", "<turn>", None),
+        ("bert", "<turn>", None),
+    ],
+)
+def test_spacing_beside_an_added_token(name, token, severity, tmp_path):
+    tokenizer = with_added(name, [token], tmp_path)
+    finding = found(tmp_path).get("added-token-changes-spacing")
+    assert (finding and finding.severity) == severity
+    if finding:
+        assert tokenizer.decode(tokenizer.encode(finding.example).ids) != finding.example
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("special", [False, True])
+def test_a_byte_that_is_an_added_token_too_is_not_missing(special, tmp_path):
+    with_added("gpt2", ["-", "|", "é"], tmp_path, special)
+    assert "missing-bytes" not in found(tmp_path)
+    with_added("mistral-json", ["<0x0A>"], tmp_path, special)
+    assert "missing-bytes" not in found(tmp_path)
+
+
+@pytest.mark.slow
+def test_a_special_past_gpt2s_vocab_size(tmp_path):
+    real.copy("openai-community/gpt2", tmp_path, "config.json")
+    with_added("gpt2", ["<pad>"], tmp_path, special=True)
+    finding = found(tmp_path)["embedding-rows"]
+    assert (finding.severity, finding.example) == ("error", "<pad>")
+
+
+@pytest.mark.slow
+def test_a_class_that_rebuilds_the_pipeline(tmp_path):
+    tree = definition("mistral-json")
+    spaces = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+    steps = [{"type": "Prepend", "prepend": "▁"}, spaces]
+    tree |= {"pre_tokenizer": None, "normalizer": {"type": "Sequence", "normalizers": steps}}
+    add_bos(tree)
+    file = save(tree, tmp_path / "tokenizer.json")
+    write(tmp_path, {"tokenizer_config.json": {"tokenizer_class": "LlamaTokenizerFast"}})
+    findings = found(tmp_path)
+    finding = findings["class-rebuilds-pipeline"]
+    in_file = Tokenizer.from_file(str(file)).encode(finding.example).ids
+    loaded = real.auto_tokenizer(tmp_path).encode(finding.example)
+    assert in_file != loaded
+    assert f"{' '.join(map(str, in_file))} from the file" in finding.message
+    assert f"{' '.join(map(str, loaded))} from AutoTokenizer" in finding.message
+    assert "“onesmallstep”" in findings["stream-decode-differs"].message
+    write(tmp_path, {"tokenizer_config.json": {"tokenizer_class": "PreTrainedTokenizerFast"}})
+    assert "class-rebuilds-pipeline" not in found(tmp_path)
+
+
+def test_a_skipped_check_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(auto_class, "find_spec", lambda name: None)
+    (notice,) = tokviz.lint(write(tmp_path, chat_model())).notices
+    assert "class-rebuilds-pipeline was skipped: it needs transformers" in notice
+    own_code = chat_model(auto_map={"AutoTokenizer": ["own.Tokenizer", None]})
+    assert "never runs" in tokviz.lint(write(tmp_path, own_code)).notices[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "repository",
+    [
+        *["facebook/bart-large-cnn", "google/flan-t5-small", "openai/whisper-tiny"],
+        *["facebook/wav2vec2-base-960h", "sentence-transformers/all-MiniLM-L6-v2"],
+    ],
+)
+def test_a_sound_model_has_no_error(repository):
+    assert tokviz.lint(real.directory(repository)).count("error") == 0
+
+
+def test_ignore_and_fail_on(run, tmp_path):
+    write(tmp_path, model(stops(0), pad_token="<|im_end|>"))
+    assert run("lint", tmp_path)[0] == 1
+    status, output = run("lint", tmp_path, "--ignore", "Turn_End_Not_Stop,id-gap", "--json")
+    assert (status, output["passed"], output["ignored"]) == (0, True, ["turn-end-not-stop"])
+    assert "turn-end-not-stop" not in [finding["code"] for finding in output["findings"]]
+    strict = ["lint", tmp_path, "--fail-on", "warning", "--ignore", "turn-end-not-stop"]
+    assert (run(*strict)[0], run(*strict, "pad-is-eos")[0]) == (1, 0)
+    assert not tokviz.lint(tmp_path, ignore="turn-end-not-stop", fail_on="warning").passed
+    assert run("lint", tmp_path, "--ignore", "pad-is-eso") == (
+        2,
+        "tokviz: pad-is-eso: no such code. Did you mean pad-is-eos?\n",
+    )
+
+
+def test_the_manual_lists_each_code():
+    manual = (Path(tokviz.__file__).parent.parent / "docs" / "lint.md").read_text("utf-8")
+    first_cells = re.findall(r"^\| (`.*?) \|", manual, re.M)
+    assert sorted(re.findall("`(.*?)`", "".join(first_cells))) == sorted(CODES)
