@@ -1,4 +1,4 @@
-"""Time `diff` against the native library's work: `python -m benchmarks.diff [search] [corpus]`."""
+"""Time `diff` against the native library's work: `python -m benchmarks.diff [PART...]`."""
 
 import json
 import random
@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from benchmarks.texts import write_corpus
 from benchmarks.timing import native_pass_seconds, run_parts, tokviz_seconds
-from tests import real
+from tests import folders, real
 from tests.analysis.diff import pairs
 
 CORPUS_BYTES = 30_000_000
@@ -90,5 +90,26 @@ def time_corpus(folder):
         print(f"corpus, {row}: {ours:.1f} s, two passes {native:.1f} s, ratio {ours / native:.2f}")
 
 
+def time_history(folder):
+    """Time `history` on 100 checkpoints of SmolLM2 with two changes, against those two diffs."""
+    model = real.directory("HuggingFaceTB/SmolLM2-135M-Instruct")
+    files = {
+        file.name: file.read_bytes() for file in model.iterdir() if file.suffix != ".safetensors"
+    }
+    tree = json.loads(files["tokenizer.json"])
+    for step in range(100):
+        if step == 30:
+            tree["added_tokens"][2]["rstrip"] = True
+        if step == 70:
+            tree["model"]["merges"].pop()
+        if step in (0, 30, 70):
+            files["tokenizer.json"] = json.dumps(tree)
+        folders.write(folder / str(step), files)
+    for _ in range(3):
+        diffs = sum(tokviz_seconds("diff", folder / str(n - 1), folder / str(n)) for n in (30, 70))
+        ours = tokviz_seconds("history", folder)
+        print(f"history: {ours:.1f} s, the two diffs {diffs:.1f} s, ratio {ours / diffs:.2f}")
+
+
 if __name__ == "__main__":
-    run_parts({"search": time_searches, "corpus": time_corpus})
+    run_parts({"search": time_searches, "corpus": time_corpus, "history": time_history})

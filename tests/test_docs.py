@@ -45,7 +45,7 @@ def beside_the_samples(tmp_path, monkeypatch):
 def test_commands(page, run):
     for words in commands(page):
         status, output = run(*words)
-        expected = 1 if words[0] == "diff" else 0  # Each example of `diff` shows a difference.
+        expected = int(words[0] in ("diff", "history"))  # Their examples show a difference.
         assert status == expected, output
 
 

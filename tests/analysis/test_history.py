@@ -1,4 +1,5 @@
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -49,7 +50,7 @@ def test_it_lists_what_diff_finds_between_neighbours(seed, tmp_path):
     in_a_file = NO_TEMPLATE | {"chat_template.jinja": CHATML}
     models = random.Random(seed).choices([SOUND, resaved, other_stop, in_a_file, FEWER_MERGES], k=6)
     folders = [write(tmp_path / f"step{n}", files) for n, files in enumerate(models)]
-    diffs = [tokviz.diff(*pair).to_dict() for pair in zip(folders, folders[1:], strict=False)]
+    diffs = [tokviz.diff(*pair).to_dict() for pair in pairwise(folders)]
     expected = [diff for diff in diffs if diff["verdict"] != "identical"]
     assert tokviz.history(tmp_path).to_dict()["changes"] == expected
     assert tokviz.history(folders).to_dict()["changes"] == expected

@@ -95,8 +95,11 @@ def test_no_list_without_a_sound_reference(spare, tmp_path):
 
 @pytest.mark.parametrize(
     ("tokenizer", "model"),
-    [("t5", "openai-community/gpt2"), ("gpt2", "google-t5/t5-small")]
-    + [("roberta", "openai-community/gpt2")],  # Their sizes are only 8 apart.
+    [
+        ("t5", "openai-community/gpt2"),
+        ("gpt2", "google-t5/t5-small"),
+        ("roberta", "openai-community/gpt2"),  # Their sizes are only 8 apart.
+    ],
 )
 def test_another_tokenizers_weights_are_refused(tokenizer, model):
     with pytest.raises(ValueError, match=r"cannot be those of .* of the ids mean the same"):
