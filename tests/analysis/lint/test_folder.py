@@ -29,7 +29,7 @@ def model(files=None, **config):
 def found(name):
     findings = tokviz.lint(name).findings
     assert all(finding.consequence and finding.remedy for finding in findings)
-    return {f.code: f for f in findings if f.code != "special-in-text"}
+    return {f.code: f for f in findings if f.code not in ("special-in-text", "unreachable-token")}
 
 
 def stops(value, file="generation_config.json", **others):

@@ -26,7 +26,8 @@ from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import quoted
 
-_MESSAGES = [*chat_tokens.EXAMPLE, {"role": "assistant", "content": "Red light gets through."}]
+_MESSAGES = [*chat_tokens.EXAMPLE, {"role": "assistant", "content": "a deep red"}]
+"""The last answer starts with a word that nearly any vocabulary joins to a space before it."""
 _ANSWER = _MESSAGES[1]["content"]
 _CONTEXT = 24
 """The characters that are quoted before and after the place where two renderings part."""
