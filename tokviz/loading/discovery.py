@@ -1,6 +1,11 @@
-"""Find the tokenizers under a directory."""
+"""Find the tokenizers under a directory.
+
+>>> sorted(["step-1000", "final", "Step-500", "step-500b"], key=natural_order)
+['final', 'Step-500', 'step-500b', 'step-1000']
+"""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -35,12 +40,19 @@ def discover(root: Path) -> dict[str, str]:
     return found
 
 
+def natural_order(name: str) -> list[str | int]:
+    """Return a sort key in which a run of digits counts as its number."""
+    parts = re.split("([0-9]+)", name.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
 def _directories(root: Path) -> Iterator[Path]:
     """Walk the readable directories in order, each once however many links lead to it."""
     seen = set()
     for directory, below, _ in os.walk(root, followlinks=True):
         real = os.path.realpath(directory)
-        below[:] = sorted(n for n in below if n not in _SKIPPED and not n.startswith("."))
+        wanted = sorted(n for n in below if n not in _SKIPPED and not n.startswith("."))
+        below[:] = sorted(wanted, key=natural_order)
         if real in seen or not may_read(Path(real)):
             below.clear()
         else:

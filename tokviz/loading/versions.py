@@ -1,8 +1,4 @@
-"""List the versions of a tokenizer: a run's checkpoints, a Hub model's commits, or given names.
-
->>> sorted(["step-1000", "final", "Step-500", "step-500b"], key=natural_order)
-['final', 'Step-500', 'step-500b', 'step-1000']
-"""
+"""List the versions of a tokenizer: a run's checkpoints, a Hub model's commits, or given names."""
 
 import re
 from collections import Counter
@@ -15,6 +11,7 @@ from typing import NamedTuple
 
 from tokviz.formats.detect import CUSTOMARY_NAMES, tokenizer_files
 from tokviz.loading import hub
+from tokviz.loading.discovery import natural_order
 from tokviz.loading.display_names import command_name, short_name
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.loader import default_vocabulary
@@ -114,12 +111,6 @@ def checkpoints(parent: TokenizerSpec) -> Versions:
             notices.append(f"The tokenizer in {short_name(root)} itself is taken as the last.")
     _check_count(str(root), len(versions))
     return Versions(versions, notices)
-
-
-def natural_order(name: str) -> list[str | int]:
-    """Return a sort key in which a run of digits counts as its number."""
-    parts = re.split("([0-9]+)", name.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
 
 
 def _subdirectories(folder: Path) -> list[Path]:

@@ -17,6 +17,7 @@ from tokviz.loading.loader import with_unique_names
 from tokviz.model.tokenization import Tokenization
 from tokviz.render import tables
 from tokviz.render.html import diff as diff_html
+from tokviz.render.html import fragments
 from tokviz.render.web import token_view
 from tokviz.runtime import workers
 from tokviz.ui.session import Session
@@ -49,8 +50,9 @@ def draw(session: Session, _: Opened) -> None:
         timeline.box(session)
         corpus_picker.draw(session, "diff_corpus")
     with st.container(key="messages-timeline"):
-        if timeline.draw(session) and names == _EXAMPLE:
-            return
+        has_timeline = timeline.draw(session)
+    if has_timeline and names == _EXAMPLE:
+        return
     with st.container(key="messages"):
         if names == _EXAMPLE:
             st.caption(
@@ -63,6 +65,7 @@ def draw(session: Session, _: Opened) -> None:
             return
     old, new = with_unique_names([opened.handles[name] for name in names])
     with st.container(key="results"):
+        html(fragments.title(f"{old.name} → {new.name}") if has_timeline else "")
         diff = _compare(session, old, new)
         notices(diff_html.verdict(diff) if diff else "")
     titles = ["Causes", "Vocabulary diff", "Ids from another engine"]

@@ -176,14 +176,14 @@ class TokenizerList:
                 self._add(str(file), label, replace(spec, path=file))
             return [name]
         found = self._discover(path, spec.roots)
-        is_one_model = str(path) in found and not any(Path(n).is_dir() for n in found[1:])
-        if path.is_dir() and not is_one_model:
+        directories = [name for name in found if Path(name).is_dir()]
+        if path.is_dir() and directories != [str(path)]:
             self.folders = self.folders | {str(path): spec}
         if not found:
             open_isolated(spec)  # Says why there is none.
         if not found or str(path) in found:
             return [self._add(str(path), path.name, spec)]
-        return found[:2]
+        return (directories if len(directories) > 1 else found)[:2]
 
     def _discover(self, root: Path, roots: tuple[Path, ...] | None = None) -> list[str]:
         with confined(roots):
