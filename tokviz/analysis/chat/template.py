@@ -103,7 +103,9 @@ def _render_all(
 def _render(chat_format: ChatFormat, conversation: Conversation, now: datetime) -> str:
     """Render part by part, so that endless output stops at the limit."""
     name = chat_format.template_name(conversation)
-    if name not in chat_format.templates:
+    # transformers takes a name that it does not know for a template's source.
+    source = chat_format.templates.get(name, conversation.variables.get(TEMPLATE_CHOICE))
+    if not isinstance(source, str):
         which = "" if name == DEFAULT_TEMPLATE and not chat_format.templates else f" called {name}"
         raise TokvizError(f"There is no chat template{which}.")
     context = {
@@ -121,7 +123,7 @@ def _render(chat_format: ChatFormat, conversation: Conversation, now: datetime) 
     random.seed(0)  # For Jinja's `random` filter.
     parts, size = [], 0
     with native_errors("The chat template failed"):
-        compiled = _compiled(chat_format.templates[name])
+        compiled = _compiled(source)
         if isinstance(compiled, str):
             raise TokvizError(compiled)
         for part in compiled.generate(context):

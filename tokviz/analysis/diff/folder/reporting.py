@@ -49,6 +49,8 @@ class ConfigReport(NamedTuple):
     """None if only the tokenizers are compared."""
     notices: list[str]
     only_new_tokens: bool
+    explains_pipeline: bool = False
+    """Whether the changes to the tokenizer's steps only repeat what the keys do."""
 
 
 def cause_id(change: ConfigChange) -> CauseId:
@@ -82,7 +84,9 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
     if (old.config_files is None) != (new.config_files is None):
         notices.append("Of the settings, only the chat templates compare across these formats.")
     only_new = all(_adds_new_tokens(folders, change) for change in folders.changes)
-    return ConfigReport(found, (old.chat_format, new.chat_format), notices, only_new)
+    shown = [cause.config for cause in found.values() if cause and cause.has_witness]
+    explains = bool(shown) and folders.account_for_the_pipeline(filter(None, shown))
+    return ConfigReport(found, (old.chat_format, new.chat_format), notices, only_new, explains)
 
 
 def with_folders(
@@ -94,6 +98,12 @@ def with_folders(
 ) -> Diff:
     """Compare the chats, and complete the result. With `only_texts`, a cause needs a text."""
     found, notices = dict(config.found), list(config.notices)
+    if config.explains_pipeline:
+        diff = replace(
+            diff,
+            causes=[cause for cause in diff.causes if cause.stage == Stage.IDS],
+            changes=[change for change in diff.changes if change.stage == Stage.IDS],
+        )
     if only_texts:
         found = {c: cause if cause and cause.has_witness else None for c, cause in found.items()}
     if config.chat_formats and config.chat_formats[0] != config.chat_formats[1]:

@@ -55,6 +55,18 @@ class FolderPair:
                 return dict(zip(found, (new.lengths - old.lengths).tolist(), strict=True))
         return {}
 
+    def account_for_the_pipeline(self, changes: Iterable[ConfigChange]) -> bool:
+        """Tell whether a class built both pipelines, and these keys alone make the old the new."""
+        config_files, after = self.old.config_files, self.new.config_files
+        is_built = self.old.handle.info.tokenizer_class and self.new.handle.info.tokenizer_class
+        if not (is_built and config_files and after and self.old.can_run):
+            return False
+        for change in changes:
+            config_files = _with_key(config_files, after, change)
+        origins = self.old.handle.origin, self.new.handle.origin
+        views = self.old.views_with(config_files)
+        return any(TokenizerPair.of(view, self.new.view, origins).identical for view in views)
+
     def _showing(
         self, ablation: TokenizerPair, texts: list[str], decodes: bool = True
     ) -> list[str]:
