@@ -2,11 +2,15 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from tokviz.analysis.audit import auditing
+from tokviz.analysis.audit.result import Audit
+from tokviz.analysis.chat import chat_tokens, parsing
+from tokviz.analysis.chat.chat_tokens import Chat
 from tokviz.analysis.diff import diffing
 from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.analysis.history import comparing
@@ -24,12 +28,16 @@ from tokviz.loading.tokenizer import Tokenizer
 from tokviz.loading.versions import find_versions
 from tokviz.loading.weights import locate_weights
 from tokviz.model.tokenization import Tokenization
+from tokviz.render.html import audit as audit_html
+from tokviz.render.html import chat as chat_html
 from tokviz.render.html import diff as diff_html
 from tokviz.render.html import history as history_html
 from tokviz.render.html import lint as lint_html
 from tokviz.render.html import page
 from tokviz.render.html import stats as stats_html
+from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import decode_text, read_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,10 +72,32 @@ class ShowResult(_HtmlResult):
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a row per token."""
-        import pandas as pd  # Slow to import, and the command line rarely needs it.
+        return _stacked(self.results)
 
-        frames = {result.name: result.to_frame() for result in self.results}
-        return pd.concat(frames, names=["tokenizer", "position"]).reset_index()
+
+@dataclass(frozen=True)
+class ChatResult(_HtmlResult):
+    """What `chat` returns: a rendered and tokenized conversation for each tokenizer."""
+
+    results: list[Chat]
+
+    def to_html(self) -> str:
+        return chat_html.report(self.results)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the output of `tokviz chat --json`, without its version."""
+        return {"results": [result.to_dict() for result in self.results]}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a row per token."""
+        return _stacked(self.results)
+
+
+class AuditResult(Audit, _HtmlResult):
+    """What `audit` returns."""
+
+    def to_html(self) -> str:
+        return audit_html.report(self)
 
 
 class DiffResult(Diff, _HtmlResult):
@@ -131,6 +161,66 @@ def show(
         return ShowResult([tokenizer.inspect(text, **options) for tokenizer in loaded])
     numbers = as_id_list(() if ids is None else ids)
     return ShowResult([tokenizer.inspect_ids(numbers, **options) for tokenizer in loaded])
+
+
+def chat(
+    *tokenizers: Several,
+    messages: Name | Sequence[Mapping[str, Any]] | Mapping[str, Any] | None = None,
+    tools: Name | Sequence[Mapping[str, Any]] | None = None,
+    set: Mapping[str, Any] | None = None,
+    add_generation_prompt: bool = True,
+    no_generation_prompt: bool = False,
+    template: str | None = None,
+    **variables: Any,
+) -> ChatResult:
+    """Render and tokenize a conversation with each tokenizer's template, as `tokviz chat` does.
+
+    The messages can also be the last argument. They and the tools are values, or a JSON file's
+    path. The template's variables go in `set`, or are further keywords.
+    """
+    if messages is None:
+        if len(tokenizers) < 2:
+            raise TokvizError("Give the messages.")
+        messages, tokenizers = cast(Any, tokenizers[-1]), tokenizers[:-1]
+    given = {**variables.pop("variables", {}), **(set or {}), **variables}
+    conversation = parsing.with_arguments(
+        parsing.read_conversation(_json_or_file(messages), "The messages"),
+        _json_or_file(tools),
+        given,
+        add_generation_prompt and not no_generation_prompt,
+    )
+    return ChatResult([chat_tokens.chat(h, conversation, template) for h in _handles(tokenizers)])
+
+
+def audit(
+    tokenizer: Name | Tokenizer,
+    *paths: Paths,
+    data: Paths = (),
+    max_len: int | None = None,
+    dtype: str | None = None,
+    candidates: Several = (),
+    row: int | None = None,
+    ignore: str | Iterable[str] = (),
+    fail_on: str = "error",
+    field: str = "text",
+    encoding: str = "utf-8",
+) -> AuditResult:
+    """Check the training data in some files or folders, as `tokviz audit` does."""
+    files = [path for given in (*paths, data) for path in _paths(given)]
+    if not files:
+        raise TokvizError("Give the data.")
+    handle, *others = _handles([tokenizer, candidates])
+    result = auditing.audit(
+        handle,
+        Corpus(files, field, encoding=encoding),
+        max_len=max_len,
+        dtype=dtype,
+        candidates=others,
+        row=row,
+        ignore=[ignore] if isinstance(ignore, str) else ignore,
+        fail_on=fail_on,
+    )
+    return AuditResult(**vars(result))
 
 
 def diff(
@@ -226,6 +316,20 @@ def _flattened(arguments: Iterable[Several]) -> list[Name | TokenizerHandle]:
     if not tokenizers:
         raise TokvizError("Name a tokenizer.")
     return [t._handle if isinstance(t, Tokenizer) else t for t in tokenizers]
+
+
+def _json_or_file(value: object) -> object:
+    if not isinstance(value, str | os.PathLike):
+        return value
+    path = os.fspath(value)
+    return parsing.parse_json(decode_text(read_file(Path(path), limits.CHAT_BYTES), path), path)
+
+
+def _stacked(results: Sequence[Tokenization | Chat]) -> "pd.DataFrame":
+    import pandas as pd  # Slow to import, and the command line rarely needs it.
+
+    frames = {result.name: result.to_frame() for result in results}
+    return pd.concat(frames, names=["tokenizer", "position"]).reset_index()
 
 
 def _paths(paths: Paths) -> list[Path]:

@@ -9,6 +9,7 @@ import tokviz
 from tests import folders, real
 from tests.contract import TRAPS, check_contract
 from tokviz.analysis.chat.chat_tokens import chat
+from tokviz.analysis.chat.conversation import Conversation
 from tokviz.formats.auto.model_view import model_view
 from tokviz.formats.auto.tables import TABLES_FILE
 
@@ -110,7 +111,7 @@ def check_encodes_alike(backend, native, texts=TEXTS):
 
 def check_roles_and_chat(handle, native):
     assert handle.info.named_tokens == native.special_tokens_map
-    rendered = chat(handle, MESSAGES, prompt=False).result
+    rendered = chat(handle, Conversation(MESSAGES)).result
     assert rendered.text == native.apply_chat_template(MESSAGES, tokenize=False)
     assert rendered.ids == native.apply_chat_template(MESSAGES)["input_ids"]
 
@@ -197,7 +198,12 @@ def test_a_chat_gets_the_control_tokens_of_tekken(named, tmp_path):
     template = "{{ bos_token }}[INST]{{ messages[0].content }}[/INST]"
     folders.write(tmp_path, {"chat_template.jinja": template})
     handle = tokviz.load(tmp_path / named)._handle
-    assert chat(handle, [{"role": "user", "content": "Hi"}]).result.ids == [1, 3, 37133, 4]
+    assert chat(handle, Conversation([{"role": "user", "content": "Hi"}])).result.ids == [
+        1,
+        3,
+        37133,
+        4,
+    ]
 
 
 def test_a_chat_gets_the_control_tokens_of_a_sentencepiece_file(tmp_path):
@@ -240,7 +246,7 @@ def test_the_transformers_engine(case, setting, tmp_path):
 def test_a_role_that_is_null_stays_empty(prefix, tmp_path):
     folders.write(tmp_path, folders.chat_model(bos_token=None, chat_template="{{ bos_token }}a"))
     tokenizer = tokviz.load(f"{prefix}{tmp_path}")
-    assert chat(tokenizer._handle, MESSAGES).result.text == "a"
+    assert chat(tokenizer._handle, Conversation(MESSAGES)).result.text == "a"
     with pytest.raises(ValueError, match="has no BOS"):
         tokenizer.encode("a", bos=True)
 

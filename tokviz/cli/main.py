@@ -13,7 +13,8 @@ from importlib import import_module
 from tokviz.runtime.errors import TokvizError, debugging
 from tokviz.runtime.workers import GC_THRESHOLD
 
-_COMMANDS = ["serve", "show", "diff", "snapshot", "check", "history", "lint", "stats", "train"]
+_COMMANDS = ["serve", "show", "chat", "diff", "snapshot", "check", "history", "lint", "audit"]
+_COMMANDS += ["stats", "train"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,9 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.loader import NoEngineError, load_tokenizers
 from tokviz.loading.spec import TokenizerSpec
+from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import decode_text, read_file
 
 NAME_HELP = "a directory, a file, bytes, demo:NAME, hf:OWNER/NAME, transformers:DIR or exec:COMMAND"
 ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
@@ -132,6 +135,18 @@ def open_handles(names: Sequence[str], arguments: argparse.Namespace) -> list[To
         raise TokvizError("--vocabulary is for an exec: engine, and there is none.") from error
     output.check_places(arguments, (file for handle in handles for file in handle.spec.files()))
     return handles
+
+
+def read_input(path: Path | None, encoding: str, limit: int) -> tuple[str, str]:
+    """Return the text of a file, or for `-` or None of standard input, and what to call it."""
+    if path is not None and str(path) != "-":
+        origin, data = str(path), read_file(path, limit)
+    else:
+        if sys.stdin.isatty():
+            print("Type the text, then press Ctrl-D.", file=sys.stderr)
+        origin, data = "Standard input", sys.stdin.buffer.read(limit + 1)
+        limits.check_size(origin, len(data), limit)
+    return decode_text(data, origin, encoding, ENCODING_REMEDY), origin
 
 
 def _parse_assumption(setting: str) -> tuple[str, str]:

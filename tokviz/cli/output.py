@@ -11,6 +11,8 @@ from tokviz.render.json_output import to_json
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import replacing
 
+_INPUT_FILES = ("file", "snapshot", "messages", "tools", "template")
+
 
 class Console(rich.console.Console):
     """A Rich console that outlives its reader, as in `tokviz diff ... | head`."""
@@ -32,8 +34,8 @@ def print_json(fields: Mapping[str, object]) -> None:
 def check_places(arguments: argparse.Namespace, other_inputs: Iterable[Path] = ()) -> None:
     """Refuse an output path that would replace one of the command's inputs or other outputs."""
     given = vars(arguments)
-    inputs = [given[option] for option in ("file", "snapshot") if given.get(option)]
-    inputs += given.get("corpus") or []
+    inputs = [given[option] for option in _INPUT_FILES if given.get(option)]
+    inputs += [*(given.get("corpus") or []), *(given.get("data") or [])]
     inputs += other_inputs
     outputs = [given[option] for option in ("html", "csv", "out") if given.get(option)]
     if len({out.resolve() for out in outputs}) < len(outputs):

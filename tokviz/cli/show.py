@@ -1,7 +1,7 @@
 """Show the tokens of a text, or the text of some ids."""
 
 import argparse
-import sys
+import os
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -26,8 +26,8 @@ from tokviz.render.terminal.explain import print_explanation
 from tokviz.render.text.explain import options_note
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import decode_text, read_file
 
+_BYTES_PER_ID = 4
 _OPTIONS = ("bos", "eos", "role", "max_len", "preprocess")
 
 
@@ -37,7 +37,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     one_of = inputs.add_mutually_exclusive_group()
     one_of.add_argument("--text", metavar="T", help="the text itself")
     one_of.add_argument("--file", metavar="F", type=Path, help="a text file; CR LF is kept")
-    one_of.add_argument("--ids", metavar='"1 2 3"', help="ids to decode")
+    one_of.add_argument(
+        "--ids",
+        metavar='"1 2 3"',
+        nargs="?",
+        const="-",
+        help="ids to decode, a file of them, or - for standard input",
+    )
     parser.add_argument(
         "--no-specials", action="store_true", help="leave out the template's tokens"
     )
@@ -127,25 +133,31 @@ def _inspect(handles: list[TokenizerHandle], arguments: argparse.Namespace) -> l
     if arguments.ids is None:
         text, specials = _text(arguments), not arguments.no_specials
         inspect = partial(Tokenizer.inspect, text=text, specials=specials, **flags)
+        size = len(text)
     elif given := _given_options(arguments):
         raise TokvizError(f"{given[0]} applies to a text, not to --ids.")
     else:
-        text = arguments.ids
-        inspect = partial(Tokenizer.inspect_ids, ids=parse_ids(text))
-    return [
-        run_isolated(partial(inspect, Tokenizer(s)), [s], len(text), slow=True) for s in handles
-    ]
+        ids = _ids(arguments)
+        size, inspect = len(ids) * _BYTES_PER_ID, partial(Tokenizer.inspect_ids, ids=ids)
+    return [run_isolated(partial(inspect, Tokenizer(s)), [s], size, slow=True) for s in handles]
 
 
 def _text(arguments: argparse.Namespace) -> str:
     """Return the text from --text, --file or standard input."""
     if arguments.text is not None:
         return str(arguments.text)
-    if arguments.file is not None and str(arguments.file) != "-":
-        origin, data = str(arguments.file), read_file(arguments.file, limits.TEXT_BYTES)
-    else:
-        if sys.stdin.isatty():
-            print("Type the text, then press Ctrl-D.", file=sys.stderr)
-        origin, data = "Standard input", sys.stdin.buffer.read(limits.TEXT_BYTES + 1)
-        limits.check_size(origin, len(data), limits.TEXT_BYTES)
-    return decode_text(data, origin, arguments.encoding, options.ENCODING_REMEDY)
+    return options.read_input(arguments.file, arguments.encoding, limits.TEXT_BYTES)[0]
+
+
+def _ids(arguments: argparse.Namespace) -> list[int]:
+    """Return the ids that --ids holds, or else those in the file that it names."""
+    try:
+        return parse_ids(arguments.ids)
+    except TokvizError:
+        if arguments.ids != "-" and not os.path.exists(arguments.ids):  # noqa: PTH110
+            raise
+    text, origin = options.read_input(Path(arguments.ids), arguments.encoding, limits.TEXT_BYTES)
+    try:
+        return parse_ids(text)
+    except TokvizError as error:
+        raise TokvizError(f"{origin}: {error}") from error

@@ -28,6 +28,10 @@ class Batch:
     groups: str | Sequence[str]
     """The group of all its documents, or that of each."""
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.texts))
+
     def by_group(self) -> dict[str, Sequence[int]]:
         """Return, for each group, the indices of its documents in `texts`."""
         if isinstance(self.groups, str):

@@ -22,12 +22,13 @@ _QUEUED_PER_CORE = 2
 _BATCHES_BETWEEN_TRIMS = 32
 
 
-class _HasTexts(Protocol):
+class _Sized(Protocol):
     @property
-    def texts(self) -> list[str]: ...
+    def size(self) -> int:
+        """About how many bytes of text the job has to handle, which decides its time limit."""
 
 
-B = TypeVar("B", bound=_HasTexts)
+B = TypeVar("B", bound=_Sized)
 
 
 def map_batches(
@@ -48,7 +49,7 @@ def map_batches(
         return
 
     def run(batch: B, spread: bool) -> T:
-        size = sum(map(len, batch.texts)) + workers.LOADING_SIZE
+        size = batch.size + workers.LOADING_SIZE
         return run_isolated(partial(job, batch), handles, size, slow=True, spread=spread)
 
     for batch in islice(batches, _BATCHES_IN_ONE_WORKER):

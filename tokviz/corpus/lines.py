@@ -57,6 +57,21 @@ def blocks(
             return
 
 
+def chunks(file: IO[bytes], origin: str, encoding: str, remedy: str) -> Iterator[str]:
+    """Yield a file's text in parts that end anywhere, for a format that has no lines to go by."""
+    decoder, line, is_first = _incremental_decoder(encoding), 1, True
+    while True:
+        data = file.read(CHARACTERS)
+        try:
+            text = decoder.decode(data, final=not data)
+        except UnicodeError as error:
+            raise undecodable(error, origin, encoding, remedy, line) from error
+        yield text.removeprefix("\ufeff") if is_first else text
+        line, is_first = line + text.count("\n"), False
+        if not data:
+            return
+
+
 def numbered(blocks: Iterator[Block]) -> Iterator[NumberedLine]:
     """Yield each line of the blocks with its number."""
     for first, lines in blocks:

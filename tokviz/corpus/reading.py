@@ -1,17 +1,16 @@
 """Read the documents of files and folders as a stream, whatever the format of each file."""
 
-import gzip
 import os
 import re
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
-from tokviz.corpus import records, tables
+from tokviz.corpus import records, shards, streams, tables
 from tokviz.corpus.batch import Batch, Document, batched
-from tokviz.corpus.lines import Block, blocks, numbered
+from tokviz.corpus.json_values import json_values
+from tokviz.corpus.lines import Block, blocks, chunks, numbered
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime import hints, limits
 from tokviz.runtime.errors import TokvizError
@@ -21,25 +20,14 @@ from tokviz.runtime.wording import counted, listing
 Progress = Callable[[int, int], None]
 """Takes the bytes read, and the bytes in all."""
 
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
+SHARD_SUFFIXES = (".bin", ".idx", ".npy", ".ds")
 _NOT_DOCUMENTS = re.compile(
     r"(readme|licen[cs]e|metadata|thumbs\.db$|desktop\.ini$)([._-]|$)", re.IGNORECASE
 )
 """The names of files that are skipped within a folder."""
 
-# The bytes that a kind of file starts with.
-_GZIP = b"\x1f\x8b"
-_PARQUET = b"PAR1\x15"
-_LFS_POINTER = b"version https://git-lfs"
-_UNSUPPORTED = {
-    b"PK\x03\x04": "a ZIP archive or a workbook",
-    b"\x28\xb5\x2f\xfd": "a zstd file",
-    b"\xfd7zX": "an xz file",
-    b"BZh9": "a bzip2 file",
-    b"%PDF": "a PDF",
-}
-
+_DATASET_FILES = re.compile(r"(state|dataset_info|dataset_dict)\.json|(cache-|tmp)\w+(\.arrow)?")
+"""What the datasets library keeps beside the data that it saves."""
 _MOST_NOTICES = 20
 
 
@@ -47,7 +35,7 @@ _MOST_NOTICES = 20
 class Corpus:
     """Where the documents are, and how to read them.
 
-    In plain text, each line is a document. In JSON Lines, CSV, TSV and Parquet, each row is.
+    In plain text, each line is a document. In JSON, CSV, TSV, Parquet and Arrow, each row is.
     """
 
     paths: Sequence[Path] = ()
@@ -82,15 +70,15 @@ class Corpus:
         sizes = [file.stat().st_size for file in files]
         done, total, found = 0, sum(sizes), False
         for path, size in zip(files, sizes, strict=True):
-            with open_binary(path) as file:
-                for batch in self._read(path, file):
+            with open_binary(path) as file, streams.unpacked(file, self.name_of(path)) as content:
+                for batch in self._parse(path, content):
                     found = True
                     yield batch
                     if self.progress and size:  # A pipe has neither a size nor a position.
                         self.progress(done + file.tell(), total)
             done += size
         if not found:
-            names = listing([self._name(path) for path in self.paths]) or "The corpus"
+            names = listing([self.name_of(path) for path in self.paths]) or "The corpus"
             raise TokvizError(
                 f"{names}: no documents. Expected text, JSON Lines, CSV, TSV or Parquet."
             )
@@ -106,41 +94,40 @@ class Corpus:
                 for file in files_under(path) if path.is_dir() else [path]:
                     if file != path and _NOT_DOCUMENTS.match(file.name):
                         skipped.append(file.name)
-                    else:
+                    elif file == path or not _is_bookkeeping(file):
                         files.append(file)
         if skipped:
             self.notices.append(f"Not read as documents: {listing(skipped)}.")
         return list(dict.fromkeys(files))
 
-    def _read(self, path: Path, file: IO[bytes]) -> Iterator[Batch]:
-        """Yield the batches of one file, which can be gzipped."""
-        try:
-            if _peek(file).startswith(_GZIP):
-                file = cast(IO[bytes], gzip.GzipFile(fileobj=file))
-            yield from self._parse(path, file)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            name = self._name(path)
-            raise TokvizError(f"{name}: a damaged or cut gzip file. Copy it again.") from error
-
-    def _name(self, path: Path) -> str:
+    def name_of(self, path: Path) -> str:
+        """Return what results and messages call one of the files."""
         if self.named_from is None:
             return str(path)
         return "The corpus" if path == self.named_from else str(path.relative_to(self.named_from))
 
     def _parse(self, path: Path, file: IO[bytes]) -> Iterator[Batch]:
         """Yield the batches of an unpacked file. One of no other format is plain text."""
-        origin, head = self._name(path), _peek(file)
-        _refuse_unsupported(origin, head)
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        origin, head, suffix = self.name_of(path), streams.peek(file), streams.inner_suffix(path)
+        streams.refuse_unsupported(origin, head)
+        if head.startswith(shards.SIGNATURES) or (suffix in SHARD_SUFFIXES and not _is_text(head)):
+            raise TokvizError(f"{origin}: it holds ids, and no text. {hints.USE_AUDIT}")
         file_group = path.name.partition(".")[0]
         fields = [self.text_field, self.group_by] if self.group_by else [self.text_field]
-        line_blocks = blocks(file, origin, self.encoding, self.encoding_remedy)  # Reads lazily.
+        reading = file, origin, self.encoding, self.encoding_remedy
+        line_blocks = blocks(*reading)  # Reads lazily.
 
-        if suffix == ".parquet" or head.startswith(_PARQUET):
-            rows = records.parquet_rows(origin, file, fields)
-        elif suffix in _JSON_SUFFIXES:
-            rows = records.json_rows(origin, numbered(line_blocks), fields)
-        elif suffix in _TABLE_SUFFIXES:
+        is_arrow = suffix in records.ARROW_SUFFIXES or head.startswith(streams.ARROW)
+        if is_arrow or suffix == ".parquet" or head.startswith(streams.PARQUET):
+            rows = records.column_rows(origin, file, fields, is_arrow)
+        elif suffix in records.JSON_SUFFIXES:
+            if records.spans_lines(records.text_head(file, self.encoding)):
+                values = enumerate(json_values(origin, chunks(*reading), unwrap=True), 1)
+                rows = records.json_rows(origin, values, fields, "row")
+            else:
+                lines = records.json_lines(origin, numbered(line_blocks))
+                rows = records.json_rows(origin, lines, fields, "line")
+        elif suffix in records.TABLE_SUFFIXES:
             rows = tables.table_rows(origin, numbered(line_blocks), fields, tabs=suffix != ".csv")
         elif self.group_by:
             raise TokvizError(f"{origin}: plain text has no field {self.group_by!r} to group by.")
@@ -151,18 +138,18 @@ class Corpus:
     def _documents(
         self, origin: str, rows: Iterable[records.Row], file_group: str
     ) -> Iterator[Document]:
-        """Yield a document for each row. Rows with an empty text are skipped, with a notice."""
+        """Yield a document for each row. An empty or a null text is skipped, with a notice."""
         empty_lines = []
         for number, values in rows:
             text = values[0]
             group = values[1] if self.group_by else file_group
+            if text is None or text == "":
+                empty_lines.append(str(number))
+                continue
             if not isinstance(text, str):
                 raise _not_a_text(origin, number, self.text_field, text)
             if group is None:
                 raise _not_a_text(origin, number, self.group_by, group)
-            if not text:
-                empty_lines.append(str(number))
-                continue
             if len(text) > limits.TEXT_BYTES or not text.isascii():  # Else both checks would pass.
                 limits.check_size(f"{origin}, line {number},", len(text), limits.TEXT_BYTES)
                 text = self._without_surrogates(text, f"{origin}, line {number}")
@@ -197,19 +184,14 @@ def files_under(root: Path) -> Iterator[Path]:
         yield from (file for file in files if file.is_file() and may_read(file))
 
 
-def _peek(file: IO[bytes]) -> bytes:
-    """Return a file's first bytes without consuming them, since a pipe cannot go back."""
-    head: bytes = file.peek(32)  # type: ignore[attr-defined]
-    return head
+def _is_text(head: bytes) -> bool:
+    """Tell whether bytes are UTF-8 without NULs. The last character may be cut."""
+    return b"\0" not in head and "\ufffd" not in head.decode(errors="replace")[:-1]
 
 
-def _refuse_unsupported(origin: str, head: bytes) -> None:
-    """Raise for a file whose first bytes show that it holds no documents as it is."""
-    for signature, kind in _UNSUPPORTED.items():
-        if head.startswith(signature):
-            raise TokvizError(f"{origin}: {kind}. Unpack it, or save it as text or CSV.")
-    if head.startswith(_LFS_POINTER):
-        raise TokvizError(f"{origin}: a Git LFS pointer, not the file itself. {hints.PULL_LFS}")
+def _is_bookkeeping(file: Path) -> bool:
+    is_saved_dataset = (file.with_name(n).is_file() for n in ("state.json", "dataset_dict.json"))
+    return bool(_DATASET_FILES.fullmatch(file.name)) and any(is_saved_dataset)
 
 
 def _plain_text_batches(origin: str, line_blocks: Iterable[Block], group: str) -> Iterator[Batch]:
@@ -222,6 +204,8 @@ def _plain_text_batches(origin: str, line_blocks: Iterable[Block], group: str) -
 
 def _not_a_text(origin: str, line: int, field_name: str | None, value: object) -> TokvizError:
     shown = "null" if value is None else str(value)[:40]
-    return TokvizError(
-        f"{origin}, line {line}: {field_name!r} is {shown}, not a text. Correct or remove that row."
-    )
+    is_training_data = isinstance(value, list) and all(type(v) in (dict, int) for v in value)
+    remedy = "Correct or remove that row."
+    if is_training_data and value:
+        remedy = f"It holds a conversation or ids. {hints.USE_AUDIT}"
+    return TokvizError(f"{origin}, line {line}: {field_name!r} is {shown}, not a text. {remedy}")

@@ -33,42 +33,69 @@ def table_rows(
     origin: str, lines: Iterator[NumberedLine], fields: Sequence[str], tabs: bool
 ) -> Iterator[Row]:
     """Yield the `fields` of each row. `tabs` prefers a tab as the delimiter, if others fit too."""
+    names, rows = _read_table(origin, lines, fields[:1], tabs)
+    columns = [names.index(find_field(origin, names, field)) for field in fields]
+    for number, cells in rows:
+        if isinstance(cells, TokvizError):
+            raise TokvizError(f"{origin}, line {number}: {cells}.")
+        yield number, [cells[column] for column in columns]
+
+
+def table_records(
+    origin: str, lines: Iterator[NumberedLine], any_of: Sequence[str], tabs: bool
+) -> Iterator[dict[str, str] | TokvizError]:
+    """Yield each row with all its fields, or else its fault. The header has `any_of` these."""
+    names, rows = _read_table(origin, lines, any_of, tabs)
+    for _, cells in rows:
+        yield cells if isinstance(cells, TokvizError) else dict(zip(names, cells, strict=False))
+
+
+def _read_table(
+    origin: str, lines: Iterator[NumberedLine], any_of: Sequence[str], tabs: bool
+) -> tuple[list[str], Iterator[tuple[int, list[str] | TokvizError]]]:
+    """Return the header's names, and the cells of each row that is not blank."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.TEXT_BYTES))
     first = next(((number, line) for number, line in lines if line.strip()), None)
     if first is None:
         raise TokvizError(f"{origin}: the file is empty.")
     head = [first, *islice(lines, _LINES_ABOVE_HEADER)]
-    position, delimiter, names = _find_header(origin, head, fields[0], tabs)
-    columns = [names.index(find_field(origin, names, field)) for field in fields]
+    position, delimiter, names = _find_header(origin, head, any_of, tabs)
     width = max(number for number, name in enumerate(names, 1) if name.strip())
     _, header_line = head[position]
     spaced = f"{delimiter} " in header_line  # As in the header, so in the rows.
 
-    body = chain(head[position + 1 :], lines)
-    for number, cells in _parse_rows(origin, body, delimiter, spaced):
-        # A blank row is skipped, except in a table of one column, where it is a text.
-        is_blank = not any(cell.strip() for cell in cells)
-        if is_blank and not len(cells) == width == 1:
-            continue
-        if len(cells) < width or any(cell.strip() for cell in cells[len(names) :]):
-            raise TokvizError(
-                f"{origin}, line {number}: it has {len(cells)} cells, and the header {len(names)}. "
-                f"Put quotes around a text that holds {delimiter!r}, and remove any footer."
-            )
-        yield number, [cells[column] for column in columns]
+    def rows() -> Iterator[tuple[int, list[str] | TokvizError]]:
+        body = chain(head[position + 1 :], lines)
+        for number, cells in _parse_rows(origin, body, delimiter, spaced):
+            # A blank row is skipped, except in a table of one column, where it is a text.
+            is_blank = not any(cell.strip() for cell in cells)
+            if is_blank and not len(cells) == width == 1:
+                continue
+            if len(cells) < width or any(cell.strip() for cell in cells[len(names) :]):
+                fault = TokvizError(
+                    f"it has {len(cells)} cells, and the header {len(names)}. Put quotes around a "
+                    f"text that holds {delimiter!r}, and remove any footer"
+                )
+                yield number, fault
+            else:
+                yield number, cells
+
+    return names, rows()
 
 
-def _find_header(origin: str, head: list[NumberedLine], field: str, tabs: bool) -> _TableHeader:
-    """Return the first line that names the field, with the delimiter that gives most columns."""
-    delimiters = "\t,;|" if tabs else ",;\t|"
+def _find_header(
+    origin: str, head: list[NumberedLine], any_of: Sequence[str], tabs: bool
+) -> _TableHeader:
+    """Return the first line that names such a field, with the delimiter that gives most columns."""
+    delimiters, wanted = "\t,;|" if tabs else ",;\t|", {*map(fold_name, any_of)}
     for position, (_, line) in enumerate(head):
         candidates = [_TableHeader(position, d, _split(line, d)) for d in delimiters]
-        fitting = [c for c in candidates if fold_name(field) in map(fold_name, c.names)]
+        fitting = [c for c in candidates if not wanted.isdisjoint(map(fold_name, c.names))]
         if fitting:
             return max(fitting, key=lambda header: len(header.names))
     number, line = head[0]
     names = max((_split(line, delimiter) for delimiter in ",;\t"), key=len)
-    raise missing_field(f"{origin}, line {number}", names, field)
+    raise missing_field(f"{origin}, line {number}", names, any_of[0])
 
 
 def _split(line: str, delimiter: str) -> list[str]:

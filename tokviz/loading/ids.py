@@ -7,6 +7,9 @@ from typing import Any
 
 from tokviz.runtime.errors import TokvizError
 
+MASKED = -100
+"""The label of a token that is not trained."""
+
 # What Python, NumPy and torch print around a list of numbers.
 _WRAPPING = re.compile(
     r"\b(?:torch\.|np\.)?(?:tensor|array|u?int\d+)\(|\b(?:dtype|device)=[^,)]*|[][(){},;\ufeff]",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.loading.ids import as_id_list
+from tokviz.loading.ids import MASKED, as_id_list
 from tokviz.loading.rules.long_values import encode_in_role
 from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.model.backend import Backend
@@ -21,6 +21,7 @@ from tokviz.offsets.decoded import spans_in_decoded
 from tokviz.offsets.tracing import trace
 from tokviz.runtime import hints, limits
 from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.wording import counted
 
 if TYPE_CHECKING:
     import torch
@@ -124,13 +125,21 @@ class Tokenizer:
         )
 
     def inspect_ids(self, ids: Iterable[Any]) -> Tokenization:
-        """Decode these ids, and return their tokens with spans in the decoded text."""
-        numbers = self._checked_ids(ids)
+        """Decode these ids, and return their tokens with spans in the decoded text.
+
+        A label of -100 is left out, with a notice.
+        """
+        given = as_id_list(ids)
+        numbers = self._checked_ids([id for id in given if id != MASKED])
         pieces, index = index_pieces(np.array(numbers, np.int64), self._piece)
         decoded = self._decode_with_specials(numbers)
         spans = spans_in_decoded(decoded, pieces, index)
         notices = []
-        if numbers not in (self.encode(decoded), self.encode(decoded, specials=False)):
+        if masked := len(given) - len(numbers):
+            notices.append(
+                f"Left out {counted(masked, 'label')} of {MASKED}, which no loss counts."
+            )
+        elif numbers not in (self.encode(decoded), self.encode(decoded, specials=False)):
             notices.append("Encoding the decoded text gives other ids than these.")
         return self._result(decoded, spans, decoded, notices)
 

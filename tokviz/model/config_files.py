@@ -201,6 +201,11 @@ class ConfigFiles:
         return [*dict.fromkeys(_MARKER.findall(self.chat_templates.get(DEFAULT_TEMPLATE, "")))]
 
 
+def as_ids(value: object) -> tuple[int, ...]:
+    """Read a key that holds an id or a list of them."""
+    return tuple(id for id in (value if isinstance(value, list) else [value]) if type(id) is int)
+
+
 def config_token(
     file: str, entry: object, id: int | None = None, **flags: bool
 ) -> ConfigToken | None:

@@ -51,6 +51,10 @@ def white_space_bytes(text: str) -> Mask:
     return np.repeat(np.isin(code_points(text), _WHITE_SPACE), np.diff(byte_offsets(text)))
 
 
+def common_prefix(a: str, b: str) -> str:
+    return a[: first_difference(a, b)]
+
+
 def first_difference(a: str, b: str) -> int:
     """Return the length of the common prefix, in characters."""
     size = min(len(a), len(b))

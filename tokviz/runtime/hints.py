@@ -13,6 +13,9 @@ OVERWRITE = "Name a new directory, or ask to replace it (--force)."
 GIVE_VOCABULARY = "To see its pieces, name a tokenizer with --vocabulary."
 ASSUME = "Change that with --assume, or under Options."
 FILE_CHANGED = "it is no longer the file that was opened. Run again."
+USE_AUDIT = "To check training data, run `tokviz audit`."
+GIVE_DTYPE = "Say which with --dtype, such as uint16 or uint32."
+NAME_CANDIDATES = "To find the one that did, name others with --candidates."
 
 # No control of the app can take these steps, so it says where they are taken.
 PULL_LFS = "Run `git lfs pull`."
@@ -27,6 +30,9 @@ _IN_APP = {
     GIVE_VOCABULARY: "To see its pieces, choose its vocabulary under Options.",
     ASSUME: "Change that under Options.",
     FILE_CHANGED: "it is no longer the file that was opened. Reload the page.",
+    USE_AUDIT: "To check training data, open it on the Data page.",
+    GIVE_DTYPE: "Choose it under “Width of bare ids”.",
+    NAME_CANDIDATES: "To find the one that did, choose others in the sidebar.",
     PULL_LFS: "Fetch the file first, with `git lfs pull` in its repository.",
     LOG_IN: "log in on the machine that runs this app, with `hf auth login`",
     ALLOW_MORE_TIME: "start the app with more seconds in the environment variable TOKVIZ_TIMEOUT.",

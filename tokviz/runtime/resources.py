@@ -9,3 +9,4 @@ DEMOS = PACKAGE / "demos"
 _TOP = PACKAGE if (PACKAGE / "sample_texts").is_dir() else PACKAGE.parent
 SAMPLE_TEXTS = _TOP / "sample_texts"
 STREAMLIT_CONFIG = _TOP / ".streamlit" / "config.toml"
+FAULTY_DATA = SAMPLE_TEXTS / "faulty_data"

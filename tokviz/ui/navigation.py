@@ -21,9 +21,10 @@ PAGES = {
     "vocabulary": _page(
         "Explore", "vocabulary.page", "Search the pieces, and compare vocabularies."
     ),
-    "chat": _page("Explore", "chat", "See what each chat template makes of a conversation."),
+    "chat": _page("Explore", "chat.page", "See what each chat template makes of a conversation."),
     "regressions": _page("Check", "regressions", "Find where two tokenizers differ, and why."),
     "lint": _page("Check", "lint", "Check one tokenizer for known faults."),
+    "data": _page("Check", "data", "See what a model will really learn from its training data."),
     "languages": _page("Measure", "languages", "Compare what each language costs in tokens."),
     "train": _page("Build", "train", "Train a tokenizer on a corpus."),
 }

@@ -1,5 +1,7 @@
 """Render a conversation with a chat template, and tokenize it.
 
-`conversation` has the arguments of `apply_chat_template`, `template` renders them, and
-`chat_tokens` tokenizes the result. `source` reads a template without running it.
+`conversation` has the arguments of `apply_chat_template`, and `template` renders them. `turns`
+finds each message and what is trained in the text, by the `turn_format` that the template shows on
+a few short chats. `chat_tokens` tokenizes the result, with the `control_tokens` of the model.
+`source` reads a template without running it.
 """

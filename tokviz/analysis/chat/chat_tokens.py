@@ -1,37 +1,32 @@
-"""Tokenize a chat, and tell the tokens of its content from the template's overhead.
+"""Tokenize a chat, and tell for each token whose it is and whether a model is trained on it."""
 
-A search for a message's text could find the template's words instead, as with a message that says
-"assistant". So the chat is rendered a second time with a mark on each side of every content, and
-the marks show where the template put it.
-"""
-
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokviz.analysis.chat.conversation import ChatFormat, Conversation, Message
-from tokviz.analysis.chat.template import render
+from tokviz.analysis.chat.control_tokens import ControlTokens
+from tokviz.analysis.chat.conversation import TEMPLATE_CHOICE, ChatFormat, Conversation
+from tokviz.analysis.chat.turns import RenderedChat, Span, lay_out
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
-from tokviz.model.config_files import DEFAULT_TEMPLATE
-from tokviz.model.text import Mask, byte_offsets
+from tokviz.model.text import Ints, Mask, byte_offsets
 from tokviz.model.tokenization import Tokenization
+from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.wording import listing
 
-_START_MARK, _END_MARK = "\U0010fffa", "\U0010fffb"  # Private-use characters.
+if TYPE_CHECKING:
+    import pandas as pd
 
-_CharacterSpan = tuple[int, int]
-
-EXAMPLE = [
-    {"role": "user", "content": "Why is the sky blue?"},
-    {"role": "assistant", "content": "Air scatters blue light the most."},
-    {"role": "user", "content": "And at sunset?"},
-]
+INFERRED = (
+    "The template has no {% generation %} marks, so what is trained was inferred: each of the "
+    "assistant's messages, through the token that ends its turn. transformers' own assistant mask "
+    "would be all zeros."
+)
 
 
 @dataclass(frozen=True)
@@ -42,89 +37,110 @@ class Chat:
     """Of the rendered text, with the ids that `apply_chat_template` gives."""
     is_content: Mask
     """For each token, whether it covers any of a message's content."""
+    is_trained: Mask
+    roles: Sequence[str | None]
+    """For each token, the role of its message. None for what only the template writes."""
+    inferred: bool
+    """Whether `is_trained` was inferred, for lack of `{% generation %}` marks."""
     doubled_bos: str | None
     """A warning, if encoding the text the usual way would begin with BOS twice."""
     same_as_file: bool
     """Whether the tokenizer's file gives the text the same ids, without the folder's class."""
 
+    @property
+    def name(self) -> str:
+        return self.result.name
 
-def chat(
-    handle: TokenizerHandle,
-    messages: Sequence[Message],
-    prompt: bool = True,
-    template: str | None = None,
-) -> Chat:
-    """Render the messages with `template`, or else the tokenizer's, and tokenize the text.
+    @property
+    def text(self) -> str:
+        return self.result.text
 
-    `prompt` adds the opening of the assistant's turn.
-    """
+    @property
+    def ids(self) -> list[int]:
+        return self.result.ids
+
+    @property
+    def trained(self) -> list[int]:
+        """0 or 1 for each token."""
+        trained: list[int] = self.is_trained.astype(int).tolist()
+        return trained
+
+    @property
+    def notices(self) -> list[str]:
+        notices = [*self.result.notices, self.doubled_bos, INFERRED if self.inferred else None]
+        return [*filter(None, notices)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return one entry of `tokviz chat --json`."""
+        fields = {name: getattr(self, name) for name in ("text", "ids", "trained", "notices")}
+        return self.result.to_dict() | fields | {"roles": [*self.roles], "inferred": self.inferred}
+
+    def to_frame(self) -> "pd.DataFrame":
+        return self.result.to_frame().assign(
+            role=np.array(self.roles, object), trained=self.trained
+        )
+
+
+def chat(handle: TokenizerHandle, conversation: Conversation, template: str | None = None) -> Chat:
+    """Render a conversation, and tokenize it. `template` replaces the one that would be picked."""
     chat_format = ChatFormat.of(handle.info)
+    name = chat_format.template_name(conversation)
     if template:
-        chat_format = chat_format._replace(templates={DEFAULT_TEMPLATE: template})
+        chat_format = chat_format._replace(templates={name: template})
     if not chat_format.templates:
         raise TokvizError(f"{handle.name} has no chat template.")
-    conversation = Conversation(messages, add_generation_prompt=prompt)
-    text = render(chat_format, conversation)
-    try:
-        marked = replace(conversation, messages=[_mark_content(message) for message in messages])
-        marked_text = render(chat_format, marked)
-    except TokvizError:  # A template that examines the content can refuse the marks.
-        marked_text = ""
-    content_spans = _spans_between_marks(text, marked_text)
-    if content_spans is None:
-        content_spans = _spans_by_search(text, messages)
-    return run_isolated(partial(_tokenize, handle, text, content_spans), [handle], len(text))
+    is_source = TEMPLATE_CHOICE in conversation.variables and "{" in name
+    if name not in chat_format.templates and not is_source:
+        names = listing([*chat_format.templates], 8)
+        raise TokvizError(f"{handle.name} has no chat template called {name}, but only {names}.")
+    job = partial(_chat, handle, chat_format, conversation)
+    return run_isolated(job, [handle], limits.CHAT_BYTES)
 
 
-def _mark_content(message: Message) -> Message:
-    """Put marks around the content, inside any white space that a template may want to trim."""
-    content = message["content"]
-    stripped = content.strip()
-    if stripped:
-        content = content.replace(stripped, _START_MARK + stripped + _END_MARK, 1)
-    return {**message, "content": content}
+def overlapping(start: Ints, end: Ints, spans: Iterable[Span], offsets: Ints | None) -> Mask:
+    """Tell for each token whether it overlaps any span.
+
+    The tokens' `start` and `end` count bytes, and the spans characters. `offsets` has the byte at
+    which each character starts, or is None for ASCII.
+    """
+    mask = np.zeros(len(start), bool)
+    for span in spans:
+        first, stop = span if offsets is None else offsets[np.minimum(span, len(offsets) - 1)]
+        mask[end.searchsorted(first, "right") : start.searchsorted(stop)] = True
+    return mask
 
 
-def _spans_between_marks(text: str, marked_text: str) -> list[_CharacterSpan] | None:
-    """Return the marked spans of the text. None if a mark was lost, or changed the rendering."""
-    parts = re.split(f"[{_START_MARK}{_END_MARK}]", marked_text)
-    marks = list(accumulate(len(part) for part in parts[:-1]))
-    if "".join(parts) != text or len(marks) % 2:
-        return None
-    return list(zip(marks[::2], marks[1::2], strict=True))
+def tokenize_rendered(
+    model: TokenizerHandle, conversation: Conversation, rendered: RenderedChat
+) -> Chat:
+    """Encode as `apply_chat_template` does, with no tokens added. `model` is the model's view."""
+    if rendered.text is None:
+        raise TokvizError(rendered.error)
+    result = Tokenizer(model).inspect(rendered.text, specials=False)
+    start, end = result.spans.start, np.maximum.accumulate(result.spans.end)
+    within = partial(overlapping, start, end, offsets=byte_offsets(result.text))
+    roles = np.full(len(start), None, object)
+    spans_by_role: dict[str, list[Span]] = {}
+    for index, span in (*rendered.contents.items(), *rendered.answers.items()):
+        spans_by_role.setdefault(conversation.messages[index]["role"], []).append(span)
+    for role, spans in spans_by_role.items():
+        roles[within(spans)] = role
+    return Chat(
+        result,
+        within(rendered.contents.values()),
+        within(rendered.trained),
+        roles.tolist(),
+        inferred=rendered.marked is None,
+        doubled_bos=_double_bos_warning(model, result),
+        same_as_file=True,
+    )
 
 
-def _spans_by_search(text: str, messages: Sequence[Message]) -> list[_CharacterSpan]:
-    """Find each message's content after that of the message before."""
-    spans = []
-    end = 0
-    for message in messages:
-        content = message["content"].strip()
-        start = text.find(content, end)
-        if content and start >= 0:
-            end = start + len(content)
-            spans.append((start, end))
-    return spans
-
-
-def _tokenize(handle: TokenizerHandle, text: str, content_spans: list[_CharacterSpan]) -> Chat:
-    """Encode as `apply_chat_template` does: by the model's class, and with no tokens added."""
-    model = as_its_model_sees(handle)
-    result = Tokenizer(model).inspect(text, specials=False)
-    same_alone = result.ids == handle.backend.unlimited.encode(text, specials=False).tolist()
-    is_content = _content_tokens(result, content_spans)
-    return Chat(result, is_content, _double_bos_warning(model, result), same_alone)
-
-
-def _content_tokens(result: Tokenization, content_spans: list[_CharacterSpan]) -> Mask:
-    """Return, for each token, whether it has a byte in any of the spans."""
-    offsets = byte_offsets(result.text)
-    is_content_byte = np.zeros(len(result.spans.status), bool)
-    for start, end in content_spans:
-        is_content_byte[offsets[start] : offsets[end]] = True
-    content_before = np.concatenate([[0], np.cumsum(is_content_byte)])
-    is_content: Mask = content_before[result.spans.end] > content_before[result.spans.start]
-    return is_content
+def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conversation) -> Chat:
+    (rendered,) = lay_out(chat_format, ControlTokens.of(handle), [conversation], size=0)
+    chat = tokenize_rendered(as_its_model_sees(handle), conversation, rendered)
+    in_file = handle.backend.unlimited.encode(chat.text, specials=False).tolist()
+    return replace(chat, same_as_file=chat.ids == in_file)
 
 
 def _double_bos_warning(handle: TokenizerHandle, result: Tokenization) -> str | None:

@@ -14,6 +14,12 @@ TEMPLATE_CHOICE = "chat_template"
 """The variable that asks for a template by its name."""
 TOOL_TEMPLATE = "tool_use"
 
+EXAMPLE = [
+    {"role": "user", "content": "Why is the sky blue?"},
+    {"role": "assistant", "content": "Air scatters blue light the most."},
+    {"role": "user", "content": "And at sunset?"},
+]
+
 
 @dataclass(frozen=True)
 class Conversation:
@@ -44,3 +50,11 @@ class ChatFormat(NamedTuple):
             return str(conversation.variables[TEMPLATE_CHOICE])
         has_tools = conversation.tools is not None and TOOL_TEMPLATE in self.templates
         return TOOL_TEMPLATE if has_tools else DEFAULT_TEMPLATE
+
+
+def texts_of(message: Message) -> list[str]:
+    """Return a message's content if that is a text, or else the texts among its parts."""
+    content = message.get("content")
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return [text for text in texts if isinstance(text, str)]

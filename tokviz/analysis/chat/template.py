@@ -40,14 +40,8 @@ class Rendering(NamedTuple):
 
     text: str | None
     error: str = ""
-
-
-def render(chat_format: ChatFormat, conversation: Conversation) -> str:
-    """Return the text of one conversation, or raise the template's error."""
-    ((text, error),) = render_all(chat_format, [conversation], datetime.now())
-    if text is None:
-        raise TokvizError(error)
-    return text
+    marked: list[tuple[int, int]] | None = None
+    """The characters that each `{% generation %}` block wrote. None for a template without any."""
 
 
 def render_all(
@@ -91,16 +85,18 @@ def environment() -> "Environment":
 def _render_all(
     chat_format: ChatFormat, conversations: Sequence[Conversation], now: datetime
 ) -> list[Rendering]:
-    renderings = []
-    for conversation in conversations:
-        try:
-            renderings.append(Rendering(_render(chat_format, conversation, now)))
-        except TokvizError as error:
-            renderings.append(Rendering(None, str(error)))
-    return renderings
+    return [render_here(chat_format, conversation, now) for conversation in conversations]
 
 
-def _render(chat_format: ChatFormat, conversation: Conversation, now: datetime) -> str:
+def render_here(chat_format: ChatFormat, conversation: Conversation, now: datetime) -> Rendering:
+    """Render in this process, which must be one that `sandboxed` runs a job in."""
+    try:
+        return _render(chat_format, conversation, now)
+    except TokvizError as error:
+        return Rendering(None, str(error))
+
+
+def _render(chat_format: ChatFormat, conversation: Conversation, now: datetime) -> Rendering:
     """Render part by part, so that endless output stops at the limit."""
     name = chat_format.template_name(conversation)
     # transformers takes a name that it does not know for a template's source.
@@ -108,7 +104,15 @@ def _render(chat_format: ChatFormat, conversation: Conversation, now: datetime) 
     if not isinstance(source, str):
         which = "" if name == DEFAULT_TEMPLATE and not chat_format.templates else f" called {name}"
         raise TokvizError(f"There is no chat template{which}.")
+    parts, size, marked = [], 0, []
+
+    def generation_block(caller: Callable[[], str]) -> str:
+        text = caller()
+        marked.append((size, size + len(text)))
+        return text
+
     context = {
+        GENERATION_BLOCK: generation_block,
         "messages": [
             {key: value for key, value in message.items() if value is not None}
             for message in conversation.messages
@@ -120,17 +124,19 @@ def _render(chat_format: ChatFormat, conversation: Conversation, now: datetime) 
         **chat_format.named_tokens,
         **{key: value for key, value in conversation.variables.items() if key != TEMPLATE_CHOICE},
     }
-    random.seed(0)  # For Jinja's `random` filter.
-    parts, size = [], 0
+    if "random" in source:  # Jinja's filter of that name.
+        random.seed(0)
     with native_errors("The chat template failed"):
         compiled = _compiled(source)
         if isinstance(compiled, str):
             raise TokvizError(compiled)
         for part in compiled.generate(context):
             size += len(part)
-            limits.check_size("The chat template's output", size, limits.CHAT_BYTES)
+            if size > limits.CHAT_BYTES:
+                limits.check_size("The chat template's output", size, limits.CHAT_BYTES)
             parts.append(part)
-    return replace_surrogates("".join(parts))[0]
+    text = replace_surrogates("".join(parts))[0]
+    return Rendering(text, "", marked if _has_marks(source) else None)
 
 
 @lru_cache(_TEMPLATES_KEPT)
@@ -142,6 +148,13 @@ def _compiled(source: str) -> "Template | str":
         return environment().from_string(source)
     except TemplateSyntaxError as error:
         return f"The chat template, line {error.lineno}: {error.message}"
+
+
+@lru_cache(_TEMPLATES_KEPT)
+def _has_marks(source: str) -> bool:
+    from jinja2 import nodes
+
+    return any(n.name == GENERATION_BLOCK for n in environment().parse(source).find_all(nodes.Name))
 
 
 def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:

@@ -11,22 +11,24 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from tokviz.analysis.chat import chat_tokens
-from tokviz.analysis.chat.conversation import ChatFormat, Conversation
+from tokviz.analysis.chat.control_tokens import is_control
+from tokviz.analysis.chat.conversation import EXAMPLE, ChatFormat, Conversation
 from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.template import render_all
 from tokviz.analysis.lint import specials
 from tokviz.analysis.lint.finding import Finding
 from tokviz.analysis.lint.inspecting import first_giving
-from tokviz.analysis.lint.model_config import as_ids, is_control, name_ids
+from tokviz.analysis.lint.model_config import name_ids
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import as_ids
 from tokviz.model.text import first_difference
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import quoted
 
-_MESSAGES = [*chat_tokens.EXAMPLE, {"role": "assistant", "content": "a deep red"}]
+_MESSAGES = [*EXAMPLE, {"role": "assistant", "content": "a deep red"}]
 """The last answer starts with a word that nearly any vocabulary joins to a space before it."""
 _ANSWER = _MESSAGES[1]["content"]
 _CONTEXT = 24
@@ -58,7 +60,7 @@ def check(handle: TokenizerHandle) -> ChatFindings:
         for count in range(1, len(_MESSAGES) + 1)
     ]
     try:
-        chat = chat_tokens.chat(handle, _MESSAGES[:1])
+        chat = chat_tokens.chat(handle, conversations[0])
     except TokvizError as error:
         return _fails(str(error), "Even a chat of one message cannot be rendered.")
     try:

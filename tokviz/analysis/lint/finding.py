@@ -52,6 +52,9 @@ class Finding:
         """The message as people are shown it, with a reading beside each piece that needs one."""
         return self.message_with_readings or self.message
 
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _COLUMNS}
+
 
 @dataclass(frozen=True)
 class Lint:
@@ -77,13 +80,10 @@ class Lint:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the output of `tokviz lint --json`, but for its version."""
-        findings = [
-            {name: getattr(finding, name) for name in _COLUMNS} for finding in self.findings
-        ]
         return {
             "name": self.name,
             "passed": self.passed,
-            "findings": findings,
+            "findings": [finding.to_dict() for finding in self.findings],
             "ignored": list(self.ignored),
             "notices": list(self.notices),
         }
@@ -92,7 +92,12 @@ class Lint:
         """Return a table with a row per finding."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
-        return pd.DataFrame(self.to_dict()["findings"], columns=_COLUMNS)
+        return pd.DataFrame([finding.to_dict() for finding in self.findings], columns=_COLUMNS)
+
+
+def check_fail_on(severity: str) -> None:
+    if severity not in FAILING:
+        raise TokvizError(f"fail_on is {severity!r}. Give {' or '.join(FAILING)}.")
 
 
 def parse_codes(words: Iterable[str], known: Collection[str] = CODES) -> frozenset[str]:

@@ -21,7 +21,14 @@ from tokviz.analysis.lint import (
     reachability,
     specials,
 )
-from tokviz.analysis.lint.finding import FAILING, SEVERITIES, Finding, Lint, parse_codes
+from tokviz.analysis.lint.finding import (
+    FAILING,
+    SEVERITIES,
+    Finding,
+    Lint,
+    check_fail_on,
+    parse_codes,
+)
 from tokviz.analysis.vocabulary.embeddings import NO_REFERENCE, read_embeddings
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.isolation import run_isolated
@@ -44,8 +51,7 @@ def lint(
     here and not in `_check`, which runs in a worker itself.
     """
     unwanted = parse_codes(ignore)
-    if fail_on not in FAILING:
-        raise TokvizError(f"fail_on is {fail_on!r}. Give {' or '.join(FAILING)}.")
+    check_fail_on(fail_on)
     info = handle.info
     # The conflicts are among the findings already.
     notices = [notice for notice in info.notices if notice not in info.config_conflicts]

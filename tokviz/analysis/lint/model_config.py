@@ -3,12 +3,12 @@
 import re
 from collections.abc import Collection, Iterator
 
+from tokviz.analysis.chat.control_tokens import is_control
 from tokviz.analysis.lint.finding import Finding, Severity
 from tokviz.analysis.lint.inspecting import first_giving
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.model.backend import Backend
-from tokviz.model.config_files import GENERATION_CONFIG, MODEL_CONFIG, ConfigFiles
-from tokviz.model.piece import PieceKind
+from tokviz.model.config_files import GENERATION_CONFIG, MODEL_CONFIG, ConfigFiles, as_ids
 from tokviz.runtime.wording import counted, listing
 
 _CONSEQUENCES = {
@@ -87,24 +87,10 @@ def vocabulary_size(handle: TokenizerHandle) -> Iterator[Finding]:
     )
 
 
-def as_ids(value: object) -> tuple[int, ...]:
-    """Read a key that holds an id or a list of them."""
-    return tuple(id for id in (value if isinstance(value, list) else [value]) if type(id) is int)
-
-
 def name_ids(backend: Backend, ids: Collection[int]) -> str:
     """List ids with their pieces, as in `2 (</s>) and 9 (no token)`."""
     pieces = {id: backend.piece(id) for id in ids}
     return listing([f"{id} ({p.spelling if p else 'no token'})" for id, p in pieces.items()], 6)
-
-
-def is_control(backend: Backend, id: int) -> bool:
-    """Tell whether an id is a special token, or an added one that is not mere white space."""
-    piece = backend.piece(id)
-    if piece is None:
-        return False
-    is_added = piece.kind is PieceKind.ADDED and bool(piece.bytes.strip())
-    return is_added or piece.kind is PieceKind.SPECIAL
 
 
 def _never_stops(view: Backend, config_files: ConfigFiles, ids: tuple[int, ...]) -> bool:

@@ -4,15 +4,17 @@ import json
 from pathlib import Path
 
 from tokviz.building.training import flavors, small
+from tokviz.building.training.faulty_data import write_faulty_data
 from tokviz.formats import flavor
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS
 from tokviz.offsets.tracing import trace
-from tokviz.runtime.resources import DEMOS
+from tokviz.runtime.resources import DEMOS, FAULTY_DATA
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
 _FLAVOR_VOCAB_SIZE = 3072
 _SMALL_BPE_VOCAB_SIZE = 2048
 _CHAT_AND_YAML_VOCAB_SIZE = 1024
+_INSTRUCT_VOCAB_SIZE = 700
 _CONDITION = "demo"
 
 
@@ -36,6 +38,7 @@ def train_demos(out: Path) -> None:
     prepared = [trace(line, PREPROCESSINGS["match"]).text for line in western]
     small.train_small_bpe(prepared, _SMALL_BPE_VOCAB_SIZE, out / "small-bpe")
     small.train_chat([*code, *western], _CHAT_AND_YAML_VOCAB_SIZE, out / "chat")
+    small.train_instruct(languages["eng_Latn"], _INSTRUCT_VOCAB_SIZE, out / "instruct")
     small.train_long_value([*code, *languages["eng_Latn"]], _CHAT_AND_YAML_VOCAB_SIZE, out / "yaml")
 
 
@@ -56,3 +59,4 @@ def _write_regressed_copy(original: Path, out: Path) -> None:
 
 if __name__ == "__main__":
     train_demos(DEMOS)
+    write_faulty_data(DEMOS, FAULTY_DATA)

@@ -1,4 +1,4 @@
-"""Train the small tokenizers: characters, code points, and three kinds of byte-level BPE."""
+"""Train the small tokenizers: characters, code points, and four kinds of byte-level BPE."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from tokenizers import pre_tokenizers, processors, trainers
 
 from tokviz.building.training.flavors import FORMAT_VERSION, byte_level_tokenizer, train_byte_level
 from tokviz.loading.rules import long_values
+from tokviz.model.byte_alphabet import spell_bytes
 
 _CHAT_TEMPLATE = """{{ bos_token }}{% for message in messages %}
 <|im_start|>{{ message.role }}
@@ -15,6 +16,25 @@ _CHAT_TEMPLATE = """{{ bos_token }}{% for message in messages %}
 {% endfor %}
 {% if add_generation_prompt %}
 <|im_start|>assistant
+{% endif %}"""
+
+_INSTRUCT_TEMPLATE = """{{ bos_token }}{% if tools %}
+<|system|>
+Tools: {{ tools | tojson }}<|end|>
+{% endif %}
+{% if messages[0].role == 'assistant' %}
+{{ raise_exception('The user must speak first.') }}
+{% endif %}
+{% for message in messages %}
+<|{{ message.role }}|>
+{{ message.content }}{% for call in message.tool_calls %}
+<|call|>{{ call.function | tojson }}{% endfor %}<|end|>
+{% endfor %}
+{% if add_generation_prompt %}
+<|assistant|>
+{% if enable_thinking %}
+<think>
+{% endif %}
 {% endif %}"""
 
 
@@ -59,6 +79,25 @@ def train_chat(documents: Iterable[str], vocab_size: int, out: Path) -> None:
     tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
     _save(out / "tokenizer.json", tokenizer.to_str())
     config = {"bos_token": "<s>", "eos_token": "<|im_end|>", "chat_template": _CHAT_TEMPLATE}
+    _save(out / "tokenizer_config.json", json.dumps(config, indent=2) + "\n")
+
+
+def train_instruct(documents: Iterable[str], vocab_size: int, out: Path) -> None:
+    """Train a BPE with a chat template that takes tools. It drops bytes that it has not seen."""
+    roles = [f"<|{name}|>" for name in ("system", "user", "assistant", "tool", "call")]
+    tokenizer = byte_level_tokenizer(unknown=None)
+    printable = spell_bytes(bytes(range(0x20, 0x7F)) + b"\n\t")
+    trainer = trainers.BpeTrainer(
+        vocab_size=vocab_size,
+        special_tokens=["<pad>", "<s>", "<|end|>", *roles],
+        initial_alphabet=list(printable),
+        show_progress=False,
+    )
+    # Each ends in an empty line, so that two line ends become one token.
+    tokenizer.train_from_iterator((f"{document}\n\n" for document in documents), trainer)
+    _save(out / "tokenizer.json", tokenizer.to_str())
+    config = {"bos_token": "<s>", "eos_token": "<|end|>", "pad_token": "<pad>"}
+    config["chat_template"] = _INSTRUCT_TEMPLATE
     _save(out / "tokenizer_config.json", json.dumps(config, indent=2) + "\n")
 
 

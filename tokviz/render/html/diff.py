@@ -48,9 +48,11 @@ def _verdict(diff: Diff, notes: Markup) -> Markup:
     return banner(diff.outcome, *diff_text.headline(diff), diff_text.ids_statement(diff), notes)
 
 
-def banner(outcome: Outcome, title: str, detail: str, ids: str, notes: Markup) -> Markup:
-    """Render a headline in the colour of an outcome, with a statement on the ids and notes."""
-    texts = {"title": title, "detail": detail, "ids": ids}
+def banner(
+    outcome: Outcome, title: str, detail: str, more: str, notes: Markup, sign: str = ""
+) -> Markup:
+    """Render a headline in the colour of an outcome, with two lines and any notes below it."""
+    texts = {"title": title, "detail": detail, "more": more, "sign": sign}
     return render("diff.html", "verdict", verdict=TONES[outcome], notes=notes, **texts)
 
 

@@ -16,12 +16,12 @@ def report(lint: Lint) -> str:
     return page.document(title, [warnings, *sections, fragments.small_print(lint.asides)])
 
 
-def finding_html(finding: Finding) -> Markup:
+def finding_html(finding: Finding, facts: list[tuple[str, str]] | None = None) -> Markup:
     return render(
         "lint.html",
         "finding",
         severity=finding.severity,
         code=finding.code,
         message=finding.readable_message,
-        facts=lint_text.facts(finding),
+        facts=facts or lint_text.facts(finding),
     )

@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from tokviz.analysis.lint.finding import Lint
+from tokviz.analysis.lint.finding import Finding, Lint
 from tokviz.render.terminal.common import line, print_notices
 from tokviz.render.text import lint as lint_text
 from tokviz.render.text.labels import visible
@@ -15,8 +15,12 @@ def print_lint(console: Console, lint: Lint) -> None:
     line(console, Text.assemble((f"{visible(lint.name)}: ", "bold"), lint_text.tally(lint)))
     print_notices(console, lint.notices)
     for finding in lint.findings:
-        console.line()
-        label = (f"{finding.severity} {finding.code}: ", _SEVERITY_STYLES[finding.severity])
-        line(console, Text.assemble(label, visible(finding.readable_message)))
-        for term, value in lint_text.facts(finding):
-            line(console, Text.assemble((f"  {term:<12}", "dim"), visible(value)))
+        print_finding(console, finding, lint_text.facts(finding))
+
+
+def print_finding(console: Console, finding: Finding, facts: list[tuple[str, str]]) -> None:
+    console.line()
+    label = (f"{finding.severity} {finding.code}: ", _SEVERITY_STYLES[finding.severity])
+    line(console, Text.assemble(label, visible(finding.readable_message)))
+    for term, value in facts:
+        line(console, Text.assemble((f"  {term:<12}", "dim"), visible(value)))

@@ -24,6 +24,7 @@ function facts(model, subject) {
     const { id, spelling, hex } = lane.piece(token);
     rows.push(["id", id], ["piece", spelling], ["bytes", hex || "none"]);
     const value = model.shading?.unit && model.shading.values[lane.number][token];
+    if (model.shading?.title) rows.push([model.shading.title, model.shading.levels[model.shading.values[lane.number][token]][2]]);
     if (typeof value === "number") rows.push([model.shading.unit, value.toFixed(2)]);
   }
   const points = shown.map(({ text }) => codePoint(text)).join(" ") + (more ? " …" : "");

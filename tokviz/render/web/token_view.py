@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokviz.analysis.chat.chat_tokens import Chat
 from tokviz.analysis.diff.disagreements import compare
 from tokviz.analysis.explain.surprisal import Surprisal
 from tokviz.model.piece import Piece
@@ -33,6 +32,15 @@ _SCRIPTS = (
     "view",
 )
 _TINTS = 5
+_LABEL_TINTS = {"template": 5, "system": 3, "user": 0, "assistant": 2, "tool": 4}
+_LABEL_TINTS |= {
+    "masked": 5,
+    "trained": 2,
+    "padding": 0,
+    "cut": 3,
+    "trained, but cut": 7,
+    "fault": 9,
+}
 
 
 class Excerpt(NamedTuple):
@@ -102,11 +110,14 @@ def _narrow(column: Ints) -> Ints:
     return column.astype({"uint8": "<u1", "uint16": "<u2"}.get(fitting.name, "<i4"), copy=False)
 
 
-def pack_chat(chat: Chat) -> bytes:
-    levels = [(0, 0, "overhead"), (1, 2, "content")]
-    return pack(
-        [chat.result], shading={"levels": levels, "values": [(chat.is_content * 1).tolist()]}
-    )
+def pack_labelled(result: Tokenization, title: str, labels: Sequence[str], **extra: Any) -> bytes:
+    """Pack a result whose tokens are tinted by a label each, such as their role."""
+    order = [*filter({*labels}.__contains__, _LABEL_TINTS), *sorted({*labels} - {*_LABEL_TINTS})]
+    number = {label: place for place, label in enumerate(order)}
+    # The view counts these tints from the first of its scale.
+    levels = [(number[label], _LABEL_TINTS.get(label, 1) - _TINTS, label) for label in order]
+    shading = {"levels": levels, "values": [[number[label] for label in labels]], "title": title}
+    return pack([result], shading=shading, **extra)
 
 
 def pack_surprisal(result: Tokenization, surprisal: Surprisal) -> bytes:

@@ -44,6 +44,7 @@ class TokenView {
     this.held = this.#survivor(this.held);
     this.#renewToolbar();
     this.#refresh();
+    if (model.focus) this.reveal(model.focus);
   }
 
   /** The settings, with those that the user left open decided by the tokenizers and the width. */
@@ -128,6 +129,7 @@ class TokenView {
     const [model, settings] = [this.model, this.#effective];
     for (const [name, on] of Object.entries(settings)) this.frame.classList.toggle(name, on === true);
     this.menu.hidden = !!model.shading;
+    this.frame.classList.toggle("labelled", !!model.shading?.title);
     colour(model, model.shading ? "shading" : settings.colouring);
     update(this.legend, legend(model, settings.differences));
     this.scroller.show(model, settings);

@@ -12,10 +12,15 @@ from tokviz.runtime.files import confined
 
 _MOST_FILES = 5000
 _MOST_OFFERS = 200
-_NAME = re.compile(r".*\.(txt|jsonl|ndjson|csv|tsv|parquet|dev|devtest)(\.gz)?", re.IGNORECASE)
+_NAME = re.compile(
+    r"(?!pytorch_model|training_args|optimizer|scheduler)"
+    r".*\.(txt|jsonl|ndjson|csv|tsv|parquet|arrow|dev|devtest|(?P<shard>bin|npy|ds))(\.gz|\.zstd?)?",
+    re.IGNORECASE,
+)
 
 SAMPLES = "Sample sentences (16 languages)"
-CONTROLS = ("diff_corpus", "stats_corpus", "train_corpus", "dev_corpus")
+FAULTY_DATA = "Example with every fault"
+CONTROLS = ("diff_corpus", "data_corpus", "stats_corpus", "train_corpus", "dev_corpus")
 """The controls that name a corpus."""
 
 
@@ -24,6 +29,11 @@ class Offer(NamedTuple):
     roots: tuple[Path, ...] | None = None
     named_from: Path | None = None
     """As in `Corpus`."""
+
+    @property
+    def is_shard(self) -> bool:
+        match = _NAME.fullmatch(self.path.name)
+        return bool(match and match["shard"])
 
 
 def corpora_under(root: Path, shared: bool) -> dict[str, Offer]:
@@ -37,6 +47,7 @@ def corpora_under(root: Path, shared: bool) -> dict[str, Offer]:
         named = [file for file in files if _NAME.fullmatch(file.name)]
         parts = {folder: detect.contents(folder) for folder in {file.parent for file in named}}
     found = [file for file in named if file not in parts[file.parent]]
+    found = [file for file in found if not (parts[file.parent] and Offer(file).is_shard)]
     folders = [file.parent for file in found if file != root and not parts[file.parent]]
     paths = [*dict.fromkeys([*folders, *found])][:_MOST_OFFERS]
     return {str(path.relative_to(root.parent)): Offer(path, roots, root.parent) for path in paths}

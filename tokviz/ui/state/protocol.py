@@ -14,7 +14,7 @@ from tokviz.ui.state.state import PAGES, Question
 from tokviz.ui.state.tab import Tab
 from tokviz.ui.state.visitors import Hello
 
-_TEXT_BOXES = ("engine_text", "engine_ids")
+_TEXT_BOXES = ("engine_text", "engine_ids", "chat_json", "chat_template")
 
 
 def read_hello(message: Mapping[str, Any]) -> Hello:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tokviz.analysis.chat.chat_tokens import EXAMPLE
+from tokviz.analysis.chat.conversation import EXAMPLE
 from tokviz.runtime.samples import topic_samples
 
 ROLES = ("system", "user", "assistant", "tool")
@@ -24,7 +24,14 @@ CONTROLS: dict[str, dict[str, type]] = {
         "piece_page": int,
         "piece": int,
     },
-    "chat": {"prompt": bool},
+    "chat": {
+        "prompt": bool,
+        "chat_input": str,
+        "chat_json": str,
+        "chat_variables": list,
+        "chat_colour": str,
+        "chat_template": str,
+    },
     "regressions": {
         "diff_tab": str,
         "diff_filter": str,
@@ -36,6 +43,16 @@ CONTROLS: dict[str, dict[str, type]] = {
         **_CORPUS,
     },
     "lint": {"vocabulary_of": str},
+    "data": {
+        "vocabulary_of": str,
+        "data_corpus": str,
+        "max_len": int,
+        "dtype": str,
+        "data_file": str,
+        "data_row": int,
+        "data_code": str,
+        **_CORPUS,
+    },
     "languages": {
         "metric": str,
         "reference": str,

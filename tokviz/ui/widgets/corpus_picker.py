@@ -9,12 +9,13 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from tokviz.corpus.reading import Corpus
+from tokviz.runtime import resources
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import stamp
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, uploads
-from tokviz.ui.state.corpora import SAMPLES, Offer
+from tokviz.ui.state.corpora import FAULTY_DATA, SAMPLES, Offer
 from tokviz.ui.state.state import State
 from tokviz.ui.state.visitor import Visitor
 from tokviz.ui.widgets import controls
@@ -29,24 +30,31 @@ class Picked(NamedTuple):
     """Changes with the choice, and with the files."""
 
 
-def draw(session: Session, control: str, default: str | None = None) -> None:
+def draw(
+    session: Session, control: str, default: str | None = None, training_data: bool = False
+) -> None:
     """Show the select box and the menu for uploads and fields."""
-    box(session, "Corpus" if default else "Corpus (optional)", control, default)
+    label = "Training data" if training_data else "Corpus" if default else "Corpus (optional)"
+    box(session, label, control, default)
     with st.popover("Files and fields", icon=":material/upload_file:"):
         controls.uploader(
-            "Upload text, JSON Lines, CSV, TSV or Parquet",
+            "Upload text, JSON, CSV, TSV, Parquet or Arrow"
+            + ", or a shard's files" * training_data,
             "corpus-files",
             partial(_store, session, control),
             accept_multiple_files=True,
         )
         controls.text("Field with the text", "corpus_field", placeholder="text")
-        controls.text("Group by", "corpus_group", placeholder="The file's name")
+        if not training_data:
+            controls.text("Group by", "corpus_group", placeholder="The file's name")
         controls.encoding("corpus_encoding")
 
 
 def box(session: Session, label: str, control: str, default: str | None, **options: Any) -> None:
     shared = session.visitor.tokenizer_list.shared
-    labels = {name: name for name in [SAMPLES, *session.visitor.tokenizer_list.corpora]}
+    takes_shards, offers = default == FAULTY_DATA, session.visitor.tokenizer_list.corpora
+    offered = [name for name, offer in offers.items() if takes_shards or not offer.is_shard]
+    labels = {name: name for name in [*[FAULTY_DATA] * takes_shards, SAMPLES, *offered]}
     value = session.state.controls.get(control, default)
     for upload in session.visitor.uploads.all():
         if upload.kind == "corpus" or upload.name == value:
@@ -66,7 +74,7 @@ def chosen(visitor: Visitor, state: State, control: str, default: str | None) ->
         return None
     path, roots, named_from = _offer(visitor, name)
     field, group, encoding = (state.controls.get(key, "").strip() for key in _FIELDS)
-    if name == SAMPLES:  # What was set for other files must not garble these.
+    if name in (SAMPLES, FAULTY_DATA):  # What was set for other files must not garble these.
         field = group = encoding = ""
     remedy = "Choose its encoding under Files and fields."
     settings = field or "text", group or None, encoding or "utf-8", remedy
@@ -87,6 +95,7 @@ def watched(session: Session, control: str, default: str | None = None) -> Picke
 def _offer(visitor: Visitor, name: str) -> Offer:
     offers = {
         SAMPLES: Offer(SAMPLE_TEXTS / "parallel", None, SAMPLE_TEXTS),
+        FAULTY_DATA: Offer(resources.FAULTY_DATA, None, resources.FAULTY_DATA),
         **visitor.tokenizer_list.corpora,
     }
     if name in offers:

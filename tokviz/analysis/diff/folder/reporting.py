@@ -183,7 +183,7 @@ def _ids_differ(folders: Folders, old_text: str, new_text: str) -> bool:
 def _chat_outputs(folders: Folders, renderings: Sequence[Rendering]) -> list[WitnessOutput]:
     """Tokenize each side's rendering. The rendered text stands for the decoded one."""
     outputs = []
-    for folder, (text, error) in zip((folders().old, folders().new), renderings, strict=True):
+    for folder, (text, error, _) in zip((folders().old, folders().new), renderings, strict=True):
         if text is None:
             outputs.append(WitnessOutput([], f"({error})"))
         elif folder.can_run:

@@ -1,0 +1,251 @@
+"""Audit files of training data: the entry point."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+
+from tokviz.analysis.audit import findings, origin, row_scan, shard_scan
+from tokviz.analysis.audit.layouts import RowFormat
+from tokviz.analysis.audit.origin import Agreement
+from tokviz.analysis.audit.result import Audit, Cut, Origin
+from tokviz.analysis.audit.row_view import NEED_THE_RIGHT_TOKENIZER, RowView, ScannedFile, open_row
+from tokviz.analysis.audit.shard_scan import Splitting
+from tokviz.analysis.audit.tally import Evidence, Tally
+from tokviz.analysis.chat.chat_tokens import INFERRED
+from tokviz.analysis.lint.finding import FAILING, check_fail_on, parse_codes
+from tokviz.corpus.data_files import data_files, open_data_file
+from tokviz.corpus.jobs import map_batches
+from tokviz.corpus.reading import Corpus
+from tokviz.corpus.rows import Bookmark, RowBatch, RowFile
+from tokviz.corpus.shards import DTYPES, Shard
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.isolation import run_isolated
+from tokviz.runtime import hints, workers
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import open_binary
+from tokviz.runtime.wording import counted, listing
+
+T = TypeVar("T")
+
+_NO_END_ADDED = "An EOS that a trainer may append is not counted, and endings were not checked."
+_LAYOUT_NOTICES = {
+    "text": f"Each text was encoded with the tokens that the tokenizer adds. {_NO_END_ADDED}",
+    "alpaca": "The instruction and its input were taken as the user's turn, without Alpaca's own "
+    "prompt around them.",
+}
+
+
+def audit(
+    handle: TokenizerHandle,
+    corpus: Corpus,
+    *,
+    max_len: int | None = None,
+    dtype: str | None = None,
+    candidates: Sequence[TokenizerHandle] = (),
+    row: int | None = None,
+    ignore: Iterable[str] = (),
+    fail_on: str = FAILING[0],
+) -> Audit:
+    """Check every row of the corpus's files, and with `row` also open that one."""
+    unwanted = parse_codes(ignore, findings.KINDS)
+    check_fail_on(fail_on)
+    if max_len is not None and not 0 < max_len < 2**40:
+        raise TokvizError(f"The maximum length is {max_len}. Give a positive number of tokens.")
+    if dtype is not None and dtype not in DTYPES:
+        raise TokvizError(f"{dtype}: no such type of ids. There are {listing([*DTYPES], 9)}.")
+    paths = data_files(corpus)
+    if not paths:
+        raise TokvizError(f"{listing([*map(corpus.name_of, corpus.paths)])}: it holds no data.")
+    if row is not None and len(paths) > 1:
+        raise TokvizError(f"Each of the {len(paths):,} files has rows of its own. Name one file.")
+
+    # A damaged shard is refused before the long work on the others.
+    open_file = partial(open_data_file, corpus, dtype=dtype, vocabulary=handle.info.vocab_size)
+    sources = [*map(open_file, paths)]
+    scan = _Scan(handle, candidates, corpus, max_len, sum(s.path.stat().st_size for s in sources))
+    files = [scan.file(source) for source in sources]
+
+    tally = scan.tally
+    found = list(findings.findings(tally, len(files) > 1))
+    return Audit(
+        name=handle.name,
+        findings=[finding for finding in found if finding.code not in unwanted],
+        ignored=[finding.code for finding in found if finding.code in unwanted],
+        fail_on=fail_on,
+        notices=[*handle.info.notices, *corpus.notices, *_notices(scan, files, dtype)],
+        asides=handle.info.asides,
+        files=files,
+        rows=tally.rows - tally.counts["empty"],
+        trained_tokens=tally.trained,
+        documents_by_length=tally.lengths,
+        cut=Cut(max_len, tally.counts["over-length"], tally.cut, tally.trained_cut)
+        if max_len
+        else None,
+        origin=[Origin(name, *origin.pooled(found)) for name, found in scan.agreements.items()],
+        first_rows=scan.first_rows,
+        row=None if row is None else open_row(handle, files[0], row, max_len),
+    )
+
+
+@dataclass
+class _Scan:
+    """Scans one file after another, and sums them up."""
+
+    handle: TokenizerHandle
+    candidates: Sequence[TokenizerHandle]
+    corpus: Corpus
+    max_len: int | None
+    total_bytes: int
+    done_bytes: int = 0
+    tally: Tally = field(default_factory=Tally)
+    agreements: dict[str, list[Agreement]] = field(default_factory=dict)
+    """By tokenizer, for each file with stored ids."""
+    first_rows: dict[str, RowView] = field(default_factory=dict)
+
+    def file(self, source: Shard | RowFile) -> ScannedFile:
+        file, tally = self._shard(source) if isinstance(source, Shard) else self._rows(source)
+        self.done_bytes += source.path.stat().st_size
+        if self._is_foreign(source, tally):
+            tally.forget(NEED_THE_RIGHT_TOKENIZER)
+            file = replace(file, is_foreign=True)
+        for code in tally.places.keys() - self.first_rows.keys():
+            view = open_row(self.handle, file, tally.places[code][0].row, self.max_len, code)
+            tally.evidence.setdefault(code, view.evidence.get(code, Evidence("", None)))
+            self.first_rows[code] = view
+        tally.samples = []
+        self.tally.add(tally)
+        return file
+
+    def _rows(self, source: RowFile) -> tuple[ScannedFile, Tally]:
+        tally, bookmarks = Tally(), list[Bookmark]()
+        with open_binary(source.path) as stream:
+
+            def read() -> Iterator[RowBatch]:
+                for batch in source.batches(stream):
+                    bookmarks.extend([batch.bookmark] if batch.bookmark else [])
+                    self._report(stream.tell())
+                    yield from [batch] if batch.rows else []
+
+            batches = read()
+            first = next(batches, None)
+            if first is None:
+                raise TokvizError(f"{source.name}: it has no rows.")
+            row_format = self._run(partial(row_scan.tell_format, self.handle, source, first.rows))
+            job = partial(row_scan.scan_rows, self.handle, source.name, row_format, self.max_len)
+            for part in map_batches(
+                job, chain([first], batches), [self.handle], self.corpus.scheduler
+            ):
+                tally.add(part)
+        return ScannedFile(source, row_format, tally.rows, bookmarks), tally
+
+    def _shard(self, shard: Shard) -> tuple[ScannedFile, Tally]:
+        light = replace(shard_scan.without_index(shard), path=shard.path.absolute())
+        light = replace(light, loss_path=shard.loss_path and shard.loss_path.absolute())
+        has_index = shard.starts is not None
+        splitting = self._run(partial(shard_scan.tell_splitting, self.handle, light, has_index))
+        documents = shard_scan.Documents(shard, splitting, self.max_len)
+        job = partial(shard_scan.scan_part, self.handle, light, splitting, self.max_len)
+        parts = map_batches(job, shard_scan.parts(shard), [self.handle], self.corpus.scheduler)
+        for number, segments in enumerate(parts, 1):
+            documents.add(segments)
+            self._report(
+                min(number * shard_scan.PART_TOKENS, shard.count) * np.dtype(shard.dtype).itemsize
+            )
+        tally = documents.tally
+        tally.samples = shard_scan.samples(shard)
+        return ScannedFile(shard, splitting, tally.rows, (), documents.rows_before_part), tally
+
+    def _is_foreign(self, source: Shard | RowFile, tally: Tally) -> bool:
+        """Try each tokenizer on the file's samples, and note a wrong width or a wrong tokenizer."""
+        if not tally.samples:
+            return False
+        agreements = {}
+        for handle in (self.handle, *self.candidates):
+            job = partial(origin.measure, handle, tally.samples)
+            agreement = run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
+            agreements[handle.name] = agreement
+            self.agreements.setdefault(handle.name, []).append(agreement)
+
+        own = agreements.pop(self.handle.name)
+        if isinstance(source, Shard) and source.likelier_width:
+            code, read_as = "wrong-width", np.dtype(source.dtype).name
+            detail = (
+                f"they are read as {read_as}, but seem to have {8 * source.likelier_width} bits."
+            )
+        elif own.verdict == "no":
+            code = "wrong-tokenizer"
+            detail = (
+                f"{own.share:.0%} of a sample comes back when it is decoded and encoded again. "
+            )
+            detail += _who_did(agreements)
+            if (
+                isinstance(source, Shard)
+                and self.handle.info.vocab_size > np.iinfo(source.dtype).max + 1
+            ):
+                detail += " Or its high ids wrapped around, since their type cannot hold them."
+        else:
+            return False
+        tally.note(code, source.name, [1])
+        tally.evidence[code] = Evidence(detail, None)
+        return True
+
+    def _run(self, job: Callable[[], T]) -> T:
+        return run_isolated(job, [self.handle], workers.LOADING_SIZE, slow=True)
+
+    def _report(self, bytes_of_this_file: int) -> None:
+        if self.corpus.progress:
+            self.corpus.progress(self.done_bytes + bytes_of_this_file, max(self.total_bytes, 1))
+
+
+def _who_did(candidates: dict[str, Agreement]) -> str:
+    if not candidates:
+        return hints.NAME_CANDIDATES
+    fitting = [name for name, agreement in candidates.items() if agreement.verdict == "yes"]
+    if not fitting:
+        return "None of the other tokenizers is seen to have written it."
+    best = max(fitting, key=lambda name: candidates[name].share)
+    return f"With {best}, {candidates[best].share:.0%} does."
+
+
+def _notices(scan: _Scan, files: Sequence[ScannedFile], dtype: str | None) -> list[str]:
+    """Say how the files were read, and what was not checked."""
+    notices = [notice for file in files for notice in _reading_notices(scan.handle, file, dtype)]
+    if empty := scan.tally.counts["empty"]:
+        file, row = scan.tally.places["empty"][0]
+        notices.append(
+            f"Skipped {counted(empty, 'row')} with an empty text, from row {row:,} of {file}."
+        )
+    if scan.tally.inferred:
+        notices.append(INFERRED)
+    if any(file.is_foreign for file in files):
+        notices.append("In a file of foreign ids, BOS, end and unknown tokens were not checked.")
+    if scan.candidates and not scan.agreements:
+        notices.append("The data has no stored ids, so the other tokenizers were not tried.")
+    return list(dict.fromkeys(notices))
+
+
+def _reading_notices(
+    handle: TokenizerHandle, file: ScannedFile, dtype: str | None
+) -> Iterator[str]:
+    how = file.how
+    if handle.info.eos is None and (isinstance(how, Splitting) or how.layout == "input_ids"):
+        yield f"{handle.name} names no EOS token, so endings may not have been checked."
+    if isinstance(how, RowFormat):
+        yield from [_LAYOUT_NOTICES[how.layout]] if how.layout in _LAYOUT_NOTICES else []
+        if how.joins_texts:
+            yield f"A prompt and its answer were joined as text. {_NO_END_ADDED}"
+        if how.are_chunks:
+            yield "The rows seem to be cuts of one length from a stream, so they need not end."
+        if how.labels_are_targets:
+            yield "The labels seem to be an encoder-decoder's targets, and were only counted."
+        return
+    stated = np.dtype(file.shard.dtype)
+    if dtype and np.dtype(DTYPES[dtype]).itemsize != stated.itemsize:
+        yield f"A file that states its type was read as that, {stated.name}, and not as {dtype}."
+    if file.shard.starts is None and how.delimiter is not None and file.rows > 1:
+        role = "starts" if how.comes_first else "ends"
+        yield f"A document of a shard without an index {role} at the id {how.delimiter}."

@@ -1,0 +1,181 @@
+"""Tokenize the texts and the conversations of a batch, and find the faults in their text."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tokviz.analysis.audit.id_table import CONTROL, UNKNOWN, IdTable, id_table
+from tokviz.analysis.audit.layouts import ChatSample, TextSample
+from tokviz.analysis.audit.sequences import Faults, TokenSequence
+from tokviz.analysis.chat.chat_tokens import overlapping
+from tokviz.analysis.chat.control_tokens import ControlTokens, pattern_of
+from tokviz.analysis.chat.conversation import ChatFormat, texts_of
+from tokviz.analysis.chat.turns import RenderedChat, lay_out
+from tokviz.analysis.stats.losses import LossMeter
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.model.spans import ByteStatus, TokenSpans
+from tokviz.model.text import Ints, byte_offsets, white_space_bytes
+
+_LOST = (ByteStatus.DROPPED, ByteStatus.UNKNOWN)
+_LONGEST_HEADER = 200
+
+
+class Failure(NamedTuple):
+    """A conversation that the template refuses."""
+
+    error: str
+
+
+class EncodedChats(NamedTuple):
+    sequences: list[TokenSequence | Failure]
+    inferred: bool
+    """Whether any mask had to be inferred."""
+
+
+def encode_texts(handle: TokenizerHandle, samples: Sequence[TextSample]) -> list[TokenSequence]:
+    """Encode each text with the tokens that the tokenizer adds, and its prompt by itself too."""
+    if not samples:
+        return []
+    table = id_table(handle)
+    texts = [sample.text for sample in samples]
+    batch = table.view.encode_batch(texts, specials=True).split()
+    has_unknown = np.array([(table.flags_of(ids) & UNKNOWN).any() for ids in batch])
+    may_lose = _loss_meter(table).lost_bytes(texts, has_unknown) > 0
+    prompts = [sample.prompt for sample in samples if sample.prompt is not None]
+    prompt_ids = iter(table.view.encode_batch(prompts, specials=True).split())
+    probe = table.view.encode_with_spans("a", specials=True)
+    appended = int((probe.inserted & (probe.start > 0)).sum())
+
+    sequences = []
+    for sample, ids, is_suspect in zip(samples, batch, may_lose, strict=True):
+        sequence = TokenSequence(ids, should_end=False, text=sample.text, title=sample.title)
+        if is_suspect:
+            sequence.faults |= _lost(sample.text, table.view.encode_with_spans(sample.text, True))
+        if sample.prompt is not None:
+            prompt = next(prompt_ids)
+            prompt = prompt[: len(prompt) - appended]
+            shared = _shared_length(prompt, ids)
+            sequence.trained = np.arange(len(ids)) >= shared
+            if shared < len(prompt):
+                sequence.faults["boundary-merge"] = np.array([min(shared, len(ids) - 1)])
+        sequences.append(sequence)
+    return sequences
+
+
+def encode_chats(handle: TokenizerHandle, samples: Sequence[ChatSample], size: int) -> EncodedChats:
+    """Render and encode each conversation as `apply_chat_template` does, with its mask."""
+    if not samples:
+        return EncodedChats([], inferred=False)
+    table, tokens = id_table(handle), ControlTokens.of(handle)
+    prompts = [
+        replace(c, messages=c.messages[:count], add_generation_prompt=True)
+        for c, count, _ in samples
+        if count
+    ]
+    conversations = [*(sample.conversation for sample in samples), *prompts]
+    chats = lay_out(ChatFormat.of(handle.info), tokens, conversations, size)
+    batch = table.view.encode_batch([chat.text or "" for chat in chats], specials=False).split()
+    prompt_ids = iter(batch[len(samples) :])
+    sequences: list[TokenSequence | Failure] = []
+    for sample, chat, ids in zip(samples, chats, batch, strict=False):
+        prompt = next(prompt_ids) if sample.prompt_messages else None
+        if chat.text is None or not len(ids):
+            sequences.append(Failure(chat.error or "The chat template writes nothing."))
+        else:
+            sequences.append(_chat_sequence(table, tokens, sample, chat, ids, prompt))
+    return EncodedChats(sequences, any(chat.text and chat.marked is None for chat in chats))
+
+
+def _chat_sequence(
+    table: IdTable,
+    tokens: ControlTokens,
+    sample: ChatSample,
+    chat: RenderedChat,
+    ids: Ints,
+    prompt: Ints | None,
+) -> TokenSequence:
+    assert chat.text is not None
+    text, data, faults = chat.text, chat.text.encode(), Faults()
+    start: Ints
+    if b"".join(map(table.surfaces.__getitem__, ids.tolist())) == data:  # As most often.
+        lengths = table.lengths[ids]
+        end = np.cumsum(lengths)
+        start = end - lengths
+    else:
+        spans = table.view.encode_with_spans(text, specials=False)
+        start, end = spans.start, np.maximum.accumulate(spans.end)
+        faults |= _lost(text, spans)
+    offsets = None if len(data) == len(text) else byte_offsets(text)
+
+    answers = [span for n, span in chat.answers.items() if n >= (sample.prompt_messages or 0)]
+    trained = answers if chat.marked is None else chat.marked
+    if sample.prompt_messages and answers:
+        trained = [span for span in trained if span[1] > answers[0][0]]
+
+    if prompt is not None:
+        shared = _shared_length(prompt, ids)
+        merged = [min(shared, len(ids) - 1)] if shared < len(prompt) else []
+    else:
+        boundaries = [first if offsets is None else int(offsets[first]) for first, _ in answers]
+        merged = _merged_boundaries(table, data, ids, start, boundaries)
+    if merged:
+        faults["boundary-merge"] = np.array(merged)
+
+    special = pattern_of(tokens.specials)
+    messages = sample.conversation.messages
+    if typed := [n for n, m in enumerate(messages) if any(map(special.search, texts_of(m)))]:
+        contents = [chat.contents[n] for n in typed if n in chat.contents]
+        is_inside = overlapping(start, end, contents, offsets)
+        places = np.flatnonzero(is_inside & (table.flags_of(ids) & CONTROL > 0))
+        if len(places):  # The template can leave it out, and the tokenizer can spell it out.
+            faults["special-in-content"] = places
+    mask = overlapping(start, end, trained, offsets)
+    return TokenSequence(ids, mask, text=text, title=sample.title, faults=faults)
+
+
+def _merged_boundaries(
+    table: IdTable, data: bytes, ids: Ints, start: Ints, boundaries: list[int]
+) -> list[int]:
+    """Return the tokens at which the ids of the text before an answer depart from the whole's.
+
+    No token reaches across a control token, so only the text from the last of them is encoded.
+    """
+    controls = np.flatnonzero(table.flags[ids] & CONTROL)
+    merged = []
+    for boundary, count in zip(boundaries, start[controls].searchsorted(boundaries), strict=True):
+        first = int(controls[count - 1]) if count else 0
+        header = data[start[first] if count else 0 : boundary].decode(errors="ignore")
+        encode = _header_ids if len(header) <= _LONGEST_HEADER else _header_ids.__wrapped__
+        alone = encode(table, header)
+        if alone != ids[first : first + len(alone)].tolist():
+            merged.append(min(first + _shared_length(np.array(alone), ids[first:]), len(ids) - 1))
+    return merged
+
+
+@lru_cache(maxsize=64)
+def _header_ids(table: IdTable, header: str) -> list[int]:
+    ids: list[int] = table.view.encode(header, specials=False).tolist()
+    return ids
+
+
+def _shared_length(first: Ints, second: Ints) -> int:
+    size = min(len(first), len(second))
+    differing = np.flatnonzero(first[:size] != second[:size])
+    return int(differing[0]) if len(differing) else size
+
+
+def _lost(text: str, spans: TokenSpans) -> Faults:
+    """Find the tokens at or before each byte that is unknown or dropped, but for white space."""
+    if not len(spans) or not (is_lost := np.isin(spans.status, _LOST)).any():
+        return {}
+    lost = np.flatnonzero(is_lost & ~white_space_bytes(text))
+    tokens = np.unique(np.maximum(spans.start.searchsorted(lost, "right") - 1, 0))
+    return {"text-lost": tokens} if len(tokens) else {}
+
+
+@lru_cache(maxsize=2)
+def _loss_meter(table: IdTable) -> LossMeter:
+    return LossMeter(table.view)

@@ -1,0 +1,113 @@
+"""Tell whether a tokenizer wrote some ids, by decoding them and encoding the text again.
+
+A tokenizer gives each text one sequence of ids. Foreign ids decode to pieces that it would have
+merged or cut otherwise, so they do not come back. A few that it did write fail too, and are
+forgiven: at the edge of a sample, and beside white space, where a prompt was encoded apart.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from tokviz.analysis.audit.id_table import ABSENT, BLANK, CONTROL, UNKNOWN, IdTable, id_table
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.model.text import Ints, Mask
+from tokviz.runtime.errors import native_errors
+
+SAMPLE_TOKENS = 256
+STRETCH = 64
+"""Agreement is the share of stretches of so many tokens that come back."""
+
+_LEAST_AGREEMENT = 0.7
+_LEAST_MISMATCHES = 3
+_LONGEST_AT_AN_EDGE, _LONGEST_AT_A_SPACE = 6, 3
+_FOREIGN_SHARE, _FOREIGN_IDS = 0.1, 10
+"""Ids out of range count against the tokenizer if they are this common, or this many distinct."""
+_SAMPLES_OF_THE_CONTROL = 20
+
+Verdict = Literal["yes", "no", "some", "unknown"]
+
+
+class Agreement(NamedTuple):
+    stretches: int = 0
+    intact: int = 0
+    mismatches: int = 0
+    can_tell: bool = False
+    """Whether other ids, made by adding one to these, fail the same test."""
+
+    @property
+    def share(self) -> float:
+        return self.intact / self.stretches if self.stretches else 0.0
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.share >= _LEAST_AGREEMENT:
+            return "yes" if self.can_tell else "unknown"
+        return "no" if self.mismatches >= _LEAST_MISMATCHES else "unknown"
+
+
+def pooled(files: Sequence[Agreement]) -> tuple[float, Verdict]:
+    """Return the agreement over several files, and what holds of them all."""
+    verdicts = {file.verdict for file in files}
+    share = sum(file.intact for file in files) / max(sum(file.stretches for file in files), 1)
+    if "yes" in verdicts:
+        return share, "some" if "no" in verdicts else "yes"
+    return share, "no" if "no" in verdicts else "unknown"
+
+
+def measure(handle: TokenizerHandle, samples: Sequence[Ints]) -> Agreement:
+    table = id_table(handle)
+    with native_errors(f"{handle.origin}: the tokenizer failed on the decoded ids"):
+        agreement = _agreement(table, samples)
+        shifted = [
+            (ids + 1) % max(table.size, 1)
+            for ids in samples[:: len(samples) // _SAMPLES_OF_THE_CONTROL + 1]
+        ]
+        return agreement._replace(can_tell=_agreement(table, shifted).verdict == "no")
+
+
+def _agreement(table: IdTable, samples: Sequence[Ints]) -> Agreement:
+    all_ids = np.concatenate([np.empty(0, np.int64), *samples])
+    absent = all_ids[table.flags_of(all_ids) & ABSENT > 0]
+    is_foreign = (
+        len(absent) > _FOREIGN_SHARE * len(all_ids) or len(np.unique(absent)) >= _FOREIGN_IDS
+    )
+    failed = []
+    for ids in samples:
+        flags = table.flags_of(ids)
+        has_text = flags & (ABSENT | CONTROL | UNKNOWN) == 0
+        mismatches = (flags & ABSENT > 0) & is_foreign
+        edges = np.flatnonzero(np.diff(has_text, prepend=False, append=False))
+        for start, stop in zip(edges[::2], edges[1::2], strict=True):
+            mismatches[start:stop] = _mismatches(table, ids[start:stop].tolist())
+        failed.append(mismatches[has_text | mismatches])
+    is_mismatch = np.concatenate([np.empty(0, bool), *failed])
+    stretches = np.split(is_mismatch, range(STRETCH, len(is_mismatch), STRETCH))
+    intact = [not stretch.any() for stretch in stretches if len(stretch)]
+    return Agreement(len(intact), sum(intact), int(is_mismatch.sum()))
+
+
+def _mismatches(table: IdTable, ids: list[int]) -> Mask:
+    """Mark the first token of each run that does not come back, unless it is forgiven."""
+    found = np.zeros(len(ids), bool)
+    again = table.view.encode(table.view.decode(ids, keep_specials=True), specials=False).tolist()
+    if again == ids:
+        return found
+    start = other_start = 0
+    for block in Levenshtein.opcodes(ids, again).as_matching_blocks():
+        length = block.a - start
+        if length or block.b > other_start:
+            is_at_an_edge = start == 0 or block.a == len(ids)
+            nearby = np.array(
+                [*ids[max(start - 1, 0) : block.a], *again[other_start : block.b]], int
+            )
+            is_at_a_space = (table.flags_of(nearby) & BLANK).any()
+            if not (
+                (is_at_an_edge and length <= _LONGEST_AT_AN_EDGE)
+                or (is_at_a_space and length <= _LONGEST_AT_A_SPACE)
+            ):
+                found[min(start, len(ids) - 1)] = True
+        start, other_start = block.a + block.size, block.b + block.size
+    return found

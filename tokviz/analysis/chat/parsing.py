@@ -1,0 +1,148 @@
+"""Read a conversation as people write one, in the form of OpenAI or of ShareGPT.
+
+>>> read_messages([{"From": "human", "Value": "Hi"}])
+[{'role': 'user', 'content': 'Hi'}]
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tokviz.analysis.chat.conversation import Conversation, Message
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
+
+MESSAGE_LISTS = ("messages", "conversations", "conversation")
+"""The names under which a record holds its messages."""
+
+_KEYS = {"role": "role", "from": "role", "content": "content", "value": "content"}
+_ROLES = {role: role for role in ("system", "user", "assistant", "tool")}
+_ROLES |= {"human": "user", "gpt": "assistant"}
+_SHAREGPT_ROLES = _ROLES | dict.fromkeys(["chatgpt", "bing", "bard", "model"], "assistant")
+_SHAREGPT_ROLES |= {"function_call": "assistant", "observation": "tool"}
+_ARGUMENTS = ("messages", "tools", "add_generation_prompt")
+
+
+def parse_json(text: str, origin: str) -> Any:
+    """Parse JSON. Objects on lines of their own, as in JSON Lines, count as a list."""
+    limits.check_size(origin, len(text), limits.CHAT_BYTES)
+    try:
+        try:
+            return json.loads(text, strict=False)
+        except json.JSONDecodeError as error:
+            if error.msg != "Extra data":
+                raise
+            return [json.loads(line, strict=False) for line in text.split("\n") if line.strip()]
+    except (ValueError, RecursionError) as error:
+        raise TokvizError(f"{origin}: not valid JSON: {error}.") from error
+
+
+def read_conversation(value: object, origin: str) -> Conversation:
+    """Read a list of messages, or an object with `messages`, and perhaps `tools`."""
+    try:
+        if isinstance(value, Mapping):
+            record = fold_keys(value)
+            name = next((name for name in MESSAGE_LISTS if name in record), None)
+            if name is None and not {"role", "from"} & record.keys():
+                raise TokvizError('expected a list of messages, or an object with "messages"')
+            return from_record(record, record[name] if name else [value])
+        return Conversation(read_messages(value))
+    except TokvizError as error:
+        raise TokvizError(f"{origin}: {error}.") from error
+
+
+def with_arguments(
+    conversation: Conversation, tools: object, variables: Mapping[str, Any], prompt: bool
+) -> Conversation:
+    """Add what was given apart from the messages. It wins over what came with them."""
+    try:
+        given_tools = conversation.tools if tools is None else read_tools(tools)
+        all_variables = _checked({**conversation.variables, **variables})
+    except TokvizError as error:
+        raise TokvizError(f"The conversation cannot be rendered: {error}.") from error
+    return Conversation(conversation.messages, given_tools, prompt, all_variables)
+
+
+def from_record(record: Mapping[str, Any], messages: object) -> Conversation:
+    """Make a conversation of some messages, with their record's system prompt and arguments."""
+    listed = read_messages(messages)
+    system = record.get("system")
+    if system and isinstance(system, str) and listed[0]["role"] != "system":
+        listed.insert(0, {"role": "system", "content": system})
+    variables = decoded(record.get("chat_template_kwargs") or record.get("variables") or {})
+    if not isinstance(variables, Mapping):
+        raise TokvizError("the template's variables are not an object")
+    stated = {name: value for name, value in variables.items() if value is not None}
+    return Conversation(listed, read_tools(record.get("tools")), False, _checked(stated))
+
+
+def read_messages(value: object) -> list[Message]:
+    """Return messages that each have a `role`. Raise with a clause, to follow the origin's name."""
+    messages = decoded(value)
+    if not isinstance(messages, list | tuple) or not messages:
+        raise TokvizError("there is no list of messages" if messages else "there are no messages")
+    return [_message(message, number) for number, message in enumerate(messages, 1)]
+
+
+def read_tools(value: object) -> list[Mapping[str, Any]] | None:
+    tools = decoded(value) if value != "" else None
+    if isinstance(tools, Mapping):
+        tools = tools.get("tools", [tools])
+    if tools is None:
+        return None
+    if not isinstance(tools, list | tuple) or not all(isinstance(t, Mapping) for t in tools):
+        raise TokvizError("the tools are not a list of objects")
+    return list(tools)
+
+
+def parse_variables(settings: Iterable[str]) -> dict[str, Any]:
+    """Read `KEY=JSON` settings. What is no JSON is a string, but for True, False and None."""
+    variables = {}
+    for setting in settings:
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not (equals and name):
+            raise TokvizError(f"{setting}: write KEY=JSON, such as enable_thinking=false.")
+        try:
+            variables[name] = json.loads(text)
+        except (ValueError, RecursionError):
+            variables[name] = {"true": True, "false": False, "none": None}.get(text.lower(), text)
+    return variables
+
+
+def _checked(variables: Mapping[str, Any]) -> Mapping[str, Any]:
+    if taken := [name for name in _ARGUMENTS if name in variables]:
+        raise TokvizError(f"{taken[0]} is an argument of its own, and cannot be set as a variable")
+    return variables
+
+
+def fold_keys(record: Mapping[Any, Any]) -> dict[str, Any]:
+    """Put the keys in lower case, without spaces around them. One that is so already wins."""
+    folded = {str(key).strip().lower(): value for key, value in record.items()}
+    return folded | {key: value for key, value in record.items() if key in folded}
+
+
+def decoded(value: object) -> Any:
+    """Parse a list or an object that is stored as a string, as in a CSV file."""
+    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
+        return value
+    try:
+        return json.loads(value, strict=False)
+    except (ValueError, RecursionError):
+        return value
+
+
+def _message(value: object, number: int) -> Message:
+    if not isinstance(value, Mapping):
+        raise TokvizError(f"message {number} is not an object")
+    role = value.get("role")
+    if not (isinstance(role, str) and _ROLES.get(role) == role and "content" in value):
+        roles = _ROLES if "role" in fold_keys(value) else _SHAREGPT_ROLES
+        value = {_KEYS.get(str(k).strip().lower(), str(k)): entry for k, entry in value.items()}
+        role = value.get("role")
+        if not isinstance(role, str) or not role.strip():
+            raise TokvizError(f"message {number} has no role")
+        value["role"] = roles.get(role.strip().lower(), role)
+    content = value.get("content")
+    if not (isinstance(content, str | list) or any(value.get(k) for k in value if k != "role")):
+        raise TokvizError(f"message {number} has no content")
+    return value

@@ -1,0 +1,193 @@
+"""Find each message in a rendered chat, and the parts of it that a model is trained on.
+
+A search for a message's text could find the template's words instead, as with a message that says
+"assistant". So the chat is rendered a second time with a mark on each side of every content, and
+the marks show where the template put it. An answer then runs from the first header after the
+message before it, to the first end of a turn after its own content.
+
+Only the whole chat is rendered, so it does no harm if a template rewrites earlier turns.
+"""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from typing import Any, NamedTuple
+
+from tokviz.analysis.chat import turn_format
+from tokviz.analysis.chat.control_tokens import ControlTokens, pattern_of
+from tokviz.analysis.chat.conversation import ChatFormat, Conversation, Message, texts_of
+from tokviz.analysis.chat.template import Rendering, render_here, sandboxed
+from tokviz.analysis.chat.turn_format import TurnFormat
+
+_FIRST_MARK, _MARKS = 0x100000, 0xFFFE
+"""A plane of private-use characters. Each message has three: around its content, and before the
+name in its last tool call."""
+_MARK = re.compile(f"[{chr(_FIRST_MARK)}-{chr(_FIRST_MARK + _MARKS - 1)}]")
+
+Span = tuple[int, int]
+"""A half-open range of characters."""
+
+
+class RenderedChat(NamedTuple):
+    """A conversation's text, and where its parts are. Messages go by their index."""
+
+    text: str | None
+    """None if the template failed."""
+    error: str = ""
+    contents: dict[int, Span] = {}  # noqa: RUF012
+    """Of each message whose content is in the text."""
+    answers: dict[int, Span] = {}  # noqa: RUF012
+    """Of each of the assistant's messages: from after its header, through the end of its turn."""
+    marked: list[Span] | None = None
+    """What the template's `{% generation %}` marks enclose. None if it has none."""
+    ends: tuple[str, ...] = ()
+    """What ends an answer in this template."""
+
+    @property
+    def trained(self) -> list[Span]:
+        return list(self.answers.values()) if self.marked is None else self.marked
+
+
+def lay_out(
+    chat_format: ChatFormat, tokens: ControlTokens, conversations: Sequence[Conversation], size: int
+) -> list[RenderedChat]:
+    """Render conversations of `size` bytes in all. This raises only if a template hangs or dies."""
+    return sandboxed(partial(_lay_out_all, chat_format, tokens, conversations), size)
+
+
+def _lay_out_all(
+    chat_format: ChatFormat, tokens: ControlTokens, conversations: Sequence[Conversation]
+) -> list[RenderedChat]:
+    render = partial(render_here, chat_format, now=datetime.now())
+    formats: dict[tuple[bool, str], TurnFormat] = {}
+
+    def format_for(conversation: Conversation) -> TurnFormat:
+        variables = (
+            json.dumps(conversation.variables, default=str) if conversation.variables else ""
+        )
+        key = conversation.tools is None, variables
+        if key not in formats:
+            formats[key] = turn_format.learn(lambda probe: render(probe).text, conversation, tokens)
+        return formats[key]
+
+    return [_lay_out(render, format_for, conversation) for conversation in conversations]
+
+
+def _lay_out(
+    render: Callable[[Conversation], Rendering],
+    format_for: Callable[[Conversation], TurnFormat],
+    conversation: Conversation,
+) -> RenderedChat:
+    text, error, marked = render(conversation)
+    if text is None:
+        return RenderedChat(None, error)
+    messages, turns = conversation.messages, format_for(conversation)
+    found = None
+    if 3 * len(messages) <= _MARKS:
+        with_marks = [_with_marks(message, index) for index, message in enumerate(messages)]
+        found = _between_marks(text, render(replace(conversation, messages=with_marks)).text)
+    # A template that examines the content can write something else for the marks.
+    contents, calls = found or (_by_search(text, messages, turns), {})
+    places = dict(contents)
+    for index, call in calls.items():
+        start, end = places.get(index, (call, call))
+        places[index] = min(start, call), max(end, call)
+    answers = _answers(text, conversation, places, turns)
+    for index, (start, end) in contents.items():
+        if start == end and index in answers:  # Its start was cut off, as thinking is.
+            contents[index] = answers[index][0], end
+    return RenderedChat(text, "", contents, answers, marked, turns.ends)
+
+
+def _with_marks(message: Message, index: int) -> Message:
+    """Put marks around the content, inside any white space that a template may want to trim."""
+
+    mark = _FIRST_MARK + 3 * index
+
+    def marked(text: Any) -> Any:
+        stripped = text.strip() if isinstance(text, str) else ""
+        return text.replace(stripped, chr(mark) + stripped + chr(mark + 1), 1) if stripped else text
+
+    def marked_part(part: Any) -> Any:
+        has_text = isinstance(part, dict) and "text" in part
+        return {**part, "text": marked(part["text"])} if has_text else marked(part)
+
+    content = message.get("content")
+    changed = {
+        "content": [*map(marked_part, content)] if type(content) is list else marked(content)
+    }
+    match message.get("tool_calls"):
+        case [*others, {"function": {"name": str(name)} as function} as call]:
+            marked_call = {**call, "function": {**function, "name": chr(mark + 2) + name}}
+            changed["tool_calls"] = [*others, marked_call]
+    return {**message, **changed}
+
+
+def _between_marks(
+    text: str, marked_text: str | None
+) -> tuple[dict[int, Span], dict[int, int]] | None:
+    """Return where each content is, and each last tool call, unless the marks changed the text."""
+    if marked_text is None or _MARK.sub("", marked_text) != text:
+        return None
+    spans: dict[int, Span] = {}
+    calls: dict[int, int] = {}
+    for removed, mark in enumerate(_MARK.finditer(marked_text)):
+        (index, kind), place = divmod(ord(mark[0]) - _FIRST_MARK, 3), mark.start() - removed
+        if kind == 2:
+            calls.setdefault(index, place)  # The tool's answer can repeat the name.
+        else:
+            spans[index] = spans.get(index, (place,))[0], place
+    return spans, calls
+
+
+def _by_search(text: str, messages: Sequence[Message], turns: TurnFormat) -> dict[int, Span]:
+    """Find each message's content after that of the message before, and an answer's header."""
+    spans: dict[int, Span] = {}
+    end = 0
+    for index, message in enumerate(messages):
+        is_answer = message.get("role") == "assistant"
+        header = pattern_of(turns.headers).search(text, end) if is_answer else None
+        end = header.end() if header else end
+        for content in filter(None, map(str.strip, texts_of(message))):
+            if (start := text.find(content, end)) >= 0:
+                end = start + len(content)
+                spans[index] = spans.get(index, (start,))[0], end
+    return spans
+
+
+def _answers(
+    text: str, conversation: Conversation, contents: dict[int, Span], turns: TurnFormat
+) -> dict[int, Span]:
+    messages = conversation.messages
+    headers, ends = pattern_of(turns.headers), pattern_of(turns.ends)
+    # Where the next message that was found starts. A system prompt can be moved anywhere.
+    limits = [len(text)] * (len(messages) + 1)
+    for index in reversed(range(len(messages))):
+        is_in_place = index in contents and messages[index].get("role") != "system"
+        limits[index] = contents[index][0] if is_in_place else limits[index + 1]
+
+    answers, cursor = {}, 0
+    for index, message in enumerate(messages):
+        own, limit = contents.get(index), limits[index + 1]
+        if message.get("role") != "assistant":
+            cursor = own[1] if own and cursor < own[1] <= limit else cursor
+            continue
+        header = headers.search(text, cursor, own[0] if own else limit)
+        if not (header or own):
+            continue
+        start = header.end() if header else own[0] if own else cursor
+        content_end = own[1] if own else start
+        following = headers.search(text, content_end, limit) if not own else None
+        ending = ends.search(text, content_end, following.end() if following else limit)
+        if ending:
+            cursor = ending.end()
+        elif message.get("tool_calls"):
+            cursor = len(text[:limit].rstrip())
+        else:
+            cursor = content_end
+        if start < cursor:
+            answers[index] = start, cursor
+    return answers

@@ -1,0 +1,1 @@
+"""The Chat page: `composer` takes the conversation, and `page` shows what becomes of it."""

@@ -1,0 +1,131 @@
+"""The Data page: the faults of some training data, and any of its rows token by token."""
+
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from tokviz.analysis.audit.auditing import audit
+from tokviz.analysis.audit.result import Audit
+from tokviz.analysis.audit.row_view import open_row
+from tokviz.analysis.audit.tally import Place
+from tokviz.corpus.reading import Progress
+from tokviz.corpus.shards import DTYPES
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.render.html import audit as audit_html
+from tokviz.render.html import fragments
+from tokviz.render.text import audit as audit_text
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions
+from tokviz.ui.state.corpora import FAULTY_DATA
+from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.state.state import State
+from tokviz.ui.widgets import components, controls, corpus_picker
+from tokviz.ui.widgets.common import action_button, are_ready, download, html, notices, result
+
+_DATA = "data_corpus"
+_PLACE = ("data_file", "data_row", "data_code")
+_EXAMPLE_TOKENIZERS = ["demo:instruct", "demo:bpe"]
+_EXAMPLE_MAX_LEN = 96
+_LARGEST = 2**31 - 1
+
+
+def draw(session: Session, opened: Opened) -> None:
+    is_example = session.state.controls.get(_DATA, FAULTY_DATA) == FAULTY_DATA
+    with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
+        corpus_picker.draw(session, _DATA, FAULTY_DATA, training_data=True)
+        max_len = _max_len(_EXAMPLE_MAX_LEN if is_example else 0)
+        widths = {"": "From the content", **{name: name for name in DTYPES}}
+        dtype = controls.select("Width of bare ids", "dtype", widths, width=200) or None
+    with st.container(key="messages"):
+        if is_example:
+            st.caption(
+                "An example: four small files for `demo:instruct`, with every fault. Choose your "
+                "own data above, and its tokenizer in the sidebar."
+            )
+            opened = session.open(_EXAMPLE_TOKENIZERS)
+        if not are_ready(opened):
+            return
+    handle = (
+        opened.handles[_EXAMPLE_TOKENIZERS[0]] if is_example else controls.one_tokenizer(opened)[1]
+    )
+    candidates = [other for other in opened.handles.values() if other != handle]
+    picked = corpus_picker.watched(session, _DATA, FAULTY_DATA)
+    assert picked
+
+    def work(progress: Progress) -> Audit:
+        corpus = replace(picked.corpus, progress=progress)
+        return audit(handle, corpus, max_len=max_len, dtype=dtype, candidates=candidates)
+
+    inputs = handle, candidates, picked.key, max_len, dtype
+    with st.container(key="results"):
+        if report := result("data", inputs, "Checking every row…", work):
+            _report(handle, report, inputs)
+
+
+def _max_len(default: int) -> int | None:
+    value = min(max(controls.value_of("max_len", default), 0), _LARGEST)
+    binding = controls.bound("max_len", value, controls.setter_of("max_len", default))
+    about = "The length at which the trainer truncates. 0 is none."
+    st.number_input("Maximum length", 0, _LARGEST, value, 256, help=about, width=170, **binding)
+    return value or None
+
+
+def _report(handle: TokenizerHandle, report: Audit, inputs: object) -> None:
+    html(audit_html.verdict(report))
+    left, right = st.columns(2, gap="medium")
+    with right, st.container(key="row"):
+        shown = _row(handle, report, inputs)
+    with left:
+        for finding in report.findings:
+            with st.container(border=True):
+                notices(audit_html.finding_html(report, finding))
+                # A further click goes on to the next row with this fault.
+                is_open = (
+                    shown in finding.rows and controls.value_of("data_code", "") == finding.code
+                )
+                place = finding.rows[
+                    (finding.rows.index(shown) + 1) % len(finding.rows) if is_open else 0
+                ]
+                label = "Show the next" if is_open and place != shown else "Show"
+                go = partial(_go_to, place=place, code=finding.code)
+                key = f"show-{finding.code}"
+                action_button(f"{label}: row {place.row:,}", go, key=key, icon=":material/search:")
+        notices(fragments.notices(report.notices, handle.info.notices))
+        notices(audit_html.origin(report) + audit_html.lengths(report))
+        save = partial(audit_html.report, report)
+        download("Download the report", "audit.html", "One HTML file that works offline.", save)
+
+
+def _row(handle: TokenizerHandle, report: Audit, inputs: object) -> Place:
+    """Show the chosen row, or at first that of the first finding, and return which it is."""
+    files = {file.name: file for file in report.files}
+    first = report.findings[0].rows[0] if report.findings else Place(report.files[0].name, 1)
+    name = controls.value_of("data_file", first.file)
+    file = files.get(name, files[first.file])
+    number = controls.value_of("data_row", first.row if file.name == first.file else 1)
+    number, code = min(max(number, 1), file.rows), controls.value_of("data_code", "")
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if len(files) > 1:
+            controls.select("File", "data_file", [*files], first.file, _PLACE[1:])
+        binding = controls.bound(
+            "data_row", number, lambda s, n: _go_to(s, Place(file.name, n)), file.rows
+        )
+        st.number_input(f"Row, of {file.rows:,}", 1, file.rows, number, width=190, **binding)
+    max_len = report.cut and report.cut.max_len
+    read = partial(open_row, handle, file, number, max_len, code)
+    if view := result(
+        "row", (inputs, file.name, number, code), "Reading the row…", lambda _: read()
+    ):
+        html(audit_html.row_faults(view))
+        for index, sequence in enumerate(view.sequences):
+            html(fragments.small_print([audit_text.sequence_summary(sequence)]))
+            components.tokens(audit_html.drawn(sequence), f"row-{index}")
+    return Place(file.name, number)
+
+
+def _go_to(state: State, place: Place, code: str | None = None) -> State:
+    for control, value in zip(_PLACE, (*place, code), strict=True):
+        state = actions.set_control(state, control, value)
+    return state
