@@ -67,7 +67,7 @@ def test_equal_files_are_opened_once(tmp_path, monkeypatch):
 
 def test_a_broken_checkpoint_is_named_and_never_passes(run, tmp_path):
     cut = SOUND | {"tokenizer.json": '{"model": {"ty'}
-    checkpoints(tmp_path, SOUND, cut, cut, SOUND, {"config.json": {}})
+    checkpoints(tmp_path, SOUND, cut, SOUND | {"tokenizer.json": None}, SOUND, {"config.json": {}})
     status, output = run("history", tmp_path, "--json")
     assert (status, output["changes"]) == (1, [])
     assert [entry["tokenizer"][11:] for entry in output["unreadable"]] == ["1000", "1500"]
@@ -82,8 +82,9 @@ def test_the_finished_model_comes_last_and_a_subfolder_counts(tmp_path):
     write(tmp_path / "run", NO_TEMPLATE)
     write(tmp_path / "run" / "step-20" / "tokenizer", SOUND)
     write(tmp_path / "run" / "Step-3", SOUND)
+    write(tmp_path / "run" / "best", SOUND)
     result = tokviz.history(tmp_path / "run")
-    assert result.tokenizers == ["Step-3", "step-20", "run"]
+    assert result.tokenizers == ["Step-3", "step-20", "best", "run"]
     assert [change.new for change in result.changes] == ["run"]
 
 

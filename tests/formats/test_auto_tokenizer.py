@@ -251,6 +251,19 @@ def test_a_role_that_is_null_stays_empty(prefix, tmp_path):
         tokenizer.encode("a", bos=True)
 
 
+@pytest.mark.parametrize("lower", [False, True])
+@pytest.mark.parametrize("strip", [False, True])
+def test_accents_and_letter_case_are_settings_of_their_own(strip, lower, tmp_path):
+    config = {"tokenizer_class": "BertTokenizer", "strip_accents": strip, "do_lower_case": lower}
+    files = {
+        "tokenizer.json": folders.tokenizer_json("word-piece"),
+        "tokenizer_config.json": config,
+    }
+    backend = tokviz.load(folders.write(tmp_path, files))._backend
+    ids = model_view(backend, backend.config_files).encode("thé Thé", specials=True).tolist()
+    assert ids == real.auto_tokenizer(tmp_path).encode("thé Thé")
+
+
 def test_the_tables_are_those_of_transformers():
     from scripts.transformers_tables import tables
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from tokviz.formats.assumptions import Assumption, Assumptions, assumption_notices
 from tokviz.formats.auto.model_view import model_view
+from tokviz.formats.auto.rebuilding import class_of
 from tokviz.formats.detect import tokenizer_files
 from tokviz.formats.engines.auto_tokenizer import open_auto_tokenizer
 from tokviz.formats.engines.command import open_command
@@ -17,6 +18,7 @@ from tokviz.formats.raw_bytes import RawBytes
 from tokviz.loading.display_names import command_name, short_name
 from tokviz.loading.spec import BYTES, TRANSFORMERS, TokenizerSpec
 from tokviz.model.backend import Backend, TokenizerInfo
+from tokviz.model.config_files import ConfigFiles
 from tokviz.runtime import hints, workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined
@@ -116,6 +118,23 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
     )
 
 
+def _rebuilt(backend: Backend) -> Backend:
+    view, info = model_view(backend, backend.config_files), backend.info
+    name = class_of(backend, backend.config_files or ConfigFiles()).choice.name
+    aside = f"Its ids and decoding are those of transformers' {name}, as the other side's are."
+    view.config_files = backend.config_files
+    view.info = replace(
+        view.info,
+        **{
+            key: getattr(info, key)
+            for key in ("bos", "eos", "pad", "chat_templates", "named_tokens")
+        },
+        notices=[*info.notices, aside],
+        asides=[*info.asides, aside],
+    )
+    return view
+
+
 def _open_backend(spec: TokenizerSpec, assume: Assumptions) -> tuple[str, Path | None, Backend]:
     """Return the tokenizer's name, the file that was read, and the backend."""
     path = spec.path
@@ -136,5 +155,6 @@ def _open_backend(spec: TokenizerSpec, assume: Assumptions) -> tuple[str, Path |
     if meta := read_meta(path):
         return meta.name, meta.model_file, Flavor(meta, open_file(meta.model_file, assume))
     if files := tokenizer_files(path):
-        return short_name(path), files[0], open_file(files[0], assume, as_folder=True)
+        backend = open_file(files[0], assume, as_folder=True)
+        return short_name(path), files[0], _rebuilt(backend) if spec.as_model else backend
     raise TokvizError(f"{path}: no tokenizer in this directory. {why_no_tokenizer(path)}")

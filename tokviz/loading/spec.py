@@ -32,6 +32,8 @@ class TokenizerSpec:
     """The user's values for settings that the files do not record."""
     roots: tuple[Path, ...] | None = None
     """If given, no file outside these is read."""
+    as_model: bool = False
+    """Whether to rebuild a directory's `tokenizer.json` as its class would."""
 
     def with_vocabulary(self, vocabulary: "TokenizerSpec | None") -> "TokenizerSpec":
         """Give an `exec:` engine this vocabulary. Any other tokenizer keeps its own."""

@@ -17,12 +17,14 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.loader import default_vocabulary
 from tokviz.loading.names import Name, locate
 from tokviz.loading.spec import BYTES, TRANSFORMERS, TokenizerSpec
+from tokviz.model.config_files import CONFIG
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined, may_read
 from tokviz.runtime.wording import counted, listing
 
 _SHORT_COMMIT = 7
+_LAST = re.compile(r"(best|final|last|latest)(?![a-z])[^0-9]*$", re.IGNORECASE)
 
 
 class Version(NamedTuple):
@@ -119,13 +121,13 @@ def _subdirectories(folder: Path) -> list[Path]:
     except OSError as error:
         raise TokvizError(f"{folder}: cannot be read: {error.strerror}.") from error
     folders = (path for path in paths if path.is_dir() and may_read(path))
-    return sorted(folders, key=lambda path: (natural_order(path.name), path.name))
+    return sorted(folders, key=lambda p: (bool(_LAST.match(p.name)), natural_order(p.name), p.name))
 
 
 def _tokenizer_folder(checkpoint: Path) -> Path | None:
     """Return the checkpoint itself, or its one subdirectory with a tokenizer."""
     with suppress(TokvizError):
-        if tokenizer_files(checkpoint):
+        if tokenizer_files(checkpoint) or (checkpoint / CONFIG).is_file():
             return checkpoint
         below = [folder for folder in _subdirectories(checkpoint) if tokenizer_files(folder)]
         return below[0] if len(below) == 1 else None

@@ -25,13 +25,14 @@ SPLIT_SPECIALS: Step = {"type": "SplitSpecialTokens"}
 OTHER_SETTINGS = {
     "dropout": "BPE dropout, which tokviz switches off,",
     "offsets": "A setting for offsets, type ids or pairs of texts",
+    "pair": "The template for a pair of texts, such as a question and a passage,",
     "score_rounding": "The rounding of some scores, past single precision,",
     "roles": "The choice of BOS, EOS and padding",
     "spare_ids": "The text of ids that no character gives",
     "flavor": "The flavor's rule for ids 0 to 3",
     "single_eos": "ByT5's rule against a second EOS",
     "llama_cpp": "The decoding, which is llama.cpp's on one side,",
-    "sentencepiece": "Something in the SentencePiece model that its class may not follow",
+    "sentencepiece": "The SentencePiece file, which other loaders read without its class,",
     "target": "The tokenizer for the target language",
 }
 """The keys of `Definition.other_settings`, each with the words that open a sentence about it."""

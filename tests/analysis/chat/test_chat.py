@@ -1,11 +1,14 @@
-from itertools import compress
+import io
+import json
+from itertools import compress, groupby
 
 import pytest
+from tokenizers import Tokenizer
 
+import tokviz
 from tests import real
-from tokviz.analysis.chat.chat_tokens import EXAMPLE, chat
-from tokviz.loading.handle import open_spec
-from tokviz.loading.names import locate
+from tests.folders import CHATML, chat_model, tokenizer_json, write
+from tokviz.analysis.chat.conversation import EXAMPLE
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FEATURES = (
@@ -13,40 +16,233 @@ FEATURES = (
     "{{ bos_token + m.role }}{% generation %}{{ m.content | trim }}{% endgeneration %}"
     "{{ {'é': '<'} | tojson }}{{ strftime_now('%%') }}{{ eos_token }}\n{% endfor %}"
 )
+CONTROL_TOKENS = [
+    *["<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>", "<start_of_turn>", "<end_of_turn>"],
+    *["[INST]", "[/INST]", "</s>", "[CALL]", "[/RESULT]", "<|end|>", "<|return|>", "<|call|>"],
+    *["<|start|>", "<|user|>", "<|assistant|>"],
+]
+TOOLS = [{"type": "function", "function": {"name": "add", "parameters": {"type": "object"}}}]
+CALLS = [{"type": "function", "function": {"name": "add", "arguments": {"b": 1, "a": "é"}}}]
 
 
-@pytest.fixture(scope="module")
-def handle():
-    return open_spec(locate(f"hf:{SMOLLM2}"))
+def turns(*texts, first="user"):
+    roles = [first, "assistant"] * len(texts)
+    return [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
+
+
+PLAIN = [
+    turns("Hi", "Hello"),
+    turns("assistant", "assistant", "user", "user", "a", "a"),
+    [{"role": "system", "content": "Hello"}, *turns("Hello", " Hello\n", "नमस्ते", "🦙", "And?")],
+    turns("Hi", "", "Well?", "Yes"),
+]
+WITH_TOOLS = [
+    *turns("Add them"),
+    {"role": "assistant", "content": "", "tool_calls": CALLS},
+    {"role": "tool", "content": "2"},
+    {"role": "assistant", "content": "One more", "tool_calls": CALLS * 2},
+    {"role": "tool", "content": "2"},
+    {"role": "assistant", "content": "It is 2"},
+]
+
+
+def model(folder, template, **config):
+    tokenizer = Tokenizer.from_str(json.dumps(tokenizer_json()))
+    tokenizer.add_special_tokens(CONTROL_TOKENS)
+    files = chat_model(chat_template=template, added_tokens_decoder=..., **config)
+    return write(folder, files | {"tokenizer.json": tokenizer.to_str()})
+
+
+def one(tokenizer, messages, **options):
+    return tokviz.chat(tokenizer, messages=messages, **options).results[0]
+
+
+def trained_texts(result, mask=None):
+    data, runs = result.text.encode(), []
+    pairs = zip(mask or result.trained, result.result.tokens, strict=True)
+    for is_trained, run in groupby(pairs, lambda pair: pair[0]):
+        tokens = [token for _, token in run]
+        runs += [data[tokens[0].start : tokens[-1].end].decode()] if is_trained else []
+    return runs
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("template", [None, FEATURES], ids=["stored", "features"])
 @pytest.mark.parametrize("prompt", [True, False])
-def test_it_matches_apply_chat_template(handle, template, prompt):
-    messages = [
-        {"role": "system", "content": "user"},
-        *EXAMPLE,
-        {"role": "user", "content": " 🦙\n"},
-    ]
+def test_it_matches_apply_chat_template(template, prompt):
+    messages = [{"role": "system", "content": "user"}, *EXAMPLE, *turns(" 🦙\n")]
     native = real.auto_tokenizer(real.directory(SMOLLM2))
     options = {"chat_template": template, "add_generation_prompt": prompt}
-    result = chat(handle, messages, prompt, template)
-    assert result.result.text == native.apply_chat_template(messages, tokenize=False, **options)
-    assert result.result.ids == native.apply_chat_template(messages, **options)["input_ids"]
+    result = one(f"hf:{SMOLLM2}", messages, add_generation_prompt=prompt, template=template)
+    assert result.text == native.apply_chat_template(messages, tokenize=False, **options)
+    expected = native.apply_chat_template(messages, return_assistant_tokens_mask=True, **options)
+    assert result.ids == expected["input_ids"]
+    assert result.inferred == (template is None)
+    assert result.inferred or result.trained == expected["assistant_masks"]
     assert result.doubled_bos is None
 
 
-@pytest.mark.slow
-def test_content_is_told_from_overhead_that_looks_the_same(handle):
-    result = chat(handle, [{"role": "user", "content": "assistant"}])
-    content = [*compress(result.result.tokens, result.is_content)]
-    assert b"".join(token.bytes for token in content) == b"assistant"
-    assert result.result.text[content[0].start - 5 : content[0].start] == "user\n"
+@pytest.mark.parametrize("name", ["gemma3", "llama3", "qwen2_5", "qwen3"])
+def test_the_masks_of_published_templates(name, outside_data, tmp_path):
+    """The reference is transformers' mask, with the marks that TRL put into each template."""
+    plain, marked = (
+        model(tmp_path / kind, (outside_data / f"chat-templates/{name}{kind}.jinja").read_text())
+        for kind in ("", "_training")
+    )
+    native = real.auto_tokenizer(marked)
+    for messages in [*PLAIN, *[WITH_TOOLS] * name.startswith("qwen")]:
+        given = {"tools": TOOLS if messages is WITH_TOOLS else None, "add_generation_prompt": True}
+        expected = native.apply_chat_template(messages, return_assistant_tokens_mask=True, **given)
+        reference, inferred = (one(folder, messages, **given) for folder in (marked, plain))
+        assert reference.ids == expected["input_ids"]
+        assert reference.trained == expected["assistant_masks"]
+        assert (reference.inferred, inferred.inferred) == (False, True)
+
+        # The marks take in the line end after a turn, and Qwen3's write thinking into every turn.
+        def comparable(result):
+            texts = (text.removeprefix("<think>\n\n</think>\n\n") for text in trained_texts(result))
+            return [text.strip() for text in texts]
+
+        assert comparable(inferred) == comparable(reference)
+
+
+def test_thinking_that_later_turns_drop(outside_data, tmp_path):
+    folder = model(tmp_path, (outside_data / "chat-templates/qwen3.jinja").read_text())
+    messages = turns("Hi", "<think>\nOld\n</think>\n\nOne", "More", "<think>\nNew\n</think>\n\nTwo")
+    expected = ["One<|im_end|>", "<think>\nNew\n</think>\n\nTwo<|im_end|>"]
+    assert trained_texts(one(folder, messages)) == expected
+    result = one(folder, turns("Hi", "One"), enable_thinking=False)
+    assert trained_texts(result) == ["One<|im_end|>"]
+    assert result.text.endswith("assistant\n<think>\n\n</think>\n\n")
+
+
+def each(user, assistant, tool="", after=""):
+    roles = {"user": user, "assistant": assistant, "tool": tool}
+    body = "".join(f"{{% if m.role == '{r}' %}}{t}{{% endif %}}" for r, t in roles.items())
+    loop = f"{{% for m in messages %}}{body}{{% endfor %}}{after}"
+    return loop.replace("@", "{{ m.content }}")
+
+
+def prompting(text):
+    return f"{{% if add_generation_prompt %}}{text}{{% endif %}}"
+
+
+CALL = "{% for c in m.tool_calls %}[CALL]{{ c.function.name }}{% endfor %}"
+LAST_OR_NOT = "{{ '<|call|>' if m.tool_calls else '<|return|>' if loop.last else '<|end|>' }}"
+UNSEEN = {
+    "no header": (each("[INST] @[/INST]", f" @{CALL}</s>", "@[/RESULT]"), " {}</s>"),
+    "plain words": (
+        each("User: @\n\n", f"Bot:\n@{CALL}</s>\n", "@\n", prompting("Bot:\n")),
+        "{}</s>",
+    ),
+    "no end token": (each("Q: @\n", "A:\n@\n", "", prompting("A:\n")), "{}"),
+    "a prompt that thinks": (
+        each("<|user|>@", f"<|assistant|>@{CALL}<|end|>", "@", prompting("<|assistant|><think>")),
+        "{}<|end|>",
+    ),
+    "EOS after all turns": (
+        each("<|user|>@<|end|>\n", f"<|assistant|>@{CALL}<|end|>\n", "@")
+        + "{{ '<|assistant|>' if add_generation_prompt else '</s>' }}",
+        "{}<|end|>",
+    ),
+    "it examines the content": (
+        each("<|user|>@{{ m.content | length }}", f"<|assistant|>@{CALL}<|end|>", "@")
+        + prompting("<|assistant|>"),
+        "{}<|end|>",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNSEEN)
+def test_the_inferred_mask_of_other_templates(name, tmp_path):
+    template, form = UNSEEN[name]
+    tokenizer = tokviz.load(model(tmp_path, template))
+    for messages in [*PLAIN[:2], *[WITH_TOOLS] * (CALL in template)]:
+        answers = [m for m in messages if m["role"] == "assistant"]
+        written = [m["content"] + "[CALL]add" * len(m.get("tool_calls", [])) for m in answers]
+        for prompt in (False, True):
+            result = one(tokenizer, messages, add_generation_prompt=prompt)
+            assert trained_texts(result) == [form.format(text) for text in written]
+
+
+def test_a_turn_with_several_ends(tmp_path):
+    answer = f"<|start|>bot:@{CALL}{LAST_OR_NOT}"
+    template = each(
+        "<|start|>user:@<|end|>", answer, "<|start|>@<|end|>", prompting("<|start|>bot:")
+    )
+    result = one(model(tmp_path, template), [*turns("Hi", "Yes"), *WITH_TOOLS[:3], WITH_TOOLS[-1]])
+    assert trained_texts(result) == ["Yes<|end|>", "[CALL]add<|call|>", "It is 2<|return|>"]
+
+
+def test_roles_and_content_parts(tmp_path):
+    parts = "{% for part in message.content %}{{ part.text or '<image>' }}{% endfor %}"
+    folder = model(tmp_path, CHATML.replace("{{ message.content }}", parts))
+    content = [{"type": "image"}, {"type": "text", "text": "assistant"}]
+    result = one(folder, turns(content, content[1:]))
+    assert trained_texts(result, [role == "user" for role in result.roles]) == ["assistant"]
+    assert trained_texts(result) == ["assistant<|im_end|>"]
+    assert (
+        b"".join(t.bytes for t in compress(result.result.tokens, result.is_content))
+        == b"assistant" * 2
+    )
+
+
+def test_the_command(run, tmp_path, monkeypatch):
+    record = {"Messages": WITH_TOOLS, "tools": TOOLS}
+    files = {"a.json": "\ufeff" + json.dumps(record, indent=1).replace("\n", "\r\n")}
+    write(tmp_path, files | {"messages.json": WITH_TOOLS, "tools.json": TOOLS})
+    words = ["chat", "demo:instruct", "--json", "--set", "enable_thinking=true", "--messages"]
+    status, output = run(*words, tmp_path / "a.json", "--html", tmp_path / "out.html")
+    (result,) = output["results"]
+    assert status == 0
+    assert result["text"].startswith("<s><|system|>\nTools: [{")
+    assert result["text"].endswith("<|assistant|>\n<think>\n")
+    assert [token["id"] for token in result["tokens"]] == result["ids"]
+    assert "was inferred" in result["notices"][-1]
+    assert run(*words, tmp_path / "messages.json", "--tools", tmp_path / "tools.json")[1] == output
+    lines = "\n".join(map(json.dumps, WITH_TOOLS)).encode()
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(lines)))
+    assert run(*words, "-", "--tools", tmp_path / "tools.json")[1] == output
+    in_python = tokviz.chat("demo:instruct", tmp_path / "a.json", set={"enable_thinking": True})
+    assert {"version": 1, **in_python.to_dict()} == output
+    assert in_python.to_frame()["trained"].tolist() == result["trained"]
+    assert "trained  assistant │" in run(*words[:2], "--messages", tmp_path / "a.json")[1]
+
+
+def test_a_named_template(tmp_path):
+    listed = [{"name": name, "template": name} for name in ("default", "tool_use", "rag")]
+    folder = model(tmp_path, listed)
+    options = [{}, {"tools": TOOLS}, {"chat_template": "rag"}]
+    assert [one(folder, EXAMPLE, **given).text for given in options] == [
+        "default",
+        "tool_use",
+        "rag",
+    ]
+    with pytest.raises(ValueError, match="no chat template called rga, but only default, tool_use"):
+        one(folder, EXAMPLE, chat_template="rga")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[", "not valid JSON"),
+        ("[]", "there are no messages"),
+        ('{"turns": []}', "expected a list of messages"),
+        ('["Hi"]', "message 1 is not an object"),
+        ('[{"content": "Hi"}]', "message 1 has no role"),
+        ('[{"role": "user"}]', "message 1 has no content"),
+        ('{"messages": [{"role": "user", "content": ""}], "tools": [1]}', "the tools are not"),
+    ],
+)
+def test_a_bad_file(text, message, run, tmp_path):
+    file = write(tmp_path, {"a.json": text}) / "a.json"
+    status, output = run("chat", "demo:chat", "--messages", file)
+    assert status == 2
+    assert output.startswith(f"tokviz: {file}: {message}")
 
 
 def test_a_doubled_bos():
-    assert "adds another" in chat(open_spec(locate("demo:chat")), EXAMPLE).doubled_bos
+    assert "adds another" in one("demo:chat", EXAMPLE).doubled_bos
 
 
 @pytest.mark.parametrize(
@@ -69,4 +265,4 @@ def test_a_doubled_bos():
 def test_a_bad_template_is_only_an_error(template, message, monkeypatch):
     monkeypatch.setenv("TOKVIZ_TIMEOUT", "8")
     with pytest.raises(ValueError, match=message):
-        chat(open_spec(locate("demo:chat")), EXAMPLE, template=template)
+        one("demo:chat", EXAMPLE, template=template)

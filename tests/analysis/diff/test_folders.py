@@ -5,6 +5,8 @@ import random
 import re
 
 import pytest
+from tokenizers import Tokenizer
+from tokenizers.processors import TemplateProcessing
 
 import tokviz
 from tests import gguf_files, real
@@ -210,3 +212,53 @@ def test_saving_with_transformers_fails_no_check(repository, tmp_path):
     old, new = (real.copy(repository, tmp_path / side, *names) for side in ("old", "new"))
     real.auto_tokenizer(old).save_pretrained(new)
     assert tokviz.diff(old, new).causes == []
+
+
+def test_a_byte_order_mark_is_no_change_but_is_named(run, tmp_path):
+    marked = SOUND | {CONFIG: "\ufeff" + json.dumps(SOUND[CONFIG])}
+    for output in both(run, tmp_path, SOUND, marked):
+        assert output["verdict"] == "identical"
+        assert f"byte-order mark in {CONFIG}" in output["notices"][0]
+
+
+def test_a_template_that_only_a_processor_still_finds(run, tmp_path):
+    moved = chat_model(chat_template=...) | {"chat_template.json": {"chat_template": CHATML}}
+    for output in both(run, tmp_path, SOUND, moved):
+        assert (output["status"], output["causes"][0]["file"]) == (1, "chat_template.json")
+
+
+def test_the_template_for_pairs_fails_a_check(run, tmp_path):
+    def with_pair(*between):
+        tokenizer = Tokenizer.from_str(json.dumps(tokenizer_json("word-piece")))
+        pair = ["$A", *between, "$B", "[SEP]"]
+        tokenizer.post_processor = TemplateProcessing("$A [SEP]", pair, [("[SEP]", 3)])
+        return {"tokenizer.json": tokenizer.to_str()}
+
+    diff, check = both(run, tmp_path, with_pair("[SEP]"), with_pair())
+    assert "other.pair" in [change["key"] for change in diff["changes"]]
+    assert check["status"] == 1
+
+
+def test_marks_that_moved_are_named(tmp_path):
+    templates = ["{% generation %}a{% endgeneration %}b", "{% generation %}ab{% endgeneration %}"]
+    folders = [
+        write(tmp_path / str(n), chat_model(chat_template=t)) for n, t in enumerate(templates)
+    ]
+    (change,) = tokviz.diff(*folders).changes
+    assert "other text under the loss" in change.summary
+
+
+def test_a_step_that_the_class_replaces_anyway(tmp_path):
+    digits = write(tmp_path / "old", SOUND | {"tokenizer.json": tokenizer_json("digits")})
+    plain = tokenizer_json("digits") | {"pre_tokenizer": tokenizer_json()["pre_tokenizer"]}
+    result = tokviz.diff(digits, write(tmp_path / "new", SOUND | {"tokenizer.json": plain}))
+    assert result.verdict == "different"
+    assert "Through transformers' GPT2Tokenizer, it is the same in both" in result.notices[-1]
+
+
+@pytest.mark.slow
+def test_a_sentencepiece_folder_against_its_saved_copy(run, tmp_path):
+    files = sentencepiece_files("T5Tokenizer", "t5", "spiece.model")
+    files[CONFIG] |= {"clean_up_tokenization_spaces": True}
+    real.auto_tokenizer(write(tmp_path / "old", files)).save_pretrained(tmp_path / "new")
+    assert [output["causes"] for output in both(run, tmp_path, {}, {})] == [[], []]

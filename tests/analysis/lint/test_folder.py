@@ -54,10 +54,12 @@ CASES = [
     (model(stops(0, "config.json")), {"turn-end-not-stop": "error"}),
     (model(stops(0), eos_token="<|endoftext|>", pad_token=...), {"turn-end-not-stop": "warning"}),
     (
-        model(stops(None), eos_token="<|endoftext|>", pad_token=...),
+        model(stops(None, "config.json"), eos_token="<|endoftext|>", pad_token=...),
         {"turn-end-not-stop": "warning"},
     ),
     (model(stops(0, stop_strings="<|im_end|>")), {"config-id-mismatch": "warning"}),
+    (model(stops([])), {"config-id-mismatch": "warning"}),
+    (model(stops("<|im_end|>")), {"config-id-mismatch": "warning"}),
     (model(stops(300)), {"config-id-mismatch": "error"}),
     (model(stops(50256, "config.json")), {"config-id-mismatch": "error"}),
     (model({"config.json": {"eos_token_id": 0}}), {"config-id-mismatch": "warning"}),
@@ -173,6 +175,16 @@ def test_a_class_that_rebuilds_the_pipeline(tmp_path):
     assert "“onesmallstep”" in findings["stream-decode-differs"].message
     write(tmp_path, {"tokenizer_config.json": {"tokenizer_class": "PreTrainedTokenizerFast"}})
     assert "class-rebuilds-pipeline" not in found(tmp_path)
+
+
+def test_a_config_file_that_does_not_open(tmp_path):
+    assert "broken-file" in found(write(tmp_path, model({"generation_config.json": b""})))
+
+
+@pytest.mark.slow
+def test_a_folder_that_transformers_refuses(tmp_path):
+    finding = found(write(tmp_path, chat_model(padding_side="Left")))["broken-file"]
+    assert "AutoTokenizer cannot load it" in finding.message
 
 
 def test_a_skipped_check_says_so(tmp_path, monkeypatch):

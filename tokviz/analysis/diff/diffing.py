@@ -7,7 +7,13 @@ from typing import NamedTuple
 from tokviz.analysis.diff import report
 from tokviz.analysis.diff.corpus_comparison import compare_batch
 from tokviz.analysis.diff.folder.folders import ModelFolder
-from tokviz.analysis.diff.folder.reporting import ConfigReport, compare_config, with_folders
+from tokviz.analysis.diff.folder.loading import as_its_class_builds_it, byte_order_marks
+from tokviz.analysis.diff.folder.reporting import (
+    ConfigReport,
+    compare_config,
+    unaffected_in_transformers,
+    with_folders,
+)
 from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.pair import TokenizerPair, pair_of
 from tokviz.analysis.diff.result import Allowances, Diff
@@ -35,6 +41,8 @@ def diff(
 
     A corpus takes the place of the probe texts. A single text also takes that of conversations.
     """
+    if old.info.tokenizer_class or new.info.tokenizer_class:
+        old, new = as_its_class_builds_it(old), as_its_class_builds_it(new)
     sides = _Sides(old, new, allowances or Allowances())
     try:
         tally = None if corpus is None else _tally_corpus(sides, corpus)
@@ -46,9 +54,8 @@ def diff(
     finally:  # In this process, the pairs would keep an engine's child alive.
         pair_of.cache_clear()
         _folders_of.cache_clear()
-    if corpus is None:
-        return result
-    return replace(result, notices=[*result.notices, *corpus.notices])
+    marks = [notice for side in (old, new) for notice in side.named(byte_order_marks(side.spec))]
+    return replace(result, notices=[*result.notices, *marks, *(corpus.notices if corpus else [])])
 
 
 def vocabularies(old: TokenizerHandle, new: TokenizerHandle) -> Vocabularies:
@@ -91,7 +98,12 @@ def _compare_batch(sides: _Sides, batch: Batch) -> Tally:
 def _compare(sides: _Sides, tally: Tally | None) -> tuple[Diff, ConfigReport | None]:
     """Compare the tokenizers, and unless they are unrelated, their config files."""
     result = _diff_on_probes(sides) if tally is None else _diff_on_samples(sides, tally)
-    return result, None if sides.pair().unrelated else compare_config(sides.folders(), tally)
+    if sides.pair().unrelated:
+        return result, None
+    hidden = unaffected_in_transformers(sides.folders(), result.causes)
+    return replace(result, notices=[*result.notices, *hidden]), compare_config(
+        sides.folders(), tally
+    )
 
 
 def _diff_on_probes(sides: _Sides) -> Diff:

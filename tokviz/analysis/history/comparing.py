@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 
+from tokviz.analysis.diff.folder.loading import byte_order_marks
 from tokviz.analysis.diff.result import Diff
 from tokviz.analysis.history.contents import contents
 from tokviz.analysis.history.result import Entry, History
@@ -12,6 +14,8 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.loading.versions import Versions
 from tokviz.runtime.errors import TokvizError
+
+_MOST_NOTICES = 5
 
 
 def history(
@@ -51,4 +55,5 @@ def history(
         entries.append(entry)
     if last is not None:
         check_used(dict(last.spec.assume), made)
-    return History(entries, found.notices)
+    marks = (f"{v.label}: {notice}" for v in found.versions for notice in byte_order_marks(v.spec))
+    return History(entries, [*found.notices, *islice(marks, _MOST_NOTICES)])

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 
+from tokviz.analysis.diff.folder.loading import byte_order_marks
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.search import search_causes
 from tokviz.analysis.lint.finding import Finding
@@ -48,7 +49,12 @@ def rebuilt_pipeline(handle: TokenizerHandle) -> tuple[list[Finding], list[str]]
     try:
         name, loaded = auto_pipeline(handle.file.parent)
     except TokvizError as error:
-        return _skipped(str(error))
+        if config_files.errors or byte_order_marks(handle.spec):  # Those are reported already.
+            return _skipped("AutoTokenizer cannot load the folder.")
+        consequence = "Code that loads the model with transformers stops."
+        return [Finding("broken-file", "warning", str(error), consequence, "Correct that.")], []
+    if loaded is None:
+        return _skipped(f"{name} does not read tokenizer.json.")
     return [*_differences(handle, name, loaded)], []
 
 

@@ -25,6 +25,12 @@ def other_files(handle: TokenizerHandle) -> Iterator[Finding]:
     """Report config files and other tokenizer files that disagree with the loaded one."""
     for conflict in handle.info.config_conflicts:
         yield Finding(_CODE, "warning", conflict, _CONSEQUENCE, _REMEDY)
+    config_files = handle.backend.config_files
+    for message in config_files.errors.values() if config_files else ():
+        consequence = (
+            "transformers cannot load the folder, or goes on without that file's settings."
+        )
+        yield Finding("broken-file", "warning", message, consequence, "Restore it.")
     for file in _sibling_files(handle):
         try:
             sibling = open_spec(replace(handle.spec, path=file, assume=()))

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from tokviz.analysis.diff.folder.loading import byte_order_marks
 from tokviz.analysis.lint import (
     added_tokens,
     auto_class,
@@ -55,6 +56,7 @@ def lint(
     info = handle.info
     # The conflicts are among the findings already.
     notices = [notice for notice in info.notices if notice not in info.config_conflicts]
+    notices += byte_order_marks(handle.spec)
     report = None if weights is None else read_embeddings(handle, weights)
 
     findings, stop_files = chat_template.check(handle)
@@ -103,6 +105,7 @@ def _check(
             *reachability.unreachable_tokens(handle),
             *specials.specials_in_text(handle),
             *specials.unflagged_control_tokens(handle),
+            *model_config.no_stop_ids(handle),
             *model_config.role_ids(handle, stop_files),
             *([] if has_weights else model_config.vocabulary_size(handle)),
             *added_tokens.split_words(handle),

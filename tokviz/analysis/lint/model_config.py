@@ -41,7 +41,7 @@ def role_ids(handle: TokenizerHandle, reported: Collection[str] = ()) -> Iterato
             actual = view.find(token) if token else None
             if actual in ids or (actual is None and all(map(view.piece, ids))):
                 continue
-            truth = "" if actual is None else f", but the tokenizer's is {name_ids(view, [actual])}"
+            truth = "" if actual is None else f", but AutoTokenizer's is {name_ids(view, [actual])}"
             never_stops = role == "eos" and _never_stops(view, config_files, ids)
             yield Finding(
                 "config-id-mismatch",
@@ -52,6 +52,25 @@ def role_ids(handle: TokenizerHandle, reported: Collection[str] = ()) -> Iterato
                 example=None if actual is None else token,
                 inspect_text=first_giving(handle, [token] if token else [], actual),
             )
+
+
+def no_stop_ids(handle: TokenizerHandle) -> Iterator[Finding]:
+    """Report a generation config without an EOS id. `generate` then reads no other file for one."""
+    config_files, token = handle.backend.config_files, handle.info.named_tokens.get("eos_token")
+    if not (token and config_files and GENERATION_CONFIG in config_files.files):
+        return
+    stated = config_files.file(GENERATION_CONFIG)
+    id = as_its_model_sees(handle).backend.find(token)
+    if id is not None and not as_ids(stated.get("eos_token_id")) and "stop_strings" not in stated:
+        yield Finding(
+            "config-id-mismatch",
+            "warning",
+            f"{GENERATION_CONFIG} has no id under eos_token_id, but the tokenizer's is {id} ({token}).",
+            "transformers' generate does not stop at the end of a text, unless it is told to.",
+            f"Set eos_token_id to {id}.",
+            example=token,
+            inspect_text=first_giving(handle, [token], id),
+        )
 
 
 def vocabulary_size(handle: TokenizerHandle) -> Iterator[Finding]:

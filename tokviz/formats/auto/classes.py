@@ -56,13 +56,13 @@ def _qwen2(given: Arguments) -> Pipeline:
 
 
 def _bert(given: Arguments) -> Pipeline:
-    settings = given.settings
+    settings, strip_accents = given.settings, given.settings.get("strip_accents")
     model = step("WordPiece", unk_token=settings["unk_token"], continuing_subword_prefix="##")
     normalizer = step(
         "BertNormalizer",
         clean_text=True,
         handle_chinese_chars=bool(settings["tokenize_chinese_chars"]),
-        strip_accents=None,  # The class takes that setting, and does not pass it on.
+        strip_accents=strip_accents if isinstance(strip_accents, bool) else None,
         lowercase=bool(settings["do_lower_case"]),
     )
     return Pipeline(

@@ -33,17 +33,17 @@ def open_auto_tokenizer(directory: Path, open_directly: Callable[[], Backend]) -
     return backend
 
 
-def auto_pipeline(directory: Path) -> tuple[str, Backend]:
-    """Return the class that `AutoTokenizer` loads, in words, and the pipeline that it builds."""
-    native, version = _load(directory)
+def auto_pipeline(directory: Path) -> tuple[str, Backend | None]:
+    """Return the class that `AutoTokenizer` loads, in words, and its pipeline if it builds one."""
+    native, version = _load(directory, remedy="")
     name = f"{type(native).__name__} of transformers {version}"
     if not hasattr(native, "backend_tokenizer"):
-        raise TokvizError(f"{name} does not read tokenizer.json.")
+        return name, None
     with native_errors(f"transformers:{directory}: its tokenizer fails"):
         return name, _pipeline(directory, native)
 
 
-def _load(directory: Path) -> tuple[Any, str]:
+def _load(directory: Path, remedy: str = _NO_OWN_CODE) -> tuple[Any, str]:
     """Return the transformers object, and the version of transformers."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
@@ -52,7 +52,7 @@ def _load(directory: Path) -> tuple[Any, str]:
         raise TokvizError(
             f"transformers:{directory} needs transformers. {hints.install('transformers')}"
         ) from error
-    with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", _NO_OWN_CODE):
+    with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", remedy):
         native = transformers.AutoTokenizer.from_pretrained(
             directory, trust_remote_code=False, local_files_only=True
         )

@@ -48,6 +48,8 @@ def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
     offsets = [step["trim_offsets"] for step in raw[Stage.PRE_TOKENIZER] if "trim_offsets" in step]
     other_settings = {"dropout": model.get("dropout") or None}
     other_settings["offsets"] = [*offsets, *filter(None, map(_offset_and_pair_settings, others))]
+    if pair := _pair_template(processors):
+        other_settings["pair"] = pair
     return Definition(
         "huggingface",
         {
@@ -130,6 +132,28 @@ def _offset_and_pair_settings(step: Step) -> object:
         for key in (*_OFFSET_AND_PAIR_KEYS, "add_prefix_space", "use_regex")
         if key in step
     }
+
+
+def _pair_template(processors: list[Step]) -> list[list[str]] | None:
+    """Return the tokens that each step puts around two texts. None if tokviz made the template."""
+    templates = []
+    for step in processors:
+        if step["type"] == "TemplateProcessing":
+            named = {name: entry["tokens"] for name, entry in step["special_tokens"].items()}
+            if [""] in named.values():
+                return None
+            parts = (
+                named.get(part["SpecialToken"]["id"], [])
+                if "SpecialToken" in part
+                else [f"${part['Sequence']['id']}"]
+                for part in step["pair"]
+            )
+            templates.append([token for part in parts for token in part])
+        elif "cls" in step:
+            cls, sep = step["cls"][0], step["sep"][0]
+            between = [sep] * (2 if step["type"] == "RobertaProcessing" else 1)
+            templates.append([cls, "$A", *between, "$B", sep])
+    return [template for template in templates if template != ["$A", "$B"]] or [["$A", "$B"]]
 
 
 def _stated_ids(

@@ -48,7 +48,9 @@ def headline(diff: Diff) -> tuple[str, str]:
     if diff.outcome == "identical":
         return "Identical", "The definitions are equivalent, so no text can differ."
     if diff.outcome == "only_new_tokens":
-        title, sentences = "Only new tokens", ["Nothing else changed."]
+        is_all = all(change.stage for change in diff.changes)
+        rest = "Nothing else changed" + " that the ids of a text show" * (not is_all)
+        title, sentences = "Only new tokens", [f"{rest}."]
     elif diff.outcome == "different":
         title, sentences = "Different", [_overview(diff)]
     else:

@@ -15,13 +15,16 @@ def headline(history: History) -> tuple[Outcome, str, str]:
     read = counted(len(history.entries) - len(history.unreadable), "tokenizer")
     changed = [entry.label for entry in history.entries if entry.change]
     unread = f" {len(history.unreadable):,} could not be read." if history.unreadable else ""
-    if not history.passed and changed:
-        title = counted(len(changed), "change")
-        return "different", title, f"Among {read}: at {listing(changed)}.{unread}"
+    failing = [entry.label for entry in history.entries if entry.change and not entry.change.passed]
+    passing = [label for label in changed if label not in failing]
+    unproven = f" Not identical either: {listing(passing)}." if passing else ""
+    if failing:
+        title = counted(len(failing), "change")
+        return "different", title, f"Among {read}: at {listing(failing)}.{unproven}{unread}"
     if unread:
         others = len(history.entries) - len(history.unreadable)
         same = f" The other {others:,} are identical." if others > 1 else ""
-        return "different", "Incomplete", unread.strip() + same
+        return "different", "Incomplete", unread.strip() + (unproven or same)
     if changed:
         sentence = f"Among {read}, none fails, but {listing(changed)} cannot be called identical."
         return "no_difference_found", "No failing change", sentence

@@ -294,6 +294,8 @@ class ChatTemplateChange(Change):
     new_value: str | None
     generation_marks: bool | None = None
     """Whether it now has `{% generation %}` marks, if that changed."""
+    moves_marks: bool = False
+    """Whether its marks enclose other parts of the same text."""
 
     @property
     def key(self) -> str:
@@ -343,7 +345,9 @@ class OtherSettingChange:
 
     @property
     def stage(self) -> Stage | None:
-        """Only a setting that gives some other loader other ids has one, and so fails a check."""
+        """Only a setting that can give other ids has one, and so fails a check."""
+        if self.name == "pair":
+            return Stage.POST_PROCESSOR
         return Stage.MODEL if self.name in ("sentencepiece", "target") else None
 
     @property

@@ -126,6 +126,8 @@ def _added_tokens(change: AddedTokenChange | TokenFlagChange, singular: str, plu
 
 
 def _config(change: ConfigChange) -> str:
+    if change.key == "only_template":
+        return f"The chat template is {'now' if change.new_value else 'no longer'} only in {change.file}."
     before, after = change.old_value, change.new_value
     if change.name == "unreadable":
         return f"{change.file} cannot be read in the {'new' if after else 'old'} one."
@@ -159,6 +161,8 @@ def _chat_template(change: ChatTemplateChange) -> str:
     name = "" if change.name == DEFAULT_TEMPLATE else f" {quoted(change.name)}"
     if change.old_value is None or change.new_value is None:
         return f"The chat template{name} was {'added' if change.new_value else 'removed'}."
+    if change.moves_marks:
+        return f"The chat template{name} changed, and its marks put other text under the loss."
     if change.generation_marks is None:
         return f"The chat template{name} changed."
     has = "now has" if change.generation_marks else "has lost"

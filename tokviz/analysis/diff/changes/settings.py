@@ -89,6 +89,9 @@ def other_setting_changes(
     names = [name for name in OTHER_SETTINGS if old.get(name) != new.get(name)]
     if any(isinstance(c, PipelineChange) and c.stage is not Stage.MODEL for c in changes):
         names = [name for name in names if name != "offsets"]
+    has_other_template = any(change.stage is Stage.POST_PROCESSOR for change in changes)
+    if has_other_template or "pair" not in old or "pair" not in new:
+        names = [name for name in names if name != "pair"]
     if changes:  # Those would be in its digest too.
         names = [name for name in names if name != "sentencepiece"]
     return [OtherSettingChange(name) for name in names]

@@ -1,6 +1,6 @@
 """Compare what reaches a model besides its tokenizer file: the config files and the chat templates.
 
-1. `folders` sets the two model folders side by side.
+1. `loading` opens them alike, and `folders` sets the two model folders side by side.
 2. `settings` lists the config keys whose effective value changed, with the help of `keys`.
 3. `text_witness` applies one key at a time to the old tokenizer, as `AutoTokenizer` would, and
    looks for a text that then differs.

@@ -56,7 +56,7 @@ def _call(id: str, arguments: object, name: str = "get_weather") -> dict[str, An
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-_CALL = _call("call00001", {"city": "Zürich", "days": [1, 2]})
+_CALL = _call("call00001", {"unit": "C", "city": "Zürich", "days": [1, 2]})
 _MESSAGES: dict[str, Message] = {
     "s": {"role": "system", "content": "Be brief."},
     "u": {"role": "user", "content": "Hi"},

@@ -67,6 +67,8 @@ PIPELINE_EFFECTS = {
 DECODING_ONLY = ("clean_up_tokenization_spaces", CLEAN_UP_BPE, "spaces_between_special_tokens")
 
 CLASS_EFFECT = "AutoTokenizer then loads {new}, where it loaded {old}."
+UNKNOWN_CLASS_EFFECT = "AutoTokenizer picks a class by it, and tokviz does not know one of the two."
+ONLY_PROCESSOR_EFFECT = "With a template in that file alone, the tokenizer cannot render a chat."
 ADDED_TOKENS_EFFECT = "AutoTokenizer adds the config's tokens to those of the tokenizer's file."
 OTHER_LOADERS_EFFECT = "transformers generates by generation_config.json, but converters read this."
 PROCESSOR_EFFECT = "A processor renders chats by it, and the tokenizer does not."

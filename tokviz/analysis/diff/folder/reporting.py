@@ -8,12 +8,13 @@ import difflib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from tokviz.analysis.chat.conversation import ChatFormat, Conversation
+from tokviz.analysis.chat.conversation import EXAMPLE, TEMPLATE_CHOICE, ChatFormat, Conversation
 from tokviz.analysis.chat.source import read_source
-from tokviz.analysis.chat.template import Rendering
+from tokviz.analysis.chat.template import Rendering, render_all
 from tokviz.analysis.diff import report
 from tokviz.analysis.diff.causes import CauseId, FoundCause
 from tokviz.analysis.diff.changes.change import ChatTemplateChange, ConfigChange
@@ -24,12 +25,15 @@ from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.result import NOT_RUN, Cause, Diff, WitnessOutput
 from tokviz.analysis.diff.symptoms import Symptom
 from tokviz.analysis.diff.tally import Tally
+from tokviz.formats.auto.choosing import GENERIC
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
+from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
 from tokviz.model.readings import Speller
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.wording import listing
 
 _LONGEST_LINE = 120
 _AFTER_A_TAG = re.compile(r"(?<=%\}|\}\})")
@@ -87,6 +91,30 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
     shown = [cause.config for cause in found.values() if cause and cause.has_witness]
     explains = bool(shown) and folders.account_for_the_pipeline(filter(None, shown))
     return ConfigReport(found, (old.chat_format, new.chat_format), notices, only_new, explains)
+
+
+def unaffected_in_transformers(folders: FolderPair, causes: Sequence[Cause]) -> list[str]:
+    """Say which causes `AutoTokenizer` hides, because a class replaces the steps that differ."""
+    sides = folders.old, folders.new
+    classes = [side.tokenizer_class for side in sides]
+    if not all(c.known and c.choice.name != GENERIC for c in classes):
+        return []
+
+    def outputs(view: Backend, text: str) -> tuple[list[int], str]:
+        ids = view.encode(text, specials=True).tolist()
+        return ids, view.decode([id for id in ids if view.piece(id)], keep_specials=True)
+
+    hidden = [
+        cause.stage.replace("_", "-")
+        for cause in causes
+        if cause.stage in (Stage.NORMALIZER, Stage.PRE_TOKENIZER, Stage.DECODER)
+        and outputs(sides[0].view, cause.witness) == outputs(sides[1].view, cause.witness)
+    ]
+    notice = (
+        f"The witness for the {listing([*dict.fromkeys(hidden)])} differs for loaders that read the "
+        f"tokenizer's file. Through transformers' {classes[1].choice.name}, it is the same in both."
+    )
+    return [notice] if hidden else []
 
 
 def with_folders(
@@ -203,7 +231,18 @@ def _template_changes(old: ChatFormat, new: ChatFormat) -> Iterator[ChatTemplate
         if len(sources) == 1 or sources[0].tree != sources[1].tree:
             marks = [source.has_generation_marks for source in sources]
             change = ChatTemplateChange(name, before, after)
+            if marks == [True, True]:
+                change = replace(change, moves_marks=_moves_marks(old, new, name))
             yield replace(change, generation_marks=marks[-1] if marks[0] != marks[-1] else None)
+
+
+def _moves_marks(old: ChatFormat, new: ChatFormat, name: str) -> bool:
+    chats, now = [Conversation(EXAMPLE, variables={TEMPLATE_CHOICE: name})], datetime.now()
+    try:
+        (before,), (after,) = (render_all(side, chats, now) for side in (old, new))
+    except TokvizError:
+        return False
+    return before.text == after.text and before.marked != after.marked
 
 
 def _unwitnessed(change: ConfigChange | ChatTemplateChange) -> Cause:

@@ -89,6 +89,8 @@ def _class(old: ModelFolder, new: ModelFolder) -> Iterator[ConfigChange]:
         values = [side.file(file).get(key) for side in (old.config_files, new.config_files)]
         if values[0] != values[1]:
             effect = keys.CLASS_EFFECT.format(old=before.name, new=after.name)
+            if not (old.tokenizer_class.known and new.tokenizer_class.known):
+                effect = keys.UNKNOWN_CLASS_EFFECT
             stated = {*old.config_files.settings, *new.config_files.settings}
             certain = not _can_try(old, new) or _defaults(old, stated) != _defaults(new, stated)
             yield ConfigChange(file, key, values[0], values[1], effect, certain)
@@ -234,6 +236,13 @@ def _can_try(old: ModelFolder, new: ModelFolder) -> bool:
 
 def _processor_template(files: _Files) -> Iterator[ConfigChange]:
     """Compare what a processor renders by, unless that is what the tokenizers are compared on."""
+    if all(side.chat_templates for side in files) and bool(files[0].templates) != bool(
+        files[1].templates
+    ):
+        was, now = (bool(side.templates) for side in files)
+        yield ConfigChange(
+            PROCESSOR_TEMPLATE, "only_template", not was, not now, keys.ONLY_PROCESSOR_EFFECT, True
+        )
     if not any(side.processor_template and side.templates for side in files):
         return
     before, after = (

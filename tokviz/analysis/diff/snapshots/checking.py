@@ -23,6 +23,7 @@ from tokviz.analysis.diff.changes.change import (
 )
 from tokviz.analysis.diff.corpus_comparison import causes_by_document
 from tokviz.analysis.diff.diffing import SEARCH_SIZE
+from tokviz.analysis.diff.folder.loading import as_its_class_builds_it, byte_order_marks
 from tokviz.analysis.diff.folder.reporting import ConfigReport, compare_config, with_folders
 from tokviz.analysis.diff.outputs import Aspect
 from tokviz.analysis.diff.result import Allowances, Cause, Diff, WitnessOutput
@@ -86,13 +87,16 @@ def check(
     result, config = run_isolated(conclude, [handle], SEARCH_SIZE, slow=True)
     result = with_folders(result, config, partial(folders_of, handle, head), [handle])
     baseline_of.cache_clear()
-    return replace(result, notices=[*result.notices, *notices])
+    return replace(result, notices=[*result.notices, *notices, *byte_order_marks(handle.spec)])
 
 
 def _as_recorded(handle: TokenizerHandle, rows: list[Row]) -> tuple[TokenizerHandle, list[str]]:
     """Return the tokenizer as the snapshot's version read it, and what that version leaves out."""
     if file.version_of(rows) > 1 or handle.spec.path is None:
-        return handle, []
+        was_built = rows[0].get("format") == "sentencepiece" and any(
+            row.get("family") == "huggingface" for row in rows
+        )
+        return as_its_class_builds_it(handle) if was_built else handle, []
     was_the_bare_model = any(row.get("family") == "sentencepiece" for row in rows)
     if not (was_the_bare_model and handle.info.tokenizer_class and handle.file):
         return handle, [VERSION_1_GAPS]

@@ -113,7 +113,7 @@ class FingerprintDiff:
                 *rounding,
             ],
             restored=restored if buildable else None,
-            complete=not opaque and old_settings.keys() == new_settings.keys(),
+            complete=not opaque and old_settings.keys() ^ new_settings.keys() <= {"pair"},
             ids_kept=added_ids.items() <= all_ids(new).items() and model_kept,
             original=original,
         )
