@@ -10,6 +10,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -17,6 +18,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pyarrow
+import pyarrow.feather
+import pyarrow.json
 import pyarrow.parquet
 import pytest
 from packaging.requirements import Requirement
@@ -26,6 +29,7 @@ from playwright.sync_api import expect
 from tests.browser import chromium, free_port, server, wait_until_drawn
 from tests.release import cases
 from tests.release.inputs import ROOT, write_inputs
+from tokviz.runtime.resources import FAULTY_DATA
 
 BIN = Path(os.environ["TOKVIZ_LOWEST"]).absolute() / "bin"
 
@@ -36,6 +40,13 @@ def inputs(tmp_path_factory):
     write_inputs(folder)
     rows = pyarrow.table({"text": ["the cat", "é", "a"], "lang": ["en", "fr", "en"]})
     pyarrow.parquet.write_table(rows, folder / "rows.parquet")
+    shutil.copytree(FAULTY_DATA, folder / "faulty_data")
+    (folder / "chat.json").write_text('[{"role": "user", "content": "Hi"}]')
+    ids = pyarrow.json.read_json(FAULTY_DATA / "ids.jsonl")
+    pyarrow.parquet.write_table(ids, folder / "ids.parquet")
+    pyarrow.feather.write_feather(ids, folder / "ids.arrow")
+    packed = pyarrow.compress((FAULTY_DATA / "ids.jsonl").read_bytes(), "zstd", asbytes=True)
+    (folder / "ids.jsonl.zst").write_bytes(packed)
     return folder
 
 
@@ -93,7 +104,19 @@ def test_the_wheel_is_what_runs():
 def test_help_lists_the_commands_that_this_file_runs():
     """Give a new command a test below, and then add it here."""
     listed = re.findall(r"^    (\w+)", tokviz("--help"), re.MULTILINE)
-    assert set(listed) == {"serve", "show", "diff", "snapshot", "check", "lint", "stats", "train"}
+    assert set(listed) == {
+        "serve",
+        "show",
+        "chat",
+        "diff",
+        "snapshot",
+        "check",
+        "history",
+        "lint",
+        "audit",
+        "stats",
+        "train",
+    }
 
 
 @pytest.mark.parametrize(
@@ -104,6 +127,10 @@ def test_help_lists_the_commands_that_this_file_runs():
         "show demo:bpe demo:unigram --text 'The naïve cats' --explain",
         "lint demo:chat --json",
         "lint demo:unigram --json",
+        "history demo:chat same two-changes --json",
+        "chat demo:instruct --messages chat.json --set enable_thinking=true --json",
+        "audit demo:instruct faulty_data --max-len 96 --candidates demo:bpe --json",
+        "audit demo:instruct ids.parquet ids.arrow ids.jsonl.zst --json",
         "diff demo:chat two-changes --corpus lines.txt --json",
         "diff sentencepiece.gguf unigram.gguf --text 'a b<x>' --json",
     ],
@@ -210,6 +237,10 @@ def test_every_page_of_the_app():
             page.get_by_role("tab", name=tab).click()
             expect(element.first).to_be_visible()
             expect_no_exception()
+
+        page.goto(url + "/data")
+        expect(page.locator(".st-key-row .view")).to_be_visible()
+        expect_no_exception()
 
         page.goto(url + "/train")
         page.get_by_role("button", name="Train", exact=True).click()

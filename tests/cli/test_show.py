@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import socket
@@ -141,3 +142,12 @@ def test_an_assumption_reaches_the_tokenizer_that_makes_it(show, tmp_path):
 def test_an_engine_is_spelled_by_the_tokenizer_beside_it(show):
     engine = "exec:sh -c 'while read text; do echo [104]; done'"
     assert show(engine, "bytes", "--text", "h")[0]["tokens"][0]["piece"] == "h"
+
+
+def test_ids_from_a_file_or_standard_input_with_masked_labels(run, tmp_path, monkeypatch):
+    (tmp_path / "labels.txt").write_bytes(b"\xef\xbb\xbf[-100, -100,\r\n 72, 105]\r\n")
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"-100 -100 72 105")))
+    for given in (tmp_path / "labels.txt", "-", "-100 -100 72 105"):
+        (result,) = run("show", "bytes", "--ids", given, "--json")[1]["results"]
+        assert result["decoded"] == "Hi"
+        assert result["notices"][0].startswith("Left out 2 labels of -100")

@@ -58,6 +58,7 @@ def test_the_same_results_though_a_worker_is_killed(cluster, run, monkeypatch, t
     texts = ["--corpus", SAMPLE_TEXTS / "topics"]
     run("snapshot", "demo:bpe", *texts, "--out", tmp_path / "snapshot")
     for words in (
+        ["audit", "demo:instruct", SAMPLE_TEXTS / "faulty_data"],
         ["diff", "demo:bpe", "demo:regressed", *texts],
         ["check", "demo:regressed", tmp_path / "snapshot"],
     ):

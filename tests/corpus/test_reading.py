@@ -7,6 +7,7 @@ import json
 import re
 
 import pandas as pd
+import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -94,6 +95,23 @@ def test_lines_do_not_depend_on_where_blocks_end(texts, size):
     assert found == [*enumerate(["first", *texts], 1)]
 
 
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("chunk", [3, 500_000])
+def test_a_json_array_with_a_null_text(indent, chunk, tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "CHARACTERS", chunk)
+    rows = [{"id": 12345, "text": text} for text in [*TEXTS, None]]
+    content = "\ufeff" + json.dumps(rows, indent=indent, ensure_ascii=False)
+    corpus = Corpus([write(tmp_path / "a.json", content)])
+    assert [text for batch in corpus.batches() for text in batch.texts] == TEXTS
+    assert "skipped 1 row with an empty text" in corpus.notices[0]
+
+
+def test_zstd_and_arrow(tmp_path):
+    packed = pyarrow.compress(RECORDS.encode(), "zstd", asbytes=True)
+    pd.DataFrame({"Text": TEXTS}).to_feather(tmp_path / "a.arrow")
+    assert read(write(tmp_path / "a.jsonl.zst", packed)) == read(tmp_path / "a.arrow") == TEXTS
+
+
 def test_a_folder_has_groups_places_and_notices(tmp_path):
     write(tmp_path / "README", "About")
     write(tmp_path / ".DS_Store", b"\xff")
@@ -111,10 +129,13 @@ def test_a_folder_has_groups_places_and_notices(tmp_path):
     [
         ("a.jsonl", '{"text": "a"}\n\n{"text": ', "line 3: not valid JSON"),
         ("a.jsonl", '{"text": "a"}\n{"body": "b"}', "line 2: no field 'text' among 'body'"),
-        ("a.jsonl", '{"text": null}', "line 1: 'text' is null"),
+        ("a.jsonl", '{"messages": []}', "holds conversations or ids. To check .* `tokviz audit`"),
+        ("a.jsonl", '{"text": [1, 2]}', "holds a conversation or ids"),
+        ("a.bin", b"\x01\x00\x02\x00", "it holds ids, and no text"),
         ("a.jsonl", '{"text": 5}', "line 1: 'text' is 5"),
         ("a.jsonl", '{"a":' * 100_000, "line 1: not valid JSON"),
-        ("a.json", '[\n{"text": "a"}]', "line 1: a JSON array"),
+        ("a.json", '[\n{"text": "a"},\n{"body": 1}]', "row 2: no field 'text'"),
+        ("a.json", '[\n{"text": "a"}\n{"text": "b"}]', "line 3: not valid JSON"),
         ("a.csv", "id,body\n1,a", "line 1: no field 'text' among 'id' and 'body'"),
         ("a.csv", 'id,text\n1,"a\nb"\n2,c,d', "line 4: it has 3 cells"),
         ("a.csv", 'id,text\n1,"a\n2,b', "line 2: not valid CSV"),

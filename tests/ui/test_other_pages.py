@@ -111,7 +111,7 @@ def test_chat(inspector):
         page.get_by_role("button", name="✕").last.click()
         expect(page.get_by_label("Message", exact=True)).to_have_count(left)
     page.get_by_label("Message").fill("Hello there")
-    expect(page.locator(".cell .tint-7")).to_have_text(["Hello", " there"])
+    expect(page.locator(".cell .tint-0")).to_have_text(["Hello", " there"])
 
 
 def test_train_download_and_inspect(inspector):

@@ -9,6 +9,7 @@ from tests.analysis.audit.data import SENTENCES, exchange, faults, json_lines
 pytestmark = pytest.mark.slow
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+COLUMNS = ("input_ids", "labels", "attention_mask", "position_ids")
 CHATS = [exchange(number) for number in range(20)]
 
 
@@ -56,7 +57,7 @@ def test_trls_collator(padding_free, tokenizer, examples, native, tmp_path):
     batch = DataCollatorForLanguageModeling(native.pad_token_id, padding_free=padding_free)(
         examples
     )
-    columns = {name: values.tolist() for name, values in batch.items()}
+    columns = {name: values.tolist() for name, values in batch.items() if name in COLUMNS}
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     result = tokviz.audit(tokenizer, json_lines(tmp_path / "a.jsonl", rows))
     assert (result.documents, result.findings) == (len(CHATS), [])

@@ -310,7 +310,7 @@ def test_the_options_of_the_command(run):
     errors = ["bad-row", "template-fails", "nothing-trained"]
     assert run(*words, "--ignore", *errors)[0] == 0
     assert run(*words, "--ignore", *errors, "--fail-on", "warning")[0] == 1
-    assert "fault    │<|end|>│" in run(*words, "--row", 3)[1]
+    assert "fault     │<|end|>│" in run(*words, "--row", 3)[1]
     assert "it has no row 10, but only 1 to 9" in run(*words, "--row", 10)[1]
     assert "Name one file" in run("audit", NAME, FAULTY_DATA, "--row", 1)[1]
     assert "has no chat template" in run("audit", "demo:bpe", words[2])[1]

@@ -97,7 +97,7 @@ def test_the_wrong_width(written, read, tmp_path):
 
 def test_an_ambiguous_width_is_asked_for(tmp_path):
     file = data.nanogpt(tmp_path, [[0, 1, 2, 3] * 50])
-    with pytest.raises(ValueError, match="could have 16 bits or 32. Say which with --dtype"):
+    with pytest.raises(ValueError, match=r"could have 16 bits or 32\. Say which with --dtype"):
         tokviz.audit(TOKENIZER, file)
     assert tokviz.audit(TOKENIZER, file, dtype="uint16").tokens == 200
 
@@ -183,6 +183,9 @@ def test_the_origin_of_published_tokenizers_ids(writer, outside_data, tmp_path):
         file = data.json_lines(tmp_path / "a.jsonl", rows)
         result = tokviz.audit(tokenizers[writer], file, candidates=[*tokenizers.values()])
         own, *others = result.origin
-        assert own.verdict == "yes", (language, own)
+        # BERT has a piece for each Chinese character, and any order of those comes back.
+        assert own.verdict == "yes" or (writer, language) == ("bert", "zho_Hans"), (language, own)
         fitting = [name for name, o in zip(PUBLISHED, others, strict=True) if o.verdict == "yes"]
-        assert fitting == [writer], (language, others)
+        assert {*fitting} <= {writer}, (language, others)
+        if language == "eng_Latn":
+            assert [o.verdict for o in others].count("no") == len(PUBLISHED) - 1, others

@@ -106,7 +106,7 @@ class Page:
         self.pending = [a for a in self.pending if a["number"] > header["acknowledged"]]
         if "text" in header:
             self.undo += [] if self.text is None else [self.text]
-            self.revision = header["text"]["revision"]
+            self.revision = self.stored["text_revision"] = header["text"]["revision"]
             self.text = self.stored["text"] = header["text"]["value"]
         self.stored["text_entry"] = header["entry"]
         if header["acknowledged"] >= (self.arrival or 0):

@@ -70,6 +70,17 @@ def test_a_restarted_server_takes_the_browsers_text():
     assert (page.text, page.state.left_out) == ("mine " * 2000, ())
 
 
+def test_a_reload_does_not_take_back_a_text_that_the_page_has_not_yet_seen():
+    for undelivered in ("", "!"):
+        page = Page(Visitors([], shared=False))
+        page.type(0, 10**6, "mine")
+        page.sync()
+        page.type(4, 4, undelivered)
+        page.tab.store.dispatch(actions.replace_text, "a sample")
+        page.load()
+        assert (page.text, page.undo[-1]) == ("a sample", f"mine{undelivered}")
+
+
 def test_a_link_without_its_text_says_so_in_a_tab_that_had_one():
     page = Page(Visitors([], shared=False))
     page.type(0, 10**6, "earlier")

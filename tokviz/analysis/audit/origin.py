@@ -20,22 +20,21 @@ SAMPLE_TOKENS = 256
 STRETCH = 64
 """Agreement is the share of stretches of so many tokens that come back."""
 
-_LEAST_AGREEMENT = 0.7
-_LEAST_MISMATCHES = 3
+_LOW_AGREEMENT, _HIGH_AGREEMENT = 0.7, 0.95
+_FEW_MISMATCHES, _MANY_MISMATCHES, _FAR_MORE = 3, 5, 10
 _LONGEST_AT_AN_EDGE, _LONGEST_AT_A_SPACE = 6, 3
 _FOREIGN_SHARE, _FOREIGN_IDS = 0.1, 10
 """Ids out of range count against the tokenizer if they are this common, or this many distinct."""
-_SAMPLES_OF_THE_CONTROL = 20
 
 Verdict = Literal["yes", "no", "some", "unknown"]
 
 
 class Agreement(NamedTuple):
-    stretches: int = 0
-    intact: int = 0
-    mismatches: int = 0
-    can_tell: bool = False
-    """Whether other ids, made by adding one to these, fail the same test."""
+    stretches: int
+    intact: int
+    mismatches: int
+    shuffled_mismatches: int = 0
+    """Those of the same ids in a random order. If that has few too, the test shows nothing."""
 
     @property
     def share(self) -> float:
@@ -43,9 +42,13 @@ class Agreement(NamedTuple):
 
     @property
     def verdict(self) -> Verdict:
-        if self.share >= _LEAST_AGREEMENT:
-            return "yes" if self.can_tell else "unknown"
-        return "no" if self.mismatches >= _LEAST_MISMATCHES else "unknown"
+        own, shuffled = self.mismatches, self.shuffled_mismatches
+        if self.share < _LOW_AGREEMENT:
+            return "no" if own >= _FEW_MISMATCHES else "unknown"
+        if shuffled >= max(_MANY_MISMATCHES, _FAR_MORE * own):
+            return "yes"
+        is_like_noise = own >= _MANY_MISMATCHES and 2 * own >= shuffled
+        return "no" if is_like_noise and self.share < _HIGH_AGREEMENT else "unknown"
 
 
 def pooled(files: Sequence[Agreement]) -> tuple[float, Verdict]:
@@ -58,14 +61,10 @@ def pooled(files: Sequence[Agreement]) -> tuple[float, Verdict]:
 
 
 def measure(handle: TokenizerHandle, samples: Sequence[Ints]) -> Agreement:
-    table = id_table(handle)
+    table, shuffle = id_table(handle), np.random.default_rng(0).permutation
     with native_errors(f"{handle.origin}: the tokenizer failed on the decoded ids"):
-        agreement = _agreement(table, samples)
-        shifted = [
-            (ids + 1) % max(table.size, 1)
-            for ids in samples[:: len(samples) // _SAMPLES_OF_THE_CONTROL + 1]
-        ]
-        return agreement._replace(can_tell=_agreement(table, shifted).verdict == "no")
+        shuffled = _agreement(table, [shuffle(ids) for ids in samples])
+        return _agreement(table, samples)._replace(shuffled_mismatches=shuffled.mismatches)
 
 
 def _agreement(table: IdTable, samples: Sequence[Ints]) -> Agreement:

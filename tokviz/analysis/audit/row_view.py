@@ -149,7 +149,7 @@ def _document(file: ScannedFile, number: int) -> TokenSequence:
         starts=np.empty(0, np.int64),
         should_end=splitting.should_end and not is_open,
         title=f"its first {_MOST_READ:,} tokens" if read.stop < end else "",
-        may_be_padded=False,
+        in_a_shard=True,
     )
 
 

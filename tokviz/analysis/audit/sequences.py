@@ -27,7 +27,8 @@ class TokenSequence:
     """Where each document starts, if the row says so."""
     should_end: bool = True
     """False for a text to which a trainer may yet add EOS, and for a cut from a stream."""
-    may_be_padded: bool = True
+    in_a_shard: bool = False
+    """Such a document has no padding, and must end in an end token whatever its mask."""
     text: str | None = None
     """What tokviz encoded. None for stored ids."""
     title: str = ""
@@ -67,7 +68,7 @@ def check(sequence: TokenSequence, table: IdTable, max_len: int | None) -> Check
 
     padding = (
         _padding(sequence, flags, table)
-        if sequence.may_be_padded and sequence.text is None
+        if not sequence.in_a_shard and sequence.text is None
         else None
     )
     positions = np.arange(len(ids))
@@ -91,7 +92,7 @@ def check(sequence: TokenSequence, table: IdTable, max_len: int | None) -> Check
             note("nothing-trained", places)
             mask = None
         if sequence.should_end and table.has_ends:
-            code, at = _ending_fault(flags[start:stop], mask)
+            code, at = _ending_fault(flags[start:stop], mask, sequence.in_a_shard)
             note(code, places[at])
         if max_len is not None and stop - start > max_len:
             note("over-length", places[max_len:])
@@ -157,10 +158,10 @@ def _is_all_trained(sequence: TokenSequence, positions: Ints) -> bool:
     return sequence.trained is None or bool(sequence.trained[positions].all())
 
 
-def _ending_fault(flags: Ints, trained: Mask | None) -> tuple[str, Ints]:
+def _ending_fault(flags: Ints, trained: Mask | None, in_a_shard: bool) -> tuple[str, Ints]:
     """Look for an end token at or after the last trained word, and for one that is trained."""
     is_word = flags & BLANK == 0
-    words = np.flatnonzero(is_word if trained is None else is_word & trained)
+    words = np.flatnonzero(is_word if trained is None or in_a_shard else is_word & trained)
     ends = np.flatnonzero(flags & END)
     last = words[-1] if len(words) else 0
     if not len(ends) or ends[-1] < last:

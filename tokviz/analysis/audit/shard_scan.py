@@ -20,6 +20,7 @@ from tokviz.model.text import Ints, Mask
 PART_TOKENS = 8_000_000
 
 _SAMPLES = 60
+_MOST_TRAILING_BLANKS = 8
 _FEW_IDS = 3
 """For so few ids, a comparison with each is quicker than a table."""
 # The columns of a segment. Each is summed over a document's segments.
@@ -136,8 +137,13 @@ def scan_part(
     if table.bos is not None:
         pairs = ids[np.minimum([starts, starts + 1], shard.count - 1)]
         columns[_DOUBLE_BOS, 1:] = (pairs == table.bos).all(axis=0)
-    last, before_last = flags_at(starts - 1), flags_at(starts - 2)
-    columns[_ENDED, :-1] = (last & END > 0) | ((last & BLANK > 0) & (before_last & END > 0))
+    # Step back from each document's end, over white space.
+    last, earliest = starts - 1, np.concatenate([[open_start], starts])[:-1]
+    blank = np.arange(len(last))
+    for _ in range(_MOST_TRAILING_BLANKS):
+        blank = blank[(flags_at(last[blank]) & BLANK > 0) & (last[blank] > earliest[blank])]
+        last[blank] -= 1
+    columns[_ENDED, :-1] = flags_at(last) & END > 0
 
     if (loss := shard.loss()) is not None:
         is_trained = loss[first:stop] != 0

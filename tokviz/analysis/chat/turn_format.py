@@ -17,6 +17,7 @@ from tokviz.model.text import common_prefix
 
 _QUESTION, _ANSWER, _FOLLOW_UP, _RESULT = "Qzx one", "Azx two", "Qzx three", "Rzx four"
 _FUNCTION = {"name": "fzx", "arguments": {"azx": 1}}
+_CALL_WORDS_END = "zx"
 _ASK: Message = {"role": "user", "content": _QUESTION}
 _REPLY: Message = {"role": "assistant", "content": _ANSWER}
 _CALL: Message = {
@@ -61,7 +62,7 @@ def learn(
     last, earlier = after(_ANSWER, answered), after(_ANSWER, continued).partition(_FOLLOW_UP)[0]
     ends = [*_ends(last, earlier, tokens), *tokens.stops]
     # A tool call can have an end of its own.
-    call_tail = after("azx", text(_ASK, _CALL)).rstrip()
+    call_tail = after(_CALL_WORDS_END, text(_ASK, _CALL)).rstrip()
     if call_tail and not any(end in call_tail for end in ends):
         ends += [token for token in tokens.specials if call_tail.endswith(token)]
     return TurnFormat(_distinct(headers), _distinct(ends))

@@ -65,7 +65,7 @@ def no_stop_ids(handle: TokenizerHandle) -> Iterator[Finding]:
         yield Finding(
             "config-id-mismatch",
             "warning",
-            f"{GENERATION_CONFIG} has no id under eos_token_id, but the tokenizer's is {id} ({token}).",
+            f"{GENERATION_CONFIG} has no id under eos_token_id, but {token} is {id}.",
             "transformers' generate does not stop at the end of a text, unless it is told to.",
             f"Set eos_token_id to {id}.",
             example=token,

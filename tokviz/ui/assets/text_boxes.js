@@ -5,6 +5,7 @@
 const STORED_UP_TO = 200_000;
 const TEXT_KEY = "tokviz-text";
 const TEXT_ENTRY_KEY = "tokviz-text-entry";
+const TEXT_REVISION_KEY = "tokviz-text-revision";
 
 /** The editor of the Inspect page. It sends each change as one splice. */
 class MainText {
@@ -33,7 +34,11 @@ class MainText {
   hello(entry) {
     if (this.revision) return { text: this.#sent, text_entry: entry, revision: this.revision };
     const stored = (/** @type {string} */ key) => sessionStorage.getItem(key);
-    return { text: stored(TEXT_KEY), text_entry: stored(TEXT_ENTRY_KEY) };
+    return {
+      text: stored(TEXT_KEY),
+      text_entry: stored(TEXT_ENTRY_KEY),
+      text_revision: stored(TEXT_REVISION_KEY),
+    };
   }
 
   /**
@@ -54,6 +59,7 @@ class MainText {
     this.#load(text.value);
     this.revision = text.revision;
     this.#store();
+    sessionStorage.setItem(TEXT_REVISION_KEY, text.revision);
   }
 
   /** @param {string} text */

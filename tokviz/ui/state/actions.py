@@ -70,6 +70,19 @@ def replace_text(state: State, value: str) -> State:
     return replace(state, text=Text(value), question=None)
 
 
+def take_saved_text(state: State, value: str, revision: str) -> State:
+    """Take the text that a reloaded page had, since its last keystrokes may not have come.
+
+    If the text was replaced before the page learned of it, that stands, and this goes to Undo.
+    """
+    kept = [text for text in state.earlier_texts if text.revision == revision]
+    if revision == state.text.revision or not kept:
+        return replace_text(state, value)
+    if kept[-1].value == value:
+        return state
+    return replace(_keep_text(replace(state, text=Text(value, edited=True))), text=state.text)
+
+
 def _spliced(text: Text, start: int, end: int, insert: str) -> Text:
     codec = "utf-16-le", "surrogatepass"
     units = text.value.encode(*codec)

@@ -37,6 +37,8 @@ class Hello(NamedTuple):
     """The editor's text, which the browser keeps in case the server has lost it."""
     text_entry: str = ""
     """The history entry that the browser was at when it saved that text."""
+    text_revision: str = ""
+    """That of the text which it saved."""
     revision: str = ""
     """That of the text in the editor, if the page has one already."""
 
@@ -137,7 +139,7 @@ def _show_address(tab: Tab, hello: Hello, is_new: bool) -> None:
     if hello.text is not None and is_new:
         store.dispatch(lambda state: replace(state, text=Text(hello.text or "", edited=True)))
     elif hello.text is not None and hello.text_entry == store.state.entry:
-        store.dispatch(actions.replace_text, hello.text)  # The last keystrokes may not have come.
+        store.dispatch(actions.take_saved_text, hello.text, hello.revision or hello.text_revision)
 
     if hello.entry == store.state.entry or hello.entry in store.state.history:
         store.dispatch(actions.return_to, hello.entry)

@@ -127,7 +127,8 @@ def _added_tokens(change: AddedTokenChange | TokenFlagChange, singular: str, plu
 
 def _config(change: ConfigChange) -> str:
     if change.key == "only_template":
-        return f"The chat template is {'now' if change.new_value else 'no longer'} only in {change.file}."
+        now = "now" if change.new_value else "no longer"
+        return f"The chat template is {now} only in {change.file}."
     before, after = change.old_value, change.new_value
     if change.name == "unreadable":
         return f"{change.file} cannot be read in the {'new' if after else 'old'} one."

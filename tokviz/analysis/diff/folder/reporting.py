@@ -111,8 +111,8 @@ def unaffected_in_transformers(folders: FolderPair, causes: Sequence[Cause]) -> 
         and outputs(sides[0].view, cause.witness) == outputs(sides[1].view, cause.witness)
     ]
     notice = (
-        f"The witness for the {listing([*dict.fromkeys(hidden)])} differs for loaders that read the "
-        f"tokenizer's file. Through transformers' {classes[1].choice.name}, it is the same in both."
+        f"The witness for the {listing([*dict.fromkeys(hidden)])} differs for loaders that read "
+        f"the files. Through transformers' {classes[1].choice.name}, it is the same in both."
     )
     return [notice] if hidden else []
 

@@ -101,7 +101,6 @@ def _rendered(
         st.metric("Content tokens", f"{content:,}")
         st.metric("Overhead tokens", f"{total - content:,}")
         st.metric("Overhead", f"{1 - content / total:.0%}" if total else "–")
-        st.metric("Trained, inferred" if chat.inferred else "Trained", f"{sum(chat.trained):,}")
         inspect_button(chat.text, [name], f"{key}-inspect")
     if original:
         message(chat_text.comparison(original, chat), "note")
@@ -113,8 +112,8 @@ def _rendered(
             "Inspect shows those of the tokenizer's file alone, which differ on this text.",
             "note",
         )
-    if chat.inferred and colouring == "trained":
-        message(INFERRED, "note")
+    if colouring == "trained":
+        message(f"{chat_text.totals(chat)} {INFERRED if chat.inferred else ''}".strip(), "note")
     components.tokens(chat_html.drawn(chat, colouring), key)
     return chat
 
