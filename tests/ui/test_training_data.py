@@ -24,8 +24,8 @@ def test_a_finding_opens_its_row(browser, url, tmp_path):
 
         shard = data.megatron(tmp_path, data.DOCUMENTS)
         app.give_file("Files and fields", [shard, shard.with_suffix(".idx")])
+        expect(page.locator(".tv-verdict")).to_contain_text("as a Megatron shard of uint16")
         page.keyboard.press("Escape")
-        expect(page.get_by_role("status").first).to_contain_text("as a Megatron shard of uint16")
         number = page.get_by_label("Row, of")
         number.fill("30")
         number.press("Enter")
@@ -44,7 +44,7 @@ def test_pasted_json_variables_and_an_edited_template(browser, url):
         page.get_by_label("Conversation as JSON").fill("[{")
         expect(results.get_by_role("alert")).to_contain_text("not valid JSON")
         page.get_by_label("Conversation as JSON").fill(json.dumps(data.exchange(0)))
-        app.choose("enable_thinking", "true")
+        app.choose("`enable_thinking`", "true")
         expect(results.locator(".scroller")).to_contain_text("<think>")
         app.choose("Colour by", "What is trained")
         expect(results.get_by_role("note")).to_contain_text("was inferred")

@@ -55,9 +55,9 @@ def pooled(files: Sequence[Agreement]) -> tuple[float, Verdict]:
     """Return the agreement over several files, and what holds of them all."""
     verdicts = {file.verdict for file in files}
     share = sum(file.intact for file in files) / max(sum(file.stretches for file in files), 1)
-    if "yes" in verdicts:
-        return share, "some" if "no" in verdicts else "yes"
-    return share, "no" if "no" in verdicts else "unknown"
+    if "no" in verdicts:
+        return share, "no" if len(verdicts) == 1 else "some"
+    return share, "yes" if "yes" in verdicts else "unknown"
 
 
 def measure(handle: TokenizerHandle, samples: Sequence[Ints]) -> Agreement:

@@ -24,7 +24,7 @@ _LAYOUTS = {
 _VERDICTS = {
     "yes": "they fit this tokenizer",
     "no": "it did not write them, or not all",
-    "some": "they fit this tokenizer in some files, and not in others",
+    "some": "it did not write some of the files",
     "unknown": "too few ids to tell, or others would fit it as well",
 }
 _MOST_PLACES = 8
