@@ -45,7 +45,7 @@ def beside_the_samples(tmp_path, monkeypatch):
 def test_commands(page, run):
     for words in commands(page):
         status, output = run(*words)
-        expected = int(words[0] in ("diff", "history"))  # Their examples show a difference.
+        expected = int(words[0] in ("diff", "history", "audit"))  # Their examples show a fault.
         assert status == expected, output
 
 

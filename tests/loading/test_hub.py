@@ -14,9 +14,11 @@ MODEL = chat_model()
 ROWS = MODEL["config.json"]["vocab_size"]
 
 
-def test_a_mirror_that_lists_only_the_branch(tmp_path):
-    with hub([MODEL | {"model.safetensors": b"\0"}], tmp_path) as server:
-        server.lists_commit_trees = False
+@pytest.mark.parametrize("is_a_mirror", [False, True])
+def test_a_name_brings_only_tokenizer_files(is_a_mirror, tmp_path):
+    others = dict.fromkeys(["model.safetensors", "pytorch_model.bin", "tokenization.py"], b"\0")
+    with hub([MODEL | others], tmp_path) as server:
+        server.lists_commit_trees = not is_a_mirror
         assert server.run("show", NAME, "--text", "a")[0] == 0
         assert sorted(server.downloaded) == sorted(MODEL)
 

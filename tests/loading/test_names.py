@@ -8,7 +8,6 @@ from tests import real
 from tokviz.loading.discovery import discover
 from tokviz.loading.handle import open_spec
 from tokviz.loading.loader import with_unique_names
-from tokviz.loading.names import locate
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime.resources import DEMOS
 
@@ -23,12 +22,10 @@ def write(path, data):
 
 
 @pytest.mark.slow
-def test_a_hub_name_brings_only_tokenizer_files():
+def test_a_hub_name_with_a_revision():
     tokenizer = tokviz.load("hf:google-t5/t5-small@main")
     assert (tokenizer.name, tokenizer.encode("the")) == ("t5-small", [8, 1])
     assert "spiece.model" in tokenizer.inspect("").notices[0]
-    folder = locate("hf:google-t5/t5-small").path
-    assert {path.suffix for path in folder.iterdir()} <= {".json", ".model"}
 
 
 def test_content_decides_and_json_is_preferred(tmp_path):

@@ -11,6 +11,7 @@ from tokviz.analysis.chat.conversation import TEMPLATE_CHOICE, Conversation
 from tokviz.analysis.chat.source import read_source
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.ui.state import actions
 from tokviz.ui.state.state import ROLES, ChatMessage, State
 from tokviz.ui.widgets import components, controls
@@ -19,21 +20,7 @@ from tokviz.ui.widgets.common import action_button, result
 _TABS = ["Messages", "JSON"]
 _VARIABLES = "chat_variables"
 _MOST_VARIABLES = 12
-_WEATHER = {
-    "name": "get_weather",
-    "description": "Get the weather in a city.",
-    "parameters": {"type": "object", "properties": {"city": {"type": "string"}}},
-}
-_CALL = {"type": "function", "function": {"name": "get_weather", "arguments": {"city": "Bern"}}}
-_WITH_TOOLS = {
-    "messages": [
-        {"role": "user", "content": "Is it warm in Bern?"},
-        {"role": "assistant", "content": "", "tool_calls": [_CALL]},
-        {"role": "tool", "content": "22 degrees"},
-        {"role": "assistant", "content": "Yes, it is 22 degrees."},
-    ],
-    "tools": [{"type": "function", "function": _WEATHER}],
-}
+_WITH_A_TOOL = SAMPLE_TEXTS / "conversation.json"
 
 
 def draw(state: State, handles: Sequence[TokenizerHandle]) -> None:
@@ -92,16 +79,17 @@ def _json(state: State) -> None:
     about = 'A list of messages, or an object with "messages" and "tools"'
     components.text_box("Conversation as JSON", "set_control", "chat_json", text, about)
 
-    def start_from(state: State, value: object) -> State:
+    def start_from(state: State, example: bool) -> State:
         if state.controls.get("chat_json"):  # It was typed since these buttons were drawn.
             return state
-        source = json.dumps(value or _as_dicts(state.messages), indent=1, ensure_ascii=False)
+        messages = json.dumps(_as_dicts(state.messages), indent=1, ensure_ascii=False)
+        source = _WITH_A_TOOL.read_text(encoding="utf-8") if example else messages
         return actions.set_control(state, "chat_json", source)
 
     if not text:
         with st.container(horizontal=True, key="controls"):
-            action_button("Start from the messages", partial(start_from, value=None))
-            action_button("An example with a tool", partial(start_from, value=_WITH_TOOLS))
+            action_button("Start from the messages", partial(start_from, example=False))
+            action_button("An example with a tool", partial(start_from, example=True))
 
 
 def _variables(state: State, handles: Sequence[TokenizerHandle]) -> None:
