@@ -8,6 +8,7 @@ terminal's words, and the app puts its own in their place.
 """
 
 NAME_FIELD = "Name one with --field or --group-by."
+NAME_DATA_FIELD = "Name one with --field."
 GIVE_DEV_SET = "Give a parallel development set (--dev)."
 OVERWRITE = "Name a new directory, or ask to replace it (--force)."
 GIVE_VOCABULARY = "To see its pieces, name a tokenizer with --vocabulary."
@@ -25,6 +26,7 @@ _INSTALL = "Run `pip install "
 
 _IN_APP = {
     NAME_FIELD: "Name one under Files and fields.",
+    NAME_DATA_FIELD: "Name one under Files and fields.",
     GIVE_DEV_SET: "Choose a corpus under “Parallel text to balance on”.",
     OVERWRITE: "Name a new directory, or tick “Replace a tokenizer that is there”.",
     GIVE_VOCABULARY: "To see its pieces, choose its vocabulary under Options.",

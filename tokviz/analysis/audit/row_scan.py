@@ -54,7 +54,7 @@ def tell_format(handle: TokenizerHandle, file: RowFile, first_rows: Sequence[Any
         raise TokvizError(
             f"{file.name}: its rows have no layout that tokviz knows, such as messages, input_ids, "
             f"prompt and completion, or {file.text_field}. Their fields are {fields}. "
-            + hints.NAME_FIELD
+            + hints.NAME_DATA_FIELD
         )
     ((layout, _),) = counts.most_common(1)
     row_format = RowFormat(layout, file.text_field, is_json, bool(handle.info.chat_templates))

@@ -51,7 +51,7 @@ def _verdict(diff: Diff, notes: Markup) -> Markup:
 def banner(
     outcome: Outcome, title: str, detail: str, more: str, notes: Markup, sign: str = ""
 ) -> Markup:
-    """Render a headline in the colour of an outcome, with two lines and any notes below it."""
+    """Render a headline in the colour of an outcome, with a further line and any notes below it."""
     texts = {"title": title, "detail": detail, "more": more, "sign": sign}
     return render("diff.html", "verdict", verdict=TONES[outcome], notes=notes, **texts)
 

@@ -17,7 +17,7 @@ from tokviz.ui.state.state import ROLES, ChatMessage, State
 from tokviz.ui.widgets import components, controls
 from tokviz.ui.widgets.common import action_button, result
 
-_TABS = ["Messages", "JSON"]
+_TABS = ["Turns", "JSON"]
 _VARIABLES = "chat_variables"
 _MOST_VARIABLES = 12
 _WITH_A_TOOL = SAMPLE_TEXTS / "conversation.json"
@@ -88,7 +88,7 @@ def _json(state: State) -> None:
 
     if not text:
         with st.container(horizontal=True, key="controls"):
-            action_button("Start from the messages", partial(start_from, example=False))
+            action_button("Start from the turns", partial(start_from, example=False))
             action_button("An example with a tool", partial(start_from, example=True))
 
 
