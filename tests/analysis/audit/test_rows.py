@@ -181,6 +181,11 @@ def test_one_fault_in_a_row_of_ids(code, row, tmp_path):
     assert [*result.first_rows[code].evidence] == [code] if code else result.passed
 
 
+def calling(arguments):
+    calls = [{"function": {"name": "f", "arguments": arguments}}]
+    return {"messages": [exchange(0)[0], {"role": "assistant", "content": "", "tool_calls": calls}]}
+
+
 def answering(text, question="Well?"):
     return {
         "messages": [{"role": "user", "content": question}, {"role": "assistant", "content": text}]
@@ -192,6 +197,8 @@ def answering(text, question="Well?"):
     [
         ("special-in-content", answering("Yes", "Stop at <|end|>?")),
         ("boundary-merge", answering("\n\nYes")),
+        ("special-in-content", calling({"a": "<|end|>"})),
+        ("special-in-content", calling({"a": "Stop at <|end|>."})),
         ("text-lost", answering("5 €")),
         ("template-fails", {"messages": exchange(0)[::-1]}),
         ("nothing-trained", {"messages": exchange(0)[:1]}),
@@ -223,6 +230,47 @@ def test_a_fault_of_the_template(code, template, tmp_path):
     model = write(tmp_path / "model", chat_model(chat_template=template))
     file = json_lines(tmp_path / "a.jsonl", [answering("Yes")] * 2)
     assert faults(tokviz.audit(model, file)) == {code: [1, 2]}
+
+
+def test_what_a_template_leaves_out_is_lost(tmp_path):
+    template = CHATML.replace("in messages", "in messages if message.role != 'human'")
+    model = write(tmp_path / "model", chat_model(chat_template=template))
+    renamed = [{"role": "human", "content": "Hi"}, exchange(0)[1]]
+    file = json_lines(tmp_path / "a.jsonl", [answering("Yes"), {"messages": renamed}, calling({})])
+    assert faults(tokviz.audit(model, file)) == {"text-lost": [2, 3]}
+    (result,) = tokviz.chat(model, renamed).results
+    assert "Hi" not in result.text
+    assert "the tool calls of message 1 (human)" in result.notices[0]
+
+
+def test_a_system_prompt_beside_a_question_counts(tmp_path):
+    row = {"system_prompt": "Be kind.", "question": "Well?", "response": "Yes"}
+    assert "<|system|>\nBe kind." in audit(tmp_path, [row], row=1).row.sequences[0].result.text
+    result = tokviz.audit("demo:bpe", tmp_path / "data.jsonl", row=1)
+    assert result.row.sequences[0].result.text == "Be kind.\nWell?Yes"
+
+
+@pytest.mark.slow
+def test_sound_data_of_published_tokenizers(tmp_path):
+    t5, mistral = real.load("t5"), real.load("mistral")
+
+    def padded(ids, pad):
+        return ids + [pad] * (40 - len(ids))
+
+    rows = {
+        "gpt2": [{"instruction": "Say hi.", "input": "", "output": "Hi"}],
+        "t5": [
+            {"input_ids": padded(t5.encode("Say hi"), 0), "labels": padded(t5.encode("Hi"), -100)}
+        ],
+        "mistral": [
+            {"input_ids": padded(ids, 0), "labels": padded(ids, -100)}
+            for ids in mistral.encode_batch(SENTENCES[:3], bos=True, eos=True)
+        ],
+    }
+    for name, listed in rows.items():
+        assert (
+            tokviz.audit(real.load(name), json_lines(tmp_path / "a.jsonl", listed)).findings == []
+        )
 
 
 def test_the_scan_goes_on_past_lines_that_are_no_json(tmp_path):

@@ -189,3 +189,11 @@ def test_the_origin_of_published_tokenizers_ids(writer, outside_data, tmp_path):
         assert {*fitting} <= {writer}, (language, others)
         if language == "eng_Latn":
             assert [o.verdict for o in others].count("no") == len(PUBLISHED) - 1, others
+
+
+def test_ids_that_wrapped_around_in_16_bits(outside_data, tmp_path):
+    tekken = tokviz.load(real.MISTRAL_DATA / "tekken_240911.json")
+    (source,) = outside_data.glob("flores200/**/eng_Latn.dev")
+    rows = tekken.encode_batch(source.read_text("utf-8").splitlines()[:200], eos=True)
+    assert [*faults(tokviz.audit(tekken, data.nanogpt(tmp_path, rows, "<u2")))] == ["wrong-width"]
+    assert faults(tokviz.audit(tekken, data.nanogpt(tmp_path, rows, "<u4"))) == {}

@@ -31,11 +31,12 @@ from tokviz.runtime.wording import counted, listing
 
 T = TypeVar("T")
 
+_WRAPPED = "the tokenizer's high ids wrapped around, since the file's type cannot hold them"
 _NO_END_ADDED = "An EOS that a trainer may append is not counted, and endings were not checked."
 _LAYOUT_NOTICES = {
     "text": f"Each text was encoded with the tokens that the tokenizer adds. {_NO_END_ADDED}",
-    "alpaca": "The instruction and its input were taken as the user's turn, without Alpaca's own "
-    "prompt around them.",
+    "alpaca": "The instruction and its input were taken as the prompt, without Alpaca's own "
+    "wording around them.",
 }
 
 
@@ -171,6 +172,7 @@ class _Scan:
             self.agreements.setdefault(handle.name, []).append(agreement)
 
         own = agreements.pop(self.handle.name)
+        is_narrow = isinstance(source, Shard) and _is_too_narrow(self.handle, source)
         if isinstance(source, Shard) and source.likelier_width:
             code, read_as = "wrong-width", np.dtype(source.dtype).name
             detail = (
@@ -182,11 +184,9 @@ class _Scan:
                 f"{own.share:.0%} of a sample comes back when it is decoded and encoded again. "
             )
             detail += _who_did(agreements)
-            if (
-                isinstance(source, Shard)
-                and self.handle.info.vocab_size > np.iinfo(source.dtype).max + 1
-            ):
-                detail += " Or its high ids wrapped around, since their type cannot hold them."
+            detail += f" Or {_WRAPPED}." * is_narrow
+        elif is_narrow and own.mismatches >= origin.FEW_MISMATCHES:
+            code, detail = "wrong-width", f"it seems that {_WRAPPED}."
         else:
             return False
         tally.note(code, source.name, [1])
@@ -199,6 +199,10 @@ class _Scan:
     def _report(self, bytes_of_this_file: int) -> None:
         if self.corpus.progress:
             self.corpus.progress(self.done_bytes + bytes_of_this_file, max(self.total_bytes, 1))
+
+
+def _is_too_narrow(handle: TokenizerHandle, shard: Shard) -> bool:
+    return handle.info.vocab_size > np.iinfo(shard.dtype).max + 1
 
 
 def _who_did(candidates: dict[str, Agreement]) -> str:
@@ -241,11 +245,13 @@ def _reading_notices(
         if how.are_chunks:
             yield "The rows seem to be cuts of one length from a stream, so they need not end."
         if how.labels_are_targets:
-            yield "The labels seem to be an encoder-decoder's targets, and were only counted."
+            yield "The labels seem no copy of the ids, as for T5 or BERT, and were only counted."
         return
     stated = np.dtype(file.shard.dtype)
     if dtype and np.dtype(DTYPES[dtype]).itemsize != stated.itemsize:
         yield f"A file that states its type was read as that, {stated.name}, and not as {dtype}."
+    if _is_too_narrow(handle, file.shard):
+        yield f"{stated.name} cannot hold all {handle.info.vocab_size:,} ids of {handle.name}."
     if file.shard.starts is None and how.delimiter is not None and file.rows > 1:
         role = "starts" if how.comes_first else "ends"
         yield f"A document of a shard without an index {role} at the id {how.delimiter}."

@@ -1,6 +1,7 @@
 """Tokenize the texts and the conversations of a batch, and find the faults in their text."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,17 +11,19 @@ import numpy as np
 from tokviz.analysis.audit.id_table import CONTROL, UNKNOWN, IdTable, id_table
 from tokviz.analysis.audit.layouts import ChatSample, TextSample
 from tokviz.analysis.audit.sequences import Faults, TokenSequence
-from tokviz.analysis.chat.chat_tokens import overlapping
+from tokviz.analysis.chat.chat_tokens import left_out, overlapping
 from tokviz.analysis.chat.control_tokens import ControlTokens, pattern_of
-from tokviz.analysis.chat.conversation import ChatFormat, texts_of
-from tokviz.analysis.chat.turns import RenderedChat, lay_out
+from tokviz.analysis.chat.conversation import ChatFormat, Conversation, texts_of
+from tokviz.analysis.chat.turns import RenderedChat, Span, lay_out
 from tokviz.analysis.stats.losses import LossMeter
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.spans import ByteStatus, TokenSpans
 from tokviz.model.text import Ints, byte_offsets, white_space_bytes
+from tokviz.runtime.wording import quoted
 
 _LOST = (ByteStatus.DROPPED, ByteStatus.UNKNOWN)
 _LONGEST_HEADER = 200
+_CONTEXT = 6
 
 
 class Failure(NamedTuple):
@@ -53,7 +56,8 @@ def encode_texts(handle: TokenizerHandle, samples: Sequence[TextSample]) -> list
     for sample, ids, is_suspect in zip(samples, batch, may_lose, strict=True):
         sequence = TokenSequence(ids, should_end=False, text=sample.text, title=sample.title)
         if is_suspect:
-            sequence.faults |= _lost(sample.text, table.view.encode_with_spans(sample.text, True))
+            spans = table.view.encode_with_spans(sample.text, specials=True)
+            sequence.faults, sequence.loss_detail = _lost(sample.text, spans)
         if sample.prompt is not None:
             prompt = next(prompt_ids)
             prompt = prompt[: len(prompt) - appended]
@@ -98,7 +102,7 @@ def _chat_sequence(
     prompt: Ints | None,
 ) -> TokenSequence:
     assert chat.text is not None
-    text, data, faults = chat.text, chat.text.encode(), Faults()
+    text, data, faults, detail = chat.text, chat.text.encode(), Faults(), ""
     start: Ints
     if b"".join(map(table.surfaces.__getitem__, ids.tolist())) == data:  # As most often.
         lengths = table.lengths[ids]
@@ -107,7 +111,7 @@ def _chat_sequence(
     else:
         spans = table.view.encode_with_spans(text, specials=False)
         start, end = spans.start, np.maximum.accumulate(spans.end)
-        faults |= _lost(text, spans)
+        faults, detail = _lost(text, spans)
     offsets = None if len(data) == len(text) else byte_offsets(text)
 
     answers = [span for n, span in chat.answers.items() if n >= (sample.prompt_messages or 0)]
@@ -124,16 +128,48 @@ def _chat_sequence(
     if merged:
         faults["boundary-merge"] = np.array(merged)
 
-    special = pattern_of(tokens.specials)
-    messages = sample.conversation.messages
-    if typed := [n for n, m in enumerate(messages) if any(map(special.search, texts_of(m)))]:
-        contents = [chat.contents[n] for n in typed if n in chat.contents]
-        is_inside = overlapping(start, end, contents, offsets)
+    if typed := _with_special_tokens(sample.conversation, chat, pattern_of(tokens.specials)):
+        is_inside = overlapping(start, end, typed, offsets)
         places = np.flatnonzero(is_inside & (table.flags_of(ids) & CONTROL > 0))
-        if len(places):  # The template can leave it out, and the tokenizer can spell it out.
+        if len(places):  # The tokenizer can spell it out.
             faults["special-in-content"] = places
+    if chat.left_out and "text-lost" not in faults:
+        before = [span[1] for n, span in chat.contents.items() if n < chat.left_out[0]]
+        count = overlapping(start, end, [(0, max(before, default=0))], offsets).sum()
+        faults["text-lost"] = np.array([min(count, len(ids) - 1)])
+        detail = f"the {left_out(sample.conversation, chat)}"
     mask = overlapping(start, end, trained, offsets)
-    return TokenSequence(ids, mask, text=text, title=sample.title, faults=faults)
+    return TokenSequence(
+        ids, mask, text=text, title=sample.title, faults=faults, loss_detail=detail
+    )
+
+
+def _with_special_tokens(
+    conversation: Conversation, chat: RenderedChat, special: re.Pattern[str]
+) -> list[Span]:
+    """Return the stretches of a chat in which a special token comes from a message."""
+    assert chat.text is not None
+    spans = []
+    for index, message in enumerate(conversation.messages):
+        if index in chat.contents and any(map(special.search, texts_of(message))):
+            spans.append(chat.contents[index])
+        # Thinking and tool calls have no marks, and are found by the text around the token.
+        others = [value for key, value in message.items() if key not in ("role", "content")]
+        for string in _strings(others):
+            for token in special.finditer(string):
+                around = string[max(0, token.start() - _CONTEXT) : token.end() + _CONTEXT].strip()
+                around = f'"{around}"' if around == token[0] else around
+                if (found := chat.text.find(around)) >= 0:
+                    spans.append((found, found + len(around)))
+    return spans
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for entry in value.values() if isinstance(value, dict) else value:
+            yield from _strings(entry)
 
 
 def _merged_boundaries(
@@ -167,13 +203,20 @@ def _shared_length(first: Ints, second: Ints) -> int:
     return int(differing[0]) if len(differing) else size
 
 
-def _lost(text: str, spans: TokenSpans) -> Faults:
-    """Find the tokens at or before each byte that is unknown or dropped, but for white space."""
+def _lost(text: str, spans: TokenSpans) -> tuple[Faults, str]:
+    """Find the tokens at each byte that is unknown or dropped, and name the first such character.
+
+    White space does not count.
+    """
     if not len(spans) or not (is_lost := np.isin(spans.status, _LOST)).any():
-        return {}
+        return {}, ""
     lost = np.flatnonzero(is_lost & ~white_space_bytes(text))
+    if not len(lost):
+        return {}, ""
     tokens = np.unique(np.maximum(spans.start.searchsorted(lost, "right") - 1, 0))
-    return {"text-lost": tokens} if len(tokens) else {}
+    character = text[byte_offsets(text).searchsorted(lost[0], "right") - 1]
+    fate = ByteStatus(spans.status[lost[0]]).name.lower()
+    return {"text-lost": tokens}, f"{quoted(character)} (U+{ord(character):04X}) is {fate}"
 
 
 @lru_cache(maxsize=2)

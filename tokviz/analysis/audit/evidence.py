@@ -28,6 +28,8 @@ def evidence(code: str, sequence: TokenSequence, positions: Ints, table: IdTable
             detail = f"the cut takes {counted(len(positions), noun)}"
         case "padding-trained":
             detail = f"the loss counts {counted(len(positions), 'padding token')}"
+        case "text-lost" if sequence.loss_detail:
+            detail = sequence.loss_detail
         case "nothing-trained":
             detail = ""
         case "missing-eos":

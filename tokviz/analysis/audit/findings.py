@@ -33,9 +33,9 @@ OF_A_FILE = ("wrong-width", "wrong-tokenizer")
 KINDS = {
     "wrong-width": _Kind(
         "error",
-        "ids that are read at another width than they were written",
-        "Each id is split in two, or two are joined into one, so the model learns noise.",
-        "Read the file at the width at which it was written, in the trainer too.",
+        "ids of the wrong width",
+        "Ids are split, joined or cut short, so the model learns other tokens than were meant.",
+        "Write ids at a width that holds the vocabulary, and have the trainer read them at that.",
     ),
     "wrong-tokenizer": _Kind(
         "error",
@@ -106,7 +106,7 @@ KINDS = {
     ),
     "missing-eos": _Kind(
         "warning",
-        "no end token",
+        "no end token after its last words",
         "The model does not learn to stop there, and packed documents run into each other.",
         "Append EOS to each document, and check whether truncation has cut it off.",
     ),
@@ -125,9 +125,10 @@ KINDS = {
     ),
     "text-lost": _Kind(
         "warning",
-        "text that is unknown to the tokenizer, or that it drops",
+        "text that is unknown or dropped",
         "The model never sees that text.",
-        "Clean the text, or use a tokenizer with byte fallback.",
+        "Clean the text, or use a tokenizer with byte fallback. If the template drops it, give the "
+        "messages the roles and the form that it expects.",
     ),
 }
 """The gravest first."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -118,8 +119,10 @@ def _messages(row_format: RowFormat, record: Record) -> list[Sample]:
     return [ChatSample(parsing.from_record(record, messages))]
 
 
-def _prompt_completion(_: RowFormat, record: Record) -> list[Sample]:
-    return [_answered(record, _first(record, _PROMPTS), _first(record, _COMPLETIONS), "")]
+def _prompt_completion(row_format: RowFormat, record: Record) -> list[Sample]:
+    prompt, answer = _first(record, _PROMPTS), _first(record, _COMPLETIONS)
+    is_empty = all(isinstance(part, str) and not part for part in (prompt, answer))
+    return [] if is_empty else [_answered(row_format, record, prompt, answer, "")]
 
 
 def _alpaca(row_format: RowFormat, record: Record) -> list[Sample]:
@@ -127,7 +130,7 @@ def _alpaca(row_format: RowFormat, record: Record) -> list[Sample]:
     question = "\n\n".join(filter(None, (_string(part, "instruction") for part in parts)))
     answer = _string(_first(record, _COMPLETIONS), "output")
     if not row_format.has_template:
-        return [TextSample(f"{question}\n\n{answer}", f"{question}\n\n")]
+        return [_answered(row_format, record, f"{question}\n", answer, "")]
     turns = [*(parsing.decoded(record.get("history")) or []), [question, answer]]
     if not all(isinstance(turn, list) and len(turn) == 2 for turn in turns):
         raise TokvizError("its history is not a list of pairs")
@@ -136,31 +139,35 @@ def _alpaca(row_format: RowFormat, record: Record) -> list[Sample]:
     return [ChatSample(parsing.from_record(record, messages))]
 
 
-def _preference(_: RowFormat, record: Record) -> list[Sample]:
+def _preference(row_format: RowFormat, record: Record) -> list[Sample]:
     prompt = _first(record, (*_PROMPTS, *parsing.MESSAGE_LISTS))
     answers = {name: _as_messages(record.get(name)) for name in ("chosen", "rejected")}
     chosen, rejected = answers.values()
+    answered = partial(_answered, row_format, record)
+    if chosen and prompt is None and not rejected:
+        prompt, record = chosen[:-1], {**record, "chosen": chosen[-1:]}
     if chosen and rejected and any(message["role"] == "user" for message in chosen):
         # Each is a whole conversation, and the prompt is what they share.
         pairs = zip(chosen[:-1], rejected[:-1], strict=False)
         shared = next(
             (n for n, (a, b) in enumerate(pairs) if a != b), min(map(len, (chosen, rejected))) - 1
         )
-        return [
-            _answered(record, chosen[:shared], (m or [])[shared:], n) for n, m in answers.items()
-        ]
+        return [answered(chosen[:shared], (m or [])[shared:], n) for n, m in answers.items()]
     if prompt is None and not (chosen or rejected):
         texts = {name: _string(record.get(name), name) for name in answers}
         start = common_prefix(*texts.values()).rpartition(" ")[0].rstrip()
         return [TextSample(text, start, name) for name, text in texts.items()]
-    return [_answered(record, prompt, record.get(name), name) for name in answers]
+    return [answered(prompt, record.get(name), name) for name in answers]
 
 
-def _answered(record: Record, prompt: object, answer: object, title: str) -> Sample:
-    """Join a prompt and its answer: as text if both are, and else as a conversation."""
+def _answered(
+    row_format: RowFormat, record: Record, prompt: object, answer: object, title: str
+) -> Sample:
+    """Join a prompt and its answer as text. Messages, or a system prompt, make a conversation."""
+    system = parsing.system_prompt(record)
     before, after = _as_messages(prompt), _as_messages(answer)
-    if before is None and after is None:
-        start = _string(prompt, "prompt")
+    if before is None and after is None and not (system and row_format.has_template):
+        start = _string(f"{system}\n" * bool(system), "system") + _string(prompt, "prompt")
         return TextSample(start + _string(answer, title or "completion"), start, title)
     before = before or [{"role": "user", "content": _string(prompt, "prompt")}]
     after = after or [{"role": "assistant", "content": _string(answer, title or "completion")}]

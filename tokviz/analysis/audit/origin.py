@@ -21,8 +21,9 @@ STRETCH = 64
 """Agreement is the share of stretches of so many tokens that come back."""
 
 _LOW_AGREEMENT, _HIGH_AGREEMENT = 0.7, 0.95
-_FEW_MISMATCHES, _MANY_MISMATCHES, _FAR_MORE = 3, 5, 10
-_LONGEST_AT_AN_EDGE, _LONGEST_AT_A_SPACE = 6, 3
+FEW_MISMATCHES, _MANY_MISMATCHES, _FAR_MORE = 3, 5, 10
+_LONGEST_FORGIVEN = 6
+"""The tokens of about one word."""
 _FOREIGN_SHARE, _FOREIGN_IDS = 0.1, 10
 """Ids out of range count against the tokenizer if they are this common, or this many distinct."""
 
@@ -44,7 +45,7 @@ class Agreement(NamedTuple):
     def verdict(self) -> Verdict:
         own, shuffled = self.mismatches, self.shuffled_mismatches
         if self.share < _LOW_AGREEMENT:
-            return "no" if own >= _FEW_MISMATCHES else "unknown"
+            return "no" if own >= FEW_MISMATCHES else "unknown"
         if shuffled >= max(_MANY_MISMATCHES, _FAR_MORE * own):
             return "yes"
         is_like_noise = own >= _MANY_MISMATCHES and 2 * own >= shuffled
@@ -99,14 +100,9 @@ def _mismatches(table: IdTable, ids: list[int]) -> Mask:
         length = block.a - start
         if length or block.b > other_start:
             is_at_an_edge = start == 0 or block.a == len(ids)
-            nearby = np.array(
-                [*ids[max(start - 1, 0) : block.a], *again[other_start : block.b]], int
-            )
-            is_at_a_space = (table.flags_of(nearby) & BLANK).any()
-            if not (
-                (is_at_an_edge and length <= _LONGEST_AT_AN_EDGE)
-                or (is_at_a_space and length <= _LONGEST_AT_A_SPACE)
-            ):
+            nearby = [*ids[max(start - 2, 0) : block.a], *again[other_start : block.b]]
+            is_at_a_space = (table.flags_of(np.array(nearby, int)) & BLANK).any()
+            if length > _LONGEST_FORGIVEN or not (is_at_an_edge or is_at_a_space):
                 found[min(start, len(ids) - 1)] = True
         start, other_start = block.a + block.size, block.b + block.size
     return found

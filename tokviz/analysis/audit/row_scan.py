@@ -16,6 +16,7 @@ from tokviz.analysis.audit.sequences import TokenSequence, check
 from tokviz.analysis.audit.tally import Tally
 from tokviz.corpus.rows import RowBatch, RowFile
 from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.ids import MASKED
 from tokviz.model.text import Ints
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
@@ -72,7 +73,7 @@ def tell_format(handle: TokenizerHandle, file: RowFile, first_rows: Sequence[Any
     return row_format._replace(
         joins_texts=any(isinstance(s, TextSample) and s.prompt is not None for s in samples),
         are_chunks=_are_chunks(handle, stored),
-        labels_are_targets=_labels_are_targets(stored),
+        labels_are_targets=_labels_are_targets(handle, stored),
     )
 
 
@@ -160,7 +161,23 @@ def _are_chunks(handle: TokenizerHandle, rows: Sequence[TokenSequence]) -> bool:
     return any(ends[:-2].any() for ends in are_ends) and bool(2 * ending <= len(rows))
 
 
-def _labels_are_targets(rows: Sequence[TokenSequence]) -> bool:
-    """Tell an encoder-decoder's labels by their lengths, which have nothing to do with the ids'."""
-    gaps = [abs(len(row.labels) - len(row.ids)) for row in rows if row.labels is not None]
-    return 2 * sum(gap > 1 for gap in gaps) > len(gaps)
+def _labels_are_targets(handle: TokenizerHandle, rows: Sequence[TokenSequence]) -> bool:
+    """Tell whether most labels are something else than the ids, shifted or not.
+
+    Their lengths show that. So do their values, for a tokenizer that ends each text as T5 and BERT
+    do, and that has no chat template.
+    """
+    table = id_table(handle)
+    in_template = table.view.encode("", specials=True)[-1:]
+    is_encoder = (table.flags_of(in_template) & END).any() and not handle.info.chat_templates
+
+    def is_something_else(ids: Ints, labels: Ints) -> bool:
+        def fits(shifted: Ints) -> bool:
+            some = labels[: len(shifted)]
+            return bool(((some == shifted[: len(some)]) | (some == MASKED)).all())
+
+        is_unrelated = is_encoder and not any(fits(ids[shift:]) for shift in range(3))
+        return bool(abs(len(labels) - len(ids)) > 1 or is_unrelated)
+
+    found = [is_something_else(row.ids, row.labels) for row in rows if row.labels is not None]
+    return 2 * sum(found) > len(found)

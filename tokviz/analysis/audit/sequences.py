@@ -34,6 +34,8 @@ class TokenSequence:
     title: str = ""
     faults: Faults = field(default_factory=dict)
     """Those that only the text shows."""
+    loss_detail: str = ""
+    """What was lost, if `text-lost` is among those."""
     target_tokens: int | None = None
     """The number of labels, if they are an encoder-decoder's output and not the ids again."""
 
@@ -119,18 +121,23 @@ def _padding(sequence: TokenSequence, flags: Ints, table: IdTable) -> Mask | Non
     ids = sequence.ids
     if sequence.attended is not None and not sequence.attended.all():
         return ~sequence.attended
-    if not len(ids) or not (ids[0] in table.pads or ids[-1] in table.pads):
+    if not len(ids):
+        return None
+    # The unknown token pads too, but only outside BOS and EOS is it sure to be padding.
+    first_pads, last_pads = (ids[at] in table.pads or flags[at] & UNKNOWN for at in (0, -1))
+    if not (first_pads or last_pads):
         return None
     padding = np.zeros(len(ids), bool)
-    if ids[-1] in table.pads:
+    if last_pads:
         others = np.flatnonzero(ids != ids[-1])
         start = int(others[-1]) + 1 if len(others) else 0
         # Where padding is EOS, the first of the run is real, unless the text has ended before it.
         words = flags[:start][flags[:start] & BLANK == 0]
-        has_ended = len(words) and words[-1] & END and start < len(ids) - 1
-        padding[start + bool(flags[-1] & END and not has_ended) :] = True
-    if ids[0] in table.pads:
-        count = int(np.argmax(ids != ids[0]))
+        has_ended = len(words) and words[-1] & END
+        is_real = flags[-1] & END and not (has_ended and start < len(ids) - 1)
+        padding[start + bool(is_real) :] = has_ended or ids[-1] in table.pads
+    count = int(np.argmax(ids != ids[0]))
+    if first_pads and (ids[0] in table.pads or ids[count] == table.bos):
         # A text can start with one EOS. Where that is BOS too, two are a doubled BOS.
         may_be_real = (2 if ids[0] == table.bos else 1) if flags[0] & END else 0
         padding[: count - (ids[0] == table.bos) if count > may_be_real else 0] = True

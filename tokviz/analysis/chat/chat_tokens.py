@@ -46,6 +46,8 @@ class Chat:
     """A warning, if encoding the text the usual way would begin with BOS twice."""
     same_as_file: bool
     """Whether the tokenizer's file gives the text the same ids, without the folder's class."""
+    left_out: str | None = None
+    """A warning, if the template does not write all of the messages."""
 
     @property
     def name(self) -> str:
@@ -67,7 +69,7 @@ class Chat:
 
     @property
     def notices(self) -> list[str]:
-        notices = [*self.result.notices, self.doubled_bos, INFERRED if self.inferred else None]
+        notices = [*self.result.notices, self.left_out, self.doubled_bos, INFERRED * self.inferred]
         return [*filter(None, notices)]
 
     def to_dict(self) -> dict[str, Any]:
@@ -110,9 +112,13 @@ def overlapping(start: Ints, end: Ints, spans: Iterable[Span], offsets: Ints | N
     return mask
 
 
-def tokenize_rendered(
-    model: TokenizerHandle, conversation: Conversation, rendered: RenderedChat
-) -> Chat:
+def left_out(conversation: Conversation, rendered: RenderedChat) -> str:
+    """Say which messages the template does not write whole, in a clause that follows "the"."""
+    named = [f"{n + 1} ({conversation.messages[n]['role']})" for n in rendered.left_out]
+    return f"template leaves out the content or the tool calls of message {listing(named)}"
+
+
+def _tokenize(model: TokenizerHandle, conversation: Conversation, rendered: RenderedChat) -> Chat:
     """Encode as `apply_chat_template` does, with no tokens added. `model` is the model's view."""
     if rendered.text is None:
         raise TokvizError(rendered.error)
@@ -133,12 +139,13 @@ def tokenize_rendered(
         inferred=rendered.marked is None,
         doubled_bos=_double_bos_warning(model, result),
         same_as_file=True,
+        left_out=f"The {left_out(conversation, rendered)}." if rendered.left_out else None,
     )
 
 
 def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conversation) -> Chat:
     (rendered,) = lay_out(chat_format, ControlTokens.of(handle), [conversation], size=0)
-    chat = tokenize_rendered(as_its_model_sees(handle), conversation, rendered)
+    chat = _tokenize(as_its_model_sees(handle), conversation, rendered)
     in_file = handle.backend.unlimited.encode(chat.text, specials=False).tolist()
     return replace(chat, same_as_file=chat.ids == in_file)
 

@@ -17,9 +17,8 @@ MESSAGE_LISTS = ("messages", "conversations", "conversation")
 
 _KEYS = {"role": "role", "from": "role", "content": "content", "value": "content"}
 _ROLES = {role: role for role in ("system", "user", "assistant", "tool")}
-_ROLES |= {"human": "user", "gpt": "assistant"}
-_SHAREGPT_ROLES = _ROLES | dict.fromkeys(["chatgpt", "bing", "bard", "model"], "assistant")
-_SHAREGPT_ROLES |= {"function_call": "assistant", "observation": "tool"}
+_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bing", "bard", "model", "function_call"], "assistant")
+_ROLES |= {"human": "user", "observation": "tool"}
 _ARGUMENTS = ("messages", "tools", "add_generation_prompt")
 
 
@@ -66,14 +65,19 @@ def with_arguments(
 def from_record(record: Mapping[str, Any], messages: object) -> Conversation:
     """Make a conversation of some messages, with their record's system prompt and arguments."""
     listed = read_messages(messages)
-    system = record.get("system")
-    if system and isinstance(system, str) and listed[0]["role"] != "system":
+    system = system_prompt(record)
+    if system and listed[0]["role"] != "system":
         listed.insert(0, {"role": "system", "content": system})
     variables = decoded(record.get("chat_template_kwargs") or record.get("variables") or {})
     if not isinstance(variables, Mapping):
         raise TokvizError("the template's variables are not an object")
     stated = {name: value for name, value in variables.items() if value is not None}
     return Conversation(listed, read_tools(record.get("tools")), False, _checked(stated))
+
+
+def system_prompt(record: Mapping[str, Any]) -> str:
+    system = record.get("system") or record.get("system_prompt")
+    return system if isinstance(system, str) else ""
 
 
 def read_messages(value: object) -> list[Message]:
@@ -135,8 +139,9 @@ def _message(value: object, number: int) -> Message:
     if not isinstance(value, Mapping):
         raise TokvizError(f"message {number} is not an object")
     role = value.get("role")
-    if not (isinstance(role, str) and _ROLES.get(role) == role and "content" in value):
-        roles = _ROLES if "role" in fold_keys(value) else _SHAREGPT_ROLES
+    if not (isinstance(role, str) and role.strip() and "content" in value):
+        # A role under its usual key reaches a template as it is, and so it does here.
+        roles = {} if "role" in value else _ROLES
         value = {_KEYS.get(str(k).strip().lower(), str(k)): entry for k, entry in value.items()}
         role = value.get("role")
         if not isinstance(role, str) or not role.strip():

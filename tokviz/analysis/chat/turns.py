@@ -45,6 +45,8 @@ class RenderedChat(NamedTuple):
     """What the template's `{% generation %}` marks enclose. None if it has none."""
     ends: tuple[str, ...] = ()
     """What ends an answer in this template."""
+    left_out: tuple[int, ...] = ()
+    """The messages whose content or tool calls the template was seen not to write."""
 
     @property
     def trained(self) -> list[Span]:
@@ -99,7 +101,20 @@ def _lay_out(
     for index, (start, end) in contents.items():
         if start == end and index in answers:  # Its start was cut off, as thinking is.
             contents[index] = answers[index][0], end
-    return RenderedChat(text, "", contents, answers, marked, turns.ends)
+    left_out = tuple(
+        index
+        for index, message in enumerate(messages if found else ())
+        if (index not in contents and any(map(str.strip, texts_of(message))))
+        or (index not in calls and _last_call_name(message) is not None)
+    )
+    return RenderedChat(text, "", contents, answers, marked, turns.ends, left_out)
+
+
+def _last_call_name(message: Message) -> str | None:
+    match message.get("tool_calls"):
+        case [*_, {"function": {"name": str(name)}}]:
+            return name
+    return None
 
 
 def _with_marks(message: Message, index: int) -> Message:
@@ -119,10 +134,10 @@ def _with_marks(message: Message, index: int) -> Message:
     changed = {
         "content": [*map(marked_part, content)] if type(content) is list else marked(content)
     }
-    match message.get("tool_calls"):
-        case [*others, {"function": {"name": str(name)} as function} as call]:
-            marked_call = {**call, "function": {**function, "name": chr(mark + 2) + name}}
-            changed["tool_calls"] = [*others, marked_call]
+    if (name := _last_call_name(message)) is not None:
+        *others, call = message["tool_calls"]
+        marked_call = {**call, "function": {**call["function"], "name": chr(mark + 2) + name}}
+        changed["tool_calls"] = [*others, marked_call]
     return {**message, **changed}
 
 

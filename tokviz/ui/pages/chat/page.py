@@ -104,6 +104,8 @@ def _rendered(
         inspect_button(chat.text, [name], f"{key}-inspect")
     if original:
         message(chat_text.comparison(original, chat), "note")
+    if chat.left_out:
+        message(chat.left_out)
     if chat.doubled_bos:
         message(f"Doubled BOS. {chat.doubled_bos}")
     if not chat.same_as_file:
