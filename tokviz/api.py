@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from tokviz.analysis.audit import auditing
 from tokviz.analysis.audit.result import Audit
@@ -44,6 +44,7 @@ if TYPE_CHECKING:
 
 Several = Name | Tokenizer | Iterable[Name | Tokenizer]
 Paths = Name | Iterable[Name]
+R = TypeVar("R", Tokenization, Chat)
 
 
 class _HtmlResult(ABC):
@@ -58,39 +59,33 @@ class _HtmlResult(ABC):
 
 
 @dataclass(frozen=True)
-class ShowResult(_HtmlResult):
-    """What `show` returns: a tokenization for each tokenizer."""
+class _PerTokenizer(_HtmlResult, Generic[R]):
+    results: list[R]
 
-    results: list[Tokenization]
+    def to_dict(self) -> dict[str, Any]:
+        """Return the command's output with `--json`, without its version."""
+        return {"results": [result.to_dict() for result in self.results]}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a row per token."""
+        import pandas as pd  # Slow to import, and the command line rarely needs it.
+
+        frames = {result.name: result.to_frame() for result in self.results}
+        return pd.concat(frames, names=["tokenizer", "position"]).reset_index()
+
+
+class ShowResult(_PerTokenizer[Tokenization]):
+    """What `show` returns: a tokenization for each tokenizer."""
 
     def to_html(self) -> str:
         return page.tokens_report(self.results)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the output of `tokviz show --json`, without its version."""
-        return {"results": [result.to_dict() for result in self.results]}
 
-    def to_frame(self) -> "pd.DataFrame":
-        """Return a row per token."""
-        return _stacked(self.results)
-
-
-@dataclass(frozen=True)
-class ChatResult(_HtmlResult):
+class ChatResult(_PerTokenizer[Chat]):
     """What `chat` returns: a rendered and tokenized conversation for each tokenizer."""
-
-    results: list[Chat]
 
     def to_html(self) -> str:
         return chat_html.report(self.results)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the output of `tokviz chat --json`, without its version."""
-        return {"results": [result.to_dict() for result in self.results]}
-
-    def to_frame(self) -> "pd.DataFrame":
-        """Return a row per token."""
-        return _stacked(self.results)
 
 
 class AuditResult(Audit, _HtmlResult):
@@ -323,13 +318,6 @@ def _json_or_file(value: object) -> object:
         return value
     path = os.fspath(value)
     return parsing.parse_json(decode_text(read_file(Path(path), limits.CHAT_BYTES), path), path)
-
-
-def _stacked(results: Sequence[Tokenization | Chat]) -> "pd.DataFrame":
-    import pandas as pd  # Slow to import, and the command line rarely needs it.
-
-    frames = {result.name: result.to_frame() for result in results}
-    return pd.concat(frames, names=["tokenizer", "position"]).reset_index()
 
 
 def _paths(paths: Paths) -> list[Path]:

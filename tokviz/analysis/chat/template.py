@@ -21,6 +21,9 @@ T = TypeVar("T")
 GENERATION_BLOCK = "generation_block"
 """The function that a `{% generation %}` block is a call of, in a parsed template."""
 
+RENDERING_SIZE = limits.MB // 200
+"""Each conversation gets the time for so much text, however short it is."""
+
 _MAX_REFUSAL_LENGTH = 400
 _TEMPLATES_KEPT = 8
 
@@ -48,7 +51,7 @@ def render_all(
     chat_format: ChatFormat, conversations: Sequence[Conversation], now: datetime
 ) -> list[Rendering]:
     """Render conversations as of one moment. This raises only if a template hangs or dies."""
-    size = len(conversations) * limits.MB // 200
+    size = len(conversations) * RENDERING_SIZE
     return sandboxed(partial(_render_all, chat_format, conversations, now), size)
 
 

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from tokviz.analysis.chat import turn_format
 from tokviz.analysis.chat.control_tokens import ControlTokens, pattern_of
 from tokviz.analysis.chat.conversation import ChatFormat, Conversation, Message, texts_of
-from tokviz.analysis.chat.template import Rendering, render_here, sandboxed
+from tokviz.analysis.chat.template import RENDERING_SIZE, Rendering, render_here, sandboxed
 from tokviz.analysis.chat.turn_format import TurnFormat
 
 _FIRST_MARK, _MARKS = 0x100000, 0xFFFE
@@ -57,7 +57,8 @@ def lay_out(
     chat_format: ChatFormat, tokens: ControlTokens, conversations: Sequence[Conversation], size: int
 ) -> list[RenderedChat]:
     """Render conversations of `size` bytes in all. This raises only if a template hangs or dies."""
-    return sandboxed(partial(_lay_out_all, chat_format, tokens, conversations), size)
+    job = partial(_lay_out_all, chat_format, tokens, conversations)
+    return sandboxed(job, size + len(conversations) * RENDERING_SIZE)
 
 
 def _lay_out_all(

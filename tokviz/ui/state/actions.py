@@ -32,7 +32,7 @@ _SMALL_EDIT = 200
 _MOST_KEPT = 100
 """How many texts, conversations and history entries are kept."""
 _KEPT_CHARACTERS = 3 * limits.TEXT_BYTES
-_PASTED = ("engine_text", "engine_ids", "pasted_ids")
+_PASTED = ("engine_text", "engine_ids", "pasted_ids", "chat_json", "chat_template")
 """The controls that hold work, which Back never empties."""
 
 
