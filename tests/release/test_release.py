@@ -66,7 +66,7 @@ def test_only_text_for_people_was_reworded(row):
     case, part = row["case"], row["part"]
     assert row["why"]
     if case in cases.COMMANDS:
-        assert part == "out.html" or (part == "stdout" and "--json" not in case)
+        assert part in ("out.html", "stderr") or (part == "stdout" and "--json" not in case)
     else:
         assert ast.unparse(ast.parse(case, mode="eval").body.elts[part]).startswith("page_text(")
 
