@@ -42,7 +42,7 @@ def test_pasted_json_variables_and_an_edited_template(browser, url):
         app.button("An example with a tool").click()
         expect(results.locator(".legend")).to_contain_text("tool")
         page.get_by_label("Conversation as JSON").fill("[{")
-        expect(results.get_by_role("alert")).to_contain_text("not valid JSON")
+        expect(results.locator(".tokviz-error")).to_contain_text("not valid JSON")
         page.get_by_label("Conversation as JSON").fill(json.dumps(data.exchange(0)))
         app.choose("`enable_thinking`", "true")
         expect(results.locator(".scroller")).to_contain_text("<think>")
