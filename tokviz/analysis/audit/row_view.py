@@ -97,6 +97,8 @@ class RowView(NamedTuple):
     """For the code of each fault, what this row shows of it."""
     source: str | None = None
     """The start of a row that gives no tokens."""
+    is_foreign: bool = False
+    """Whether its file's ids are not this tokenizer's, so that some checks were left out."""
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -177,7 +179,7 @@ def _view(
         for name, places in found.items():
             details.setdefault(name, evidence(name, sequence, places, table))
         shown.append(_shown(handle, table, sequence, found, checked.padding, code))
-    return RowView(file.name, number, shown, details)
+    return RowView(file.name, number, shown, details, is_foreign=file.is_foreign)
 
 
 def _shown(

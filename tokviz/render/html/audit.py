@@ -66,7 +66,8 @@ def lengths(audit: Audit) -> Markup:
 
 
 def row_faults(view: RowView) -> Markup:
-    return render("audit.html", "row", faults=audit_text.row_faults(view), source=view.source)
+    faults = audit_text.row_faults(view)
+    return render("audit.html", "row", faults=faults, source=view.source, foreign=view.is_foreign)
 
 
 def drawn(sequence: ShownSequence) -> bytes:
