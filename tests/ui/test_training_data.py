@@ -26,7 +26,8 @@ def test_a_finding_opens_its_row(browser, url, tmp_path):
         app.give_file("Files and fields", [shard, shard.with_suffix(".idx")])
         expect(page.locator(".tv-verdict")).to_contain_text("as a Megatron shard of uint16")
         page.keyboard.press("Escape")
-        number = page.get_by_label("Row, of")
+        # The verdict arrives before the box, which is the example's until then.
+        number = page.get_by_label(f"Row, of {len(data.DOCUMENTS)}")
         number.fill("30")
         number.press("Enter")
         expect(row.locator(".cell")).to_have_text(f"{data.SENTENCES[29]}<|end|>")
