@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -99,6 +99,10 @@ class Corpus:
         if skipped:
             self.notices.append(f"Not read as documents: {listing(skipped)}.")
         return list(dict.fromkeys(files))
+
+    def size(self) -> int:
+        """Return the bytes that the files take on disk, packed or not."""
+        return sum(file.stat().st_size for file in replace(self).files())
 
     def name_of(self, path: Path) -> str:
         """Return what results and messages call one of the files."""

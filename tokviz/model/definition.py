@@ -4,7 +4,7 @@ A `Definition` leaves out whatever has no effect on a text, so a user's file mus
 from one. `PreTokenized` is what the steps before the model make of one text.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -63,6 +63,8 @@ class ModelRules(NamedTuple):
     unknowns_last: bool = False
     """Characters that the vocabulary lacks take part in merging. Only afterwards do they become
     byte pieces, or one unknown token for each run of them."""
+    merges_by_rank: bool = False
+    """BPE has no list of merges: it joins the pair whose result has the lowest id."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,8 @@ class Definition:
     """The `id` and the flags of each token that is matched before the model runs."""
     other_settings: Mapping[str, object] = field(default_factory=dict)
     """Settings that no step records, by their keys in `OTHER_SETTINGS`."""
+    unrecorded: Collection[str] = field(default=(), compare=False)
+    """The keys of `OTHER_SETTINGS` that its format has no place for, so that none is compared."""
     declared_ids: Sequence[tuple[str, str, int]] = field(default=(), compare=False)
     """Where the file states a token's id a second time: the place, the token and the id."""
     model_rules: ModelRules = field(default=ModelRules(), compare=False)

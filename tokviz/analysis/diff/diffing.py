@@ -110,9 +110,11 @@ def _diff_on_probes(sides: _Sides) -> Diff:
     pair = sides.pair()
     causes, texts_tried = search_causes(pair)
     result = report.build_diff(pair, sides.old, sides.new, causes, Tally(), sides.allowances)
-    if causes or pair.complete:
+    if causes or pair.complete or pair.identical:
         return result
     notice = f"They cannot be proven equal, and agreed on {texts_tried:,} texts."
+    if pair.proof.obstacle:
+        notice += f" What stands in the way: {pair.proof.obstacle}."
     return replace(result, notices=[*result.notices, notice])
 
 

@@ -4,7 +4,8 @@ There are four cases, from the most that can be known to the least:
 
 - One family and one type of model. `definition_diff` lists the changes, and `patched` can apply
   them if the format can build a tokenizer. Causes are found by `ablation`.
-- Other formats or types of model, with much the same vocabulary. Causes are found by `symptoms`.
+- Other formats or types of model, with much the same vocabulary. Causes are found by `symptoms`,
+  unless there is a `proof` that the two agree.
 - An engine: another program, which has no definition and shows only ids (`has_engine`).
 - Vocabularies that share little (`unrelated`). Nearly every text differs, so no causes are sought.
 """
@@ -24,6 +25,7 @@ from tokviz.analysis.diff.changes.definition_diff import DefinitionDiff
 from tokviz.analysis.diff.outputs import Aspect, Codebook, TokenizerRunner, as_rows, unequal_indices
 from tokviz.analysis.diff.patching import PatchedTokenizer
 from tokviz.analysis.diff.probes.surfaces import PieceSurfaces
+from tokviz.analysis.diff.proof import EQUAL_DEFINITIONS, Proof, prove
 from tokviz.analysis.diff.vocabularies import Vocabularies, are_unrelated
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
@@ -98,13 +100,33 @@ class TokenizerPair:
     @property
     def identical(self) -> bool:
         """Whether the definitions prove that no text can differ."""
-        if not self.complete:
+        return self._has_equal_definitions or self.proof.is_whole
+
+    @cached_property
+    def proof(self) -> Proof:
+        """What is proven across two formats. Within one, the definitions say it all."""
+        old, new = self.old.backend, self.new.backend
+        if old.info.format == new.info.format or not (old.definition and new.definition):
+            return Proof()
+        if self._has_equal_definitions:
+            return EQUAL_DEFINITIONS
+        is_byte_level = old.info.byte_level and new.info.byte_level
+        if is_byte_level and not self.unrelated:
+            return prove(old.definition, new.definition)
+        return Proof()
+
+    @property
+    def _has_equal_definitions(self) -> bool:
+        diff = self.definition_diff
+        if diff is None or not diff.complete:
             return False
-        return not (self.changes or self.other_setting_changes)
+        return not (diff.changes or self.renumbering or diff.other_setting_changes)
 
     @cached_property
     def changes(self) -> list[Change]:
         """The changes that a text can show, in pipeline order."""
+        if self.identical:
+            return []
         if self.definition_diff:
             changes = list(self.definition_diff.changes)
         else:
@@ -123,7 +145,8 @@ class TokenizerPair:
 
     @property
     def other_setting_changes(self) -> list[OtherSettingChange]:
-        return self.definition_diff.other_setting_changes if self.definition_diff else []
+        diff = None if self.identical else self.definition_diff
+        return diff.other_setting_changes if diff else []
 
     def differing(self, texts: list[str], aspect: Aspect) -> list[str]:
         """Return the texts on which the two differ in this aspect."""

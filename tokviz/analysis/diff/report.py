@@ -75,7 +75,8 @@ def build_diff(
         notices=[*old.named(old.info.notices), *new.named(new.info.notices)],
         asides=[*old.named(old.info.asides), *new.named(new.info.asides)],
         changes_tried_alone=pair.patched is not None,
-        ids_kept=None if is_engine else growth.keeps_ids(pair),
+        proof=pair.proof.statement,
+        ids_kept=None if is_engine else pair.identical or growth.keeps_ids(pair),
         only_new_tokens=all_traced and growth.only_adds_tokens(pair),
         allowances=allowances,
     )

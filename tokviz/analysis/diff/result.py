@@ -192,6 +192,8 @@ class Diff:
     """Those of the notices that warn of nothing."""
     changes_tried_alone: bool = field(default=True, repr=False, kw_only=True)
     """If not, a change that is no cause may still be behind one of the witnesses."""
+    proof: str | None = field(default=None, kw_only=True)
+    """What was proven of two tokenizers of different formats, in words."""
     ids_kept: bool | None = field(default=None, kw_only=True)
     """Whether every old id still stands for the same piece. None if that cannot be known."""
     only_new_tokens: bool = field(default=False, kw_only=True, repr=False)
@@ -235,6 +237,7 @@ class Diff:
             "verdict": self.verdict,
             "passed": self.passed,
             "ids_kept": self.ids_kept,
+            "proof": self.proof,
             "documents": self.documents,
             "tokens": self.tokens,
             "causes": [cause.to_dict() for cause in self.causes],

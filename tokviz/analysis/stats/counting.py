@@ -18,6 +18,7 @@ from tokviz.analysis.stats.totals import (
 )
 from tokviz.corpus.batch import Batch
 from tokviz.formats.engines.command import Command
+from tokviz.formats.ranks.fast_encoder import corpus_encoder
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import EncodedBatch
 from tokviz.model.piece import Piece, PieceKind
@@ -41,7 +42,7 @@ _VERBATIM_PROBE = "Éa\u0301,b ½\x01\t 中"
 
 
 def count_batch(
-    handles: Sequence[TokenizerHandle], via: str | None, batch: Batch
+    handles: Sequence[TokenizerHandle], via: str | None, corpus_bytes: int, batch: Batch
 ) -> dict[str, GroupTotals]:
     """Return the totals of each group in the batch. `via` is the command of a faster engine."""
     groups = {}
@@ -49,9 +50,8 @@ def count_batch(
         is_whole_batch = len(places) == len(batch.texts)
         texts = batch.texts if is_whole_batch else [batch.texts[place] for place in places]
         text_counts = _count_text(texts)
-        by_tokenizer = [
-            _token_counter(handle, via).count(texts, text_counts["bytes"]) for handle in handles
-        ]
+        counters = (_token_counter(handle, via, corpus_bytes) for handle in handles)
+        by_tokenizer = [counter.count(texts, text_counts["bytes"]) for counter in counters]
         groups[name] = GroupTotals(text_counts, by_tokenizer)
     return groups
 
@@ -89,9 +89,10 @@ def _sample_lines() -> set[str]:
 class _TokenCounter:
     """Counts batches in one tokenizer, and keeps what it learns of its pieces for the next."""
 
-    def __init__(self, handle: TokenizerHandle, via: str | None) -> None:
+    def __init__(self, handle: TokenizerHandle, via: str | None, corpus_bytes: int) -> None:
         self._handle = handle
         self._backend = handle.backend.unlimited
+        self._encoder = corpus_encoder(self._backend, 0 if via else corpus_bytes)
         self._engine = None
         if via is not None:
             self._engine = Command(via.replace("{}", shlex.quote(handle.origin)))
@@ -123,7 +124,7 @@ class _TokenCounter:
 
     def _encode(self, texts: list[str]) -> EncodedBatch:
         if self._engine is None:
-            return self._backend.encode_batch(texts, specials=False)
+            return self._encoder(texts)
         encoded = self._engine.encode(texts, specials=False)
         self._check_engine(texts, encoded)
         return encoded

@@ -67,7 +67,7 @@ def _count_corpus(
 ) -> dict[str, GroupTotals]:
     """Count every batch, and add the totals up by group."""
     groups: dict[str, GroupTotals] = {}
-    job = partial(count_batch, handles, via)
+    job = partial(count_batch, handles, via, corpus.size())
     try:
         for batch_groups in map_batches(job, corpus.batches(), handles, corpus.scheduler):
             for name, totals in batch_groups.items():

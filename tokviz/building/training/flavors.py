@@ -13,6 +13,7 @@ from sentencepiece import SentencePieceTrainer
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from tokviz.formats.flavor import META_FILE, MODEL_FILES, SPECIALS
+from tokviz.formats.patterns import WORDS_WITH_MARKS
 
 Groups = Mapping[str, Iterable[str]]
 """Documents by language."""
@@ -22,9 +23,6 @@ FORMAT_VERSION = 1
 _UNLIMITED_SENTENCE_BYTES = 1 << 30  # SentencePiece skips a document that is longer.
 _MAX_SENTENCES = 5_000_000  # It holds them in memory, and samples so many from a larger corpus.
 _LOG_ERRORS_ONLY = 2
-
-# A word includes its marks. GPT-2's pattern cuts at each, so no merge could make Hindi cheap.
-_WORD_PATTERN = r" ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s+(?!\S)|\s+"
 
 
 def train_unigram(
@@ -98,7 +96,7 @@ def byte_level_tokenizer(unknown: str | None) -> Tokenizer:
     """Return an untrained byte-level BPE that splits text into words."""
     tokenizer = Tokenizer(models.BPE(unk_token=unknown))
     to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    words = pre_tokenizers.Split(Regex(_WORD_PATTERN), "isolated")
+    words = pre_tokenizers.Split(Regex(WORDS_WITH_MARKS), "isolated")
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([words, to_bytes])
     tokenizer.decoder = decoders.ByteLevel()
     return tokenizer

@@ -85,6 +85,7 @@ class TokenizerJsonBuilder:
         """Open the finished `tokenizer.json`, and report it under the name `format`."""
         backend = HuggingFace(self._path, self.tokenizer_json(model, template, **stages))
         backend.info = replace(backend.info, format=format, notices=self.notices[:10])
+        backend.unrecorded = ("offsets", "pair")
         return backend
 
     def tokenizer_json(self, model: Step, template: TemplateTokens, **stages: Any) -> Step:

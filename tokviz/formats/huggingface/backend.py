@@ -32,6 +32,9 @@ _LONG = 20_000
 
 
 class HuggingFace(Backend):
+    unrecorded: tuple[str, ...] = ()
+    """As in `Definition`, for a `tokenizer.json` that was built from another format."""
+
     def __init__(self, path: Path, definition: dict[str, Any], text: str | None = None) -> None:
         """Open a parsed `tokenizer.json`. `text` is its JSON, if the caller has that at hand."""
         self._path = path
@@ -122,7 +125,7 @@ class HuggingFace(Backend):
     @cached_property
     def definition(self) -> Definition:
         definition = definitions.read(self._native, json.loads(self._text))
-        return replace(definition, build=self._with_definition)
+        return replace(definition, unrecorded=self.unrecorded, build=self._with_definition)
 
     def _with_definition(self, definition: Definition) -> Backend:
         """Return a copy of this backend that follows a patched definition."""

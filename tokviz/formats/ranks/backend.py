@@ -11,7 +11,7 @@ import regex
 from tokviz.formats.roles import conventional_roles
 from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.byte_alphabet import spell_bytes, unspell_bytes
-from tokviz.model.definition import Definition, PreToken, PreTokenized, Stage
+from tokviz.model.definition import Definition, ModelRules, PreToken, PreTokenized, Stage
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints
@@ -128,6 +128,7 @@ class Ranks(Backend):
             ids,
             merges=[(piece,) for piece in ids if len(piece) > 1],
             added={spelling: {"id": id} | flags for spelling, id in table.specials.items()},
+            model_rules=ModelRules(merges_by_rank=True),
             build=self._build,
         )
 

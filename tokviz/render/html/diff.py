@@ -45,7 +45,8 @@ def verdict(diff: Diff) -> Markup:
 
 
 def _verdict(diff: Diff, notes: Markup) -> Markup:
-    return banner(diff.outcome, *diff_text.headline(diff), diff_text.ids_statement(diff), notes)
+    more = " ".join(diff_text.statements(diff))
+    return banner(diff.outcome, *diff_text.headline(diff), more, notes)
 
 
 def banner(

@@ -28,7 +28,7 @@ def print_diff(console: Console, diff: Diff) -> None:
     title, detail = diff_text.headline(diff)
     line(console, Text(f"{visible(diff.old)} → {visible(diff.new)}", "dim"))
     line(console, Text.assemble((f"{title}. ", f"bold {OUTCOME_COLOURS[diff.outcome]}"), detail))
-    if statement := diff_text.ids_statement(diff):
+    for statement in diff_text.statements(diff):
         line(console, Text(statement))
     print_notices(console, diff.notices)
     for number, cause in enumerate(diff.causes, 1):

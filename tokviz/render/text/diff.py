@@ -74,7 +74,12 @@ def _without_a_cause(diff: Diff, total: str) -> tuple[str, list[str]]:
     return "No difference found", [f"{same}, but {changed}."]
 
 
-def ids_statement(diff: Diff) -> str:
+def statements(diff: Diff) -> list[str]:
+    """Return the lines below the headline: what was proven, and whether old ids are kept."""
+    return [*filter(None, [diff.proof, _ids_statement(diff)])]
+
+
+def _ids_statement(diff: Diff) -> str:
     """Say whether all old ids are kept, unless that goes without saying."""
     if diff.outcome == "identical" or diff.similarity:
         return ""

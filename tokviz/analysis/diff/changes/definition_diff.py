@@ -51,14 +51,21 @@ class DefinitionDiff:
 
     @property
     def other_setting_changes(self) -> list[OtherSettingChange]:
-        return other_setting_changes(self.old.other_settings, self.new.other_settings, self.changes)
+        return other_setting_changes(
+            self._recorded(self.old), self._recorded(self.new), self.changes
+        )
 
     @property
     def complete(self) -> bool:
         """Whether the changes are all that can make a text differ."""
         if self.old.opaque or self.new.opaque:
             return False
-        return self.old.other_settings.keys() == self.new.other_settings.keys()
+        return self._recorded(self.old).keys() == self._recorded(self.new).keys()
+
+    def _recorded(self, side: Definition) -> dict[str, object]:
+        """Return those of a side's other settings that both formats can hold."""
+        unrecorded = {*self.old.unrecorded, *self.new.unrecorded}
+        return {key: value for key, value in side.other_settings.items() if key not in unrecorded}
 
 
 def pipeline_order(stage: Stage) -> int:
