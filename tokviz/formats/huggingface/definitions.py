@@ -66,7 +66,7 @@ def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
         merges,
         added,
         other_settings,
-        [*_stated_ids(native, stored, processors)],
+        declared_ids=[*_stated_ids(native, stored, processors)],
     )
 
 
