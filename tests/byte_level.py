@@ -43,7 +43,7 @@ class Vocabulary(NamedTuple):
 
 
 ENGLISH = Vocabulary(
-    [" t", "he", " the", "in", " a", "ing", "re", "er", " 1", "12", "é"],
+    [" t", "he", " the", "in", " a", "ing", "re", "er", " 1", "12", "xyz"],
     [
         *[(" ", "t"), ("h", "e"), (" t", "he"), ("i", "n"), (" ", "a"), ("in", "g")],
         *[("r", "e"), ("e", "r"), (" ", "1"), ("1", "2")],

@@ -16,7 +16,7 @@ from tokviz.formats.ranks import fast_encoder
 from tokviz.formats.ranks.fast_encoder import TiktokenEncoder, corpus_encoder
 
 LARGE = 10**9
-PARTS = [END, " the", "ing", "rer", " 12", "é", "\n", " ", "'s", "\U0010fffe"]
+PARTS = [END, " the", "ing", "rer", " 12", "xyz", "é", "\n", " ", "'s", "\U0010fffe"]
 
 
 def encoder_of(tokenizer, corpus_bytes=LARGE):
@@ -40,7 +40,7 @@ def small(request):
 
 
 @given(st.lists(st.lists(st.sampled_from(PARTS) | st.text(max_size=3)).map("".join), min_size=1))
-@example(["", "a ", " b", "é"])
+@example(["", "a ", " b", "xyz"])
 def test_any_texts_get_the_native_ids(small, texts):
     check(*small, texts)
 

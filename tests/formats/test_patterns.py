@@ -1,7 +1,7 @@
 """Each spelling of a known regex cuts alike, in the tokenizers library and in tiktoken."""
 
 import sys
-from itertools import product
+from itertools import pairwise, product
 
 import pytest
 import tiktoken
@@ -20,18 +20,19 @@ SHORT_TEXTS = [
 ]
 
 
-def words_in_tokenizers(pattern, text):
+def words_in_tokenizers(pattern, texts):
     split = pre_tokenizers.Split(Regex(pattern), "removed", invert=True)
-    return [word.encode() for word, _ in split.pre_tokenize_str(text)]
+    return [[word.encode() for word, _ in split.pre_tokenize_str(text)] for text in texts]
 
 
 def words_in_tiktoken(pattern, texts, expected):
     """Cut by tiktoken. It shows no words, but a word that has a rank is one token.
 
-    Any other word falls into pieces that have ranks, so the expected words that are one byte
-    long prove little. The others come out whole only if the cuts are right.
+    Neighbouring words get a rank together too, so that a missing cut shows.
     """
-    words = [*(bytes([byte]) for byte in range(256)), *(w for words in expected for w in words)]
+    words = [bytes([byte]) for byte in range(256)]
+    for cut in expected:
+        words += [*cut, *map(b"".join, pairwise(cut))]
     ranks = {word: rank for rank, word in enumerate(dict.fromkeys(words))}
     encoding = tiktoken.Encoding("cut", pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
     return [encoding.decode_tokens_bytes(encoding.encode_ordinary(text)) for text in texts]
@@ -39,10 +40,10 @@ def words_in_tiktoken(pattern, texts, expected):
 
 def check_spellings(known, texts):
     first, *others = known.portable
-    expected = [words_in_tokenizers(first, text) for text in texts]
+    expected = words_in_tokenizers(first, texts)
     assert [b"".join(words).decode() for words in expected] == texts
     for pattern in others:
-        assert [words_in_tokenizers(pattern, text) for text in texts] == expected
+        assert words_in_tokenizers(pattern, texts) == expected
     for pattern in (*known.portable, *known.tiktoken_only):
         assert words_in_tiktoken(pattern, texts, expected) == expected
 
@@ -68,6 +69,6 @@ def test_every_code_point_is_cut_alike(known):
 )
 def test_one_regex_cuts_as_the_library_s_own_steps(pattern, first_steps):
     steps = pre_tokenizers.Sequence([*first_steps, pre_tokenizers.ByteLevel(False)])
-    for text in SHORT_TEXTS:
-        expected = [unspell_bytes(word) for word, _ in steps.pre_tokenize_str(text)]
-        assert words_in_tokenizers(pattern, text) == expected
+    cut = map(steps.pre_tokenize_str, SHORT_TEXTS)
+    expected = [[unspell_bytes(word) for word, _ in words] for words in cut]
+    assert words_in_tokenizers(pattern, SHORT_TEXTS) == expected

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from tokviz.analysis.audit.auditing import audit
+from tokviz.analysis.audit.result import Audit
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.corpus.reading import Corpus
@@ -58,12 +59,10 @@ def run(arguments: argparse.Namespace) -> int:
             key: vars(arguments)[key] for key in ("max_len", "dtype", "row", "ignore", "fail_on")
         }
         result = audit(handle, corpus, candidates=candidates, **given)
-    if arguments.html:
-        from tokviz.render.html import audit as audit_html  # Jinja is slow to import.
+    return output.present(result, arguments, print_audit, _report)
 
-        output.write(arguments.html, audit_html.report(result))
-    if arguments.json:
-        output.print_json(result.to_dict())
-    else:
-        print_audit(output.Console(), result)
-    return int(not result.passed)
+
+def _report(result: Audit) -> str:
+    from tokviz.render.html import audit as audit_html  # Jinja is slow to import.
+
+    return audit_html.report(result)

@@ -48,10 +48,4 @@ def add_allowances(parser: argparse.ArgumentParser) -> None:
 
 def present(result: Diff, arguments: argparse.Namespace) -> int:
     """Print and write the result, and return the exit status."""
-    if arguments.html:
-        output.write(arguments.html, diff_html.report(result))
-    if arguments.json:
-        output.print_json(result.to_dict())
-    else:
-        print_diff(output.Console(), result)
-    return int(not result.passed)
+    return output.present(result, arguments, print_diff, diff_html.report)

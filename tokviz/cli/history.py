@@ -47,10 +47,4 @@ def run(arguments: argparse.Namespace) -> int:
         found = find_versions(arguments.tokenizers, assume, progress)
         output.check_places(arguments, (f for v in found.versions for f in v.spec.files()))
         result = history(found, open_in_worker, compare, progress)
-    if arguments.html:
-        output.write(arguments.html, history_html.report(result))
-    if arguments.json:
-        output.print_json(result.to_dict())
-    else:
-        print_history(output.Console(), result)
-    return int(not result.passed)
+    return output.present(result, arguments, print_history, history_html.report)

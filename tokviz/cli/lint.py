@@ -26,10 +26,4 @@ def run(arguments: argparse.Namespace) -> int:
         (handle,) = options.open_handles([arguments.tokenizer], arguments)
         weights = locate_weights(arguments.weights) if arguments.weights else None
         result = lint(handle, weights, arguments.ignore, arguments.fail_on)
-    if arguments.html:
-        output.write(arguments.html, lint_html.report(result))
-    if arguments.json:
-        output.print_json(result.to_dict())
-    else:
-        print_lint(output.Console(), result)
-    return int(not result.passed)
+    return output.present(result, arguments, print_lint, lint_html.report)

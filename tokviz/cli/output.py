@@ -1,9 +1,10 @@
 """Send a command's results to standard output and to files."""
 
 import argparse
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 import rich.console
 
@@ -21,6 +22,32 @@ class Console(rich.console.Console):
         """Discard further output without exiting, so that the command keeps its exit status."""
         with suppress(SystemExit):
             super().on_broken_pipe()
+
+
+class _Result(Protocol):
+    @property
+    def passed(self) -> bool: ...
+
+    def to_dict(self) -> Mapping[str, object]: ...
+
+
+_R = TypeVar("_R", bound=_Result)
+
+
+def present(
+    result: _R,
+    arguments: argparse.Namespace,
+    print_text: Callable[[Console, _R], None],
+    html_report: Callable[[_R], str],
+) -> int:
+    """Print and write a result as --json and --html say, and return the exit status."""
+    if arguments.html:
+        write(arguments.html, html_report(result))
+    if arguments.json:
+        print_json(result.to_dict())
+    else:
+        print_text(Console(), result)
+    return int(not result.passed)
 
 
 def print_json(fields: Mapping[str, object]) -> None:

@@ -11,7 +11,7 @@ from tokenizers import AddedToken, Regex, decoders, normalizers, pre_tokenizers,
 
 import tokviz
 from tests import real
-from tests.byte_level import END, ENGLISH, Vocabulary, random_vocabulary, write_ranks
+from tests.byte_level import END, ENGLISH, random_vocabulary, write_ranks
 from tokviz.analysis.diff.proof import prove
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.patterns import PATTERNS
@@ -56,7 +56,9 @@ def compare(folder, tokenizer, vocabulary=PLAIN, pattern=PATTERNS["gpt2"]):
 
 def test_merges_and_their_ranks_are_identical_and_the_output_says_what_was_proven(tmp_path, run):
     assert compare(tmp_path, PLAIN.tokenizer()).verdict == "identical"
-    status, text = run("diff", tmp_path / "ranks/small.tiktoken", tmp_path / "merges/tokenizer.json")
+    status, text = run(
+        "diff", tmp_path / "ranks/small.tiktoken", tmp_path / "merges/tokenizer.json"
+    )
     assert status == 0
     assert "Proven: every text gets the same ids" in " ".join(text.split())
     assert "the same 10 merges" in " ".join(text.split())
@@ -129,9 +131,8 @@ def test_another_table_has_a_witness_and_no_proof(tmp_path, changed):
 
 @pytest.mark.parametrize(("whole_words", "verdict"), [(True, "identical"), (False, "different")])
 def test_a_piece_without_a_merge_needs_ignore_merges(tmp_path, whole_words, verdict):
-    vocabulary = Vocabulary([*PLAIN.pieces, "xyz"], PLAIN.merges)
-    tokenizer = vocabulary.tokenizer(ignore_merges=whole_words)
-    assert compare(tmp_path, tokenizer, vocabulary).verdict == verdict
+    tokenizer = ENGLISH.tokenizer(ignore_merges=whole_words)
+    assert compare(tmp_path, tokenizer, ENGLISH).verdict == verdict
 
 
 def test_an_unknown_regex_is_not_proven_and_the_notice_says_why(tmp_path):
