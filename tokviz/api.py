@@ -19,6 +19,8 @@ from tokviz.analysis.lint import linting
 from tokviz.analysis.lint.finding import Lint
 from tokviz.analysis.stats.result import Stats
 from tokviz.analysis.stats.stats import stats as measure
+from tokviz.building import converting
+from tokviz.building.written import Written
 from tokviz.corpus.reading import Corpus
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.ids import as_id_list
@@ -35,6 +37,7 @@ from tokviz.render.html import history as history_html
 from tokviz.render.html import lint as lint_html
 from tokviz.render.html import page
 from tokviz.render.html import stats as stats_html
+from tokviz.render.html import written as written_html
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
@@ -93,6 +96,13 @@ class AuditResult(Audit, _HtmlResult):
 
     def to_html(self) -> str:
         return audit_html.report(self)
+
+
+class ConvertResult(Written, _HtmlResult):
+    """What `convert` returns."""
+
+    def to_html(self) -> str:
+        return written_html.report(self)
 
 
 class DiffResult(Diff, _HtmlResult):
@@ -216,6 +226,14 @@ def audit(
         fail_on=fail_on,
     )
     return AuditResult(**vars(result))
+
+
+def convert(
+    tokenizer: Name | Tokenizer, to: str, out: Name, *, force: bool = False
+) -> ConvertResult:
+    """Write a tokenizer as "huggingface" or "tiktoken" and compare, as `tokviz convert` does."""
+    (source,) = _handles([tokenizer])
+    return ConvertResult(**vars(converting.convert(source, to, Path(out), force)))
 
 
 def diff(

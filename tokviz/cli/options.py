@@ -106,6 +106,12 @@ def add_gate(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_out(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    """Add --out and --force, for a directory to write."""
+    parser.add_argument("--out", type=Path, required=required, metavar="DIR")
+    parser.add_argument("--force", action="store_true", help="replace a tokenizer in DIR")
+
+
 def add_html(parser: argparse.ArgumentParser) -> None:
     """Add --html, for a report."""
     parser.add_argument(

@@ -24,8 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--vocab-size", type=int, metavar="N", help="optional for char and codepoint"
     )
     parser.add_argument("--condition", default="default", metavar="NAME", help="for meta.json")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--force", action="store_true", help="replace a tokenizer in DIR")
+    options.add_out(parser)
     parser.add_argument(
         "--dev", nargs="+", type=Path, metavar="PATH", help="pa: parallel text to balance on"
     )

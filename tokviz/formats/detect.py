@@ -23,6 +23,10 @@ CUSTOMARY_NAMES = {
 }
 """Each usual file name with its format, the preferred first."""
 
+FOR_TRANSFORMERS = "tokenizer.5.0.0.json"
+"""A `tokenizer.json` that stands in for a format that transformers cannot read. That library takes
+a file with a version in its name if the config lists it, and tokviz prefers any other."""
+
 # Only the first file of a split GGUF model holds the tokenizer.
 _LATER_GGUF_SHARD = re.compile(r"-(?!00001)[0-9]{5}-of-[0-9]{5}\.gguf$")
 # A snapshot quotes a tokenizer's steps, and would pass for a `tokenizer.json`.
@@ -49,6 +53,7 @@ def contents(directory: Path) -> dict[Path, FileFormat]:
         name = path.name.lower()
         return (
             name != "tokenizer.json",
+            name == FOR_TRANSFORMERS,
             FORMATS[formats[path]],
             name_order.get(name, len(name_order)),
         )

@@ -58,7 +58,7 @@ class Flavor(Backend):
     """
 
     def __init__(self, meta: FlavorMeta, inner: Backend) -> None:
-        self._meta, self._inner = meta, inner
+        self._meta, self.inner = meta, inner
         self.config_files = inner.config_files
         reserved = [self.piece(id) for id in range(len(SPECIALS))]
         notices = list(inner.info.notices)
@@ -82,34 +82,34 @@ class Flavor(Backend):
         )
 
     def piece(self, id: int) -> Piece | None:
-        piece = self._inner.piece(id)
+        piece = self.inner.piece(id)
         return None if piece is None else _special_if_reserved(piece)
 
     def find(self, spelling: str) -> int | None:
-        return self._inner.find(spelling)
+        return self.inner.find(spelling)
 
     def encode(self, text: str, specials: bool) -> Ints:
-        return self._inner.encode(text, specials=False)
+        return self.inner.encode(text, specials=False)
 
     def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
-        return self._inner.encode_batch(texts, specials=False)
+        return self.inner.encode_batch(texts, specials=False)
 
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
-        return self._inner.encode_with_spans(text, specials=False).with_pieces(_special_if_reserved)
+        return self.inner.encode_with_spans(text, specials=False).with_pieces(_special_if_reserved)
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
-        return self._inner.decode([id for id in ids if id >= len(SPECIALS)], keep_specials)
+        return self.inner.decode([id for id in ids if id >= len(SPECIALS)], keep_specials)
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        return [*map(_special_if_reserved, self._inner.pieces)]
+        return [*map(_special_if_reserved, self.inner.pieces)]
 
     def pre_tokenize(self, text: str) -> PreTokenized | None:
-        return self._inner.pre_tokenize(text)
+        return self.inner.pre_tokenize(text)
 
     @cached_property
     def definition(self) -> Definition | None:
-        inner = self._inner.definition
+        inner = self.inner.definition
         if inner is None:
             return None
 

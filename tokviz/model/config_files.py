@@ -37,6 +37,8 @@ FLAGS = ("special", "lstrip", "rstrip", "single_word", "normalized")
 NUMBERED_TOKENS = "added_tokens_decoder"
 EXTRA_TOKENS = ("extra_special_tokens", "additional_special_tokens")
 """Two names for one list. The first wins."""
+VERSIONED_FILES = "fast_tokenizer_files"
+"""The key that lists files for transformers to read in place of `tokenizer.json`."""
 DEFAULT_TEMPLATE = "default"
 
 GENERATION_KEYS = (

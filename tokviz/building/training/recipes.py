@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from tokviz.building.destination import check_destination, move_into_place, scratch_near
 from tokviz.building.training import flavors, small
-from tokviz.building.training.destination import check_destination, move_into_place, scratch_near
 from tokviz.building.training.spool import Spool, spool_corpus
 from tokviz.corpus.reading import Corpus
 from tokviz.formats.flavor import MODEL_FILES, SPECIALS

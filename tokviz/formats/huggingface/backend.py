@@ -127,9 +127,15 @@ class HuggingFace(Backend):
         definition = definitions.read(self._native, json.loads(self._text))
         return replace(definition, unrecorded=self.unrecorded, build=self._with_definition)
 
+    def tokenizer_json(self) -> dict[str, Any]:
+        """Return the content of a `tokenizer.json` that gives this tokenizer."""
+        content: dict[str, Any] = json.loads(self._text or self._native.to_str())
+        return content
+
     def _with_definition(self, definition: Definition) -> Backend:
         """Return a copy of this backend that follows a patched definition."""
         patched = copy.copy(self)
+        patched._text = ""
         for cached in ("_observer", "_span_finder", "_recent_piece", "pieces", "unlimited"):
             vars(patched).pop(cached, None)
         with native_errors(f"{self._path}: not valid with this change"):

@@ -37,7 +37,7 @@ class Ranks(Backend):
     def __init__(self, path: Path, format: str, table: RankTable) -> None:
         import tiktoken  # Most runs never need it.
 
-        self._path, self._table = path, table
+        self._path, self.table = path, table
         self._bytes = {id: data for data, id in table.ranks.items()}
         self._specials = {id: spelling for spelling, id in table.specials.items()}
         highest = max([*self._bytes, *self._specials], default=0)
@@ -73,7 +73,7 @@ class Ranks(Backend):
         return Piece(id, spell_bytes(data), data, byte_piece=len(data) == 1)
 
     def find(self, spelling: str) -> int | None:
-        return self._table.specials.get(spelling, self._table.ranks.get(unspell_bytes(spelling)))
+        return self.table.specials.get(spelling, self.table.ranks.get(unspell_bytes(spelling)))
 
     def encode(self, text: str, specials: bool) -> Ints:
         if self._missing_bytes and (missing := self._missing_bytes.intersection(text.encode())):
@@ -87,14 +87,14 @@ class Ranks(Backend):
         return spans_from_ids(text, self.encode(text, specials), self.piece_or_placeholder)
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
-        keep = keep_specials or self._table.specials_match
+        keep = keep_specials or self.table.specials_match
         specials = {id: name.encode() if keep else b"" for id, name in self._specials.items()}
         data = [self._bytes[id] if id in self._bytes else specials[id] for id in ids]
         return b"".join(data).decode(errors="replace")
 
     def pre_tokenize(self, text: str) -> PreTokenized | None:
         """Split the text with Python's regex engine, since tiktoken does not show its splits."""
-        table = self._table
+        table = self.table
         specials = sorted(table.specials if table.specials_match else [], key=len, reverse=True)
         present = "|".join(regex.escape(special) for special in specials if special in text)
         try:
@@ -116,7 +116,7 @@ class Ranks(Backend):
 
     @cached_property
     def definition(self) -> Definition:
-        table = self._table
+        table = self.table
         ids = {spell_bytes(data): id for id, data in sorted(self._bytes.items())}
         flags = {"matches_in_text": table.specials_match}
         return Definition(
@@ -134,9 +134,9 @@ class Ranks(Backend):
 
     def with_matching_specials(self) -> Backend:
         """Return a copy in which a special token that is typed in a text is one token."""
-        if self._table.specials_match:
+        if self.table.specials_match:
             return copy(self)
-        return Ranks(self._path, self.info.format, replace(self._table, specials_match=True))
+        return Ranks(self._path, self.info.format, replace(self.table, specials_match=True))
 
     def _build(self, definition: Definition) -> Backend:
         """Make a tokenizer of a changed definition."""
@@ -146,6 +146,6 @@ class Ranks(Backend):
             {unspell_bytes(piece): rank for rank, piece in enumerate(pieces)},
             {spelling: id for id, spelling in enumerate(definition.added, len(pieces))},
             definition.steps[Stage.PRE_TOKENIZER][0]["pattern"],
-            self._table.specials_match,
+            self.table.specials_match,
         )
         return Ranks(self._path, self.info.format, table)

@@ -35,6 +35,11 @@ class ModelFolder:
         return cls(handle, config_files, ChatFormat.of(handle.info), is_whole)
 
     @property
+    def file_name(self) -> str:
+        """The name of the file that was read, or else the tokenizer's."""
+        return self.handle.file.name if self.handle.file else self.handle.name
+
+    @property
     def has_config(self) -> bool:
         """Whether anything besides the tokenizer came with it."""
         files = self.config_files

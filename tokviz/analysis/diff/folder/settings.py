@@ -11,6 +11,7 @@ from typing import Any
 from tokviz.analysis.diff.changes.change import ConfigChange
 from tokviz.analysis.diff.folder import keys
 from tokviz.analysis.diff.folder.folders import ModelFolder
+from tokviz.formats.detect import FOR_TRANSFORMERS
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import (
     ADDED,
@@ -22,6 +23,7 @@ from tokviz.model.config_files import (
     MODEL_CONFIG,
     NUMBERED_TOKENS,
     PROCESSOR_TEMPLATE,
+    VERSIONED_FILES,
     ConfigFiles,
     ConfigToken,
     Setting,
@@ -64,7 +66,7 @@ def config_changes(old: ModelFolder, new: ModelFolder) -> list[ConfigChange]:
 def _roles_in_the_file(old: ModelFolder, new: ModelFolder) -> Iterator[ConfigChange]:
     """Compare the roles of a format that keeps them in its one file, as GGUF does."""
     before, after = old.chat_format.named_tokens, new.chat_format.named_tokens
-    file = new.handle.file.name if new.handle.file else new.handle.name
+    file = new.file_name
     for name in dict.fromkeys([*before, *after]):
         if before.get(name) != after.get(name):
             effect = keys.CERTAIN_EFFECTS.get(name, keys.CERTAIN_EFFECTS["eos_token"])
@@ -175,6 +177,12 @@ def _added(backend: Backend) -> Mapping[str, Mapping[str, Any]]:
 def _other_keys(old: ModelFolder, new: ModelFolder, files: _Files) -> Iterator[ConfigChange]:
     named = {*old.chat_format.named_tokens, *new.chat_format.named_tokens}
     stated = [_with_aliases(side.settings) for side in files]
+    for folder, settings in zip((old, new), stated, strict=True):
+        # The pattern is compared as a step, and the stand-in only repeats the file that was read.
+        if folder.handle.info.format == "tiktoken":
+            settings.pop("pat_str", None)
+        if _effective(folder, VERSIONED_FILES) == [FOR_TRANSFORMERS] != [folder.file_name]:
+            del settings[VERSIONED_FILES]
     for key in dict.fromkeys([*stated[0], *stated[1]]):
         before, after = (settings.get(key) for settings in stated)
         if key in keys.NO_EFFECT | _OWN_RULES | named:
@@ -197,7 +205,7 @@ def _other_keys(old: ModelFolder, new: ModelFolder, files: _Files) -> Iterator[C
         yield ConfigChange(source.file, key, *values, effect, certain=certain)
 
 
-def _with_aliases(settings: Mapping[str, Setting]) -> Mapping[str, Setting]:
+def _with_aliases(settings: Mapping[str, Setting]) -> dict[str, Setting]:
     older = {"model_max_length": settings["max_len"]} if "max_len" in settings else {}
     return {**older, **settings}
 

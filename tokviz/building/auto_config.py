@@ -1,0 +1,139 @@
+"""Write the config with which `AutoTokenizer` gives a file's own ids, and a tokenizer's roles."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tokviz.analysis.diff.probes import general
+from tokviz.building.draft import Draft
+from tokviz.formats.auto.choosing import GENERIC
+from tokviz.formats.auto.model_view import model_view
+from tokviz.formats.auto.rebuilding import class_of
+from tokviz.model.backend import Backend
+from tokviz.model.config_files import (
+    CONFIG,
+    DEFAULT_TEMPLATE,
+    EXTRA_TOKENS,
+    FLAGS,
+    NUMBERED_TOKENS,
+    ROLE_MAP,
+    ConfigFiles,
+    config_token,
+)
+from tokviz.runtime.wording import listing, quoted
+
+KEEPS_FILE = "PreTrainedTokenizerFast"
+"""The name by which every version of transformers knows the class that changes nothing."""
+_WITH_TOKEN_TYPES = ["input_ids", "token_type_ids", "attention_mask"]
+
+
+def role_tokens(backend: Backend) -> dict[str, str]:
+    """Return `eos_token` and the like, of those that the vocabulary has."""
+    info = backend.info
+    named = {name: t for name, t in info.named_tokens.items() if backend.find(t) is not None}
+    ids = {"bos_token": info.bos, "eos_token": info.eos, "pad_token": info.pad}
+    pieces = {name: backend.piece(id) for name, id in ids.items() if id is not None}
+    return named | {name: piece.spelling for name, piece in pieces.items() if piece}
+
+
+def first_config(backend: Backend) -> dict[str, Any]:
+    """Return the config for a tokenizer that has none: its roles and its chat templates."""
+    config: dict[str, Any] = {"tokenizer_class": KEEPS_FILE, **role_tokens(backend)}
+    if templates := backend.info.chat_templates:
+        listed = [{"name": name, "template": source} for name, source in templates.items()]
+        config["chat_template"] = templates.get(DEFAULT_TEMPLATE) if not listed[1:] else None
+        config["chat_template"] = config["chat_template"] or listed
+    if backend.info.algorithm == "WordPiece":
+        config["model_input_names"] = _WITH_TOKEN_TYPES
+    if backend.info.format == "codepoint":  # Its unknown token is no text.
+        config["split_special_tokens"] = True
+    return config
+
+
+def number_tokens(draft: Draft, added: Mapping[str, Mapping[str, Any]]) -> None:
+    """List these added tokens in the config. transformers then reads no other file for them."""
+    settings = draft.config_files().config
+    with draft.editing(CONFIG) as config:
+        config |= settings
+        config[NUMBERED_TOKENS] = {
+            str(token["id"]): {"content": content} | {flag: token[flag] for flag in FLAGS}
+            for content, token in added.items()
+        }
+
+
+def follow_file(draft: Draft, name: str, roles: Mapping[str, str]) -> list[str]:
+    """Make `AutoTokenizer` give the ids of this `tokenizer.json`, and return notices.
+
+    The folder keeps its class if that is known to agree with the file.
+    """
+    backend, files = draft.open(name).backend, draft.config_files()
+    (choice, _, known) = class_of(backend, files)
+    notices = []
+    if not known or _disagreement(backend, files) is not None:
+        notices = keep_file(draft, backend, roles)
+        files = draft.config_files()
+        if choice.name != GENERIC and class_of(backend, files).choice.name == GENERIC:
+            notices.append(
+                f"{CONFIG} now names {KEEPS_FILE}, since {choice.name} "
+                f"{'would change' if known else 'might change'} the ids of {name}."
+            )
+        if (text := _disagreement(backend, files)) is not None:
+            notices.append(f"AutoTokenizer gives other ids than {name} for {quoted(text)}.")
+    named = draft.open(name).info.named_tokens
+    stated = files.settings
+    with draft.editing(CONFIG) as config:
+        config |= {
+            k: token for k, token in roles.items() if k not in stated and named.get(k) != token
+        }
+    return notices
+
+
+def keep_file(draft: Draft, backend: Backend, roles: Mapping[str, str]) -> list[str]:
+    """Name the class that changes nothing, and state what the former class took for granted."""
+    assert backend.definition
+    files = draft.config_files()
+    defaults = class_of(backend, files).definition.defaults
+    number_tokens(draft, backend.definition.added)
+    with draft.editing(CONFIG) as config:
+        config["tokenizer_class"] = KEEPS_FILE
+        config |= {key: token for key, token in roles.items() if key not in config}
+        if "padding_side" in defaults:
+            config.setdefault("padding_side", defaults["padding_side"])
+        if backend.info.algorithm == "WordPiece":
+            config.setdefault("model_input_names", _WITH_TOKEN_TYPES)
+    absent = [t.content for t in (*files.added, *files.named_tokens.values())]
+    absent = [content for content in dict.fromkeys(absent) if backend.find(content) is None]
+    for name in (CONFIG, ROLE_MAP):
+        with draft.editing(name) as config:
+            _drop_tokens(config, absent)
+    notice = f"The config no longer names {listing(absent)}, which the vocabulary lacks."
+    return [notice] if absent else []
+
+
+def _drop_tokens(config: dict[str, Any], contents: list[str]) -> None:
+    def is_dropped(entry: object) -> bool:
+        token = config_token(CONFIG, entry)
+        return token is not None and token.content in contents
+
+    for key, value in list(config.items()):
+        if key.endswith("_token") and is_dropped(value):
+            del config[key]
+        elif key in EXTRA_TOKENS and isinstance(value, list):
+            config[key] = [entry for entry in value if not is_dropped(entry)]
+
+
+def _disagreement(backend: Backend, files: ConfigFiles) -> str | None:
+    """Return a text that gets other ids through `AutoTokenizer`, if one of the probes does."""
+    view, native = model_view(backend, files), backend
+    assert view.definition
+    assert backend.definition
+    if backend.info.limits_length:
+        native = model_view(backend, ConfigFiles())
+    texts = general.everyday()
+    if not files.config.get("split_special_tokens"):
+        added = [*dict.fromkeys([*view.definition.added, *backend.definition.added])]
+        texts = [*texts, *(f"a {token} b{token}c" for token in added)]
+    rows = [side.encode_batch(texts, specials=True).split() for side in (view, native)]
+    differing = (
+        t for t, *ids in zip(texts, *rows, strict=True) if ids[0].tolist() != ids[1].tolist()
+    )
+    return min(differing, key=len, default=None)

@@ -1,0 +1,85 @@
+"""What `edit` and `convert` share: the place of the draft, and its comparison with the source."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from tokviz.analysis.diff.result import Diff
+from tokviz.building.destination import check_destination, move_into_place, scratch_near
+from tokviz.building.draft import Draft, SourceFiles
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.isolation import open_isolated
+from tokviz.runtime.errors import TokvizError
+
+
+@dataclass(frozen=True)
+class Written(Diff):
+    """The diff of a tokenizer against what was written from it."""
+
+    written: Sequence[str] = field(default=(), kw_only=True)
+    """The paths of the files. A dry run has none."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the command's output with `--json`, without its version."""
+        return super().to_dict() | {"written": list(self.written)}
+
+
+@contextmanager
+def drafting(source: TokenizerHandle, out: Path | None, overwrite: bool) -> Iterator[Draft]:
+    """Yield a started draft, from which a rename reaches `out`. It is deleted unless published."""
+    if source.spec.command is not None or source.spec.transformers:
+        raise TokvizError(f"{source.name} is a program, and has no files. Name a tokenizer's own.")
+    files = SourceFiles.of(source)
+    target = out and _checked(out, source, files, overwrite)
+    place = scratch_near(target) if target else tempfile.TemporaryDirectory(prefix="tokviz-")
+    try:
+        with place as scratch:
+            draft = Draft(Path(scratch, "draft"), source, files)
+            try:
+                draft.start()
+                yield draft
+            except TokvizError as error:  # The draft is gone when the message is read.
+                raise TokvizError(
+                    str(error).replace(str(draft.folder), str(files.folder))
+                ) from error
+    except OSError as error:
+        raise TokvizError(f"{out or 'A copy'}: cannot be written: {error.strerror}.") from error
+
+
+def open_draft(draft: Draft, name: str, file: str = "") -> TokenizerHandle:
+    """Open the draft under a name, in a worker if its source was opened in one."""
+    here = draft.source.is_open and draft.source.spec.path is not None
+    handle = draft.open(file) if here else open_isolated(draft.spec(file), slow=True)
+    return replace(handle, name=name)
+
+
+def name_for(source: TokenizerHandle, out: Path | None, participle: str) -> str:
+    """Return what to call the result: its directory's name, unless that is the source's too."""
+    name = out.expanduser().resolve().name if out else source.name
+    return f"{name} ({participle})" if name == source.name else name
+
+
+def publish(draft: Draft, out: Path, overwrite: bool) -> list[str]:
+    """Complete the draft, move it into place, and return the paths of its files."""
+    draft.finish()
+    names = draft.names()
+    move_into_place(
+        draft.folder, out.expanduser().resolve(), overwrite, {*names, *draft.files.copied}
+    )
+    return [str(out / name) for name in names]
+
+
+def _checked(out: Path, source: TokenizerHandle, files: SourceFiles, overwrite: bool) -> Path:
+    target = out.expanduser().resolve()
+    if path := source.spec.path:
+        places = files.folder.resolve(), path.resolve()
+        if target.is_relative_to(places[1]) or any(p.is_relative_to(target) for p in places):
+            raise TokvizError(
+                f"{out}: the source is never written to, and this would change it. Name a "
+                f"directory outside {files.folder}."
+            )
+    check_destination(target, overwrite, files.copied)
+    return target

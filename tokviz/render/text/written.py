@@ -1,0 +1,15 @@
+"""Put the results of `edit` and `convert` into words, for the terminal and for HTML alike."""
+
+import os
+
+from tokviz.building.written import Written
+from tokviz.runtime.wording import counted, listing
+
+
+def files(result: Written) -> str:
+    """Say which files were written, and where."""
+    if not result.written:
+        return "Nothing was written: this is a dry run."
+    folder = os.path.commonpath([os.path.dirname(path) for path in result.written])
+    names = [os.path.relpath(path, folder) for path in result.written]
+    return f"Wrote {counted(len(names), 'file')} to {folder}: {listing(names, 8)}."
