@@ -26,8 +26,8 @@ from tokviz.runtime.files import confined, open_binary, read_file
 from tokviz.runtime.json_files import read_object
 from tokviz.runtime.wording import listing
 
-_WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".ot", ".gguf")
-_WEIGHTS += (".onnx", ".onnx_data", ".tflite", ".mlmodel", ".npz", ".keras")
+_WEIGHTS = {".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".ot", ".gguf"}
+_WEIGHTS |= {".onnx", ".onnx_data", ".tflite", ".mlmodel", ".npz", ".keras"}
 _NO_WEIGHTS = "training_args.bin"
 _OF_OTHER_PROGRAMS = (".git", ".cache")
 
@@ -94,9 +94,9 @@ class Draft:
         for name in self.files.others:
             origin, target = self.files.folder / name, self.folder / name
             target.parent.mkdir(parents=True, exist_ok=True)
-            with confined(self.source.spec.roots), open_binary(origin) as file:
-                with target.open("xb") as copy:
-                    shutil.copyfileobj(file, copy)
+            roots = self.source.spec.roots
+            with confined(roots), open_binary(origin) as file, target.open("xb") as copy:
+                shutil.copyfileobj(file, copy)
             target.chmod(target.stat().st_mode | origin.stat().st_mode & 0o111)
 
     def names(self) -> list[str]:
@@ -169,4 +169,4 @@ def _read_with(path: Path, source: TokenizerHandle) -> list[Path]:
 
 
 def _holds_weights(file: Path) -> bool:
-    return file.name.lower().endswith(_WEIGHTS) and file.name != _NO_WEIGHTS
+    return file.suffix.lower() in _WEIGHTS and file.name != _NO_WEIGHTS

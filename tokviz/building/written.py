@@ -10,6 +10,7 @@ from typing import Any
 from tokviz.analysis.diff.result import Diff
 from tokviz.building.destination import check_destination, move_into_place, scratch_near
 from tokviz.building.draft import Draft, SourceFiles
+from tokviz.formats.assumptions import assumption_notices
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
 from tokviz.runtime.errors import TokvizError
@@ -53,7 +54,10 @@ def open_draft(draft: Draft, name: str, file: str = "") -> TokenizerHandle:
     """Open the draft under a name, in a worker if its source was opened in one."""
     here = draft.source.is_open and draft.source.spec.path is not None
     handle = draft.open(file) if here else open_isolated(draft.spec(file), slow=True)
-    return replace(handle, name=name)
+    # What is assumed of a rank file comes from the config that was written with it.
+    stated = assumption_notices(handle.assumptions) if handle.info.format == "tiktoken" else []
+    notices = [notice for notice in handle.info.notices if notice not in stated]
+    return replace(handle, name=name, info=replace(handle.info, notices=notices))
 
 
 def name_for(source: TokenizerHandle, out: Path | None, participle: str) -> str:

@@ -1,0 +1,25 @@
+"""Read a directory that tokviz wrote, as other programs do."""
+
+from tests import real
+
+TEXTS = [
+    "The total is 1,234.50, isn't it?",
+    "Հայերեն տեքստ և привет",
+    "नमस्ते दुनिया",
+    "مرحبا بالعالم 🦙",
+]
+ROLES = ("bos", "eos", "pad")
+
+
+def contents(folder):
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def auto_ids(folder, texts):
+    return real.auto_tokenizer(folder)(texts, add_special_tokens=False).input_ids
+
+
+def roles(folder):
+    tokenizer = real.auto_tokenizer(folder)
+    return {role: getattr(tokenizer, f"{role}_token_id") for role in ROLES}
