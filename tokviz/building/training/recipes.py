@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tokviz.building.destination import check_destination, move_into_place, scratch_near
 from tokviz.building.training import flavors, small
+from tokviz.building.training.for_transformers import add_files_for_transformers
 from tokviz.building.training.spool import Spool, spool_corpus
 from tokviz.corpus.reading import Corpus
 from tokviz.formats.flavor import MODEL_FILES, SPECIALS
@@ -134,8 +135,18 @@ def _run_trainer(
     recipe: Recipe, groups: dict[str, Spool], parallel: dict[str, Spool], out: Path
 ) -> list[str]:
     """Train in the worker, and return notices."""
+    notices = []
     if recipe.flavor in ALPHABETS:
-        return _train_alphabet(recipe, groups, out)
+        notices = _train_alphabet(recipe, groups, out)
+    else:
+        _train_subwords(recipe, groups, parallel, out)
+    add_files_for_transformers(out)
+    return notices
+
+
+def _train_subwords(
+    recipe: Recipe, groups: dict[str, Spool], parallel: dict[str, Spool], out: Path
+) -> None:
     size = recipe.vocab_size
     assert size is not None
     with native_errors("Training failed"):
@@ -154,7 +165,6 @@ def _run_trainer(
     reached = open_spec(TokenizerSpec(out)).info.vocab_size
     if reached != size:
         raise _size_error(size, reached)
-    return []
 
 
 def _train_unigram(groups: dict[str, Spool], size: int, condition: str, out: Path) -> None:
