@@ -5,6 +5,9 @@ from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
 import tokviz
+from tests import real
+from tests.building.written import ROLES, TEXTS, auto_ids, roles
+from tokviz.building.training.recipes import FLAVORS
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
@@ -105,3 +108,16 @@ def test_a_failure_leaves_no_folder(run, tmp_path):
     assert run("train", "char", "--corpus", empty, "--out", tmp_path / "a/b/c")[0] == 2
     assert [*tmp_path.iterdir()] == [empty]
     assert run("train", "char", "--corpus", ENGLISH, "--out", tmp_path / "a/b/c")[0] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flavor", FLAVORS)
+def test_transformers_loads_a_trained_directory_with_its_ids_and_roles(flavor, train, tmp_path):
+    options = {"char": ["--special", "<eos>"], "codepoint": []}.get(flavor, ["--vocab-size", 1500])
+    assert train(flavor, *options)[0] == 0
+    out = tmp_path / "out"
+    tokenizer, texts = tokviz.load(out), [*TEXTS, "  two  spaces\n", "𐍈 ﬁ"]
+    assert auto_ids(out, texts) == [*map(tokenizer.encode, texts)]
+    assert roles(out) == {role: getattr(tokenizer.info, role) for role in ROLES}
+    assert real.auto_tokenizer(out)("a").input_ids == tokenizer.encode("a")
+    assert "files-disagree" not in [finding.code for finding in tokviz.lint(out).findings]
