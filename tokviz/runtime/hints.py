@@ -17,6 +17,8 @@ FILE_CHANGED = "it is no longer the file that was opened. Run again."
 USE_AUDIT = "To check training data, run `tokviz audit`."
 GIVE_DTYPE = "Say which with --dtype, such as uint16 or uint32."
 NAME_CANDIDATES = "To find the one that did, name others with --candidates."
+JOIN_MARKS = "To repair that, add --join-marks."
+CHOOSE_PADDING = "Name one, as in --role pad=<pad>."
 
 # No control of the app can take these steps, so it says where they are taken.
 PULL_LFS = "Run `git lfs pull`."
@@ -35,6 +37,8 @@ _IN_APP = {
     USE_AUDIT: "To check training data, open it on the Data page.",
     GIVE_DTYPE: "Choose it under “Width of bare ids”.",
     NAME_CANDIDATES: "To find the one that did, choose others in the sidebar.",
+    JOIN_MARKS: "To repair that, tick “Join combining marks”.",
+    CHOOSE_PADDING: "Name one under Roles, on the Edit page.",
     PULL_LFS: "Fetch the file first, with `git lfs pull` in its repository.",
     LOG_IN: "log in on the machine that runs this app, with `hf auth login`",
     ALLOW_MORE_TIME: "start the app with more seconds in the environment variable TOKVIZ_TIMEOUT.",
