@@ -16,10 +16,13 @@ from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.analysis.history import comparing
 from tokviz.analysis.history.result import History
 from tokviz.analysis.lint import linting
-from tokviz.analysis.lint.finding import Lint
+from tokviz.analysis.lint.finding import CODES, Lint
 from tokviz.analysis.stats.result import Stats
 from tokviz.analysis.stats.stats import stats as measure
 from tokviz.building import converting
+from tokviz.building.editing import editing, resizing
+from tokviz.building.editing.request import Changes, Request, parse_roles
+from tokviz.building.editing.result import Edit
 from tokviz.building.written import Written
 from tokviz.corpus.reading import Corpus
 from tokviz.loading.handle import TokenizerHandle, open_spec
@@ -33,6 +36,7 @@ from tokviz.model.tokenization import Tokenization
 from tokviz.render.html import audit as audit_html
 from tokviz.render.html import chat as chat_html
 from tokviz.render.html import diff as diff_html
+from tokviz.render.html import edit as edit_html
 from tokviz.render.html import history as history_html
 from tokviz.render.html import lint as lint_html
 from tokviz.render.html import page
@@ -48,6 +52,7 @@ if TYPE_CHECKING:
 Several = Name | Tokenizer | Iterable[Name | Tokenizer]
 Paths = Name | Iterable[Name]
 R = TypeVar("R", Tokenization, Chat)
+M = TypeVar("M")
 
 
 class _HtmlResult(ABC):
@@ -110,6 +115,22 @@ class DiffResult(Diff, _HtmlResult):
 
     def to_html(self) -> str:
         return diff_html.report(self)
+
+
+class EditResult(Edit, _HtmlResult):
+    """What `edit` returns."""
+
+    def to_html(self) -> str:
+        return edit_html.report(self)
+
+    def resize(self, model: M) -> M:
+        """Give a transformers model a row for each new token, in place, and return it.
+
+        Each new row, input and output, is the mean of its old pieces' rows, and still needs
+        training. The old rows are untouched.
+        """
+        resizing.resize(model, self.new_tokens)
+        return model
 
 
 class HistoryResult(History, _HtmlResult):
@@ -222,7 +243,7 @@ def audit(
         dtype=dtype,
         candidates=others,
         row=row,
-        ignore=[ignore] if isinstance(ignore, str) else ignore,
+        ignore=_texts(ignore),
         fail_on=fail_on,
     )
     return AuditResult(**vars(result))
@@ -259,6 +280,38 @@ def diff(
     return DiffResult(**vars(diffing.diff(first, second, documents, allowances)))
 
 
+def edit(
+    tokenizer: Name | Tokenizer,
+    out: Name | None = None,
+    *,
+    fix: bool = False,
+    add_token: str | Iterable[str] = (),
+    add_special: str | Iterable[str] = (),
+    role: str | Iterable[str] | Mapping[str, str] = (),
+    extend: int = 0,
+    corpus: Paths | None = None,
+    keep: Paths | None = None,
+    join_marks: bool = False,
+    dry_run: bool = False,
+    force: bool = False,
+    field: str = "text",
+    encoding: str = "utf-8",
+) -> EditResult:
+    """Write an edited copy of a tokenizer and compare the two, as `tokviz edit` does."""
+    if out is None and not dry_run:
+        raise TokvizError("Give a directory to write, or ask for a dry run.")
+    roles = parse_roles(role if isinstance(role, Mapping) else _texts(role))
+    changes = Changes(_texts(add_token), _texts(add_special), roles, extend, join_marks)
+    learned, kept = (
+        None if paths is None else Corpus(_paths(paths), field, encoding=encoding)
+        for paths in (corpus, keep)
+    )
+    request = Request(changes, CODES if fix else (), learned, kept)
+    (source,) = _handles([tokenizer])
+    place = None if out is None else Path(out)
+    return EditResult(**vars(editing.edit(source, request, place, force, dry_run)))
+
+
 def history(
     *tokenizers: Several,
     corpus: Paths | None = None,
@@ -290,8 +343,7 @@ def lint(
     """Check a tokenizer for faults, as `tokviz lint` does."""
     (handle,) = _handles([tokenizer])
     model = None if weights is None else locate_weights(os.fspath(weights))
-    codes = [ignore] if isinstance(ignore, str) else ignore
-    return LintResult(**vars(linting.lint(handle, model, codes, fail_on)))
+    return LintResult(**vars(linting.lint(handle, model, _texts(ignore), fail_on)))
 
 
 def stats(
@@ -336,6 +388,10 @@ def _json_or_file(value: object) -> object:
         return value
     path = os.fspath(value)
     return parsing.parse_json(decode_text(read_file(Path(path), limits.CHAT_BYTES), path), path)
+
+
+def _texts(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else [*texts]
 
 
 def _paths(paths: Paths) -> list[Path]:

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 import tokviz
 from tests import byte_level, folders, gguf_files, real
-from tests.building.written import ROLES, TEXTS, auto_ids, contents, roles
+from tests.building.written import TEXTS, auto_ids, contents, role_ids, roles
 from tokviz.runtime.errors import TokvizError
 
 
@@ -146,7 +146,7 @@ def test_transformers_gives_the_ids_and_roles_of_a_converted_demo(name, to, tmp_
     source = tokviz.load(f"demo:{name}")
     tokviz.convert(source, to, tmp_path / "o")
     assert auto_ids(tmp_path / "o", TEXTS) == [*map(source.encode, TEXTS)]
-    assert roles(tmp_path / "o") == {role: getattr(source.info, role) for role in ROLES}
+    assert roles(tmp_path / "o") == role_ids(source)
 
 
 @pytest.mark.slow
@@ -205,4 +205,4 @@ def test_mistrals_files(file, tmp_path):
     result = tokviz.convert(source, "huggingface", tmp_path / "o")
     assert result.ids_kept
     assert auto_ids(tmp_path / "o", TEXTS) == [*map(source.encode, TEXTS)]
-    assert roles(tmp_path / "o") == {role: getattr(source.info, role) for role in ROLES}
+    assert roles(tmp_path / "o") == role_ids(source)

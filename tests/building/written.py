@@ -23,3 +23,8 @@ def auto_ids(folder, texts):
 def roles(folder):
     tokenizer = real.auto_tokenizer(folder)
     return {role: getattr(tokenizer, f"{role}_token_id") for role in ROLES}
+
+
+def role_ids(tokenizer):
+    """Return what `roles` does, of a tokenizer that tokviz loaded."""
+    return {role: getattr(tokenizer, f"{role}_id") for role in ROLES}

@@ -1,1 +1,11 @@
-"""Everything that makes a tokenizer."""
+"""Everything that makes a tokenizer.
+
+training     trains a new one
+editing      fixes one, adds tokens and sets roles
+extending    learns new pieces for one
+converting   writes one in another format
+draft        the copy of a folder that is changed first
+written      where a draft lies, and how it is published
+destination  writes a directory whole or not at all
+auto_config  the config with which `AutoTokenizer` follows a file
+"""

@@ -49,6 +49,15 @@ def first_config(backend: Backend) -> dict[str, Any]:
     return config
 
 
+def write_first_config(draft: Draft, backend: Backend) -> None:
+    """Write that config, but leave any chat templates in their own files."""
+    first = first_config(backend)
+    if draft.config_files().chat_templates:
+        first.pop("chat_template", None)
+    with draft.editing(CONFIG) as config:
+        config |= first
+
+
 def number_tokens(draft: Draft, added: Mapping[str, Mapping[str, Any]]) -> None:
     """List these added tokens in the config. transformers then reads no other file for them."""
     settings = draft.config_files().config

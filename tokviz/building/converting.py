@@ -106,11 +106,7 @@ def _configure(draft: Draft, backend: Backend, name: str) -> list[str]:
     """Give `AutoTokenizer` the ids of the file `name`, and the backend's roles."""
     files = backend.config_files
     if not (files and files.describes_a_tokenizer):
-        first = auto_config.first_config(backend)
-        if files and files.chat_templates:  # They stay in their files.
-            del first["chat_template"]
-        with draft.editing(CONFIG) as config:
-            config |= first
+        auto_config.write_first_config(draft, backend)
     return auto_config.follow_file(draft, name, auto_config.role_tokens(backend))
 
 

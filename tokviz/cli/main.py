@@ -14,7 +14,7 @@ from tokviz.runtime.errors import TokvizError, debugging
 from tokviz.runtime.workers import GC_THRESHOLD
 
 _COMMANDS = ["serve", "show", "chat", "diff", "snapshot", "check", "history", "lint", "audit"]
-_COMMANDS += ["stats", "train", "convert"]
+_COMMANDS += ["stats", "train", "edit", "convert"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -67,12 +67,14 @@ def add_corpus(parser: argparse.ArgumentParser, within: Any = None, required: bo
     add_encoding(parser)
 
 
-def corpus_of(arguments: argparse.Namespace, progress: Progress) -> Corpus | None:
-    """Return the corpus that the options of `add_corpus` describe, if any."""
-    if not arguments.corpus:
+def corpus_of(
+    arguments: argparse.Namespace, progress: Progress, option: str = "corpus"
+) -> Corpus | None:
+    """Return the files that an option names, if any, read as those of `add_corpus` say."""
+    if not (paths := vars(arguments)[option]):
         return None
     return Corpus(
-        arguments.corpus,
+        paths,
         text_field=arguments.field,
         group_by=arguments.group_by,
         encoding=arguments.encoding,

@@ -63,6 +63,7 @@ def check_places(arguments: argparse.Namespace, other_inputs: Iterable[Path] = (
     given = vars(arguments)
     inputs = [given[option] for option in _INPUT_FILES if given.get(option)]
     inputs += [*(given.get("corpus") or []), *(given.get("data") or [])]
+    inputs += given.get("keep") or []
     inputs += other_inputs
     outputs = [given[option] for option in ("html", "csv", "out") if given.get(option)]
     if len({out.resolve() for out in outputs}) < len(outputs):

@@ -23,7 +23,7 @@ from tokviz.runtime.json_files import read_object
 
 _HAS_BOM = "has_bom"
 _MODEL_KEYS = ("model_type", "model_name", "tokenizer_class", "vocab_size", *GENERATION_KEYS)
-_LANGUAGE_MODEL_KEYS = ("text_config", "llm_config", "language_config", "decoder")
+LANGUAGE_MODEL_KEYS = ("text_config", "llm_config", "language_config", "decoder")
 """Where the config of a model with several parts keeps that of the part that writes text."""
 
 
@@ -76,7 +76,7 @@ def _read(path: Path) -> dict[str, Any]:
     if path.name == GENERATION_CONFIG:
         return _stated(content, GENERATION_KEYS)
     if path.name == MODEL_CONFIG:
-        parts = [content[key] for key in _LANGUAGE_MODEL_KEYS if isinstance(content.get(key), dict)]
+        parts = [content[key] for key in LANGUAGE_MODEL_KEYS if isinstance(content.get(key), dict)]
         inner = _stated(parts[0], ("vocab_size", *GENERATION_KEYS)) if parts else {}
         size = _stated(inner, ("vocab_size",))  # The outer one can be stale.
         return inner | _stated(content, _MODEL_KEYS) | size

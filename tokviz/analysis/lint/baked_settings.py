@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tokviz.analysis.lint.finding import Finding
+from tokviz.analysis.lint.finding import FileFix, Finding
 from tokviz.analysis.lint.inspecting import first_failing, first_showing, is_truncated
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
@@ -40,6 +40,7 @@ def dropout(backend: Backend) -> Iterator[Finding]:
             f"The file stores a BPE dropout of {rate}.",
             "Other loaders give the same text other ids on every call.",
             'Set "dropout" to null for inference.',
+            fix=FileFix.DROPOUT,
         )
 
 
@@ -57,6 +58,7 @@ def _failing_truncation(handle: TokenizerHandle, max_length: int) -> Iterator[Fi
             'Set "truncation" to null.',
             example=text[:_MAX_EXAMPLE_LENGTH],
             inspect_text=first_failing(handle, [text[:_MAX_EXAMPLE_LENGTH], text]),
+            fix=FileFix.TRUNCATION,
         )
 
 
@@ -71,6 +73,7 @@ def _truncation(handle: TokenizerHandle, max_length: int) -> Finding:
         'Set "truncation" to null, and truncate where the model is called.',
         example=texts[0] if texts else None,
         inspect_text=first_showing(handle, texts, is_truncated),
+        fix=FileFix.TRUNCATION,
     )
 
 
@@ -88,6 +91,7 @@ def _padding(handle: TokenizerHandle, step: Step) -> Finding:
         'Set "padding" to null, and pad where the model is called.',
         example="a" if pads_a_lone_text else None,
         inspect_text=first_showing(handle, ["a", "a b"] if pads_a_lone_text else [], is_padded),
+        fix=FileFix.PADDING,
     )
 
 

@@ -5,6 +5,7 @@ worker that has the tokenizer.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import takewhile
@@ -16,7 +17,7 @@ from tokviz.analysis.chat.conversation import EXAMPLE, ChatFormat, Conversation
 from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.template import render_all
 from tokviz.analysis.lint import specials
-from tokviz.analysis.lint.finding import Finding
+from tokviz.analysis.lint.finding import ConfigFix, Finding
 from tokviz.analysis.lint.inspecting import first_giving
 from tokviz.analysis.lint.model_config import name_ids
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
@@ -130,7 +131,9 @@ def _turn_end(handle: TokenizerHandle, texts: _Texts) -> ChatFindings:
     if not (stated and config_files):
         return ChatFindings([finding])
     files = config_files.files.items()
-    return ChatFindings([finding], [n for n, f in files if as_ids(f.get("eos_token_id")) == stops])
+    names = tuple(name for name, file in files if as_ids(file.get("eos_token_id")) == stops)
+    fix = ConfigFix(names, "eos_token_id", [*stops, token.id])
+    return ChatFindings([replace(finding, fix=fix)], names)
 
 
 def _after_the_answer(view: Backend, text: str | None) -> list[int]:

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from enum import Enum, auto
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from tokviz.runtime.errors import TokvizError
 
@@ -29,6 +30,27 @@ CODES = (
 _COLUMNS = ["code", "severity", "message", "consequence", "remedy", "example"]
 
 
+class ConfigFix(NamedTuple):
+    """A remedy that sets one key of the model's config files."""
+
+    files: tuple[str, ...]
+    key: str
+    value: int | list[int] | None
+
+
+class FileFix(Enum):
+    """A remedy that changes a `tokenizer.json`, by the part that is at fault."""
+
+    TRUNCATION = auto()
+    PADDING = auto()
+    DROPOUT = auto()
+    TEMPLATE_IDS = auto()
+    PADDING_ID = auto()
+    DOUBLED_BOS = auto()
+    BYTE_FALLBACK = auto()
+    BYTE_LEVEL_DECODER = auto()
+
+
 @dataclass(frozen=True)
 class Finding:
     """One fault of a tokenizer: what it is, what it leads to, and what to do about it."""
@@ -46,6 +68,8 @@ class Finding:
     """A text that was seen to show the fault in the token view: as a rule, the example."""
     message_with_readings: str | None = field(default=None, kw_only=True, repr=False)
     """Only for a message that names pieces of the model."""
+    fix: ConfigFix | FileFix | None = field(default=None, kw_only=True, repr=False)
+    """What `tokviz edit --fix` does about it. Only a fault with one safe remedy has that."""
 
     @property
     def readable_message(self) -> str:
@@ -74,6 +98,11 @@ class Lint:
         """Whether no finding is as grave as `fail_on`, so that the exit status is 0."""
         return not any(map(self.count, SEVERITIES[: SEVERITIES.index(self.fail_on) + 1]))
 
+    @property
+    def fixable(self) -> list[str]:
+        """The codes of the findings that `tokviz edit --fix` mends."""
+        return [*dict.fromkeys(finding.code for finding in self.findings if finding.fix)]
+
     def count(self, severity: str) -> int:
         """Return how many findings have this severity."""
         return sum(finding.severity == severity for finding in self.findings)
@@ -84,6 +113,7 @@ class Lint:
             "name": self.name,
             "passed": self.passed,
             "findings": [finding.to_dict() for finding in self.findings],
+            "fixable": self.fixable,
             "ignored": list(self.ignored),
             "notices": list(self.notices),
         }

@@ -25,6 +25,7 @@ from tokviz.analysis.lint import (
 from tokviz.analysis.lint.finding import (
     FAILING,
     SEVERITIES,
+    FileFix,
     Finding,
     Lint,
     check_fail_on,
@@ -74,6 +75,8 @@ def lint(
     if handle.spec.command is not None:
         notices.append("An engine shows only ids, so its vocabulary's tokenizer was checked.")
 
+    if not info.flags_specials:  # It is no tokenizer.json.
+        findings = [replace(f, fix=None) if isinstance(f.fix, FileFix) else f for f in findings]
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     kept = [finding for finding in findings if finding.code not in unwanted]
     ignored = [finding.code for finding in findings if finding.code in unwanted]
@@ -89,7 +92,7 @@ def _check(
             raise TokvizError(f"{handle.name}: an engine has no vocabulary to check. Name a file.")
         # The view would run the engine, which need not have the faults of that tokenizer.
         findings = _check(open_spec(handle.spec.vocabulary), stop_files, has_weights)
-        return [replace(finding, inspect_text=None) for finding in findings]
+        return [replace(finding, inspect_text=None, fix=None) for finding in findings]
     backend = handle.backend
     with native_errors(f"{handle.origin}: the tokenizer failed during a check"):
         return [

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from tokviz.analysis.diff.probes import general
 from tokviz.analysis.diff.probes.targeted import texts_containing
 from tokviz.analysis.diff.shrinking import shrink
-from tokviz.analysis.lint.finding import Finding, Severity
+from tokviz.analysis.lint.finding import FileFix, Finding, Severity
 from tokviz.analysis.lint.inspecting import first_failing, first_showing, is_truncated
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
@@ -153,6 +153,7 @@ def _unused_fallback_pieces(backend: Backend) -> Iterator[Finding]:
             "What the model learned as bytes now reaches it as the unknown token, or not at all.",
             'Set "byte_fallback" to true.',
             example,
+            fix=FileFix.BYTE_FALLBACK if backend.info.algorithm in ("BPE", "Unigram") else None,
         )
 
 
@@ -257,7 +258,15 @@ def _garbled(backend: Backend, text: str) -> Finding:
         "All generated text comes out wrong.",
         "Give it the decoder that matches its pre-tokenizer.",
         example=text,
+        fix=FileFix.BYTE_LEVEL_DECODER if _is_plain_bytes(backend, text) else None,
     )
+
+
+def _is_plain_bytes(backend: Backend, text: str) -> bool:
+    """Tell whether the pieces of a text spell its bytes, with no marker besides."""
+    ids = backend.encode(text, specials=False).tolist()
+    spelled = "".join(backend.piece_or_placeholder(id).spelling for id in ids)
+    return backend.info.byte_level and spelled == spell_bytes(_model_input(backend, text))
 
 
 def _by_design(backend: Backend, text: str, stage: Stage, effect: str) -> Finding:

@@ -1,10 +1,11 @@
 """Check `config.json` and `generation_config.json` against the tokenizer that their model gets."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 
 from tokviz.analysis.chat.control_tokens import is_control
-from tokviz.analysis.lint.finding import Finding, Severity
+from tokviz.analysis.lint.finding import ConfigFix, Finding, Severity
 from tokviz.analysis.lint.inspecting import first_giving
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.model.backend import Backend
@@ -43,14 +44,18 @@ def role_ids(handle: TokenizerHandle, reported: Collection[str] = ()) -> Iterato
                 continue
             truth = "" if actual is None else f", but AutoTokenizer's is {name_ids(view, [actual])}"
             never_stops = role == "eos" and _never_stops(view, config_files, ids)
+            value = (
+                _stop_ids(handle, ids, actual) if role == "eos" and actual is not None else actual
+            )
             yield Finding(
                 "config-id-mismatch",
                 "error" if never_stops else "warning",
                 f"In {listing(files)}, {key} is {name_ids(view, ids)}{truth}.",
                 "Generation does not stop at the end of a text." if never_stops else consequence,
-                f"Set {key} to null." if actual is None else f"Set {key} to {actual}.",
+                f"Set {key} to {json.dumps(value)}.",
                 example=None if actual is None else token,
                 inspect_text=first_giving(handle, [token] if token else [], actual),
+                fix=ConfigFix(tuple(files), key, value),
             )
 
 
@@ -70,6 +75,7 @@ def no_stop_ids(handle: TokenizerHandle) -> Iterator[Finding]:
             f"Set eos_token_id to {id}.",
             example=token,
             inspect_text=first_giving(handle, [token], id),
+            fix=ConfigFix((GENERATION_CONFIG,), "eos_token_id", id),
         )
 
 
@@ -110,6 +116,16 @@ def name_ids(backend: Backend, ids: Collection[int]) -> str:
     """List ids with their pieces, as in `2 (</s>) and 9 (no token)`."""
     pieces = {id: backend.piece(id) for id in ids}
     return listing([f"{id} ({p.spelling if p else 'no token'})" for id, p in pieces.items()], 6)
+
+
+def _stop_ids(handle: TokenizerHandle, stated: tuple[int, ...], eos: int) -> int | list[int]:
+    """Return the EOS id, with those of the stated ids that a model may well end a text with."""
+    view, named = as_its_model_sees(handle).backend, handle.info.named_tokens
+    # GPT-2's one special token has every role, and still ends the texts of its chat models.
+    starts, unknown = (named.get(f"{role}_token") for role in ("bos", "unk"))
+    others = {view.find(token) for token in (starts, unknown) if token and starts != unknown}
+    kept = [id for id in stated if is_control(view, id) and id not in others]
+    return [*kept, eos] if kept else eos
 
 
 def _never_stops(view: Backend, config_files: ConfigFiles, ids: tuple[int, ...]) -> bool:

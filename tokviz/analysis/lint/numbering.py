@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tokviz.analysis.lint.finding import Finding
+from tokviz.analysis.lint.finding import FileFix, Finding
 from tokviz.analysis.lint.inspecting import first_showing
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
@@ -58,6 +58,7 @@ def misdeclared_ids(handle: TokenizerHandle) -> Iterator[Finding]:
     declared_ids = backend.definition.declared_ids if backend.definition else ()
     faults_by_place: dict[str, list[str]] = {}
     wrong_ids: dict[str, set[int]] = {}
+    lacks_a_token = set()
     for place, token, declared in dict.fromkeys(declared_ids):
         actual = backend.find(token)
         if actual != declared:
@@ -65,6 +66,8 @@ def misdeclared_ids(handle: TokenizerHandle) -> Iterator[Finding]:
             fault = f"{token} the id {declared}, though it {truth}"
             faults_by_place.setdefault(place, []).append(fault)
             wrong_ids.setdefault(place, set()).add(declared)
+            if actual is None:
+                lacks_a_token.add(place)
     for place, faults in faults_by_place.items():
         message = f"The {place} gives {listing(faults)}."
         if place == "list of added tokens":
@@ -76,6 +79,7 @@ def misdeclared_ids(handle: TokenizerHandle) -> Iterator[Finding]:
                 "Close the gap in the ids.",
             )
         else:
+            fix = FileFix.TEMPLATE_IDS if place == "template" else FileFix.PADDING_ID
             yield Finding(
                 "template-id-mismatch",
                 "error" if place == "template" else "warning",
@@ -84,6 +88,7 @@ def misdeclared_ids(handle: TokenizerHandle) -> Iterator[Finding]:
                 f"Correct the id in the {place}.",
                 example="a",
                 inspect_text=first_showing(handle, ["a"], partial(_inserts, wrong_ids[place])),
+                fix=None if place in lacks_a_token else fix,
             )
 
 

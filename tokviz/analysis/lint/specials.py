@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from tokviz.analysis.lint.finding import Finding
+from tokviz.analysis.lint.finding import FileFix, Finding
 from tokviz.analysis.lint.inspecting import first_giving, first_showing
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.definition import TEXT_SLOT, Stage
@@ -55,7 +56,8 @@ def template_doubles_bos(handle: TokenizerHandle) -> Iterator[Finding]:
     repeated = next((token for token in before_text if before_text.count(token) > 1), None)
     if repeated:
         message = f"The template puts {repeated} twice before every text."
-        yield double_bos(handle, message, "a", backend.find(repeated))
+        finding = double_bos(handle, message, "a", backend.find(repeated))
+        yield replace(finding, fix=FileFix.DOUBLED_BOS)
 
 
 def specials_in_text(handle: TokenizerHandle) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from tokviz.building.extending import marks, segmenting, vocabulary
 from tokviz.building.extending.merging import LEAST_COUNT, Pairs, Tokens
 from tokviz.building.extending.rules import KeptText, Rules
 from tokviz.building.extending.vocabulary import NewPiece
-from tokviz.formats.exporting import CannotHoldError, TokenizerJson
+from tokviz.formats.exporting import TokenizerJson
 from tokviz.formats.huggingface.spelling import Spelling
 from tokviz.runtime import hints
 from tokviz.runtime.wording import counted
@@ -45,8 +45,6 @@ def extend(
 ) -> Extension:
     """Add up to `count` pieces to the content, none of which the `kept` words would take."""
     old = segmenting.open_plain(content)
-    if type(old.model).__name__ == "WordLevel":
-        raise CannotHoldError("it looks whole words up, and has no pieces to go on from")
     words, kept = (segmenting.as_in_a_text(old, counts) for counts in (words, kept))
     characters = _characters(words)
     joined = _joining_marks(content, words, characters)

@@ -71,7 +71,9 @@ def _scores(scores: dict[str, float], new: Iterable[str], lowest: float) -> dict
     for piece in sorted(new, key=len):
         best = [0.0]
         for end in range(1, len(piece) + 1):
-            splits = (best[at] + scores[piece[at:end]] for at in range(end) if piece[at:end] in scores)
+            splits = (
+                best[at] + scores[piece[at:end]] for at in range(end) if piece[at:end] in scores
+            )
             best.append(max(splits, default=float("-inf")))
         scores[piece] = max(best[-1] + _ADVANTAGE, lowest)
     return scores

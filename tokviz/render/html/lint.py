@@ -23,5 +23,5 @@ def finding_html(finding: Finding, facts: list[tuple[str, str]] | None = None) -
         severity=finding.severity,
         code=finding.code,
         message=finding.readable_message,
-        facts=facts or lint_text.facts(finding),
+        facts=lint_text.facts(finding) if facts is None else facts,
     )

@@ -1,4 +1,4 @@
-"""Render the results of `edit` and `convert`."""
+"""Render the result of `convert`."""
 
 from tokviz.building.written import Written
 from tokviz.render.html import diff as diff_html

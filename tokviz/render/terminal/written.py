@@ -1,4 +1,4 @@
-"""Print the results of `tokviz edit` and `tokviz convert`."""
+"""Print the results of `tokviz convert`."""
 
 from rich.console import Console
 from rich.text import Text

@@ -1,4 +1,4 @@
-"""Put the results of `edit` and `convert` into words, for the terminal and for HTML alike."""
+"""Say what `edit` and `convert` wrote, for the terminal and for HTML alike."""
 
 import os
 from pathlib import Path

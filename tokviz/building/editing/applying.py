@@ -1,0 +1,122 @@
+"""Make the edits in a draft: the fixes, the added tokens, the roles, and last the extension."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tokviz.analysis.lint.finding import ConfigFix, FileFix
+from tokviz.building import auto_config
+from tokviz.building.draft import Draft
+from tokviz.building.editing import fixes, roles
+from tokviz.building.editing.json_file import JsonFile
+from tokviz.building.editing.request import Changes
+from tokviz.building.editing.result import NewToken
+from tokviz.building.editing.sentencepiece_file import SentencePieceFile
+from tokviz.formats.exporting import CannotHoldError
+from tokviz.formats.flavor import META_FILE, Flavor
+from tokviz.formats.huggingface.backend import HuggingFace
+from tokviz.formats.sentencepiece.backend import SentencePieceModel
+from tokviz.model.backend import Backend
+from tokviz.model.readings import Speller
+from tokviz.runtime import hints
+from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.wording import listing
+
+_File = JsonFile | SentencePieceFile
+
+
+class Applied(NamedTuple):
+    new_tokens: list[NewToken]
+    notices: list[str]
+    file: str = ""
+    """The file to compare with the source, if the directory as a whole would mean another."""
+
+
+def apply(
+    draft: Draft,
+    remedies: Sequence[ConfigFix | FileFix],
+    changes: Changes,
+    words: Counter[str],
+    kept: Counter[str],
+) -> Applied:
+    """Change the draft's files. `words` are those of the corpus, and `kept` those to keep."""
+    origin = draft.source.origin
+    for remedy in remedies:
+        if isinstance(remedy, ConfigFix):
+            fixes.fix_config(draft, remedy)
+    in_file = [fix for fix in FileFix if fix in remedies]
+    if changes.is_empty and not in_file:
+        return Applied([], [])
+    try:
+        file = _open(draft)
+        if isinstance(file, JsonFile):
+            for fix in in_file:
+                fixes.fix_file(file, fix)
+        if changes.is_empty:
+            file.save()
+            return Applied([], file.notices)
+        return _change(file, changes, words, kept)
+    except CannotHoldError as reason:
+        raise TokvizError(f"{origin}: it cannot hold this edit: {reason}.") from reason
+
+
+def _open(draft: Draft) -> _File:
+    backend = draft.source.backend
+    inner = backend.inner if isinstance(backend, Flavor) else backend
+    if isinstance(inner, SentencePieceModel):
+        return SentencePieceFile(draft)
+    if isinstance(inner, HuggingFace) and inner.info.format != "gguf":
+        return JsonFile(draft)
+    raise TokvizError(
+        f"{draft.source.origin}: tokviz adds tokens only to a tokenizer.json, a bare vocabulary "
+        f"or a SentencePiece model, and only where its ids are not made by code. {hints.CONVERT}"
+    )
+
+
+def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[str]) -> Applied:
+    draft, source = file.draft, file.draft.source.backend
+    if changes.roles and isinstance(source, Flavor):
+        raise CannotHoldError("in a flavor directory, BOS, EOS and padding are always ids 1 to 3")
+    if isinstance(file, JsonFile) and not draft.config_files().describes_a_tokenizer:
+        auto_config.write_first_config(draft, source)
+    file.prepare_vocabulary()
+
+    notices = []
+    named = dict.fromkeys([*changes.tokens, *changes.specials, *changes.roles.values()])
+    present = [token for token in named if file.find(token) is not None]
+    if known := [token for token in present if token in (*changes.tokens, *changes.specials)]:
+        notices.append(f"In the vocabulary already, and so with no new id: {listing(known)}.")
+    ids = {token: file.add(token, special=token not in changes.tokens) for token in named}
+    new = [NewToken(ids[t], t, _ids_of_text(source, t)) for t in named if t not in present]
+    for role, token in changes.roles.items():
+        id = file.set_role(role, token)
+        roles.name_in_configs(draft, role, token)
+        roles.number_in_configs(draft, role, id, former=getattr(source.info, role))
+    for token in changes.specials:
+        file.list_as_special(token)
+
+    if changes.learns:
+        if source.info.algorithm.split(",")[0] not in ("BPE", "Unigram", "WordPiece"):
+            raise CannotHoldError("only BPE, Unigram and WordPiece have pieces to go on from")
+        with native_errors(f"{draft.source.origin}: it fails on the corpus"):
+            extension = file.extend(changes, words, kept)
+        read = Speller(source.info.byte_level).reading
+        new += [NewToken(id, p.spelling, old, read(p.spelling)) for id, p, old in extension.pieces]
+        notices += extension.notices
+    file.save()
+    notices += [*file.notices, *file.configure()]
+    if isinstance(source, Flavor):
+        with draft.editing(META_FILE) as meta:
+            if "vocab_size" in meta:
+                meta["vocab_size"] = source.info.vocab_size + len(new)
+        return Applied(new, notices)
+    return Applied(new, notices, file.name if isinstance(file, SentencePieceFile) else "")
+
+
+def _ids_of_text(source: Backend, text: str) -> list[int]:
+    """Return the source's ids for a text, or none if it cannot encode that."""
+    try:
+        with native_errors(""):
+            return [*source.unlimited.encode(text, specials=False).tolist()]
+    except TokvizError:
+        return []

@@ -1,0 +1,84 @@
+"""Edit a tokenizer in a draft, check and compare the draft, and move it into place."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from tokviz.analysis.diff.diffing import SEARCH_SIZE, diff
+from tokviz.analysis.diff.result import Allowances
+from tokviz.analysis.lint.finding import Finding
+from tokviz.analysis.lint.linting import lint
+from tokviz.building.editing import applying, checking, fixes
+from tokviz.building.editing.request import Request
+from tokviz.building.editing.result import Edit, Unfixed
+from tokviz.building.extending.words import count_words
+from tokviz.building.written import drafting, name_for, open_draft, publish
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.isolation import run_isolated
+
+_TIME_PER_CHARACTER = 4
+"""Learning from a word gets the time limit of encoding it this often."""
+
+
+def edit(
+    source: TokenizerHandle,
+    request: Request,
+    out: Path | None,
+    overwrite: bool = False,
+    dry_run: bool = False,
+) -> Edit:
+    """Write the edited tokenizer into the directory `out`. Without one, it is a dry run."""
+    request.check()
+    with drafting(source, None if dry_run else out, overwrite) as draft:
+        words, kept = Counter[str](), Counter[str]()
+        if request.corpus:
+            words = count_words(request.corpus, source)
+        if request.keep and request.changes.extend:
+            kept = count_words(request.keep, source, keep_all=True)
+        before = lint(source).findings
+        asked = [finding for finding in before if finding.code in request.fix]
+        remedies = [finding.fix for finding in asked if finding.fix]
+        job = partial(applying.apply, draft, remedies, request.changes, words, kept)
+        size = SEARCH_SIZE + _TIME_PER_CHARACTER * sum(map(len, (*words, *kept)))
+        new_tokens, remarks, file = run_isolated(job, [source], size, slow=True)
+
+        edited = open_draft(draft, name_for(source, out, "edited"), file)
+        check = partial(checking.check_ids, source, edited, new_tokens)
+        remarks += run_isolated(check, [source, edited], SEARCH_SIZE, slow=True)
+        if request.keep:
+            remarks.append(checking.check_kept(source, edited, request.keep))
+        result = diff(source, edited, allowances=Allowances(new_tokens=True))
+        gone, new = _unmatched(before, lint(edited).findings)
+        written = publish(draft, out, overwrite) if out and not dry_run else []
+
+    remarks += draft.files.notices()
+    remarks += [
+        notice for text in (request.corpus, request.keep) if text for notice in text.notices
+    ]
+    return Edit(
+        **vars(result),
+        written=written,
+        new_tokens=new_tokens,
+        remarks=remarks,
+        findings_gone=gone,
+        findings_new=new,
+        not_fixed=[Unfixed(f, fixes.why_not_fixed(f)) for f in asked if f not in gone],
+    )
+
+
+def _unmatched(
+    before: Sequence[Finding], after: Sequence[Finding]
+) -> tuple[list[Finding], list[Finding]]:
+    """Return the findings that only the first list has, and those that only the second has.
+
+    A finding's message can change with a count in it. So of those that are left once equal messages
+    are paired, two with one code and remedy count as the same.
+    """
+    gone, new = list(before), list(after)
+    for key in (lambda f: (f.code, f.message), lambda f: (f.code, f.severity, f.remedy)):
+        for finding in list(gone):
+            if match := next((other for other in new if key(other) == key(finding)), None):
+                gone.remove(finding)
+                new.remove(match)
+    return gone, new

@@ -1,0 +1,66 @@
+"""The result of an edit. The page, the terminal, the JSON and the report only present it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tokviz.analysis.lint.finding import Finding
+from tokviz.building.written import Written
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = ["id", "piece", "from_ids"]
+
+
+class NewToken(NamedTuple):
+    """A token with an id that the source did not have."""
+
+    id: int
+    piece: str
+    from_ids: list[int]
+    """The source's ids for its text. There are none if the source drops that."""
+    reading: str = ""
+    """What the piece stands for, if people cannot read that from its spelling."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _COLUMNS}
+
+
+class Unfixed(NamedTuple):
+    finding: Finding
+    reason: str
+
+
+@dataclass(frozen=True)
+class Edit(Written):
+    """The diff of a tokenizer against its edited copy, and what `lint` says of the two."""
+
+    new_tokens: Sequence[NewToken] = field(default=(), kw_only=True, repr=False)
+    remarks: Sequence[str] = field(default=(), kw_only=True)
+    """What the edit itself has to say. The JSON has them among the notices."""
+    findings_gone: Sequence[Finding] = field(default=(), kw_only=True)
+    findings_new: Sequence[Finding] = field(default=(), kw_only=True)
+    not_fixed: Sequence[Unfixed] = field(default=(), kw_only=True)
+    """The findings that were to be mended, and remain."""
+
+    @property
+    def passed(self) -> bool:
+        """An edit is meant to make a difference, so that is no failure."""
+        return True
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the output of `tokviz edit --json`, without its version."""
+        return super().to_dict() | {
+            "notices": [*self.remarks, *self.notices],
+            "new_tokens": [token.to_dict() for token in self.new_tokens],
+            "findings_gone": [finding.to_dict() for finding in self.findings_gone],
+            "findings_new": [finding.to_dict() for finding in self.findings_new],
+            "not_fixed": [f.to_dict() | {"reason": reason} for f, reason in self.not_fixed],
+        }
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a table with a row for each new token."""
+        import pandas as pd  # Slow to import, and the command line rarely needs it.
+
+        return pd.DataFrame([token.to_dict() for token in self.new_tokens], columns=_COLUMNS)

@@ -1,0 +1,111 @@
+"""The draft's SentencePiece model, while it is being edited."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tokviz.building import auto_config
+from tokviz.building.destination import SENTENCEPIECE_MODEL
+from tokviz.building.draft import Draft
+from tokviz.building.editing.request import Changes
+from tokviz.building.extending import extension
+from tokviz.formats import detect, exporting
+from tokviz.formats.exporting import CannotHoldError, TokenizerJson
+from tokviz.formats.sentencepiece.proto import ModelProto, ModelType, PieceType
+from tokviz.runtime.wording import listing, quoted
+
+_SCORE_STEP = 1e-6
+"""The relative step between BPE scores, which single precision still tells apart."""
+
+
+class SentencePieceFile:
+    """Its model, which `save` writes back to the file and to each copy of it."""
+
+    def __init__(self, draft: Draft) -> None:
+        assert draft.source.file
+        self.draft, self.notices = draft, list[str]()
+        self.name = draft.source.file.name
+        data = (draft.folder / self.name).read_bytes()
+        files = detect.tokenizer_files(draft.folder)
+        self._names = {self.name, *(file.name for file in files if file.read_bytes() == data)}
+        self._model = ModelProto.FromString(data)
+        self._ids = {entry.piece: id for id, entry in enumerate(self._model.pieces)}
+        self._new_controls: list[str] = []
+
+    def find(self, token: str) -> int | None:
+        return self._ids.get(self._spelled(token))
+
+    def prepare_vocabulary(self) -> None:
+        """Do nothing: each id is a place in the one list of pieces."""
+
+    def add(self, token: str, special: bool) -> int:
+        """Add a control or a user-defined symbol, and return its id."""
+        kind = PieceType.CONTROL if special else PieceType.USER_DEFINED
+        id = self.find(token)
+        if id is None:
+            id = self._ids[self._spelled(token)] = len(self._model.pieces)
+            self._model.pieces.add(piece=self._spelled(token), score=0, type=kind)
+            self._new_controls += [token] if special else []
+            return id
+        entry = self._model.pieces[id]
+        if special and entry.type not in (PieceType.CONTROL, PieceType.UNKNOWN):
+            raise CannotHoldError(
+                f"{quoted(token)} is a piece of text already, and as a control symbol no text "
+                "would give it any more"
+            )
+        if not special and entry.type in (PieceType.NORMAL, PieceType.UNUSED):
+            entry.type = kind
+        return id
+
+    def list_as_special(self, token: str) -> None:
+        """Do nothing: transformers takes each control symbol for a special token."""
+
+    def set_role(self, role: str, token: str) -> int:
+        id = self.add(token, special=True)
+        if self._model.pieces[id].type != PieceType.CONTROL:
+            raise CannotHoldError("SentencePiece gives a role only to a control symbol")
+        setattr(self._model.trainer_spec, f"{role}_piece", self._spelled(token))
+        return id
+
+    def extend(
+        self, changes: Changes, words: Counter[str], kept: Counter[str]
+    ) -> extension.Extension:
+        self.save()
+        content = exporting.tokenizer_json(self.draft.open(self.name).backend)
+        result = extension.extend(content, changes.extend, words, kept, changes.join_marks)
+        append_learned(self._model, content, result.pieces)
+        return result
+
+    def save(self) -> None:
+        for name in self._names:
+            self.draft.write_bytes(name, self._model.SerializeToString())
+
+    def configure(self) -> Iterator[str]:
+        """Once it is saved, let `AutoTokenizer` find it, and yield notices."""
+        draft = self.draft
+        if self._new_controls:
+            yield (
+                f"SentencePiece never finds a control symbol in a text, so it gives "
+                f"{listing(self._new_controls)} only by id. AutoTokenizer does find them."
+            )
+        if not draft.config_files().describes_a_tokenizer:
+            auto_config.write_first_config(draft, draft.open(self.name).backend)
+            if not draft.has(SENTENCEPIECE_MODEL):
+                draft.write_bytes(SENTENCEPIECE_MODEL, self._model.SerializeToString())
+
+    def _spelled(self, token: str) -> str:
+        return token.replace(" ", "▁") if self._model.normalizer_spec.escape_whitespaces else token
+
+
+def append_learned(model: Any, content: TokenizerJson, pieces: Sequence[extension.Learned]) -> None:
+    """Append to a `ModelProto` the pieces that were appended to the same model's content.
+
+    SentencePiece's BPE merges by score, so each scores lower than all before it.
+    """
+    score = min(entry.score for entry in model.pieces)
+    for learned in pieces:
+        if model.trainer_spec.model_type == ModelType.UNIGRAM:
+            score = content["model"]["vocab"][learned.id][1]
+        else:
+            score -= max(1, -score * _SCORE_STEP)
+        model.pieces.add(piece=learned.piece.spelling, score=score)
