@@ -166,11 +166,15 @@ def test_ranks_that_are_wrong_are_never_silently_so(name, tmp_path):
     result = tokviz.convert(real.directory(real.HUB[name][0]), "tiktoken", tmp_path / "o")
     assert not result.passed
     original = Tokenizer.from_file(str(real.path(name)))
-    assert any(
-        native_ranks(tmp_path / "o")(cause.witness)
-        != original.encode(cause.witness, add_special_tokens=False).ids
-        for cause in result.causes
-    )
+
+    def differs(text):
+        try:
+            ids = native_ranks(tmp_path / "o")(text)
+        except BaseException as error:  # tiktoken panics on a byte without a rank.
+            return type(error).__name__ == "PanicException"
+        return ids != original.encode(text, add_special_tokens=False).ids
+
+    assert any(differs(cause.witness) for cause in result.causes)
 
 
 @pytest.mark.slow

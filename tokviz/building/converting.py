@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from tokviz.analysis.diff.diffing import SEARCH_SIZE, diff
+from tokviz.analysis.diff.diffing import SEARCH_SIZE
 from tokviz.building import auto_config
 from tokviz.building.destination import RANK_FILE, TOKENIZER_JSON
 from tokviz.building.draft import Draft
-from tokviz.building.written import Written, drafting, name_for, open_draft, publish
+from tokviz.building.written import Written, compare, drafting, name_for, open_draft, publish
 from tokviz.formats import detect, exporting
 from tokviz.formats.detect import FOR_TRANSFORMERS
 from tokviz.formats.flavor import META_FILE
@@ -34,7 +34,7 @@ def convert(source: TokenizerHandle, to: str, out: Path, overwrite: bool = False
         raise TokvizError(f"tokviz cannot write {to!r}. Choose {' or '.join(TARGETS)}.")
     with drafting(source, out, overwrite) as draft:
         notices = run_isolated(partial(_write, draft, to), [source], SEARCH_SIZE, slow=True)
-        result = diff(source, open_draft(draft, name_for(source, out, "converted")))
+        result = compare(draft, open_draft(draft, name_for(source, out, "converted")))
         written = publish(draft, out, overwrite)
     notices = [*notices, *draft.files.notices(), *result.notices]
     return Written(**vars(replace(result, notices=notices)), written=written)
@@ -87,6 +87,8 @@ def _write_ranks(draft: Draft, backend: Backend) -> list[str]:
         config |= {"pat_str": table.pattern, VERSIONED_FILES: [FOR_TRANSFORMERS]}
     content = exporting.tokenizer_json(draft.open(RANK_FILE).backend)
     draft.write_json(FOR_TRANSFORMERS, content | {"added_tokens": specials})
+    if missing := sum(bytes([byte]) not in table.ranks for byte in range(256)):
+        notices.append(f"{missing} of the 256 bytes have no piece. tiktoken fails on such a byte.")
     return [*_misplaced_merges(backend), *notices, *_configure(draft, backend, FOR_TRANSFORMERS)]
 
 

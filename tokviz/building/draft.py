@@ -131,6 +131,10 @@ class Draft:
         if json.dumps(content) != before:
             self.write_json(name, content)
 
+    def as_source(self, message: str) -> str:
+        """Name the source's directory in a message for this one, which is gone when it is read."""
+        return message.replace(str(self.folder), str(self.files.folder))
+
     def config_files(self) -> ConfigFiles:
         return read_config_files(self.folder)
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tokviz.analysis.diff.result import Diff
+from tokviz.analysis.diff.diffing import diff
+from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.building.destination import check_destination, move_into_place, scratch_near
 from tokviz.building.draft import Draft, SourceFiles
 from tokviz.formats.assumptions import assumption_notices
@@ -42,10 +43,8 @@ def drafting(source: TokenizerHandle, out: Path | None, overwrite: bool) -> Iter
             try:
                 draft.start()
                 yield draft
-            except TokvizError as error:  # The draft is gone when the message is read.
-                raise TokvizError(
-                    str(error).replace(str(draft.folder), str(files.folder))
-                ) from error
+            except TokvizError as error:
+                raise TokvizError(draft.as_source(str(error))) from error
     except OSError as error:
         raise TokvizError(f"{out or 'A copy'}: cannot be written: {error.strerror}.") from error
 
@@ -58,6 +57,18 @@ def open_draft(draft: Draft, name: str, file: str = "") -> TokenizerHandle:
     stated = assumption_notices(handle.assumptions) if handle.info.format == "tiktoken" else []
     notices = [notice for notice in handle.info.notices if notice not in stated]
     return replace(handle, name=name, info=replace(handle.info, notices=notices))
+
+
+def compare(draft: Draft, result: TokenizerHandle, allowances: Allowances | None = None) -> Diff:
+    """Compare the source with the open draft, whose files are named as the result's."""
+
+    def renamed(text: str) -> str:
+        return text.replace(str(draft.folder), result.name)
+
+    found = diff(draft.source, result, allowances=allowances)
+    causes = [replace(c, new=c.new._replace(decoded=renamed(c.new.decoded))) for c in found.causes]
+    notices, asides = ([*map(renamed, texts)] for texts in (found.notices, found.asides))
+    return replace(found, causes=causes, notices=notices, asides=asides)
 
 
 def name_for(source: TokenizerHandle, out: Path | None, participle: str) -> str:

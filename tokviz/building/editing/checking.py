@@ -34,37 +34,62 @@ def check_ids(old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence[NewTo
     rows = files.file(MODEL_CONFIG).get("vocab_size") if files else None
     if not tokens:
         return []
-    needs = "Resize the model's embeddings, and train the new rows."
     if type(rows) is not int:
         return [f"The model needs {size:,} rows of embeddings, and training for the new ones."]
     if rows < size:
         return [
-            f"{MODEL_CONFIG} now has too few rows: a vocab_size of {rows:,} for {size:,} ids. {needs}"
+            f"{MODEL_CONFIG} now has too few rows: a vocab_size of {rows:,} for {size:,} ids. "
+            "Resize the model's embeddings, and train the new rows."
         ]
     return [f"The {rows:,} rows of {MODEL_CONFIG} hold the new ids, but those rows need training."]
 
 
+def depends_on_class(source: TokenizerHandle, keep: Corpus) -> bool:
+    """Tell whether a document has other ids in `AutoTokenizer` than in the source's file."""
+    return any(map_batches(partial(_depends_on_class, source), keep.batches(), [source]))
+
+
 def check_kept(old: TokenizerHandle, new: TokenizerHandle, keep: Corpus) -> str:
-    """Raise an error at the first document that gets other ids. Else say how many were checked."""
-    total = sum(map_batches(partial(_check_batch, old, new), keep.batches(), [old, new]))
-    return f"The text to keep has its old ids: {counted(total, 'document')} compared."
+    """Raise an error at the first document that gets other ids. Else say what was checked.
+
+    A document that had two sets of ids, by the file and by its class, may end with the file's.
+    """
+    counts = [*map_batches(partial(_check_batch, old, new), keep.batches(), [old, new])]
+    total, unified = map(sum, zip(*counts, strict=True))
+    if not unified:
+        return f"The text to keep has its old ids: {counted(total, 'document')} compared."
+    return (
+        f"The text to keep has the old file's ids: {counted(total, 'document')} compared. In "
+        f"{unified:,} of them AutoTokenizer departed from that file, and now follows it."
+    )
 
 
-def _check_batch(old: TokenizerHandle, new: TokenizerHandle, batch: Batch) -> int:
+def _depends_on_class(source: TokenizerHandle, batch: Batch) -> bool:
+    ids = [_encode(backend, batch) for _, backend, _ in _readings(source, source)]
+    return ids[0] != ids[-1]
+
+
+def _check_batch(old: TokenizerHandle, new: TokenizerHandle, batch: Batch) -> tuple[int, int]:
+    """Return the number of documents, and of those that now have the file's ids in both."""
+    unified, in_file = 0, None
     for reader, *sides in _readings(old, new):
-        with native_errors(f"{batch.file}: encoding failed"):
-            before, after = (side.encode_batch(batch.texts, specials=False) for side in sides)
-        if all(map(np.array_equal, before, after)):
-            continue
-        for line, text, *ids in zip(
-            batch.lines, batch.texts, before.split(), after.split(), strict=True
-        ):
-            if not np.array_equal(*ids):
+        before, after = (_encode(side, batch) for side in sides)
+        in_file = in_file or before
+        for place, ids in enumerate(after):
+            if ids not in (before[place], in_file[place]):
                 raise TokvizError(
-                    f"{batch.file}, line {line}: this text is to be kept, but the edit would "
-                    f"change its ids{reader}: {quoted(text)}. Nothing was written."
+                    f"{batch.file}, line {batch.lines[place]}: this text is to be kept, but the "
+                    f"edit would change its ids{reader}: {quoted(batch.texts[place])}. Nothing "
+                    "was written."
                 )
-    return len(batch.texts)
+            unified += ids != before[place]
+    return len(batch.texts), unified
+
+
+def _encode(backend: Backend, batch: Batch) -> list[bytes]:
+    with native_errors(f"{batch.file}: encoding failed"):
+        rows = backend.encode_batch(batch.texts, specials=False).split()
+    return [ids.astype(np.int64).tobytes() for ids in rows]
 
 
 def _readings(old: TokenizerHandle, new: TokenizerHandle) -> Iterator[tuple[str, Backend, Backend]]:

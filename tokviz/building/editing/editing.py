@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from tokviz.analysis.diff.diffing import SEARCH_SIZE, diff
+from tokviz.analysis.diff.diffing import SEARCH_SIZE
 from tokviz.analysis.diff.result import Allowances
 from tokviz.analysis.lint.finding import Finding
 from tokviz.analysis.lint.linting import lint
@@ -13,7 +14,7 @@ from tokviz.building.editing import applying, checking, fixes
 from tokviz.building.editing.request import Request
 from tokviz.building.editing.result import Edit, Unfixed
 from tokviz.building.extending.words import count_words
-from tokviz.building.written import drafting, name_for, open_draft, publish
+from tokviz.building.written import compare, drafting, name_for, open_draft, publish
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 
@@ -36,10 +37,13 @@ def edit(
             words = count_words(request.corpus, source)
         if request.keep and request.changes.extend:
             kept = count_words(request.keep, source, keep_all=True)
+        changes = request.changes
+        if request.keep and checking.depends_on_class(source, request.keep):
+            changes = replace(changes, keeps_class=True)
         before = lint(source).findings
         asked = [finding for finding in before if finding.code in request.fix]
         remedies = [finding.fix for finding in asked if finding.fix]
-        job = partial(applying.apply, draft, remedies, request.changes, words, kept)
+        job = partial(applying.apply, draft, remedies, changes, words, kept)
         size = SEARCH_SIZE + _TIME_PER_CHARACTER * sum(map(len, (*words, *kept)))
         new_tokens, remarks, file = run_isolated(job, [source], size, slow=True)
 
@@ -48,8 +52,9 @@ def edit(
         remarks += run_isolated(check, [source, edited], SEARCH_SIZE, slow=True)
         if request.keep:
             remarks.append(checking.check_kept(source, edited, request.keep))
-        result = diff(source, edited, allowances=Allowances(new_tokens=True))
-        gone, new = _unmatched(before, lint(edited).findings)
+        result = compare(draft, edited, Allowances(new_tokens=True))
+        after = [replace(f, message=draft.as_source(f.message)) for f in lint(edited).findings]
+        gone, new = _unmatched(before, after)
         written = publish(draft, out, overwrite) if out and not dry_run else []
 
     remarks += draft.files.notices()

@@ -119,7 +119,7 @@ class JsonFile:
         if self.content != self.draft.read_json(TOKENIZER_JSON):
             self.draft.write_json(TOKENIZER_JSON, self.content)
 
-    def configure(self) -> Iterator[str]:
+    def configure(self, keeps_class: bool) -> Iterator[str]:
         """Once it is saved, make `AutoTokenizer` give its ids, and yield notices."""
         draft = self.draft
         self._number_in_configs()
@@ -139,6 +139,12 @@ class JsonFile:
                 f"{CONFIG} now names {auto_config.KEEPS_FILE}, since {choice.name} would put its "
                 "own regex back."
             )
+        elif keeps_class and not self._joined_marks:
+            yield (
+                f"{choice.name} gives other ids than {TOKENIZER_JSON}, as it did before. It stays, "
+                "since the text to keep depends on it."
+            )
+            return
         yield from auto_config.follow_file(draft, TOKENIZER_JSON, named)
 
     def _append(self, token: str, flags: dict[str, bool]) -> Step:

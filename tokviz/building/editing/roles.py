@@ -1,5 +1,6 @@
 """State a role's token and id in each config file, and in a `tokenizer.json`."""
 
+from itertools import pairwise
 from typing import Any
 
 from tokviz.building.draft import Draft
@@ -66,7 +67,7 @@ def _beside_the_text(template: list[Step], role: str, names: list[str]) -> list[
     parts = template if role == "bos" else template[::-1]
     return [
         part["SpecialToken"]
-        for part, neighbour in zip(parts, parts[1:], strict=False)
+        for part, neighbour in pairwise(parts)
         if "Sequence" in neighbour and part.get("SpecialToken", {}).get("id") in names
     ]
 

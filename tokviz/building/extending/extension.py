@@ -202,10 +202,10 @@ def _old_ids(
     """
     if not (spelling.continuation or spelling.word_end):
         return {p.spelling: [t.id for t in old.model.tokenize(p.spelling)] for p in pieces}
-    unknown = _unknown_ids(content)
+    unknown, ids_by_piece = _unknown_ids(content), vocabulary.ids_of(content["model"])
     found: dict[str, list[int]] = {}
     for piece in pieces:
-        parts = [found[p] if p in found else [old.token_to_id(p)] for p in piece.merge or ()]
+        parts = [found[p] if p in found else [ids_by_piece[p]] for p in piece.merge or ()]
         ids = [id for part in parts for id in part]
         found[piece.spelling] = unknown if not parts or {*unknown} & {*ids} else ids
     return found

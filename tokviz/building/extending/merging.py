@@ -87,10 +87,11 @@ class Pairs:
 
     def _occurrences(self, left: int, right: int) -> Ints:
         """Return where the pair starts. In a run such as `aaa`, the leftmost pairs count."""
-        places = self._places[left, right]
+        places: Ints = self._places[left, right]
         following = self._next[places]
         holds = (self._ids[places] == left) & (following != _NONE) & (self._ids[following] == right)
-        places = self._places[left, right] = places[holds]
+        places = places[holds]
+        self._places[left, right] = places
         if left != right or len(places) < 2:
             return places
         numbers = np.arange(len(places))

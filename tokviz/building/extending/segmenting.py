@@ -69,7 +69,7 @@ def missing_characters(native: Tokenizer, spelling: Spelling, words: Iterable[st
 
 def tokenize(native: Tokenizer, words: Mapping[str, int], unmergeable: Iterable[int]) -> Tokens:
     """Return the words' tokens. No merge can cross a pre-token's end or take an `unmergeable`."""
-    ids, pre_token_numbers, lengths = [np.empty(0, np.int64)], [np.empty(0, np.int64)], []
+    ids, pre_token_numbers, lengths = [np.empty(0, np.int64)], [np.empty(0, np.int64)], list[int]()
     for batch in _batches(words):
         encodings = native.encode_batch(batch, add_special_tokens=False)
         ids.append(np.fromiter(chain.from_iterable(e.ids for e in encodings), np.int64))
