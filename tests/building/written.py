@@ -27,4 +27,4 @@ def roles(folder):
 
 def role_ids(tokenizer):
     """Return what `roles` does, of a tokenizer that tokviz loaded."""
-    return {role: getattr(tokenizer, f"{role}_id") for role in ROLES}
+    return {role: getattr(tokenizer._handle.info, role) for role in ROLES}

@@ -27,9 +27,14 @@ _WITH_TOKEN_TYPES = ["input_ids", "token_type_ids", "attention_mask"]
 
 
 def role_tokens(backend: Backend) -> dict[str, str]:
-    """Return `eos_token` and the like, of those that the vocabulary has."""
+    """Return `eos_token` and the like, of those that the vocabulary has.
+
+    Only where no config says otherwise do the roles that tokviz goes by count, such as BERT's EOS.
+    """
     info = backend.info
     named = {name: t for name, t in info.named_tokens.items() if backend.find(t) is not None}
+    if backend.config_files and backend.config_files.describes_a_tokenizer:
+        return named
     ids = {"bos_token": info.bos, "eos_token": info.eos, "pad_token": info.pad}
     pieces = {name: backend.piece(id) for name, id in ids.items() if id is not None}
     return named | {name: piece.spelling for name, piece in pieces.items() if piece}

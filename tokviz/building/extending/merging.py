@@ -90,7 +90,7 @@ class Pairs:
         places: Ints = self._places[left, right]
         following = self._next[places]
         holds = (self._ids[places] == left) & (following != _NONE) & (self._ids[following] == right)
-        places = places[holds]
+        places = np.compress(holds, places)
         self._places[left, right] = places
         if left != right or len(places) < 2:
             return places
