@@ -1,5 +1,9 @@
 """Read a directory that tokviz wrote, as other programs do."""
 
+import json
+
+from tokenizers import Tokenizer
+
 from tests import real
 
 TEXTS = [
@@ -28,3 +32,12 @@ def roles(folder):
 def role_ids(tokenizer):
     """Return what `roles` does, of a tokenizer that tokviz loaded."""
     return {role: getattr(tokenizer._handle.info, role) for role in ROLES}
+
+
+def stored(folder, name="tokenizer.json"):
+    return json.loads((folder / name).read_bytes())
+
+
+def native_ids(folder, texts, specials=False):
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    return [tokenizer.encode(text, add_special_tokens=specials).ids for text in texts]

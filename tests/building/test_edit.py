@@ -1,0 +1,187 @@
+"""`tokviz edit`: added tokens, roles, and what must never be lost."""
+
+import pytest
+from sentencepiece import SentencePieceProcessor
+from tokenizers import Tokenizer
+
+import tokviz
+from tests import byte_level, folders, real
+from tests.building.written import TEXTS, auto_ids, contents, native_ids, roles, stored
+from tokviz.formats.huggingface import steps
+from tokviz.runtime.errors import TokvizError
+
+CONFIG = "tokenizer_config.json"
+
+
+@pytest.fixture
+def model(tmp_path):
+    others = {"README.md": "# Card", "model.safetensors": b"weights"}
+    others |= {"special_tokens_map.json": {"eos_token": "<|im_end|>"}, "added_tokens.json": {}}
+    return folders.write(tmp_path / "model", folders.chat_model(custom_key=[1]) | others)
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def test_tokens_and_specials_get_the_next_ids_in_every_file(run, model, out):
+    size, before = len(stored(model)["model"]["vocab"]), contents(model)
+    edits = ["--add-token", "tokviz", "--add-special", "<|tool|>"]
+    status, result = run("edit", model, "--out", out, *edits, "--json")
+    assert (status, result["ids_kept"], result["verdict"]) == (0, True, "different")
+    assert result["new_tokens"] == [
+        {"id": size + n, "piece": text, "from_ids": native_ids(model, [text])[0]}
+        for n, text in enumerate(["tokviz", "<|tool|>"])
+    ]
+    native = Tokenizer.from_file(str(out / "tokenizer.json"))
+    assert native.encode("tokviz<|tool|>").ids == [size, size + 1]
+    assert native.decode([size, size + 1]) == "tokviz"
+    config = stored(out, CONFIG)
+    assert config["added_tokens_decoder"][str(size + 1)]["special"]
+    assert config["additional_special_tokens"] == ["<|tool|>"]
+    assert stored(out, "added_tokens.json") == {"tokviz": size, "<|tool|>": size + 1}
+    assert any("too few rows" in notice for notice in result["notices"])
+    assert "embedding-rows" in [finding["code"] for finding in result["findings_new"]]
+
+    assert contents(model) == before
+    assert config["custom_key"] == [1]
+    assert contents(out).keys() == before.keys() - {"model.safetensors"}
+    assert result["written"] == [str(out / name) for name in contents(out)]
+
+
+def test_a_role_is_set_in_every_file_and_a_list_of_stop_ids_grows(model, out):
+    folders.write(model, {"generation_config.json": {"eos_token_id": [2, 0], "top_k": 5}})
+    result = tokviz.edit(model, out, role={"eos": "<end>", "PAD": "<pad>"})
+    end, pad = (token.id for token in result.new_tokens)
+    for name in (CONFIG, "special_tokens_map.json"):
+        assert (stored(out, name)["eos_token"], stored(out, name)["pad_token"]) == (
+            "<end>",
+            "<pad>",
+        )
+    assert stored(out, "config.json").items() >= {"eos_token_id": end, "pad_token_id": pad}.items()
+    expected = {"eos_token_id": [2, 0, end], "top_k": 5, "pad_token_id": pad}
+    assert stored(out, "generation_config.json") == expected
+    assert [finding.code for finding in result.findings_new] == ["embedding-rows"]
+
+
+def test_the_template_adds_the_new_bos(out, tmp_path):
+    files = folders.chat_model(tokenizer_class="PreTrainedTokenizerFast", chat_template=...)
+    template = steps.template([1, None, 2])
+    for id, token in (("1", "<|im_start|>"), ("2", "<|im_end|>")):
+        template["special_tokens"][id]["tokens"] = [token]
+    files["tokenizer.json"]["post_processor"] = template
+    result = tokviz.edit(folders.write(tmp_path / "model", files), out, role="bos=<s>")
+    assert native_ids(out, [""], specials=True) == [[result.new_tokens[0].id, 2]]
+
+
+def test_a_new_token_leaves_the_gaps_and_the_loose_tokens_alone(out, tmp_path):
+    content = folders.tokenizer_json()
+    vocabulary = content["model"]["vocab"]
+    last = max(vocabulary, key=vocabulary.get)
+    vocabulary[last] += 10
+    source = folders.write(tmp_path / "model", {"tokenizer.json": content})
+    (token,) = tokviz.edit(source, out, add_special="<new>").new_tokens
+    assert token.id == vocabulary[last] + 1
+    assert native_ids(out, ["<new>"]) == [[token.id]]
+
+
+def test_a_token_that_is_there_keeps_its_id(model, out):
+    result = tokviz.edit(model, out, add_special="<|im_end|>", add_token="a")
+    assert not result.new_tokens
+    assert native_ids(out, ["a<|im_end|>"]) == native_ids(model, ["a<|im_end|>"])
+    assert "no new id" in result.remarks[0]
+
+
+def test_a_bare_sentencepiece_model_stays_one(out, tmp_path):
+    source = folders.write(tmp_path / "model", {"sp.model": folders.sentencepiece_model("llama")})
+    result = tokviz.edit(source, out, add_token="tok viz", role="pad=<pad>")
+    old, new = (SentencePieceProcessor(str(folder / "sp.model")) for folder in (source, out))
+    word, pad = (token.id for token in result.new_tokens)
+    assert (word, new.pad_id()) == (len(old), pad)
+    assert word in new.encode("a tok viz")
+    assert new.encode(TEXTS) == old.encode(TEXTS)
+
+
+def test_a_dry_run_writes_nothing(run, model, tmp_path):
+    before = contents(tmp_path)
+    status, text = run("edit", model, "--add-token", "tokviz", "--dry-run", "--out", tmp_path / "o")
+    assert (status, contents(tmp_path)) == (0, before)
+    assert "Nothing was written" in text
+    assert "tokviz" in text
+
+
+def test_text_to_keep_refuses_a_token_that_would_change_it(model, out, tmp_path):
+    (keep := tmp_path / "keep.txt").write_text("fine\nthe hospital\n")
+    with pytest.raises(TokvizError, match=r"keep\.txt, line 2"):
+        tokviz.edit(model, out, add_token="hosp", keep=keep)
+    assert not out.exists()
+    assert "2 documents" in tokviz.edit(model, out, add_token="zzz", keep=keep).remarks[-2]
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ([], "Name an edit"),
+        (["--add-token", ""], "1 to 1,000"),
+        (["--add-token", "café"], "other bytes"),
+        (["--add-token", "x", "--add-special", "x"], "Choose one"),
+        (["--role", "sep=x"], "no role"),
+        (["--role", "eos=a", "--role", "EOS=b"], "two tokens"),
+        (["--extend", "5"], "need a corpus"),
+        (["--extend", "-5"], "Extend by 1 to"),
+    ],
+)
+def test_a_refusal_has_its_reason(options, reason, run, model, out):
+    status, message = run("edit", model, "--out", out, *options)
+    assert (status, out.exists()) == (2, False)
+    assert reason in message
+
+
+def test_what_a_format_cannot_hold_is_refused(out, tmp_path):
+    ranks = byte_level.write_ranks(tmp_path / "ranks", byte_level.ENGLISH.ranks, {})
+    for source, edits, reason in [
+        (ranks, {"add_token": "x y"}, "tokviz convert"),
+        ("demo:char", {"add_token": "x y"}, "tokviz convert"),
+        ("demo:bpe", {"role": "eos=<end>"}, "ids 1 to 3"),
+    ]:
+        with pytest.raises(TokvizError, match=reason):
+            tokviz.edit(source, out, **edits)
+    assert not out.exists()
+
+
+def test_a_piece_stays_text_in_the_report(model, out):
+    result = tokviz.edit(model, out, add_token="<script>alert(1)</script>")
+    assert "<script>alert" not in result.to_html()
+    assert result.to_frame().piece.tolist() == ["<script>alert(1)</script>"]
+
+
+def check_in_transformers(source, out):
+    """Add three tokens, and have transformers read the result."""
+    result = tokviz.edit(source, out, add_token="tokviz", add_special="<|t|>", role="pad=<|p|>")
+    old, new = real.auto_tokenizer(source), real.auto_tokenizer(out)
+    ids = {token.piece: token.id for token in result.new_tokens}
+    assert new.get_vocab() == old.get_vocab() | ids
+    assert roles(out) == roles(source) | {"pad": ids["<|p|>"]}
+    assert {*old.all_special_tokens, "<|t|>"} - {old.pad_token} <= {*new.all_special_tokens}
+    assert new(TEXTS).input_ids == old(TEXTS).input_ids
+    texts = [*TEXTS, "a tokviz b<|t|>c"]
+    assert {ids["tokviz"], ids["<|t|>"]} <= {*auto_ids(out, texts)[-1]}
+    assert auto_ids(out, texts) == native_ids(out, texts)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["gpt2", "roberta", "smollm2", "bert", "t5", "whisper"])
+def test_transformers_reads_an_edited_model(name, out):
+    check_in_transformers(real.directory(real.HUB[name][0]), out)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "files",
+    folders.SENTENCEPIECE_CLASSES[:-2],
+    ids=lambda files: files[0].removesuffix("Tokenizer"),
+)
+def test_transformers_reads_an_edited_folder_that_had_no_tokenizer_json(files, out, tmp_path):
+    source = folders.write(tmp_path / "model", folders.sentencepiece_files(*files))
+    check_in_transformers(source, out)
