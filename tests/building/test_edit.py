@@ -15,9 +15,10 @@ CONFIG = "tokenizer_config.json"
 
 @pytest.fixture
 def model(tmp_path):
+    files = folders.chat_model(tokenizer_class="PreTrainedTokenizerFast", custom_key=[1])
     others = {"README.md": "# Card", "model.safetensors": b"weights"}
     others |= {"special_tokens_map.json": {"eos_token": "<|im_end|>"}, "added_tokens.json": {}}
-    return folders.write(tmp_path / "model", folders.chat_model(custom_key=[1]) | others)
+    return folders.write(tmp_path / "model", files | others)
 
 
 @pytest.fixture

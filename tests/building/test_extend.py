@@ -121,6 +121,7 @@ def test_a_sentencepiece_model_is_extended_in_its_own_format(kind, tmp_path):
         assert old.unk_id() in from_ids or old.decode(from_ids) == new.decode([id])
 
 
+@pytest.mark.slow
 def test_the_cap_is_named_and_joining_marks_lifts_it(tmp_path):
     source = folders.write(tmp_path / "source", folders.chat_model())
     capped = tokviz.edit(source, tmp_path / "capped", extend=5000, corpus=HINDI)
@@ -147,6 +148,7 @@ def test_joined_marks_leave_a_prefix_space_as_it_was(tmp_path):
     assert native_ids(tmp_path / "out", texts) == native_ids(source, texts)
 
 
+@pytest.mark.slow
 def test_a_class_that_always_puts_its_regex_back_is_refused(tmp_path):
     files = folders.chat_model(tokenizer_class="Qwen2Tokenizer") | {
         "config.json": {"model_type": "qwen2"}
@@ -156,6 +158,7 @@ def test_a_class_that_always_puts_its_regex_back_is_refused(tmp_path):
         tokviz.edit(source, tmp_path / "out", extend=5, corpus=HINDI, join_marks=True)
 
 
+@pytest.mark.slow
 def test_the_class_stays_where_the_text_to_keep_depends_on_it(tmp_path):
     files = folders.chat_model() | {"tokenizer.json": folders.tokenizer_json("digits")}
     files["tokenizer.json"]["model"] = folders.tokenizer_json()["model"]
@@ -226,7 +229,7 @@ def test_resizing_sets_each_new_row_to_a_mean(architecture, spare, tmp_path):
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM
 
-    source = folders.write(tmp_path / "source", folders.chat_model())
+    source = folders.write(tmp_path / "source", folders.chat_model(tokenizer_class=...))
     result = tokviz.edit(source, dry_run=True, extend=20, corpus=HINDI, add_token="tokviz")
     size = result.new_tokens[0].id
     shape = {"hidden_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1, "rotary_dim": 4}

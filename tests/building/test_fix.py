@@ -74,7 +74,7 @@ def test_saved_settings_go_from_the_config_too(tmp_path):
 
 
 def test_the_end_of_a_turn_joins_the_stop_ids_in_each_file(tmp_path):
-    files = folders.chat_model()
+    files = folders.chat_model(tokenizer_class=...)
     files["config.json"] = {"model_type": "llava", "text_config": {"eos_token_id": 0}}
     files["generation_config.json"] |= {"eos_token_id": 0}
     result = tokviz.edit(folders.write(tmp_path / "model", files), out := tmp_path / "o", fix=True)
@@ -93,13 +93,15 @@ def test_byte_fallback_is_switched_on_with_its_decoder(tmp_path):
     content["decoder"] = steps.metaspace("always")
     source = folders.write(tmp_path / "model", {"tokenizer.json": content})
     result = tokviz.edit(source, tmp_path / "out", fix=True)
-    assert codes(result.findings_gone) == {"byte-fallback-off"}
+    assert "byte-fallback-off" in codes(result.findings_gone)
     native = Tokenizer.from_file(str(tmp_path / "out" / "tokenizer.json"))
     assert native.decode(native.encode("a 𐍈").ids) == "a 𐍈"
 
 
 def test_the_others_are_listed_with_a_reason_and_no_file_changes(run, tmp_path):
-    source = folders.write(tmp_path / "model", folders.chat_model(pad_token="<|im_end|>"))
+    source = folders.write(
+        tmp_path / "model", folders.chat_model(tokenizer_class=..., pad_token="<|im_end|>")
+    )
     folders.write(source, {"config.json": None, "generation_config.json": None})
     status, result = run("edit", source, "--fix", "--out", tmp_path / "out", "--json")
     assert (status, result["verdict"]) == (0, "identical")

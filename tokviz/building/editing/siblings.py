@@ -1,7 +1,12 @@
 """Keep the other vocabularies of a folder in step with its extended `tokenizer.json`."""
 
 import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
 
 from tokviz.building.destination import TOKENIZER_JSON
 from tokviz.building.draft import Draft
@@ -12,6 +17,7 @@ from tokviz.formats import detect
 from tokviz.formats.exporting import TokenizerJson
 from tokviz.formats.sentencepiece.proto import ModelProto
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.json_files import read_object
 from tokviz.runtime.wording import listing
 
 
@@ -25,7 +31,7 @@ def extend_others(draft: Draft, content: TokenizerJson, pieces: Sequence[Learned
             continue
         kind = formats[file.name].name
         parts = [name for name, format in formats.items() if format.part_of == kind]
-        held = _pieces_of(draft, file.name)
+        held = _pieces_of(file, kind)
         lacking = sorted(ids.keys() - held.keys(), key=ids.__getitem__)
         is_in_step = bool(held) and held.items() <= ids.items()
         follows = [ids[piece] for piece in lacking] == [*range(len(held), len(ids))]
@@ -48,13 +54,17 @@ def extend_others(draft: Draft, content: TokenizerJson, pieces: Sequence[Learned
     return [notice] if stale else []
 
 
-def _pieces_of(draft: Draft, name: str) -> dict[str, int]:
-    """Return the ids of a file's own pieces, or none if it does not open."""
-    try:
-        definition = draft.open(name).backend.definition
-    except TokvizError:
-        return {}
-    return dict(definition.ids) if definition else {}
+def _pieces_of(file: Path, kind: str) -> dict[str, int]:
+    """Return the ids of the pieces that a file itself lists, or none if it is not to be changed."""
+    pieces = []
+    with suppress(TokvizError, UnicodeError, DecodeError):
+        if kind == "vocab.json":
+            return read_object(file)
+        if kind == "vocab.txt":
+            pieces = re.split("\r?\n", file.read_bytes().decode("utf-8-sig").rstrip("\r\n"))
+        elif kind == "SentencePiece":
+            pieces = [entry.piece for entry in ModelProto.FromString(file.read_bytes()).pieces]
+    return {piece: id for id, piece in enumerate(pieces)}
 
 
 def _fits_merges(pieces: Sequence[Learned]) -> bool:
