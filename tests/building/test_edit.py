@@ -157,6 +157,10 @@ def test_a_piece_stays_text_in_the_report(model, out):
     assert result.to_frame().piece.tolist() == ["<script>alert(1)</script>"]
 
 
+def specials(tokenizer):
+    return {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
+
+
 def check_in_transformers(source, out):
     """Add three tokens, and have transformers read the result."""
     result = tokviz.edit(source, out, add_token="tokviz", add_special="<|t|>", role="pad=<|p|>")
@@ -164,7 +168,8 @@ def check_in_transformers(source, out):
     ids = {token.piece: token.id for token in result.new_tokens}
     assert new.get_vocab() == old.get_vocab() | ids
     assert roles(out) == roles(source) | {"pad": ids["<|p|>"]}
-    assert {*old.all_special_tokens, "<|t|>"} - {old.pad_token} <= {*new.all_special_tokens}
+    assert "<|t|>" in new.all_special_tokens
+    assert specials(new) == specials(old) | {"<|t|>", "<|p|>"}
     assert new(TEXTS).input_ids == old(TEXTS).input_ids
     texts = [*TEXTS, "a tokviz b<|t|>c"]
     assert {ids["tokviz"], ids["<|t|>"]} <= {*auto_ids(out, texts)[-1]}

@@ -123,6 +123,8 @@ def test_train_download_and_inspect(inspector):
     assert zipfile.ZipFile(download.value.path()).namelist() == [
         "unigram/meta.json",
         "unigram/sp.model",
+        "unigram/tokenizer.model",
+        "unigram/tokenizer_config.json",
     ]
     page.get_by_role("button", name="Open in Inspect").click()
     expect(inspector.lanes.first).to_have_text("unigram_default")

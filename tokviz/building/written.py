@@ -77,9 +77,10 @@ def name_for(source: TokenizerHandle, out: Path | None, participle: str) -> str:
     return f"{name} ({participle})" if name == source.name else name
 
 
-def publish(draft: Draft, out: Path, overwrite: bool) -> list[str]:
+def publish(draft: Draft, out: Path, overwrite: bool, copies_others: bool = True) -> list[str]:
     """Complete the draft, move it into place, and return the paths of its files."""
-    draft.finish()
+    if copies_others:
+        draft.finish()
     names = draft.names()
     move_into_place(
         draft.folder, out.expanduser().resolve(), overwrite, {*names, *draft.files.copied}

@@ -26,6 +26,7 @@ PAGES = {
     "lint": _page("Check", "lint", "Check one tokenizer for known faults."),
     "data": _page("Check", "data", "See what a model will really learn from its training data."),
     "languages": _page("Measure", "languages", "Compare what each language costs in tokens."),
+    "edit": _page("Build", "edit", "Fix or extend a tokenizer, and see what that changes."),
     "train": _page("Build", "train", "Train a tokenizer on a corpus."),
 }
 """By address. `state.CONTROLS` lists what each page's link holds."""

@@ -28,8 +28,14 @@ def edit(
     out: Path | None,
     overwrite: bool = False,
     dry_run: bool = False,
+    findings: Sequence[Finding] | None = None,
+    copies_others: bool = True,
 ) -> Edit:
-    """Write the edited tokenizer into the directory `out`. Without one, it is a dry run."""
+    """Write the edited tokenizer into the directory `out`. Without one, it is a dry run.
+
+    `findings` are the source's, if the caller has them. Without `copies_others`, only the
+    tokenizer's own files and the config files are written.
+    """
     request.check()
     with drafting(source, None if dry_run else out, overwrite) as draft:
         words, kept = Counter[str](), Counter[str]()
@@ -40,7 +46,7 @@ def edit(
         changes = request.changes
         if request.keep and checking.depends_on_class(source, request.keep):
             changes = replace(changes, keeps_class=True)
-        before = lint(source).findings
+        before = lint(source).findings if findings is None else findings
         asked = [finding for finding in before if finding.code in request.fix]
         remedies = [finding.fix for finding in asked if finding.fix]
         job = partial(applying.apply, draft, remedies, changes, words, kept)
@@ -55,7 +61,7 @@ def edit(
         result = compare(draft, edited, Allowances(new_tokens=True))
         after = [replace(f, message=draft.as_source(f.message)) for f in lint(edited).findings]
         gone, new = _unmatched(before, after)
-        written = publish(draft, out, overwrite) if out and not dry_run else []
+        written = publish(draft, out, overwrite, copies_others) if out and not dry_run else []
 
     remarks += draft.files.notices()
     remarks += [
@@ -64,6 +70,7 @@ def edit(
     return Edit(
         **vars(result),
         written=written,
+        file=file,
         new_tokens=new_tokens,
         remarks=remarks,
         findings_gone=gone,

@@ -37,6 +37,8 @@ class Edit(Written):
     """The diff of a tokenizer against its edited copy, and what `lint` says of the two."""
 
     new_tokens: Sequence[NewToken] = field(default=(), kw_only=True, repr=False)
+    file: str = field(default="", kw_only=True, repr=False)
+    """The written file that was compared, if it was not the directory as a whole."""
     remarks: Sequence[str] = field(default=(), kw_only=True)
     """What the edit itself has to say. The JSON has them among the notices."""
     findings_gone: Sequence[Finding] = field(default=(), kw_only=True)

@@ -8,6 +8,7 @@ import regex
 from tokviz.formats.huggingface.spelling import Spelling
 
 _LONGEST_PIECE = 96
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _MOST_LATIN = 0.25
 """Up to this share of a corpus's letters, Latin text counts as strayed into it."""
 _BEYOND_LATIN = regex.compile(r"[^\p{Latin}\x00-\xff\u2000-\u20cf]")
@@ -44,9 +45,19 @@ class Rules:
         return not self.spares_latin or _BEYOND_LATIN.search(word) is not None
 
     def allows(self, piece: str, is_character: bool = False) -> bool:
-        text = self.spelling.piece(0, piece).bytes.decode(errors="replace")
+        text = _as_text(self.spelling.piece(0, piece).bytes)
         has_shape = is_character or self.shape is None or self.shape.fullmatch(text) is not None
         return has_shape and len(piece) <= _LONGEST_PIECE and self.learns_from(text)
+
+
+def _as_text(data: bytes) -> str:
+    """Read a piece, with a character of the right block for one that it only starts.
+
+    Bytes that only end a character do not tell its script, and count only if they are all it has.
+    """
+    start = data.lstrip(_CONTINUATION_BYTES)
+    lowest = b"\xa0" if start.endswith((b"\xe0", b"\xf0")) else b"\x80"
+    return (start + lowest + b"\x80\x80").decode(errors="ignore") if start else "\ufffd"
 
 
 class KeptText:

@@ -26,12 +26,11 @@ from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
 from tokviz.ui.state.tokenizer_list import FIRST_DEMOS
-from tokviz.ui.widgets import components, controls, corpus_picker, timeline
+from tokviz.ui.widgets import causes, components, controls, corpus_picker, timeline
 from tokviz.ui.widgets.common import (
     are_ready,
     download,
     html,
-    inspect_button,
     message,
     notices,
     result,
@@ -112,15 +111,7 @@ def _compare(session: Session, old: TokenizerHandle, new: TokenizerHandle) -> Di
 
 
 def _causes(diff: Diff, names: tuple[str, ...]) -> None:
-    for number, cause in enumerate(diff.causes, 1):
-        with st.container(border=True):
-            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                html(diff_html.heading(number, cause))
-                if cause.inspect_text is not None:
-                    inspect_button(cause.inspect_text, names, f"inspect-{number}", alone=True)
-            if packed := diff_html.drawn(cause):
-                components.tokens(packed, f"witness-{number}")
-            html(diff_html.evidence(cause))
+    causes.draw(diff, names)
     html(diff_html.unexercised(diff) + diff_html.groups(diff))
     report = partial(diff_html.report, diff)
     download("Download the report", "diff.html", "One HTML file that works offline.", report)

@@ -247,6 +247,12 @@ def inspect(state: State, text: str | None, names: Sequence[str], alone: bool = 
     return replace(replace_text(_with_options(state, plain), text), specials=True, yaml=False)
 
 
+def fix(state: State, code: str) -> State:
+    """Go to the Edit page, with the findings of this code among those to fix."""
+    codes = [*dict.fromkeys([*state.controls.get("edit_fix", []), code])]
+    return set_control(go_to(state, "edit"), "edit_fix", codes)
+
+
 def open_workspace(state: State, stored: Workspace) -> State:
     """Show what a link, a workspace file or an example holds.
 

@@ -20,7 +20,8 @@ _NAME = re.compile(
 
 SAMPLES = "Sample sentences (16 languages)"
 FAULTY_DATA = "Example with every fault"
-CONTROLS = ("diff_corpus", "data_corpus", "stats_corpus", "train_corpus", "dev_corpus")
+CONTROLS = ["diff_corpus", "data_corpus", "stats_corpus", "train_corpus", "dev_corpus"]
+CONTROLS += ["edit_corpus", "edit_keep"]
 """The controls that name a corpus."""
 
 

@@ -42,6 +42,8 @@ def _action(tab: Tab, message: Mapping[str, Any]) -> actions.Action:
             pass
         case {"type": "edit_message", "id": str(id), "value": str(value)}:
             return partial(actions.edit_message, id=id, content=value)
+        case {"type": "set_control", "id": "edit_text", "value": str(value)}:
+            return partial(actions.set_control, name="edit_text", value=value)  # Even if empty.
         case {"type": "set_control", "id": str(name), "value": str(value)} if name in _TEXT_BOXES:
             return partial(actions.set_control, name=name, value=value or None)
         case {"type": "set_view", "changes": dict(changes)}:

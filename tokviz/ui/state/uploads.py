@@ -22,7 +22,7 @@ PREFIX = "upload:"
 
 Files = Mapping[str, bytes]
 """Contents by relative path."""
-Kind = Literal["upload", "trained", "corpus"]
+Kind = Literal["upload", "trained", "edited", "corpus"]
 
 
 class Upload(NamedTuple):

@@ -1,0 +1,160 @@
+"""The Edit page: changes to a tokenizer, what they do to a text, and the folder to download."""
+
+from dataclasses import replace
+from functools import partial
+
+import streamlit as st
+
+from tokviz.analysis.lint.finding import Lint
+from tokviz.analysis.lint.linting import lint
+from tokviz.building.editing.request import MOST_NEW_PIECES, ROLES, Changes, Request
+from tokviz.corpus.reading import Progress
+from tokviz.loading.chosen import ChosenTokenizer
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.render.html import app as app_html
+from tokviz.render.html import diff as diff_html
+from tokviz.render.html import edit as edit_html
+from tokviz.render.html import fragments
+from tokviz.render.text import edit as edit_text
+from tokviz.render.web import token_view
+from tokviz.runtime import hints
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.session import Session
+from tokviz.ui.state import actions, tokenizing, uploads
+from tokviz.ui.state.corpora import SAMPLES
+from tokviz.ui.state.editing import Preview
+from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.widgets import causes, components, controls, corpus_picker
+from tokviz.ui.widgets.common import (
+    are_ready,
+    button,
+    download,
+    html,
+    message,
+    notices,
+    problem,
+    result,
+)
+
+_FIRST_TEXT_LENGTH = 5000
+_ROLE_LABELS = {"bos": "BOS", "eos": "EOS", "pad": "Padding"}
+
+
+def draw(session: Session, opened: Opened) -> None:
+    if not are_ready(opened):
+        return
+    name, source = controls.one_tokenizer(opened)
+    left, right = st.columns([1, 2], gap="medium")
+    with left:
+        with st.container(key="results-fixes"):
+            report = result("lint", source, "Checking…", lambda _: lint(source))
+            fix = _fixes(report) if report else []
+        changes = _changes(session, source)
+    with right:
+        text = controls.value_of("edit_text", session.state.text.value[:_FIRST_TEXT_LENGTH])
+        components.text_box("Text", "set_control", "edit_text", text, "A text to try the edit on")
+        with st.container(key="results"):
+            preview = _preview(session, source, changes, fix, report) if report else None
+        with st.container(key="results-text"):
+            _tokens(text, [source, preview.edited] if preview else [source])
+        if preview:
+            with st.container(key="results-edit"):
+                _details(session, name, preview)
+
+
+def _fixes(report: Lint) -> list[str]:
+    about = "Choose findings" if report.fixable else "No finding has a safe remedy"
+    return controls.several(
+        "Fix", "edit_fix", report.fixable, placeholder=about, disabled=not report.fixable
+    )
+
+
+def _changes(session: Session, source: TokenizerHandle) -> Changes:
+    tokens, specials = (
+        [line for line in _text_area(label, name).split("\n") if line.strip("\r")]
+        for label, name in (("Tokens to add", "edit_tokens"), ("Special tokens", "edit_specials"))
+    )
+    html(app_html.bold("Roles"))
+    roles = {}
+    for role, column in zip(ROLES, st.columns(len(ROLES)), strict=True):
+        present = source.info.named_tokens.get(f"{role}_token", "")
+        with column:
+            roles[role] = controls.text(_ROLE_LABELS[role], f"edit_{role}", placeholder=present)
+
+    html(app_html.bold("Extend"))
+    count = min(max(controls.value_of("edit_extend", 0), 0), MOST_NEW_PIECES)
+    binding = controls.bound("edit_extend", count, controls.setter_of("edit_extend", 0))
+    st.number_input("New pieces", 0, MOST_NEW_PIECES, count, 500, **binding)
+    corpus_picker.draw(session, "edit_corpus", SAMPLES)
+    joins = controls.switch("Join combining marks", "edit_marks", False, st.checkbox)
+    corpus_picker.box(session, "Text that must keep its ids", "edit_keep", None)
+    return Changes(
+        tokens, specials, {r: token for r, token in roles.items() if token}, count, joins
+    )
+
+
+def _text_area(label: str, name: str) -> str:
+    value = controls.value_of(name, "")
+    binding = controls.bound(name, value, controls.setter_of(name, ""))
+    st.text_area(label, value, 68, placeholder="One on each line", **binding)
+    return value
+
+
+def _preview(
+    session: Session, source: TokenizerHandle, changes: Changes, fix: list[str], report: Lint
+) -> Preview | None:
+    if changes.is_empty and not fix:
+        st.caption("Choose an edit. Your text then shows before and after it.")
+        return None
+    corpus = corpus_picker.watched(session, "edit_corpus", SAMPLES) if changes.learns else None
+    keep = corpus_picker.watched(session, "edit_keep")
+
+    def work(progress: Progress) -> Preview:
+        corpora = (
+            picked and replace(picked.corpus, progress=progress) for picked in (corpus, keep)
+        )
+        return Preview.of(source, Request(changes, fix, *corpora), report.findings)
+
+    inputs = source, changes, fix, corpus and corpus.key, keep and keep.key
+    return result("edit", inputs, "Editing…", work)
+
+
+def _tokens(text: str, handles: list[TokenizerHandle]) -> None:
+    choices = tuple((handle.name, ChosenTokenizer(handle)) for handle in handles)
+    request = tokenizing.Request(text, choices, specials=True, as_yaml=False)
+    if tokens := result(
+        "edit_text", request, "Tokenizing…", lambda _: tokenizing.tokenize(request)
+    ):
+        for error in tokens.errors:
+            message(error)
+        if tokens.results:
+            components.tokens(token_view.pack([*tokens.results.values()], compact=True), "edited")
+
+
+def _details(session: Session, name: str, preview: Preview) -> None:
+    edit = preview.result
+    # A shared app offers a tokenizer, and not whatever else lies in its folder.
+    with_others = not session.visitor.tokenizer_list.shared or name.startswith(uploads.PREFIX)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        html(app_html.bold(edit_text.tally(edit)))
+        about = "The edited folder, without weights, as a ZIP file."
+        download("Download", "tokenizer.zip", about, partial(preview.zipped, with_others))
+        button(
+            "Open in Inspect", partial(_inspect, session, name, preview), icon=":material/search:"
+        )
+    problem("edit")
+    notices(fragments.notices(edit.remarks) + diff_html.verdict(edit))
+    causes.draw(edit)
+    html(diff_html.unexercised(edit) + edit_html.new_tokens(edit))
+    notices(edit_html.findings(edit, hints.in_app))
+
+
+def _inspect(session: Session, source: str, preview: Preview) -> None:
+    """Add the edited tokenizer to the visitor's list, and show it beside its source."""
+    try:
+        edited = session.visitor.add_upload(preview.files(), "edited")
+    except TokvizError as error:
+        session.dispatch(actions.report, "edit", str(error))
+    else:
+        session.dispatch(actions.report, "edit", "")
+        session.dispatch(partial(actions.inspect, text=None, names=[source, edited]))
