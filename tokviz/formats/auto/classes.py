@@ -220,7 +220,9 @@ def _pegasus_masks(given: Arguments) -> list[str]:
 
 
 def _as_pegasus(pieces: ScoredPieces, given: Arguments) -> ScoredPieces:
-    first = [*given.tokens("pad", "eos", "mask"), given.settings["mask_token_sent"]]
+    # The converter's defaults for the two masks are the class's, swapped.
+    named = {"mask_token": "<mask_1>", "mask_token_sent": "<mask_2>", **given.stated}
+    first = [*given.tokens("pad", "eos"), named["mask_token"], named["mask_token_sent"]]
     masks = [(mask, -100.0) for mask in _pegasus_masks(given)]
     return [*_unscored([*dict.fromkeys(filter(None, first))]), *masks, *pieces[2:]]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 from tokviz.formats.huggingface import steps
@@ -22,6 +23,8 @@ class Arguments(NamedTuple):
     """Those of the settings that name a token, such as `eos_token`."""
     character_map: Sequence[Step] = ()
     """The file's precompiled normalizer, if it has one: no step or one."""
+    stated: Mapping[str, Any] = MappingProxyType({})
+    """The folder's settings alone."""
 
     @classmethod
     def of(
@@ -42,7 +45,9 @@ class Arguments(NamedTuple):
             key for key in settings if key.endswith("_token") or key in config_files.named_tokens
         ]
         tokens = {name: settings[name] for name in names if isinstance(settings[name], str)}
-        return cls(settings, {name: token for name, token in tokens.items() if token})
+        return cls(
+            settings, {name: token for name, token in tokens.items() if token}, stated=stated
+        )
 
     def tokens(self, *roles: str) -> list[str]:
         """Return the tokens of those of the roles that have one."""

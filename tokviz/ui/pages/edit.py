@@ -120,7 +120,7 @@ def _preview(
 
 
 def _tokens(text: str, handles: list[TokenizerHandle]) -> None:
-    choices = tuple((handle.name, ChosenTokenizer(handle)) for handle in handles)
+    choices = tuple((h.name, ChosenTokenizer(h, False, False, None, None)) for h in handles)
     request = tokenizing.Request(text, choices, specials=True, as_yaml=False)
     if tokens := result(
         "edit_text", request, "Tokenizing…", lambda _: tokenizing.tokenize(request)

@@ -1,0 +1,69 @@
+"""The Edit page, and the way to it from Lint."""
+
+import json
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+from tokenizers import Tokenizer
+
+from tests import folders
+from tests.browser import Inspector, app, link, wait_until_drawn
+
+TRUNCATION = {"direction": "Right", "max_length": 4, "strategy": "LongestFirst", "stride": 0}
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    files = folders.chat_model(tokenizer_class="PreTrainedTokenizerFast") | {"README.md": "# Card"}
+    files["tokenizer.json"]["truncation"] = TRUNCATION
+    with app(folders.write(tmp_path_factory.mktemp("edit") / "model", files)) as url:
+        yield url
+
+
+def downloaded(inspector):
+    archive = zipfile.ZipFile(inspector.download("Download"))
+    return {name.removeprefix("model-edited/"): archive.read(name) for name in archive.namelist()}
+
+
+def test_a_finding_is_fixed_and_the_folder_downloaded(browser, url):
+    with Inspector(browser, link(url, "lint"), on_inspect=False) as inspector:
+        inspector.page.get_by_role("button", name="Fix").click()
+        inspector.expect_page("Edit")
+        expect(inspector.page.get_by_text("1 finding gone, 0 new")).to_be_visible()
+        files = downloaded(inspector)
+        assert json.loads(files["tokenizer.json"])["truncation"] is None
+        assert files["README.md"] == b"# Card"
+        inspector.page.go_back()
+        inspector.expect_page("Lint")
+
+
+def test_the_text_shows_before_and_after_and_a_reload_keeps_the_edit(browser, url):
+    with Inspector(browser, link(url, "edit"), on_inspect=False) as inspector:
+        page, cells = inspector.page, inspector.page.locator(".st-key-results-text .cell")
+        page.get_by_label("Text", exact=True).fill("zq")
+        page.get_by_label("Tokens to add").fill("zq\n\n<b>x</b>")
+        page.get_by_label("Tokens to add").blur()
+        for _ in range(2):
+            expect(page.get_by_text("2 new tokens.")).to_be_visible()
+            expect(cells.nth(0).locator(".run")).to_have_text(["z", "q"])
+            expect(cells.nth(1).locator(".run")).to_have_text(["zq"])
+            page.reload()
+            wait_until_drawn(page)
+        tokenizer = Tokenizer.from_buffer(downloaded(inspector)["tokenizer.json"])
+        assert tokenizer.encode("<b>x</b>").tokens == ["<b>x</b>"]
+        inspector.button("Open in Inspect").click()
+        inspector.expect_page("Inspect")
+        expect(inspector.lanes).to_have_text(["model", "model-edited"])
+
+
+def test_a_refusal_shows_its_reason_and_no_earlier_result(browser, url):
+    with Inspector(browser, link(url, "edit"), on_inspect=False) as inspector:
+        box = inspector.page.get_by_label("Padding")
+        box.fill("<pad>")
+        box.press("Enter")
+        expect(inspector.button("Download")).to_be_visible()
+        box.fill("é")
+        box.press("Enter")
+        expect(inspector.page.get_by_text("it cannot hold this edit")).to_be_visible()
+        expect(inspector.button("Download")).to_have_count(0)
