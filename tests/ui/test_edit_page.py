@@ -46,8 +46,8 @@ def test_the_text_shows_before_and_after_and_a_reload_keeps_the_edit(browser, ur
         page.get_by_label("Tokens to add").blur()
         for _ in range(2):
             expect(page.get_by_text("2 new tokens.")).to_be_visible()
-            expect(cells.nth(0).locator(".run")).to_have_text(["z", "q"])
-            expect(cells.nth(1).locator(".run")).to_have_text(["zq"])
+            expect(cells.nth(0).locator(".chip .label")).to_have_text(["z", "q"])
+            expect(cells.nth(1).locator(".chip .label")).to_have_text(["zq"])
             page.reload()
             wait_until_drawn(page)
         tokenizer = Tokenizer.from_buffer(downloaded(inspector)["tokenizer.json"])

@@ -71,7 +71,7 @@ def extend(
     learned = [Learned(id, p, from_ids[p.spelling]) for id, p in enumerate(pieces, first_id)]
 
     if learner.rules.spares_latin and pieces:
-        notices.append("The corpus is in another script, so no piece was made for Latin text.")
+        notices.append("Few of the corpus's letters are Latin, so no piece was made for those.")
     if len(pieces) < count:
         notices.append(
             f"Only {counted(len(pieces), 'piece')} of {count:,} could be made: no other pair "

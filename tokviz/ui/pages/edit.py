@@ -19,6 +19,7 @@ from tokviz.render.text import edit as edit_text
 from tokviz.render.web import token_view
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.wording import counted
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, tokenizing, uploads
 from tokviz.ui.state.corpora import SAMPLES
@@ -128,6 +129,8 @@ def _tokens(text: str, handles: list[TokenizerHandle]) -> None:
         for error in tokens.errors:
             message(error)
         if tokens.results:
+            counts = (counted(len(one.ids), "token") for one in tokens.results.values())
+            st.caption(" → ".join(counts))
             components.tokens(token_view.pack([*tokens.results.values()], compact=True), "edited")
 
 
@@ -143,7 +146,8 @@ def _details(session: Session, name: str, preview: Preview) -> None:
             "Open in Inspect", partial(_inspect, session, name, preview), icon=":material/search:"
         )
     problem("edit")
-    notices(fragments.notices(edit.remarks) + diff_html.verdict(edit))
+    notices(fragments.notices(edit.remarks))
+    notices(diff_html.verdict(edit))
     causes.draw(edit)
     html(diff_html.unexercised(edit) + edit_html.new_tokens(edit))
     notices(edit_html.findings(edit, hints.in_app))
