@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from tokviz.analysis.diff.diffing import SEARCH_SIZE
 from tokviz.analysis.diff.result import Allowances
 from tokviz.analysis.lint.finding import Finding
 from tokviz.analysis.lint.linting import lint
+from tokviz.building.draft import Draft
 from tokviz.building.editing import applying, checking, fixes
 from tokviz.building.editing.request import Request
 from tokviz.building.editing.result import Edit, Unfixed
@@ -37,22 +39,13 @@ def edit(
     tokenizer's own files and the config files are written.
     """
     request.check()
-    with drafting(source, None if dry_run else out, overwrite) as draft:
-        words, kept = Counter[str](), Counter[str]()
-        if request.corpus:
-            words = count_words(request.corpus, source)
-        if request.keep and request.changes.extend:
-            kept = count_words(request.keep, source, keep_all=True)
-        changes = request.changes
-        if request.keep and checking.depends_on_class(source, request.keep):
-            changes = replace(changes, keeps_class=True)
-        before = lint(source).findings if findings is None else findings
-        asked = [finding for finding in before if finding.code in request.fix]
-        remedies = [finding.fix for finding in asked if finding.fix]
-        job = partial(applying.apply, draft, remedies, changes, words, kept)
-        size = SEARCH_SIZE + _TIME_PER_CHARACTER * sum(map(len, (*words, *kept)))
-        new_tokens, remarks, file = run_isolated(job, [source], size, slow=True)
-
+    with (
+        drafting(source, None if dry_run else out, overwrite) as draft,
+        ThreadPoolExecutor(1) as pool,  # Lint takes seconds, which learning can use too.
+    ):
+        before = pool.submit(lambda: lint(source).findings if findings is None else findings)
+        asked = [f for f in before.result() if f.code in request.fix] if request.fix else []
+        new_tokens, remarks, file = _apply(draft, request, asked)
         edited = open_draft(draft, name_for(source, out, "edited"), file)
         check = partial(checking.check_ids, source, edited, new_tokens)
         remarks += run_isolated(check, [source, edited], SEARCH_SIZE, slow=True)
@@ -60,7 +53,7 @@ def edit(
             remarks.append(checking.check_kept(source, edited, request.keep))
         result = compare(draft, edited, Allowances(new_tokens=True))
         after = [replace(f, message=draft.as_source(f.message)) for f in lint(edited).findings]
-        gone, new = _unmatched(before, after)
+        gone, new = _unmatched(before.result(), after)
         written = publish(draft, out, overwrite, copies_others) if out and not dry_run else []
 
     remarks += draft.files.notices()
@@ -77,6 +70,22 @@ def edit(
         findings_new=new,
         not_fixed=[Unfixed(f, fixes.why_not_fixed(f)) for f in asked if f not in gone],
     )
+
+
+def _apply(draft: Draft, request: Request, to_fix: Sequence[Finding]) -> applying.Applied:
+    """Read the corpora, and have a worker change the draft."""
+    source, changes = draft.source, request.changes
+    words, kept = Counter[str](), Counter[str]()
+    if request.corpus:
+        words = count_words(request.corpus, source)
+    if request.keep and changes.extend:
+        kept = count_words(request.keep, source, keep_all=True)
+    if request.keep and checking.depends_on_class(source, request.keep):
+        changes = replace(changes, keeps_class=True)
+    remedies = [finding.fix for finding in to_fix if finding.fix]
+    job = partial(applying.apply, draft, remedies, changes, words, kept)
+    size = SEARCH_SIZE + _TIME_PER_CHARACTER * sum(map(len, (*words, *kept)))
+    return run_isolated(job, [source], size, slow=True)
 
 
 def _unmatched(

@@ -13,12 +13,12 @@ from tokviz.building.extending import marks, segmenting, vocabulary
 from tokviz.building.extending.merging import LEAST_COUNT, Pairs, Tokens
 from tokviz.building.extending.rules import KeptText, Rules
 from tokviz.building.extending.vocabulary import NewPiece
+from tokviz.building.extending.words import sample
 from tokviz.formats.exporting import TokenizerJson
 from tokviz.formats.huggingface.spelling import Spelling
 from tokviz.runtime import hints
 from tokviz.runtime.wording import counted
 
-_WORDS_SAMPLED = 5_000
 _NOTABLE_CUTS = 0.02
 """The share of the pre-tokens from which cuts at marks are worth a notice."""
 _NEAR_THE_CAP = 0.95
@@ -47,7 +47,8 @@ def extend(
     old = segmenting.open_plain(content)
     words, kept = (segmenting.as_in_a_text(old, counts) for counts in (words, kept))
     characters = _characters(words)
-    joined = _joining_marks(content, words, characters)
+    sampled = sample(words)
+    joined = _joining_marks(content, sampled, characters)
     notices = []
     if join_marks and joined:
         content |= joined
@@ -77,7 +78,7 @@ def extend(
             f"Only {counted(len(pieces), 'piece')} of {count:,} could be made: no other pair "
             f"that may be merged occurs {LEAST_COUNT} times or more."
         )
-    notices += _gain(old, new, words, cuts_marks=bool(joined) and not join_marks)
+    notices += _gain(old, new, sampled, cuts_marks=bool(joined) and not join_marks)
     return Extension(learned, bool(join_marks and joined), notices)
 
 
@@ -178,9 +179,9 @@ def _joining_marks(
     if not found:
         return {}
     present = content.get("pre_tokenizer")
-    joining, sample = marks.joining(present, found), dict(words.most_common(_WORDS_SAMPLED))
+    joining = marks.joining(present, found)
     before, after = (
-        segmenting.count_pre_tokens(segmenting.open_pipeline(content, step), sample)
+        segmenting.count_pre_tokens(segmenting.open_pipeline(content, step), words)
         for step in (present, joining)
     )
     return {"pre_tokenizer": joining} if after < before * (1 - _NOTABLE_CUTS) else {}
@@ -218,17 +219,12 @@ def _gain(old: Tokenizer, new: Tokenizer, words: Counter[str], cuts_marks: bool)
         return
     saving = 1 - after / before
     change = f"{saving:.0%} fewer" if saving >= 0 else f"{-saving:.0%} more"
-    yield f"The corpus takes about {change} tokens, counted word by word."
-    if not new.pre_tokenizer:
-        return
-    sample = dict(words.most_common(_WORDS_SAMPLED))
-    fewest, actual = segmenting.count_pre_tokens(new, sample), segmenting.count_tokens(new, sample)
-    if cuts_marks or fewest >= actual * _NEAR_THE_CAP:
-        cap = 1 - segmenting.count_pre_tokens(new, words) / before
-        if cuts_marks:
-            yield (
-                "The pre-tokenizer cuts words at combining marks, so no vocabulary can save more "
-                f"than about {cap:.0%}. {hints.JOIN_MARKS}"
-            )
-        elif 0 <= cap * _NEAR_THE_CAP <= saving:
-            yield f"No piece crosses the pre-tokenizer's cuts, which caps that at about {cap:.0%}."
+    yield f"The corpus takes about {change} tokens, by its words taken one at a time."
+    cap = 1 - segmenting.count_pre_tokens(new, words) / before
+    if cuts_marks:
+        yield (
+            "The pre-tokenizer cuts words at combining marks, so no vocabulary can save more "
+            f"than about {cap:.0%}. {hints.JOIN_MARKS}"
+        )
+    elif new.pre_tokenizer and 0 <= cap * _NEAR_THE_CAP <= saving:
+        yield f"No piece crosses the pre-tokenizer's cuts, which caps that at about {cap:.0%}."

@@ -12,6 +12,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, chain
 
+import numpy as np
+
 from tokviz.corpus.batch import Batch
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
@@ -20,6 +22,7 @@ from tokviz.loading.handle import TokenizerHandle
 MOST_CHARACTERS = 4_000_000
 """Pieces are learned from the commonest distinct words, up to this length in all."""
 _LONGEST_WORD = 2_000
+_SAMPLED = 30_000
 _WORD = re.compile(rf" ?[^ ]{{1,{_LONGEST_WORD}}}(?: +(?= )| +$)?| +(?= )| ")
 
 
@@ -37,6 +40,13 @@ def count_words(corpus: Corpus, handle: TokenizerHandle, keep_all: bool = False)
         if characters > 8 * MOST_CHARACTERS and not keep_all:
             counts = _commonest(counts, characters := 4 * MOST_CHARACTERS)
     return counts if keep_all or characters <= MOST_CHARACTERS else _commonest(counts)
+
+
+def sample(counts: Counter[str]) -> Counter[str]:
+    """Return evenly spaced occurrences of the words, enough for a share in whole percent."""
+    ends = np.cumsum([*counts.values()]) // max(1, counts.total() // _SAMPLED)
+    taken = np.diff(ends, prepend=0).tolist()
+    return Counter({word: count for word, count in zip(counts, taken, strict=True) if count})
 
 
 def _count(batch: Batch) -> Counter[str]:
