@@ -40,7 +40,7 @@ _IN_APP = {
     NAME_CANDIDATES: "To find the one that did, choose others in the sidebar.",
     JOIN_MARKS: "To repair that, tick “Join combining marks”.",
     CHOOSE_PADDING: "Name one under Roles, on the Edit page.",
-    CONVERT: "Make a tokenizer.json of it first, with `tokviz convert` in a terminal.",
+    CONVERT: "Make a tokenizer.json of it first, with the convert command in a terminal.",
     PULL_LFS: "Fetch the file first, with `git lfs pull` in its repository.",
     LOG_IN: "log in on the machine that runs this app, with `hf auth login`",
     ALLOW_MORE_TIME: "start the app with more seconds in the environment variable TOKVIZ_TIMEOUT.",
