@@ -39,7 +39,7 @@ def catalogue(handle: TokenizerHandle) -> "pd.DataFrame":
     import pandas as pd  # Slow to import, and the command line rarely needs it.
 
     pieces = handle.backend.pieces
-    texts = [piece.surface.decode(errors="replace") for piece in pieces]
+    texts = [*map(piece_text, pieces)]
     statuses = [_status(piece, text) for piece, text in zip(pieces, texts, strict=True)]
     columns = {
         "id": pd.Series([piece.id for piece in pieces], dtype="int64"),
@@ -72,6 +72,20 @@ def search(frame: "pd.DataFrame", query: Query) -> "pd.DataFrame":
         found = patterns.matching(query.text, frame["text"].tolist(), frame["piece"].tolist())
         return frame.loc[found]
     return frame[_contains(frame["text"], query.text) | _contains(frame["piece"], query.text)]
+
+
+def matching_pieces(pieces: Sequence[Piece], text: str, regex: bool) -> list[Piece]:
+    """Return the pieces that `search` finds for a text or a regex, without a whole catalogue."""
+    import pandas as pd
+
+    columns = {"text": [*map(piece_text, pieces)], "piece": [piece.spelling for piece in pieces]}
+    found = search(pd.DataFrame(columns, dtype="str"), Query(text, "regex" if regex else "text"))
+    return [pieces[place] for place in found.index.tolist()]
+
+
+def piece_text(piece: Piece) -> str:
+    """Return the text that yields a piece, with U+FFFD for a part of a character."""
+    return piece.surface.decode(errors="replace")
 
 
 def script_shares(frames: Mapping[str, "pd.DataFrame"], most: int = 12) -> "pd.DataFrame":

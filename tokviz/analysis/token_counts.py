@@ -1,0 +1,58 @@
+"""Count the tokens of whole texts, such as files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.isolation import run_isolated
+from tokviz.model.text import replace_surrogates
+from tokviz.runtime.errors import native_errors
+
+
+class FileCount(NamedTuple):
+    file: str
+    tokens: int
+
+
+@dataclass(frozen=True)
+class TokenCounts:
+    """How many tokens each file has in one tokenizer."""
+
+    tokenizer: str
+    files: Sequence[FileCount]
+    notices: Sequence[str]
+
+    @property
+    def tokens(self) -> int:
+        """The sum over the files."""
+        return sum(file.tokens for file in self.files)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the output of `tokviz count --json`, but for its version."""
+        return {
+            "tokenizer": self.tokenizer,
+            "files": [file._asdict() for file in self.files],
+            "tokens": self.tokens,
+            "notices": list(self.notices),
+        }
+
+
+def count_tokens(handle: TokenizerHandle, texts: Iterable[tuple[str, str]]) -> TokenCounts:
+    """Count each text whole, without the template's tokens, truncation or padding.
+
+    `texts` gives a file's name and its text. They are taken one at a time.
+    """
+    files, notices = [], list(handle.info.notices)
+    for file, raw in texts:
+        text, replaced = replace_surrogates(raw)
+        notices += [f"{file}: {notice}" for notice in replaced]
+        job = partial(_count, handle, file, text)
+        files.append(FileCount(file, run_isolated(job, [handle], len(text.encode()), slow=True)))
+    return TokenCounts(handle.name, files, notices)
+
+
+def _count(handle: TokenizerHandle, file: str, text: str) -> int:
+    with native_errors(f"{handle.origin}: the tokenizer failed on {file}"):
+        return len(handle.backend.unlimited.encode(text, specials=False))

@@ -1,0 +1,88 @@
+"""List the pieces of a vocabulary that have some text, ids or kind."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from tokviz.analysis.vocabulary.catalogue import matching_pieces, piece_text
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.isolation import run_isolated
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.runtime import hints, workers
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.wording import quoted
+
+_ID_RANGE = re.compile(r"\s*([0-9]{1,17})\s*(?:[-–]\s*([0-9]{1,17})\s*)?")
+
+
+@dataclass(frozen=True)
+class PieceList:
+    """The pieces that a search found, in the order of their ids."""
+
+    tokenizer: str
+    total: int
+    """How many pieces the whole vocabulary has."""
+    pieces: Sequence[Piece]
+    notices: Sequence[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the output of `tokviz vocab --json`, but for its version."""
+        pieces = [
+            {
+                "id": piece.id,
+                "piece": piece.spelling,
+                "text": piece_text(piece),
+                "bytes": piece.bytes.hex(),
+                "kind": piece.kind.value,
+            }
+            for piece in self.pieces
+        ]
+        return {
+            "tokenizer": self.tokenizer,
+            "total": self.total,
+            "pieces": pieces,
+            "notices": list(self.notices),
+        }
+
+
+def id_range(text: str) -> range:
+    """Read `A-B`, which includes both ends, or a single id.
+
+    >>> list(id_range("7-9")), list(id_range("7"))
+    ([7, 8, 9], [7])
+    """
+    match = _ID_RANGE.fullmatch(text)
+    if not match:
+        raise TokvizError(
+            f"{quoted(text)} is not a range of ids. Write the first and the last, as in 100-120."
+        )
+    first, last = int(match[1]), int(match[2] or match[1])
+    if last < first:
+        raise TokvizError(f"The range {first}-{last} runs backwards. Write {last}-{first}.")
+    return range(first, last + 1)
+
+
+def list_pieces(
+    handle: TokenizerHandle,
+    query: str = "",
+    regex: bool = False,
+    ids: range | None = None,
+    kind: PieceKind | None = None,
+) -> PieceList:
+    """Return the pieces that meet every condition that is given."""
+    if handle.spec.command and not handle.spec.vocabulary:
+        raise TokvizError(f"{handle.name}: an engine gives only ids. {hints.GIVE_VOCABULARY}")
+    job = partial(_list_pieces, handle, query, regex, ids, kind)
+    return run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
+
+
+def _list_pieces(
+    handle: TokenizerHandle, query: str, regex: bool, ids: range | None, kind: PieceKind | None
+) -> PieceList:
+    every = handle.backend.pieces
+    pieces = [p for p in every if (ids is None or p.id in ids) and kind in (None, p.kind)]
+    if query:
+        pieces = matching_pieces(pieces, query, regex)
+    return PieceList(handle.name, len(every), pieces, handle.info.notices)

@@ -1,0 +1,65 @@
+"""Count the tokens of files, or of standard input."""
+
+import argparse
+from contextlib import suppress
+from pathlib import Path
+
+from tokviz.analysis.token_counts import count_tokens
+from tokviz.cli import options, output
+from tokviz.render.terminal.token_counts import print_counts
+from tokviz.runtime import limits
+from tokviz.runtime.errors import TokvizError
+
+_STANDARD_INPUT = "-"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
+    parser.add_argument(
+        "files",
+        nargs="*",
+        default=[],
+        metavar="FILE",
+        help="each is one text, with its line ends; - or none is standard input",
+    )
+    options.add_encoding(parser)
+    options.add_json(parser)
+    options.add_loading(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    files = arguments.files or [_STANDARD_INPUT]
+    _check_files(files)
+    (handle,) = options.open_handles([arguments.tokenizer], arguments)
+    texts = (
+        (file, options.read_input(Path(file), arguments.encoding, limits.TEXT_BYTES)[0])
+        for file in files
+    )
+    counts = count_tokens(handle, texts)
+    if arguments.json:
+        output.print_json(counts.to_dict())
+    else:
+        print_counts(output.Console(), counts)
+    return 0
+
+
+def _check_files(files: list[str]) -> None:
+    """Refuse what cannot be counted, before any time goes into the tokenizer or another file."""
+    if files.count(_STANDARD_INPUT) > 1:
+        raise TokvizError("Standard input can be read only once. Give - once.")
+    for file in files:
+        if file == _STANDARD_INPUT:
+            continue
+        path = Path(file)
+        with suppress(OSError):  # Reading it says what is wrong.
+            if not path.exists():
+                raise TokvizError(f"{file}: no such file. To count a text, pipe it in.")
+            if path.is_dir():
+                raise TokvizError(
+                    f"{file}: it is a directory. Name its files, or run `tokviz stats --corpus`."
+                )
+            if path.stat().st_size > limits.TEXT_BYTES:
+                raise TokvizError(
+                    f"{file} is larger than the limit of {limits.TEXT_BYTES // limits.MB} MB for "
+                    "one text. Split it, or count it by lines or rows with `tokviz stats --corpus`."
+                )
