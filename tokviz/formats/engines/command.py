@@ -1,6 +1,7 @@
 """`exec:COMMAND`: a child that reads a JSON string per line, and answers with a list of ids."""
 
 import os
+import re
 import shlex
 import sys
 import threading
@@ -14,6 +15,45 @@ from tokviz.formats.engines.child import Child
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
+
+_WINDOWS_WORD = re.compile(r"""\s*(?:'([^']*)'(?!\S)|((?:"[^"]*"|[^\s"])+))""")
+
+
+def split_command(command: str) -> list[str]:
+    """Split a command into words as a shell does. Raise `ValueError` for an unclosed quote.
+
+    On Windows a backslash is an ordinary character, in quotes too, and so is an apostrophe within
+    a word.
+    """
+    if not _is_windows():
+        return shlex.split(command)
+    words, position = [], 0
+    while match := _WINDOWS_WORD.match(command, position):
+        words.append(match[1] if match[2] is None else match[2].replace('"', ""))
+        position = match.end()
+    if command[position:].strip():
+        raise ValueError("No closing quotation")
+    return words
+
+
+def with_file(command: str, file: str) -> str:
+    """Put a path in place of each `{}`, quoted so that `split_command` gives it back whole."""
+    if not _is_windows():
+        return command.replace("{}", shlex.quote(file))
+    # Word by word, since the user may have put quotes around the `{}` already.
+    words = (word.replace("{}", file) for word in _words_of(command))
+    return " ".join(f"'{word}'" if '"' in word else f'"{word}"' for word in words)
+
+
+def _is_windows() -> bool:
+    return sys.platform == "win32"
+
+
+def _words_of(command: str) -> list[str]:
+    try:
+        return split_command(command)
+    except ValueError as error:
+        raise TokvizError(f"exec:{command}: {error}. Quote it as in a shell.") from error
 
 
 def open_command(command: str, vocabulary: tuple[str, Backend] | None) -> Backend:
@@ -39,10 +79,7 @@ class Command:
 
     def __init__(self, command: str) -> None:
         self._name = f"exec:{command}"
-        try:
-            words = shlex.split(command, posix=sys.platform != "win32")
-        except ValueError as error:
-            raise TokvizError(f"{self._name}: {error}. Quote it as in a shell.") from error
+        words = _words_of(command)
         if not words:
             raise TokvizError("exec: has no command after it.")
         self._words = [os.path.expanduser(word) for word in words]  # noqa: PTH111
