@@ -11,6 +11,7 @@ from pathlib import Path
 from tokviz.building.destination import check_destination, move_into_place, scratch_near
 from tokviz.building.training import flavors, small
 from tokviz.building.training.for_transformers import add_files_for_transformers
+from tokviz.building.training.long_words import WordCutter
 from tokviz.building.training.spool import Spool, spool_corpus
 from tokviz.corpus.reading import Corpus
 from tokviz.formats.flavor import MODEL_FILES, SPECIALS
@@ -67,10 +68,11 @@ def train(
     _check_options(recipe, dev)
     out = out.expanduser().resolve()
     check_destination(out, overwrite)
+    cutter = None if recipe.flavor in ALPHABETS else WordCutter()  # An alphabet has no words.
     try:
         with scratch_near(out) as scratch:
-            groups = spool_corpus(corpus, scratch / "corpus")
-            parallel = spool_corpus(dev, scratch / "dev") if dev else groups
+            groups = spool_corpus(corpus, scratch / "corpus", cutter)
+            parallel = spool_corpus(dev, scratch / "dev", cutter) if dev else groups
             if recipe.flavor == "pa":
                 _check_parallel(groups, parallel)
             trained = scratch / "new"
@@ -81,7 +83,7 @@ def train(
         raise TokvizError(f"{out}: cannot be written: {error.strerror}.") from error
     if recipe.flavor not in MODEL_FILES and recipe.condition != Recipe.condition:
         notices.append(f"Only {listing(list(MODEL_FILES))} record a condition.")
-    return [*corpus.notices, *notices]
+    return [*corpus.notices, *(cutter.notices() if cutter else []), *notices]
 
 
 def _check_vocab_size(recipe: Recipe) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tokviz.building.training.long_words import WordCutter
 from tokviz.corpus.reading import Corpus
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -23,8 +24,11 @@ class Spool:
                 yield from pickle.load(stream)
 
 
-def spool_corpus(corpus: Corpus, folder: Path) -> dict[str, Spool]:
-    """Write each group of the corpus to a file in a new folder, and return them by name."""
+def spool_corpus(corpus: Corpus, folder: Path, cutter: WordCutter | None) -> dict[str, Spool]:
+    """Write each group of the corpus to a file in a new folder, and return them by name.
+
+    A document that the `cutter` splits is stored as its parts, and still counts as one.
+    """
     folder.mkdir()
     groups: dict[str, Spool] = {}
     for batch in corpus.batches():
@@ -33,8 +37,9 @@ def spool_corpus(corpus: Corpus, folder: Path) -> dict[str, Spool]:
                 groups[name] = Spool(folder / str(len(groups)))
             spool = groups[name]
             spool.documents += len(places)
+            texts = [batch.texts[place] for place in places]
             with spool.file.open("ab") as stream:
-                pickle.dump([batch.texts[place] for place in places], stream)
+                pickle.dump(cutter.cut(texts) if cutter else texts, stream)
         if len(groups) > limits.GROUPS:
             raise TokvizError(f"The corpus has over {limits.GROUPS:,} groups. Group it otherwise.")
     return groups
