@@ -1,8 +1,9 @@
 """Commands, functions and stored files give what they gave in the release.
 
-An object may gain fields, and a result notices and findings of new kinds. Any other difference
-breaks users' programs, unless it corrects a wrong result or writes a new version of a file: then
-change that case's line in the recording, and give the reason in the commit.
+An object may gain fields, a CSV file columns at its end, and a result notices and findings of new
+kinds. Any other difference breaks users' programs, unless it corrects a wrong result or writes a
+new version of a file: then change that case's line in the recording, and give the reason in the
+commit.
 What a terminal or a page shows may be reworded: `reworded.jsonl` lists each such change.
 """
 
@@ -35,6 +36,12 @@ def among_the_inputs(inputs, monkeypatch):
     monkeypatch.delenv("FORCE_COLOR", raising=False)
 
 
+def released_columns(lines, released):
+    """The lines of a CSV file without the columns that were added at their ends."""
+    added = lines[0].count(",") - released[0].count(",")
+    return [line.rsplit(",", max(added, 0))[0] for line in lines]
+
+
 def released_part(value, released):
     """The value without the fields that were added since, and with floats as approximations."""
     if isinstance(value, dict) and isinstance(released, dict):
@@ -44,6 +51,8 @@ def released_part(value, released):
             }
         if "notices" in value and "notices" in released:
             value = value | {"notices": [n for n in value["notices"] if n in released["notices"]]}
+        if "out.csv" in value and "out.csv" in released:
+            value = value | {"out.csv": released_columns(value["out.csv"], released["out.csv"])}
         return {key: released_part(value[key], released[key]) for key in released if key in value}
     if isinstance(value, list) and isinstance(released, list) and len(value) == len(released):
         return [released_part(*pair) for pair in zip(value, released, strict=True)]

@@ -27,6 +27,8 @@ class Batch:
     """The line on which each text starts."""
     groups: str | Sequence[str]
     """The group of all its documents, or that of each."""
+    is_plain_text: bool = False
+    """Whether the texts are the lines of a text file, which have lost their line ends."""
 
     @property
     def size(self) -> int:

@@ -203,7 +203,7 @@ def _plain_text_batches(origin: str, line_blocks: Iterable[Block], group: str) -
     for first, lines in line_blocks:
         numbers = [number for number, line in enumerate(lines, first) if line]
         if numbers:
-            yield Batch(origin, list(filter(None, lines)), numbers, group)
+            yield Batch(origin, list(filter(None, lines)), numbers, group, is_plain_text=True)
 
 
 def _not_a_text(origin: str, line: int, field_name: str | None, value: object) -> TokvizError:

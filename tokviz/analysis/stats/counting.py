@@ -1,6 +1,5 @@
 """Count the text and the tokens of one batch of documents. This is the job that workers run."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
@@ -17,7 +16,7 @@ from tokviz.analysis.stats.totals import (
     TokenTotals,
 )
 from tokviz.corpus.batch import Batch
-from tokviz.formats.engines.command import Command
+from tokviz.formats.engines.command import Command, with_file
 from tokviz.formats.ranks.fast_encoder import corpus_encoder
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import EncodedBatch
@@ -95,7 +94,7 @@ class _TokenCounter:
         self._encoder = corpus_encoder(self._backend, 0 if via else corpus_bytes)
         self._engine = None
         if via is not None:
-            self._engine = Command(via.replace("{}", shlex.quote(handle.origin)))
+            self._engine = Command(with_file(via, handle.origin))
         self._rows_by_id: dict[int, tuple[int, ...]] = {}
 
     def count(self, texts: list[str], text_bytes: int) -> TokenTotals:
@@ -113,7 +112,8 @@ class _TokenCounter:
         lengths = encoded.lengths
         longest = np.argsort(-lengths, kind="stable")[:KEPT_COSTLIEST].tolist()
         costliest = [(int(lengths[at]), texts[at][:_COSTLIEST_CHARACTERS]) for at in longest]
-        return TokenTotals(counts, ids, uses, lengths[:KEPT_LENGTHS], costliest)
+        by_length = Counter(lengths.tolist())
+        return TokenTotals(counts, ids, uses, lengths[:KEPT_LENGTHS], costliest, by_length)
 
     def _piece_table(self, ids: Ints) -> Ints:
         """Return the `_piece_row` of each id."""

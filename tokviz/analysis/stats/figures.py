@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokviz.analysis.stats import formulas
-from tokviz.analysis.stats.result import Record
+from tokviz.analysis.stats.result import PERCENTILES, Record
 from tokviz.analysis.stats.totals import KEPT_LENGTHS, TOKEN_TRAITS, GroupTotals, TokenTotals
 from tokviz.loading.handle import TokenizerHandle
 
@@ -61,6 +61,14 @@ def _group_figures(group: GroupTotals, place: int, reference: GroupTotals | None
         "bytes_lost": totals.counts["bytes_lost"],
         "lossy": totals.counts["bytes_lost"] > _LOSSY_SHARE * text["bytes"],
         "best": False,
+        **_length_percentiles(totals),
+    }
+
+
+def _length_percentiles(totals: TokenTotals) -> Record:
+    return {
+        key: formulas.percentile(totals.documents_by_length, percent)
+        for key, percent in PERCENTILES.items()
     }
 
 
@@ -83,6 +91,8 @@ def tokenizer_row(
         "vocab_utilisation": _ratio(len(totals.ids), info.vocab_size),
         "serialized_size": handle.size if handle.file else None,
         "lossy": any(row["lossy"] for row in its_rows),
+        "tokens": totals.counts["tokens"],
+        **_length_percentiles(totals),
     }
 
 

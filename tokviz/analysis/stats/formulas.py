@@ -22,6 +22,8 @@ both lines (8 / 4), or the second twice (12 / 4):
 [1.0, 3.0]
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -41,6 +43,19 @@ def gini(values: NDArray[np.float64]) -> float | None:
     below = np.arange(count)
     above = count - 1 - below
     return float((below - above) @ np.sort(values) / (count * values.sum()))
+
+
+def percentile(documents_by_length: Mapping[int, int], percent: int) -> int:
+    """Return the least length that so many percent of the documents do not exceed.
+
+    This is the percentile by nearest rank, so it is always some document's length.
+
+    >>> [percentile({3: 9, 40: 1}, percent) for percent in (0, 50, 90, 95, 100)]
+    [3, 3, 3, 40, 40]
+    """
+    lengths = sorted(documents_by_length)
+    reached = np.cumsum([documents_by_length[length] for length in lengths])
+    return lengths[int(np.searchsorted(100 * reached, percent * reached[-1]))]
 
 
 def renyi_efficiency(uses: Ints, vocab_size: int) -> float | None:

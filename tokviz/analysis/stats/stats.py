@@ -1,14 +1,15 @@
 """Count a corpus in each tokenizer, group by group, and assemble the result."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from tokviz.analysis.stats import figures
 from tokviz.analysis.stats.counting import count_batch, release_counters
 from tokviz.analysis.stats.notices import caveats
-from tokviz.analysis.stats.result import Record, Stats
+from tokviz.analysis.stats.result import CorpusSummary, Record, Stats
 from tokviz.analysis.stats.totals import GroupTotals, TokenTotals
+from tokviz.corpus.batch import Batch
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
 from tokviz.loading.handle import TokenizerHandle
@@ -31,7 +32,7 @@ def stats(
     other, line by line. Only then are they compared with the `reference` group.
     `via` is a command that gives the same ids faster; `{}` in it stands for the tokenizer.
     """
-    groups = _count_corpus(handles, corpus, via)
+    groups, summary = _count_corpus(handles, corpus, via)
     reference = _choose_reference(groups, reference)
     document_counts = {group.text["documents"] for group in groups.values()}
     parallel = len(groups) > 1 and len(document_counts) == 1
@@ -56,6 +57,7 @@ def stats(
         ratios=list(figures.token_ratios(handles, groups, rows, parallel)),
         reference=reference if parallel else None,
         notices=[*corpus.notices, *caveats(handles, groups, reference_group)],
+        corpus=summary,
         frequencies=frequencies,
         costliest=costliest,
         asides=[aside for handle in handles for aside in handle.named(handle.info.asides)],
@@ -64,12 +66,19 @@ def stats(
 
 def _count_corpus(
     handles: Sequence[TokenizerHandle], corpus: Corpus, via: str | None
-) -> dict[str, GroupTotals]:
+) -> tuple[dict[str, GroupTotals], CorpusSummary]:
     """Count every batch, and add the totals up by group."""
     groups: dict[str, GroupTotals] = {}
+    is_plain_text: dict[str, bool] = {}
+
+    def batches() -> Iterator[Batch]:
+        for batch in corpus.batches():
+            is_plain_text[batch.file] = batch.is_plain_text
+            yield batch
+
     job = partial(count_batch, handles, via, corpus.size())
     try:
-        for batch_groups in map_batches(job, corpus.batches(), handles, corpus.scheduler):
+        for batch_groups in map_batches(job, batches(), handles, corpus.scheduler):
             for name, totals in batch_groups.items():
                 if name in groups:
                     groups[name].add(totals)
@@ -81,7 +90,16 @@ def _count_corpus(
                 )
     finally:
         release_counters()
-    return groups
+    # The folder of an upload has no name that the user knows, so its files stand for it.
+    named = [corpus.name_of(path) for path in corpus.paths if path != corpus.named_from]
+    return groups, CorpusSummary(
+        paths=list(dict.fromkeys(named or is_plain_text)),
+        documents=sum(group.text["documents"] for group in groups.values()),
+        bytes=sum(group.text["bytes"] for group in groups.values()),
+        groups=len(groups),
+        files=len(is_plain_text),
+        plain_text_files=sum(is_plain_text.values()),
+    )
 
 
 def _choose_reference(groups: dict[str, GroupTotals], wanted: str | None) -> str:

@@ -34,6 +34,9 @@ class TokenTotals:
     """The number of tokens of each document, up to `KEPT_LENGTHS` of them."""
     costliest: list[tuple[int, str]] = field(default_factory=list)
     """The documents with the most tokens: that number, and the start of the text."""
+    documents_by_length: Counter[int] = field(default_factory=Counter)
+    """How many documents have each number of tokens. It stays small: n distinct lengths take
+    about n² / 2 tokens, so a billion tokens cannot have 45,000."""
 
     def add(self, other: "TokenTotals") -> None:
         """Add the totals of documents that follow these."""
@@ -43,6 +46,7 @@ class TokenTotals:
         self.uses = np.bincount(places, weights=uses).astype(np.int64)
         room = KEPT_LENGTHS - len(self.lengths)
         self.lengths = np.concatenate([self.lengths, other.lengths[:room]])
+        self.documents_by_length.update(other.documents_by_length)
         self.costliest = nlargest(KEPT_COSTLIEST, {*self.costliest, *other.costliest})
 
 

@@ -18,13 +18,14 @@ _LETTER_WIDTH = 7
 
 def heat_map(stats: Stats, key: str) -> alt.LayerChart:
     """Chart a metric by tokenizer and group. A lossy cell is grey, so as not to look cheap."""
-    names, groups = tables.arranged(stats), tables.labelled_groups(stats)
+    names, groups = tables.tokenizer_names(stats), tables.labelled_groups(stats)
+    marked = tables.marked_cells(stats, key)
     records = [
         {
             "tokenizer": row["tokenizer"],
             "group": row["group"],
             "group_label": groups[row["group"]],
-            "label": tables.marked(row, key, len(names) > 1),
+            "label": marked[row["group"], row["tokenizer"]],
         }
         | {"value": None if row["lossy"] else row[key], "grey": row["lossy"] or row[key] is None}
         for row in stats.rows
@@ -63,15 +64,20 @@ def premiums(stats: Stats) -> alt.Chart:
     frame["group_label"] = frame["group"].map(groups)
     title = f"Premium over {groups.get(stats.reference or '')}"
     points: alt.Chart = alt.Chart(frame, title=title).mark_point(filled=True, size=90, opacity=0.9)
+    shape = alt.Shape("count:N", title=None).scale(
+        domain=["fair", "lossy"], range=["circle", "cross"]
+    )
+    if frame["lossy"].any():
+        shape = shape.legend(orient="bottom", symbolFillColor="#8a8d99", symbolStrokeWidth=0)
+    else:
+        shape = shape.legend(None)
     return points.encode(
         y=alt.Y("group_label:N", title=None)
         .sort(field="premium", op="mean", order="descending")
         .axis(grid=True, labelLimit=_LABEL_WIDTH, labelOverlap=False),
         x=alt.X("premium:Q", title="tokens over the reference's"),
         color=by_tokenizer(),
-        shape=alt.Shape("count:N", title=None)
-        .scale(domain=["fair", "lossy"], range=["circle", "cross"])
-        .legend(orient="bottom", symbolFillColor="#8a8d99", symbolStrokeWidth=0),
+        shape=shape,
         tooltip=["tokenizer", _GROUP, alt.Tooltip("premium", format=".2f"), "count"],
     )
 

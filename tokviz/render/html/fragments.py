@@ -26,6 +26,11 @@ def small_print(texts: Iterable[str]) -> Markup:
     return render("fragments.html", "small_print", texts=texts)
 
 
+def more(count: int, where: str) -> Markup:
+    """Say that a list has `count` more entries, and `where` they are. Nothing if it has none."""
+    return small_print([f"… and {count:,} more. {where}"] if count > 0 else [])
+
+
 def title(text: str) -> Markup:
     return render("fragments.html", "title", text=text)
 

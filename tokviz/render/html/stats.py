@@ -1,7 +1,7 @@
 """Render `Stats`: tables for the Languages page, and the report made of them."""
 
 from collections.abc import Sequence
-from itertools import combinations, islice
+from itertools import combinations
 
 from markupsafe import Markup
 
@@ -10,27 +10,37 @@ from tokviz.render.html import fragments, page
 from tokviz.render.html.templating import render
 from tokviz.render.text import stats as stats_text
 from tokviz.render.text.stats import Grid
+from tokviz.render.text.stats_summary import conclusion, corpus_description
 
 _MOST_PAIRS = 6
 
 
 def report(stats: Stats) -> str:
-    """Return the page of `tokviz stats --html`: the main metric, the summaries, then the rest."""
+    """Return the page of `tokviz stats --html`: the conclusion, the main metric, and the rest."""
     main_metric = stats_text.default_metric(stats)
     other_metrics = [key for key in CELL_METRICS if key != main_metric]
     if not stats.reference:
         other_metrics.remove("premium")
-    pairs = list(islice(combinations(stats_text.arranged(stats), 2), _MOST_PAIRS))
+    pairs = list(combinations(stats_text.tokenizer_names(stats), 2))
+    more_pairs = fragments.more(len(pairs) - _MOST_PAIRS, "The JSON has every pair's ratios.")
     parts = [
-        fragments.notices([*stats.notices, stats_text.MARKS], stats.asides),
+        summary(stats),
+        fragments.notices([*stats.notices, *stats_text.lossy_legend(stats)], stats.asides),
         _heat_table(stats, main_metric),
+        grid_html(stats_text.lengths(stats)),
         grid_html(stats_text.by_tokenizer(stats)),
         grid_html(stats_text.by_condition(stats)),
-        grid_html(stats_text.ratios(stats, pairs)),
+        grid_html(stats_text.ratios(stats, pairs[:_MOST_PAIRS])) + more_pairs,
         *(_heat_table(stats, key) for key in other_metrics),
         fragments.small_print(stats.asides),
     ]
     return page.document("Cost per language", [render("stats.html", "blocks", parts=parts)])
+
+
+def summary(stats: Stats) -> Markup:
+    """Render the conclusion, and under it what was measured."""
+    corpus = corpus_description(stats.corpus)
+    return render("stats.html", "summary", conclusion=conclusion(stats), corpus=corpus)
 
 
 def heading(title: str, about: str) -> Markup:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tokviz.analysis.stats.result import (
     CELL_METRICS,
     LOSSY,
+    PERCENTILES,
     RATIO,
     TOKENIZER_METRICS,
     Metric,
@@ -15,7 +16,6 @@ from tokviz.analysis.stats.result import (
 from tokviz.render.text.languages import group_labels
 
 LOSSY_MARK, BEST_MARK = "⚠", "★"
-MARKS = f"{BEST_MARK} The fewest tokens. {LOSSY_MARK} {LOSSY}"
 
 
 class Grid(NamedTuple):
@@ -29,12 +29,14 @@ def default_metric(stats: Stats) -> str:
     return "tokens_per_sentence" if stats.reference else "bytes_per_token"
 
 
-def arranged(stats: Stats) -> list[str]:
-    """Order the tokenizers' names, flavor directories by flavor and then by condition."""
-    order = sorted(
-        stats.tokenizers, key=lambda record: (record["flavor"] or "~", record["condition"] or "")
-    )
-    return [record["tokenizer"] for record in order]
+def tokenizer_names(stats: Stats) -> list[str]:
+    """Return the tokenizers' names, in the order in which the user gave them."""
+    return [record["tokenizer"] for record in stats.tokenizers]
+
+
+def lossy_legend(stats: Stats) -> list[str]:
+    """Return the sentence that explains the mark of a lossy cell, if any cell has it."""
+    return [f"{LOSSY_MARK} {LOSSY}"] if any(row["lossy"] for row in stats.rows) else []
 
 
 def labelled_groups(stats: Stats) -> dict[str, str]:
@@ -46,28 +48,63 @@ def figure(value: float | None, metric: Metric) -> str:
     return "–" if value is None else format(value, metric.format)
 
 
-def marked(row: Record, key: str, several: bool) -> str:
-    mark = LOSSY_MARK if row["lossy"] else BEST_MARK if row["best"] and several else ""
-    return f"{mark} {figure(row[key], CELL_METRICS[key])}".strip()
+def marked_cells(stats: Stats, key: str) -> dict[tuple[str, str], str]:
+    """Return one metric's figure with any mark, by group and tokenizer."""
+    rows_by_group: dict[str, list[Record]] = {}
+    for row in stats.rows:
+        rows_by_group.setdefault(row["group"], []).append(row)
+    cells = {}
+    for group, rows in rows_by_group.items():
+        best = _best_value(rows, key)
+        for row in rows:
+            is_best = best is not None and row[key] == best
+            mark = LOSSY_MARK if row["lossy"] else BEST_MARK * is_best
+            cells[group, row["tokenizer"]] = f"{mark} {figure(row[key], CELL_METRICS[key])}".strip()
+    return cells
+
+
+def _best_value(rows: Sequence[Record], key: str) -> float | None:
+    """Return the best value among a group's rows that are not lossy. None if all rows tie."""
+    best = CELL_METRICS[key].best
+    values: list[float] = [row[key] for row in rows if not row["lossy"] and row[key] is not None]
+    if best is None or not values or values.count(values[0]) == len(rows):
+        return None
+    return min(values) if best == "lowest" else max(values)
 
 
 def by_group(stats: Stats, key: str) -> Grid:
-    names, metric = arranged(stats), CELL_METRICS[key]
-    cells = {
-        (row["group"], row["tokenizer"]): marked(row, key, len(names) > 1) for row in stats.rows
-    }
+    """Tabulate one metric by group and tokenizer. `about` explains the star, if there is one."""
+    names, metric = tokenizer_names(stats), CELL_METRICS[key]
+    cells = marked_cells(stats, key)
     labels = labelled_groups(stats)
     rows = [[label, *(cells[group, name] for name in names)] for group, label in labels.items()]
     about = metric.definition
     if key == "premium" and stats.reference:
         about += f" The reference is {labels[stats.reference]}."
+    if any(BEST_MARK in cell for cell in cells.values()):
+        among = f", among those without {LOSSY_MARK}" if lossy_legend(stats) else ""
+        about += f" {BEST_MARK} The {metric.best} in its row{among}."
     return Grid(metric.title, about, ["group", *names], rows)
+
+
+def lengths(stats: Stats) -> Grid:
+    """Tabulate the percentiles of each tokenizer's tokens per document."""
+    rows = [
+        [_marked_name(record), *(f"{record[key]:,}" for key in PERCENTILES)]
+        for record in stats.tokenizers
+    ]
+    headings = ["tokenizer", *(key.removeprefix("length_") for key in PERCENTILES)]
+    return Grid("Tokens per document", "Exact percentiles, over the whole corpus.", headings, rows)
+
+
+def _marked_name(record: Record) -> str:
+    return f"{record['tokenizer']} {LOSSY_MARK * record['lossy']}".strip()
 
 
 def by_tokenizer(stats: Stats) -> Grid:
     rows = [
         [
-            f"{record['tokenizer']} {LOSSY_MARK * record['lossy']}".strip(),
+            _marked_name(record),
             *(figure(record[key], metric) for key, metric in TOKENIZER_METRICS.items()),
         ]
         for record in stats.tokenizers
@@ -89,10 +126,7 @@ def ratios(stats: Stats, pairs: Sequence[tuple[str, str]], title: str = "Ratios"
 
 def by_condition(stats: Stats) -> Grid:
     """Compare each flavor's conditions with each other."""
-    flavors = sorted(
-        (record for record in stats.tokenizers if record["flavor"]),
-        key=lambda record: record["flavor"],
-    )
+    flavors = [record for record in stats.tokenizers if record["flavor"]]
     pairs = [
         (a["tokenizer"], b["tokenizer"])
         for a in flavors

@@ -5,7 +5,7 @@ from functools import partial
 
 import streamlit as st
 
-from tokviz.analysis.stats.result import CELL_METRICS, Stats
+from tokviz.analysis.stats.result import CELL_METRICS, PERCENTILES, Stats
 from tokviz.analysis.stats.stats import stats
 from tokviz.corpus.reading import Progress
 from tokviz.loading.handle import TokenizerHandle
@@ -34,10 +34,13 @@ def draw(session: Session, opened: Opened) -> None:
             return
         with row:
             metric = _metric(measured)
+        st.html(stats_html.summary(measured))
         with st.container(key="messages"):
             _reference(measured, row)
             _notices(measured, opened.handles)
         _heat_map(session, measured, metric, opened.handles)
+        if metric in PERCENTILES:
+            st.html(stats_html.grid_html(tables.lengths(measured)))
         st.html(stats_html.grid_html(tables.by_tokenizer(measured)))
         _charts(measured)
         _ratios(measured)
@@ -100,7 +103,8 @@ def _heat_map(
             session.dispatch(actions.inspect, "\n".join(texts), names)
 
     grid = tables.by_group(measured, metric)
-    about = f"{grid.about} Click a cell to inspect its costliest sentences. {tables.MARKS}"
+    click = "Click a cell to inspect its costliest sentences."
+    about = " ".join([grid.about, *tables.lossy_legend(measured), click])
     st.html(stats_html.heading(grid.title, about))
     st.altair_chart(
         stats_charts.heat_map(measured, metric),
@@ -123,7 +127,7 @@ def _charts(measured: Stats) -> None:
 
 def _ratios(measured: Stats) -> None:
     html(stats_html.grid_html(tables.by_condition(measured)))
-    names = tables.arranged(measured)
+    names = tables.tokenizer_names(measured)
     if len(names) > 1:
         below = controls.select("Compare the others with", "ratios_to", names, width=320)
         pairs = [(name, below) for name in names if name != below]
