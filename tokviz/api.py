@@ -1,170 +1,82 @@
 """The public functions. Tokenizers run in the caller's own process."""
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 from tokviz.analysis.audit import auditing
-from tokviz.analysis.audit.result import Audit
 from tokviz.analysis.chat import chat_tokens, parsing
-from tokviz.analysis.chat.chat_tokens import Chat
 from tokviz.analysis.diff import diffing
 from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.analysis.history import comparing
-from tokviz.analysis.history.result import History
 from tokviz.analysis.lint import linting
-from tokviz.analysis.lint.finding import CODES, Lint
-from tokviz.analysis.stats.result import Stats
+from tokviz.analysis.lint.finding import CODES
 from tokviz.analysis.stats.stats import stats as measure
 from tokviz.building import converting
-from tokviz.building.editing import editing, resizing
+from tokviz.building.editing import editing
 from tokviz.building.editing.request import Changes, Request, parse_roles
-from tokviz.building.editing.result import Edit
-from tokviz.building.written import Written
 from tokviz.corpus.reading import Corpus
+from tokviz.loading import tokenizer as loaded
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.ids import as_id_list
 from tokviz.loading.loader import load_tokenizers
 from tokviz.loading.names import Name
-from tokviz.loading.tokenizer import Tokenizer
+from tokviz.loading.objects import open_object
 from tokviz.loading.versions import find_versions
 from tokviz.loading.weights import locate_weights
-from tokviz.model.tokenization import Tokenization
-from tokviz.render.html import audit as audit_html
-from tokviz.render.html import chat as chat_html
-from tokviz.render.html import diff as diff_html
-from tokviz.render.html import edit as edit_html
-from tokviz.render.html import history as history_html
-from tokviz.render.html import lint as lint_html
-from tokviz.render.html import page
-from tokviz.render.html import stats as stats_html
-from tokviz.render.html import written as written_html
+from tokviz.results import (
+    AuditResult,
+    ChatResult,
+    ConvertResult,
+    DiffResult,
+    EditResult,
+    HistoryResult,
+    InspectResult,
+    LintResult,
+    ShowResult,
+    StatsResult,
+)
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Several = Name | Tokenizer | Iterable[Name | Tokenizer]
+AnyTokenizer = Any
+"""A name, a loaded tokenizer, or a transformers, tokenizers, sentencepiece or tiktoken object."""
+Several = AnyTokenizer | Iterable[AnyTokenizer]
 Paths = Name | Iterable[Name]
-R = TypeVar("R", Tokenization, Chat)
-M = TypeVar("M")
 
 
-class _HtmlResult(ABC):
-    """A result that has an HTML page, and shows that in a notebook."""
+class Tokenizer(loaded.Tokenizer):
+    """A tokenizer of any format, with the native library's ids. Bad input raises `ValueError`."""
 
-    @abstractmethod
-    def to_html(self) -> str:
-        """Return one HTML page that works offline."""
+    @wraps(loaded.Tokenizer.inspect, assigned=["__doc__"])
+    def inspect(self, *arguments: Any, **options: Any) -> InspectResult:
+        return InspectResult.of(super().inspect(*arguments, **options))
 
-    def _repr_html_(self) -> str:
-        return page.framed(self.to_html())
-
-
-@dataclass(frozen=True)
-class _PerTokenizer(_HtmlResult, Generic[R]):
-    results: list[R]
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the command's output with `--json`, without its version."""
-        return {"results": [result.to_dict() for result in self.results]}
-
-    def to_frame(self) -> "pd.DataFrame":
-        """Return a row per token."""
-        import pandas as pd  # Slow to import, and the command line rarely needs it.
-
-        frames = {result.name: result.to_frame() for result in self.results}
-        return pd.concat(frames, names=["tokenizer", "position"]).reset_index()
-
-
-class ShowResult(_PerTokenizer[Tokenization]):
-    """What `show` returns: a tokenization for each tokenizer."""
-
-    def to_html(self) -> str:
-        return page.tokens_report(self.results)
-
-
-class ChatResult(_PerTokenizer[Chat]):
-    """What `chat` returns: a rendered and tokenized conversation for each tokenizer."""
-
-    def to_html(self) -> str:
-        return chat_html.report(self.results)
-
-
-class AuditResult(Audit, _HtmlResult):
-    """What `audit` returns."""
-
-    def to_html(self) -> str:
-        return audit_html.report(self)
-
-
-class ConvertResult(Written, _HtmlResult):
-    """What `convert` returns."""
-
-    def to_html(self) -> str:
-        return written_html.report(self)
-
-
-class DiffResult(Diff, _HtmlResult):
-    """What `diff` returns."""
-
-    def to_html(self) -> str:
-        return diff_html.report(self)
-
-
-class EditResult(Edit, _HtmlResult):
-    """What `edit` returns."""
-
-    def to_html(self) -> str:
-        return edit_html.report(self)
-
-    def resize(self, model: M) -> M:
-        """Give a transformers model a row for each new token, in place, and return it.
-
-        Each new row, input and output, is the mean of its old pieces' rows, and still needs
-        training. The old rows are untouched.
-        """
-        resizing.resize(model, self.new_tokens)
-        return model
-
-
-class HistoryResult(History, _HtmlResult):
-    """What `history` returns."""
-
-    def to_html(self) -> str:
-        return history_html.report(self)
-
-
-class LintResult(Lint, _HtmlResult):
-    """What `lint` returns."""
-
-    def to_html(self) -> str:
-        return lint_html.report(self)
-
-
-class StatsResult(Stats, _HtmlResult):
-    """What `stats` returns."""
-
-    def to_html(self) -> str:
-        return stats_html.report(self)
+    def inspect_ids(self, ids: Iterable[Any]) -> InspectResult:
+        """Decode these ids, and return their tokens with spans in the decoded text."""
+        return InspectResult.of(super().inspect_ids(ids), from_ids=True)
 
 
 def load(
-    name: Name, *, assume: Mapping[str, object] | None = None, vocabulary: Name | None = None
+    name: AnyTokenizer,
+    *,
+    assume: Mapping[str, object] | None = None,
+    vocabulary: Name | None = None,
 ) -> Tokenizer:
-    """Open a directory, a file, `bytes`, or a `demo:`, `hf:`, `transformers:` or `exec:` name.
+    """Open a tokenizer by its path or name, or take a library's object as it is at this moment.
 
     `assume` changes what is assumed where the files do not record the pipeline. `vocabulary`
     names the tokenizer that gives the pieces for an `exec:` engine's ids.
 
     Raises `ValueError`, with the file and the cause, if that is no tokenizer.
     """
-    (handle,) = load_tokenizers([name], assume=assume, vocabulary=vocabulary)
+    (given,) = _tokenizers_in(name, is_nested=True)
+    if assume and isinstance(given, TokenizerHandle):
+        raise TokvizError("Assumptions are for a tokenizer that is given by its name or path.")
+    (handle,) = load_tokenizers([given], assume=assume, vocabulary=vocabulary)
     return Tokenizer(handle)
 
 
@@ -182,11 +94,11 @@ def show(
         text, tokenizers = tokenizers[-1], tokenizers[:-1]
     if (text is None) == (ids is None):
         raise TokvizError("Give a text, or else ids.")
-    loaded = [*map(Tokenizer, _handles(tokenizers))]
+    opened = [*map(Tokenizer, _handles(tokenizers))]
     if text is not None:
-        return ShowResult([tokenizer.inspect(text, **options) for tokenizer in loaded])
+        return ShowResult([tokenizer.inspect(text, **options) for tokenizer in opened])
     numbers = as_id_list(() if ids is None else ids)
-    return ShowResult([tokenizer.inspect_ids(numbers, **options) for tokenizer in loaded])
+    return ShowResult([tokenizer.inspect_ids(numbers, **options) for tokenizer in opened], True)
 
 
 def chat(
@@ -219,7 +131,7 @@ def chat(
 
 
 def audit(
-    tokenizer: Name | Tokenizer,
+    tokenizer: AnyTokenizer,
     *paths: Paths,
     data: Paths = (),
     max_len: int | None = None,
@@ -249,17 +161,15 @@ def audit(
     return AuditResult(**vars(result))
 
 
-def convert(
-    tokenizer: Name | Tokenizer, to: str, out: Name, *, force: bool = False
-) -> ConvertResult:
+def convert(tokenizer: AnyTokenizer, to: str, out: Name, *, force: bool = False) -> ConvertResult:
     """Write a tokenizer as "huggingface" or "tiktoken" and compare, as `tokviz convert` does."""
     (source,) = _handles([tokenizer])
     return ConvertResult(**vars(converting.convert(source, to, Path(out), force)))
 
 
 def diff(
-    old: Name | Tokenizer,
-    new: Name | Tokenizer,
+    old: AnyTokenizer,
+    new: AnyTokenizer,
     *,
     text: str | None = None,
     corpus: Paths | None = None,
@@ -281,7 +191,7 @@ def diff(
 
 
 def edit(
-    tokenizer: Name | Tokenizer,
+    tokenizer: AnyTokenizer,
     out: Name | None = None,
     *,
     fix: bool = False,
@@ -334,7 +244,7 @@ def history(
 
 
 def lint(
-    tokenizer: Name | Tokenizer,
+    tokenizer: AnyTokenizer,
     *,
     weights: Name | None = None,
     ignore: str | Iterable[str] = (),
@@ -372,15 +282,25 @@ def _handles(arguments: Iterable[Several]) -> list[TokenizerHandle]:
 
 def _flattened(arguments: Iterable[Several]) -> list[Name | TokenizerHandle]:
     """List the tokenizers among some arguments, each of which may be a list of them."""
-    tokenizers: list[Name | Tokenizer] = []
-    for argument in arguments:
-        if isinstance(argument, str | os.PathLike | Tokenizer):
-            tokenizers.append(argument)
-        else:
-            tokenizers += argument
+    tokenizers = [tokenizer for argument in arguments for tokenizer in _tokenizers_in(argument)]
     if not tokenizers:
         raise TokvizError("Name a tokenizer.")
-    return [t._handle if isinstance(t, Tokenizer) else t for t in tokenizers]
+    return tokenizers
+
+
+def _tokenizers_in(argument: Several, is_nested: bool = False) -> list[Name | TokenizerHandle]:
+    if isinstance(argument, str | os.PathLike):
+        return [argument]
+    if isinstance(argument, loaded.Tokenizer):
+        return [argument._handle]
+    if handle := open_object(argument):
+        return [handle]
+    if isinstance(argument, Iterable) and not is_nested:
+        return [one for member in argument for one in _tokenizers_in(member, is_nested=True)]
+    raise TokvizError(
+        f"A {type(argument).__name__} is no tokenizer. Give a name, a path, or a tokenizer of "
+        "transformers, tokenizers, sentencepiece or tiktoken."
+    )
 
 
 def _json_or_file(value: object) -> object:

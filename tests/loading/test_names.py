@@ -82,7 +82,7 @@ def test_a_broken_file_is_named_with_its_cause(data, cause, tmp_path):
     ("name", "cause"),
     [
         ("/no/such/place", "no such file"),
-        ("owner/model", "write hf:owner/model"),
+        ("owner/model.json", "no such file"),
         ("demo:nope", "demo:unigram"),
         pytest.param("hf:a b/c/d", "not a Hub name", marks=pytest.mark.slow),
         ("", "empty"),

@@ -46,9 +46,8 @@ def test_a_broken_file_changes_nothing_and_a_changed_file_reloads(inspector, tmp
     expect(inspector.view.locator(".lane").nth(3)).to_contain_text("0 unknown")
 
 
-def test_a_hub_name_without_its_prefix_is_downloaded_only_on_request(inspector):
+def test_a_hub_name_without_its_prefix_is_added(inspector):
     inspector.add("google-t5/t5-small")
-    inspector.page.get_by_role("button", name="Download it from the Hub").click()
     expect(inspector.lanes.last).to_have_text("t5-small")
 
 

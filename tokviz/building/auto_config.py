@@ -5,7 +5,7 @@ from typing import Any
 
 from tokviz.analysis.diff.probes import general
 from tokviz.building.draft import Draft
-from tokviz.formats.auto.choosing import GENERIC
+from tokviz.formats.auto.choosing import GENERIC, KEEPS_FILE_NAME
 from tokviz.formats.auto.model_view import model_view
 from tokviz.formats.auto.rebuilding import class_of
 from tokviz.model.backend import Backend
@@ -21,8 +21,6 @@ from tokviz.model.config_files import (
 )
 from tokviz.runtime.wording import listing, quoted
 
-KEEPS_FILE = "PreTrainedTokenizerFast"
-"""The name by which every version of transformers knows the class that changes nothing."""
 _WITH_TOKEN_TYPES = ["input_ids", "token_type_ids", "attention_mask"]
 
 
@@ -42,7 +40,7 @@ def role_tokens(backend: Backend) -> dict[str, str]:
 
 def first_config(backend: Backend) -> dict[str, Any]:
     """Return the config for a tokenizer that has none: its roles and its chat templates."""
-    config: dict[str, Any] = {"tokenizer_class": KEEPS_FILE, **role_tokens(backend)}
+    config: dict[str, Any] = {"tokenizer_class": KEEPS_FILE_NAME, **role_tokens(backend)}
     if templates := backend.info.chat_templates:
         listed = [{"name": name, "template": source} for name, source in templates.items()]
         config["chat_template"] = templates.get(DEFAULT_TEMPLATE) if not listed[1:] else None
@@ -87,7 +85,7 @@ def follow_file(draft: Draft, name: str, roles: Mapping[str, str]) -> list[str]:
         files = draft.config_files()
         if choice.name != GENERIC and class_of(backend, files).choice.name == GENERIC:
             notices.append(
-                f"{CONFIG} now names {KEEPS_FILE}, since {choice.name} "
+                f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} "
                 f"{'would change' if known else 'might change'} the ids of {name}."
             )
         if (text := _disagreement(backend, files)) is not None:
@@ -108,7 +106,7 @@ def keep_file(draft: Draft, backend: Backend, roles: Mapping[str, str]) -> list[
     defaults = class_of(backend, files).definition.defaults
     number_tokens(draft, backend.definition.added)
     with draft.editing(CONFIG) as config:
-        config["tokenizer_class"] = KEEPS_FILE
+        config["tokenizer_class"] = KEEPS_FILE_NAME
         config |= {key: token for key, token in roles.items() if key not in config}
         if "padding_side" in defaults:
             config.setdefault("padding_side", defaults["padding_side"])

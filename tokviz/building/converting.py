@@ -1,6 +1,5 @@
 """Write a tokenizer in another format, and compare the result with it."""
 
-import base64
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from tokviz.building.written import Written, compare, drafting, name_for, open_d
 from tokviz.formats import detect, exporting
 from tokviz.formats.detect import FOR_TRANSFORMERS
 from tokviz.formats.flavor import META_FILE
+from tokviz.formats.ranks.encodings import rank_file
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.backend import Backend
@@ -72,9 +72,7 @@ def _write_ranks(draft: Draft, backend: Backend) -> list[str]:
     table = exporting.rank_table(backend)
     others = [file.name for file in detect.contents(draft.folder)]
     notices = _leave_out(draft, {*others, META_FILE if draft.source.info.flavor else ""})
-    by_rank = sorted(table.ranks.items(), key=lambda entry: entry[1])
-    lines = (b"%s %d\n" % (base64.b64encode(piece) or b"=", rank) for piece, rank in by_rank)
-    draft.write_bytes(RANK_FILE, b"".join(lines))
+    draft.write_bytes(RANK_FILE, rank_file(table.ranks))
 
     assert backend.definition
     added = backend.definition.added

@@ -22,13 +22,10 @@ from tokviz.loading.spec import TokenizerSpec
 from tokviz.model.config_files import ConfigFiles
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import confined, open_binary, read_file
+from tokviz.runtime.files import confined, holds_weights, open_binary, read_file
 from tokviz.runtime.json_files import read_object
 from tokviz.runtime.wording import listing
 
-_WEIGHTS = {".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".ot", ".gguf"}
-_WEIGHTS |= {".onnx", ".onnx_data", ".tflite", ".mlmodel", ".npz", ".keras"}
-_NO_WEIGHTS = "training_args.bin"
 _OF_OTHER_PROGRAMS = (".git", ".cache")
 
 
@@ -53,7 +50,7 @@ class SourceFiles:
             folder = path if path.is_dir() else path.parent
             read = set(source.spec.files())
             found = [*_walk(path)] if path.is_dir() else _read_with(path, source)
-        kept = [file for file in found if file.is_file() and not _holds_weights(file)]
+        kept = [file for file in found if file.is_file() and not holds_weights(file)]
 
         def names(files: set[Path]) -> list[str]:
             return sorted(file.relative_to(folder).as_posix() for file in files)
@@ -170,7 +167,3 @@ def _read_with(path: Path, source: TokenizerHandle) -> list[Path]:
         with suppress(TokvizError):  # Not every vocabulary has merges.
             files.append(TokenizerFile(path, Assumptions(), detect.contents).companion(name).path)
     return [*files, *filter(Path.is_file, config_paths(path.parent))]
-
-
-def _holds_weights(file: Path) -> bool:
-    return file.suffix.lower() in _WEIGHTS and file.name != _NO_WEIGHTS

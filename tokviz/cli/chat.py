@@ -3,16 +3,13 @@
 import argparse
 from pathlib import Path
 
-from rich.text import Text
+from rich.console import Console
 
 from tokviz.analysis.chat import parsing
 from tokviz.analysis.chat.chat_tokens import chat
 from tokviz.cli import options, output
 from tokviz.render.html import chat as chat_html
-from tokviz.render.terminal.common import line, print_notices
-from tokviz.render.terminal.labelled import print_labelled
-from tokviz.render.text import chat as chat_text
-from tokviz.render.text.labels import visible
+from tokviz.render.terminal.chat import print_chats
 from tokviz.runtime import limits
 
 
@@ -64,12 +61,5 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         output.print_json({"results": [result.to_dict() for result in chats]})
         return 0
-    console = output.Console()
-    for number, result in enumerate(chats):
-        console.line(min(number, 1))
-        line(
-            console, Text.assemble((f"{visible(result.name)}: ", "bold"), chat_text.totals(result))
-        )
-        print_notices(console, result.notices)
-        print_labelled(console, result.result, chat_text.labels(result, "trained"), result.roles)
+    print_chats(Console(), chats)
     return 0

@@ -11,6 +11,8 @@ from tokviz.cli import streams
 from tokviz.cli.commands import COMMANDS, overview
 from tokviz.runtime.errors import TokvizError, debugging
 
+_WITH_A_WORKER = COMMANDS.keys() - {"serve", "completion"}
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. With no command, open the app."""
@@ -55,7 +57,7 @@ def _run(words: list[str], owns_process: bool) -> int:
             raise TokvizError(f"{words[1]}: no such command. `tokviz help` lists them.")
         words = [words[1], "--help"]
     if owns_process:
-        _set_up_process()
+        _set_up_process(opens_tokenizers=bool({*words[:1]} & _WITH_A_WORKER))
     try:
         arguments = parsing.parse(words)
     finally:
@@ -64,12 +66,15 @@ def _run(words: list[str], owns_process: bool) -> int:
     return status
 
 
-def _set_up_process() -> None:
+def _set_up_process(opens_tokenizers: bool) -> None:
     import gc
     import signal
 
+    from tokviz.runtime.pools import SLOW
     from tokviz.runtime.workers import GC_THRESHOLD
 
     gc.set_threshold(GC_THRESHOLD)
+    if opens_tokenizers:  # The worker imports on another core, while this process does.
+        SLOW.warm_up("tokviz.loading.tokenizer")
     # Exit in good order, which ends the child processes.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -16,7 +16,10 @@ from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
 
-NAME_HELP = "a directory, a file, bytes, demo:NAME, hf:OWNER/NAME, transformers:DIR or exec:COMMAND"
+NAME_HELP = (
+    "a directory, a file, a ZIP, a Hub name or address, tiktoken:NAME, demo:NAME, bytes, "
+    "transformers:DIR or exec:COMMAND"
+)
 ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
 
 

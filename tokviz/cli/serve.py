@@ -7,6 +7,7 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Sequence
+from contextlib import suppress
 
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.pools import QUICK
@@ -41,7 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
     url = f"http://{name}:{port}"
 
     def on_start() -> None:
-        print(f"tokviz is running at {url}  (Ctrl-C stops it)", flush=True)
+        with suppress(TokvizError):  # The app needs no standard output.
+            print(f"tokviz is running at {url}  (Ctrl-C stops it)", flush=True)
         if not arguments.no_browser and _has_screen():
             threading.Timer(0.3, webbrowser.open, [url]).start()
 

@@ -4,11 +4,10 @@ import argparse
 import os
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from tokviz.analysis.diff.disagreements import compare
-from tokviz.analysis.explain.explanation import Explanation, explain
-from tokviz.analysis.explain.surprisal import Surprisal, surprisal
+from rich.console import Console
+
 from tokviz.cli import options, output
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.ids import parse_ids
@@ -16,16 +15,17 @@ from tokviz.loading.isolation import run_isolated
 from tokviz.loading.rules.long_values import ROLES
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS, preprocessing_steps
 from tokviz.loading.tokenizer import Tokenizer
-from tokviz.loading.weights import locate_weights
 from tokviz.model.tokenization import Tokenization
 from tokviz.offsets.tracing import trace
-from tokviz.render.html import page
 from tokviz.render.terminal import tokens as terminal
 from tokviz.render.terminal.common import print_notices
-from tokviz.render.terminal.explain import print_explanation
-from tokviz.render.text.explain import options_note
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError
+
+# What only an option needs is imported with that option, to keep the start short.
+if TYPE_CHECKING:
+    from tokviz.analysis.explain.explanation import Explanation
+    from tokviz.analysis.explain.surprisal import Surprisal
 
 _BYTES_PER_ID = 4
 _OPTIONS = ("bos", "eos", "role", "max_len", "preprocess")
@@ -52,6 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--role", choices=ROLES, help="apply the long-value rule of YAML models")
     parser.add_argument("--max-len", type=int, metavar="N", help="keep the first N tokens")
     parser.add_argument("--preprocess", choices=PREPROCESSINGS, help="prepare the text first")
+    parser.add_argument("--all", action="store_true", help="print a long text's tokens too")
     parser.add_argument("--explain", action="store_true", help="say why each token came to be")
     parser.add_argument(
         "--surprisal", metavar="MODEL", help="score the tokens with this causal language model"
@@ -67,6 +68,8 @@ def run(arguments: argparse.Namespace) -> int:
     results = _inspect(handles, arguments)
     extras = [_extras(*pair, arguments) for pair in zip(handles, results, strict=True)]
     if arguments.html:
+        from tokviz.render.html import page
+
         output.write(arguments.html, page.tokens_report(results, extras[0].surprisal))
     if arguments.json:
         entries = [
@@ -75,24 +78,22 @@ def run(arguments: argparse.Namespace) -> int:
         ]
         output.print_json({"results": entries})
         return 0
-    console = output.Console()
-    for number, (result, extra) in enumerate(zip(results, extras, strict=True)):
-        console.line(min(number, 1))
-        terminal.print_result(console, result)
-        if arguments.ids is None:
-            terminal.print_round_trip(console, result)
-        else:
-            terminal.print_decoded(console, result)
-        if extra.surprisal:
-            terminal.print_surprisal(console, result, extra.surprisal)
-        if extra.explanation:
+    console = Console()
+
+    def print_extras(number: int) -> None:
+        explanation, surprisal = extras[number]
+        if surprisal:
+            terminal.print_surprisal(console, results[number], surprisal)
+        if explanation:
+            from tokviz.render.terminal.explain import print_explanation
+            from tokviz.render.text.explain import options_note
+
             console.line()
-            if extra.explanation.steps and (note := options_note(_given_options(arguments))):
+            if explanation.steps and (note := options_note(_given_options(arguments))):
                 print_notices(console, [note])
-            print_explanation(console, extra.explanation)
-    if len(results) > 1 and arguments.ids is None:
-        console.line()
-        terminal.print_comparison(console, compare(results), results[0].text)
+            print_explanation(console, explanation)
+
+    terminal.print_results(console, results, arguments.ids is not None, arguments.all, print_extras)
     return 0
 
 
@@ -105,8 +106,8 @@ def _given_options(arguments: argparse.Namespace) -> list[str]:
 class _Extras(NamedTuple):
     """What --explain and --surprisal add to a result."""
 
-    explanation: Explanation | None
-    surprisal: Surprisal | None
+    explanation: "Explanation | None"
+    surprisal: "Surprisal | None"
 
     def to_dict(self) -> dict[str, object]:
         return {key: value.to_dict() for key, value in self._asdict().items() if value}
@@ -117,10 +118,15 @@ def _extras(
 ) -> _Extras:
     why = bits = None
     if arguments.explain:
+        from tokviz.analysis.explain.explanation import explain
+
         text = trace(result.text, preprocessing_steps(arguments.preprocess)).text
         job = partial(explain, handle, text, not arguments.no_specials)
         why = run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
     if arguments.surprisal:
+        from tokviz.analysis.explain.surprisal import surprisal
+        from tokviz.loading.weights import locate_weights
+
         if len(arguments.tokenizers) > 1:
             raise TokvizError("--surprisal takes one tokenizer: the model's own.")
         bits = surprisal(handle, locate_weights(arguments.surprisal, whole=True), result)

@@ -95,9 +95,11 @@ def open_cached(spec: TokenizerSpec, file_stamps: tuple[object, ...]) -> Tokeniz
 def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
     """Open a spec in this process. The notices say which file was read, and what was assumed."""
     file_stamps = spec.file_stamps()
-    assume = Assumptions(dict(spec.assume))
+    assume = Assumptions(dict(spec.known + spec.assume))
     with confined(spec.roots):
         name, file, backend = _open_backend(spec, assume)
+    certain = dict(spec.known).keys() - dict(spec.assume).keys()
+    assume.made = [made for made in assume.made if made.key not in certain]
 
     asides = []
     if file and spec.path and spec.path.is_dir():

@@ -3,7 +3,8 @@
 Each function imports huggingface_hub itself: it is slow to import, and most runs never need it.
 """
 
-import re
+import glob
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -12,12 +13,10 @@ from typing import NamedTuple
 
 from tokviz.formats.detect import CUSTOMARY_NAMES
 from tokviz.formats.flavor import META_FILE
+from tokviz.loading.hub_names import Reference
 from tokviz.model.config_files import FILES, NAMED_TEMPLATES
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
-
-REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", re.ASCII)
-"""Matches `OWNER/NAME` or `OWNER/NAME@REVISION`."""
 
 _FAILED = "the download failed"
 
@@ -36,17 +35,27 @@ TOKENIZER_FILES = [
 ]
 
 
+class DownloadError(TokvizError):
+    def __init__(self, reference: str, reason: str) -> None:
+        super().__init__(f"hf:{reference}: {reason}.")
+        self.reason = reason
+
+
 def download(reference: str, files: list[str] = TOKENIZER_FILES, offline: bool = False) -> Path:
-    """Download the matching files of `OWNER/NAME[@REVISION]`, and return their folder in the cache.
+    """Download a `Reference`'s matching files, and return its folder or file in the cache.
 
     With `offline`, or when the Hub cannot be reached, use the files that are already cached.
     """
-    repository, _, revision = reference.partition("@")
+    repository, inside, revision = Reference.parse(reference)
+    parent, _, last = inside.rpartition("/")
+    is_file = any(fnmatchcase(last, pattern) for pattern in TOKENIZER_FILES)
+    subfolder = parent if is_file else inside
+    patterns = [posixpath.join(glob.escape(subfolder), pattern) for pattern in files]
     try:
         with _without_progress_bars():
-            return _snapshot(repository, revision or None, files, offline)
+            return _snapshot(repository, revision, patterns, offline) / inside
     except Exception as error:  # The client lets its HTTP library's errors through.
-        raise TokvizError(f"hf:{reference}: {_explain_failure(error)}.") from error
+        raise DownloadError(reference, _explain_failure(error)) from error
 
 
 class Commit(NamedTuple):
@@ -59,12 +68,12 @@ def commits(reference: str) -> list[Commit]:
     """List the commits of `OWNER/NAME[@REVISION]`, the oldest first."""
     from huggingface_hub import list_repo_commits
 
-    repository, _, revision = reference.partition("@")
+    repository, _, revision = Reference.parse(reference)
     try:
-        listed = list_repo_commits(repository, revision=revision or None)
+        listed = list_repo_commits(repository, revision=revision)
     except Exception as error:  # As in `download`.
         reason = _explain_failure(error).removeprefix(f"{_FAILED}: ")
-        raise TokvizError(f"hf:{reference}: its commits cannot be listed: {reason}.") from error
+        raise DownloadError(reference, f"its commits cannot be listed: {reason}") from error
     return [Commit(c.commit_id, f"{c.created_at:%Y-%m-%d}", c.title) for c in reversed(listed)]
 
 
@@ -98,6 +107,8 @@ def _snapshot(repository: str, revision: str | None, files: list[str], offline: 
     except errors.LocalEntryNotFoundError as error:
         cause = error.__cause__
         if not (isinstance(cause, errors.HfHubHTTPError) and cause.response.status_code == 404):
+            if cached := _partial_snapshot(repository, revision, files):
+                return cached
             raise
         names = list_repo_files(repository, revision=revision)
         folders = {
@@ -109,6 +120,16 @@ def _snapshot(repository: str, revision: str | None, files: list[str], offline: 
             raise
         return folders.pop()
     return Path(folder)
+
+
+def _partial_snapshot(repository: str, revision: str | None, files: list[str]) -> Path | None:
+    """Find a cached snapshot with some of the files, as `from_pretrained` leaves one."""
+    from huggingface_hub import try_to_load_from_cache
+
+    for name in files:
+        if isinstance(found := try_to_load_from_cache(repository, name, revision=revision), str):
+            return Path(found).parents[name.count("/")]
+    return None
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """Parse a tokenizer's name, as users write it, into a spec."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tokviz.formats import detect
-from tokviz.loading import hub
-from tokviz.loading.spec import BYTES, EXEC, TRANSFORMERS, TokenizerSpec
+from tokviz.loading import encodings, hub, hub_names
+from tokviz.loading.spec import BYTES, EXEC, HUB, TIKTOKEN, TRANSFORMERS, TokenizerSpec
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.resources import DEMOS
 
@@ -17,11 +19,17 @@ def demo_names() -> list[str]:
     return sorted(f"demo:{path.name}" for path in DEMOS.iterdir() if path.is_dir())
 
 
+def full_name(name: str) -> str:
+    """Write any name for a Hub model with `hf:`. Other names stay as they are."""
+    reference = None if name == BYTES else hub_names.reference_in(name)
+    return name if reference is None else HUB + reference
+
+
 def locate(name: Name, offline: bool = False) -> TokenizerSpec:
     """Find where the named tokenizer is, without opening or running it.
 
-    An `hf:` name is downloaded, or with `offline` looked up in the cache. A path object is always
-    a path, even to a directory called `bytes`.
+    A Hub name is downloaded, or with `offline` looked up in the cache. A path object is always a
+    path, even to a directory called `bytes`.
     """
     if not isinstance(name, str):
         name = os.path.join(os.curdir, name)  # noqa: PTH118  (`Path` would drop the "./")
@@ -29,6 +37,8 @@ def locate(name: Name, offline: bool = False) -> TokenizerSpec:
         return TokenizerSpec()
     if name.startswith(EXEC):
         return TokenizerSpec(command=name.removeprefix(EXEC))
+    if name.startswith(TIKTOKEN):
+        return encodings.spec_by_name(name.removeprefix(TIKTOKEN), offline)
     if name.startswith(TRANSFORMERS):
         path = _find_path(name.removeprefix(TRANSFORMERS), offline)
         if not path.is_dir():
@@ -37,29 +47,52 @@ def locate(name: Name, offline: bool = False) -> TokenizerSpec:
     return TokenizerSpec(_find_path(name, offline))
 
 
+def is_archive(name: str) -> bool:
+    return name.lower().endswith(".zip") and os.path.isfile(os.path.expanduser(name))  # noqa: PTH111, PTH113
+
+
+@contextmanager
+def as_typed(name: str) -> Iterator[None]:
+    """Word a failed download for a bare name, which may as well be a mistyped path."""
+    try:
+        yield
+    except hub.DownloadError as error:
+        if not hub_names.is_bare(name):
+            raise
+        step = "For the Hugging Face Hub, write hf:OWNER/NAME"
+        if "/" in name:
+            step = f"As a name on the Hugging Face Hub: {error.reason}"
+        raise TokvizError(f"{name}: no such file or directory. {step}.") from error
+
+
 def _find_path(name: str, offline: bool) -> Path:
     if name.startswith("demo:"):
         if name not in demo_names():
             raise TokvizError(f"{name}: no such demo. There are {', '.join(demo_names())}.")
         return DEMOS / name.removeprefix("demo:")
-    if name.startswith("hf:"):
-        folder = hub.download(name.removeprefix("hf:"), offline=offline)
-        if not folder.is_dir() or not detect.tokenizer_files(folder):
-            raise TokvizError(
-                f"{name}: it has no tokenizer files. Name the model that it builds on."
-            )
-        return folder
+    if (reference := hub_names.reference_in(name)) is not None:
+        with as_typed(name):
+            return _downloaded(name, reference, offline)
     if not name.strip():
         raise TokvizError("The tokenizer's name is empty.")
     # Unlike `Path`'s methods, these never raise on an odd name.
     path = os.path.expanduser(name)  # noqa: PTH111
     if not os.path.exists(path):  # noqa: PTH110
-        raise TokvizError(f"{name}: no such file or directory.{_hub_hint(name)}")
+        raise TokvizError(f"{name}: no such file or directory.")
+    if is_archive(name):
+        from tokviz.loading.archives import unpacked  # Most runs never need zipfile.
+
+        return unpacked(Path(path))
     return Path(path)
 
 
-def _hub_hint(name: str) -> str:
-    """Say how to write a Hub name, if that may be what was meant."""
-    if hub.REPOSITORY.fullmatch(name):
-        return f" For the Hugging Face Hub, write hf:{name}."
-    return "" if os.sep in name else " For the Hugging Face Hub, write hf:OWNER/NAME."
+def _downloaded(name: str, reference: str, offline: bool) -> Path:
+    path = hub.download(reference, offline=offline)
+    if path.is_file() or (path.is_dir() and detect.tokenizer_files(path)):
+        return path
+    if hub_names.Reference.parse(reference).inside:
+        raise TokvizError(f"{name}: the model has no tokenizer files there. Check the path.")
+    raise TokvizError(
+        f"{name}: it has no tokenizer files. Name the model that it builds on, or a subfolder, as "
+        "in hf:OWNER/NAME/tokenizer."
+    )

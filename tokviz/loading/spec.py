@@ -13,6 +13,8 @@ from tokviz.runtime.files import confined, stamp
 
 BYTES = "bytes"
 EXEC = "exec:"
+HUB = "hf:"
+TIKTOKEN = "tiktoken:"
 TRANSFORMERS = "transformers:"
 
 
@@ -30,6 +32,8 @@ class TokenizerSpec:
     """The tokenizer that gives the pieces for an `exec:` engine's ids."""
     assume: tuple[tuple[str, str], ...] = ()
     """The user's values for settings that the files do not record."""
+    known: tuple[tuple[str, str], ...] = ()
+    """Such settings that came with the tokenizer, and so are no assumptions."""
     roots: tuple[Path, ...] | None = None
     """If given, no file outside these is read."""
     as_model: bool = False

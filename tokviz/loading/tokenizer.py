@@ -1,4 +1,4 @@
-"""The tokenizer object that `tokviz.load` returns."""
+"""Encode, decode and inspect with an open tokenizer. `tokviz.load` returns one of these."""
 
 import operator
 import warnings

@@ -14,9 +14,10 @@ from tokviz.loading import hub
 from tokviz.loading.discovery import natural_order
 from tokviz.loading.display_names import command_name, short_name
 from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.hub_names import Reference
 from tokviz.loading.loader import default_vocabulary
-from tokviz.loading.names import Name, locate
-from tokviz.loading.spec import BYTES, TRANSFORMERS, TokenizerSpec
+from tokviz.loading.names import Name, as_typed, full_name, locate
+from tokviz.loading.spec import BYTES, HUB, TRANSFORMERS, TokenizerSpec
 from tokviz.model.config_files import CONFIG
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -77,8 +78,9 @@ def _find(
     if len(names) > 1:
         return _named(names)
     (name,) = names
-    if isinstance(name, str) and name.startswith("hf:"):
-        return _commits(name.removeprefix("hf:"), progress)
+    if isinstance(name, str) and full_name(name).startswith(HUB):
+        with as_typed(name):
+            return _commits(full_name(name).removeprefix(HUB), progress)
     spec = name.spec if isinstance(name, TokenizerHandle) else locate(name)
     found = checkpoints(spec) if spec.path and spec.path.is_dir() else Versions([])
     if all(version.source == spec for version in found.versions):
@@ -163,7 +165,7 @@ def _short_name(source: TokenizerSpec | TokenizerHandle) -> str:
 
 def _commits(reference: str, progress: Callable[[int, int], None] | None) -> Versions:
     """Download the tokenizer files of each commit. The cache keeps equal files once."""
-    repository = reference.partition("@")[0]
+    place = Reference.parse(reference)
     commits = hub.commits(reference)
     _check_count(f"hf:{reference}", len(commits))
     versions: list[Version] = []
@@ -171,10 +173,10 @@ def _commits(reference: str, progress: Callable[[int, int], None] | None) -> Ver
     for done, commit in enumerate(commits):
         if progress:
             progress(done, len(commits))
-        folder = hub.download(f"{repository}@{commit.id}")
+        folder = hub.download(place.at(commit.id))
         title = f"{commit.id[:_SHORT_COMMIT]} ({commit.date}, {commit.title})"
-        if folder.is_dir() and tokenizer_files(folder):
-            versions.append(Version(f"hf:{repository}@{commit.id}", TokenizerSpec(folder), title))
+        if folder.is_file() or (folder.is_dir() and tokenizer_files(folder)):
+            versions.append(Version(HUB + place.at(commit.id), TokenizerSpec(folder), title))
         elif versions:  # A repository starts without one.
             empty.append(commit.id[:_SHORT_COMMIT])
     if not versions:

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tokviz.loading import hub
+from tokviz.loading.names import as_typed, full_name
+from tokviz.loading.spec import HUB
 from tokviz.model.config_files import MODEL_CONFIG
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, native_errors
@@ -45,10 +47,11 @@ class Matrices(NamedTuple):
 def locate_weights(name: str, whole: bool = False) -> Path:
     """Return the path of a model's weights.
 
-    An `hf:` name downloads them: the shard with the embeddings, or all if `whole` says so.
+    A Hub name downloads them: the shard with the embeddings, or all if `whole` says so.
     """
-    if name.startswith("hf:"):
-        return _download(name.removeprefix("hf:"), whole)
+    if full_name(name).startswith(HUB):
+        with as_typed(name):
+            return _download(full_name(name).removeprefix(HUB), whole)
     path = os.path.expanduser(name)  # noqa: PTH111
     if not os.path.exists(path):  # noqa: PTH110
         raise TokvizError(f"{name}: no such file or directory.")

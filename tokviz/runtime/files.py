@@ -16,6 +16,9 @@ Roots = Sequence[Path] | None
 Stamp = tuple[int, ...]
 """Numbers that change when a file does. Empty for a file that cannot be reached."""
 
+_WEIGHTS = {".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".h5", ".msgpack", ".ot", ".gguf"}
+_WEIGHTS |= {".onnx", ".onnx_data", ".tflite", ".mlmodel", ".npz", ".keras"}
+_NO_WEIGHTS = ("training_args.bin", "tokenizer.bin")
 _ROOTS: ContextVar[Roots] = ContextVar("roots", default=None)
 
 
@@ -36,6 +39,11 @@ def may_read(path: Path) -> bool:
         return True
     resolved = Path(os.path.realpath(path))
     return any(resolved.is_relative_to(root) for root in roots)
+
+
+def holds_weights(path: Path) -> bool:
+    """Tell by its name whether a file of a model's folder holds weights."""
+    return path.suffix.lower() in _WEIGHTS and path.name not in _NO_WEIGHTS
 
 
 def stamp(path: Path) -> Stamp:

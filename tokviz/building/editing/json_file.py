@@ -10,7 +10,7 @@ from tokviz.building.draft import Draft
 from tokviz.building.editing import roles, siblings
 from tokviz.building.editing.request import Changes
 from tokviz.building.extending import extension, vocabulary
-from tokviz.formats.auto.choosing import GENERIC
+from tokviz.formats.auto.choosing import GENERIC, KEEPS_FILE_NAME
 from tokviz.formats.auto.model_view import model_view
 from tokviz.formats.auto.pipeline import Arguments
 from tokviz.formats.auto.rebuilding import class_of
@@ -136,7 +136,7 @@ class JsonFile:
                     "its own regex back in place of the one with joined marks"
                 )
             yield (
-                f"{CONFIG} now names {auto_config.KEEPS_FILE}, since {choice.name} would put its "
+                f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} would put its "
                 "own regex back."
             )
         elif keeps_class and not self._joined_marks:

@@ -16,6 +16,8 @@ from tokviz.model.config_files import CONFIG, MODEL_CONFIG, ConfigFiles
 
 GENERIC = "TokenizersBackend"
 """The class that keeps a file's pipeline as it is."""
+KEEPS_FILE_NAME = "PreTrainedTokenizerFast"
+"""The name by which every version of transformers knows that class."""
 
 _SAME_AS = {
     **dict.fromkeys(["PreTrainedTokenizer", "PythonBackend", "BloomTokenizer"], GENERIC),

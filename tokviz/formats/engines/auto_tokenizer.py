@@ -25,10 +25,16 @@ _NO_OWN_CODE = "tokviz never runs a directory's own code; to use that, wrap it i
 def open_auto_tokenizer(directory: Path, open_directly: Callable[[], Backend]) -> Backend:
     """Load a directory with `AutoTokenizer`. `open_directly` loads it without transformers."""
     native, version = _load(directory)
+    return from_object(directory, native, open_directly, f"as transformers {version} loads it")
+
+
+def from_object(
+    directory: Path, native: Any, open_directly: Callable[[], Backend], how: str = "as it was given"
+) -> Backend:
+    """Run a transformers tokenizer whose files are in the directory."""
     with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", _NO_OWN_CODE):
         vocabulary = _vocabulary(directory, native, open_directly)
-    notice = f"{type(native).__name__}, as transformers {version} loads it."
-    backend = _AutoTokenizer(native, vocabulary, notice)
+    backend = _AutoTokenizer(native, vocabulary, f"{type(native).__name__}, {how}.")
     backend.config_files = read_config_files(directory)
     return backend
 

@@ -1,7 +1,8 @@
 """Tokenizations in a terminal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from heapq import merge
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.segment import Segment, Segments
@@ -9,13 +10,15 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from tokviz.analysis.diff.disagreements import Comparison
-from tokviz.analysis.explain.surprisal import Surprisal
+from tokviz.analysis.diff.disagreements import Comparison, compare
 from tokviz.model.readings import reading, with_signs
 from tokviz.model.tokenization import Tokenization
 from tokviz.render.terminal.common import line, plain_table, print_notices
 from tokviz.render.text.labels import piece_label, piece_statuses, round_trip_detail, visible
 from tokviz.runtime.wording import counted
+
+if TYPE_CHECKING:
+    from tokviz.analysis.explain.surprisal import Surprisal
 
 _TINTS = [Style.parse(f"black on color({number})") for number in (153, 223, 151, 230, 182)]
 _SCALE = [Style.parse(f"black on color({number})") for number in (255, 230, 222, 215, 209)]
@@ -24,18 +27,47 @@ _LOST = Style.parse("bold bright_white on color(124)")
 _DIM = Style.parse("dim")
 _MOST_ROWS = 100
 _MOST_LOSSES = 20
+_MOST_TOKENS, _MOST_DECODED = 1000, 10_000
+_TOKENS_OF_LONG = 200
+"""Of a text with more than `_MOST_TOKENS`, so many are printed before its summary."""
+_THE_REST = "To get them, add --all, --json or --html FILE."
 
 
-def print_result(console: Console, result: Tokenization) -> None:
+def print_results(
+    console: Console,
+    results: Sequence[Tokenization],
+    from_ids: bool = False,
+    whole: bool = False,
+    print_more: Callable[[int], None] = lambda _: None,
+) -> None:
+    """Print each result, and where they disagree. `print_more` adds to the one at a place."""
+    for number, result in enumerate(results):
+        console.line(min(number, 1))
+        _print_result(console, result, len(result.spans) if whole else _MOST_TOKENS)
+        if from_ids:
+            _print_decoded(console, result, len(result.decoded) if whole else _MOST_DECODED)
+        else:
+            _print_round_trip(console, result)
+        print_more(number)
+    if len(results) > 1 and not from_ids:
+        console.line()
+        _print_comparison(console, compare(results), results[0].text)
+
+
+def _print_result(console: Console, result: Tokenization, most: int) -> None:
     counts = result.counts
     about = f"  {result.format}, {result.vocab_size:,} ids"
     line(console, Text.assemble((visible(result.name), "bold"), (about, _DIM)))
     print_notices(console, result.notices)
-    console.print(Segments(_stream(result)), crop=False)
-    if counts.tokens:
+    is_long = counts.tokens > most
+    console.print(Segments(_stream(result, _TOKENS_OF_LONG if is_long else most)), crop=False)
+    if is_long:
+        rest = f"… and {counts.tokens - _TOKENS_OF_LONG:,} more tokens. {_THE_REST}"
+        line(console, Text(rest, _DIM))
+    elif counts.tokens:
         console.print(_table(result))
-    if counts.tokens > _MOST_ROWS:
-        line(console, Text(f"… {counts.tokens - _MOST_ROWS:,} more; --json lists all.", _DIM))
+        if counts.tokens > _MOST_ROWS:
+            line(console, Text(f"… {counts.tokens - _MOST_ROWS:,} more; --json lists all.", _DIM))
     for loss in _losses(result):
         line(console, loss)
     line(
@@ -48,7 +80,7 @@ def print_result(console: Console, result: Tokenization) -> None:
     )
 
 
-def print_round_trip(console: Console, result: Tokenization) -> None:
+def _print_round_trip(console: Console, result: Tokenization) -> None:
     if result.round_trip:
         line(console, Text("Round-trips.", "green"))
     else:
@@ -56,12 +88,17 @@ def print_round_trip(console: Console, result: Tokenization) -> None:
         line(console, Text(f"Does not round-trip. {detail}", "red"))
 
 
-def print_decoded(console: Console, result: Tokenization) -> None:
-    lines = "\n".join(map(visible, result.decoded.split("\n")))
+def _print_decoded(console: Console, result: Tokenization, most: int) -> None:
+    lines = "\n".join(map(visible, result.decoded[:most].split("\n")))
     line(console, Text.assemble(("Decoded: ", "bold"), lines))
+    if len(result.decoded) > most:
+        line(
+            console,
+            Text(f"… and {len(result.decoded) - most:,} more characters. {_THE_REST}", _DIM),
+        )
 
 
-def print_surprisal(console: Console, result: Tokenization, surprisal: Surprisal) -> None:
+def print_surprisal(console: Console, result: Tokenization, surprisal: "Surprisal") -> None:
     labels = [piece_label(piece) for piece in result.spans.pieces]
     text = Text()
     for row, bits in zip(result.spans.index.tolist(), surprisal.bits.tolist(), strict=True):
@@ -71,7 +108,7 @@ def print_surprisal(console: Console, result: Tokenization, surprisal: Surprisal
     line(console, Text(f"{surprisal.bits_per_byte or 0:.3f} bits per byte.", "bold"))
 
 
-def print_comparison(console: Console, comparison: Comparison, text: str) -> None:
+def _print_comparison(console: Console, comparison: Comparison, text: str) -> None:
     where = ""
     if len(comparison.start):
         start, end = int(comparison.start[0]), int(comparison.end[0])
@@ -79,21 +116,22 @@ def print_comparison(console: Console, comparison: Comparison, text: str) -> Non
     line(console, Text(f"{comparison.summary}{where}", "bold"))
 
 
-def _stream(result: Tokenization) -> Iterator[Segment]:
-    """Write the pieces in order, with the text that no token holds in between."""
+def _stream(result: Tokenization, most: int) -> Iterator[Segment]:
+    """Write the first pieces in order, with the text that no token holds in between."""
     spans, data = result.spans, result.text.encode()
     labels = [piece_label(piece) for piece in spans.pieces]
     styles = [{"special": _SPECIAL, "unknown": _LOST}.get(p.kind) for p in spans.pieces]
     tokens = (
         (start, labels[row], styles[row] or _TINTS[number % len(_TINTS)])
         for number, (row, start) in enumerate(
-            zip(spans.index.tolist(), spans.start.tolist(), strict=True)
+            zip(spans.index[:most].tolist(), spans.start[:most].tolist(), strict=True)
         )
     )
+    end = spans.start[most] if most < len(spans) else len(data)
     gaps = (
         (loss.start, f"{loss.kind} {_excerpt(data, loss.start, loss.end)}", _LOST)
         for loss in result.losses
-        if loss.kind in ("dropped", "truncated")
+        if loss.kind in ("dropped", "truncated") and loss.start < end
     )
     yield Segment("│", _DIM)
     for _, label, style in merge(tokens, gaps, key=lambda entry: entry[0]):

@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from tokviz.formats.registry import FORMATS
-from tokviz.loading import hub
+from tokviz.loading.spec import TIKTOKEN
 from tokviz.render.text.labels import file_size
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
@@ -57,15 +57,8 @@ def by_name(session: Session) -> None:
         return
     failed = controls.value_of(_FAILED_NAME, "")
     submit = partial(_add_typed, session)
-    example = "hf:openai-community/gpt2"
+    example = "openai-community/gpt2"
     controls.form("Path or Hub name", "add", failed, "Add", submit, True, placeholder=example)
-
-
-def offer_typed_download(session: Session) -> None:
-    """Offer the Hub's repository of the typed name, which was taken for a path."""
-    name = typed_path(controls.value_of(_FAILED_NAME, ""))
-    if hub.REPOSITORY.fullmatch(name) and f"hf:{name}" in session.state.problems.get("sidebar", ""):
-        button("Download it from the Hub", partial(_add_typed, session, f"hf:{name}"), key="guess")
 
 
 def offer_download(session: Session, names: Sequence[str], key: str) -> None:
@@ -81,7 +74,8 @@ def offer_download(session: Session, names: Sequence[str], key: str) -> None:
         return partial(actions.report, place="sidebar", problem=" ".join(errors))
 
     if names:
-        label = f"Download {'it' if len(names) == 1 else 'them'} from the Hub"
+        source = "" if any(name.startswith(TIKTOKEN) for name in names) else " from the Hub"
+        label = f"Download {'it' if len(names) == 1 else 'them'}{source}"
         button(label, partial(session.tab.dispatch_later, "Downloading…", download), key=key)
 
 

@@ -37,7 +37,6 @@ def draw(session: Session, opened: Opened) -> None:
         for error in tokenizer_list.launch_errors:
             message(error)
         problem("sidebar")
-        adding.offer_typed_download(session)
         for job, title in list(session.tab.under_way.items()):
             try:
                 outcome(job, title)

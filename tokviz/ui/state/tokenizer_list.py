@@ -13,8 +13,8 @@ from tokviz.loading.discovery import discover
 from tokviz.loading.display_names import command_name, short_name
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.loader import default_vocabulary
-from tokviz.loading.names import demo_names, locate
-from tokviz.loading.spec import BYTES, EXEC, TRANSFORMERS, TokenizerSpec
+from tokviz.loading.names import demo_names, full_name, is_archive, locate
+from tokviz.loading.spec import BYTES, EXEC, HUB, TIKTOKEN, TRANSFORMERS, TokenizerSpec
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined
 from tokviz.ui.state import uploads
@@ -67,7 +67,8 @@ class TokenizerList:
             corpora = corpora_under(Path(name).expanduser(), self.shared)
             self.corpora = self.corpora | corpora
             try:
-                launched += [name] if name in self.specs and ":" in name else self._add_name(name)
+                full = full_name(name)
+                launched += [full] if full in self.specs and ":" in full else self._add_name(name)
             except TokvizError as error:
                 if not corpora:  # A path may be given for its corpora alone.
                     errors.append(str(error))
@@ -105,7 +106,7 @@ class TokenizerList:
         try:
             return self.add_typed(name, offline=True)[0]
         except TokvizError as error:
-            if name.startswith("hf:") and not self.shared:
+            if full_name(name).startswith((HUB, TIKTOKEN)) and not self.shared:
                 raise NotDownloadedError(f"{name} is not on this machine yet.") from error
             raise
 
@@ -159,7 +160,7 @@ class TokenizerList:
 
     def _add_name(self, name: str, offline: bool = False) -> list[str]:
         """List what a name stands for, without opening it. Return the ones to show at once."""
-        spec = locate(name, offline)
+        spec, name = locate(name, offline), full_name(name)
         if spec.path is None:
             label = name if spec.command is None else command_name(spec.command)
             return [self._add(name, label, spec)]
@@ -167,11 +168,14 @@ class TokenizerList:
         spec = replace(spec, path=path, roots=_shared_roots(path) if self.shared else None)
         if spec.transformers:
             return [self._add(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), spec)]
-        if name.startswith("demo:"):
+        if name.startswith(("demo:", TIKTOKEN)):
             return [self._add(name, name, spec)]
-        if name.startswith("hf:"):
-            self._add(name, name.rpartition("/")[2], spec)
-            for file in tokenizer_files(path)[1:]:
+        if is_archive(name):
+            archive = Path(name).expanduser().absolute()
+            return [self._add(str(archive), archive.name, spec)]
+        if name.startswith(HUB):
+            self._add(name, name.split("/", 1)[-1].removeprefix(HUB), spec)
+            for file in tokenizer_files(path)[1:] if path.is_dir() else ():
                 label = f"{self.labels[name]}/{file.name}"
                 self._add(str(file), label, replace(spec, path=file))
             return [name]
@@ -216,8 +220,8 @@ def _shared_roots(path: Path) -> tuple[Path, ...]:
     """
     directory = path if path.is_dir() else path.parent
     roots = [path, directory]
-    if hub.cached_repository(directory):
-        roots.append(directory.parent.parent / "blobs")
+    snapshots = filter(hub.cached_repository, (directory, *directory.parents))
+    roots += [snapshot.parent.parent / "blobs" for snapshot in snapshots]
     return tuple(dict.fromkeys(root.resolve() for root in roots))
 
 

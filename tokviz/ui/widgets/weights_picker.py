@@ -38,13 +38,13 @@ def pick(handle: TokenizerHandle, action: str, whole: bool = False) -> Path | No
         session.dispatch(actions.set_control, control, (name, new_id()) if name else None)
 
     controls.form(
-        "The model's weights: a folder, a file, or an hf: name to download",
+        "The model's weights: a folder, a file, or a Hub name to download",
         f"weights-{action}",
         controls.value_of(control, (beside, ""))[0],
         action,
         submit,
         primary=True,
-        placeholder="hf:distilbert/distilgpt2",
+        placeholder="distilbert/distilgpt2",
         disabled=shared,
     )
     return picked(handle, action, whole)

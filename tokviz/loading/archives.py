@@ -1,0 +1,57 @@
+"""Unpack a ZIP file that holds a tokenizer's directory. Weights stay in it."""
+
+import shutil
+import zipfile
+import zlib
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+
+from tokviz.formats.detect import EXPECTED
+from tokviz.loading.discovery import discover
+from tokviz.runtime import limits, scratch
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import Stamp, holds_weights, open_binary, stamp
+from tokviz.runtime.wording import listing
+
+_MOST_FILES = 5000
+
+
+def unpacked(archive: Path) -> Path:
+    """Return the tokenizer's directory, in a temporary copy of the archive's files."""
+    return _unpacked(archive.absolute(), stamp(archive))
+
+
+@lru_cache(maxsize=64)
+def _unpacked(archive: Path, _: Stamp) -> Path:
+    folder = scratch.new_folder(archive.stem)
+    try:
+        with open_binary(archive) as file, zipfile.ZipFile(file) as opened:
+            _extract(archive, opened, folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise TokvizError(f"{archive}: it cannot be unpacked: {error}.") from error
+    found = [path for path in map(Path, discover(folder)) if path.is_dir()]
+    if not found:
+        raise TokvizError(f"{archive}: no tokenizer is in it. Expected {EXPECTED}.")
+    if not all(path.is_relative_to(found[0]) for path in found):
+        names = listing([path.relative_to(folder).as_posix() for path in found], 6)
+        raise TokvizError(f"{archive}: it holds several tokenizers: {names}. Unpack it first.")
+    return found[0]
+
+
+def _extract(archive: Path, opened: zipfile.ZipFile, folder: Path) -> None:
+    """Write each file inside the folder, whatever its name tries to reach."""
+    members = {}
+    for member in opened.infolist():
+        name = member.filename.replace("\\", "/")  # As Windows PowerShell writes them.
+        parts = [part.replace(":", "_") for part in PurePosixPath(name).parts if part.strip("./ ")]
+        path = folder.joinpath(*parts)
+        if parts and parts[0] != "__MACOSX" and not name.endswith("/") and not holds_weights(path):
+            members[path] = member
+    if len(members) > _MOST_FILES:
+        raise TokvizError(f"{archive}: it has more than {_MOST_FILES:,} files. Unpack it first.")
+    size = sum(member.file_size for member in members.values())
+    limits.check_size(f"{archive}, without its weights,", size, limits.UPLOAD_BYTES)
+    for path, member in members.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with opened.open(member) as source, path.open("wb") as target:
+            shutil.copyfileobj(source, target)
