@@ -8,7 +8,7 @@ time nor what its subprocesses do is watched.
 
 import sys
 
-import huggingface_hub
+import huggingface_hub.errors
 import pytest
 
 SLOW_FIXTURES = {"browser", "url", "outside_data"}
@@ -47,8 +47,15 @@ def pytest_runtest_protocol(item):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(globals(), "_in_quick_test", True)
         for download in ("hf_hub_download", "snapshot_download"):
-            patch.setitem(vars(huggingface_hub), download, lambda *_, **__: require_mark("the Hub"))
+            patch.setitem(vars(huggingface_hub), download, _without_the_hub)
         return (yield)
+
+
+def _without_the_hub(repository, *_, local_files_only=False, **__):
+    """A mistyped path, which tests call `nowhere`, is looked up as a Hub name too."""
+    if repository != "nowhere" and not local_files_only:
+        require_mark("the Hub")
+    raise huggingface_hub.errors.LocalEntryNotFoundError(repository)
 
 
 @pytest.hookimpl(wrapper=True)
