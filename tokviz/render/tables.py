@@ -9,7 +9,7 @@ from tokviz.analysis.diff.vocabularies import Vocabularies
 from tokviz.analysis.vocabulary.embeddings import Scored
 from tokviz.loading.rules.yaml_fields import Field
 from tokviz.model.tokenization import Tokenization
-from tokviz.render.text.labels import piece_label, spreadsheet_safe, visible
+from tokviz.render.text.labels import piece_label, shortened, spreadsheet_safe, visible
 
 
 def token_table(result: Tokenization) -> pd.DataFrame:
@@ -22,7 +22,7 @@ def token_table(result: Tokenization) -> pd.DataFrame:
 
 def field_table(fields: Sequence[Field]) -> pd.DataFrame:
     """List the YAML keys and values, the cut and replaced ones first."""
-    rows = [field._replace(text=visible(field.text[:300])) for field in fields]
+    rows = [field._replace(text=visible(shortened(field.text))) for field in fields]
     return pd.DataFrame(sorted(rows, key=lambda row: row.outcome == "whole"), columns=Field._fields)
 
 

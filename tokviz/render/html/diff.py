@@ -13,6 +13,7 @@ from tokviz.runtime import hints
 _LONGEST_DRAWN = 5000
 """In characters, or in tokens."""
 _MOST_GROUPS = 300
+_IN_THE_JSON = "The JSON lists all."
 TONES = {
     "identical": "identical",
     "only_new_tokens": "grown",
@@ -83,6 +84,7 @@ def evidence(cause: Cause) -> Markup:
         )
         for example in cause.examples[:_MOST_GROUPS]
     ]
+    more_examples = fragments.more(len(cause.examples) - _MOST_GROUPS, _IN_THE_JSON)
     return render(
         "diff.html",
         "evidence",
@@ -91,7 +93,7 @@ def evidence(cause: Cause) -> Markup:
         template_diff=(cause.template_diff or "").split("\n")[2:],
         outputs=diff_text.stage_outputs(cause),
         impact=diff_text.corpus_impact(cause),
-        examples_table=fragments.table(["place", "tokens", "text"], examples),
+        examples_table=fragments.table(["place", "tokens", "text"], examples) + more_examples,
     )
 
 
@@ -108,4 +110,5 @@ def groups(diff: Diff) -> Markup:
     """Render the counts for the most changed groups of the corpus, if there was one."""
     rows = diff_text.group_rows(diff, _MOST_GROUPS)
     table = fragments.table(["group", "documents", "changed", "tokens"], rows)
-    return fragments.titled("By group", table)
+    more = fragments.more(len(diff.groups) - _MOST_GROUPS, _IN_THE_JSON)
+    return fragments.titled("By group", table + more)

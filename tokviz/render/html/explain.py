@@ -70,6 +70,8 @@ def _branch(node: Node, merging: Merging, done: int, depth: int) -> _Branch:
     parts = []
     if depth < _MAX_TREE_DEPTH:
         parts = [_branch(part, merging, done, depth + 1) for part in node.parts]
+    elif below := explain_text.merges_below(node):
+        caption += f", {below}"
     if number > done:
         return _Branch(piece, "later", caption, parts)
     return _Branch(piece, "now" if number == done else "", caption, parts)

@@ -68,9 +68,10 @@ def _print_cause(console: Console, number: int, cause: Cause) -> None:
         place = f"   {visible(example.file)}:{example.line}"
         counts = f" {example.old_tokens:,} → {example.new_tokens:,} "
         start = visible(example.text[:_EXAMPLE_CHARACTERS])
+        start += "…" * (len(example.text) > _EXAMPLE_CHARACTERS)
         line(console, Text.assemble((place, "cyan"), (counts, "dim"), start))
-    if len(cause.examples) > _MOST_GROUPS:
-        line(console, Text(f"   … {len(cause.examples) - _MOST_GROUPS:,} more; --json lists all"))
+    if (rest := len(cause.examples) - _MOST_GROUPS) > 0:
+        line(console, Text(f"   … and {rest:,} more; --json lists all"))
 
 
 def _print_output(console: Console, output: StageOutput) -> None:
@@ -89,5 +90,5 @@ def _group_table(diff: Diff) -> Table:
     for row in diff_text.group_rows(diff, _MOST_GROUPS):
         table.add_row(*(Text(visible(cell)) for cell in row))
     if len(diff.groups) > _MOST_GROUPS:
-        table.add_row(f"… {len(diff.groups) - _MOST_GROUPS:,} more; --json lists all")
+        table.add_row(f"… and {len(diff.groups) - _MOST_GROUPS:,} more; --json lists all")
     return table

@@ -32,7 +32,7 @@ def print_explanation(console: Console, explanation: Explanation) -> None:
         console.line()
         _print_reason(console, reason)
     if len(reasons) > _MOST_WORDS:
-        line(console, Text(f"… {len(reasons) - _MOST_WORDS:,} more; --json lists all.", "dim"))
+        line(console, Text(f"… and {len(reasons) - _MOST_WORDS:,} more; --json lists all.", "dim"))
 
 
 def _print_pipeline(console: Console, explanation: Explanation) -> None:
@@ -48,7 +48,7 @@ def _print_pipeline(console: Console, explanation: Explanation) -> None:
 def _quoted_cells(row: PipelineRow) -> Text:
     shown = [cell_text(Cell(*map(_cut, cell)), quote=True) for cell in row.cells[:_MOST_CELLS]]
     if len(row.cells) > _MOST_CELLS:
-        shown.append(Text("…"))
+        shown.append(Text(f"… and {len(row.cells) - _MOST_CELLS:,} more"))
     return Text(" ").join(shown)
 
 
@@ -79,4 +79,6 @@ def _merge_tree(node: Node, merging: Merging, depth: int) -> Tree:
     tree = Tree(label, guide_style="dim")
     if depth < _MAX_TREE_DEPTH:
         tree.children = [_merge_tree(part, merging, depth + 1) for part in node.parts]
+    elif below := explain_text.merges_below(node):
+        label.append(f", {below}", "dim")
     return tree

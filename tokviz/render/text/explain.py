@@ -11,6 +11,7 @@ from tokviz.analysis.explain.unigram import Choices
 from tokviz.analysis.explain.wordpiece import Matching
 from tokviz.model.readings import Speller, beside
 from tokviz.render.text.labels import Cell
+from tokviz.runtime.wording import counted
 
 _MOST_CODE_POINTS = 8
 _QUOTATION = re.compile("“([^”]+)”")
@@ -84,7 +85,18 @@ def _code_points(text: str) -> str:
     if not text:
         return "nothing"
     shown = " ".join(f"U+{ord(character):04X}" for character in text[:_MOST_CODE_POINTS])
-    return f"{shown} …" if len(text) > _MOST_CODE_POINTS else shown
+    rest = len(text) - _MOST_CODE_POINTS
+    return f"{shown} (and {rest:,} more)" if rest > 0 else shown
+
+
+def merges_below(node: Node) -> str:
+    """Say how many merges a tree leaves out if it ends at this node, or nothing if none."""
+    count, pending = 0, list(node.parts)
+    while pending:
+        parts = pending.pop().parts
+        count += bool(parts)
+        pending += parts
+    return f"and {counted(count, 'more merge')} below it" if count else ""
 
 
 def priority(node: Node, merging: Merging) -> str:

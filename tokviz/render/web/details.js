@@ -8,7 +8,8 @@ const codePoint = (text) => `U+${text.codePointAt(0).toString(16).toUpperCase().
 function charactersOf(model, { start, end }, most) {
   const characters = start < end ? model.characters(start, Math.min(end, start + 4 * most)) : [];
   const shown = characters.slice(0, most);
-  return { shown, more: shown.at(-1)?.end < end };
+  const rest = end - (shown.at(-1)?.end ?? end);
+  return { shown, more: rest > 0 ? `… and ${grouped(rest)} more ${rest === 1 ? "byte" : "bytes"}` : "" };
 }
 
 function statusesOf(model, { lane, token, start, end }) {
@@ -27,7 +28,7 @@ function facts(model, subject) {
     if (model.shading?.title) rows.push([model.shading.title, model.shading.levels[model.shading.values[lane.number][token]][2]]);
     if (typeof value === "number") rows.push([model.shading.unit, value.toFixed(2)]);
   }
-  const points = shown.map(({ text }) => codePoint(text)).join(" ") + (more ? " …" : "");
+  const points = shown.map(({ text }) => codePoint(text)).join(" ") + (more && ` ${more}`);
   rows.push(
     ["code points", points || "none"],
     ["span", `bytes ${model.base + start}–${model.base + end}`],
@@ -76,7 +77,7 @@ function characterTable(model, subject) {
       el("td", "mono", ...bytes),
     );
   });
-  if (more) rows.push(el("tr", "", el("td", "muted", "…")));
+  if (more) rows.push(el("tr", "", withAttributes(el("td", "muted", more), { colspan: 4 })));
   return withAttributes(el("div", "characters", el("table", "", ...rows)), { tabindex: 0 });
 }
 
@@ -84,7 +85,8 @@ function sameSpanElsewhere(model, subject) {
   const rows = model.lanes.map((lane) => {
     const tokens = lane.tokensIn(subject.start, subject.end).filter((token) => !lane.inserted(token));
     const shown = chips(model, lane, tokens.slice(0, MOST_CHIPS));
-    const rest = tokens.length > MOST_CHIPS ? "…" : tokens.length ? "" : "no token";
+    const more = tokens.length - MOST_CHIPS;
+    const rest = more > 0 ? `… and ${grouped(more)} more` : tokens.length ? "" : "no token";
     const parts = el("div", "", ...shown, el("span", "muted", rest));
     return el("div", "elsewhere", el("span", "letter", lane.letter), parts);
   });
