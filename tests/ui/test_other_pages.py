@@ -92,6 +92,16 @@ def test_a_cell_opens_its_costliest_sentences(inspector):
     assert costs(inspector.editor.input_value()) == highest
 
 
+def test_languages_opens_with_its_conclusion_and_explains_only_its_marks(browser, url):
+    for names, is_lossy in [(["bytes", "demo:bpe"], False), (["demo:char", "demo:bpe"], True)]:
+        address = link(url, "languages", t=names, controls={"metric": "length_p95"})
+        with Inspector(browser, address, on_inspect=False) as inspector:
+            results = inspector.page.locator(".st-key-results")
+            expect(results).to_contain_text(re.compile(r"^bpe_demo needs.*Corpus: parallel \(640"))
+            expect(results).to_contain_text("Tokens per document")
+            assert ("⚠ Over 10%" in results.inner_text()) == is_lossy
+
+
 def test_a_lossy_cell_is_grey_and_not_the_palest(browser, url):
     page = browser.new_page()
     page.goto(f"{url}/languages?{urlencode({'t': real.path('t5')})}")
