@@ -5,7 +5,7 @@ from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
-from tokviz.formats import detect
+from tokviz.formats import detect, unread
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.configured import with_config
 from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
@@ -27,8 +27,18 @@ def open_file(path: Path, assume: Assumptions, as_folder: bool = False) -> Backe
     file.check_downloaded()
     format = _format_of(file)
     if format.part_of:
-        return open_file(file.companion(format.part_of).path, assume)
+        return open_file(_main_file(file, format.part_of), assume)
     return _open(file, format, as_folder)
+
+
+def _main_file(part: TokenizerFile, format_name: str) -> Path:
+    """Find the file that a part goes with. Alone, the part can be all of another format."""
+    try:
+        return part.companion(format_name).path
+    except TokvizError as error:
+        if not part.siblings(format_name) and (description := unread.describe(part.head)):
+            raise TokvizError(f"{error} If there never was one, it {description}") from error
+        raise
 
 
 def _open(file: TokenizerFile, format: FileFormat, as_folder: bool) -> Backend:
@@ -57,7 +67,8 @@ def why_no_tokenizer(directory: Path) -> str:
     parts = [file for file, format in detect.contents(directory).items() if format.part_of]
     unrecognized = [*directory.glob("*.json"), *directory.glob("*.model")]
     candidates = parts or [file for file in unrecognized if file.name not in config_files.FILES]
-    if len(candidates) == 1 and candidates[0].is_file():
+    known = unread.describe_directory(directory)
+    if len(candidates) == 1 and candidates[0].is_file() and (parts or not known):
         try:
             open_file(candidates[0], Assumptions())
         except TokvizError as error:
@@ -68,6 +79,8 @@ def why_no_tokenizer(directory: Path) -> str:
         {file.parent.name for name in names for file in directory.glob(f"*/{name}")}
     ):
         return f"Name one of the directories in it: {', '.join(below[:10])}."
+    if known:
+        return known
     if (directory / config_files.CONFIG).is_file():
         return (
             f"It has {config_files.CONFIG}, but the vocabulary is missing. Add {detect.EXPECTED}."
@@ -83,7 +96,10 @@ def _format_of(file: TokenizerFile) -> FileFormat:
     # Reading UTF-16 as JSON fails with a message that names the encoding.
     if file.data.removeprefix(BOM).lstrip().startswith(b"{") or file.data.startswith(_UTF_16_BOMS):
         return _json_format_of(file)
-    format = detect.identify(file.data) or detect.CUSTOMARY_NAMES.get(file.path.name.lower())
+    format = detect.identify(file.data)
+    if not format and (description := unread.describe(file.head)):
+        raise TokvizError(f"{file.path}: it {description}")
+    format = format or detect.CUSTOMARY_NAMES.get(file.path.name.lower())
     if format and not format.has_signature:
         return format
     raise TokvizError(f"{file.path}: not a tokenizer. Expected {detect.EXPECTED}.")

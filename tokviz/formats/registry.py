@@ -10,6 +10,9 @@ from tokviz.formats.file_format import FileFormat
 _MODULES = {
     "gguf.format": 7,
     "sentencepiece.format": 3,
+    "llama2c": 10,
+    "minbpe": 10,
+    "clip": 10,
     "huggingface.format": 1,
     "code_points": 1,
     "characters": 1,
@@ -17,6 +20,7 @@ _MODULES = {
     "bare.byte_config": 8,
     "bare.vocab_json": 5,
     "bare.merges": 9,
+    "rwkv": 10,
     "ranks.rank_file": 4,
     "bare.word_piece": 6,
 }

@@ -1,5 +1,6 @@
 """`merges.txt`, and the BPE tokenizer that it makes with a `vocab.json`."""
 
+from tokviz.formats import unread
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.bare.builder import TemplateTokens, TokenizerJsonBuilder, lines
 from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
@@ -54,6 +55,8 @@ def _read_merges(file: TokenizerFile, ids: dict[str, int], vocabulary: str) -> l
         if not pair or line.startswith("#version"):
             continue
         if len(pair) != 2:
+            if description := unread.describe(file.head):
+                raise TokvizError(f"{path}: it {description}")
             raise TokvizError(
                 f"{path}, line {number}: {line[:40]!r} is not a merge. Each line holds two pieces "
                 "with a space between. If the file was cut, copy it again."

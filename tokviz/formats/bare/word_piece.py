@@ -3,6 +3,7 @@
 import re
 
 from tokviz.formats.bare.builder import TokenizerJsonBuilder, lines
+from tokviz.formats.bare.whole_words import choose_word_pattern, open_whole_words
 from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile, first_lines
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
@@ -18,7 +19,7 @@ def _recognizes(head: bytes) -> bool:
 
 
 def _open(file: TokenizerFile) -> Backend:
-    """Build BERT's pipeline around the pieces. A piece's id is its line's number, from 0."""
+    """Build BERT's pipeline, or a pattern's, around the pieces. An id is a line's number from 0."""
     path, text, config_files, assume = file.path, file.text, file.config_files, file.assume
     pieces = [line.rstrip(" \t") for line in lines(text.rstrip("\r\n \t"))]
     ids = {piece: id for id, piece in enumerate(pieces)}
@@ -33,6 +34,11 @@ def _open(file: TokenizerFile) -> Backend:
             f"{path.name} has {counted(pieces.count(''), 'empty line')}, the first at line "
             f"{pieces.index('') + 1}. Each takes an id, as in other loaders."
         )
+
+    first, last = builder.role("bos"), builder.role("eos")
+    template = ([first], [last]) if first and last else ([], [])
+    if (pattern := choose_word_pattern(assume, ids)) is not None:
+        return open_whole_words(builder, pattern, template)
 
     # An uncased vocabulary holds capitals only in its special tokens.
     uncased = not any(piece.isalpha() and piece != piece.lower() and piece[1:] for piece in pieces)
@@ -49,11 +55,10 @@ def _open(file: TokenizerFile) -> Backend:
         "handle_chinese_chars": assume.flag("split-chinese", *chinese),
     }
     model = {"type": "WordPiece", "unk_token": unknown, "continuing_subword_prefix": "##"}
-    first, last = builder.role("bos"), builder.role("eos")
     return builder.open(
         "vocab-txt",
         model | {"max_input_chars_per_word": 100},
-        ([first], [last]) if first and last else ([], []),
+        template,
         normalizer=normalizer,
         pre_tokenizer={"type": "BertPreTokenizer"},
         decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},

@@ -11,6 +11,7 @@ from tokviz.formats.file_format import FileFormat, TokenizerFile, first_lines
 from tokviz.formats.huggingface.spelling import flatten
 from tokviz.formats.patterns import choose_pattern
 from tokviz.formats.ranks.backend import Ranks, RankTable
+from tokviz.formats.ranks.specials import choose_specials
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import CONFIG, ConfigFiles
 from tokviz.runtime.errors import TokvizError
@@ -18,23 +19,6 @@ from tokviz.runtime.json_files import read_object
 
 _LINE = re.compile(rb"[ \t]*([A-Za-z0-9+/]+={0,2}|=)[ \t]+([0-9]{1,18})[ \t]*")
 
-
-def _numbered(first: int, names: list[str]) -> dict[str, int]:
-    return {f"<|{name}|>": id for id, name in enumerate(names, first)}
-
-
-_RESERVED = [f"reserved_special_token_{number}" for number in range(251)]
-_LLAMA_3 = ["begin_of_text", "end_of_text", *_RESERVED[:4], "start_header_id", "end_header_id"]
-_QWEN = ["endoftext", "im_start", "im_end", *(f"extra_{number}" for number in range(205))]
-_CL100K = ["endoftext", "fim_prefix", "fim_middle", "fim_suffix"]
-_SPECIALS = {
-    "none": {},
-    "gpt2": {"<|endoftext|>": 50256},
-    "cl100k": _numbered(100257, _CL100K) | {"<|endofprompt|>": 100276},
-    "o200k": {"<|endoftext|>": 199999, "<|endofprompt|>": 200018},
-    "llama3": _numbered(128000, [*_LLAMA_3, _RESERVED[4], "eot_id", *_RESERVED[5:]]),
-    "qwen2": _numbered(151643, _QWEN),
-}
 # By the number of ranks: the encoding, and the names of its pattern and its specials.
 _KNOWN = {
     50_256: ("r50k_base", "gpt2", "gpt2"),
@@ -66,7 +50,8 @@ def _open(file: TokenizerFile) -> Backend:
     if len(ranks) in _KNOWN:
         encoding, pattern_name, specials_name = _KNOWN[len(ranks)]
         reason = f"since {encoding} has as many ranks"
-        pattern, specials = (pattern_name, reason), (specials_name, reason)
+        pattern = pattern_name, reason
+        specials = _known_specials(file.path, ranks, specials_name, reason)
 
     tokenizer_json = _tokenizer_json_beside(file.path)
     pattern = _configured_pattern(file.config_files, tokenizer_json) or pattern
@@ -77,7 +62,7 @@ def _open(file: TokenizerFile) -> Backend:
     table = RankTable(
         ranks,
         pattern=choose_pattern(assume, *pattern),
-        specials=_parse_specials(assume.choose("specials", *specials, [*_SPECIALS], free=True)),
+        specials=choose_specials(assume, *specials, len(ranks)),
         specials_match=True,
     )
     return Ranks(file.path, "tiktoken", table)
@@ -104,22 +89,17 @@ def parse_ranks(origin: str, data: bytes) -> dict[bytes, int]:
     return ranks
 
 
-def _parse_specials(value: str) -> dict[str, int]:
-    """Return the specials of a known encoding, or those that a JSON object lists."""
-    if value in _SPECIALS:
-        return _SPECIALS[value]
-    try:
-        specials = json.loads(value)
-    except (ValueError, RecursionError):
-        specials = None
-    if not isinstance(specials, dict) or not all(
-        name and type(id) is int and id >= 0 for name, id in specials.items()
-    ):
-        raise TokvizError(
-            f"The specials cannot be {value[:40]!r}. Give one of {', '.join(_SPECIALS)}, "
-            'or JSON such as {"<|end|>": 1000}.'
-        )
-    return specials
+def _known_specials(path: Path, ranks: dict[bytes, int], name: str, reason: str) -> tuple[str, str]:
+    """Refine the default and its reason, where encodings with as many ranks differ in specials."""
+    if name == "llama3":
+        return name, "as in Llama 3; those of Llama 3.1 and later differ, and are llama3.1"
+    if len(ranks) == 50_257 and ranks.get(b"") == 50_256:  # Whisper's last piece is empty.
+        return "whisper", reason
+    if len(ranks) == 50_256 and path.name == "gpt2.tiktoken":
+        if path.with_name("multilingual.tiktoken").is_file():
+            return "whisper", "since Whisper's multilingual.tiktoken lies beside it"
+        return name, "as in GPT-2; those of Whisper's English models differ, and are whisper"
+    return name, reason
 
 
 def _tokenizer_json_beside(path: Path) -> dict[str, Any]:
