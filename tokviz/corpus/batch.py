@@ -1,7 +1,7 @@
 """Bundle documents into batches, the unit of work of a job."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 CHARACTERS = 500_000
@@ -27,7 +27,7 @@ class Batch:
     """The line on which each text starts."""
     groups: str | Sequence[str]
     """The group of all its documents, or that of each."""
-    is_plain_text: bool = False
+    is_plain_text: bool = field(default=False, kw_only=True)
     """Whether the texts are the lines of a text file, which have lost their line ends."""
 
     @property
