@@ -5,14 +5,14 @@ import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from tokviz.formats.huggingface import definitions, guards
+from tokviz.formats.huggingface import cutting, definitions, guards
 from tokviz.formats.huggingface.observer import Observer, normalizer_steps
 from tokviz.formats.huggingface.spans import SpanFinder
 from tokviz.formats.huggingface.spelling import Spelling, step_settings
@@ -20,7 +20,14 @@ from tokviz.formats.roles import conventional_roles
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
 from tokviz.model.definition import Definition, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.model.spans import TokenSpans, end_to_end, index_pieces, reorder_runs
+from tokviz.model.spans import (
+    ByteStatus,
+    TokenSpans,
+    end_to_end,
+    index_pieces,
+    join_spans,
+    reorder_runs,
+)
 from tokviz.model.text import Ints
 from tokviz.offsets.repeated_words import spans_by_distinct_words
 from tokviz.runtime.errors import native_errors
@@ -96,15 +103,22 @@ class HuggingFace(Backend):
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         # Unlike `decode`, this frees the GIL.
-        text: str = self._native.decode_batch([ids], skip_special_tokens=not keep_specials)[0]
-        return text
+        decode = partial(self._native.decode_batch, skip_special_tokens=not keep_specials)
+        return "".join(decode([part])[0] for part in cutting.id_parts(self._native, ids))
 
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         guards.check_words(self._path, self._native, text)
-        encoding, spans = (
-            self._spans_end_to_end(text) or self._spans_by_words(text) or self._spans_observed(text)
-        )
-        return self._post_process(encoding, spans, specials)
+        if len(text) < 2 * cutting.PART_LENGTH or not cutting.can_cut(self._native):
+            return self._post_process(*self._spans(text), specials)
+        found, size, template = [], 0, None
+        for part in cutting.parts(text):
+            encoding, spans = self._spans(part)
+            found.append((size, spans))
+            size += len(spans.status)
+            template = encoding if template is None or not len(template) else template
+        assert template is not None
+        joined = join_spans(found, size, ByteStatus.KEPT)
+        return joined.surround(*self._around(template, specials)[:2])
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -157,6 +171,11 @@ class HuggingFace(Backend):
     def _recent_piece(self) -> Callable[[int], Piece]:
         return lru_cache(_RECENT_PIECES)(self.piece_or_placeholder)
 
+    def _spans(self, text: str) -> tuple[Encoding, TokenSpans]:
+        return (
+            self._spans_end_to_end(text) or self._spans_by_words(text) or self._spans_observed(text)
+        )
+
     def _spans_end_to_end(self, text: str) -> tuple[Encoding, TokenSpans] | None:
         """Lay the tokens end to end, or return None unless their bytes add up to the text.
 
@@ -200,18 +219,22 @@ class HuggingFace(Backend):
         native = self._native
         if not (native.truncation or native.padding or self._has_template):
             return spans
-        final = native.post_process(encoding, add_special_tokens=specials)
+        before, after, count = self._around(encoding, specials)
+        cut_left = native.truncation and native.truncation["direction"] == "left"
+        skipped = len(spans) - count if cut_left else 0
+        return spans.keep(skipped, skipped + count).surround(before, after)
+
+    def _around(self, encoding: Encoding, specials: bool) -> tuple[list[Piece], list[Piece], int]:
+        """Return the tokens that go before and after an encoding, and how many of its own stay."""
+        length = len(encoding)
+        final = self._native.post_process(encoding, add_special_tokens=specials)
         ids = final.ids
         from_text = np.append(np.array(final.special_tokens_mask) == 0, False)
         first = int(from_text.argmax())
-        count = min(int(from_text[first:].argmin()), len(spans))
-        cut_left = native.truncation and native.truncation["direction"] == "left"
-        skipped = len(spans) - count if cut_left else 0
+        count = min(int(from_text[first:].argmin()), length)
         before, after = ids[:first], ids[first + count :]
         added = {id: (self.piece(id) or Piece(id, "")).as_special() for id in {*before, *after}}
-        return spans.keep(skipped, skipped + count).surround(
-            [added[id] for id in before], [added[id] for id in after]
-        )
+        return [added[id] for id in before], [added[id] for id in after], count
 
     def _piece_as_matched(self, id: int, matched_as_added: bool) -> Piece:
         """Return the piece for an id, as the model made it or as an added token matched.
