@@ -3,12 +3,14 @@
     python -m venv v1 && v1/bin/pip install "tokenizers>=1"
     tokviz diff tokenizer.json "exec:v1/bin/python tokenizers_library.py tokenizer.json"
 
-It reads one JSON string per line, and answers each with one JSON list of ids. It works on all the
+It reads one JSON string per line, and answers each with a line of ids. It works on all the
 lines that have arrived at once, which is several times as fast as one by one.
 """
 
 import json
+import struct
 import sys
+from binascii import b2a_base64
 from collections.abc import Iterator
 
 from tokenizers import Tokenizer
@@ -23,10 +25,9 @@ def read_batches() -> Iterator[list[str]]:
             yield json.loads(b"[" + b",".join(lines) + b"]")
 
 
-def print_answers(answers: list[list[int]]) -> None:
-    """Print each list of ids on a line, with one call to `json`: [[1,2],[3]] is [1,2] and [3]."""
-    nested = json.dumps(answers, separators=(",", ":"))
-    print(nested[1:-1].replace("],", "]\n"), flush=True)
+def packed(ids: list[int]) -> bytes:
+    """Return the line for some ids, in the form that is quicker to write and read than JSON."""
+    return b"[:%b]\n" % b2a_base64(struct.pack(f"<{len(ids)}I", *ids), newline=False)
 
 
 def main(file: str) -> None:
@@ -37,7 +38,8 @@ def main(file: str) -> None:
     for texts in read_batches():
         # In a batch, a tokenizer that pads would pad each text to the longest.
         encodings = map(tokenizer.encode, texts) if pads else tokenizer.encode_batch(texts)
-        print_answers([encoding.ids for encoding in encodings])
+        sys.stdout.buffer.write(b"".join([packed(encoding.ids) for encoding in encodings]))
+        sys.stdout.buffer.flush()
 
 
 if __name__ == "__main__":

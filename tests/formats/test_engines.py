@@ -124,6 +124,7 @@ def test_any_ids_account_for_any_text(name):
         ("print([1.5], flush=True); time.sleep(600)", "it answered"),
         ("print([-1], flush=True); time.sleep(600)", "it answered"),
         ("print('[' * 99999, flush=True); time.sleep(600)", "it answered"),
+        ("print('[:AQA=]', flush=True); time.sleep(600)", "not ids in base64"),
         ("os.close(1); time.sleep(600)", "closed its output"),
         ("print('[1]\\n[2]', flush=True); time.sleep(600)", "one answer too many|no answer"),
     ],

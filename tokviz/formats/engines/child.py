@@ -1,5 +1,6 @@
 """The process behind an `exec:` engine."""
 
+import binascii
 import json
 import os
 import re
@@ -24,6 +25,7 @@ from tokviz.runtime.errors import TokvizError, debugging
 _STDERR_TAIL_BYTES = 8192
 _PROTOCOL = "It must answer each line with one JSON list of ids, and flush."
 _COMMA = re.compile(rb"(?<!\s)\s*+,\s*+")
+_PACKED = b"[:"
 _CHUNK = 1 << 16
 
 
@@ -102,6 +104,8 @@ def _parse(lines: list[bytes]) -> EncodedBatch:
     All are parsed at once, with no object per id: a corpus job spends much of its time here.
     """
     lists = [line.strip() for line in lines]
+    if lines and lines[0].startswith(_PACKED):
+        return _unpack(lists)
     insides = [line[1:-1].strip() for line in lists]
     data = b",".join(filter(None, insides)).replace(b", ", b",")
     if data.translate(None, b"0123456789,"):
@@ -116,6 +120,21 @@ def _parse(lines: list[bytes]) -> EncodedBatch:
         for line in lines:
             _parse([line])
     raise TokvizError(f"it answered {_quote(lines[0])}. {_PROTOCOL}")
+
+
+def _unpack(lines: list[bytes]) -> EncodedBatch:
+    """Parse lines that each hold `[:`, the ids as little-endian uint32 in base64, and `]`."""
+    rows = []
+    for line in lines:
+        try:
+            row = binascii.a2b_base64(line[2:-1], strict_mode=True)
+        except binascii.Error:
+            row = None
+        if row is None or len(row) % 4 or line[:2] + line[-1:] != _PACKED + b"]":
+            raise TokvizError(f"it answered {_quote(line)}, which is not ids in base64.")
+        rows.append(row)
+    lengths = np.fromiter(map(len, rows), np.int64, len(rows)) // 4
+    return EncodedBatch(np.frombuffer(b"".join(rows), "<u4").astype(np.int64), lengths)
 
 
 def _start(target: Callable[..., None], *arguments: object) -> threading.Thread:
