@@ -50,6 +50,19 @@ def test_commands(page, run):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.name)
+def test_the_output_that_is_shown_is_real(page, run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    for session in "".join(blocks(page, "console")).split("$ tokviz ")[1:]:
+        command, *shown = session.splitlines()
+        output = "".join(
+            f"{line.rstrip()}\n" for line in run(*shlex.split(command))[1].splitlines()
+        )
+        pattern = "".join("(.*\n)+?" if line == "…" else re.escape(line) + "\n" for line in shown)
+        assert re.fullmatch(pattern, output), output
+
+
+@pytest.mark.slow
 def test_python():
     found = [block for page in PAGES for block in blocks(page, "python")]
     assert found

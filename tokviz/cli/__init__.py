@@ -1,5 +1,6 @@
 """The `tokviz` command.
 
-Each subcommand is a module. Its docstring is its help, `configure` adds its arguments, and `run`
+Each subcommand is a module. `commands.py` lists it with an example. Its docstring is its description,
+`configure` adds its arguments, and `run`
 returns its exit status.
 """

@@ -79,6 +79,11 @@ def extend(
             f"that may be merged occurs {LEAST_COUNT} times or more."
         )
     notices += _gain(old, new, sampled, cuts_marks=bool(joined) and not join_marks)
+    if not learner.rules.spelling.byte_fallback and (lost := sum(not p.merge for p in pieces)):
+        notices.append(
+            f"{lost:,} of the pieces stand for text that was unknown or dropped, so the old count "
+            "is too low."
+        )
     return Extension(learned, bool(join_marks and joined), notices)
 
 
