@@ -12,7 +12,7 @@ from sentencepiece import SentencePieceProcessor
 import tokviz
 from tests import real, slow, zoo
 from tests.contract import TRAPS, check_accounting, check_contract, texts
-from tests.formats import bare_cases
+from tests.formats import bare_cases, project_cases
 from tokviz.runtime.resources import DEMOS
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
@@ -26,7 +26,8 @@ DEMO_FILES = {
     "demo:codepoint": "vocab.json",
 }
 NAMES = ["bytes", *DEMO_FILES, *zoo.NAMES, *real.NAMES, *bare_cases.NAMES]
-QUICK = ["bytes", "demo:char", "demo:codepoint", *zoo.QUICK]
+NAMES += project_cases.NAMES
+QUICK = ["bytes", "demo:char", "demo:codepoint", *zoo.QUICK, *project_cases.QUICK]
 
 
 class Case(NamedTuple):
@@ -77,6 +78,9 @@ def case(request, tmp_path_factory):
     if name in bare_cases.NAMES:
         path, native = bare_cases.build(name, tmp_path_factory.mktemp(name))
         return Case(tokviz.load(path), native)
+    if name in project_cases.NAMES:
+        path, assume, native = project_cases.build(name, tmp_path_factory.mktemp(name))
+        return Case(tokviz.load(path, assume=assume), native)
     file = real.path(name) if name in real.NAMES else zoo.build(name, tmp_path_factory.mktemp(name))
     return Case(tokviz.load(file), reference(file))
 

@@ -10,7 +10,7 @@ it's abc & fish
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property, reduce
 from io import BytesIO, StringIO
 from itertools import chain, islice
@@ -20,7 +20,7 @@ import numpy as np
 
 from tokviz.formats.bare.word_merger import WordMerger
 from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
-from tokviz.model.backend import Backend, TokenizerInfo
+from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
 from tokviz.model.byte_alphabet import spell_bytes, unspell_bytes
 from tokviz.model.definition import (
     TEXT_SLOT,
@@ -91,10 +91,13 @@ class Clip(Backend):
         return self._merger.backend.content_key(piece)
 
     def encode(self, text: str, specials: bool) -> Ints:
-        ids = self._merged(self._words.findall(cleaned(text)))
-        return np.fromiter(
-            chain([self._bos.id] * specials, *ids, [self._eos.id] * specials), np.int64
-        )
+        return self.encode_batch([text], specials).ids
+
+    def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
+        before, after = [_BOS] * specials, [_EOS] * specials
+        words = [[*before, *self._words.findall(cleaned(text)), *after] for text in texts]
+        ids = self._ids_by_word(chain.from_iterable(words))
+        return EncodedBatch.of([[id for word in row for id in ids[word]] for row in words])
 
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         """Lay each word's tokens end to end in the cleaned text, and map them back."""
@@ -147,8 +150,10 @@ class Clip(Backend):
         return Clip(self._path, [*pieces], merges)
 
     def _merged(self, words: list[str]) -> list[list[int]]:
-        ids = self._merger.merge(words) | {name: [id] for name, id in self._specials.items()}
-        return [ids[word] for word in words]
+        return [*map(self._ids_by_word(words).__getitem__, words)]
+
+    def _ids_by_word(self, words: Iterable[str]) -> dict[str, list[int]]:
+        return self._merger.merge(words) | {name: [id] for name, id in self._specials.items()}
 
 
 def cleaned(text: str) -> str:

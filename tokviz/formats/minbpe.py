@@ -15,18 +15,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
-
-import numpy as np
 
 from tokviz.formats.bare.builder import lines
 from tokviz.formats.bare.word_merger import WordMerger
 from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
 from tokviz.formats.ranks.backend import Ranks, RankTable
-from tokviz.model.backend import Backend
+from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.byte_alphabet import spell_bytes, unspell_bytes
 from tokviz.model.definition import Definition, Merge, PreToken, PreTokenized, Stage, Step
+from tokviz.model.piece import Piece
 from tokviz.model.text import Ints
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
@@ -51,6 +49,7 @@ class Minbpe(Ranks):
 
         super().__init__(path, "minbpe", replace(table, pattern=_WHOLE_TEXT))
         self.table, self._merges = table, merges
+        self.info = replace(self.info, vocab_size=len(table.ranks) + len(table.specials))
         with native_errors(f"{path}, line 2: the pattern is not valid", _REMEDY):
             self._pattern = regex.compile(table.pattern)
         if self._pattern.groups > 1:
@@ -64,8 +63,17 @@ class Minbpe(Ranks):
         self._ids = {spell_bytes(data): id for data, id in table.ranks.items()}
         self._merger = WordMerger(path, self._ids, merges)
 
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        ids = [*self.table.ranks.values(), *self.table.specials.values()]
+        return [self.piece_or_placeholder(id) for id in sorted(ids)]
+
     def encode(self, text: str, specials: bool) -> Ints:
-        return np.fromiter(chain.from_iterable(ids for _, _, ids in self._words(text)), np.int64)
+        return self.encode_batch([text], specials).ids
+
+    def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
+        rows = self._pre_tokens(texts)
+        return EncodedBatch.of([[id for _, _, ids in row for id in ids] for row in rows])
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return super().decode(ids, keep_specials=True)
@@ -73,7 +81,7 @@ class Minbpe(Ranks):
     def pre_tokenize(self, text: str) -> PreTokenized:
         words = [
             PreToken(word.encode(), is_special, spell_bytes(word.encode()), ids)
-            for word, is_special, ids in self._words(text)
+            for word, is_special, ids in self._pre_tokens([text])[0]
         ]
         return PreTokenized(text, words)
 
@@ -108,15 +116,24 @@ class Minbpe(Ranks):
         )
         return Minbpe(self._path, table, merges)
 
-    def _words(self, text: str) -> Iterator[tuple[str, bool, list[int]]]:
-        """Yield each pre-token, whether it is a special token, and its ids."""
-        parts = self._special.split(text)
-        words = [self._pattern.findall(part) for part in parts[::2]]
-        ids = self._merger.merge(chain.from_iterable(words))
-        for stretch, special in zip(words, [*parts[1::2], None], strict=True):
-            yield from ((word, False, ids[word]) for word in stretch if word)
-            if special:
-                yield special, True, [self.table.specials[special]]
+    def _pre_tokens(self, texts: list[str]) -> list[list[tuple[str, bool, list[int]]]]:
+        """Return each text's pre-tokens: the word, whether it is a special token, and its ids."""
+        rows = [[*self._split(text)] for text in texts]
+        ids = self._merger.merge(word for row in rows for word, special in row if not special)
+        return [
+            [
+                (word, special, [self.table.specials[word]] if special else ids[word])
+                for word, special in row
+            ]
+            for row in rows
+        ]
+
+    def _split(self, text: str) -> Iterator[tuple[str, bool]]:
+        for place, part in enumerate(self._special.split(text)):
+            if place % 2:
+                yield part, True
+            else:
+                yield from ((word, False) for word in self._pattern.findall(part) if word)
 
 
 def _overlapping(specials: list[str]) -> list[str]:
