@@ -1,4 +1,4 @@
-"""Time corpus jobs, and measure memory: `python -m benchmarks.scale [speed] [rivals] [memory]`.
+"""Time corpus jobs, and measure memory: `python -m benchmarks.scale [PART...]`.
 
 For `rivals`, first run `pip install tokscope toksight tokendrift`.
 """
@@ -66,7 +66,7 @@ def time_rivals(folder):
     print(f"  tokendrift: {tokendrift:.1f} s")
 
 
-def peak_bytes(command):
+def peak_bytes(command, status=0):
     """Run a command, and return the most memory that it and its children held at once."""
     job = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     peak = 0
@@ -75,7 +75,7 @@ def peak_bytes(command):
             processes = [job, *job.children(recursive=True)]
             peak = max(peak, sum(process.memory_info().rss for process in processes))
         time.sleep(0.2)
-    assert job.returncode == 0
+    assert job.returncode == status
     return peak
 
 
@@ -91,5 +91,24 @@ def measure_memory(folder):
         print(f"{20 * copies} MB: {time.perf_counter() - began:.1f} s, peak {peak / 1e6:.0f} MB")
 
 
+def measure_diff_memory(folder):
+    """Measure the same for `diff --corpus` and `check`, on 20 MB and on 200 MB."""
+    part = write_corpus(folder / "part.txt", 20_000_000).read_bytes()
+    corpus, snapshot = folder / "corpus.txt", folder / "snapshot"
+    for copies in (1, 10):
+        corpus.write_bytes(part * copies)
+        tokviz_seconds("snapshot", "demo:bpe", "--corpus", corpus, "--out", snapshot)
+        diff = peak_bytes([*TOKVIZ, "diff", "demo:bpe", "demo:regressed", "--corpus", corpus], 1)
+        check = peak_bytes([*TOKVIZ, "check", "demo:regressed", snapshot], 1)
+        print(f"{20 * copies} MB: diff peaks at {diff / 1e6:.0f} MB, check at {check / 1e6:.0f} MB")
+
+
 if __name__ == "__main__":
-    run_parts({"speed": time_stats, "rivals": time_rivals, "memory": measure_memory})
+    run_parts(
+        {
+            "speed": time_stats,
+            "rivals": time_rivals,
+            "memory": measure_memory,
+            "diff-memory": measure_diff_memory,
+        }
+    )

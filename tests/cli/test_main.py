@@ -48,6 +48,11 @@ def test_a_typo_gets_a_suggestion(words, meant, run):
     assert message.endswith(f"Did you mean {meant}?\n")
 
 
+def test_a_flag_can_stand_before_the_files(run):
+    status, result = run("count", "bytes", "--json", CHATS)
+    assert (status, result["tokens"]) == (0, CHATS.stat().st_size)
+
+
 def test_bash_completes_a_flag(run, tmp_path):
     (script := tmp_path / "script").write_text(run("completion", "bash")[1])
     typed = 'COMP_WORDS=(tokviz edit --joi); COMP_CWORD=2; _shtab_tokviz; echo "${COMPREPLY[@]}"'

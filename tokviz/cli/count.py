@@ -4,6 +4,8 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
+from rich.console import Console
+
 from tokviz.analysis.token_counts import count_tokens
 from tokviz.cli import options, output
 from tokviz.render.terminal.token_counts import print_counts
@@ -39,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         output.print_json(counts.to_dict())
     else:
-        print_counts(output.Console(), counts)
+        print_counts(Console(), counts)
     return 0
 
 

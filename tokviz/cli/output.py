@@ -2,26 +2,16 @@
 
 import argparse
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-import rich.console
+from rich.console import Console
 
 from tokviz.render.json_output import to_json
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import replacing
 
 _INPUT_FILES = ("file", "snapshot", "messages", "tools", "template")
-
-
-class Console(rich.console.Console):
-    """A Rich console that outlives its reader, as in `tokviz diff ... | head`."""
-
-    def on_broken_pipe(self) -> None:
-        """Discard further output without exiting, so that the command keeps its exit status."""
-        with suppress(SystemExit):
-            super().on_broken_pipe()
 
 
 class _Result(Protocol):
@@ -51,11 +41,7 @@ def present(
 
 
 def print_json(fields: Mapping[str, object]) -> None:
-    """Print a result as JSON. As with `Console`, a closed pipe is no error."""
-    try:
-        print(to_json(fields), flush=True)
-    except BrokenPipeError:
-        Console().on_broken_pipe()
+    print(to_json(fields))
 
 
 def check_places(arguments: argparse.Namespace, other_inputs: Iterable[Path] = ()) -> None:

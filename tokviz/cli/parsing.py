@@ -27,7 +27,9 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog=f"tokviz {words[0]}")
     flags = _configure(parser, words[0])
     _refuse_mistyped_flags(words[1:], flags, words[0])
-    return parser.parse_args(words[1:])
+    arguments, left_over = parser.parse_known_args(words[1:])
+    # Such as the file in `count gpt2 --json FILE`.
+    return parser.parse_intermixed_args(words[1:]) if left_over else arguments
 
 
 def whole_parser() -> argparse.ArgumentParser:

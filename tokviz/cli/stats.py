@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from rich.console import Console
+
 from tokviz.analysis.stats.stats import stats
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
@@ -41,5 +43,5 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         output.print_json(result.to_dict())
     else:
-        print_stats(output.Console(), result)
+        print_stats(Console(), result)
     return 0

@@ -2,6 +2,8 @@
 
 import argparse
 
+from rich.console import Console
+
 from tokviz.analysis.vocabulary.listing import id_range, list_pieces
 from tokviz.cli import options, output
 from tokviz.model.piece import PieceKind
@@ -42,5 +44,5 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         output.print_json(found.to_dict())
     else:
-        print_pieces(output.Console(), found, arguments.all)
+        print_pieces(Console(), found, arguments.all)
     return 0

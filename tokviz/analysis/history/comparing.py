@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
 
 from tokviz.analysis.diff.folder.loading import byte_order_marks
 from tokviz.analysis.diff.result import Diff
@@ -55,5 +54,7 @@ def history(
         entries.append(entry)
     if last is not None:
         check_used(dict(last.spec.assume), made)
-    marks = (f"{v.label}: {notice}" for v in found.versions for notice in byte_order_marks(v.spec))
-    return History(entries, [*found.notices, *islice(marks, _MOST_NOTICES)])
+    marks = [f"{v.label}: {notice}" for v in found.versions for notice in byte_order_marks(v.spec)]
+    if len(marks) > _MOST_NOTICES:
+        marks[_MOST_NOTICES:] = [f"… and {len(marks) - _MOST_NOTICES:,} more with such a mark."]
+    return History(entries, [*found.notices, *marks])

@@ -110,4 +110,5 @@ def _untruncated(backend: Backend) -> Backend:
 
 
 def _ids_in_words(ids: list[int]) -> str:
-    return " ".join([*map(str, ids[:_MOST_IDS]), *["…"] * (len(ids) > _MOST_IDS)]) or "no ids"
+    more = f" and {len(ids) - _MOST_IDS:,} more" * (len(ids) > _MOST_IDS)
+    return " ".join(map(str, ids[:_MOST_IDS])) + more or "no ids"

@@ -238,7 +238,7 @@ def _renumbering(change: Renumbering, name: PieceNamer) -> str:
         return f"{moved}, {listing(named, MOST_SEPARATE)}."
     ((shift, count),) = Counter(new.id - old.id for old, new in moves).most_common(1)
     if count < _SHARE_OF_A_SHIFT * len(moves):
-        return f"{moved}, {', '.join(named[:3])}, …."
+        return f"{moved}, {', '.join(named[:3])} and {len(moves) - 3:,} more."
     shifted = [old.id for old, new in moves if new.id - old.id == shift]
     others = f", and {len(moves) - count:,} more moved otherwise" if count < len(moves) else ""
     return (

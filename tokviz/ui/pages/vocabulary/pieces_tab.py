@@ -128,11 +128,17 @@ def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
         makers = [reason for reason in explanation.reasons if row["piece"] in reason.pieces]
         if not makers:
             message(explanation.note or "Its text alone gives other pieces.", "note")
-        for number, reason in enumerate((makers or explanation.reasons)[:2]):
+        reasons = makers or explanation.reasons
+        for number, reason in enumerate(reasons[:2]):
             why.draw_reason(reason, None, str(number))
-    odd = [c for c in dict.fromkeys(text) if not (c.isascii() and c.isalnum())][:_MOST_CHARACTERS]
+        if len(reasons) > 2:
+            st.caption(f"… and {len(reasons) - 2:,} more. Open it in Inspect to see each.")
+    odd = [c for c in dict.fromkeys(text) if not (c.isascii() and c.isalnum())]
     headings = ["character" if text == row["text"] else "as in", "code point", "name"]
-    html(fragments.table(headings, [(c, f"U+{ord(c):04X}", character_name(c)) for c in odd]))
+    rows = [(c, f"U+{ord(c):04X}", character_name(c)) for c in odd[:_MOST_CHARACTERS]]
+    html(fragments.table(headings, rows))
+    if len(odd) > len(rows):
+        st.caption(f"… and {len(odd) - len(rows):,} more characters.")
     inspect_button(text, [name], "piece-inspect")
     if weights := weights_picker.picked(handle, READ_WEIGHTS):
         inputs = handle, weights, id
