@@ -1,8 +1,11 @@
 """Time a short command, and measure the memory of a long `show`: `python -m benchmarks.start`."""
 
+import compileall
 import sys
+from pathlib import Path
 from statistics import median
 
+import tokviz
 from benchmarks.scale import peak_bytes
 from benchmarks.texts import make_text
 from benchmarks.timing import TOKVIZ, command_seconds, run_parts
@@ -18,6 +21,7 @@ print(Tokenizer.from_file(sys.argv[1]).encode(sys.argv[2]).ids)
 
 def time_start(_):
     """Time `show` and `--help` against a script that only loads GPT-2 and encodes, in turns."""
+    compileall.compile_dir(Path(tokviz.__file__).parent, quiet=1)  # As `pip install` does.
     file, text = real.path("gpt2"), "Hello, world"
     commands = {
         "a bare script": [sys.executable, "-c", BARE, file, text],

@@ -4,10 +4,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokviz.cli import output
-from tokviz.corpus.reading import Corpus, Progress
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.loader import NoEngineError, load_tokenizers
@@ -15,6 +14,9 @@ from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
+
+if TYPE_CHECKING:
+    from tokviz.corpus.reading import Corpus, Progress
 
 NAME_HELP = (
     "a directory, a file, a ZIP, a Hub name or address, tiktoken:NAME, demo:NAME, bytes, "
@@ -71,11 +73,13 @@ def add_corpus(parser: argparse.ArgumentParser, within: Any = None, required: bo
 
 
 def corpus_of(
-    arguments: argparse.Namespace, progress: Progress, option: str = "corpus"
-) -> Corpus | None:
+    arguments: argparse.Namespace, progress: "Progress", option: str = "corpus"
+) -> "Corpus | None":
     """Return the files that an option names, if any, read as those of `add_corpus` say."""
     if not (paths := vars(arguments)[option]):
         return None
+    from tokviz.corpus.reading import Corpus  # `show` starts sooner without it.
+
     return Corpus(
         paths,
         text_field=arguments.field,
