@@ -106,6 +106,9 @@ def test_random_small_vocabularies(tmp_path):
 
 def test_minbpe_says_where_its_own_code_surprises(tmp_path):
     assert "pass it to RegexTokenizer" in notices(tokviz.load(save(tmp_path, "a", MINBPE)))
+    spaced = tokviz.load(save(tmp_path, "c", "minbpe v1\na| \n0\n"))
+    assert spaced.encode("a b") == [97, 32]
+    assert "ends in white space" in notices(spaced)
     basic = tokviz.load(save(tmp_path, "b", "minbpe v1\n\n1\n<e> 300\n97 9"))
     assert "matches no special token" in notices(basic)
     assert "may have been cut" in notices(basic)

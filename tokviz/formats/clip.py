@@ -49,7 +49,7 @@ _WORDS = (
     r"|[^\s\p{L}\p{N}]+"
 )
 _MOJIBAKE = (
-    "CLIP repairs text that was decoded wrongly, such as Ã© for é, and tokviz does not. "
+    "CLIP repairs text that looks wrongly decoded, such as Ã© for é, and tokviz does not. "
     "Such text has other ids in CLIP."
 )
 _REMEDY = "Copy or download it again."

@@ -156,7 +156,8 @@ def _open(file: TokenizerFile) -> Backend:
                 f"{path}: the special token {name} has the id {id}, which a piece has too. "
                 f"Give it an id from {len(pieces)} up."
             )
-    pattern = stored[1] if stored[1].strip() else ""
+    # A pattern of the user's own can start or end with a space.
+    pattern = stored[1].strip() if stored[1].strip() in ("", _DEFAULT_PATTERN) else stored[1]
     ranks = {piece: id for id, piece in enumerate(pieces)}
     backend = Minbpe(
         path, RankTable(ranks, specials, pattern or _WHOLE_TEXT, bool(pattern)), merges
@@ -168,6 +169,8 @@ def _open(file: TokenizerFile) -> Backend:
             "tokviz splits with the file's pattern. minbpe's load() does not compile that, so "
             "pass it to RegexTokenizer too."
         )
+    if pattern != pattern.rstrip():
+        notices.append("The pattern ends in white space, which counts as a part of it.")
     if specials and not pattern:
         notices.append(
             "The pattern is empty, as for a BasicTokenizer, which matches no special token in a "
