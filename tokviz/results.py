@@ -162,9 +162,10 @@ class EditResult(Edit, _HtmlResult):
         """Give a transformers model a row for each new token, in place, and return it.
 
         Each new row, input and output, is the mean of its old pieces' rows, and still needs
-        training. The old rows are untouched.
+        training. The old rows are untouched. Roles that were set go into the model's config.
         """
         resizing.resize(model, self.new_tokens)
+        resizing.set_roles(model, self.role_ids)
         return model
 
 

@@ -12,6 +12,7 @@ import tokviz
 from tests import byte_level, folders, gguf_files, real
 from tests.building.written import TEXTS, auto_ids, contents, role_ids, roles
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.resources import SAMPLE_TEXTS
 
 
 def native_ranks(folder):
@@ -210,3 +211,10 @@ def test_mistrals_files(file, tmp_path):
     assert result.ids_kept
     assert auto_ids(tmp_path / "o", TEXTS) == [*map(source.encode, TEXTS)]
     assert roles(tmp_path / "o") == role_ids(source)
+
+
+def test_an_extended_tokenizer_with_added_tokens_becomes_proven_ranks(tmp_path):
+    source = folders.write(tmp_path / "source", {"tokenizer.json": folders.tokenizer_json()})
+    corpus = SAMPLE_TEXTS / "parallel" / "hin_Deva.txt"
+    tokviz.edit(source, tmp_path / "edited", add_token="tokviz", extend=20, corpus=corpus)
+    assert tokviz.convert(tmp_path / "edited", "tiktoken", tmp_path / "o").verdict == "identical"

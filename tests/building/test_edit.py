@@ -151,6 +151,37 @@ def test_what_a_format_cannot_hold_is_refused(out, tmp_path):
     assert not out.exists()
 
 
+def test_a_model_whose_positions_follow_the_padding_id_keeps_that(model, out):
+    folders.write(model, {"config.json": {"model_type": "xlm-roberta", "pad_token_id": 1}})
+    with pytest.raises(TokvizError, match="positions"):
+        tokviz.edit(model, out, role="pad=<pad>")
+    assert not tokviz.lint(model, ignore="class-rebuilds-pipeline").fixable
+
+
+@pytest.mark.parametrize("token", ["m²", "a  b"])
+def test_a_token_that_no_text_would_give_is_refused(token, out, tmp_path):
+    source = folders.write(tmp_path / "model", {"sp.model": folders.sentencepiece_model("t5")})
+    with pytest.raises(TokvizError, match="no text would give"):
+        tokviz.edit(source, out, add_token=token)
+
+
+def test_a_bare_vocabulary_keeps_its_roles_and_gets_no_false_finding(out, tmp_path):
+    pieces = "\n".join(folders.tokenizer_json("word-piece")["model"]["vocab"])
+    source = folders.write(tmp_path / "model", {"vocab.txt": "\ufeff" + pieces})
+    result = tokviz.edit(source, out, add_token="Hello")
+    assert not [finding for finding in result.findings_new if finding.severity == "error"]
+    named = {f"{role}_token": f"[{role.upper()}]" for role in ("unk", "mask", "cls", "sep", "pad")}
+    assert stored(out, CONFIG).items() >= named.items()
+    assert contents(out)["vocab.txt"] == pieces.encode()
+
+
+def test_what_is_left_behind_is_named(model, out):
+    folders.write(model, {"vocab.txt": "[UNK]"})
+    result = tokviz.edit(model / "tokenizer.json", out, role="bos=<B>")
+    assert any("not its directory: vocab.txt" in remark for remark in result.remarks)
+    assert any("spells out <|im_start|>" in remark for remark in result.remarks)
+
+
 def test_a_piece_stays_text_in_the_report(model, out):
     result = tokviz.edit(model, out, add_token="<script>alert(1)</script>")
     assert "<script>alert" not in result.to_html()
@@ -177,7 +208,7 @@ def check_in_transformers(source, out):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["gpt2", "roberta", "smollm2", "bert", "t5", "whisper"])
+@pytest.mark.parametrize("name", ["gpt2", "smollm2", "bert", "t5", "whisper"])
 def test_transformers_reads_an_edited_model(name, out):
     check_in_transformers(real.directory(real.HUB[name][0]), out)
 

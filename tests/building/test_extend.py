@@ -231,7 +231,7 @@ def test_resizing_sets_each_new_row_to_a_mean(architecture, spare, tmp_path):
     from transformers import AutoConfig, AutoModelForCausalLM
 
     source = folders.write(tmp_path / "source", folders.chat_model(tokenizer_class=...))
-    result = tokviz.edit(source, dry_run=True, extend=20, corpus=HINDI, add_token="tokviz")
+    result = tokviz.edit(source, dry_run=True, extend=20, corpus=HINDI, role="eos=<tokviz>")
     size = result.new_tokens[0].id
     shape = {"hidden_size": 8, "num_attention_heads": 1, "num_hidden_layers": 1, "rotary_dim": 4}
     config = AutoConfig.for_model(architecture, vocab_size=size + spare, **shape)
@@ -246,6 +246,7 @@ def test_resizing_sets_each_new_row_to_a_mean(architecture, spare, tmp_path):
         tensor.normal_()
     before = [tensor.clone() for tensor in tensors()]
     assert result.resize(model) is model
+    assert model.config.eos_token_id == model.generation_config.eos_token_id == size
     for old, new in zip(before, tensors(), strict=True):
         assert len(new) == max(size + 21, size + spare) == model.config.vocab_size
         assert torch.equal(new[:size], old[:size])

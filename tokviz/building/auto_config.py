@@ -21,6 +21,12 @@ from tokviz.model.config_files import (
 )
 from tokviz.runtime.wording import listing, quoted
 
+_OTHER_ROLES = {
+    "unk_token": ("[UNK]", "<unk>"),
+    "mask_token": ("[MASK]", "<mask>"),
+    "cls_token": ("[CLS]",),
+    "sep_token": ("[SEP]",),
+}
 _WITH_TOKEN_TYPES = ["input_ids", "token_type_ids", "attention_mask"]
 
 
@@ -35,7 +41,12 @@ def role_tokens(backend: Backend) -> dict[str, str]:
         return named
     ids = {"bos_token": info.bos, "eos_token": info.eos, "pad_token": info.pad}
     pieces = {name: backend.piece(id) for name, id in ids.items() if id is not None}
-    return named | {name: piece.spelling for name, piece in pieces.items() if piece}
+    added = backend.definition.added if backend.definition else {}
+    others = {
+        name: next((t for t in usual if t in added), None) for name, usual in _OTHER_ROLES.items()
+    }
+    found = others | named | {name: piece.spelling for name, piece in pieces.items() if piece}
+    return {name: token for name, token in found.items() if token}
 
 
 def first_config(backend: Backend) -> dict[str, Any]:

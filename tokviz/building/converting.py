@@ -116,5 +116,5 @@ def _leave_out(draft: Draft, names: set[str]) -> list[str]:
     for name in present:
         draft.remove(name)
     path = draft.source.spec.path
-    notice = f"Left out, since the new file takes their place: {listing(present, 6)}."
+    notice = f"Left out, since they belong to the old format: {listing(present, 6)}."
     return [notice] if present and path and path.is_dir() else []

@@ -26,8 +26,10 @@ def check_destination(out: Path, overwrite: bool, copied: Collection[str] = ()) 
     """
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
+    if not out.is_dir():
+        raise TokvizError(f"{out}: it exists, and is a file. Name a new directory.")
     present = (path.relative_to(out).as_posix() for path in out.rglob("*") if not path.is_dir())
-    if not out.is_dir() or any(name not in _OWN_FILES and name not in copied for name in present):
+    if any(name not in _OWN_FILES and name not in copied for name in present):
         raise TokvizError(
             f"{out}: it exists, and holds more than a tokenizer. Name a new directory."
         )

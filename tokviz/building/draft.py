@@ -7,7 +7,7 @@ import codecs
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +39,8 @@ class SourceFiles:
     others: list[str]
     left_out: list[str]
     """Weights, and whatever is no plain file."""
+    beside: Sequence[str] = ()
+    """The model's other vocabularies, beside a file that was named."""
 
     @classmethod
     def of(cls, source: TokenizerHandle) -> "SourceFiles":
@@ -56,15 +58,23 @@ class SourceFiles:
             return sorted(file.relative_to(folder).as_posix() for file in files)
 
         left_out = set(found).difference(kept, [source.file])
-        return cls(folder, names(read & {*kept}), names({*kept} - read), names(left_out))
+        beside = {file for file in read.difference(found) if file.name in detect.CUSTOMARY_NAMES}
+        beside = beside - {path} if path.name in detect.CUSTOMARY_NAMES else set()
+        own, others = names(read & {*kept}), names({*kept} - read)
+        return cls(folder, own, others, names(left_out), names(beside))
 
     @property
     def copied(self) -> set[str]:
         return {*self.tokenizer, *self.others}
 
     def notices(self) -> list[str]:
-        left_out = listing(self.left_out, 6)
-        return [f"Not copied, as weights or as no plain file: {left_out}."] if left_out else []
+        reasons = {
+            "as weights or as no plain file": self.left_out,
+            "since a file was named and not its directory": self.beside,
+        }
+        return [
+            f"Not copied, {why}: {listing(names, 6)}." for why, names in reasons.items() if names
+        ]
 
 
 @dataclass(frozen=True)
@@ -76,13 +86,13 @@ class Draft:
     files: SourceFiles
 
     def start(self) -> None:
-        """Copy the files that the tokenizer is read from. JSON loses its byte-order mark."""
+        """Copy the files that the tokenizer is read from. They lose any byte-order mark."""
         self.folder.mkdir()
         with confined(self.source.spec.roots):
             for name in self.files.tokenizer:
                 data = read_file(self.files.folder / name)
-                is_json = name.endswith(".json")
-                self.write_bytes(name, data.removeprefix(codecs.BOM_UTF8) if is_json else data)
+                is_text = name.endswith((".json", ".txt"))
+                self.write_bytes(name, data.removeprefix(codecs.BOM_UTF8) if is_text else data)
         if self.source.spec.file_stamps() != self.source.file_stamps:
             raise TokvizError(f"{self.source.origin}: {hints.FILE_CHANGED}")
 

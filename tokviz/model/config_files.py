@@ -49,6 +49,10 @@ GENERATION_KEYS = (
 )
 """The settings of `generate` that name tokens or end the output. Sampling is not among them."""
 
+_POSITIONS_FROM_PADDING = re.compile(
+    "roberta|camembert|longformer|luke|ibert|data2vec-text|mpnet|^esm|xmod|markuplm|layoutlmv3|lilt"
+    "|m2m_100|nllb|seamless|xglm|fsmt|trocr|speech_to_text|prophetnet|kosmos|altclip|bridgetower"
+)
 _MARKER = re.compile(r"<[|｜][\w▁.-]{1,60}[|｜]>")
 
 
@@ -120,6 +124,11 @@ class ConfigFiles:
     def describes_a_tokenizer(self) -> bool:
         """Whether they name a class or tokens, and not only a template or how to generate."""
         return bool(self.settings or ADDED in self.files or self.model_type()[0])
+
+    @property
+    def counts_positions_from_padding(self) -> bool:
+        """Whether the model numbers its positions from `pad_token_id` on, as fairseq's do."""
+        return bool(_POSITIONS_FROM_PADDING.search(str(self.file(MODEL_CONFIG).get("model_type"))))
 
     def leaves_empty(self, role: str) -> bool:
         """Tell whether a role is set to null, which is more than not being mentioned."""

@@ -194,7 +194,9 @@ def _try_round_trip(backend: Backend, text: str) -> _RoundTrip:
         model_output = b"".join(piece.surface for piece in pieces)
         if len(model_output) < len(model_input):
             return _RoundTrip.DROPPED
-        if not _equal_but_for_spacing(model_output.decode(errors="replace"), decoded):
+        # An added token can be stored as it was typed, and be decoded as it is normalized.
+        forms = (data.decode(errors="replace") for data in (model_output, model_input))
+        if not any(_equal_but_for_spacing(form, decoded) for form in forms):
             return _RoundTrip.GARBLED
     return _RoundTrip.RESPACED if _equal_but_for_spacing(text, decoded) else _RoundTrip.NORMALIZED
 

@@ -43,6 +43,7 @@ def role_ids(handle: TokenizerHandle, reported: Collection[str] = ()) -> Iterato
             if actual in ids or (actual is None and all(map(view.piece, ids))):
                 continue
             truth = "" if actual is None else f", but AutoTokenizer's is {name_ids(view, [actual])}"
+            moves_positions = role == "pad" and config_files.counts_positions_from_padding
             never_stops = role == "eos" and _never_stops(view, config_files, ids)
             value = (
                 _stop_ids(handle, ids, actual) if role == "eos" and actual is not None else actual
@@ -55,7 +56,7 @@ def role_ids(handle: TokenizerHandle, reported: Collection[str] = ()) -> Iterato
                 f"Set {key} to {json.dumps(value)}.",
                 example=None if actual is None else token,
                 inspect_text=first_giving(handle, [token] if token else [], actual),
-                fix=ConfigFix(tuple(files), key, value),
+                fix=None if moves_positions else ConfigFix(tuple(files), key, value),
             )
 
 

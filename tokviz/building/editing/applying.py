@@ -77,6 +77,15 @@ def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[st
     draft, source = file.draft, file.draft.source.backend
     if changes.roles and isinstance(source, Flavor):
         raise CannotHoldError("in a flavor directory, BOS, EOS and padding are always ids 1 to 3")
+    pad = changes.roles.get("pad")
+    if (
+        pad
+        and file.find(pad) != source.info.pad
+        and draft.config_files().counts_positions_from_padding
+    ):
+        raise CannotHoldError(
+            "this model numbers its positions from the padding id on, so another would break it"
+        )
     if isinstance(file, JsonFile) and not draft.config_files().describes_a_tokenizer:
         auto_config.write_first_config(draft, source)
     file.prepare_vocabulary()
@@ -92,6 +101,9 @@ def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[st
         id = file.set_role(role, token)
         roles.name_in_configs(draft, role, token)
         roles.number_in_configs(draft, role, id, former=getattr(source.info, role))
+        former = source.info.named_tokens.get(f"{role}_token")
+        if former not in (None, token) and f"{former}" in (source.info.chat_template or ""):
+            notices.append(f"The chat template spells out {former}, and so still writes that.")
     for token in changes.specials:
         file.list_as_special(token)
 

@@ -16,6 +16,20 @@ from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.wording import counted, quoted
 
 
+def check_reachable(old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence[str]) -> None:
+    """Raise an error unless the text of each added token gives its id."""
+    for reader, backend, _ in _readings(new, new):
+        for token in tokens:
+            id = backend.find(token) or backend.find(token.replace(" ", "▁")) or 0
+            with native_errors(f"{old.origin}: it fails on {quoted(token)}"):
+                ids = backend.encode(token, specials=False).tolist()
+            if id not in ids:
+                raise TokvizError(
+                    f"{old.origin}: it cannot hold this edit: no text would give {quoted(token)}"
+                    f"{reader}, since it is normalized first. Add it as the normalizer writes it."
+                )
+
+
 def check_ids(old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence[NewToken]) -> list[str]:
     """Raise an error unless each old and new token has its id. Return a notice on the model."""
     size = 0
@@ -56,10 +70,11 @@ def check_kept(old: TokenizerHandle, new: TokenizerHandle, keep: Corpus) -> str:
     """
     counts = [*map_batches(partial(_check_batch, old, new), keep.batches(), [old, new])]
     total, unified = map(sum, zip(*counts, strict=True))
+    compared = f"{counted(total, 'document')} compared, without the template's tokens"
     if not unified:
-        return f"The text to keep has its old ids: {counted(total, 'document')} compared."
+        return f"The text to keep has its old ids: {compared}."
     return (
-        f"The text to keep has the old file's ids: {counted(total, 'document')} compared. In "
+        f"The text to keep has the old file's ids: {compared}. In "
         f"{unified:,} of them AutoTokenizer departed from that file, and now follows it."
     )
 

@@ -1,5 +1,6 @@
 """Edit a tokenizer in a draft, check and compare the draft, and move it into place."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -49,6 +50,8 @@ def edit(
         edited = open_draft(draft, name_for(source, out, "edited"), file)
         check = partial(checking.check_ids, source, edited, new_tokens)
         remarks += run_isolated(check, [source, edited], SEARCH_SIZE, slow=True)
+        check_tokens = partial(checking.check_reachable, source, edited, request.changes.tokens)
+        run_isolated(check_tokens, [source, edited], SEARCH_SIZE, slow=True)
         if request.keep:
             remarks.append(checking.check_kept(source, edited, request.keep))
         result = compare(draft, edited, Allowances(new_tokens=True))
@@ -64,6 +67,7 @@ def edit(
         **vars(result),
         written=written,
         file=file,
+        role_ids={role: getattr(edited.info, role) for role in request.changes.roles},
         new_tokens=new_tokens,
         remarks=remarks,
         findings_gone=gone,
@@ -94,10 +98,13 @@ def _unmatched(
     """Return the findings that only the first list has, and those that only the second has.
 
     A finding's message can change with a count in it. So of those that are left once equal messages
-    are paired, two with one code and remedy count as the same.
+    are paired, two count as the same if their codes and remedies differ only in numbers.
     """
     gone, new = list(before), list(after)
-    for key in (lambda f: (f.code, f.message), lambda f: (f.code, f.severity, f.remedy)):
+    for key in (
+        lambda f: (f.code, f.message),
+        lambda f: (f.code, f.severity, re.sub("[0-9,]", "", f.remedy)),
+    ):
         for finding in list(gone):
             if match := next((other for other in new if key(other) == key(finding)), None):
                 gone.remove(finding)

@@ -37,6 +37,7 @@ _REASONS = {
     "double-bos": "Either the chat template or the post-processor can drop it.",
     "turn-end-not-stop": "Either the EOS token or the server's stop ids can be changed.",
     "control-not-special": "Only the model's author knows which of them users should see.",
+    "config-id-mismatch": "This model numbers its positions from the padding id on.",
     "broken-file": "The file's true content is not known.",
 }
 

@@ -53,7 +53,7 @@ class Request:
         if changes.learns and not self.corpus:
             raise TokvizError("Extending and joining marks need a corpus. Name one.")
         if self.corpus and not changes.learns:
-            raise TokvizError("A corpus is for extending. Say by how many pieces.")
+            raise TokvizError("A corpus is for extending. Ask for at least one new piece.")
         if changes.is_empty and not self.fix:
             raise TokvizError("Name an edit: fixes, a token to add, a role or an extension.")
         for token in (*changes.tokens, *changes.specials, *changes.roles.values()):

@@ -1,9 +1,10 @@
 """Give a transformers model a row for each new token."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokviz.building.editing.result import NewToken
+from tokviz.building.editing.roles import with_id
 from tokviz.runtime.errors import TokvizError
 
 
@@ -36,3 +37,17 @@ def resize(model: Any, tokens: Sequence[NewToken]) -> None:
             for token in tokens:
                 old = tensor[token.from_ids] if token.from_ids else tensor[:old_rows]
                 tensor[token.id] = old.mean(0, dtype=torch.promote_types(old.dtype, torch.float))
+
+
+def set_roles(model: Any, role_ids: Mapping[str, int]) -> None:
+    """Give the model's configs these ids, or saving it would write the old ones back."""
+    configs = (
+        model.config,
+        model.config.get_text_config(),
+        getattr(model, "generation_config", None),
+    )
+    for config in filter(None, configs):
+        for role, id in role_ids.items():
+            setattr(
+                config, f"{role}_token_id", with_id(getattr(config, f"{role}_token_id", None), id)
+            )

@@ -1,6 +1,6 @@
 """The result of an edit. The page, the terminal, the JSON and the report only present it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -39,6 +39,8 @@ class Edit(Written):
     new_tokens: Sequence[NewToken] = field(default=(), kw_only=True, repr=False)
     file: str = field(default="", kw_only=True, repr=False)
     """The written file that was compared, if it was not the directory as a whole."""
+    role_ids: Mapping[str, int] = field(default_factory=dict, kw_only=True, repr=False)
+    """The id of each role that was set."""
     remarks: Sequence[str] = field(default=(), kw_only=True)
     """What the edit itself has to say. The JSON has them among the notices."""
     findings_gone: Sequence[Finding] = field(default=(), kw_only=True)

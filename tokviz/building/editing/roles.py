@@ -21,16 +21,21 @@ def name_in_configs(draft: Draft, role: str, token: str) -> None:
 
 
 def number_in_configs(draft: Draft, role: str, id: int, former: int | None) -> None:
-    """Give the model's config files the id. A list of stop ids keeps its others."""
+    """Give the model's config files the id."""
     key = f"{role}_token_id"
     for name in filter(draft.has, (MODEL_CONFIG, GENERATION_CONFIG)):
         with draft.editing(name) as config:
             for part in stating(config, key):
-                ids = as_ids(part.get(key))
-                part[key] = [*dict.fromkeys([*ids, id])] if len(ids) > 1 else id
+                part[key] = with_id(part.get(key), id)
             for part in _parts(config):
                 if former is not None and part.get(f"forced_{key}") == former:
                     part[f"forced_{key}"] = id
+
+
+def with_id(stated: object, id: int) -> int | list[int]:
+    """Return what a role's key becomes. The id replaces a single one, and joins a list."""
+    ids = as_ids(stated)
+    return [*dict.fromkeys([*ids, id])] if len(ids) > 1 else id
 
 
 def stating(config: dict[str, Any], key: str) -> list[dict[str, Any]]:

@@ -90,6 +90,10 @@ class SentencePieceFile:
             )
         if not draft.config_files().describes_a_tokenizer:
             auto_config.write_first_config(draft, draft.open(self.name).backend)
+            yield (
+                f"The comparison is of {self.name} as SentencePiece reads it. The folder now has a "
+                "config too, with which AutoTokenizer also finds control symbols in a text."
+            )
             if not draft.has(SENTENCEPIECE_MODEL):
                 draft.write_bytes(SENTENCEPIECE_MODEL, self._model.SerializeToString())
 

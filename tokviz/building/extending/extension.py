@@ -77,6 +77,8 @@ def extend(
         notices.append(
             f"Only {counted(len(pieces), 'piece')} of {count:,} could be made: no other pair "
             f"that may be merged occurs {LEAST_COUNT} times or more."
+            + " No pair of the text to keep may be merged."
+            * bool(kept)
         )
     notices += _gain(old, new, sampled, cuts_marks=bool(joined) and not join_marks)
     if not learner.rules.spelling.byte_fallback and (lost := sum(not p.merge for p in pieces)):
