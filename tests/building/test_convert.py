@@ -218,3 +218,12 @@ def test_an_extended_tokenizer_with_added_tokens_becomes_proven_ranks(tmp_path):
     corpus = SAMPLE_TEXTS / "parallel" / "hin_Deva.txt"
     tokviz.edit(source, tmp_path / "edited", add_token="tokviz", extend=20, corpus=corpus)
     assert tokviz.convert(tmp_path / "edited", "tiktoken", tmp_path / "o").verdict == "identical"
+
+
+@pytest.mark.parametrize("token", ["x<|", "|>x", "im_end", "a<|im_end|>b"])
+def test_added_tokens_that_overlap_across_the_two_rounds_get_no_proof(token, tmp_path):
+    source = folders.write(tmp_path / "source", {"tokenizer.json": folders.tokenizer_json()})
+    tokviz.edit(source, tmp_path / "edited", add_token=token)
+    result = tokviz.convert(tmp_path / "edited", "tiktoken", tmp_path / "o")
+    assert result.verdict != "identical"
+    assert not any("split the same word" in cause.summary for cause in result.causes)

@@ -249,6 +249,12 @@ def _other_words_symptom(
 
 def _model_symptom(old: _Tokenized, new: _Tokenized) -> Diagnosis:
     """Classify a difference that arises although both models get the same input."""
+    if [piece.spelling for piece in old.pieces] == [piece.spelling for piece in new.pieces]:
+        for before, after in zip(old.pieces, new.pieces, strict=True):
+            if (before.kind is PieceKind.SPECIAL) != (after.kind is PieceKind.SPECIAL):
+                side = "old" if before.kind is PieceKind.SPECIAL else "new"
+                summary = f"{_exactly(before.spelling)} is a special token only in the {side} one."
+                return Diagnosis(Symptom(Stage.ADDED_TOKENS, "special"), summary)
     falls_back = new.runner.unlimited.info.byte_fallback
     has_byte_pieces = any(p.kind is PieceKind.BYTE_FALLBACK for p in old.pieces + new.pieces)
     if has_byte_pieces and old.runner.unlimited.info.byte_fallback != falls_back:

@@ -73,7 +73,7 @@ class JsonFile:
                 decoded = unspell_bytes(token).decode(errors="replace")
                 raise CannotHoldError(
                     f"a byte-level decoder reads {quoted(token)} as the spelling of other bytes, "
-                    f"and would write {quoted(decoded)}. Extending can learn it from a corpus instead"
+                    f"and would write {quoted(decoded)}. Extend by a corpus with it instead"
                 )
             flags = {"special": special, "normalized": not special and not self._writes_markers()}
             listed = self._append(token, flags)

@@ -5,7 +5,7 @@ each step the ranks choose one of those pairs, and the list offers no better one
 the list never meets.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -152,12 +152,26 @@ def _matched_tokens(definition: Definition) -> dict[str, int]:
         raise NoNormalFormError("it splits its special tokens")
     if any(t.get(flag) for t in added.values() for flag in ("lstrip", "rstrip", "single_word")):
         raise NoNormalFormError("an added token depends on the text beside it")
-    if len({token.get("normalized") for token in added.values()}) > 1:
+    late = [text for text, token in added.items() if token.get("normalized")]
+    if _can_overlap(late, added.keys() - late):
         raise NoNormalFormError("its added tokens are matched in two rounds")
     # The tokenizers library then takes the longer, and tiktoken either one.
     if any(later.startswith(earlier) for earlier, later in pairwise(sorted(added))):
         raise NoNormalFormError("one of its added tokens starts with another")
     return {text: token["id"] for text, token in added.items()}
+
+
+def _can_overlap(some: Collection[str], others: Collection[str]) -> bool:
+    """Tell whether a token of each kind can share a character of some text."""
+
+    def starts_within(first: Collection[str], second: Collection[str]) -> bool:
+        ends = {token[at:] for token in first for at in range(len(token))}
+        starts = {token[:at] for token in second for at in range(1, len(token) + 1)}
+        whole = set(second)
+        holds_one = (end[:at] in whole for end in ends for at in range(1, len(end)))
+        return not ends.isdisjoint(starts) or any(holds_one)
+
+    return bool(some and others) and (starts_within(some, others) or starts_within(others, some))
 
 
 def _extras(definition: Definition) -> str | None:
