@@ -220,7 +220,7 @@ def test_an_extended_tokenizer_with_added_tokens_becomes_proven_ranks(tmp_path):
     assert tokviz.convert(tmp_path / "edited", "tiktoken", tmp_path / "o").verdict == "identical"
 
 
-@pytest.mark.parametrize("token", ["x<|", "|>x", "im_end", "a<|im_end|>b"])
+@pytest.mark.parametrize("token", ["x<|", "|>x", "im_end"])
 def test_added_tokens_that_overlap_across_the_two_rounds_get_no_proof(token, tmp_path):
     source = folders.write(tmp_path / "source", {"tokenizer.json": folders.tokenizer_json()})
     tokviz.edit(source, tmp_path / "edited", add_token=token)

@@ -96,7 +96,7 @@ def _without_template(backend: Backend) -> TokenizerJson:
             return _from_ranks(rank_table(backend))
         case Characters() | CodePoints():
             return _from_characters(backend)
-    raise CannotHoldError("its ids come from code, and not from a table and steps")
+    raise CannotHoldError("the tokenizers library has no steps that are known to give its ids")
 
 
 def _from_ranks(table: RankTable) -> TokenizerJson:

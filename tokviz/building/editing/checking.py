@@ -26,7 +26,7 @@ def check_reachable(old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence
             if id not in ids:
                 raise TokvizError(
                     f"{old.origin}: it cannot hold this edit: no text would give {quoted(token)}"
-                    f"{reader}, since it is normalized first. Add it as the normalizer writes it."
+                    f"{reader}. The normalizer or another added token gets to its text first."
                 )
 
 
