@@ -67,6 +67,7 @@ def _run(words: list[str], owns_process: bool) -> int:
 
 
 def _set_up_process(opens_tokenizers: bool) -> None:
+    import atexit
     import gc
     import signal
 
@@ -74,6 +75,7 @@ def _set_up_process(opens_tokenizers: bool) -> None:
     from tokviz.runtime.workers import GC_THRESHOLD
 
     gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # Spares a last search for garbage among all that was imported.
     if opens_tokenizers:  # The worker imports on another core, while this process does.
         SLOW.warm_up("tokviz.loading.tokenizer")
     # Exit in good order, which ends the child processes.

@@ -99,8 +99,7 @@ class LongestMatch(Backend):
 
     @cached_property
     def definition(self) -> Definition:
-        # The longest match is WordPiece's rule, without a prefix or a cap on a word's length.
-        model = {"type": "WordPiece", "max_input_chars_per_word": limits.TEXT_BYTES}
+        model = {"type": "LongestMatch"}
         ids = {spell_bytes(data): id for id, data in sorted(self._bytes.items())}
         return Definition("rwkv", {Stage.MODEL: [model]}, ids, build=self._build)
 

@@ -47,6 +47,10 @@ def explain_word(model: ModelTables, word: PreToken, native: Sequence[str]) -> l
             reasons = list(_unigram_reasons(model, text, native))
         case "WordPiece":
             reasons = [_wordpiece_reason(model, text)]
+        case "LongestMatch":
+            return [
+                Reason(text, native, "From left to right, it takes the longest piece that fits.")
+            ]
         case "WordLevel":
             return [Reason(text, native, "The model looks the whole word up.")]
         case _:
