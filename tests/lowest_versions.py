@@ -103,20 +103,24 @@ def test_the_wheel_is_what_runs():
 
 def test_help_lists_the_commands_that_this_file_runs():
     """Give a new command a test below, and then add it here."""
-    listed = re.findall(r"^    (\w+)", tokviz("--help"), re.MULTILINE)
+    listed = re.findall(r"^  (\w+)", tokviz("--help"), re.MULTILINE)
     assert set(listed) == {
-        "serve",
-        "show",
-        "chat",
-        "diff",
-        "snapshot",
-        "check",
-        "history",
-        "lint",
-        "audit",
-        "stats",
-        "train",
+        *("serve", "show", "count", "vocab", "chat", "diff", "snapshot", "check", "history"),
+        *("lint", "audit", "stats", "train", "edit", "convert", "completion"),
     }
+
+
+def test_count_vocab_and_completion():
+    assert tokviz("count bytes chat.json --json")["tokens"] == Path("chat.json").stat().st_size
+    assert tokviz("vocab demo:bpe ight --json")["pieces"][0]["piece"] == "ight"
+    assert "--join-marks" in tokviz("completion bash")
+
+
+@pytest.mark.parametrize("name", ["bpe", "unigram"])
+def test_edit_and_convert(name):
+    edits = "--add-token tokviz --extend 5 --corpus rows.parquet"
+    assert tokviz(f"edit demo:{name} {edits} --out {name}-edited --json")["ids_kept"]
+    assert tokviz(f"convert demo:{name} --to huggingface --out {name}-json --json")["ids_kept"]
 
 
 @pytest.mark.parametrize(

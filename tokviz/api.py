@@ -108,13 +108,13 @@ def chat(
     set: Mapping[str, Any] | None = None,
     add_generation_prompt: bool = True,
     no_generation_prompt: bool = False,
-    template: str | None = None,
+    template: Name | None = None,
     **variables: Any,
 ) -> ChatResult:
     """Render and tokenize a conversation with each tokenizer's template, as `tokviz chat` does.
 
     The messages can also be the last argument. They and the tools are values, or a JSON file's
-    path. The template's variables go in `set`, or are further keywords.
+    path. A `template` is Jinja source, or its file's path. The template's variables go in `set`, or are further keywords.
     """
     if messages is None:
         if len(tokenizers) < 2:
@@ -127,7 +127,8 @@ def chat(
         given,
         add_generation_prompt and not no_generation_prompt,
     )
-    return ChatResult([chat_tokens.chat(h, conversation, template) for h in _handles(tokenizers)])
+    source = None if template is None else _template_source(template)
+    return ChatResult([chat_tokens.chat(h, conversation, source) for h in _handles(tokenizers)])
 
 
 def audit(
@@ -252,7 +253,7 @@ def lint(
 ) -> LintResult:
     """Check a tokenizer for faults, as `tokviz lint` does."""
     (handle,) = _handles([tokenizer])
-    model = None if weights is None else locate_weights(os.fspath(weights))
+    model = None if weights is None else locate_weights(weights)
     return LintResult(**vars(linting.lint(handle, model, _texts(ignore), fail_on)))
 
 
@@ -301,6 +302,13 @@ def _tokenizers_in(argument: Several, is_nested: bool = False) -> list[Name | To
         f"A {type(argument).__name__} is no tokenizer. Give a name, a path, or a tokenizer of "
         "transformers, tokenizers, sentencepiece or tiktoken."
     )
+
+
+def _template_source(template: Name) -> str:
+    if isinstance(template, str) and "{" in template:  # No template does without a brace.
+        return template
+    data = read_file(Path(template), limits.CHAT_BYTES)
+    return decode_text(data, os.fspath(template)).replace("\r\n", "\n")
 
 
 def _json_or_file(value: object) -> object:

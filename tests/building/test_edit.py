@@ -182,6 +182,20 @@ def test_what_is_left_behind_is_named(model, out):
     assert any("spells out <|im_start|>" in remark for remark in result.remarks)
 
 
+def test_force_spares_another_file_of_the_same_name(model, out):
+    folders.write(out, {"README.md": "Years of work"})
+    with pytest.raises(TokvizError, match="more than a tokenizer"):
+        tokviz.edit(model, out, add_token="tokviz", force=True)
+
+
+def test_a_fix_keeps_what_the_user_assumed(out, tmp_path):
+    source = folders.write(tmp_path / "model", {"vocab.txt": "[UNK]\na\nb"})
+    result = tokviz.edit(tokviz.load(source, assume={"lowercase": "no"}), out, fix=True)
+    assert result.verdict == "identical"
+    with pytest.raises(TokvizError, match="to fix"):
+        tokviz.edit("bytes", dry_run=True, fix=True)
+
+
 def test_a_piece_stays_text_in_the_report(model, out):
     result = tokviz.edit(model, out, add_token="<script>alert(1)</script>")
     assert "<script>alert" not in result.to_html()

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,7 @@ from tests import folders, real
 from tests.hub_mock import REPOSITORY, hub
 from tokviz.formats import exporting
 from tokviz.formats.ranks.encodings import rank_file
-from tokviz.loading.names import full_name
+from tokviz.loading.names import full_name, settled
 from tokviz.ui.state.tokenizer_list import NotDownloadedError, TokenizerList
 
 JSON = folders._tokenizer_json("byte-level")
@@ -140,3 +141,20 @@ def test_a_zip_that_is_of_no_use_says_why(tmp_path):
     for archive, cause in {two: "a and b", cut: "cannot be unpacked", none: "no tokenizer"}.items():
         with pytest.raises(ValueError, match=cause):
             tokviz.load(archive)
+
+
+def test_a_path_never_becomes_a_hub_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for weights in (Path("runs/final"), "out/model.safetensors"):
+        with pytest.raises(ValueError, match=r"no such file or directory\.$"):
+            tokviz.lint("bytes", weights=weights)
+    (tmp_path / "final").mkdir()
+    name = settled("final")
+    (tmp_path / "final").rmdir()
+    assert full_name(name) == name
+
+
+def test_a_report_does_not_replace_the_zip(run, tmp_path):
+    archive = zipped(tmp_path / "mine.zip", {"tokenizer.json": JSON})
+    assert run("show", archive, "--text", "a", "--html", archive)[0] == 2
+    assert zipfile.is_zipfile(archive)

@@ -4,6 +4,7 @@ The source is only ever read.
 """
 
 import codecs
+import filecmp
 import json
 import os
 import shutil
@@ -52,7 +53,7 @@ class SourceFiles:
             folder = path if path.is_dir() else path.parent
             read = set(source.spec.files())
             found = [*_walk(path)] if path.is_dir() else _read_with(path, source)
-        kept = [file for file in found if file.is_file() and not holds_weights(file)]
+        kept = [file for file in found if file.is_file() and not _is_weights(file, source)]
 
         def names(files: set[Path]) -> list[str]:
             return sorted(file.relative_to(folder).as_posix() for file in files)
@@ -63,9 +64,11 @@ class SourceFiles:
         own, others = names(read & {*kept}), names({*kept} - read)
         return cls(folder, own, others, names(left_out), names(beside))
 
-    @property
-    def copied(self) -> set[str]:
-        return {*self.tokenizer, *self.others}
+    def replaceable_in(self, out: Path) -> set[str]:
+        """Name what a new copy may replace: the tokenizer's files, and others that are equal."""
+        present = (name for name in self.others if (out / name).is_file())
+        equal = (n for n in present if filecmp.cmp(self.folder / n, out / n, shallow=False))
+        return {*self.tokenizer, *equal}
 
     def notices(self) -> list[str]:
         reasons = {
@@ -177,3 +180,7 @@ def _read_with(path: Path, source: TokenizerHandle) -> list[Path]:
         with suppress(TokvizError):  # Not every vocabulary has merges.
             files.append(TokenizerFile(path, Assumptions(), detect.contents).companion(name).path)
     return [*files, *filter(Path.is_file, config_paths(path.parent))]
+
+
+def _is_weights(file: Path, source: TokenizerHandle) -> bool:
+    return holds_weights(file) and (file != source.file or source.info.format == "gguf")

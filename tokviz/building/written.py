@@ -12,7 +12,7 @@ from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.building.destination import check_destination, move_into_place, scratch_near
 from tokviz.building.draft import Draft, SourceFiles
 from tokviz.formats.assumptions import assumption_notices
-from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.isolation import open_isolated
 from tokviz.runtime.errors import TokvizError
 
@@ -49,10 +49,13 @@ def drafting(source: TokenizerHandle, out: Path | None, overwrite: bool) -> Iter
         raise TokvizError(f"{out or 'A copy'}: cannot be written: {error.strerror}.") from error
 
 
-def open_draft(draft: Draft, name: str, file: str = "") -> TokenizerHandle:
+def open_draft(
+    draft: Draft, name: str, file: str = "", assume: tuple[tuple[str, str], ...] = ()
+) -> TokenizerHandle:
     """Open the draft under a name, in a worker if its source was opened in one."""
     here = draft.source.is_open and draft.source.spec.path is not None
-    handle = draft.open(file) if here else open_isolated(draft.spec(file), slow=True)
+    spec = replace(draft.spec(file), assume=assume)
+    handle = open_spec(spec) if here else open_isolated(spec, slow=True)
     # What is assumed of a rank file comes from the config that was written with it.
     stated = assumption_notices(handle.assumptions) if handle.info.format == "tiktoken" else []
     notices = [notice for notice in handle.info.notices if notice not in stated]
@@ -82,9 +85,9 @@ def publish(draft: Draft, out: Path, overwrite: bool, copies_others: bool = True
     if copies_others:
         draft.finish()
     names = draft.names()
-    move_into_place(
-        draft.folder, out.expanduser().resolve(), overwrite, {*names, *draft.files.copied}
-    )
+    target = out.expanduser().resolve()
+    own = set(names).difference(draft.files.others)
+    move_into_place(draft.folder, target, overwrite, own | draft.files.replaceable_in(target))
     return [str(out / name) for name in names]
 
 
@@ -97,5 +100,5 @@ def _checked(out: Path, source: TokenizerHandle, files: SourceFiles, overwrite: 
                 f"{out}: the source is never written to, and this would change it. Name a "
                 f"directory outside {files.folder}."
             )
-    check_destination(target, overwrite, files.copied)
+    check_destination(target, overwrite, files.replaceable_in(target))
     return target

@@ -10,6 +10,7 @@ from tokviz.cli import output
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.loader import NoEngineError, load_tokenizers
+from tokviz.loading.names import is_archive
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -148,7 +149,9 @@ def open_handles(names: Sequence[str], arguments: argparse.Namespace) -> list[To
         )
     except NoEngineError as error:
         raise TokvizError("--vocabulary is for an exec: engine, and there is none.") from error
-    output.check_places(arguments, (file for handle in handles for file in handle.spec.files()))
+    files = [file for handle in handles for file in handle.spec.files()]
+    archives = [Path(name).expanduser() for name in names if is_archive(name)]
+    output.check_places(arguments, [*files, *archives])
     return handles
 
 

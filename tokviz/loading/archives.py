@@ -6,7 +6,6 @@ import zlib
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from tokviz.formats.detect import EXPECTED
 from tokviz.loading.discovery import discover
 from tokviz.runtime import limits, scratch
 from tokviz.runtime.errors import TokvizError
@@ -31,7 +30,10 @@ def _unpacked(archive: Path, _: Stamp) -> Path:
         raise TokvizError(f"{archive}: it cannot be unpacked: {error}.") from error
     found = [path for path in map(Path, discover(folder)) if path.is_dir()]
     if not found:
-        raise TokvizError(f"{archive}: no tokenizer is in it. Expected {EXPECTED}.")
+        raise TokvizError(
+            f"{archive}: no tokenizer was found in it. Files that are named like weights, such as "
+            "GGUF files, are not unpacked: for one of those, unpack it yourself."
+        )
     if not all(path.is_relative_to(found[0]) for path in found):
         names = listing([path.relative_to(folder).as_posix() for path in found], 6)
         raise TokvizError(f"{archive}: it holds several tokenizers: {names}. Unpack it first.")

@@ -14,7 +14,9 @@ from urllib.parse import unquote
 from tokviz.runtime.errors import TokvizError
 
 _BARE = re.compile(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?(@\S+)?", re.ASCII)
-_FILE_NAME = re.compile(r".*\.(json|model|txt|spm|tiktoken|bin|gz|zip|gguf)", re.IGNORECASE)
+_FILE_NAME = re.compile(
+    r".*\.(json|model|txt|spm|tiktoken|bin|gz|zip|gguf|safetensors|pth?)", re.IGNORECASE
+)
 _ADDRESS = re.compile(
     r"(?:https?://)?(?:www\.)?(?:huggingface\.co|hf\.co)/([^?#]*).*", re.IGNORECASE
 )

@@ -25,6 +25,17 @@ def full_name(name: str) -> str:
     return name if reference is None else HUB + reference
 
 
+def as_path(path: Name) -> str:
+    """Write a path so that it cannot be taken for any other kind of name."""
+    return os.path.join(os.curdir, path)  # noqa: PTH118  (`Path` would drop the "./")
+
+
+def settled(name: str) -> str:
+    """Write a name so that it stays a path, and never means a Hub model, if the path goes."""
+    is_path = name != BYTES and hub_names.is_bare(name) and full_name(name) == name
+    return as_path(name) if is_path else name
+
+
 def locate(name: Name, offline: bool = False) -> TokenizerSpec:
     """Find where the named tokenizer is, without opening or running it.
 
@@ -32,7 +43,7 @@ def locate(name: Name, offline: bool = False) -> TokenizerSpec:
     path, even to a directory called `bytes`.
     """
     if not isinstance(name, str):
-        name = os.path.join(os.curdir, name)  # noqa: PTH118  (`Path` would drop the "./")
+        name = as_path(name)
     if name == BYTES:
         return TokenizerSpec()
     if name.startswith(EXEC):
@@ -90,9 +101,10 @@ def _downloaded(name: str, reference: str, offline: bool) -> Path:
     path = hub.download(reference, offline=offline)
     if path.is_file() or (path.is_dir() and detect.tokenizer_files(path)):
         return path
+    step = "Name the model that it builds on, or a subfolder, as in hf:OWNER/NAME/tokenizer"
     if hub_names.Reference.parse(reference).inside:
-        raise TokvizError(f"{name}: the model has no tokenizer files there. Check the path.")
+        step = "Check the path"
     raise TokvizError(
-        f"{name}: it has no tokenizer files. Name the model that it builds on, or a subfolder, as "
-        "in hf:OWNER/NAME/tokenizer."
+        f"{name}: no tokenizer files were found, on the Hub or, if that is out of reach, in the "
+        f"cache. {step}."
     )

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tokviz.loading import hub
-from tokviz.loading.names import as_typed, full_name
+from tokviz.loading.names import Name, as_typed, full_name
 from tokviz.loading.spec import HUB
 from tokviz.model.config_files import MODEL_CONFIG
 from tokviz.runtime import hints
@@ -44,12 +44,12 @@ class Matrices(NamedTuple):
     tied: bool
 
 
-def locate_weights(name: str, whole: bool = False) -> Path:
+def locate_weights(name: Name, whole: bool = False) -> Path:
     """Return the path of a model's weights.
 
     A Hub name downloads them: the shard with the embeddings, or all if `whole` says so.
     """
-    if full_name(name).startswith(HUB):
+    if isinstance(name, str) and full_name(name).startswith(HUB):
         with as_typed(name):
             return _download(full_name(name).removeprefix(HUB), whole)
     path = os.path.expanduser(name)  # noqa: PTH111

@@ -1,6 +1,6 @@
 """The contract of a backend: one loaded tokenizer, in the same terms whatever its format.
 
-Nothing above `formats` knows which format it has. To add one, subclass `Backend`, and then tell
+The analyses see only this contract. To add one, subclass `Backend`, and then tell
 `formats/registry.py` how its files are recognised and opened. A backend needs `info` and five
 methods. This one is complete, and has the ids 0 for unknown, 1 for "a" and 2 for "b":
 

@@ -12,7 +12,7 @@ from tokviz.building.editing.json_file import JsonFile
 from tokviz.building.editing.request import Changes
 from tokviz.building.editing.result import NewToken
 from tokviz.building.editing.sentencepiece_file import SentencePieceFile
-from tokviz.formats.exporting import CannotHoldError
+from tokviz.formats.exporting import CannotHoldError, tokenizer_json
 from tokviz.formats.flavor import META_FILE, Flavor
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
@@ -46,7 +46,7 @@ def apply(
             fixes.fix_config(draft, remedy)
     in_file = [fix for fix in FileFix if fix in remedies]
     if changes.is_empty and not in_file:
-        return Applied([], [])
+        return _with_the_same_file(draft)
     try:
         file = _open(draft)
         if isinstance(file, JsonFile):
@@ -60,6 +60,14 @@ def apply(
         raise TokvizError(f"{origin}: it cannot hold this edit: {reason}.") from reason
 
 
+def _with_the_same_file(draft: Draft) -> Applied:
+    """Return the result of an edit that leaves the tokenizer's own file as it is."""
+    source = draft.source
+    if source.spec.known or not (source.file and draft.has(source.file.name)):
+        raise TokvizError(f"{source.name}: it has no config files or tokenizer.json to fix.")
+    return Applied([], [], source.file.name if source.spec.path == source.file else "")
+
+
 def _open(draft: Draft) -> _File:
     backend = draft.source.backend
     inner = backend.inner if isinstance(backend, Flavor) else backend
@@ -67,9 +75,15 @@ def _open(draft: Draft) -> _File:
         return SentencePieceFile(draft)
     if isinstance(inner, HuggingFace) and inner.info.format != "gguf":
         return JsonFile(draft)
+    try:
+        tokenizer_json(backend)
+    except CannotHoldError as reason:
+        step = f"It cannot be converted either: {reason}."
+    else:
+        step = hints.CONVERT
     raise TokvizError(
         f"{draft.source.origin}: tokviz adds tokens only to a tokenizer.json, a bare vocabulary "
-        f"or a SentencePiece model, and only where its ids are not made by code. {hints.CONVERT}"
+        f"or a SentencePiece model. {step}"
     )
 
 

@@ -47,7 +47,9 @@ def edit(
         before = pool.submit(lambda: lint(source).findings if findings is None else findings)
         asked = [f for f in before.result() if f.code in request.fix] if request.fix else []
         new_tokens, remarks, file = _apply(draft, request, asked)
-        edited = open_draft(draft, name_for(source, out, "edited"), file)
+        # Any other edit writes the assumptions into a tokenizer.json.
+        assume = source.spec.assume if request.changes.is_empty else ()
+        edited = open_draft(draft, name_for(source, out, "edited"), file, assume)
         check = partial(checking.check_ids, source, edited, new_tokens)
         remarks += run_isolated(check, [source, edited], SEARCH_SIZE, slow=True)
         check_tokens = partial(checking.check_reachable, source, edited, request.changes.tokens)

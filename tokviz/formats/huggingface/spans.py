@@ -28,7 +28,7 @@ from tokviz.formats.huggingface.observer import Observation, Split
 from tokviz.formats.huggingface.spelling import Spelling
 from tokviz.model.definition import PreToken, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.model.spans import ByteStatus, TokenSpans, covered, index_pieces
+from tokviz.model.spans import ByteStatus, TokenSpans, covered, index_pieces_with_added
 from tokviz.model.text import Ints, white_space_bytes
 from tokviz.offsets.alignment import Alignment
 from tokviz.offsets.tracing import Rewrite, trace
@@ -65,10 +65,8 @@ class SpanFinder:
         words = self._find_words(alignment, observed.splits)
         word_of = np.array(observed.encoding.word_ids, np.int64)
         is_added = np.array([split[2] is not None for split in observed.splits], bool)
-        pieces, index = index_pieces(
-            np.array(observed.encoding.ids, np.int64) * 2 + is_added[word_of],
-            lambda key: self._lookup(key // 2, key % 2 == 1),
-        )
+        ids = np.array(observed.encoding.ids, np.int64)
+        pieces, index = index_pieces_with_added(ids, is_added[word_of], self._lookup)
 
         # Nearly always a word's tokens add up to it, and lie end to end.
         lengths = np.array([len(piece.surface) for piece in pieces], np.int64)[index]

@@ -42,7 +42,7 @@ class TiktokenEncoder:
     def __init__(self, form: NormalForm, native: Encoder) -> None:
         import tiktoken  # Most runs never need it.
 
-        self._form, self._native = form, native
+        self._native = native
         # The ranks follow the merges, which the ids need not.
         ranks = {data: rank for rank, data in enumerate(dict.fromkeys([*form.merged, *form.ids]))}
         specials = {text: rank for rank, text in enumerate([*form.added, _SEPARATOR], len(ranks))}

@@ -41,6 +41,8 @@ class Preview:
         folder = Path(scratch.name).resolve() / f"{name}-edited"
         result = edit(source, request, folder, findings=findings, copies_others=False)
         spec = TokenizerSpec(folder / result.file, roots=source.spec.roots and (folder,))
+        if request.changes.is_empty:  # The files still do not record what was assumed.
+            spec = replace(spec, assume=source.spec.assume)
         edited = replace(open_isolated(spec), name=name_for(source, folder, "edited"))
         return cls(result, source, edited, folder, scratch)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from tokviz.loading.names import settled
 from tokviz.ui.state import actions, exports, sharing
 from tokviz.ui.state.jobs import Job
 from tokviz.ui.state.state import State, Text
@@ -45,7 +46,7 @@ class Hello(NamedTuple):
 
 class Visitors:
     def __init__(self, launch_names: Sequence[str], shared: bool) -> None:
-        self._launch_names = launch_names
+        self._launch_names = [*map(settled, launch_names)]
         self._shared = shared
         self._tabs: dict[str, Tab] = {}
         self._lock = threading.Lock()
