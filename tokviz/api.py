@@ -114,7 +114,8 @@ def chat(
     """Render and tokenize a conversation with each tokenizer's template, as `tokviz chat` does.
 
     The messages can also be the last argument. They and the tools are values, or a JSON file's
-    path. A `template` is Jinja source, or its file's path. The template's variables go in `set`, or are further keywords.
+    path. A `template` is Jinja source, or its file's path. The template's variables go in `set`,
+    or are further keywords.
     """
     if messages is None:
         if len(tokenizers) < 2:
