@@ -120,7 +120,9 @@ def test_count_vocab_and_completion():
 def test_edit_and_convert(name):
     edits = "--add-token tokviz --extend 5 --corpus rows.parquet"
     assert tokviz(f"edit demo:{name} {edits} --out {name}-edited --json")["ids_kept"]
-    assert tokviz(f"convert demo:{name} --to huggingface --out {name}-json --json")["ids_kept"]
+    differs = int(name == "unigram")  # Only a tokenizer.json finds <unk> in a text.
+    command = f"convert demo:{name} --to huggingface --out {name}-json --json"
+    assert tokviz(command, differs)["ids_kept"]
 
 
 @pytest.mark.parametrize(
