@@ -169,7 +169,7 @@ def test_gguf_against_its_original(outside_data):
 def test_rank_files(tmp_path):
     ranks = gpt2_ranks()
     (tmp_path / "old").write_bytes(rank_lines(ranks))
-    assert tokviz.diff(real.path("gpt2"), tmp_path / "old").verdict == "no_difference_found"
+    assert tokviz.diff(real.path("gpt2"), tmp_path / "old").verdict == "identical"
     digits = tokviz.load(tmp_path / "old", assume={"pattern": "qwen2"})
     assert stages(tokviz.diff(real.path("gpt2"), digits)) == ["pre_tokenizer"]
     assert stages(tokviz.diff(tmp_path / "old", digits)) == ["pre_tokenizer"]

@@ -64,10 +64,10 @@ def draw(session: Session, opened: Opened) -> None:
 
 
 def _fixes(report: Lint) -> list[str]:
-    about = "Choose findings" if report.fixable else "No finding has a safe remedy"
-    return controls.several(
-        "Fix", "edit_fix", report.fixable, placeholder=about, disabled=not report.fixable
-    )
+    if not report.fixable:
+        st.caption("No lint finding has a safe fix.")
+        return []
+    return controls.several("Fix", "edit_fix", report.fixable, placeholder="Choose findings")
 
 
 def _changes(session: Session, source: TokenizerHandle) -> Changes:
