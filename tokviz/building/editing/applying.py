@@ -116,7 +116,7 @@ def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[st
         roles.name_in_configs(draft, role, token)
         roles.number_in_configs(draft, role, id, former=getattr(source.info, role))
         former = source.info.named_tokens.get(f"{role}_token")
-        if former not in (None, token) and f"{former}" in (source.info.chat_template or ""):
+        if former and former != token and former in (source.info.chat_template or ""):
             notices.append(f"The chat template spells out {former}, and so still writes that.")
     for token in changes.specials:
         file.list_as_special(token)

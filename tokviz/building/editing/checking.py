@@ -20,10 +20,9 @@ def check_reachable(old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence
     """Raise an error unless the text of each added token gives its id."""
     for reader, backend, _ in _readings(new, new):
         for token in tokens:
-            id = backend.find(token) or backend.find(token.replace(" ", "▁")) or 0
             with native_errors(f"{old.origin}: it fails on {quoted(token)}"):
                 ids = backend.encode(token, specials=False).tolist()
-            if id not in ids:
+            if _id_of(backend, token) not in ids:
                 raise TokvizError(
                     f"{old.origin}: it cannot hold this edit: no text would give {quoted(token)}"
                     f"{reader}. The normalizer or another added token gets to its text first."
@@ -39,9 +38,7 @@ def check_ids(old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence[NewTo
             if (found := after.find(spelling)) != id:
                 raise _moved(old, reader, spelling, id, found)
         for id, spelling, *_ in tokens:
-            # SentencePiece spells a space in a token with its marker.
-            found = after.find(spelling) or after.find(spelling.replace(" ", "▁"))
-            if found != id:
+            if (found := _id_of(after, spelling)) != id:
                 raise _moved(old, reader, spelling, id, found)
         size = max(size, after.pieces[-1].id + 1)
     files = new.backend.config_files
@@ -99,6 +96,12 @@ def _check_batch(old: TokenizerHandle, new: TokenizerHandle, batch: Batch) -> tu
                 )
             unified += ids != before[place]
     return len(batch.texts), unified
+
+
+def _id_of(backend: Backend, token: str) -> int | None:
+    """Find a new token. SentencePiece spells a space in one with its marker."""
+    id = backend.find(token)
+    return backend.find(token.replace(" ", "▁")) if id is None else id
 
 
 def _encode(backend: Backend, batch: Batch) -> list[bytes]:
