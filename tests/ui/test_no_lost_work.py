@@ -3,9 +3,19 @@
 import re
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser import PASTE, Inspector, app, free_port, link, wait_until_drawn
+from tests.browser import (
+    PAINT_SECONDS,
+    PASTE,
+    Inspector,
+    app,
+    free_port,
+    link,
+    wait_until,
+    wait_until_drawn,
+)
 
 SIX = ["demo:unigram", "demo:bpe", "demo:pa", "demo:char", "demo:chat", "bytes"]
 
@@ -153,3 +163,35 @@ def test_back_restores_a_search_and_its_filters(inspector):
     inspector.expect_page("Vocabulary")
     expect(page.get_by_role("textbox", name="Search")).to_have_value("end")
     expect(page.get_by_text("1 of 50,257 pieces")).to_be_visible()
+
+
+def start_upload(inspector, menu, file):
+    """Give a file to a menu. Return the upload's request, which waits until it is continued."""
+    requests = []
+    inspector.page.route("**/_stcore/upload_file/**", lambda route: requests.append(route))
+    inspector.give_file(menu, file)
+    inspector.page.keyboard.press("Escape")
+    expect(inspector.page.get_by_test_id("stFileChipIconSpinner")).to_be_visible()
+    assert wait_until(lambda: inspector.page.evaluate("true") and requests, PAINT_SECONDS)
+    return requests[0]
+
+
+@pytest.mark.parametrize("leave", ["Escape", "link", "editor"])
+def test_an_upload_arrives_though_the_user_tries_to_leave_its_menu(inspector, leave):
+    page = inspector.page
+    request = start_upload(inspector, "Open a file", ("mine.txt", b"my upload"))
+    if leave == "Escape":
+        page.keyboard.press("Escape")
+    else:
+        place = page.get_by_role("link", name="Lint") if leave == "link" else inspector.editor
+        place.click(force=True, position={"x": 5, "y": 5})
+    request.continue_()
+    inspector.wait_for("my upload")
+    inspector.go("Lint")
+
+
+def test_a_cancelled_upload_lets_its_menu_close(inspector):
+    start_upload(inspector, "Share", ("mine.tokviz", b"{}"))
+    inspector.button("Cancel upload of mine.tokviz").click()
+    inspector.page.keyboard.press("Escape")
+    expect(inspector.page.get_by_test_id("stPopoverBody")).to_have_count(0)

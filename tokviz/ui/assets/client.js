@@ -37,6 +37,7 @@ class Client {
   /** @param {number} textLimit In bytes. */
   constructor(textLimit) {
     this.#text = new MainText((action) => this.#sendTyped(action), textLimit);
+    keepMenusOpenWhileUploading(); // Its listener for clicks has to come first.
     addEventListener("click", (event) => this.#click(event), { capture: true });
     for (const type of ["pointerdown", "focusin"]) {
       addEventListener(type, (event) => this.#completeLink(event), { capture: true });

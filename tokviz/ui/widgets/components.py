@@ -14,7 +14,16 @@ from tokviz.runtime import limits
 from tokviz.ui.session import Session
 from tokviz.ui.widgets.common import ASSETS
 
-_SCRIPTS = ("text_buffer", "editor", "connection", "address", "text_boxes", "live_view", "client")
+_SCRIPTS = (
+    "text_buffer",
+    "editor",
+    "connection",
+    "address",
+    "text_boxes",
+    "live_view",
+    "uploads",
+    "client",
+)
 
 
 def client(ticket: str) -> None:
