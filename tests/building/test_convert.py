@@ -227,3 +227,11 @@ def test_added_tokens_that_overlap_across_the_two_rounds_get_no_proof(token, tmp
     result = tokviz.convert(tmp_path / "edited", "tiktoken", tmp_path / "o")
     assert result.verdict != "identical"
     assert not any("split the same word" in cause.summary for cause in result.causes)
+
+
+def test_config_files_that_differ_are_not_called_definitions(run, tmp_path):
+    source = folders.write(tmp_path / "bare", {"vocab.txt": "[UNK]\n[CLS]\n[SEP]\na\n##b\n"})
+    status, output = run("convert", source, "--to", "huggingface", "--out", tmp_path / "out")
+    assert status == 0
+    assert "No text that was tried differs, but the config files differ." in output
+    assert "Proven: as they were read, both have the same steps" in output

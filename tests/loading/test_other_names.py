@@ -138,9 +138,12 @@ def test_a_zip_that_is_of_no_use_says_why(tmp_path):
     two = zipped(tmp_path / "two.zip", {"a/tokenizer.json": JSON, "b/tokenizer.json": JSON})
     (cut := tmp_path / "cut.zip").write_bytes(two.read_bytes()[:-40])
     none = zipped(tmp_path / "none.zip", {"README.md": "# Card"})
-    for archive, cause in {two: "a and b", cut: "cannot be unpacked", none: "no tokenizer"}.items():
-        with pytest.raises(ValueError, match=cause):
+    damaged = zipped(tmp_path / "damaged.zip", {"mine/tokenizer.json": JSON[:-40]})
+    causes = {two: "a and b", cut: "cannot be unpacked", none: "no tokenizer", damaged: "not valid"}
+    for archive, cause in causes.items():
+        with pytest.raises(ValueError, match=cause) as error:
             tokviz.load(archive)
+        assert str(error.value).startswith(str(archive))
 
 
 def test_a_path_never_becomes_a_hub_name(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import csv
 import json
 import re
 import shutil
+from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -103,3 +104,23 @@ def test_a_verdict_follows_the_files_of_the_pair_and_of_the_corpus(browser, url,
         expect(verdict).to_contain_text("1 of 1 document")
         corpus.write_text("in the end\nno\n")
         expect(verdict).to_contain_text("1 of 2 documents")
+
+
+def test_a_verdict_follows_a_zip_file(browser, url, tmp_path):
+    new = tmp_path / "new.zip"
+
+    def pack(demo):
+        Path(shutil.make_archive(tmp_path / "next", "zip", DEMOS / demo)).replace(new)
+
+    pack("bpe")
+    address = link(url, "regressions", compare=["demo:bpe", new])
+    with Inspector(browser, address, on_inspect=False) as inspector:
+        verdict = inspector.page.locator(".tv-verdict")
+        expect(verdict).to_contain_text("Identical")
+        new.write_bytes(b"PK")
+        expect(inspector.page.get_by_role("alert")).to_contain_text(
+            "new.zip: it cannot be unpacked"
+        )
+        expect(verdict).to_have_count(0)
+        pack("regressed")
+        expect(verdict).to_contain_text("Different")

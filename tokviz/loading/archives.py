@@ -22,7 +22,7 @@ def unpacked(archive: Path) -> Path:
 
 @lru_cache(maxsize=64)
 def _unpacked(archive: Path, _: Stamp) -> Path:
-    folder = scratch.new_folder(archive.stem)
+    folder = scratch.new_folder(archive.stem, origin=archive)
     try:
         with open_binary(archive) as file, zipfile.ZipFile(file) as opened:
             _extract(archive, opened, folder)

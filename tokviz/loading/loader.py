@@ -8,6 +8,7 @@ from tokviz.formats.assumptions import check_used
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.names import Name, locate
 from tokviz.loading.spec import TokenizerSpec
+from tokviz.runtime import scratch
 from tokviz.runtime.errors import TokvizError
 
 _LONGEST_MARK = 24
@@ -45,8 +46,12 @@ def load_tokenizers(
         spec = spec.with_vocabulary(spec.vocabulary or engine_vocabulary)
         if isinstance(tokenizer, TokenizerHandle) and tokenizer.spec == spec:
             handles.append(tokenizer)
-        else:
+            continue
+        try:
             handles.append(open_with(spec))
+        except TokvizError as error:
+            error.args = (scratch.with_origins(str(error)),)
+            raise
     check_used(assume or {}, [made for handle in handles for made in handle.assumptions])
     return with_unique_names(handles)
 

@@ -47,8 +47,7 @@ def edit(
         before = pool.submit(lambda: lint(source).findings if findings is None else findings)
         asked = [f for f in before.result() if f.code in request.fix] if request.fix else []
         new_tokens, remarks, file = _apply(draft, request, asked)
-        # Any other edit writes the assumptions into a tokenizer.json.
-        assume = source.spec.assume if request.changes.is_empty else ()
+        assume = still_assumed(source, request)
         edited = open_draft(draft, name_for(source, out, "edited"), file, assume)
         check = partial(checking.check_ids, source, edited, new_tokens)
         remarks += run_isolated(check, [source, edited], SEARCH_SIZE, slow=True)
@@ -76,6 +75,14 @@ def edit(
         findings_new=new,
         not_fixed=[Unfixed(f, fixes.why_not_fixed(f)) for f in asked if f not in gone],
     )
+
+
+def still_assumed(source: TokenizerHandle, request: Request) -> tuple[tuple[str, str], ...]:
+    """Return the assumptions with which the result has to be opened.
+
+    An edit that does more than fix findings writes them into a `tokenizer.json`.
+    """
+    return source.spec.assume if request.changes.is_empty else ()
 
 
 def _apply(draft: Draft, request: Request, to_fix: Sequence[Finding]) -> applying.Applied:

@@ -70,7 +70,8 @@ def _without_a_cause(diff: Diff, total: str) -> tuple[str, list[str]]:
             f"{same}, but not all is as it was recorded.",
             "That fails the check, unless --allow-unexercised is given.",
         ]
-    changed = "the definitions differ" if diff.changes else "nothing is proven"
+    what = "config files" if all(change.file for change in diff.changes) else "definitions"
+    changed = f"the {what} differ" if diff.changes else "nothing is proven"
     return "No difference found", [f"{same}, but {changed}."]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tokviz.analysis.lint.finding import Finding
 from tokviz.building.draft import SourceFiles
-from tokviz.building.editing.editing import edit
+from tokviz.building.editing.editing import edit, still_assumed
 from tokviz.building.editing.request import Request
 from tokviz.building.editing.result import Edit
 from tokviz.building.written import name_for
@@ -18,6 +18,7 @@ from tokviz.loading.isolation import open_isolated
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.files import confined, read_file
+from tokviz.runtime.scratch import folder_name
 from tokviz.ui.state.uploads import Files
 
 
@@ -37,12 +38,10 @@ class Preview:
     ) -> "Preview":
         """Make the edit. `findings` are those of the source."""
         scratch = tempfile.TemporaryDirectory(prefix="tokviz-")
-        name = "".join(c if c.isalnum() or c in "._-" else "_" for c in source.name[:100])
-        folder = Path(scratch.name).resolve() / f"{name}-edited"
+        folder = Path(scratch.name).resolve() / f"{folder_name(source.name)}-edited"
         result = edit(source, request, folder, findings=findings, copies_others=False)
-        spec = TokenizerSpec(folder / result.file, roots=source.spec.roots and (folder,))
-        if request.changes.is_empty:  # The files still do not record what was assumed.
-            spec = replace(spec, assume=source.spec.assume)
+        assume, roots = still_assumed(source, request), source.spec.roots and (folder,)
+        spec = TokenizerSpec(folder / result.file, assume=assume, roots=roots)
         edited = replace(open_isolated(spec), name=name_for(source, folder, "edited"))
         return cls(result, source, edited, folder, scratch)
 

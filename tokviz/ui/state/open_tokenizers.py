@@ -79,6 +79,9 @@ class OpenTokenizers:
         """Forget those of these tokenizers whose files have changed. Tell whether any had."""
         changed = False
         for name in names:
+            if self._list.unpack_if_changed(name):
+                self.forget_missing()
+                changed = True
             spec = self._spec(state, name)
             attempt = self._attempts.get((name, spec))
             if spec and attempt and spec.file_stamps() != attempt.file_stamps:

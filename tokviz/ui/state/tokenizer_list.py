@@ -16,7 +16,7 @@ from tokviz.loading.loader import default_vocabulary
 from tokviz.loading.names import demo_names, full_name, is_archive, locate
 from tokviz.loading.spec import BYTES, EXEC, HUB, TIKTOKEN, TRANSFORMERS, TokenizerSpec
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import confined
+from tokviz.runtime.files import Stamp, confined, stamp
 from tokviz.ui.state import uploads
 from tokviz.ui.state.corpora import Offer, corpora_under
 from tokviz.ui.state.uploads import Upload
@@ -46,6 +46,8 @@ class TokenizerList:
         """Those under the paths given at launch, by label."""
         self.folders: dict[str, TokenizerSpec] = {}
         """The directories that were given or added, other than those of a single model."""
+        self._archives: dict[str, Stamp] = {}
+        """The listed ZIP files, each as it was when it was unpacked."""
         self._launch_names = launch_names
         self._lock = threading.Lock()
         self.scan_launch_names()
@@ -78,6 +80,21 @@ class TokenizerList:
         if not self.shared and hub.cache_directory().is_dir():
             self._discover(hub.cache_directory())
 
+    def unpack_if_changed(self, name: str) -> bool:
+        """Unpack a listed ZIP file again if it has changed, and tell whether it had.
+
+        One that no longer holds a tokenizer has no spec, so opening it reports why.
+        """
+        if name not in self._archives or self._archives[name] == (now := stamp(Path(name))):
+            return False
+        self._archives[name] = now
+        try:
+            self._add_archive(Path(name))
+        except TokvizError:
+            with self._lock:
+                self.specs = {other: spec for other, spec in self.specs.items() if other != name}
+        return True
+
     def default_vocabulary(self) -> TokenizerSpec | None:
         """Return the tokenizer whose pieces an `exec:` engine has, until the user chooses one."""
         return default_vocabulary(self.specs[name] for name in self.launched)
@@ -96,6 +113,8 @@ class TokenizerList:
             raise TokvizError("A link or a workspace cannot start a command.")
         if name in self.specs:
             return name
+        if name in self._archives:
+            return self._add_archive(Path(name))
         if is_network_path(name):
             raise TokvizError(f"{name}: a link or a workspace cannot open a network path.")
         if name.startswith(uploads.PREFIX):
@@ -160,6 +179,8 @@ class TokenizerList:
 
     def _add_name(self, name: str, offline: bool = False) -> list[str]:
         """List what a name stands for, without opening it. Return the ones to show at once."""
+        if is_archive(name):
+            return [self._add_archive(Path(name).expanduser().absolute())]
         spec, name = locate(name, offline), full_name(name)
         if spec.path is None:
             label = name if spec.command is None else command_name(spec.command)
@@ -170,9 +191,6 @@ class TokenizerList:
             return [self._add(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), spec)]
         if name.startswith(("demo:", TIKTOKEN)):
             return [self._add(name, name, spec)]
-        if is_archive(name):
-            archive = Path(name).expanduser().absolute()
-            return [self._add(str(archive), archive.name, spec)]
         if name.startswith(HUB):
             self._add(name, name.split("/", 1)[-1].removeprefix(HUB), spec)
             for file in tokenizer_files(path)[1:] if path.is_dir() else ():
@@ -188,6 +206,13 @@ class TokenizerList:
         if not found or str(path) in found:
             return [self._add(str(path), path.name, spec)]
         return (directories if len(directories) > 1 else found)[:2]
+
+    def _add_archive(self, archive: Path) -> str:
+        before, spec = stamp(archive), locate(archive)
+        assert spec.path
+        spec = replace(spec, roots=_shared_roots(spec.path) if self.shared else None)
+        self._archives[str(archive)] = before
+        return self._add(str(archive), archive.name, spec)
 
     def _discover(self, root: Path, roots: tuple[Path, ...] | None = None) -> list[str]:
         with confined(roots):

@@ -21,7 +21,7 @@ CERTAIN_EFFECTS = {
     "bos_token": "It starts a sequence, where a template or a trainer adds it.",
     "eos_token": "Trainers end a sequence with it, and servers stop on it.",
     "pad_token": "Batches are padded with it, and collators mask it.",
-    "unk_token": "It stands for a piece that the vocabulary lacks.",
+    "unk_token": "Text for which the vocabulary has no piece becomes this token.",
     "eos_token_id": "Generation stops on these ids.",
     "bos_token_id": "Generation without a prompt starts with this id.",
     "pad_token_id": "Generation fills finished sequences with this id.",
