@@ -7,7 +7,7 @@ import tokviz
 from tests import real
 from tokviz.loading.discovery import discover
 from tokviz.loading.handle import open_spec
-from tokviz.loading.loader import with_unique_names
+from tokviz.loading.loader import load_tokenizers, with_unique_names
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime.resources import DEMOS
 
@@ -124,3 +124,9 @@ def test_the_file_stamps_show_a_change_that_keeps_size_and_date(tmp_path):
     shutil.move(write(tmp_path / "new", JSON.replace(b"[PAD]", b"[DAP]")), path)
     os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert TokenizerSpec(tmp_path).file_stamps() != before
+
+
+def test_long_directories_that_differ_only_at_their_ends_keep_names_apart(tmp_path):
+    runs = [f"a-rather-long-name-of-a-run-{number}" for number in range(2)]
+    copies = [shutil.copytree(DEMOS / "char", tmp_path / run / "final") for run in runs]
+    assert [handle.name for handle in load_tokenizers(copies)] == [f"final ({r})" for r in runs]

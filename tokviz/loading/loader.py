@@ -72,8 +72,10 @@ def with_unique_names(handles: Sequence[TokenizerHandle]) -> list[TokenizerHandl
         if len(places) > 1:
             directories = _differing_path_parts([handles[place] for place in places])
             marks = directories or [str(place + 1) for place in places]
+            if len(set(cut := [mark[:_LONGEST_MARK] for mark in marks])) == len(marks):
+                marks = cut
             for place, mark in zip(places, marks, strict=True):
-                renamed[place] = replace(handles[place], name=f"{name} ({mark[:_LONGEST_MARK]})")
+                renamed[place] = replace(handles[place], name=f"{name} ({mark})")
     return renamed
 
 
