@@ -53,8 +53,8 @@ def extend(
     if join_marks and joined:
         content |= joined
         notices.append(
-            "The pre-tokenizer now keeps the corpus's combining marks in their words. GGUF "
-            "converters will not notice: llama.cpp's picks a pre-tokenizer by the ids of a test "
+            "The pre-tokenizer now keeps the corpus's combining marks in their words. The GGUF "
+            "converter of llama.cpp will not notice: it picks a pre-tokenizer by the ids of a test "
             "text, and would cut as before."
         )
     elif join_marks:

@@ -212,6 +212,10 @@ class Client {
       event.preventDefault();
       this.#send({ type: "go_to", page });
     }
+    // In a narrow window, the Data page has the row below the findings that open it.
+    if (event.target.closest('[class*="st-key-show-"] button')) {
+      document.querySelector(".st-key-row")?.scrollIntoView({ block: "nearest" });
+    }
     // Streamlit's buttons use another socket, on which a click could overtake a long paste.
     const button = event.target.closest(".stButton button");
     if (button instanceof HTMLElement && this.#connection.pending.length) {

@@ -103,8 +103,10 @@ def _row(handle: TokenizerHandle, report: Audit, inputs: object) -> Place:
     first = report.findings[0].rows[0] if report.findings else Place(report.files[0].name, 1)
     name = controls.value_of("data_file", first.file)
     file = files.get(name, files[first.file])
-    number = controls.value_of("data_row", first.row if file.name == first.file else 1)
-    number, code = min(max(number, 1), file.rows), controls.value_of("data_code", "")
+    number, code = first.row if file.name == first.file else 1, ""
+    if name in files:  # Otherwise the row was chosen in other data.
+        number, code = controls.value_of("data_row", number), controls.value_of("data_code", "")
+    number = min(max(number, 1), file.rows)
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if len(files) > 1:

@@ -28,7 +28,7 @@ def draw(_session: Session, opened: Opened) -> None:
         # The sidebar shows the tokenizer's own notices.
         notices(fragments.notices(report.notices, handle.info.notices))
         for number, finding in enumerate(report.findings):
-            with st.container(border=True, horizontal=True, wrap=False):
+            with st.container(border=True, horizontal=True, key=f"lint-{number}"):
                 notices(lint_html.finding_html(finding))
                 if finding.fix:
                     fix = partial(actions.fix, code=finding.code)
