@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tokenizers import Tokenizer
 
 from tests import folders
-from tests.browser import Inspector, app, link, wait_until_drawn
+from tests.browser import PASTE, Inspector, app, link, wait_until_drawn
 
 TRUNCATION = {"direction": "Right", "max_length": 4, "strategy": "LongestFirst", "stride": 0}
 
@@ -42,8 +42,7 @@ def test_the_text_shows_before_and_after_and_a_reload_keeps_the_edit(browser, ur
     with Inspector(browser, link(url, "edit"), on_inspect=False) as inspector:
         page, cells = inspector.page, inspector.page.locator(".st-key-results-text .cell")
         page.get_by_label("Text", exact=True).fill("zq")
-        page.get_by_label("Tokens to add").fill("zq\n\n<b>x</b>")
-        page.get_by_label("Tokens to add").blur()
+        page.get_by_label("Tokens to add").evaluate(PASTE, "zq\r\n\r\n<b>x</b>")
         for _ in range(2):
             expect(page.get_by_text("2 new tokens.")).to_be_visible()
             expect(cells.nth(0).locator(".chip .label")).to_have_text(["z", "q"])
@@ -55,6 +54,7 @@ def test_the_text_shows_before_and_after_and_a_reload_keeps_the_edit(browser, ur
         inspector.button("Open in Inspect").click()
         inspector.expect_page("Inspect")
         expect(inspector.lanes).to_have_text(["model", "model-edited"])
+        inspector.wait_for("zq")
 
 
 def test_a_refusal_shows_its_reason_and_no_earlier_result(browser, url):
@@ -67,3 +67,18 @@ def test_a_refusal_shows_its_reason_and_no_earlier_result(browser, url):
         box.press("Enter")
         expect(inspector.page.get_by_text("it cannot hold this edit")).to_be_visible()
         expect(inspector.button("Download")).to_have_count(0)
+
+
+def test_each_edit_has_one_name_for_its_maker_and_for_a_recipient(browser, url):
+    names = ["bpe_demo", "bpe_demo-edited 2", "bpe_demo-edited"]
+    with Inspector(browser, link(url, t="demo:bpe")) as inspector:
+        for tokens in (["zq"], ["zq", "qz"]):
+            inspector.go("Edit")
+            inspector.page.get_by_label("Tokens to add").fill("\n".join(tokens))
+            expect(inspector.page.get_by_text(f"{len(tokens)} new token").first).to_be_visible()
+            inspector.button("Open in Inspect").click()
+            inspector.expect_page("Inspect")
+        expect(inspector.lanes).to_have_text(names)
+        with Inspector(browser, url) as recipient:
+            recipient.give_file("Share", inspector.save_workspace())
+            expect(recipient.lanes).to_have_text(names)

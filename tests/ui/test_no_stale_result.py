@@ -5,12 +5,14 @@ import csv
 import json
 import re
 import shutil
+import zipfile
 from pathlib import Path
 
 from playwright.sync_api import expect
+from tokenizers import Tokenizer
 
 from tests import real
-from tests.browser import Inspector, link
+from tests.browser import PAINT_SECONDS, Inspector, link, wait_until_drawn
 from tokviz.runtime.resources import DEMOS
 
 MEGABYTE = "Line after line, 1 2 3.\n" * 42_000
@@ -124,3 +126,33 @@ def test_a_verdict_follows_a_zip_file(browser, url, tmp_path):
         expect(verdict).to_have_count(0)
         pack("regressed")
         expect(verdict).to_contain_text("Different")
+
+
+# In one task, so that the page cannot be drawn again between the two.
+LEAVE_THE_BOX_AND_CLICK = "(button) => { document.activeElement.blur(); button.click(); }"
+
+
+def saved_while_leaving(inspector, box, value, button):
+    """Type into a box that commits when it is left, and leave it by clicking a download button."""
+    target = inspector.button(button).locator("visible=true")
+    expect(target).to_be_visible()
+    wait_until_drawn(inspector.page)
+    inspector.page.get_by_label(box, exact=True).fill(value)
+    with inspector.page.expect_download(timeout=PAINT_SECONDS * 1000) as download:
+        target.evaluate(LEAVE_THE_BOX_AND_CLICK)
+    return download.value.path()
+
+
+def test_a_report_has_the_number_that_its_click_commits(browser, url):
+    with Inspector(browser, link(url, "data"), on_inspect=False) as inspector:
+        report = saved_while_leaving(inspector, "Maximum length", "20", "Download the report")
+        assert set(re.findall(r"maximum length of (\d+)", report.read_text("utf-8"))) == {"20"}
+
+
+def test_an_edited_folder_has_the_number_that_its_click_commits(browser, url):
+    address = link(url, "edit", t="demo:bpe", controls={"edit_extend": 5})
+    with Inspector(browser, address, on_inspect=False) as inspector:
+        archive = zipfile.ZipFile(saved_while_leaving(inspector, "New pieces", "3", "Download"))
+    edited = Tokenizer.from_buffer(archive.read("bpe_demo-edited/tokenizer.json"))
+    source = Tokenizer.from_file(str(DEMOS / "bpe" / "tokenizer.json"))
+    assert edited.get_vocab_size() == source.get_vocab_size() + 3

@@ -130,11 +130,16 @@ def test_train_download_and_inspect(inspector):
     page.get_by_role("button", name="Train", exact=True).click()
     with page.expect_download(timeout=60_000) as download:
         page.get_by_role("button", name="Download").click()
+    assert download.value.suggested_filename == "unigram_default.zip"
     assert zipfile.ZipFile(download.value.path()).namelist() == [
-        "unigram/meta.json",
-        "unigram/sp.model",
-        "unigram/tokenizer.model",
-        "unigram/tokenizer_config.json",
+        "unigram_default/meta.json",
+        "unigram_default/sp.model",
+        "unigram_default/tokenizer.model",
+        "unigram_default/tokenizer_config.json",
     ]
     page.get_by_role("button", name="Open in Inspect").click()
     expect(inspector.lanes.first).to_have_text("unigram_default")
+    chips = inspector.sidebar.get_by_test_id("stMultiSelect").locator("span[title]")
+    expect(chips.first).to_have_text("unigram_default")
+    inspector.go("Languages")
+    expect(page.get_by_text("If pieces of unigram_default were learned")).to_be_visible()

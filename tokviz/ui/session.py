@@ -75,6 +75,8 @@ class Session:
         self._has_drawn = False
         self._deadline = 0.0
         self._clicks: list[Callable[[], object]] = []
+        self._waiting_clicks: dict[str, object] = {}
+        """The inputs at each click that waits for its result, by the button's key."""
         self._bindings: dict[str, Binding] = {}
         self._earlier_bindings: dict[str, Binding] = {}
         self._awaited: list[Callable[[], object]] = []
@@ -124,6 +126,12 @@ class Session:
                 self.snapshot = self.tab.store.snapshot
             yield
         finally:
+            inputs = self.state.inputs
+            self._waiting_clicks = {
+                key: then
+                for key, then in self._waiting_clicks.items()
+                if self._awaited and then == inputs
+            }
             self._run, self._has_drawn = new_id(), True
             self.tab.store.on_change()
 
@@ -135,6 +143,20 @@ class Session:
     def on_click(self, act: Callable[[], object]) -> Callable[[], None]:
         """Return a button's callback. It acts after the widgets that changed with the click."""
         return lambda: self._clicks.append(act)
+
+    def on_click_for_result(self, key: str) -> Callable[[], None]:
+        """Return the callback of a button that acts on a result, once `was_clicked` says so.
+
+        A click can also commit a widget, and so outdate the result that its button was drawn for.
+        It therefore waits until the button is drawn again, unless the inputs change first.
+        """
+        return self.on_click(
+            lambda: self._waiting_clicks.update({key: self.tab.store.state.inputs})
+        )
+
+    def was_clicked(self, key: str) -> bool:
+        """Tell, once, whether such a button was clicked with the inputs that this run draws."""
+        return self._waiting_clicks.pop(key, None) == self.state.inputs
 
     def bind(self, name: str, value: object, reported: object = None) -> Binding:
         """Return the binding of a widget that is to show this value."""

@@ -10,6 +10,7 @@ from tests.ui.state.page_model import SECONDS, Page, utf16_length
 from tokviz.ui.state import actions, protocol, visitors
 from tokviz.ui.state.jobs import Results
 from tokviz.ui.state.state import State, Text
+from tokviz.ui.state.uploads import Uploads
 from tokviz.ui.state.visitors import Visitors
 
 VOCABULARY = {"mine/vocab.txt": b"[UNK]\na\n"}
@@ -118,3 +119,19 @@ def test_a_visitors_tabs_share_uploads_and_nothing_else():
     assert name not in stranger.tab.visitor.tokenizer_list.specs
     assert second.text != "mine"
     server.close()
+
+
+def test_a_tokenizer_that_has_to_make_room_is_mentioned():
+    six = State(tokenizers=tuple("abcdef"))
+    assert actions.inspect(six, None, ["f"]).problems == {}
+    crowded = actions.inspect(six, "text", ["new"])
+    assert "made room" in crowded.problems["options"]
+    assert actions.return_to(crowded, six.entry).tokenizers == six.tokenizers
+
+
+def test_an_upload_takes_the_senders_number_unless_that_is_taken():
+    uploads = Uploads()
+    wanted = {b"a": 3, b"b": 3, b"c": 1, b"d": 0}
+    stored = [uploads.store({"mine/file": data}, "edited", n) for data, n in wanted.items()]
+    assert [upload.title for upload in stored] == ["mine 3", "mine 4", "mine", "mine 5"]
+    uploads.clear()

@@ -77,6 +77,7 @@ def test_version_2_opens_whole_and_is_saved_as_it_was():
         ({"messages": [{"role": "user"}]}, '"messages" are damaged'),
         ({"tokenizers": [[]]}, "name or option"),
         ({"options": {"bytes": {"max_len": "x"}}}, '"max_len" is damaged'),
+        ({"folders": []}, '"folders" is damaged'),
         ({"files": []}, '"files" are damaged'),
         ({"files": {"upload:0": {"a": "YQ=="}}}, '"files" are damaged'),
     ],

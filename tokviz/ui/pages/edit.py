@@ -1,5 +1,6 @@
 """The Edit page: changes to a tokenizer, what they do to a text, and the folder to download."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -28,13 +29,13 @@ from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.widgets import causes, components, controls, corpus_picker
 from tokviz.ui.widgets.common import (
     are_ready,
-    button,
     download,
     html,
     message,
     notices,
     problem,
     result,
+    result_button,
 )
 
 _FIRST_TEXT_LENGTH = 5000
@@ -71,10 +72,8 @@ def _fixes(report: Lint) -> list[str]:
 
 
 def _changes(session: Session, source: TokenizerHandle) -> Changes:
-    tokens, specials = (
-        [line for line in _text_area(label, name).split("\n") if line.strip("\r")]
-        for label, name in (("Tokens to add", "edit_tokens"), ("Special tokens", "edit_specials"))
-    )
+    tokens = _lines("Tokens to add", "edit_tokens")
+    specials = _lines("Special tokens", "edit_specials")
     html(app_html.bold("Roles"))
     roles = {}
     for role, column in zip(ROLES, st.columns(len(ROLES)), strict=True):
@@ -94,11 +93,13 @@ def _changes(session: Session, source: TokenizerHandle) -> Changes:
     )
 
 
-def _text_area(label: str, name: str) -> str:
+def _lines(label: str, name: str) -> list[str]:
+    """Show a text box, and return its lines that are not empty."""
     value = controls.value_of(name, "")
-    binding = controls.bound(name, value, controls.setter_of(name, ""))
-    st.text_area(label, value, 68, placeholder="One on each line", **binding)
-    return value
+    with st.container(gap="xsmall"):
+        html(app_html.bold(label))
+        components.text_box(label, "set_control", name, value, "One on each line")
+    return re.findall("[^\r\n]+", value)
 
 
 def _preview(
@@ -141,10 +142,10 @@ def _details(session: Session, name: str, preview: Preview) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         html(app_html.bold(edit_text.tally(edit)))
         about = "The edited folder, without weights, as a ZIP file."
-        download("Download", "tokenizer.zip", about, partial(preview.zipped, with_others))
-        button(
-            "Open in Inspect", partial(_inspect, session, name, preview), icon=":material/search:"
-        )
+        zipped = partial(preview.zipped, with_others)
+        download("Download", f"{preview.folder.name}.zip", about, zipped, key="edited")
+        show = partial(_inspect, session, name, preview)
+        result_button("Open in Inspect", show, "edit-inspect", icon=":material/search:")
     problem("edit")
     notices(fragments.notices(edit.remarks))
     notices(diff_html.verdict(edit))
@@ -161,4 +162,5 @@ def _inspect(session: Session, source: str, preview: Preview) -> None:
         session.dispatch(actions.report, "edit", str(error))
     else:
         session.dispatch(actions.report, "edit", "")
-        session.dispatch(partial(actions.inspect, text=None, names=[source, edited]))
+        # Until it is typed in, the box shows the start of the text that Inspect has.
+        session.dispatch(actions.inspect, session.state.controls.get("edit_text"), [source, edited])

@@ -16,6 +16,7 @@ from tokviz.render.html import stats as stats_html
 from tokviz.render.json_output import to_json
 from tokviz.render.text import stats as tables
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.wording import listing
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.corpora import SAMPLES
@@ -37,7 +38,7 @@ def draw(session: Session, opened: Opened) -> None:
         st.html(stats_html.summary(measured))
         with st.container(key="messages"):
             _reference(measured, row)
-            _notices(measured, opened.handles)
+            _notices(session, measured, opened.handles)
         _heat_map(session, measured, metric, opened.handles)
         if metric in PERCENTILES:
             st.html(stats_html.grid_html(tables.lengths(measured)))
@@ -84,9 +85,15 @@ def _reference(measured: Stats, row: "st.delta_generator.DeltaGenerator") -> Non
         message(f"{wanted} cannot be the reference of this corpus.", "note")
 
 
-def _notices(measured: Stats, handles: dict[str, TokenizerHandle]) -> None:
+def _notices(session: Session, measured: Stats, handles: dict[str, TokenizerHandle]) -> None:
     on_cards = {f"{h.name}: {notice}" for h in handles.values() for notice in h.info.notices}
     notices(fragments.notices(notice for notice in measured.notices if notice not in on_cards))
+    uploads = {handle.name: session.visitor.uploads.find(name) for name, handle in handles.items()}
+    if made_here := [title for title, upload in uploads.items() if upload and upload.title]:
+        learners = listing(made_here, 6)
+        message(
+            f"If pieces of {learners} were learned from this corpus, the figures flatter.", "note"
+        )
 
 
 def _heat_map(

@@ -133,7 +133,7 @@ def _vocabulary(old: TokenizerHandle, new: TokenizerHandle) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         hidden = {"label_visibility": "collapsed"}
         about = "Filter by text or id"
-        query = controls.text("Filter", "diff_filter", placeholder=about, live=True, **hidden)
+        query = controls.text("Filter", "diff_filter", placeholder=about, **hidden)
         st.pills(
             "Change",
             list(counts),

@@ -119,4 +119,6 @@ def _run(visitor: Visitor, number: int, run: TrainingRun) -> None:
     with st.container(horizontal=True):
         inspect_button(None, [trained.name], f"trained-inspect-{number}")
         zipped, about = partial(training.zipped, upload), "Its directory, as a ZIP file."
-        download("Download", "tokenizer.zip", about, zipped, key=f"trained-{number}")
+        download(
+            "Download", f"{upload.title or 'tokenizer'}.zip", about, zipped, key=f"trained-{number}"
+        )

@@ -15,6 +15,7 @@ from tokviz.ui.state.state import (
     CONTROLS,
     EXAMPLE_CHAT,
     OPENING_TEXT,
+    TEXT_BOXES,
     TOKENIZER_CONTROLS,
     ChatMessage,
     Options,
@@ -32,7 +33,7 @@ _SMALL_EDIT = 200
 _MOST_KEPT = 100
 """How many texts, conversations and history entries are kept."""
 _KEPT_CHARACTERS = 3 * limits.TEXT_BYTES
-_PASTED = ("engine_text", "engine_ids", "pasted_ids", "chat_json", "chat_template")
+_PASTED = (*TEXT_BOXES, "pasted_ids")
 """The controls that hold work, which Back never empties."""
 
 
@@ -237,13 +238,19 @@ def inspect(state: State, text: str | None, names: Sequence[str], alone: bool = 
     come first, and unless they are to be `alone` the others stay. With no text, the user's stays.
     """
     state = replace(new_entry(state), page="inspect")
-    state = choose_tokenizers(state, names if alone else [*names, *state.tokenizers])
+    wanted = names if alone else [*names, *state.tokenizers]
+    state = choose_tokenizers(state, wanted)
+    notes = []
+    if set(wanted) - set(state.tokenizers):
+        notes.append(
+            "Only six tokenizers fit, so the last of yours made room. Back restores yours."
+        )
     if text is None:
-        return state
+        return report(state, "options", " ".join(notes))
     plain = {name: Options(assume=state.options_of(name).assume) for name in names}
     if any(state.options_of(name) != options for name, options in plain.items()):
-        cleared = "Options were switched off, to show what that page found. Back restores them."
-        state = report(state, "options", cleared)
+        notes.append("Options were switched off, to show what that page found. Back restores them.")
+    state = report(state, "options", " ".join(notes))
     return replace(replace_text(_with_options(state, plain), text), specials=True, yaml=False)
 
 

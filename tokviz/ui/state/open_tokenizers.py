@@ -63,6 +63,8 @@ class OpenTokenizers:
                     opened.failed[name] = error
                 else:
                     handles[name] = job.result()
+                    if (upload := self._uploads.find(name)) and upload.title:
+                        handles[name] = replace(handles[name], name=self._list.label(name))
                     self._by_title.setdefault(handles[name].name, {})[name] = handles[name]
             for name, handle in handles.items():
                 options = state.options_of(name)

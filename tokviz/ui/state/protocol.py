@@ -10,11 +10,9 @@ from typing import Any
 
 from tokviz.runtime import limits
 from tokviz.ui.state import actions, sharing, workspace
-from tokviz.ui.state.state import PAGES, Question
+from tokviz.ui.state.state import PAGES, TEXT_BOXES, Question
 from tokviz.ui.state.tab import Tab
 from tokviz.ui.state.visitors import Hello
-
-_TEXT_BOXES = ("engine_text", "engine_ids", "chat_json", "chat_template")
 
 
 def read_hello(message: Mapping[str, Any]) -> Hello:
@@ -44,7 +42,7 @@ def _action(tab: Tab, message: Mapping[str, Any]) -> actions.Action:
             return partial(actions.edit_message, id=id, content=value)
         case {"type": "set_control", "id": "edit_text", "value": str(value)}:
             return partial(actions.set_control, name="edit_text", value=value)  # Even if empty.
-        case {"type": "set_control", "id": str(name), "value": str(value)} if name in _TEXT_BOXES:
+        case {"type": "set_control", "id": str(name), "value": str(value)} if name in TEXT_BOXES:
             return partial(actions.set_control, name=name, value=value or None)
         case {"type": "set_view", "changes": dict(changes)}:
             reset = {key: None for key, value in changes.items() if value is None}

@@ -80,7 +80,9 @@ def to_file(state: State, uploads: Uploads) -> str:
             f"A workspace can hold {limits.WORKSPACE_FILE_BYTES // limits.MB} MB of uploads. "
             "Choose fewer uploaded tokenizers, or a smaller corpus."
         )
-    return replace(shared, files={upload.name: upload.read() for upload in needed}).to_file()
+    files = {upload.name: upload.read() for upload in needed}
+    folders = {upload.name: upload.folder.name for upload in needed if upload.kind != "corpus"}
+    return replace(shared, files=files, folders=folders).to_file()
 
 
 def follow_link(visitor: Visitor, page: str, query: str) -> Action:
@@ -106,7 +108,7 @@ def open_file(visitor: Visitor, data: bytes, name: str) -> Action:
         if upload_name in _corpus_names(stored):
             visitor.uploads.store(files, "corpus")
         else:
-            visitor.add_upload(files)
+            visitor.add_upload(files, *stored.folder_of(upload_name))
     return partial(actions.open_workspace, stored=_for_this_machine(stored, visitor))
 
 

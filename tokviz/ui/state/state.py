@@ -91,6 +91,11 @@ A page can have others, such as a directory to write to, which no link may set.
 PAGES = tuple(CONTROLS)
 TOKENIZER_CONTROLS = ("vocabulary_of", "tab_of")
 """The controls that name a tokenizer."""
+TEXT_BOXES = (
+    *("engine_text", "engine_ids", "chat_json", "chat_template"),
+    *("edit_text", "edit_tokens", "edit_specials"),
+)
+"""The controls whose boxes send each change to the store themselves."""
 
 OPENING_TEXT = topic_samples()["welcome"]
 
@@ -183,6 +188,12 @@ class State:
     """The id of the current entry in the browser's history."""
     history: Mapping[str, "State"] = field(default_factory=dict)
     """The state in which each other entry was left."""
+
+    @property
+    def inputs(self) -> tuple[object, ...]:
+        """Return what the user has set for the results on any page but Inspect."""
+        tokenizers = self.tokenizers, self.options, self.engine_vocabularies, self.compared
+        return self.entry, tokenizers, self.messages, self.controls
 
     def options_of(self, tokenizer: str) -> Options:
         return self.options.get(tokenizer, Options())

@@ -167,8 +167,13 @@ class TokenizerList:
             raise TokvizError(f"No tokenizer among the uploaded files. Expected {EXPECTED}.")
         names = []
         for path, label in found.items():
-            name = f"{upload.name}/{Path(path).relative_to(upload.folder).as_posix()}"
-            names.append(self._add(name, label, TokenizerSpec(Path(path), roots=roots)))
+            inside = Path(path).relative_to(upload.folder)
+            name, spec = (
+                f"{upload.name}/{inside.as_posix()}",
+                TokenizerSpec(Path(path), roots=roots),
+            )
+            titled = upload.title and "/".join([upload.title, *inside.parts[1:]])
+            names.append(self._add(name, titled or label, spec))
         return names[0]
 
     def remove_uploads(self) -> None:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from tokviz.building.training.recipes import Recipe, train
 from tokviz.corpus.reading import Corpus
+from tokviz.formats.flavor import read_meta
+from tokviz.runtime.scratch import folder_name
 from tokviz.ui.state.jobs import Job
 from tokviz.ui.state.uploads import Upload
 from tokviz.ui.state.visitor import TrainedTokenizer, TrainingRun, Visitor
@@ -30,11 +32,12 @@ def start(visitor: Visitor, order: Order, title: str) -> None:
 
     def work(job: Job[TrainedTokenizer]) -> TrainedTokenizer:
         with tempfile.TemporaryDirectory(prefix="tokviz-") as scratch:
-            out = order.directory or Path(scratch, order.recipe.flavor)
+            out = order.directory or Path(scratch, f"{order.recipe.flavor}-trained")
             corpus = replace(order.corpus, progress=job.progress)
             notices = train(order.recipe, corpus, out, order.dev, order.overwrite)
             # The visitor gets a copy, which a later run into the same directory leaves as it is.
-            files = {f"{out.name}/{file.name}": file.read_bytes() for file in out.iterdir()}
+            name = folder_name(meta.name) if (meta := read_meta(out)) else out.name
+            files = {f"{name}/{file.name}": file.read_bytes() for file in out.iterdir()}
         if order.directory:
             notices.insert(0, f"Saved in {order.directory}.")
         return TrainedTokenizer(visitor.add_upload(files, "trained"), notices)

@@ -28,10 +28,19 @@ Kind = Literal["upload", "trained", "edited", "corpus"]
 class Upload(NamedTuple):
     name: str
     kind: Kind
+    number: int
+    """It tells the visitor's uploads of one kind apart."""
     folder: Path
     """Called `upload 1`, `trained 1` and so on, which is what users see of it."""
     paths: tuple[str, ...]
     size: int
+
+    @property
+    def title(self) -> str | None:
+        """Return the one name of a trained or edited tokenizer, such as `gpt2-edited 2`."""
+        if self.kind not in ("trained", "edited"):
+            return None
+        return self.paths[0].partition("/")[0] + f" {self.number}" * (self.number > 1)
 
     def read(self) -> Files:
         return {path: (self.folder / path).read_bytes() for path in self.paths}
@@ -41,7 +50,7 @@ class Uploads:
     def __init__(self) -> None:
         self._uploads: dict[str, Upload] = {}
         self._directory: tempfile.TemporaryDirectory[str] | None = None
-        self._stored: Counter[Kind] = Counter()
+        self._highest: Counter[Kind] = Counter()
         self._lock = threading.Lock()
 
     def all(self) -> list[Upload]:
@@ -51,8 +60,11 @@ class Uploads:
         """Return the upload that a name stands for, or in which it lies."""
         return self._uploads.get(name.partition("/")[0])
 
-    def store(self, files: Files, kind: Kind = "upload") -> Upload:
-        """Save the files in a folder of their own, whatever their paths try to reach."""
+    def store(self, files: Files, kind: Kind = "upload", number: int = 0) -> Upload:
+        """Save the files in a folder of their own, whatever their paths try to reach.
+
+        The upload gets `number` if that is free, and else the next one.
+        """
         files = {_inside(path): data for path, data in files.items()}
         name, size = name_of(files), sum(map(len, files.values()))
         with self._lock:
@@ -65,10 +77,12 @@ class Uploads:
                     "Remove them under Upload a folder."
                 )
             self._directory = self._directory or tempfile.TemporaryDirectory(prefix="tokviz-")
-            folder = Path(self._directory.name).resolve() / f"{kind} {self._stored[kind] + 1}"
+            if not number or any((u.kind, u.number) == (kind, number) for u in self.all()):
+                number = self._highest[kind] + 1
+            folder = Path(self._directory.name).resolve() / f"{kind} {number}"
             _write(folder, files.items())
-            self._stored[kind] += 1
-            self._uploads[name] = Upload(name, kind, folder, tuple(sorted(files)), size)
+            self._highest[kind] = max(self._highest[kind], number)
+            self._uploads[name] = Upload(name, kind, number, folder, tuple(sorted(files)), size)
             return self._uploads[name]
 
     def remove(self, upload: Upload) -> None:

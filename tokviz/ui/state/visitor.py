@@ -36,10 +36,10 @@ class Visitor:
         self.stores: WeakSet[Store] = WeakSet()
         self.lock = threading.RLock()
 
-    def add_upload(self, files: Files, kind: Kind = "upload") -> str:
+    def add_upload(self, files: Files, kind: Kind = "upload", number: int = 0) -> str:
         """Store a folder and list its tokenizers. Return the name of the first."""
         known = self.uploads.all()
-        upload = self.uploads.store(files, kind)
+        upload = self.uploads.store(files, kind, number)
         try:
             return self.tokenizer_list.add_upload(upload)
         except TokvizError:

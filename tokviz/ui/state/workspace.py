@@ -1,15 +1,16 @@
 """The format of links and workspace files. A file can also hold uploaded and trained files.
 
-Version 1 differs in these ways. It has no `files` and no `example`. A pin starts with its lane's
-number in place of the tokenizer's name. Empty `messages` stand for the example conversation. And
-Lint is a tab of the Vocabulary page.
+Version 1 differs in these ways. It has no `files`, `folders` or `example`. A pin starts with its
+lane's number in place of the tokenizer's name. Empty `messages` stand for the example conversation.
+And Lint is a tab of the Vocabulary page.
 """
 
 import base64
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS
@@ -19,7 +20,7 @@ from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text
 from tokviz.runtime.json_files import parse_object
 from tokviz.ui.state.state import CONTROLS, ROLES, Options
-from tokviz.ui.state.uploads import Files, name_of
+from tokviz.ui.state.uploads import Files, Kind, name_of
 
 T = TypeVar("T")
 
@@ -29,6 +30,7 @@ LEFT_OUT = "cut"
 """The parameter that names what a link does not hold."""
 
 _MARK = "tokviz_workspace"
+_FOLDER = re.compile("(upload|trained|edited) ([0-9]{1,6})")
 _CONTROL_TYPES = {name: kind for page in CONTROLS.values() for name, kind in page.items()}
 _SWITCHES = ("pieces", "stacked", "blanks", "differences")
 _VIEW_TYPES = {"colouring": str, **dict.fromkeys(_SWITCHES, bool)}
@@ -55,6 +57,14 @@ class Workspace:
     """What the sender saw and this does not hold, such as `engines`."""
     files: dict[str, Files] = field(default_factory=dict)
     """The uploads that it names, by their names."""
+    folders: dict[str, Any] = field(default_factory=dict)
+    """The kind and number that the sender saw for each of those, such as `trained 2`."""
+
+    def folder_of(self, upload: str) -> tuple[Kind, int]:
+        """Return the kind and number of an uploaded tokenizer. The number is 0 if it has none."""
+        if match := _FOLDER.fullmatch(str(self.folders.get(upload))):
+            return cast(Kind, match[1]), int(match[2])
+        return "upload", 0
 
     def to_file(self) -> str:
         files = {

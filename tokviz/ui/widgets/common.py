@@ -50,6 +50,14 @@ def button(label: str, act: Callable[[], object], **options: Any) -> None:
     st.button(label, on_click=Session.current().on_click(act), **options)
 
 
+def result_button(label: str, act: Callable[[], object], key: str, **options: Any) -> None:
+    """Show a button that acts on a result, which is then that of the inputs at the click."""
+    session = Session.current()
+    if session.was_clicked(key):
+        act()
+    st.button(label, key=key, on_click=session.on_click_for_result(key), **options)
+
+
 def action_button(label: str, action: actions.Action, **options: Any) -> None:
     button(label, partial(Session.current().dispatch, action), **options)
 
@@ -64,17 +72,20 @@ def download(
     label: str, name: str, about: str, make: Callable[[], bytes | str] | None = None, key: str = ""
 ) -> None:
     """Offer a file. Without `make`, `exports` makes it from the state at the time of the click."""
-    session = Session.current()
+    session, key = Session.current(), f"download-{key or name}"
 
-    def start() -> None:
+    def export() -> None:
         tab = session.tab
-        session.download(name, make or partial(exports.BY_FILE_NAME[name], tab, tab.store.state))
+        session.download(name, partial(exports.BY_FILE_NAME[name], tab, tab.store.state))
 
+    if make and session.was_clicked(key):
+        session.download(name, make)
     job = session.downloads.get(name)
     if job and job.done() and not isinstance(job.exception(), TokvizError | None):
         session.downloads.pop(name).result()
     icon = "spinner" if job and not job.done() else ":material/download:"
-    button(label, start, key=f"download-{key or name}", help=about, icon=icon)
+    on_click = session.on_click_for_result(key) if make else session.on_click(export)
+    st.button(label, key=key, on_click=on_click, help=about, icon=icon)
     problem(name)
 
 

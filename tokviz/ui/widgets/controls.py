@@ -145,7 +145,7 @@ def text(
 ) -> str:
     value = value_of(name, default)
     binding = bound(name, value, setter_of(name, default, resets))
-    st.text_input(label, value, **binding, **options)
+    st.text_input(label, value, live=True, **binding, **options)
     return value
 
 

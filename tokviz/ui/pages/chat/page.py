@@ -23,9 +23,9 @@ from tokviz.ui.widgets.common import (
     action_button,
     are_ready,
     download,
-    inspect_button,
     message,
     result,
+    result_button,
 )
 
 _DEMO = "demo:chat"
@@ -101,7 +101,8 @@ def _rendered(
         st.metric("Content tokens", f"{content:,}")
         st.metric("Overhead tokens", f"{total - content:,}")
         st.metric("Overhead", f"{1 - content / total:.0%}" if total else "–")
-        inspect_button(chat.text, [name], f"{key}-inspect")
+        show = partial(Session.current().dispatch, actions.inspect, chat.text, [name])
+        result_button("Open in Inspect", show, f"{key}-inspect", icon=":material/search:")
     if original:
         message(chat_text.comparison(original, chat), "note")
     if chat.left_out:

@@ -111,7 +111,6 @@ def _decode(opened: Opened) -> None:
         pasted = controls.text(
             "Ids",
             "pasted_ids",
-            live=True,
             placeholder="Paste ids, such as 72 101 108 or [72, 101, 108]",
             label_visibility="collapsed",
         )

@@ -58,7 +58,7 @@ def draw(session: Session, name: str, handle: TokenizerHandle) -> None:
 
 def _query(frame: pd.DataFrame) -> Query:
     with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
-        text = controls.text("Search", "search", resets=_PLACE, live=True)
+        text = controls.text("Search", "search", resets=_PLACE)
         mode = controls.select("As", "search_as", MODES, resets=_PLACE, width=130)
         statuses, scripts = (
             controls.several(
