@@ -317,6 +317,19 @@ def test_an_encoder_decoders_labels_are_not_its_ids(tmp_path):
     assert (result.findings, result.trained_tokens) == ([], 2 * len(DOCUMENTS))
 
 
+@pytest.mark.parametrize("rows", [IDS, [{"messages": exchange(n)} for n in range(COUNT)]])
+def test_a_named_field_that_the_rows_lack_is_reported_and_blames_no_sound_row(tmp_path, rows):
+    plain, named = audit(tmp_path, rows), audit(tmp_path, rows, field="body")
+    assert (named.findings, named.tokens) == ([], plain.tokens)
+    (notice,) = set(named.notices) - set(plain.notices)
+    assert notice.endswith("its first rows have nothing in the field 'body'.")
+
+    renamed = [{"body": next(iter(row.values()))} for row in rows[1:]]
+    (finding,) = audit(tmp_path, [rows[0], *renamed], field="body").findings
+    assert (finding.code, [place.row for place in finding.rows]) == ("bad-row", [1])
+    assert "it has nothing in the field 'body'" in finding.message
+
+
 def test_plain_text(tmp_path):
     (tmp_path / "a.txt").write_text("\n".join([*SENTENCES[:3], "", "5 €", "<s><s>a"]), "utf-8")
     result = tokviz.audit(TOKENIZER, tmp_path / "a.txt")

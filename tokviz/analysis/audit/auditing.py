@@ -239,6 +239,11 @@ def _reading_notices(
     if handle.info.eos is None and (isinstance(how, Splitting) or how.layout == "input_ids"):
         yield f"{handle.name} names no EOS token, so endings may not have been checked."
     if isinstance(how, RowFormat):
+        if how.absent_field:
+            yield (
+                f"{file.name} was read by its usual fields, as {how.layout}: its first rows have "
+                f"nothing in the field {how.absent_field!r}."
+            )
         yield from [_LAYOUT_NOTICES[how.layout]] if how.layout in _LAYOUT_NOTICES else []
         if how.joins_texts:
             yield f"A prompt and its answer were joined as text. {_NO_END_ADDED}"

@@ -54,6 +54,8 @@ class RowFormat(NamedTuple):
     labels_are_targets: bool = False
     joins_texts: bool = False
     """Whether prompts and their answers are plain text."""
+    absent_field: str | None = None
+    """A field that the user named and the first rows lack, so that the usual ones are read."""
 
     def samples(self, row: Any) -> Sequence[Sample]:
         """Read a row. It gives nothing if its text is empty. Raise with a clause if it is bad."""
@@ -82,6 +84,10 @@ def as_record(row: Any, is_json: bool, text_field: str) -> Record:
     if isinstance(row, str):
         return {fold_name(text_field): row}
     raise TokvizError("it is not a JSON object")
+
+
+def has_field(record: Record, field: str) -> bool:
+    return _named(record, field) is not None
 
 
 def layout_of(record: Record, text_field: str) -> str | None:
@@ -235,7 +241,11 @@ def _named(record: Record, field: str) -> Any:
 
 def _chosen_field(row_format: RowFormat, record: Record, usual: Sequence[str]) -> Any:
     field = row_format.text_field
-    return _first(record, usual) if field == "text" else _named(record, field)
+    if field == "text":
+        return _first(record, usual)
+    if not has_field(record, field):
+        raise TokvizError(f"it has nothing in the field {field!r}")
+    return _named(record, field)
 
 
 def _string(value: object, name: str) -> str:

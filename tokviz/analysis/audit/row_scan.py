@@ -59,6 +59,9 @@ def tell_format(handle: TokenizerHandle, file: RowFile, first_rows: Sequence[Any
         )
     ((layout, _),) = counts.most_common(1)
     row_format = RowFormat(layout, file.text_field, is_json, bool(handle.info.chat_templates))
+    is_named = file.text_field != "text" and layout != "text"
+    if is_named and not any(layouts.has_field(record, file.text_field) for record in records):
+        row_format = row_format._replace(text_field="text", absent_field=file.text_field)
 
     samples: list[layouts.Sample] = []
     for row in first_rows[:_ROWS_TO_TELL_BY]:
