@@ -70,7 +70,7 @@ def test_a_refusal_shows_its_reason_and_no_earlier_result(browser, url):
 
 
 def test_each_edit_has_one_name_for_its_maker_and_for_a_recipient(browser, url):
-    names = ["bpe_demo", "bpe_demo-edited 2", "bpe_demo-edited"]
+    names = ["bpe_demo", "bpe_demo-edited #2", "bpe_demo-edited"]
     with Inspector(browser, link(url, t="demo:bpe")) as inspector:
         for tokens in (["zq"], ["zq", "qz"]):
             inspector.go("Edit")

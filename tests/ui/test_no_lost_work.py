@@ -195,3 +195,12 @@ def test_a_cancelled_upload_lets_its_menu_close(inspector):
     inspector.button("Cancel upload of mine.tokviz").click()
     inspector.page.keyboard.press("Escape")
     expect(inspector.page.get_by_test_id("stPopoverBody")).to_have_count(0)
+
+
+def test_a_menu_that_closes_right_after_typing_keeps_the_text(inspector):
+    page = inspector.page
+    inspector.go("Languages")
+    inspector.button("Files and fields").click()
+    page.get_by_label("Field with the text").press_sequentially("body")
+    page.keyboard.press("Escape")
+    expect(page).to_have_url(re.compile("corpus_field.*body"))

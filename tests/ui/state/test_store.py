@@ -133,5 +133,7 @@ def test_an_upload_takes_the_senders_number_unless_that_is_taken():
     uploads = Uploads()
     wanted = {b"a": 3, b"b": 3, b"c": 1, b"d": 0}
     stored = [uploads.store({"mine/file": data}, "edited", n) for data, n in wanted.items()]
-    assert [upload.title for upload in stored] == ["mine 3", "mine 4", "mine", "mine 5"]
+    assert [upload.title for upload in stored] == ["mine #3", "mine #4", "mine", "mine #5"]
+    error = f"{stored[0].folder / 'mine' / 'file'}: it is empty."
+    assert uploads.without_temporary_folder(error) == "mine #3/file: it is empty."
     uploads.clear()

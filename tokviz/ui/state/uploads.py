@@ -37,10 +37,15 @@ class Upload(NamedTuple):
 
     @property
     def title(self) -> str | None:
-        """Return the one name of a trained or edited tokenizer, such as `gpt2-edited 2`."""
+        """Return the one name of a trained or edited tokenizer, such as `gpt2-edited #2`."""
         if self.kind not in ("trained", "edited"):
             return None
-        return self.paths[0].partition("/")[0] + f" {self.number}" * (self.number > 1)
+        return self.tokenizer_folder.name + f" #{self.number}" * (self.number > 1)
+
+    @property
+    def tokenizer_folder(self) -> Path:
+        """Return the folder that holds all files of a trained or edited tokenizer."""
+        return self.folder / self.paths[0].partition("/")[0]
 
     def read(self) -> Files:
         return {path: (self.folder / path).read_bytes() for path in self.paths}
@@ -98,7 +103,13 @@ class Uploads:
             self._directory = None
 
     def without_temporary_folder(self, text: str) -> str:
-        """Shorten each path of an upload in a text, so that it starts as `upload 1/` does."""
+        """Shorten each path of an upload in a text, so that it starts as `upload 1/` does.
+
+        The folder of a trained or edited tokenizer becomes its title.
+        """
+        for upload in self.all():
+            if upload.title:
+                text = text.replace(str(upload.tokenizer_folder), upload.title)
         if directory := self._directory:
             return text.replace(f"{Path(directory.name).resolve()}{os.sep}", "")
         return text

@@ -145,7 +145,8 @@ def text(
 ) -> str:
     value = value_of(name, default)
     binding = bound(name, value, setter_of(name, default, resets))
-    st.text_input(label, value, live=True, **binding, **options)
+    # With a pause before it is sent, a reload or a closing menu would lose the last keys.
+    st.text_input(label, value, live="0ms", **binding, **options)
     return value
 
 
