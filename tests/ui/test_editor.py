@@ -4,8 +4,15 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import real
-from tests.browser import Inspector
+from tests.browser import Inspector, wait_until_drawn
 from tokviz.runtime.samples import topic_samples
+
+RECORD_EDITOR_TOPS = """window.tops = new Set();
+(function record() {
+  const box = document.querySelector(".st-key-editor")?.getBoundingClientRect();
+  if (box?.height > 50) tops.add(box.top);
+  requestAnimationFrame(record);
+})();"""
 
 
 def expect_text(inspector, text):
@@ -87,3 +94,13 @@ def test_a_long_text_is_edited_in_parts(inspector):
     for key in ("Control+a", "y"):
         inspector.editor.press(key)
     expect_text(inspector, "y")
+
+
+def test_the_editor_stays_in_place_while_the_rest_of_the_page_arrives(inspector):
+    page = inspector.page
+    page.add_init_script(RECORD_EDITOR_TOPS)
+    page.reload()
+    inspector.wait_until_ready()
+    expect(page.get_by_role("tab", name="Token table")).to_be_visible()
+    wait_until_drawn(page)
+    assert page.evaluate("[...tops]") == [page.locator(".st-key-editor").bounding_box()["y"]]

@@ -81,7 +81,8 @@ def test_a_trained_tokenizer_outlasts_leaving_a_failed_run_and_a_reload(inspecto
     train.click()
     expect(page.locator(".st-key-run-2").get_by_role("alert")).to_be_visible()
     page.reload()
-    assert "unigram/sp.model" in zipfile.ZipFile(inspector.download("Download")).namelist()
+    archive = zipfile.ZipFile(inspector.download("Download"))
+    assert "unigram_default/sp.model" in archive.namelist()
 
 
 def test_an_uploaded_corpus_outlasts_a_reload_and_is_missed_by_others(browser, inspector):

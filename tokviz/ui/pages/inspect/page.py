@@ -24,7 +24,7 @@ from tokviz.ui.widgets.common import are_ready, download, message, problem, resu
 def draw(session: Session, opened: Opened) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", key="controls"):
         if session.shows_only_tokens:
-            st.space("medium")
+            st.space()  # An empty container is not drawn, and app.css gives this one its height.
         else:
             _toolbar(session)
     with st.container(key="messages"):
