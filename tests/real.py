@@ -5,8 +5,6 @@ from functools import cache, wraps
 from importlib.metadata import distribution
 from pathlib import Path
 
-import huggingface_hub
-
 import tokviz
 from tests import slow
 from tokviz.loading.names import locate
@@ -48,7 +46,9 @@ def path(name):
     """Return the file of one of `NAMES`."""
     if name in MISTRAL:
         return MISTRAL_DATA / MISTRAL[name]
-    return Path(huggingface_hub.hf_hub_download(*HUB[name]))
+    # The whole folder comes first: a file that joined it later would make a running app reload.
+    repository, file = HUB[name]
+    return directory(repository) / file
 
 
 @_published
