@@ -243,9 +243,9 @@ def _chosen_field(row_format: RowFormat, record: Record, usual: Sequence[str]) -
     field = row_format.text_field
     if field == "text":
         return _first(record, usual)
-    if not has_field(record, field):
+    if (value := _named(record, field)) is None:
         raise TokvizError(f"it has nothing in the field {field!r}")
-    return _named(record, field)
+    return value
 
 
 def _string(value: object, name: str) -> str:
