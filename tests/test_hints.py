@@ -20,6 +20,7 @@ ONLY_IN_THE_TERMINAL = {
     ". Run without --via, or find the cause with `tokviz diff`.",
     "Restore it, or write it again with `tokviz snapshot`.",
     ": not a snapshot. `tokviz snapshot` writes one.",
+    " that tokviz wrote. Name another file for the output, or add --force to replace it.",
     # It offers each of these options only with the flavor that takes it.
     "--dev",
     "--special",

@@ -1,10 +1,11 @@
 """The public functions. Tokenizers run in the caller's own process."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from tokviz.analysis.audit import auditing
 from tokviz.analysis.chat import chat_tokens, parsing
@@ -38,9 +39,11 @@ from tokviz.results import (
     ShowResult,
     StatsResult,
 )
-from tokviz.runtime import limits
+from tokviz.runtime import json_files, limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
+
+T = TypeVar("T")
 
 AnyTokenizer = Any
 """A name, a loaded tokenizer, or a transformers, tokenizers, sentencepiece or tiktoken object."""
@@ -125,7 +128,7 @@ def chat(
     conversation = parsing.with_arguments(
         parsing.read_conversation(_json_or_file(messages), "The messages"),
         _json_or_file(tools),
-        given,
+        _within_the_depth_limit(given),
         add_generation_prompt and not no_generation_prompt,
     )
     source = None if template is None else _template_source(template)
@@ -142,7 +145,7 @@ def audit(
     row: int | None = None,
     ignore: str | Iterable[str] = (),
     fail_on: str = "error",
-    field: str = "text",
+    field: str | None = None,
     encoding: str = "utf-8",
 ) -> AuditResult:
     """Check the training data in some files or folders, as `tokviz audit` does."""
@@ -175,7 +178,7 @@ def diff(
     *,
     text: str | None = None,
     corpus: Paths | None = None,
-    field: str = "text",
+    field: str | None = None,
     group_by: str | None = None,
     encoding: str = "utf-8",
     ids_only: bool = False,
@@ -206,7 +209,7 @@ def edit(
     join_marks: bool = False,
     dry_run: bool = False,
     force: bool = False,
-    field: str = "text",
+    field: str | None = None,
     encoding: str = "utf-8",
 ) -> EditResult:
     """Write an edited copy of a tokenizer and compare the two, as `tokviz edit` does."""
@@ -227,7 +230,7 @@ def edit(
 def history(
     *tokenizers: Several,
     corpus: Paths | None = None,
-    field: str = "text",
+    field: str | None = None,
     group_by: str | None = None,
     encoding: str = "utf-8",
     ids_only: bool = False,
@@ -262,7 +265,7 @@ def stats(
     *tokenizers: Several,
     corpus: Paths | None = None,
     reference: str | None = None,
-    field: str = "text",
+    field: str | None = None,
     group_by: str | None = None,
     encoding: str = "utf-8",
 ) -> StatsResult:
@@ -314,9 +317,18 @@ def _template_source(template: Name) -> str:
 
 def _json_or_file(value: object) -> object:
     if not isinstance(value, str | os.PathLike):
-        return value
+        return _within_the_depth_limit(value)
     path = os.fspath(value)
     return parsing.parse_json(decode_text(read_file(Path(path), limits.CHAT_BYTES), path), path)
+
+
+def _within_the_depth_limit(value: T) -> T:
+    try:
+        with json_files.refusing():
+            json_files.loads(json.dumps(value, default=repr, skipkeys=True, check_circular=False))
+    except json_files.RefusedJsonError as error:
+        raise TokvizError(f"The conversation: {error}.") from error
+    return value
 
 
 def _texts(texts: str | Iterable[str]) -> list[str]:

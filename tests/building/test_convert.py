@@ -92,12 +92,12 @@ def test_each_kind_of_gguf_keeps_its_ids(kind, tmp_path):
 
 
 @pytest.mark.parametrize("to", ["huggingface", "tiktoken"])
-def test_every_file_and_key_is_kept_but_the_weights(to, model, tmp_path):
+def test_the_description_and_every_key_are_kept(to, model, tmp_path):
     before = contents(model)
     result = tokviz.convert(model, to, tmp_path / "o")
     after = contents(tmp_path / "o")
     assert contents(model) == before
-    for name in ("README.md", "onnx/notes.txt", "config.json", "generation_config.json"):
+    for name in ("README.md", "config.json", "generation_config.json"):
         assert after[name] == before[name]
     assert json.loads(after["tokenizer_config.json"])["custom_key"] == [1]
     assert "model.safetensors" not in after

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import tokviz
 from tokviz.corpus import lines
 from tokviz.corpus.reading import Corpus
 
@@ -42,6 +43,7 @@ FORMS = {
     "mac.txt": LINES.replace("\n", "\r"),
     "no suffix": f"\n\n{LINES}\n\n",
     "a.jsonl": RECORDS,
+    **dict.fromkeys(["part-00000", "a.jl", "a.jsonl.txt", "a.bin"], RECORDS),
     "A.JSONL": "\ufeff" + RECORDS.replace('"text"', '"Text"').replace("\n", "\r\n \r\n"),
     "strings.ndjson": "\n".join(map(json.dumps, TEXTS)),
     "a.csv": table(","),
@@ -58,7 +60,61 @@ FORMS = {
 def test_every_form_gives_the_same_documents(name, tmp_path):
     assert read(write(tmp_path / name, FORMS[name])) == TEXTS
     assert read(write(tmp_path / f"{name}.gz", gzip.compress(FORMS[name].encode()))) == TEXTS
-    assert read(write(tmp_path / name, FORMS[name].encode("utf-16")), encoding="utf-16") == TEXTS
+    if name != "a.bin":
+        wide = write(tmp_path / name, FORMS[name].encode("utf-16"))
+        assert read(wide, encoding="utf-16") == TEXTS
+
+
+@pytest.mark.parametrize("name", [*FORMS, "blank lines.txt"])
+def test_stats_and_audit_read_the_same_documents(name, tmp_path):
+    file = write(tmp_path / name, FORMS.get(name, "one\n   \n\t\ntwo"))
+    (counted,) = tokviz.stats("bytes", corpus=file).rows
+    audited = tokviz.audit("bytes", file)
+    assert (audited.documents, audited.tokens) == (counted["documents"], counted["tokens"])
+    assert audited.documents == 4
+
+
+CHAT = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+CALL = {"id": "1", "type": "function", "function": {"name": "f", "arguments": {"a": "é"}}}
+
+
+@pytest.mark.parametrize(
+    ("row", "text"),
+    [
+        ({"id": 7, "messages": CHAT}, "Hi\nHello"),
+        (CHAT, "Hi\nHello"),
+        ({"Conversations": json.dumps([{"from": "human", "value": "Hi"}])}, "Hi"),
+        ({"system": "Be brief", "messages": CHAT}, "Be brief\nHi\nHello"),
+        ({"messages": [{"role": "assistant", "tool_calls": [CALL]}]}, 'f\n{"a": "é"}'),
+        ({"messages": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]}, "Hi"),
+        ({"instruction": "Add", "input": "", "output": "[2]"}, "Add\n[2]"),
+        ({"prompt": "Q", "chosen": CHAT[1:], "rejected": "No"}, "Q\nHello\nNo"),
+        ({"text": "The text", "messages": CHAT}, "The text"),
+    ],
+)
+def test_a_training_example_is_one_document(row, text, tmp_path):
+    assert read(write(tmp_path / "a.jsonl", f"{json.dumps(row)}\n" * 2)) == [text] * 2
+
+
+def test_a_named_field_wins(tmp_path):
+    file = write(tmp_path / "a.jsonl", json.dumps({"text": "The text", "messages": CHAT}))
+    assert read(file, text_field="messages") == ["Hi\nHello"]
+    assert tokviz.audit("demo:instruct", file, field="text").layout == "text"
+    assert tokviz.audit("demo:instruct", file).layout == "messages"
+
+
+def test_every_corpus_command_takes_conversations(tmp_path, run):
+    said = [{"role": "user", "content": "zqzq zqzq " * 9}]
+    pd.DataFrame({"messages": [said, CHAT]}).to_parquet(file := tmp_path / "chats.parquet")
+    status, result = run("stats", "bytes", "--corpus", file, "--json")
+    assert (status, result["rows"][0]["tokens"]) == (0, 90 + len("Hi\nHello"))
+    assert "No chat template was applied" in str(result["notices"])
+    assert (
+        run("diff", "demo:bpe", "demo:pa", "--corpus", file, "--json")[1]["documents"]["total"] == 2
+    )
+    assert "2 texts" in run("snapshot", "bytes", "--corpus", file, "--out", tmp_path / "s")[1]
+    edit = tokviz.edit("demo:bpe", extend=1, corpus=file, dry_run=True)
+    assert [token.piece for token in edit.new_tokens] == ["zq"]
 
 
 def test_parquet(tmp_path):
@@ -91,7 +147,7 @@ def test_lines_do_not_depend_on_where_blocks_end(texts, size):
     data = "".join(f"{text}\r\n" for text in ["first", *texts]).encode()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lines, "CHARACTERS", size)
-        found = [*lines.numbered(lines.blocks(io.BytesIO(data), "", "utf-8", ""))]
+        found = [*lines.numbered(lines.blocks(io.BytesIO(data), lines.Decoding("")))]
     assert found == [*enumerate(["first", *texts], 1)]
 
 
@@ -127,23 +183,24 @@ def test_a_folder_has_groups_places_and_notices(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.jsonl", '{"text": "a"}\n\n{"text": ', "line 3: not valid JSON"),
+        ("a.jsonl", '{"text": "a"}\n\n{"text": ', "line 3: it is not valid JSON"),
         ("a.jsonl", '{"text": "a"}\n{"body": "b"}', "line 2: no field 'text' among 'body'"),
-        ("a.jsonl", '{"messages": []}', "holds conversations or ids. To check .* `tokviz audit`"),
-        ("a.jsonl", '{"text": [1, 2]}', "holds a conversation or ids"),
+        ("a.jsonl", '{"input_ids": [1]}', "holds ids. To check .* `tokviz audit`"),
+        ("a.jsonl", '{"text": [1, 2]}', "holds ids"),
         ("a.bin", b"\x01\x00\x02\x00", "it holds ids, and no text"),
         ("a.jsonl", '{"text": 5}', "line 1: 'text' is 5"),
-        ("a.jsonl", '{"a":' * 100_000, "line 1: not valid JSON"),
+        ("a.jsonl", '{"a":' * 100_000, "line 1: it is nested more than 100"),
         ("a.json", '[\n{"text": "a"},\n{"body": 1}]', "row 2: no field 'text'"),
         ("a.json", '[\n{"text": "a"}\n{"text": "b"}]', "line 3: not valid JSON"),
         ("a.csv", "id,body\n1,a", "line 1: no field 'text' among 'id' and 'body'"),
         ("a.csv", 'id,text\n1,"a\nb"\n2,c,d', "line 4: it has 3 cells"),
         ("a.csv", 'id,text\n1,"a\n2,b', "line 2: not valid CSV"),
         ("a.csv", "text,TEXT,Text ,text\na,b,c,d", "2 fields are called 'text'"),
-        ("a.txt", b"a\nb\ncaf\xe9", r"not UTF-8 text \(byte 0xE9 on line 3\)"),
-        ("a.txt", "abc".encode("utf-16-le"), "full of NULs"),
+        ("a.txt", b"a\nb\ncaf\xe9", r"line 3: it is not UTF-8 text \(byte 0xE9\)"),
+        ("a.txt", "abc".encode("utf-16-le"), "not UTF-8 text"),
+        ("a.dev", "abc\ndef".encode("utf-16"), "not UTF-8 text"),
         ("a.txt", "\n\n", "no documents"),
-        ("a.txt", "a" * 21_000_000, "line 1, is larger than the limit"),
+        ("a.txt", "a" * 21_000_000, "line 1: it is larger than the limit"),
         ("a.gz", gzip.compress(b"a\n" * 99)[:-9], "cut gzip"),
         ("a.parquet", "PAR1", "not a valid Parquet file"),
         ("a.xlsx", b"PK\x03\x04", "a ZIP archive or a workbook"),

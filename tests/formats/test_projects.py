@@ -20,6 +20,7 @@ from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.samples import parallel_samples
 from tokviz.ui.state.corpora import corpora_under
+from tokviz.ui.state.roles import Role
 
 HELLO = "Hello world, it's 2024!"
 MINBPE = "minbpe v1\n\\S+|\\s\n0\n"
@@ -279,7 +280,7 @@ def test_corpora_and_weights_are_no_tokenizers(tmp_path):
         save(tmp_path, name, content)
     assert detect.contents(tmp_path) == {}
     save(tmp_path / "llama", "tokenizer.bin", BIN)
-    offered = {offer.path for offer in corpora_under(tmp_path, shared=False).values()}
+    offered = {offer.path for offer in corpora_under(tmp_path, Role.OWNER).values()}
     assert offered == {tmp_path, *(tmp_path / name for name in others)}
 
 

@@ -118,7 +118,8 @@ from tokviz.ui.sidebar import adding
 from tokviz.ui.state.open_tokenizers import open_handle
 from tokviz.ui.state.tokenizer_list import TokenizerList
 
-listed = TokenizerList([sys.argv[1]], shared=False)
+from tokviz.ui.state.roles import Role
+listed = TokenizerList([sys.argv[1]], Role.OWNER)
 print(open_handle(listed.specs[listed.launched[0]]).info.format)
 print("toy" in adding.UPLOAD_TYPES, "pieces.toy" in hub.TOKENIZER_FILES)
 """

@@ -6,6 +6,7 @@ from tokenizers import BertWordPieceTokenizer
 import tokviz
 from tests.app_state import opened
 from tokviz.ui.state import actions
+from tokviz.ui.state.roles import Role
 from tokviz.ui.state.state import State
 from tokviz.ui.state.visitor import Visitor
 
@@ -30,7 +31,7 @@ def in_python(run, folder, key, value):
 
 
 def in_the_app(run, folder, key, value):
-    visitor = Visitor([str(folder)], shared=False)
+    visitor = Visitor([str(folder)], Role.OWNER)
     (name,) = visitor.tokenizer_list.launched
     state = actions.set_options(State(), name, assume={key: value})
     return opened(visitor, name, state).backend.encode(TEXT, specials=True).tolist()

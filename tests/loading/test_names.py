@@ -66,7 +66,7 @@ def test_a_home_path_and_a_directory_called_bytes(tmp_path, monkeypatch):
         (b'{"a": 1}', "not a tokenizer"),
         (b"\x00\x01", "not a tokenizer"),
         (b'{"model": {"type": "BPE"}}', "not a valid tokenizer"),
-        (b'{"a":' * 100_000, "nested too deeply"),
+        (b'{"a":' * 100_000, "nested more than 100 levels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

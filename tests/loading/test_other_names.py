@@ -15,6 +15,7 @@ from tests.hub_mock import REPOSITORY, hub
 from tokviz.formats import exporting
 from tokviz.formats.ranks.encodings import rank_file
 from tokviz.loading.names import full_name, settled
+from tokviz.ui.state.roles import Role
 from tokviz.ui.state.tokenizer_list import NotDownloadedError, TokenizerList
 
 JSON = folders._tokenizer_json("byte-level")
@@ -114,7 +115,7 @@ def test_an_unknown_encoding_gets_a_suggestion():
 @pytest.mark.parametrize("name", ["tiktoken:p50k_edit", "a-b/c-d", "https://huggingface.co/a-b/c"])
 def test_a_link_downloads_nothing(name):
     with pytest.raises(NotDownloadedError):
-        TokenizerList([], shared=False).add_linked(name)
+        TokenizerList([], Role.OWNER).add_linked(name)
 
 
 def zipped(path, files):

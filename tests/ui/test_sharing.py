@@ -13,12 +13,14 @@ from playwright.sync_api import expect
 from tests import real
 from tests.app_state import opened
 from tests.browser import TOKVIZ, Inspector, free_port, server
+from tests.ui.test_access import relay
 from tokviz.corpus.reading import Corpus
 from tokviz.loading import handle
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.resources import DEMOS
-from tokviz.ui.access import is_loopback
+from tokviz.ui.accounts import is_loopback
+from tokviz.ui.state.roles import Role
 from tokviz.ui.state.state import State
 from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.state.uploads import Uploads
@@ -41,7 +43,7 @@ def shared(tmp_path):
 
 
 def test_no_link_leads_out(shared):
-    visitor, name = Visitor([str(shared)], shared=True), str(shared / "public")
+    visitor, name = Visitor([str(shared)], Role.GUEST), str(shared / "public")
     labels = visitor.tokenizer_list.labels.values()
     assert [label for label in labels if "shared" in label] == ["shared/public"]
     info = opened(visitor, name).info
@@ -56,18 +58,18 @@ def test_no_link_leads_out(shared):
 
 
 def test_no_other_name_opens(shared):
-    visitor = Visitor([str(shared)], shared=True)
+    visitor = Visitor([str(shared)], Role.GUEST)
     for name in (str(shared.parent / "secret"), "hf:openai-community/gpt2", "exec:true"):
-        with pytest.raises(ValueError, match="is shared"):
+        with pytest.raises(ValueError, match="a guest can"):
             visitor.tokenizer_list.add_typed(name)
-        with pytest.raises(ValueError, match=r"is shared|cannot start a command"):
+        with pytest.raises(ValueError, match=r"a guest can|cannot start a command"):
             opened(visitor, name)
 
 
 @pytest.mark.slow
 def test_a_snapshot_of_the_hub_cache_can_be_shared():
     folder = str(real.directory("openai-community/gpt2"))
-    assert opened(Visitor([folder], shared=True), folder).info.vocab_size == 50257
+    assert opened(Visitor([folder], Role.GUEST), folder).info.vocab_size == 50257
 
 
 @pytest.mark.parametrize("name", ["/../..\\a/../x", "../../x", "C:\\x", "a/.. /x"])
@@ -121,8 +123,9 @@ def test_two_visitors(browser, shared, launcher, tmp_path):
     def upload_folders():
         return list(scratch.glob("tokviz-*"))
 
-    with server([*map(str, command)], port, env=os.environ | {"TMPDIR": str(scratch)}) as url:
-        first = Inspector(browser, url)
+    environment = os.environ | {"TMPDIR": str(scratch), "TOKVIZ_KEY": "k"}
+    with server([*map(str, command)], port, env=environment), relay(port) as url:
+        first = Inspector(browser, f"{url}/?key=k")
         expect(first.lanes).to_have_text(["public"])
         expect(first.page.get_by_label("Path or Hub name")).to_have_count(0)
         first.upload(shutil.copytree(DEMOS / "char", tmp_path / "private"))
@@ -130,7 +133,7 @@ def test_two_visitors(browser, shared, launcher, tmp_path):
         expect(first.page).to_have_url(re.compile("upload"))
         first.page.reload()
         expect(first.lanes).to_have_text(["public", "private"])
-        second = Inspector(browser, first.page.url)
+        second = Inspector(browser, f"{first.page.url}&key=k")
         expect(second.sidebar.get_by_role("alert")).to_contain_text("is not on this server")
         expect(second.lanes).to_have_text(["public"])
         assert offered(second) == {"bytes"}
@@ -145,7 +148,7 @@ def test_only_corpora_under_the_launch_paths_are_offered(shared):
     (shared / "texts").mkdir()
     (shared / "texts" / "a.txt").write_text("public")
     (shared / "texts" / "b.txt").symlink_to(shared.parent / "secret" / "notes.txt")
-    corpora = TokenizerList([str(shared)], shared=True).corpora
+    corpora = TokenizerList([str(shared)], Role.GUEST).corpora
     assert [*corpora] == ["shared/texts", "shared/texts/a.txt"]
     path, roots, _ = corpora["shared/texts"]
     assert [batch.texts for batch in Corpus([path], roots=roots).batches()] == [["public"]]

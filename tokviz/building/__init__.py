@@ -4,6 +4,7 @@ training     trains a new one
 editing      fixes one, adds tokens and sets roles
 extending    learns new pieces for one
 converting   writes one in another format
+source_files which files of a folder a copy gets
 draft        the copy of a folder that is changed first
 written      where a draft lies, and how it is published
 destination  writes a directory whole or not at all

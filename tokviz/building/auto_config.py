@@ -1,9 +1,10 @@
 """Write the config with which `AutoTokenizer` gives a file's own ids, and a tokenizer's roles."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokviz.analysis.diff.probes import general
+from tokviz.analysis.diff.probes.surfaces import PieceSurfaces
 from tokviz.building.draft import Draft
 from tokviz.formats.auto.choosing import GENERIC, KEEPS_FILE_NAME
 from tokviz.formats.auto.model_view import model_view
@@ -101,13 +102,32 @@ def follow_file(draft: Draft, name: str, roles: Mapping[str, str]) -> list[str]:
             )
         if (text := _disagreement(backend, files)) is not None:
             notices.append(f"AutoTokenizer gives other ids than {name} for {quoted(text)}.")
-    named = draft.open(name).info.named_tokens
-    stated = files.settings
+    state_roles(draft, name, roles)
+    return notices
+
+
+def state_roles(draft: Draft, name: str, roles: Mapping[str, str]) -> None:
+    """Write the roles into the config that neither it nor its class gives the file `name`."""
+    named, stated = draft.open(name).info.named_tokens, draft.config_files().settings
     with draft.editing(CONFIG) as config:
         config |= {
             k: token for k, token in roles.items() if k not in stated and named.get(k) != token
         }
-    return notices
+
+
+def class_undoes(before: Backend, after: Backend, new_pieces: Sequence[str]) -> bool:
+    """Tell whether an edit of a file's template, or all its new pieces, miss `AutoTokenizer`."""
+    views = [model_view(file, file.config_files) for file in (before, after)]
+    surfaces = PieceSurfaces([after]).of_spellings(new_pieces)
+    words = [surface.decode(errors="ignore") for surface in surfaces]
+    for texts, specials in (([""], True), (words, False)):
+        old_file, new_file, old_view, new_view = (
+            side.encode_batch(texts, specials).ids.tolist()
+            for side in (before.unlimited, after.unlimited, *views)
+        )
+        if old_file != new_file and old_view == new_view != new_file:
+            return True
+    return False
 
 
 def keep_file(draft: Draft, backend: Backend, roles: Mapping[str, str]) -> list[str]:

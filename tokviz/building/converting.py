@@ -107,6 +107,8 @@ def _configure(draft: Draft, backend: Backend, name: str) -> list[str]:
     files = backend.config_files
     if not (files and files.describes_a_tokenizer):
         auto_config.write_first_config(draft, backend)
+    elif name == TOKENIZER_JSON and backend.info.format == "huggingface":
+        return []  # The folder is as it was, and another class would change its ids.
     return auto_config.follow_file(draft, name, auto_config.role_tokens(backend))
 
 

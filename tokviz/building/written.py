@@ -1,6 +1,5 @@
 """What `edit` and `convert` share: the place of the draft, and its comparison with the source."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -9,12 +8,14 @@ from typing import Any
 
 from tokviz.analysis.diff.diffing import diff
 from tokviz.analysis.diff.result import Allowances, Diff
-from tokviz.building.destination import check_destination, move_into_place, scratch_near
-from tokviz.building.draft import Draft, SourceFiles
+from tokviz.building.destination import Destination
+from tokviz.building.draft import Draft
+from tokviz.building.source_files import SourceFiles
 from tokviz.formats.assumptions import assumption_notices
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.isolation import open_isolated
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import TokvizError, file_error
+from tokviz.runtime.scratch import Scratch
 
 
 @dataclass(frozen=True)
@@ -31,22 +32,27 @@ class Written(Diff):
 
 @contextmanager
 def drafting(source: TokenizerHandle, out: Path | None, overwrite: bool) -> Iterator[Draft]:
-    """Yield a started draft, from which a rename reaches `out`. It is deleted unless published."""
+    """Yield a started draft for the directory `out`. It is deleted unless it is published."""
     if source.spec.command is not None or source.spec.transformers:
         raise TokvizError(f"{source.name} is a program, and has no files. Name a tokenizer's own.")
     files = SourceFiles.of(source)
-    target = out and _checked(out, source, files, overwrite)
-    place = scratch_near(target) if target else tempfile.TemporaryDirectory(prefix="tokviz-")
+    if out and (path := source.spec.path):
+        target, places = out.expanduser().resolve(), (files.folder.resolve(), path.resolve())
+        if target.is_relative_to(places[1]) or any(p.is_relative_to(target) for p in places):
+            raise TokvizError(
+                f"{out}: the source is never written to, and this would change it. Name a "
+                f"directory outside {files.folder}."
+            )
     try:
-        with place as scratch:
-            draft = Draft(Path(scratch, "draft"), source, files)
+        with Destination(out, overwrite, files).scratch() if out else Scratch() as scratch:
+            draft = Draft(scratch / "draft", source, files)
             try:
                 draft.start()
                 yield draft
             except TokvizError as error:
                 raise TokvizError(draft.as_source(str(error))) from error
     except OSError as error:
-        raise TokvizError(f"{out or 'A copy'}: cannot be written: {error.strerror}.") from error
+        raise file_error("A copy cannot be written", error) from error
 
 
 def open_draft(
@@ -80,25 +86,9 @@ def name_for(source: TokenizerHandle, out: Path | None, participle: str) -> str:
     return f"{name} ({participle})" if name == source.name else name
 
 
-def publish(draft: Draft, out: Path, overwrite: bool, copies_others: bool = True) -> list[str]:
+def publish(draft: Draft, out: Path, overwrite: bool, with_description: bool = True) -> list[str]:
     """Complete the draft, move it into place, and return the paths of its files."""
-    if copies_others:
-        draft.finish()
+    draft.finish(with_description)
     names = draft.names()
-    target = out.expanduser().resolve()
-    own = set(names).difference(draft.files.others)
-    move_into_place(draft.folder, target, overwrite, own | draft.files.replaceable_in(target))
+    Destination(out, overwrite, draft.files).receive(draft.folder)
     return [str(out / name) for name in names]
-
-
-def _checked(out: Path, source: TokenizerHandle, files: SourceFiles, overwrite: bool) -> Path:
-    target = out.expanduser().resolve()
-    if path := source.spec.path:
-        places = files.folder.resolve(), path.resolve()
-        if target.is_relative_to(places[1]) or any(p.is_relative_to(target) for p in places):
-            raise TokvizError(
-                f"{out}: the source is never written to, and this would change it. Name a "
-                f"directory outside {files.folder}."
-            )
-    check_destination(target, overwrite, files.replaceable_in(target))
-    return target

@@ -1,12 +1,14 @@
 """Check training data row by row: what the model will see, and what it will learn."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from tokviz.analysis.audit.auditing import audit
 from tokviz.analysis.audit.result import Audit
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
+from tokviz.corpus.data_files import data_files, with_companions
 from tokviz.corpus.reading import Corpus
 from tokviz.corpus.shards import DTYPES
 from tokviz.render.terminal.audit import print_audit
@@ -34,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="others that may have written the ids",
     )
     parser.add_argument("--row", type=int, metavar="N", help="show this row token by token, from 1")
-    parser.add_argument("--field", default="text", help="the field to read, if not a usual one")
+    parser.add_argument("--field", help="the field to read, if not a usual one")
     options.add_encoding(parser)
     options.add_gate(parser)
     options.add_json(parser)
@@ -55,6 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
             progress=progress,
             scheduler=arguments.scheduler,
         )
+        output.check_outputs(arguments, with_companions(data_files(replace(corpus))))
         given = {
             key: vars(arguments)[key] for key in ("max_len", "dtype", "row", "ignore", "fail_on")
         }

@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
     handles = options.open_handles(arguments.tokenizers, arguments)
     chats = [chat(handle, conversation, template) for handle in handles]
     if arguments.html:
-        output.write(arguments.html, chat_html.report(chats))
+        output.file(arguments, "html").write(chat_html.report(chats))
     if arguments.json:
         output.print_json({"results": [result.to_dict() for result in chats]})
         return 0

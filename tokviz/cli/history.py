@@ -45,6 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
             return diff(old, new, corpus and replace(corpus), allowances)
 
         found = find_versions(arguments.tokenizers, assume, progress)
-        output.check_places(arguments, (f for v in found.versions for f in v.spec.files()))
+        specs = (version.spec for version in found.versions)
+        output.check_outputs(arguments, options.files_of(arguments.tokenizers, specs))
         result = history(found, open_in_worker, compare, progress)
     return output.present(result, arguments, print_history, history_html.report)

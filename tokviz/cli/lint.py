@@ -5,7 +5,7 @@ import argparse
 from tokviz.analysis.lint.linting import lint
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
-from tokviz.loading.weights import locate_weights
+from tokviz.loading.weights import locate_weights, model_files
 from tokviz.render.html import lint as lint_html
 from tokviz.render.terminal.lint import print_lint
 
@@ -23,7 +23,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Checking"):
-        (handle,) = options.open_handles([arguments.tokenizer], arguments)
         weights = locate_weights(arguments.weights) if arguments.weights else None
+        output.check_outputs(arguments, model_files(weights) if weights else [])
+        (handle,) = options.open_handles([arguments.tokenizer], arguments)
         result = lint(handle, weights, arguments.ignore, arguments.fail_on)
     return output.present(result, arguments, print_lint, lint_html.report)

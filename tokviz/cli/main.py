@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from tokviz.cli import streams
 from tokviz.cli.commands import COMMANDS, overview
-from tokviz.runtime.errors import TokvizError, debugging
+from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError, debugging
 
 _WITH_A_WORKER = COMMANDS.keys() - {"serve", "completion"}
 
@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status = _run(list(sys.argv[1:] if argv is None else argv), owns_process=argv is None)
         sys.stdout.flush()
-    except TokvizError as error:
+    except SHOWN_ERRORS as error:
         from tokviz.render.text.labels import visible
 
         if debugging():
@@ -72,11 +72,18 @@ def _set_up_process(opens_tokenizers: bool) -> None:
     import signal
 
     from tokviz.runtime.pools import SLOW
+    from tokviz.runtime.processes import treat_hangup_as_termination
     from tokviz.runtime.workers import GC_THRESHOLD
 
     gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)  # Spares a last search for garbage among all that was imported.
     if opens_tokenizers:  # The worker imports on another core, while this process does.
         SLOW.warm_up("tokviz.loading.tokenizer")
-    # Exit in good order, which ends the child processes.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+    def exit_cleanly(number: int, _: object) -> None:
+        """Unwind as Ctrl-C does. A second signal must not interrupt the removal of scratch."""
+        signal.signal(number, signal.SIG_IGN)
+        sys.exit(128 + number)
+
+    signal.signal(signal.SIGTERM, exit_cleanly)
+    treat_hangup_as_termination()

@@ -1,8 +1,9 @@
 """Options that several commands share."""
 
 import argparse
+import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +11,7 @@ from tokviz.cli import output
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.loader import NoEngineError, load_tokenizers
-from tokviz.loading.names import is_archive
-from tokviz.loading.spec import TokenizerSpec
+from tokviz.loading.spec import EXEC, TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
@@ -68,7 +68,7 @@ def add_corpus(parser: argparse.ArgumentParser, within: Any = None, required: bo
         metavar="PATH",
         help="files or folders of text, JSON Lines, CSV, TSV or Parquet, gzipped or not",
     )
-    parser.add_argument("--field", default="text", help="the field with the text (default: text)")
+    parser.add_argument("--field", help="the field to read (default: text, or a chat's texts)")
     parser.add_argument("--group-by", metavar="FIELD", help="default: the file's name")
     add_encoding(parser)
 
@@ -119,7 +119,15 @@ def add_gate(parser: argparse.ArgumentParser) -> None:
 def add_out(parser: argparse.ArgumentParser, required: bool = True) -> None:
     """Add --out and --force, for a directory to write."""
     parser.add_argument("--out", type=Path, required=required, metavar="DIR")
-    parser.add_argument("--force", action="store_true", help="replace a tokenizer in DIR")
+    add_force(parser)
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    """Add --force, once however many outputs a command has."""
+    if parser.get_default("force") is None:
+        parser.add_argument(
+            "--force", action="store_true", help="replace what an output names, unless it is read"
+        )
 
 
 def add_html(parser: argparse.ArgumentParser) -> None:
@@ -127,6 +135,7 @@ def add_html(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--html", type=Path, metavar="OUT", help="also write a page that works offline"
     )
+    add_force(parser)
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -149,10 +158,19 @@ def open_handles(names: Sequence[str], arguments: argparse.Namespace) -> list[To
         )
     except NoEngineError as error:
         raise TokvizError("--vocabulary is for an exec: engine, and there is none.") from error
-    files = [file for handle in handles for file in handle.spec.files()]
-    archives = [Path(name).expanduser() for name in names if is_archive(name)]
-    output.check_places(arguments, [*files, *archives])
+    every_name = [*names, arguments.vocabulary or ""]
+    output.check_outputs(arguments, files_of(every_name, (handle.spec for handle in handles)))
     return handles
+
+
+def files_of(names: Iterable[str], specs: Iterable[TokenizerSpec]) -> Iterator[Path]:
+    """Yield the files that some tokenizers are read from: ZIP files and an engine's script too."""
+    for name in names:
+        words = name.removeprefix(EXEC).split() if name.startswith(EXEC) else [name]
+        paths = (os.path.expanduser(word.strip("\"'")) for word in words)  # noqa: PTH111
+        yield from map(Path, filter(os.path.isfile, paths))
+    for spec in specs:
+        yield from spec.files()
 
 
 def read_input(path: Path | None, encoding: str, limit: int) -> tuple[str, str]:

@@ -1,17 +1,21 @@
 """Send a command's results to standard output and to files."""
 
 import argparse
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from rich.console import Console
 
 from tokviz.render.json_output import to_json
+from tokviz.runtime import outputs
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import replacing
+from tokviz.runtime.files import stamp
+from tokviz.runtime.outputs import Output
 
-_INPUT_FILES = ("file", "snapshot", "messages", "tools", "template")
+_KINDS = {"html": outputs.HTML, "csv": outputs.CSV, "snapshot_out": outputs.SNAPSHOT}
+"""The kind of file that each option names. `out` is a directory."""
 
 
 class _Result(Protocol):
@@ -32,7 +36,7 @@ def present(
 ) -> int:
     """Print and write a result as --json and --html say, and return the exit status."""
     if arguments.html:
-        write(arguments.html, html_report(result))
+        file(arguments, "html").write(html_report(result))
     if arguments.json:
         print_json(result.to_dict())
     else:
@@ -44,22 +48,51 @@ def print_json(fields: Mapping[str, object]) -> None:
     print(to_json(fields))
 
 
-def check_places(arguments: argparse.Namespace, other_inputs: Iterable[Path] = ()) -> None:
-    """Refuse an output path that would replace one of the command's inputs or other outputs."""
+def file(arguments: argparse.Namespace, option: str) -> Output:
+    """Return the output file that an option names."""
+    return Output(vars(arguments)[option], _KINDS[option], arguments.force)
+
+
+def check_outputs(arguments: argparse.Namespace, other_inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any work, an output that would replace an input or somebody else's file.
+
+    The inputs are standard input, every other option's paths, and `other_inputs`. A directory among
+    them stands for all files under it.
+    """
     given = vars(arguments)
-    inputs = [given[option] for option in _INPUT_FILES if given.get(option)]
-    inputs += [*(given.get("corpus") or []), *(given.get("data") or [])]
-    inputs += given.get("keep") or []
-    inputs += other_inputs
-    outputs = [given[option] for option in ("html", "csv", "out") if given.get(option)]
-    if len({out.resolve() for out in outputs}) < len(outputs):
-        raise TokvizError(f"{outputs[0]}: it is named for two outputs. Name another for one.")
-    for out in outputs:
-        if out.is_file() and any(out.resolve().is_relative_to(path.resolve()) for path in inputs):
-            raise TokvizError(f"{out}: the command reads this file. Name another for the output.")
+    places = {option: given[option] for option in (*_KINDS, "out") if given.get(option)}
+    files = [path for path in places.values() if path.is_file() or not path.exists()]
+    if len({path.resolve() for path in files}) < len(files):
+        raise TokvizError(f"{files[0]}: it is named for two outputs. Name another for one.")
+    named = [value for option, value in given.items() if option not in places]
+    inputs = [*_paths_among(named), *other_inputs, Path("/dev/stdin")] if places else []
+    for option, place in places.items():
+        if option == "out":
+            _check_holds_no_input(place, inputs)
+            continue
+        if place.is_file() and any(_covers(path, place) for path in inputs):
+            raise TokvizError(f"{place}: the command reads this file. Name another for the output.")
+        file(arguments, option).check()
 
 
-def write(path: Path, text: str) -> None:
-    """Write a text file. An older file of that name stays until the new one is complete."""
-    with replacing(path) as file:
-        file.write(text)
+def _paths_among(values: Iterable[object]) -> Iterator[Path]:
+    for value in values:
+        if isinstance(value, list):
+            yield from _paths_among(value)
+        elif isinstance(value, Path):
+            yield Path(os.path.expanduser(value))  # noqa: PTH111  (`Path` raises on an odd name)
+
+
+def _covers(path: Path, output: Path) -> bool:
+    """Tell whether an input is the output file, by any link, or is a directory that holds it."""
+    if not os.path.isdir(path):  # noqa: PTH112
+        return bool(stamp(path)) and path.samefile(output)
+    from tokviz.corpus.reading import files_under
+
+    return any(map(output.samefile, files_under(path)))
+
+
+def _check_holds_no_input(folder: Path, inputs: Iterable[Path]) -> None:
+    for path in filter(stamp, inputs):
+        if path.is_file() and path.resolve().is_relative_to(folder.expanduser().resolve()):
+            raise TokvizError(f"{folder}: the command reads {path} in it. Name another directory.")

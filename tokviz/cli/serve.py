@@ -7,7 +7,6 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Sequence
-from contextlib import suppress
 
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.pools import QUICK
@@ -24,6 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--port", type=int, metavar="N", help="default: the first free from 8501")
     parser.add_argument("--host", default="127.0.0.1", metavar="H", help="default: 127.0.0.1")
+    parser.add_argument(
+        "--no-key", action="store_true", help="with --host, let guests in without a key"
+    )
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
 
 
@@ -36,20 +38,15 @@ def run(arguments: argparse.Namespace) -> int:
         locate(name)
     host = arguments.host
     port = _free_port(host, _PORTS if arguments.port is None else [arguments.port])
-    name = {"0.0.0.0": "localhost", "::": "localhost"}.get(
-        host, f"[{host}]" if ":" in host else host
-    )
-    url = f"http://{name}:{port}"
 
-    def on_start() -> None:
-        with suppress(TokvizError):  # The app needs no standard output.
-            print(f"tokviz is running at {url}  (Ctrl-C stops it)", flush=True)
+    def on_start(url: str) -> None:
+        # Not the address with the key: every account can read a program's arguments.
         if not arguments.no_browser and _has_screen():
             threading.Timer(0.3, webbrowser.open, [url]).start()
 
     from tokviz.ui.server import serve
 
-    serve(arguments.paths, host, port, on_start)
+    serve(arguments.paths, host, port, arguments.no_key, on_start)
     return 0
 
 

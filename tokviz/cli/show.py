@@ -64,13 +64,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    output.check_outputs(arguments, options.files_of([arguments.ids or ""], []))
     handles = options.open_handles(arguments.tokenizers, arguments)
     results = _inspect(handles, arguments)
     extras = [_extras(*pair, arguments) for pair in zip(handles, results, strict=True)]
     if arguments.html:
         from tokviz.render.html import page
 
-        output.write(arguments.html, page.tokens_report(results, extras[0].surprisal))
+        output.file(arguments, "html").write(page.tokens_report(results, extras[0].surprisal))
     if arguments.json:
         entries = [
             result.to_dict() | extra.to_dict()
@@ -125,11 +126,13 @@ def _extras(
         why = run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
     if arguments.surprisal:
         from tokviz.analysis.explain.surprisal import surprisal
-        from tokviz.loading.weights import locate_weights
+        from tokviz.loading.weights import locate_weights, model_files
 
         if len(arguments.tokenizers) > 1:
             raise TokvizError("--surprisal takes one tokenizer: the model's own.")
-        bits = surprisal(handle, locate_weights(arguments.surprisal, whole=True), result)
+        model = locate_weights(arguments.surprisal, whole=True)
+        output.check_outputs(arguments, model_files(model))
+        bits = surprisal(handle, model, result)
     return _Extras(why, bits)
 
 

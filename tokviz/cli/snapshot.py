@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from tokviz.analysis.diff.snapshots.recording import record
-from tokviz.cli import options
+from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.render.terminal.common import line, print_notices
 from tokviz.render.text.labels import visible
@@ -16,7 +16,8 @@ from tokviz.runtime.wording import counted
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+    parser.add_argument("--out", dest="snapshot_out", type=Path, required=True, metavar="FILE")
+    options.add_force(parser)
     options.add_corpus(parser)
     options.add_scheduler(parser)
     options.add_loading(parser)
@@ -26,8 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Recording") as progress:
         (handle,) = options.open_handles([arguments.tokenizer], arguments)
         corpus = options.corpus_of(arguments, progress)
-        count = record(handle, corpus, arguments.out)
+        count = record(handle, corpus, output.file(arguments, "snapshot_out"))
     console = Console(stderr=True)
     print_notices(console, [*handle.info.notices, *(corpus.notices if corpus else ())])
-    line(console, Text(visible(f"Recorded {counted(count, 'text')} in {arguments.out}.")))
+    line(console, Text(visible(f"Recorded {counted(count, 'text')} in {arguments.snapshot_out}.")))
     return 0

@@ -32,14 +32,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Counting") as progress:
         handles = options.open_handles(arguments.tokenizers, arguments)
+        output.check_outputs(arguments, options.files_of([arguments.via or ""], []))
         corpus = options.corpus_of(arguments, progress)
         assert corpus
         via = arguments.via and arguments.via.removeprefix("exec:")
         result = stats(handles, corpus, arguments.reference, via)
     if arguments.csv:
-        output.write(arguments.csv, stats_csv(result))
+        output.file(arguments, "csv").write(stats_csv(result))
     if arguments.html:
-        output.write(arguments.html, stats_html.report(result))
+        output.file(arguments, "html").write(stats_html.report(result))
     if arguments.json:
         output.print_json(result.to_dict())
     else:

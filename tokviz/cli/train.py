@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    output.check_places(arguments)
+    output.check_outputs(arguments)
     settings = arguments.condition, arguments.special, arguments.preprocess
     recipe = Recipe(arguments.flavor, arguments.vocab_size, *settings)
     with progress_bar("Training") as progress:

@@ -1,10 +1,10 @@
-"""Read a corpus as a stream of batches, and run a job over each batch.
+"""Read data files as a stream of rows, and run a job over each batch.
 
-`reading.Corpus` finds the files and tells their formats apart. `streams` unpacks them, `lines`
-decodes them, `records`, `json_values` and `tables` parse those whose rows have fields, and `batch`
-bundles the documents. `jobs.map_batches` then runs a job on this machine, or through `cluster` on
-Dask. Only a few batches are in memory at a time, so a corpus can have any size.
+`rows` is the one reader. Under it, `streams` unpacks a file, `lines` decodes it, and `json_values`,
+`tables` and `columnar` parse it. `records` finds a row's fields. `reading.Corpus` lists the files,
+and takes each row's text as a document, which `batch` bundles. `jobs.map_batches` then runs a job
+on this machine, or through `cluster` on Dask. Only a few batches are in memory at a time.
 
-Training data is more than texts. `data_files` takes each of its files for `rows`, which yields
-whole records, or for `shards`, which maps stored ids at the width that `widths` tells.
+`audit` takes whole rows, and also `shards`, which maps stored ids at the width that `widths` tells.
+`data_files` lists and opens its files.
 """

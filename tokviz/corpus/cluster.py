@@ -3,11 +3,11 @@
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeVar
 
 from tokviz.runtime import limits
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError
 
 B = TypeVar("B")
 T = TypeVar("T")
@@ -16,8 +16,10 @@ _QUEUED_PER_WORKER = 4
 _ONE_AT_A_TIME = threading.Lock()
 
 
-def map_on_cluster(job: Callable[[B], T], batches: Iterable[B], address: str) -> Iterator[T]:
-    """Yield `job(batch)` for each batch, in order, from the scheduler at `address`.
+def map_on_cluster(
+    job: Callable[[B], T], batches: Iterable[B], address: str
+) -> Generator[tuple[B, T | TokvizError]]:
+    """Yield each batch with the job's result or error, in order, from the scheduler at `address`.
 
     Each batch travels with its task, so the scheduler can repeat it when a worker is lost.
     """
@@ -38,12 +40,13 @@ def map_on_cluster(job: Callable[[B], T], batches: Iterable[B], address: str) ->
             client.wait_for_workers(1, timeout=limits.seconds())
             most_pending = _QUEUED_PER_WORKER * len(client.nthreads())
             for batch in batches:
-                pending.append(client.submit(_run, job, batch, key=f"tokviz-{uuid.uuid4().hex}"))
+                task = client.submit(_run, job, batch, key=f"tokviz-{uuid.uuid4().hex}")
+                pending.append((batch, task))
                 if len(pending) > most_pending:
-                    yield pending.popleft().result()
+                    yield pending[0][0], pending.popleft()[1].result()
             while pending:
-                yield pending.popleft().result()
-        except TokvizError:
+                yield pending[0][0], pending.popleft()[1].result()
+        except SHOWN_ERRORS:
             raise
         except Exception as error:
             raise TokvizError(
@@ -52,10 +55,13 @@ def map_on_cluster(job: Callable[[B], T], batches: Iterable[B], address: str) ->
             ) from error
 
 
-def _run(job: Callable[[B], T], batch: B) -> T:
+def _run(job: Callable[[B], T], batch: B) -> T | TokvizError:
     """Run the job on a Dask worker, never beside another.
 
     A native library already uses all of a worker's cores, and jobs share their caches.
     """
     with _ONE_AT_A_TIME:
-        return job(batch)
+        try:
+            return job(batch)
+        except TokvizError as error:
+            return error

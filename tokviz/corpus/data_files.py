@@ -1,23 +1,21 @@
 """Tell files of training data apart: shards of ids, files of rows, and what goes with them."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from tokviz.corpus import shards, streams
-from tokviz.corpus.reading import SHARD_SUFFIXES, Corpus
-from tokviz.corpus.rows import RowFile, container_of
+from tokviz.corpus.lines import Decoding
+from tokviz.corpus.reading import Corpus
+from tokviz.corpus.rows import RowFile
 from tokviz.corpus.shards import Shard
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined, open_binary
 from tokviz.runtime.wording import listing
 
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth")
-_TEXT_SUFFIXES = (".txt", ".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".arrow")
 _COMPANION = re.compile(r"(.*\.ds)\.(index|loss|metadata)", re.IGNORECASE)
-_CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
-_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
-_LEAST_CONTROL_SHARE = 0.02
 
 
 def data_files(corpus: Corpus) -> list[Path]:
@@ -45,6 +43,13 @@ def data_files(corpus: Corpus) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
+def with_companions(files: Iterable[Path]) -> Iterator[Path]:
+    """Yield each file, and the names that a shard's index, mask and metadata would have."""
+    for file in files:
+        yield from (file, file.with_suffix(".idx"))
+        yield from (file.with_name(f"{file.name}.{part}") for part in ("index", "loss", "metadata"))
+
+
 def open_data_file(
     corpus: Corpus, path: Path, dtype: str | None, vocabulary: int
 ) -> Shard | RowFile:
@@ -55,35 +60,15 @@ def open_data_file(
             f"{name}: a pickle, which tokviz never loads, since it can run code. Save the ids with "
             "numpy.save, or as JSON Lines."
         )
-    row_file = RowFile(
-        path, name, "matrix", corpus.text_field, corpus.encoding, corpus.encoding_remedy
-    )
     with confined(corpus.roots), open_binary(path) as file:
-        is_packed = streams.peek(file).startswith((streams.GZIP, streams.ZSTD))
         with streams.unpacked(file, name) as content:
-            head = streams.peek(content)
-            streams.refuse_unsupported(name, head)
-            if not _is_shard(head, suffix, corpus.encoding):
-                return replace(
-                    row_file, container=container_of(name, suffix, content, corpus.encoding)
+            if row_file := corpus.row_file(path, content):
+                return row_file
+            if content is not file:
+                raise TokvizError(
+                    f"{name}: a packed shard. Unpack it, so that any row can be read."
                 )
-        if is_packed:
-            raise TokvizError(f"{name}: a packed shard. Unpack it, so that any row can be read.")
-        if (
-            head.startswith(shards.NPY)
-            and len(shards.npy_shape(name, file, path.stat().st_size)[0]) == 2
-        ):
-            return row_file
+        is_npy = streams.peek(file).startswith(shards.NPY)
+        if is_npy and len(shards.npy_shape(name, file, path.stat().st_size)[0]) == 2:
+            return RowFile(path, Decoding(name), "matrix")
         return shards.open_shard(path, name, dtype, vocabulary)
-
-
-def _is_shard(head: bytes, suffix: str, encoding: str) -> bool:
-    if head.startswith(shards.SIGNATURES):
-        return True
-    is_binary = len(_CONTROL_BYTE.findall(head)) > _LEAST_CONTROL_SHARE * len(head)
-    if suffix in SHARD_SUFFIXES:
-        return is_binary or not _JSON_START.match(head)
-    is_text = (
-        suffix in _TEXT_SUFFIXES or encoding != "utf-8" or head[:2] in (b"\xff\xfe", b"\xfe\xff")
-    )
-    return is_binary and not is_text and not head.startswith((streams.PARQUET, *streams.ARROW))

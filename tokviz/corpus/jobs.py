@@ -2,8 +2,9 @@
 
 import ctypes
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from typing import Protocol, TypeVar
@@ -12,6 +13,7 @@ from tokviz.corpus.cluster import map_on_cluster
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import must_run_here, run_isolated
 from tokviz.runtime import workers
+from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.pools import CORES
 
 T = TypeVar("T")
@@ -36,27 +38,43 @@ def map_batches(
     batches: Iterable[B],
     handles: Sequence[TokenizerHandle],
     scheduler: str | None = None,
+    recover: Callable[[B, TokvizError], T] | None = None,
 ) -> Iterator[T]:
     """Yield `job(batch)` for each batch, in order.
 
     The job must be picklable, and `handles` are the tokenizers that it uses. With a `scheduler`, it
     runs on that Dask cluster, and otherwise in worker processes. A native library already spreads a
     batch over the cores; further workers fill the time that each spends in Python.
+
+    If a batch fails, `recover` is given it with the error, and its answer is yielded instead.
     """
     batches = _releasing_memory(batches)
-    if scheduler is not None:
-        yield from map_on_cluster(job, batches, scheduler)
-        return
+    on_cluster = scheduler is not None and map_on_cluster(job, batches, scheduler)
+    with closing(on_cluster or _map_on_workers(job, batches, handles)) as outcomes:
+        for batch, outcome in outcomes:
+            if not isinstance(outcome, TokvizError):
+                yield outcome
+            elif recover:
+                yield recover(batch, outcome)
+            else:
+                raise outcome
 
-    def run(batch: B, spread: bool) -> T:
+
+def _map_on_workers(
+    job: Callable[[B], T], batches: Iterator[B], handles: Sequence[TokenizerHandle]
+) -> Generator[tuple[B, T | TokvizError]]:
+    def run(batch: B, spread: bool) -> tuple[B, T | TokvizError]:
         size = batch.size + workers.LOADING_SIZE
-        return run_isolated(partial(job, batch), handles, size, slow=True, spread=spread)
+        try:
+            return batch, run_isolated(partial(job, batch), handles, size, slow=True, spread=spread)
+        except TokvizError as error:
+            return batch, error
 
     for batch in islice(batches, _BATCHES_IN_ONE_WORKER):
         yield run(batch, spread=False)
 
     # Each thread only waits for a worker process, unless the jobs must run in this one.
-    pending: deque[Future[T]] = deque()
+    pending: deque[Future[tuple[B, T | TokvizError]]] = deque()
     pool = ThreadPoolExecutor(1 if must_run_here(handles) else CORES)
     try:
         for batch in batches:

@@ -9,15 +9,23 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from tokviz.corpus.lines import BadRowError, too_large
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.json_files import RefusedJsonError, check_depth, refusing
 
 _SPACE = re.compile(r"\s*")
+_STRUCTURE, _IN_A_STRING = re.compile(r'[][{}"]'), re.compile(r'["\\]')
+_LONGEST_LITERAL = 12
+"""An error this close to the end of what was read may be a `false` or an escape that goes on."""
 _DECODER = json.JSONDecoder(strict=False)
 
 
 def json_values(origin: str, chunks: Iterator[str], unwrap: bool) -> Iterator[Any]:
-    """Yield each value in the text. With `unwrap`, an array gives its elements instead."""
+    """Yield each value in the text. With `unwrap`, an array gives its elements instead.
+
+    A value that is past a limit gives a `BadRowError` in its place.
+    """
     reader = _Reader(origin, chunks)
     while first := reader.peek():
         if not (unwrap and first == "["):
@@ -52,26 +60,46 @@ class _Reader:
         self.peek()
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._text, self._place)
+                with refusing():
+                    value, end = _DECODER.raw_decode(self._text, self._place)
+                check_depth(value)
             except json.JSONDecodeError as error:
-                is_long = len(self._text) - self._place > limits.TEXT_BYTES
-                if is_long or not self._read_more():
+                is_cut = error.pos + _LONGEST_LITERAL > len(self._text) or "string" in error.msg
+                if is_cut and len(self._text) - self._place > limits.TEXT_BYTES:
+                    return self._skipped(too_large())
+                if not (is_cut and self._read_more()):
                     self._place = error.pos
-                    raise self.error(error.msg, is_long) from error
-            except (ValueError, RecursionError) as error:
-                raise self.error("It is nested too deeply, or has a huge number") from error
+                    raise self.error(error.msg) from error
+            except RefusedJsonError as error:
+                return self._skipped(BadRowError(error))
             else:
                 if end < len(self._text) or not self._read_more():  # A number can go on.
-                    self._place = end
-                    return value
+                    size, self._place = end - self._place, end
+                    return value if size <= limits.TEXT_BYTES else too_large()
 
-    def error(self, cause: str, is_long: bool = False) -> TokvizError:
+    def error(self, cause: str) -> TokvizError:
         line = self._lines_before + self._text.count("\n", 0, self._place) + 1
-        too_long = f", or a record is over {limits.TEXT_BYTES // limits.MB} MB" * is_long
         return TokvizError(
-            f"{self._origin}, line {line}: not valid JSON: {cause}{too_long}. If the file was cut, "
-            "copy it again."
+            f"{self._origin}, line {line}: not valid JSON: {cause}. If the file was cut, copy it "
+            "again."
         )
+
+    def _skipped(self, fault: BadRowError) -> BadRowError:
+        """Move past a list, an object or a string by its brackets and quotes alone."""
+        depth, pattern = 0, _STRUCTURE
+        while True:
+            found = pattern.search(self._text, self._place)
+            if not found or (found[0] == "\\" and found.end() == len(self._text)):
+                self._place = found.start() if found else len(self._text)
+                if not self._read_more():
+                    raise self.error("A value never ends")
+                continue
+            self._place = found.end() + (found[0] == "\\")
+            depth += (found[0] in "[{") - (found[0] in "]}")
+            if found[0] == '"':
+                pattern = _IN_A_STRING if pattern is _STRUCTURE else _STRUCTURE
+            if depth <= 0 and pattern is _STRUCTURE:
+                return fault
 
     def _read_more(self) -> bool:
         """Drop what was parsed, and at least double the rest. At the end, change nothing."""

@@ -1,103 +1,127 @@
-"""Decode a stream of bytes into numbered lines, a block at a time."""
+"""Read a file's text as numbered lines, a block at a time."""
 
-import codecs
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, NamedTuple, TextIO
 
 from tokviz.corpus.batch import CHARACTERS
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import undecodable, unknown_encoding
+from tokviz.runtime.files import text_stream, undecodable, undecodable_byte
 
-NumberedLine = tuple[int, str]
-Block = tuple[int, list[str]]
-"""The number of a line, from 1, and the consecutive lines that start there, without their ends."""
 
-_CHECKED_FOR_NULS = 200
+class BadRowError(TokvizError):
+    """Stands in for a line or a row that cannot be read. The message is a clause: "it has …"."""
+
+    remedy = "Correct or remove that row."
+
+    def at(self, place: str) -> TokvizError:
+        """Return the error for a reader that cannot go on. `place` names the file and the line."""
+        return TokvizError(f"{place}: {self}. {self.remedy}")
+
+
+NumberedLine = tuple[int, str | BadRowError]
+
+
+class Decoding(NamedTuple):
+    """How to read one file as text."""
+
+    origin: str
+    """What errors call the file."""
+    encoding: str = "utf-8"
+    remedy: str = ""
+    """What they tell the user to do about a wrong encoding."""
+
+
+class Position(NamedTuple):
+    """A place from which `blocks` can go on."""
+
+    line: int = 1
+    offset: int = 0
+    """The text stream's own number for it."""
+    line_end: str = ""
+    """LF, which stands for CR LF too, or CR, with which spreadsheets on the Mac end lines."""
+
+
+class Block(NamedTuple):
+    start: Position
+    lines: list[str | BadRowError]
+    """Without their ends."""
+    size: int
 
 
 def blocks(
-    file: IO[bytes], origin: str, encoding: str, remedy: str, longest: int = limits.TEXT_BYTES
+    file: IO[bytes],
+    decoding: Decoding,
+    start: Position | None = None,
+    longest: int = limits.TEXT_BYTES,
 ) -> Iterator[Block]:
     """Yield a file's lines in blocks of about a batch's size.
 
-    `origin` names the file in errors, and `remedy` tells the user what to do about a wrong
-    encoding. A line of more than `longest` characters is refused before it fills the memory.
+    With a `start`, the file must be one that can seek, and each block says where it starts. A line
+    of more than `longest` characters is skipped before it fills the memory.
     """
-    decoder = _incremental_decoder(encoding)
-    number = 1
-    unfinished = ""  # The start of a line that the next read continues.
-    line_end = None
-    while True:
-        data = file.read(CHARACTERS)
-        is_last = not data
-        try:
-            text = unfinished + decoder.decode(data, final=is_last)
-        except UnicodeError as error:
-            raise undecodable(error, origin, encoding, remedy, number) from error
-
-        if line_end is None:  # Still on the first line.
-            text = text.removeprefix("\ufeff")
-            line_end = _detect_line_end(text, is_last)
-            if _is_full_of_nuls(text):
-                raise TokvizError(
-                    f"{origin}: not {encoding.upper()} text (it is full of NULs). {remedy}"
-                )
-        lines = text.split("\r") if line_end == "\r" else text.replace("\r\n", "\n").split("\n")
-        unfinished = lines.pop()
-        if is_last and unfinished:
-            lines.append(unfinished)
-        else:
-            limits.check_size(f"{origin}, line {number + len(lines)},", len(unfinished), longest)
-
-        if lines:
-            yield number, lines
-        number += len(lines)
-        if is_last:
-            return
+    number, offset, line_end = start or Position()
+    with text_stream(file, *decoding) as stream:
+        if offset:
+            stream.seek(offset)
+        while text := stream.read(CHARACTERS):
+            text += stream.readline(longest)
+            if not line_end:
+                text = _checked_start(text, decoding)
+                line_end = "\r" if "\r" in text and "\n" not in text else "\n"
+            text, is_cut = _through_line_end(text, stream, line_end, longest)
+            parts = (text.replace("\r\n", "\n") if "\r" in text else text).split(line_end)
+            lines: list[str | BadRowError] = [*(parts if parts[-1] else parts[:-1])]
+            if undecodable_byte(text):
+                lines = [_decoded(str(line), decoding) for line in lines]
+            if is_cut or len(parts[len(lines) - 1]) > longest:
+                lines[-1] = too_large(longest)
+            yield Block(Position(number, offset, line_end), lines, len(text))
+            number, offset = number + len(lines), stream.tell() if start else 0
 
 
-def chunks(file: IO[bytes], origin: str, encoding: str, remedy: str) -> Iterator[str]:
+def chunks(file: IO[bytes], decoding: Decoding) -> Iterator[str]:
     """Yield a file's text in parts that end anywhere, for a format that has no lines to go by."""
-    decoder, line, is_first = _incremental_decoder(encoding), 1, True
-    while True:
-        data = file.read(CHARACTERS)
-        try:
-            text = decoder.decode(data, final=not data)
-        except UnicodeError as error:
-            raise undecodable(error, origin, encoding, remedy, line) from error
-        yield text.removeprefix("\ufeff") if is_first else text
-        line, is_first = line + text.count("\n"), False
-        if not data:
-            return
+    line = 1
+    with text_stream(file, *decoding) as stream:
+        while text := stream.read(CHARACTERS):
+            if bad := undecodable_byte(text):
+                raise undecodable(*decoding, bad, line + text.count("\n", 0, bad.start()))
+            yield text.removeprefix("\ufeff") if line == 1 else text
+            line += text.count("\n")
 
 
 def numbered(blocks: Iterator[Block]) -> Iterator[NumberedLine]:
     """Yield each line of the blocks with its number."""
-    for first, lines in blocks:
-        yield from enumerate(lines, first)
+    for start, lines, _ in blocks:
+        yield from enumerate(lines, start.line)
 
 
-def _incremental_decoder(encoding: str) -> codecs.IncrementalDecoder:
-    try:
-        b"    ".decode(encoding, "ignore")  # Unlike the next line, refuses codecs such as hex.
-        return codecs.getincrementaldecoder(encoding)()
-    except LookupError as error:
-        raise unknown_encoding(encoding) from error
+def too_large(limit: int = limits.TEXT_BYTES) -> BadRowError:
+    return BadRowError(f"it is larger than the limit of {limit // limits.MB} MB for one row")
 
 
-def _detect_line_end(text: str, is_last: bool) -> str | None:
-    """Return LF, which stands for CR LF too, or CR, or None if the text does not show it yet.
-
-    Spreadsheets on the Mac end lines with CR alone.
-    """
-    if "\n" in text:
-        return "\n"
-    settled = text if is_last else text[:-1]  # The next read can complete a CR LF.
-    return "\r" if "\r" in settled else None
+def _checked_start(text: str, decoding: Decoding) -> str:
+    """Refuse a file whose very start shows a wrong encoding, which spoils every row."""
+    first = text[:200].partition("\n")[0]
+    if (bad := undecodable_byte(first[:1])) or first.count("\0") > max(len(first) // 3, 1):
+        raise undecodable(*decoding, bad, 1)
+    return text.removeprefix("\ufeff")
 
 
-def _is_full_of_nuls(text: str) -> bool:
-    """Return whether over a third of the text's start is NULs, as for UTF-16 read as UTF-8."""
-    start = text[:_CHECKED_FOR_NULS]
-    return start.count("\0") > len(start) // 3
+def _through_line_end(text: str, stream: TextIO, line_end: str, longest: int) -> tuple[str, bool]:
+    """Read on to the end of the text's last line. Tell whether some was skipped as too long."""
+    parts, size = [last := text], 0
+    while not last.endswith(line_end) and (last := stream.readline(CHARACTERS)):
+        size += len(last)
+        parts += [last] if size <= longest else []
+    return "".join(parts), size > longest
+
+
+def _decoded(line: str, decoding: Decoding) -> str | BadRowError:
+    if not (bad := undecodable_byte(line)):
+        return line
+    byte = ord(bad[0]) & 0xFF
+    error = BadRowError(f"it is not {decoding.encoding.upper()} text (byte 0x{byte:02X})")
+    error.remedy = decoding.remedy or error.remedy
+    return error

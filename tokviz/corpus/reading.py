@@ -4,13 +4,16 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from tokviz.corpus import records, shards, streams, tables
+from tokviz.corpus import records, streams
 from tokviz.corpus.batch import Batch, Document, batched
-from tokviz.corpus.json_values import json_values
-from tokviz.corpus.lines import Block, blocks, chunks, numbered
+from tokviz.corpus.lines import BadRowError, Decoding, too_large
+from tokviz.corpus.records import TEXT, Record
+from tokviz.corpus.rows import RowBatch, RowFile, container_of
+from tokviz.corpus.shards import is_shard
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime import hints, limits
 from tokviz.runtime.errors import TokvizError
@@ -20,7 +23,6 @@ from tokviz.runtime.wording import counted, listing
 Progress = Callable[[int, int], None]
 """Takes the bytes read, and the bytes in all."""
 
-SHARD_SUFFIXES = (".bin", ".idx", ".npy", ".ds")
 _NOT_DOCUMENTS = re.compile(
     r"(readme|licen[cs]e|metadata|thumbs\.db$|desktop\.ini$)([._-]|$)", re.IGNORECASE
 )
@@ -29,19 +31,23 @@ _NOT_DOCUMENTS = re.compile(
 _DATASET_FILES = re.compile(r"(state|dataset_info|dataset_dict)\.json|(cache-|tmp)\w+(\.arrow)?")
 """What the datasets library keeps beside the data that it saves."""
 _MOST_NOTICES = 20
+_JOINED = (
+    "The texts of each conversation, or of each prompt and its answer, were joined by line feeds "
+    "into one document. No chat template was applied."
+)
 
 
 @dataclass
 class Corpus:
     """Where the documents are, and how to read them.
 
-    In plain text, each line is a document. In JSON, CSV, TSV, Parquet and Arrow, each row is.
+    A document is a row's text. In plain text, each line is a row.
     """
 
     paths: Sequence[Path] = ()
     """Files, and folders to read with all that is under them."""
-    text_field: str = "text"
-    """The field that holds the text, in a file whose rows have fields."""
+    text_field: str | None = None
+    """The field that the user named. By default `text` is read, or else a training example."""
     group_by: str | None = None
     """The field that holds the group. By default that is the file's name, up to its first dot."""
     encoding: str = "utf-8"
@@ -71,7 +77,7 @@ class Corpus:
         done, total, found = 0, sum(sizes), False
         for path, size in zip(files, sizes, strict=True):
             with open_binary(path) as file, streams.unpacked(file, self.name_of(path)) as content:
-                for batch in self._parse(path, content):
+                for batch in self._batches_of(path, content):
                     found = True
                     yield batch
                     if self.progress and size:  # A pipe has neither a size nor a position.
@@ -110,59 +116,91 @@ class Corpus:
             return str(path)
         return "The corpus" if path == self.named_from else str(path.relative_to(self.named_from))
 
-    def _parse(self, path: Path, file: IO[bytes]) -> Iterator[Batch]:
-        """Yield the batches of an unpacked file. One of no other format is plain text."""
-        origin, head, suffix = self.name_of(path), streams.peek(file), streams.inner_suffix(path)
-        streams.refuse_unsupported(origin, head)
-        if head.startswith(shards.SIGNATURES) or (suffix in SHARD_SUFFIXES and not _is_text(head)):
-            raise TokvizError(f"{origin}: it holds ids, and no text. {hints.USE_AUDIT}")
-        file_group = path.name.partition(".")[0]
-        fields = [self.text_field, self.group_by] if self.group_by else [self.text_field]
-        reading = file, origin, self.encoding, self.encoding_remedy
-        line_blocks = blocks(*reading)  # Reads lazily.
+    def row_file(self, path: Path, content: IO[bytes]) -> RowFile | None:
+        """Tell from the start of a file's content how it holds rows. None for a shard of ids."""
+        decoding = Decoding(self.name_of(path), self.encoding, self.encoding_remedy)
+        head = streams.peek(content)
+        streams.refuse_unsupported(decoding.origin, head)
+        if is_shard(head, streams.inner_suffix(path), self.encoding):
+            return None
+        return RowFile(path, decoding, container_of(path, content, decoding), self.text_field)
 
-        is_arrow = suffix in records.ARROW_SUFFIXES or head.startswith(streams.ARROW)
-        if is_arrow or suffix == ".parquet" or head.startswith(streams.PARQUET):
-            rows = records.column_rows(origin, file, fields, is_arrow)
-        elif suffix in records.JSON_SUFFIXES:
-            if records.spans_lines(records.text_head(file, self.encoding)):
-                values = enumerate(json_values(origin, chunks(*reading), unwrap=True), 1)
-                rows = records.json_rows(origin, values, fields, "row")
-            else:
-                lines = records.json_lines(origin, numbered(line_blocks))
-                rows = records.json_rows(origin, lines, fields, "line")
-        elif suffix in records.TABLE_SUFFIXES:
-            rows = tables.table_rows(origin, numbered(line_blocks), fields, tabs=suffix != ".csv")
-        elif self.group_by:
+    def _batches_of(self, path: Path, content: IO[bytes]) -> Iterator[Batch]:
+        """Yield the documents of an unpacked file."""
+        origin, group = self.name_of(path), path.name.partition(".")[0]
+        if (source := self.row_file(path, content)) is None:
+            raise TokvizError(f"{origin}: it holds ids, and no text. {hints.USE_AUDIT}")
+        batches = source.batches(content, columns=self._needed_columns)
+        if source.container != "text":
+            yield from batched(origin, self._documents(source, batches, group))
+            return
+        if self.group_by:
             raise TokvizError(f"{origin}: plain text has no field {self.group_by!r} to group by.")
-        else:
-            return _plain_text_batches(origin, line_blocks, file_group)
-        return batched(origin, self._documents(origin, rows, file_group))
+        for _, rows, _, lines, _ in batches:  # Each line is its own text, so none is looked at.
+            if BadRowError in (types := [*map(type, rows)]):
+                place = types.index(BadRowError)
+                raise rows[place].at(f"{origin}, line {lines[place]}")
+            yield from [Batch(origin, [*rows], lines, group, is_plain_text=True)] if rows else []
+
+    def _needed_columns(self, names: Sequence[str]) -> list[str]:
+        """Choose among a columnar file's columns. A training example can need any."""
+        wanted = [self.text_field or TEXT, *filter(None, [self.group_by])]
+        try:
+            return [*{records.find_field(names, field) for field in wanted}]
+        except BadRowError:
+            return [*names]
 
     def _documents(
-        self, origin: str, rows: Iterable[records.Row], file_group: str
+        self, source: RowFile, batches: Iterable[RowBatch], file_group: str
     ) -> Iterator[Document]:
         """Yield a document for each row. An empty or a null text is skipped, with a notice."""
-        empty_lines = []
-        for number, values in rows:
-            text = values[0]
-            group = values[1] if self.group_by else file_group
-            if text is None or text == "":
-                empty_lines.append(str(number))
-                continue
-            if not isinstance(text, str):
-                raise _not_a_text(origin, number, self.text_field, text)
-            if group is None:
-                raise _not_a_text(origin, number, self.group_by, group)
-            if len(text) > limits.TEXT_BYTES or not text.isascii():  # Else both checks would pass.
-                limits.check_size(f"{origin}, line {number},", len(text), limits.TEXT_BYTES)
-                text = self._without_surrogates(text, f"{origin}, line {number}")
-            yield Document(number, text, str(group).strip() if self.group_by else group)
-        if empty_lines:
+        origin, unit, empty = source.name, "line", []
+        for first, rows, _, lines, _ in batches:
+            unit = "line" if lines else "row"
+            for number, row in zip(lines or count(first), rows, strict=False):
+                try:
+                    record = source.record(row)
+                    text = self._text_of(record)
+                    group = self._group_of(record) if text and self.group_by else file_group
+                except BadRowError as error:
+                    raise error.at(f"{origin}, {unit} {number}") from error
+                if not text:
+                    empty.append(str(number))
+                    continue
+                if not text.isascii():
+                    text = self._without_surrogates(text, f"{origin}, {unit} {number}")
+                yield Document(number, text, group)
+        if empty:
             self.notices.append(
-                f"{origin}: skipped {counted(len(empty_lines), 'row')} with an empty text, "
-                f"at line {listing(empty_lines)}."
+                f"{origin}: skipped {counted(len(empty), 'row')} with an empty text, "
+                f"at {unit} {listing(empty)}."
             )
+
+    def _text_of(self, record: Record) -> str | None:
+        field = self.text_field or TEXT
+        try:
+            value = records.field_value(record, field)
+        except BadRowError:
+            if self.text_field or records.example_text(record) is None:
+                raise
+            value = None
+        example = None
+        if self.text_field and (messages := records.messages_in(value)):
+            example = {records.MESSAGE_LISTS[0]: messages}
+        if example or (value is None and not self.text_field):
+            value = records.example_text(example or record)
+            self.notices += [_JOINED] if value and _JOINED not in self.notices else []
+        if not isinstance(value, str | None):
+            raise _not_a_text(field, value)
+        if value and len(value) > limits.TEXT_BYTES:
+            raise too_large()
+        return value
+
+    def _group_of(self, record: Record) -> str:
+        assert self.group_by
+        if (group := records.field_value(record, self.group_by)) is None:
+            raise _not_a_text(self.group_by, group)
+        return str(group).strip()
 
     def _without_surrogates(self, text: str, origin: str) -> str:
         text, notices = replace_surrogates(text)
@@ -188,28 +226,15 @@ def files_under(root: Path) -> Iterator[Path]:
         yield from (file for file in files if file.is_file() and may_read(file))
 
 
-def _is_text(head: bytes) -> bool:
-    """Tell whether bytes are UTF-8 without NULs. The last character may be cut."""
-    return b"\0" not in head and "\ufffd" not in head.decode(errors="replace")[:-1]
-
-
 def _is_bookkeeping(file: Path) -> bool:
     is_saved_dataset = (file.with_name(n).is_file() for n in ("state.json", "dataset_dict.json"))
     return bool(_DATASET_FILES.fullmatch(file.name)) and any(is_saved_dataset)
 
 
-def _plain_text_batches(origin: str, line_blocks: Iterable[Block], group: str) -> Iterator[Batch]:
-    """Yield a batch for each block, with a document for each line that is not empty."""
-    for first, lines in line_blocks:
-        numbers = [number for number, line in enumerate(lines, first) if line]
-        if numbers:
-            yield Batch(origin, list(filter(None, lines)), numbers, group, is_plain_text=True)
-
-
-def _not_a_text(origin: str, line: int, field_name: str | None, value: object) -> TokvizError:
-    shown = "null" if value is None else str(value)[:40]
-    is_training_data = isinstance(value, list) and all(type(v) in (dict, int) for v in value)
-    remedy = "Correct or remove that row."
-    if is_training_data and value:
-        remedy = f"It holds a conversation or ids. {hints.USE_AUDIT}"
-    return TokvizError(f"{origin}, line {line}: {field_name!r} is {shown}, not a text. {remedy}")
+def _not_a_text(field_name: str, value: Any) -> BadRowError:
+    error = BadRowError(
+        f"{field_name!r} is {'null' if value is None else str(value)[:40]}, not a text"
+    )
+    if hasattr(value, "dtype") or (isinstance(value, list) and value and type(value[0]) is int):
+        error.remedy = f"It holds ids. {hints.USE_AUDIT}"
+    return error

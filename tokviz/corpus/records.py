@@ -1,164 +1,137 @@
-"""Read the rows of JSON, Parquet and Arrow files, and find a field by its name."""
+"""Parse a row into a record, find a field by its name, and get the text of a training example.
+
+>>> example_text({"id": 7, "Messages": [{"role": "user", "content": "Hi"}, {"value": "Hello"}]})
+'Hi\\nHello'
+"""
 
 import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from tokviz.corpus import streams
-from tokviz.corpus.lines import NumberedLine
-from tokviz.runtime import hints, limits
-from tokviz.runtime.errors import TokvizError, native_errors
-from tokviz.runtime.files import unknown_encoding
+from tokviz.corpus.lines import BadRowError
+from tokviz.runtime import hints
+from tokviz.runtime.json_files import RefusedJsonError, loads
 from tokviz.runtime.wording import listing
 
-Row = tuple[int, list[Any]]
-"""A line number, and the values of the fields that were asked for. Where a file has no lines, the
-row's number from 1 stands for that."""
+Record = Mapping[str, Any]
 
-JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
-ARROW_SUFFIXES = (".arrow", ".feather")
+TEXT = "text"
+"""The field that is read where the user names none."""
+MESSAGE_LISTS = ("messages", "conversations", "conversation")
+PROMPTS = ("prompt", "question", "instruction", "input")
+COMPLETIONS = ("completion", "response", "answer", "output")
+ID_FIELDS = ("input_ids", "token_ids", "tokens", "ids")
+HEADER_FIELDS = (TEXT, "input_ids", *MESSAGE_LISTS[:2], "chosen", *PROMPTS[:3], "output")
+"""A table's header is the first line that has one of these, or the field that the user named."""
 
-_ROWS_AT_ONCE = 1000
-_TRAINING_FIELDS = {"messages", "conversations", "input_ids", "chosen"}
-_IF_CUT = "If it was cut, copy it again."
-
-
-def text_head(file: IO[bytes], encoding: str) -> str:
-    """Peek at the start of a file's text, without a BOM and white space."""
-    try:
-        return streams.peek(file).decode(encoding, "ignore").removeprefix("\ufeff").lstrip()
-    except LookupError as error:
-        raise unknown_encoding(encoding) from error
+_EXAMPLE_FIELDS = ["system", "system_prompt", "history", *PROMPTS, "context", *MESSAGE_LISTS]
+_EXAMPLE_FIELDS += [*COMPLETIONS, "chosen", "rejected"]
+_NOT_PROSE = {"role", "from", "type", "id", "tool_call_id", "image_url", "image", "audio", "video"}
+"""The keys of a message whose values a model does not read as text."""
 
 
-def spans_lines(head: str) -> bool:
-    """Tell from its start whether JSON is an array, or indented objects, and so not JSON Lines."""
-    return bool(re.match(r'\[|\{[ \t]*[\r\n]+\s*"[^\n]*[^}\s]\s*\n', head))
-
-
-def json_lines(origin: str, lines: Iterator[NumberedLine]) -> Iterator[tuple[int, Any]]:
-    """Yield the value on each line that is not blank."""
-    for number, line in lines:
-        if not line.strip():
-            continue
+def as_record(row: Any, is_json: bool, field: str | None) -> Record:
+    """Parse a row. A bare value gets the key that it would have. A bad row raises an error."""
+    if isinstance(row, BadRowError):
+        raise row
+    if is_json:
         try:
-            yield number, json.loads(line.removeprefix("\ufeff"), strict=False)
-        except (ValueError, RecursionError) as error:
-            raise TokvizError(
-                f"{origin}, line {number}: not valid JSON: {getattr(error, 'msg', 'too deep')}. "
-                "Each line must hold one JSON object."
-            ) from error
+            row = loads(row.removeprefix("\ufeff"), strict=False)  # As `cat` leaves one.
+        except json.JSONDecodeError as error:
+            raise BadRowError(f"it is not valid JSON ({error.msg})") from error
+        except RefusedJsonError as error:
+            raise BadRowError(error) from error
+    if isinstance(row, dict):
+        return row
+    if isinstance(row, list) and row:
+        return {ID_FIELDS[0] if type(row[0]) is int else MESSAGE_LISTS[0]: row}
+    if isinstance(row, str):
+        return {field or TEXT: row}
+    raise BadRowError("it is not a JSON object")
 
 
-def json_rows(
-    origin: str, values: Iterable[tuple[int, Any]], fields: Sequence[str], unit: str
-) -> Iterator[Row]:
-    """Yield the `fields` of each object. For one field, a value can be a bare string."""
-    for number, record in values:
-        place = f"{origin}, {unit} {number}"
-        if isinstance(record, str) and len(fields) == 1:
-            record = {fields[0]: record}
-        if not isinstance(record, dict):
-            raise TokvizError(f"{place}: each {unit} must hold one JSON object.")
-        yield number, [field_value(place, record, field) for field in fields]
-
-
-def column_rows(origin: str, file: IO[bytes], fields: Sequence[str], arrow: bool) -> Iterator[Row]:
-    """Yield the `fields` of each row of a Parquet or an Arrow file."""
-    number = 1
-    for part in record_batches(origin, file, arrow, fields):
-        names = [find_field(origin, part.schema.names, field) for field in fields]
-        columns = (part.column(name).to_pylist() for name in names)
-        yield from enumerate(map(list, zip(*columns, strict=True)), number)
-        number += len(part)
-
-
-def record_batches(
-    origin: str, file: IO[bytes], arrow: bool, fields: Sequence[str] | None = None
-) -> Iterator[Any]:
-    """Yield a Parquet or an Arrow file's rows, a few at a time and with at least the `fields`."""
-    from pyarrow import parquet  # Slow to import.
-
-    with native_errors(f"{origin}: not a valid {'Arrow' if arrow else 'Parquet'} file", _IF_CUT):
-        if arrow:
-            for part in _arrow_batches(file, streams.peek(file)):
-                part.validate(full=True)
-                yield from (part[n : n + _ROWS_AT_ONCE] for n in range(0, len(part), _ROWS_AT_ONCE))
-            return
-        table = parquet.ParquetFile(file, pre_buffer=False, buffer_size=limits.MB)
-        names = fields and [*{find_field(origin, table.schema_arrow.names, f) for f in fields}]
-        yield from table.iter_batches(_ROWS_AT_ONCE, columns=names)
-
-
-def record_at(origin: str, path: Path, number: int, arrow: bool) -> Any:
-    """Return one row as a batch. Only its own row group or record batch is read."""
-    import pyarrow
-    from pyarrow import parquet
-
-    before = number - 1
-    with native_errors(f"{origin}: it cannot be read"):
-        mapped = pyarrow.memory_map(str(path))
-        if arrow:
-            parts = _arrow_batches(mapped, mapped.read_at(8, 0))
-        else:
-            table, group = parquet.ParquetFile(mapped), 0
-            while before >= (count := table.metadata.row_group(group).num_rows):
-                before, group = before - count, group + 1
-            parts = table.iter_batches(_ROWS_AT_ONCE, [group])
-        for part in parts:
-            if before < len(part):
-                return part.slice(before, 1)
-            before -= len(part)
-    raise TokvizError(f"{origin}: it no longer has a row {number:,}.")
-
-
-def _arrow_batches(file: Any, head: bytes) -> Iterator[Any]:
-    from pyarrow import ipc
-
-    if not head.startswith(streams.ARROW[1]):
-        yield from ipc.open_stream(file)
-    else:
-        reader = ipc.open_file(file)
-        yield from map(reader.get_batch, range(reader.num_record_batches))
-
-
-def find_field(origin: str, names: Sequence[str], wanted: str) -> str:
-    """Return the one of `names` that is `wanted`: exactly, or else but for case and spaces."""
-    found = [name for name in names if name == wanted]
-    if not found:
-        found = [name for name in names if fold_name(name) == fold_name(wanted)]
-    if not found:
-        raise missing_field(origin, names, wanted)
-    if len(found) > 1:
-        raise TokvizError(f"{origin}: {len(found)} fields are called {wanted!r}. Rename one.")
-    return found[0]
-
-
-def missing_field(origin: str, names: Sequence[str], wanted: str) -> TokvizError:
-    """Return the error for a field that is not among `names`."""
-    found = listing([repr(name[:40]) for name in names], 8) or "none"
-    is_training_data = not _TRAINING_FIELDS.isdisjoint(map(fold_name, names))
-    remedy = (
-        f"It holds conversations or ids. {hints.USE_AUDIT}"
-        if is_training_data
-        else hints.NAME_FIELD
-    )
-    return TokvizError(f"{origin}: no field {wanted!r} among {found}. {remedy}")
-
-
-def fold_name(name: str) -> str:
-    """Return a field's name without its case and the spaces around it."""
-    return name.strip().casefold()
-
-
-def field_value(origin: str, record: dict[str, Any], field: str) -> Any:
+def field_value(record: Record, field: str) -> Any:
     """Return a field's value. A name such as `meta.lang` reaches into a nested object."""
     if field in record:
         return record[field]
     first, dot, rest = field.partition(".")
     if dot and isinstance(record.get(first), dict):
-        return field_value(origin, record[first], rest)
-    return record[find_field(origin, list(record), field)]
+        return field_value(record[first], rest)
+    return record[find_field(list(record), field)]
+
+
+def find_field(names: Sequence[str], wanted: str) -> str:
+    """Return the one of `names` that is `wanted`: exactly, or else but for case and spaces."""
+    found = [name for name in names if name == wanted]
+    found = found or [name for name in names if fold_name(name) == fold_name(wanted)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        error = BadRowError(f"{len(found)} fields are called {wanted!r}")
+        error.remedy = "Rename one."
+        raise error
+    raise missing_field(names, wanted)
+
+
+def missing_field(names: Sequence[str], wanted: str) -> BadRowError:
+    found = listing([repr(name[:40]) for name in names], 8) or "none"
+    error = BadRowError(f"no field {wanted!r} among {found}")
+    holds_ids = ID_FIELDS[0] in map(fold_name, names)
+    error.remedy = f"It holds ids. {hints.USE_AUDIT}" if holds_ids else hints.NAME_FIELD
+    return error
+
+
+def fold_name(name: object) -> str:
+    """Return a field's name without its case and the spaces around it."""
+    return str(name).strip().lower()
+
+
+def fold_keys(record: Mapping[Any, Any]) -> dict[str, Any]:
+    """Fold the names of a record's fields. Of two that become equal, the one that was so wins."""
+    folded = {fold_name(key): value for key, value in record.items()}
+    return folded | {key: value for key, value in record.items() if key in folded}
+
+
+def decoded(value: object) -> Any:
+    """Parse a list or an object that is stored as a string, as in a CSV file."""
+    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
+        return value
+    try:
+        return loads(value, strict=False)
+    except ValueError:  # It stays the text that it is.
+        return value
+
+
+def example_text(record: Record) -> str | None:
+    """Join the texts of a conversation, or of a prompt and its answers, with line feeds.
+
+    Return None for a record that is neither.
+    """
+    fields = fold_keys(record)
+    has_pair = fields.keys() & {*PROMPTS} and fields.keys() & {*COMPLETIONS}
+    if not (has_pair or fields.keys() & {*MESSAGE_LISTS, "chosen"}):
+        return None
+    values = (fields.get(name) for name in _EXAMPLE_FIELDS)
+    return "\n".join(text for value in values for text in _prose(messages_in(value) or value))
+
+
+def messages_in(value: object) -> list[Mapping[str, Any]] | None:
+    """Return the messages that a field holds, or None if it holds a text or nothing."""
+    parsed = decoded(value)
+    listed = [parsed] if isinstance(parsed, Mapping) else parsed
+    first = listed[0] if isinstance(listed, list) and listed else None
+    has_role = isinstance(first, Mapping) and {"role", "from"} & fold_keys(first).keys()
+    return listed if has_role else None
+
+
+def _prose(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from [value] if value else []
+    elif isinstance(value, list):
+        yield from (text for entry in value for text in _prose(entry))
+    elif isinstance(value, Mapping):
+        for key, entry in value.items():
+            if key == "arguments" and isinstance(entry, Mapping):
+                yield json.dumps(entry, ensure_ascii=False, default=str)
+            elif fold_name(key) not in _NOT_PROSE:
+                yield from _prose(entry)

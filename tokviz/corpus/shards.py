@@ -9,6 +9,7 @@
 | npy       | NumPy's header, or none, and then the ids                                          |
 """
 
+import re
 import struct
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from tokviz.corpus import streams
 from tokviz.corpus.widths import likely_width
 from tokviz.model.text import Ints
 from tokviz.runtime import hints
@@ -36,6 +38,11 @@ _SAMPLES, _SAMPLE_BYTES = 16, 4096
 _COPY_AGAIN = "Copy it again, or write it anew."
 
 SIGNATURES = (NPY, _MEGATRON_MAGIC, *_LLM_C)
+
+_SUFFIXES = (".bin", ".idx", ".npy", ".ds")
+_TEXT_SUFFIXES = (".txt", ".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".arrow")
+_CONTROL_BYTE = re.compile(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]")
+_LEAST_CONTROL_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,19 @@ class Shard:
 
     def loss(self) -> Ints | None:
         return _mapped(self.loss_path, "u1", 0, self.count) if self.loss_path else None
+
+
+def is_shard(head: bytes, suffix: str, encoding: str) -> bool:
+    """Tell by a file's first bytes and its suffix whether it holds ids end to end."""
+    if head.startswith(SIGNATURES):
+        return True
+    has_controls = len(_CONTROL_BYTE.findall(head)) > _LEAST_CONTROL_SHARE * len(head)
+    is_utf_8 = b"\0" not in head and "\ufffd" not in head.decode(errors="replace")[:-1]
+    if suffix in _SUFFIXES:
+        return has_controls or not (head and is_utf_8)
+    is_other_kind = head.startswith((streams.PARQUET, *streams.ARROW, *streams.UTF_16))
+    is_named_as_text = suffix in _TEXT_SUFFIXES or encoding != "utf-8"
+    return has_controls and not (is_utf_8 or is_other_kind or is_named_as_text)
 
 
 def open_shard(path: Path, name: str, dtype: str | None, vocabulary: int) -> Shard:

@@ -17,6 +17,7 @@ ZSTD = b"\x28\xb5\x2f\xfd"
 PARQUET = b"PAR1\x15"
 ARROW = (b"\xff\xff\xff\xff", b"ARROW1\0")
 """A stream, as the datasets library saves one, and a file."""
+UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 _LFS_POINTER = b"version https://git-lfs"
 _UNSUPPORTED = {
     b"PK\x03\x04": "a ZIP archive or a workbook",

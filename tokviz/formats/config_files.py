@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tokviz.formats.credentials import without_credentials
 from tokviz.model.config_files import (
     CONFIG,
     FILES,
@@ -19,7 +20,7 @@ from tokviz.model.config_files import (
 )
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
-from tokviz.runtime.json_files import read_object
+from tokviz.runtime.json_files import RefusedJsonError, read_object
 
 _HAS_BOM = "has_bom"
 _MODEL_KEYS = ("model_type", "model_name", "tokenizer_class", "vocab_size", *GENERATION_KEYS)
@@ -40,6 +41,8 @@ def read_config_files(directory: Path) -> ConfigFiles:
         name = path.relative_to(directory).as_posix()
         try:
             files[name] = _read(path)
+        except RefusedJsonError:
+            raise  # transformers reads it, so it cannot count as absent.
         except TokvizError as error:
             errors[name] = str(error)
     return ConfigFiles(files, errors)
@@ -72,7 +75,7 @@ def _read(path: Path) -> dict[str, Any]:
         data = read_file(path)
         template = {"chat_template": decode_text(data, str(path)).replace("\r\n", "\n")}
         return {**template, _HAS_BOM: True} if data.startswith(codecs.BOM_UTF8) else template
-    content = read_object(path)
+    content: dict[str, Any] = without_credentials(read_object(path))
     if path.name == GENERATION_CONFIG:
         return _stated(content, GENERATION_KEYS)
     if path.name == MODEL_CONFIG:

@@ -5,10 +5,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from tokviz.formats.file_format import HEAD_BYTES, FileFormat, json_body
+from tokviz.formats.gguf.format import FORMAT as GGUF
 from tokviz.formats.registry import FORMATS
 from tokviz.model import config_files
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import Stamp, may_read, open_binary, stamp
+from tokviz.runtime.files import Stamp, holds_weights, may_read, open_binary, stamp
 
 EXPECTED = (
     "a tokenizer.json, a SentencePiece model, a vocab.json or vocab.txt, a rank file, "
@@ -70,6 +71,16 @@ def tokenizer_files(directory: Path) -> list[Path]:
         for path, format in formats.items()
         if format.part_of is None and (not format.one_per_directory or path == last_file[format])
     ]
+
+
+def is_recognized(path: Path) -> bool:
+    """Tell by its content alone whether a file is a tokenizer, or a part of one."""
+    return _identify_file(path, stamp(path)) is not None
+
+
+def is_model(path: Path) -> bool:
+    """Tell whether a file holds a model's weights, as a GGUF file does beside its tokenizer."""
+    return holds_weights(path) or _identify_file(path, stamp(path)) is GGUF
 
 
 def _format_of(path: Path) -> FileFormat | None:

@@ -92,6 +92,15 @@ def cached_repository(directory: Path) -> str | None:
     return None
 
 
+def is_cached_file(target: Path) -> bool:
+    """Tell whether a resolved path is one of the files that a Hub cache's snapshots link to."""
+    return any(
+        parent.name == "blobs"
+        and ((parent.parent / "snapshots").is_dir() or any(parent.parent.glob("models--*")))
+        for parent in target.parents
+    )
+
+
 def _snapshot(repository: str, revision: str | None, files: list[str], offline: bool) -> Path:
     """Download the files of one commit.
 

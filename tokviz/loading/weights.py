@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tokviz.loading import hub
 from tokviz.loading.names import Name, as_typed, full_name
-from tokviz.loading.spec import HUB
+from tokviz.loading.spec import HUB, TokenizerSpec
 from tokviz.model.config_files import MODEL_CONFIG
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, native_errors
@@ -104,6 +104,12 @@ def weight_files(path: Path) -> list[Path]:
         if found := [file for file in files if file.suffix in suffixes and may_read(file)]:
             return found
     return []
+
+
+def model_files(path: Path) -> list[Path]:
+    """List every file that can be read for a model: its weights, index, config and tokenizer."""
+    folder = path if path.is_dir() else path.parent
+    return [*weight_files(path), *folder.glob(f"*{_INDEX}"), *TokenizerSpec(folder).files()]
 
 
 def require(*packages: str) -> None:

@@ -137,7 +137,7 @@ class Backend(ABC):
 
     It must keep to this:
     - The same text always gives the same ids, so any sampling or dropout is switched off.
-    - It reads files through `runtime.files`, so that a shared app can confine it.
+    - It reads files through `runtime.files`, so that the app can confine a guest.
     - It refuses a huge id or piece with `limits.check_vocabulary`.
     - For a bad file, or a text that it cannot take, it raises a `TokvizError` that names the file.
     - It can be called from several threads. It need not be picklable: each worker opens the file.

@@ -1,14 +1,17 @@
-"""Read and write users' files. All reading goes through here, so a shared app can confine it."""
+"""Read users' files. All reading goes through here, so that the app can confine a guest."""
 
+import codecs
+import io
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import IO, BinaryIO
 
 from tokviz.runtime import limits
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import TokvizError, file_error
 
 Roots = Sequence[Path] | None
 """The resolved files and directories that may be read. None allows all."""
@@ -46,6 +49,15 @@ def holds_weights(path: Path) -> bool:
     return path.suffix.lower() in _WEIGHTS and path.name not in _NO_WEIGHTS
 
 
+def behind(folder_mode: int, file_mode: int) -> int:
+    """Return a file's permissions without those of the users whom its folder shuts out.
+
+    >>> oct(behind(0o750, 0o644))
+    '0o640'
+    """
+    return file_mode & (0o700 | 0o070 * bool(folder_mode & 0o010) | 0o007 * (folder_mode & 1))
+
+
 def stamp(path: Path) -> Stamp:
     """Return numbers that change with the file's content.
 
@@ -67,7 +79,7 @@ def open_binary(path: Path) -> Iterator[BinaryIO]:
         with path.open("rb") as file:
             yield file
     except OSError as error:
-        raise TokvizError(f"{path}: cannot be read: {error.strerror or error}.") from error
+        raise file_error(f"{path}: cannot be read", error) from error
 
 
 def read_file(path: Path, limit: int = limits.TOKENIZER_FILE_BYTES) -> bytes:
@@ -79,54 +91,55 @@ def read_file(path: Path, limit: int = limits.TOKENIZER_FILE_BYTES) -> bytes:
     return data
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """Open a text file for writing, so that it appears whole or not at all."""
-    try:
-        if path.exists() and not path.is_file():  # Such as /dev/stdout.
-            with path.open("w", encoding="utf-8", newline="") as file:
-                yield file
-            return
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-        try:
-            with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise TokvizError(f"{path}: cannot be written: {error.strerror}.") from error
-
-
 def decode_text(data: bytes, origin: str, encoding: str = "utf-8", remedy: str = "") -> str:
     """Return a file's text, without a leading BOM and with its line ends as they are."""
+    with text_stream(io.BytesIO(data), origin, encoding, remedy) as stream:
+        text = stream.read().removeprefix("\ufeff")  # As utf-16-le leaves one.
+    if bad := undecodable_byte(text):
+        raise undecodable(origin, encoding, remedy, bad, text.count("\n", 0, bad.start()) + 1)
+    return text
+
+
+@contextmanager
+def text_stream(
+    file: IO[bytes], origin: str, encoding: str, remedy: str
+) -> Iterator[io.TextIOWrapper]:
+    """Read a binary file as text: the one way from bytes to text.
+
+    UTF-8's BOM is skipped, and line ends stay as they are. A byte that is not in the encoding
+    becomes a surrogate, for `undecodable_byte` to find, so one bad row need not end a file.
+    """
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise undecodable(error, origin, encoding, remedy) from error
+        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        stream = _Unclosing(file, codec, "surrogateescape", newline="")
     except LookupError as error:
-        raise unknown_encoding(encoding) from error
+        raise TokvizError(
+            f"{encoding!r} is not a text encoding. Try utf-16, cp1252 or shift_jis."
+        ) from error
+    try:
+        yield stream
+    except UnicodeError as error:
+        raise undecodable(origin, encoding, remedy) from error
 
 
-def unknown_encoding(encoding: str) -> TokvizError:
-    """Return the error for an encoding that Python does not know."""
-    return TokvizError(f"{encoding!r} is not a text encoding. Try utf-16, cp1252 or shift_jis.")
+def undecodable_byte(text: str) -> re.Match[str] | None:
+    """Find the first byte that `text_stream` could not decode."""
+    try:
+        text.isascii() or text.encode()  # Far quicker than the search.
+    except UnicodeEncodeError:
+        return re.search("[\ud800-\udfff]", text)
+    return None
 
 
 def undecodable(
-    error: UnicodeError, origin: str, encoding: str, remedy: str, first_line: int = 1
+    origin: str, encoding: str, remedy: str, byte: re.Match[str] | None = None, line: int = 0
 ) -> TokvizError:
-    """Return the error for bytes that are not in the encoding, with the line that holds them.
-
-    `first_line` is the number of the line on which the bytes given to the decoder start.
-    """
-    where = ""
-    if isinstance(error, UnicodeDecodeError):
-        line = error.object.count(b"\n", 0, error.start) + first_line
-        where = f" (byte 0x{error.object[error.start]:02X} on line {line})"
+    """Return the error for a file that is not in the encoding."""
+    where = f" (byte 0x{ord(byte[0]) & 0xFF:02X} on line {line})" if byte else ""
     remedy = remedy or "Save it in the UTF-8 encoding."
     return TokvizError(f"{origin}: not {encoding.upper()} text{where}. {remedy}")
+
+
+class _Unclosing(io.TextIOWrapper):
+    def close(self) -> None:
+        """Leave the binary file to whoever opened it."""

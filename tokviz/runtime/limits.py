@@ -13,6 +13,8 @@ SURPRISAL_TOKENS = 50_000
 CHAT_BYTES = 2 * MB
 YAML_BYTES = 1 * MB
 YAML_DEPTH = 200
+JSON_DEPTH = 100
+"""Lists and objects inside each other. Python cannot pickle or copy much deeper ones."""
 TOKENIZER_FILE_BYTES = 200 * MB
 UPLOAD_BYTES = 1000 * MB
 WORKSPACE_FILE_BYTES = 100 * MB

@@ -3,7 +3,7 @@
 A file or a text can make such a library abort, exhaust the memory or spin while it holds the GIL,
 and no check beforehand catches every case. So `Pool.run` pickles a job to a worker's standard
 input, and `serve`, in the worker, pickles the result or the error back. A worker ends itself when
-it runs out of time, and the pool starts another when it needs one.
+it runs out of time, and the pool starts another when it needs one. No worker outlives its parent.
 
 A worker's standard error is discarded, since Rust prints every panic there, even one that becomes
 a plain message. With TOKVIZ_DEBUG=1 it reaches the user's: panics, the stack of a worker that hung
@@ -13,6 +13,7 @@ or crashed, and the traceback of each job that fails.
 import faulthandler
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -21,11 +22,11 @@ import traceback
 import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
-from tokviz.runtime import hints, limits
-from tokviz.runtime.errors import TokvizError, debugging
+from tokviz.runtime import hints, limits, processes
+from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError, TransientError, debugging
 
 T = TypeVar("T")
 
@@ -39,8 +40,10 @@ _WAIT_FOR_WARM_SECONDS = 1.0
 """How long a job waits for the busy worker that has its tokenizer open, before it takes another."""
 _KEYS_PER_WORKER = 16
 _LONGEST_TIMEOUT_SECONDS = 30 * 86_400
-_TIMED_OUT_STATUS = 1
-"""The status with which faulthandler's watchdog exits."""
+_STOPPED_FROM_OUTSIDE = {"SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT"}
+_TIMED_OUT_STATUS = 1 if sys.platform == "win32" else None
+"""The status with which faulthandler's watchdog exits. Windows has no other timer."""
+_TIMER_SIGNALS = {"SIGALRM", "SIGPROF"}
 # With -P and the parent's path, nothing is imported from the directory that the user is in.
 _WORKER_PROGRAM = (
     f"import gc, sys; gc.set_threshold({GC_THRESHOLD}); sys.path[:] = sys.argv[1:]; "
@@ -49,6 +52,15 @@ _WORKER_PROGRAM = (
 
 _time_limits: list[float] = []
 """In a worker, the seconds allowed to the job and then to each open `time_limit`. Else empty."""
+_counts_cpu_time = False
+"""In a worker, its pool's `WorkerLimits.counts_cpu_time`."""
+
+
+class WorkerError(TokvizError):
+    """A job made its worker crash, or run out of time or memory."""
+
+    cause = ""
+    """The message, without the name of the tokenizer or the template before it."""
 
 
 class WorkerLimits(NamedTuple):
@@ -66,6 +78,8 @@ class WorkerLimits(NamedTuple):
     """A factor on the time that `limits.seconds` allows."""
     memory: int = 0
     """In bytes. By default half of the machine's, which spares the system a choice of victim."""
+    counts_cpu_time: bool = False
+    """Whether the time limit is on CPU time, which other work on the machine does not change."""
 
 
 class Pool:
@@ -85,15 +99,16 @@ class Pool:
         job's bytes of input. Jobs with one `key` go to one worker, which has their tokenizer open.
         """
         seconds = limits.seconds(size) * self._limits.time_share
-        worker = self._take(key)
-        try:
-            outcome = worker.run(job, origin, seconds)
-        finally:
-            with self._changed:
-                self._busy.remove(worker)
-                if worker.alive:
-                    self._idle.append(worker)
-                self._changed.notify_all()
+        with _without_time_limit():  # If this is a worker too, the other one keeps the time.
+            worker = self._take(key)
+            try:
+                outcome = worker.run(job, origin, seconds)
+            finally:
+                with self._changed:
+                    self._busy.remove(worker)
+                    if worker.alive:
+                        self._idle.append(worker)
+                    self._changed.notify_all()
         if isinstance(outcome, Exception):
             raise outcome
         result: T = outcome[0]
@@ -135,13 +150,11 @@ class _Worker:
         self._limits = worker_limits
         self.keys: deque[Hashable] = deque(maxlen=_KEYS_PER_WORKER)
         program = _WORKER_PROGRAM.format(modules=", ".join([__name__, *modules]))
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", program, *filter(None, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=None if debugging() else subprocess.DEVNULL,
-            start_new_session=True,  # Ctrl-C is for the parent to handle.
-        )
+        words = [sys.executable, "-P", "-c", program, *filter(None, sys.path)]
+        try:
+            self.process = processes.start(words, None if debugging() else subprocess.DEVNULL)
+        except OSError as error:
+            raise TransientError(f"tokviz cannot start a worker: {error.strerror}.") from error
         self._stop = weakref.finalize(self, _stop, self.process)
 
     @property
@@ -153,7 +166,7 @@ class _Worker:
         """Return the job's result in a tuple of one, or else the exception to raise."""
         assert self.process.stdin
         assert self.process.stdout
-        request = pickle.dumps((os.getcwd(), seconds, self._limits.memory, job))  # noqa: PTH109
+        request = pickle.dumps((os.getcwd(), seconds, self._limits, job))  # noqa: PTH109
         try:
             self.process.stdin.write(request)
             self.process.stdin.flush()
@@ -164,8 +177,17 @@ class _Worker:
         except BaseException:
             self._stop()
             raise
-        cause = self._limits.stalled if status == _TIMED_OUT_STATUS else self._limits.died
-        return TokvizError(f"{origin}: {cause}")
+        ending = next((known.name for known in signal.Signals if known == -status), "")
+        if ending in _STOPPED_FROM_OUTSIDE:
+            return TransientError(
+                f"A worker process of tokviz was stopped from outside ({ending}), perhaps because "
+                "the machine was short of memory. Try again."
+            )
+        timed_out = ending in _TIMER_SIGNALS or status == _TIMED_OUT_STATUS
+        cause = self._limits.stalled if timed_out else self._limits.died
+        error = WorkerError(f"{origin}: {cause}")
+        error.cause = cause
+        return error
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
@@ -175,56 +197,78 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 
 @contextmanager
-def time_limit(size: int) -> Iterator[None]:
-    """Give one step of a job the time for `size` bytes, and then start the job's own time anew.
+def time_limit(size: int, share: float = 1) -> Iterator[None]:
+    """Give one step of a job `share` of the time for `size` bytes, then restart the job's own.
 
     Outside a worker this does nothing.
     """
+    with _timer_set_to(limits.seconds(size) * share):
+        yield
+
+
+def _without_time_limit() -> AbstractContextManager[None]:
+    return _timer_set_to(0)
+
+
+@contextmanager
+def _timer_set_to(seconds: float) -> Iterator[None]:
     if not _time_limits:
         yield
         return
-    _time_limits.append(limits.seconds(size))
-    _restart_watchdog()
+    _time_limits.append(seconds)
+    _set_timer(seconds)
     try:
         yield
     finally:
         _time_limits.pop()
-        _restart_watchdog()
+        _set_timer(_time_limits[-1])
 
 
-def _restart_watchdog() -> None:
-    """End this process when the innermost time limit passes. The watchdog needs no GIL."""
-    seconds = min(_time_limits[-1], _LONGEST_TIMEOUT_SECONDS)
-    faulthandler.dump_traceback_later(seconds, exit=True)
+def _set_timer(seconds: float) -> None:
+    """End this process after so many seconds, or for 0 never. Neither timer needs the GIL."""
+    seconds = min(seconds, _LONGEST_TIMEOUT_SECONDS)
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_PROF if _counts_cpu_time else signal.ITIMER_REAL, seconds)
+    elif seconds:
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
 
 
 def serve() -> None:
     """Answer jobs until standard input closes. This is a worker's main loop."""
+    global _counts_cpu_time
+    processes.exit_with_parent()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not mix with the answers.
     if debugging():
         faulthandler.enable()
+    if sys.platform != "win32":
+        for timer_signal in (signal.SIGALRM, signal.SIGPROF):
+            signal.signal(timer_signal, signal.SIG_DFL)  # The parent may have ignored it.
+            if debugging():
+                faulthandler.register(timer_signal, chain=True)
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
         try:
-            directory, seconds, memory, job = pickle.load(requests)
+            directory, seconds, worker_limits, job = pickle.load(requests)
             os.chdir(directory)
-            _cap_memory(memory)
-            _time_limits[:] = [seconds]
-            _restart_watchdog()
+            _cap_memory(worker_limits.memory)
+            _time_limits[:], _counts_cpu_time = [seconds], worker_limits.counts_cpu_time
+            _set_timer(seconds)
             answer = pickle.dumps((job(),))
         except MemoryError:
             try:
                 _print_traceback_if_debugging()
             finally:
                 os.abort()
-        except TokvizError as error:
+        except SHOWN_ERRORS as error:
             _print_traceback_if_debugging()  # A pickle keeps neither the stack nor the causes.
             answer = pickle.dumps(error)
         except Exception:
             _print_traceback_if_debugging()
             answer = pickle.dumps(RuntimeError(traceback.format_exc()))
-        faulthandler.cancel_dump_traceback_later()
+        _set_timer(0)
         answers.write(answer)
         answers.flush()
         job = answer = b""  # Both can be large, and the next job may be long in coming.

@@ -5,7 +5,7 @@ from importlib import import_module
 import streamlit as st
 
 from tokviz.render.html import app as app_html
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import SHOWN_ERRORS
 from tokviz.runtime.wording import listing
 from tokviz.ui.navigation import PAGES
 from tokviz.ui.pages.inspect import page as inspect_page
@@ -65,7 +65,7 @@ def _page(session: Session, opened: Opened) -> None:
     with places[name]:
         try:
             module.draw(session, opened)
-        except TokvizError as error:
+        except SHOWN_ERRORS as error:
             message(str(error))
 
 

@@ -1,7 +1,7 @@
 """The WebSocket between a page and its store. `assets/connection.js` is the other end.
 
-Only a page with a Streamlit session's ticket may connect, so Streamlit's checks of the host and
-the origin guard this socket too.
+Only a page with a Streamlit session's ticket may connect, so Streamlit's check of the host guards
+this socket too. The visitor's role is decided here, once for each connection.
 """
 
 import asyncio
@@ -11,6 +11,7 @@ from functools import partial
 
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
+from tokviz.ui.access import Access
 from tokviz.ui.session import Session
 from tokviz.ui.state import protocol
 from tokviz.ui.state.tab import Tab
@@ -21,7 +22,7 @@ _TICK_SECONDS = 1
 """How often files are checked for changes, and a running job's progress is drawn."""
 
 
-async def serve(socket: WebSocket, visitors: Visitors) -> None:
+async def serve(socket: WebSocket, visitors: Visitors, access: Access) -> None:
     session = Session.with_ticket(socket.query_params.get("ticket", ""))
     if session is None:
         await socket.close()
@@ -29,7 +30,8 @@ async def serve(socket: WebSocket, visitors: Visitors) -> None:
     await socket.accept()
     with suppress(WebSocketDisconnect):
         hello = protocol.read_hello(await socket.receive_json())
-        tab, resumed = await asyncio.to_thread(visitors.connect, hello)
+        role = await access.role(socket, hello.owner_key)
+        tab, resumed = await asyncio.to_thread(visitors.connect, hello, role)
         try:
             session.attach(tab)
             await _send(socket, _welcome(tab, resumed, has_text=bool(hello.revision)))

@@ -5,6 +5,7 @@ The rest of the app is imported only once the server listens, while the browser 
 
 import asyncio
 import gc
+import threading
 import tomllib
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager
@@ -12,11 +13,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import streamlit as st
+from starlette.middleware import Middleware
 from starlette.routing import WebSocketRoute
 from starlette.websockets import WebSocket
 
+from tokviz.runtime.processes import treat_hangup_as_termination
 from tokviz.runtime.resources import STREAMLIT_CONFIG
-from tokviz.ui.access import is_loopback, is_shared
+from tokviz.ui.access import Access, AccessMiddleware
+from tokviz.ui.accounts import is_loopback
+from tokviz.ui.addresses import announce
 
 if TYPE_CHECKING:
     from tokviz.ui.state.visitors import Visitors
@@ -25,8 +30,16 @@ _USUAL_GC_THRESHOLD = 2000
 
 
 class Server:
-    def __init__(self, launch_names: Sequence[str], on_start: Callable[[], None] = lambda: None):
+    def __init__(
+        self,
+        launch_names: Sequence[str],
+        without_key: bool = False,
+        on_start: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        """`on_start` is given the app's address, which holds no key."""
+        self._access = Access(without_key)
         self.routes = [WebSocketRoute("/{base_path:path}_tokviz", self._connect)]
+        self.middleware = [Middleware(AccessMiddleware, self._access)]
         self._launch_names = launch_names
         self._on_start = on_start
         self._visitors: asyncio.Task[Visitors]
@@ -36,7 +49,9 @@ class Server:
 
     @asynccontextmanager
     async def lifespan(self, _: object) -> AsyncIterator[None]:
-        self._on_start()
+        if threading.current_thread() is threading.main_thread():
+            treat_hangup_as_termination()
+        self._on_start(announce(self._access))
         self._visitors = asyncio.create_task(asyncio.to_thread(self._import_the_app))
         try:
             yield
@@ -46,7 +61,7 @@ class Server:
     def _import_the_app(self) -> "Visitors":
         from tokviz.ui.state.visitors import Visitors
 
-        visitors = Visitors(self._launch_names, is_shared())
+        visitors = Visitors(self._launch_names)
         visitors.warm_up()
         import_module("tokviz.ui.app")
         # The command put collecting off. A server's garbage can hold whole texts, so it must not.
@@ -58,10 +73,12 @@ class Server:
         visitors = await self._visitors
         from tokviz.ui import channel
 
-        await channel.serve(socket, visitors)
+        await channel.serve(socket, visitors, self._access)
 
 
-def serve(paths: Sequence[str], host: str, port: int, on_start: Callable[[], None]) -> None:
+def serve(
+    paths: Sequence[str], host: str, port: int, without_key: bool, on_start: Callable[[str], None]
+) -> None:
     """Run the app with the settings that `streamlit run app.py` has."""
     config = dict(_flatten(tomllib.loads(STREAMLIT_CONFIG.read_text(encoding="utf-8"))))
     config["server.address"], config["server.port"] = host, port
@@ -69,8 +86,9 @@ def serve(paths: Sequence[str], host: str, port: int, on_start: Callable[[], Non
     config["server.allowedHosts"] += [host if is_loopback(host) else "*"]
     # Streamlit's greeting asks an outside service for this machine's public address.
     config["logger.hideWelcomeMessage"] = True
-    server = Server(paths, on_start)
-    st.App(server.script, routes=server.routes, lifespan=server.lifespan).run(config=config)
+    server = Server(paths, without_key, on_start)
+    parts = {name: getattr(server, name) for name in ("routes", "middleware", "lifespan")}
+    st.App(server.script, **parts).run(config=config)
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

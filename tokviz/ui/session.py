@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 
 import streamlit as st
 
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import SHOWN_ERRORS
 from tokviz.ui.state import actions
 from tokviz.ui.state.jobs import Job
 from tokviz.ui.state.open_tokenizers import Opened
@@ -199,7 +199,7 @@ class Session:
         def work(_: object) -> bytes:
             try:
                 data = make()
-            except TokvizError as error:
+            except SHOWN_ERRORS as error:
                 self.dispatch(actions.report, name, str(error))
                 raise
             return data.encode() if isinstance(data, str) else data

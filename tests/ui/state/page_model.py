@@ -6,6 +6,7 @@ import threading
 from typing import NamedTuple
 
 from tokviz.ui.state import protocol
+from tokviz.ui.state.roles import Role
 from tokviz.ui.state.state import new_id
 from tokviz.ui.state.updates import Updates
 
@@ -42,8 +43,8 @@ def utf16_length(text):
 class Page:
     """One browser tab. Its actions reach the server only when the test delivers them."""
 
-    def __init__(self, visitors, page="", query="", visitor=""):
-        self.visitors = visitors
+    def __init__(self, visitors, page="", query="", visitor="", role=Role.OWNER):
+        self.visitors, self.role = visitors, role
         self.stored = {"visitor": visitor}
         """The browser's storage, which outlasts a reload."""
         self.history, self.at = [Place("", page, query)], 0
@@ -68,7 +69,7 @@ class Page:
             self.visitors.disconnect(self.tab)
         hello = {"page_load": self.page_load, "revision": self.revision, **self.stored}
         hello = protocol.read_hello(hello | self.history[self.at]._asdict())
-        self.tab, _ = self.visitors.connect(hello)
+        self.tab, _ = self.visitors.connect(hello, self.role)
         self.stored |= {"visitor": self.tab.visitor.key, "tab": self.tab.key}
         self.updates, self.changed = Updates(self.tab, self.revision), threading.Event()
         self.tab.store.on_change = self.changed.set

@@ -69,7 +69,7 @@ def on_screen(state):
 class Promises(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.servers = [Visitors([], shared=False)]
+        self.servers = [Visitors([])]
         self.page = Page(self.servers[0])
         self.typed = None
         """The editor's text after the last keystroke."""
@@ -92,7 +92,7 @@ class Promises(RuleBasedStateMachine):
         self.left[self.page.state.entry] = on_screen(self.page.state)
 
     def recipient(self, *address):
-        self.servers.append(Visitors([], shared=False))
+        self.servers.append(Visitors([]))
         return Page(self.servers[-1], *address)
 
     # The user

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.ui.state.page_model import SECONDS, Page, utf16_length
 from tokviz.ui.state import actions, protocol, visitors
 from tokviz.ui.state.jobs import Results
+from tokviz.ui.state.roles import Role
 from tokviz.ui.state.state import State, Text
 from tokviz.ui.state.uploads import Uploads
 from tokviz.ui.state.visitors import Visitors
@@ -39,7 +40,7 @@ def test_a_splice_can_replace_half_of_an_emoji():
     st.fixed_dictionaries(dict.fromkeys(["id", "value", "changes", "from", "entry", "page"], JSON)),
 )
 def test_an_action_that_makes_no_sense_is_acknowledged(kind, fields):
-    page = Page(Visitors([], shared=False), "chat")
+    page = Page(Visitors([]), "chat")
     protocol.receive(page.tab, {"type": kind, "number": 1, **fields})
     page.poll()
     assert page.header["acknowledged"] == 1
@@ -63,17 +64,17 @@ def test_a_late_job_never_passes_for_a_newer_one():
 
 
 def test_a_restarted_server_takes_the_browsers_text():
-    page = Page(Visitors([], shared=False))
+    page = Page(Visitors([]))
     page.type(0, 10**6, "mine " * 2000)
     page.sync()
-    page.visitors, page.tab = Visitors([], shared=False), None
+    page.visitors, page.tab = Visitors([]), None
     page.load()
     assert (page.text, page.state.left_out) == ("mine " * 2000, ())
 
 
 def test_a_reload_does_not_take_back_a_text_that_the_page_has_not_yet_seen():
     for undelivered in ("", "!"):
-        page = Page(Visitors([], shared=False))
+        page = Page(Visitors([]))
         page.type(0, 10**6, "mine")
         page.sync()
         page.type(4, 4, undelivered)
@@ -83,7 +84,7 @@ def test_a_reload_does_not_take_back_a_text_that_the_page_has_not_yet_seen():
 
 
 def test_a_link_without_its_text_says_so_in_a_tab_that_had_one():
-    page = Page(Visitors([], shared=False))
+    page = Page(Visitors([]))
     page.type(0, 10**6, "earlier")
     page.sync()
     page.history[page.at] = page.history[page.at]._replace(entry="", query="t=bytes&cut=text")
@@ -91,26 +92,26 @@ def test_a_link_without_its_text_says_so_in_a_tab_that_had_one():
     assert (page.text, page.state.left_out, page.undo[-1]) == ("", ("text",), "earlier")
 
 
-def test_only_a_shared_app_forgets_an_absent_visitor():
-    for shared in (False, True):
-        server = Visitors([], shared)
-        page = Page(server, "chat")
+def test_only_an_absent_guest_is_forgotten():
+    for role in Role:
+        server = Visitors([])
+        page = Page(server, "chat", role=role)
         visitor = page.tab.visitor
         folder = visitor.uploads.find(visitor.add_upload(VOCABULARY)).folder
-        later = time.monotonic() + 2 * visitors.SHARED_SECONDS
+        later = time.monotonic() + 2 * visitors.GUEST_SECONDS
         server.tidy(later)
         assert folder.exists()
         server.disconnect(page.tab)
         server.tidy(time.monotonic())
         assert folder.exists()
         server.tidy(later)
-        assert folder.exists() != shared
+        assert folder.exists() == (role is Role.OWNER)
         server.close()
         assert not folder.exists()
 
 
 def test_a_visitors_tabs_share_uploads_and_nothing_else():
-    server = Visitors([], shared=True)
+    server = Visitors([])
     first = Page(server, "chat")
     name = first.tab.visitor.add_upload(VOCABULARY)
     first.tab.store.dispatch(actions.replace_text, "mine")

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from tests.app_state import opened
 from tokviz.ui.state import sharing, uploads, workspace
+from tokviz.ui.state.roles import Role
 from tokviz.ui.state.state import Options, State
 from tokviz.ui.state.visitor import Visitor
 from tokviz.ui.state.workspace import Workspace
@@ -51,14 +52,14 @@ def test_version_1_is_migrated():
 
 
 def test_an_empty_conversation_is_not_shared_as_the_example():
-    visitor, sent = Visitor([], shared=False), State(page="chat", messages=())
+    visitor, sent = Visitor([], Role.OWNER), State(page="chat", messages=())
     assert sharing.follow_link(visitor, "chat", sharing.to_query(sent))(State()).messages == ()
     file = sharing.to_file(sent, visitor.uploads).encode()
     assert sharing.open_file(visitor, file, "w")(State()).messages == ()
 
 
 def test_version_2_opens_whole_and_is_saved_as_it_was():
-    visitor = Visitor([], shared=True)
+    visitor = Visitor([], Role.GUEST)
     state = sharing.open_file(visitor, VERSION_2.read_bytes(), "w")(State())
     tokenizer = opened(visitor, state.tokenizers[0], state)
     assert (tokenizer.name, tokenizer.backend.encode("ba", True).tolist()) == ("mine", [2, 1])

@@ -22,6 +22,7 @@ from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
 from tokviz.corpus.rows import Bookmark, RowBatch, RowFile
 from tokviz.corpus.shards import DTYPES, Shard
+from tokviz.corpus.streams import unpacked
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.runtime import hints, workers
@@ -31,6 +32,9 @@ from tokviz.runtime.wording import counted, listing
 
 T = TypeVar("T")
 
+_PARTS_OF_A_FAILED_BATCH = 32
+_MOST_FAILURES_IN_A_ROW = 100
+"""So many rows that each end a worker, with no sound one between them, blame the tokenizer."""
 _WRAPPED = "the tokenizer's high ids wrapped around, since the file's type cannot hold them"
 _NO_END_ADDED = "An EOS that a trainer may append is not counted, and endings were not checked."
 _LAYOUT_NOTICES = {
@@ -102,6 +106,7 @@ class _Scan:
     max_len: int | None
     total_bytes: int
     done_bytes: int = 0
+    failures_in_a_row: int = 0
     tally: Tally = field(default_factory=Tally)
     agreements: dict[str, list[Agreement]] = field(default_factory=dict)
     """By tokenizer, for each file with stored ids."""
@@ -123,10 +128,10 @@ class _Scan:
 
     def _rows(self, source: RowFile) -> tuple[ScannedFile, Tally]:
         tally, bookmarks = Tally(), list[Bookmark]()
-        with open_binary(source.path) as stream:
+        with open_binary(source.path) as stream, unpacked(stream, source.name) as content:
 
             def read() -> Iterator[RowBatch]:
-                for batch in source.batches(stream):
+                for batch in source.batches(content, Bookmark() if content is stream else None):
                     bookmarks.extend([batch.bookmark] if batch.bookmark else [])
                     self._report(stream.tell())
                     yield from [batch] if batch.rows else []
@@ -137,11 +142,32 @@ class _Scan:
                 raise TokvizError(f"{source.name}: it has no rows.")
             row_format = self._run(partial(row_scan.tell_format, self.handle, source, first.rows))
             job = partial(row_scan.scan_rows, self.handle, source.name, row_format, self.max_len)
+            recover = partial(self._in_parts, source.name, job)
+            every_batch = chain([first], batches)
             for part in map_batches(
-                job, chain([first], batches), [self.handle], self.corpus.scheduler
+                job, every_batch, [self.handle], self.corpus.scheduler, recover
             ):
                 tally.add(part)
         return ScannedFile(source, row_format, tally.rows, bookmarks), tally
+
+    def _in_parts(
+        self, file: str, job: Callable[[RowBatch], Tally], batch: RowBatch, error: TokvizError
+    ) -> Tally:
+        """Scan a batch that failed in ever smaller parts, and report each row that fails alone."""
+        tally = Tally()
+        if len(batch.rows) == 1:
+            self.failures_in_a_row += 1
+            if self.failures_in_a_row > _MOST_FAILURES_IN_A_ROW:
+                raise TokvizError(f"{file}: row after row fails, up to {batch.first:,}. {error}")
+            tally.note(row_scan.failure_of_row(error).code, file, [batch.first])
+            return replace(tally, rows=1)
+        for part in batch.split(_PARTS_OF_A_FAILED_BATCH):
+            try:
+                tally.add(self._run(partial(job, part), part.size))
+                self.failures_in_a_row = 0
+            except TokvizError as failure:
+                tally.add(self._in_parts(file, job, part, failure))
+        return tally
 
     def _shard(self, shard: Shard) -> tuple[ScannedFile, Tally]:
         light = replace(shard_scan.without_index(shard), path=shard.path.absolute())
@@ -193,8 +219,8 @@ class _Scan:
         tally.evidence[code] = Evidence(detail, None)
         return True
 
-    def _run(self, job: Callable[[], T]) -> T:
-        return run_isolated(job, [self.handle], workers.LOADING_SIZE, slow=True)
+    def _run(self, job: Callable[[], T], size: int = 0) -> T:
+        return run_isolated(job, [self.handle], workers.LOADING_SIZE + size, slow=True)
 
     def _report(self, bytes_of_this_file: int) -> None:
         if self.corpus.progress:

@@ -19,10 +19,11 @@ from tokviz.analysis.stats.losses import LossMeter
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.spans import ByteStatus, TokenSpans
 from tokviz.model.text import Ints, byte_offsets, white_space_bytes
+from tokviz.runtime.errors import native_errors
 from tokviz.runtime.wording import quoted
 
 _LOST = (ByteStatus.DROPPED, ByteStatus.UNKNOWN)
-_LONGEST_HEADER = 200
+_WINDOW_TOKENS = 32
 _CONTEXT = 6
 
 
@@ -44,11 +45,11 @@ def encode_texts(handle: TokenizerHandle, samples: Sequence[TextSample]) -> list
         return []
     table = id_table(handle)
     texts = [sample.text for sample in samples]
-    batch = table.view.encode_batch(texts, specials=True).split()
+    batch = _encoded(table, texts, specials=True)
     has_unknown = np.array([(table.flags_of(ids) & UNKNOWN).any() for ids in batch])
     may_lose = _loss_meter(table).lost_bytes(texts, has_unknown) > 0
     prompts = [sample.prompt for sample in samples if sample.prompt is not None]
-    prompt_ids = iter(table.view.encode_batch(prompts, specials=True).split())
+    prompt_ids = iter(_encoded(table, prompts, specials=True))
     probe = table.view.encode_with_spans("a", specials=True)
     appended = int((probe.inserted & (probe.start > 0)).sum())
 
@@ -69,7 +70,7 @@ def encode_texts(handle: TokenizerHandle, samples: Sequence[TextSample]) -> list
     return sequences
 
 
-def encode_chats(handle: TokenizerHandle, samples: Sequence[ChatSample], size: int) -> EncodedChats:
+def encode_chats(handle: TokenizerHandle, samples: Sequence[ChatSample]) -> EncodedChats:
     """Render and encode each conversation as `apply_chat_template` does, with its mask."""
     if not samples:
         return EncodedChats([], inferred=False)
@@ -80,8 +81,8 @@ def encode_chats(handle: TokenizerHandle, samples: Sequence[ChatSample], size: i
         if count
     ]
     conversations = [*(sample.conversation for sample in samples), *prompts]
-    chats = lay_out(ChatFormat.of(handle.info), tokens, conversations, size)
-    batch = table.view.encode_batch([chat.text or "" for chat in chats], specials=False).split()
+    chats = lay_out(ChatFormat.of(handle.info), tokens, conversations)
+    batch = _encoded(table, [chat.text or "" for chat in chats], specials=False)
     prompt_ids = iter(batch[len(samples) :])
     sequences: list[TokenSequence | Failure] = []
     for sample, chat, ids in zip(samples, chats, batch, strict=False):
@@ -91,6 +92,11 @@ def encode_chats(handle: TokenizerHandle, samples: Sequence[ChatSample], size: i
         else:
             sequences.append(_chat_sequence(table, tokens, sample, chat, ids, prompt))
     return EncodedChats(sequences, any(chat.text and chat.marked is None for chat in chats))
+
+
+def _encoded(table: IdTable, texts: list[str], specials: bool) -> list[Ints]:
+    with native_errors("the tokenizer fails on it"):
+        return table.view.encode_batch(texts, specials).split()
 
 
 def _chat_sequence(
@@ -177,17 +183,26 @@ def _merged_boundaries(
 ) -> list[int]:
     """Return the tokens at which the ids of the text before an answer depart from the whole's.
 
-    No token reaches across a control token, so only the text from the last of them is encoded.
+    No token reaches across a control token, so only the text from the last one is encoded. If that
+    is far back, a window around the boundary is encoded instead, which keeps the cost linear.
     """
     controls = np.flatnonzero(table.flags[ids] & CONTROL)
     merged = []
     for boundary, count in zip(boundaries, start[controls].searchsorted(boundaries), strict=True):
-        first = int(controls[count - 1]) if count else 0
-        header = data[start[first] if count else 0 : boundary].decode(errors="ignore")
-        encode = _header_ids if len(header) <= _LONGEST_HEADER else _header_ids.__wrapped__
-        alone = encode(table, header)
-        if alone != ids[first : first + len(alone)].tolist():
-            merged.append(min(first + _shared_length(np.array(alone), ids[first:]), len(ids) - 1))
+        first, after = int(controls[count - 1]) if count else 0, int(start.searchsorted(boundary))
+        begin = start[first] if count else 0
+        if after - first <= _WINDOW_TOKENS:
+            alone = _header_ids(table, data[begin:boundary].decode(errors="ignore"))
+            whole = ids[first : first + len(alone)].tolist()
+        else:  # Both start inside the text, so they share any effect of the cut.
+            begin, stop = start[after - _WINDOW_TOKENS], after + _WINDOW_TOKENS
+            ends = boundary, start[stop] if stop < len(start) else len(data)
+            texts = (data[begin:end].decode(errors="ignore") for end in ends)
+            alone, whole = (table.view.encode(text, specials=False).tolist() for text in texts)
+            first = after - len(alone)
+        if alone != whole[: len(alone)]:
+            shared = _shared_length(np.array(alone), np.array(whole))
+            merged.append(min(max(first + shared, 0), len(ids) - 1))
     return merged
 
 

@@ -51,7 +51,7 @@ KINDS = {
     ),
     "template-fails": _Kind(
         "error",
-        "a conversation that the chat template refuses",
+        "a conversation that the chat template refuses or fails on",
         "Preparing the data stops at the first such row.",
         "Correct the messages, or remove those rows.",
     ),

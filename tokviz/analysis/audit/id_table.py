@@ -98,7 +98,7 @@ def _turn_ends(handle: TokenizerHandle) -> tuple[str, ...]:
         return ()
     chat_format, conversations = ChatFormat.of(handle.info), [Conversation(EXAMPLE)]
     try:
-        (chat,) = lay_out(chat_format, ControlTokens.of(handle), conversations, size=0)
+        (chat,) = lay_out(chat_format, ControlTokens.of(handle), conversations)
     except TokvizError:  # That matters only for conversations, and they will say so.
         return ()
     answer = (chat.text or "")[slice(*chat.answers.get(1, (0, 0)))]

@@ -1,6 +1,5 @@
 """Tell what a row of training data holds, and read it as texts, conversations or ids."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,17 +10,25 @@ import numpy as np
 from tokviz.analysis.audit.sequences import TokenSequence
 from tokviz.analysis.chat import parsing
 from tokviz.analysis.chat.conversation import Conversation, Message
-from tokviz.corpus.records import field_value, fold_name
+from tokviz.corpus.records import (
+    COMPLETIONS,
+    ID_FIELDS,
+    MESSAGE_LISTS,
+    PROMPTS,
+    TEXT,
+    Record,
+    decoded,
+    field_value,
+    fold_keys,
+    fold_name,
+    messages_in,
+)
+from tokviz.corpus.rows import RowFile
 from tokviz.loading.ids import MASKED
 from tokviz.model.text import Ints, common_prefix, replace_surrogates
 from tokviz.runtime.errors import TokvizError
 
-Record = Mapping[str, Any]
-
-_ID_FIELDS = ("input_ids", "token_ids", "tokens", "ids")
 _MASK_FIELDS = ("assistant_masks", "assistant_mask", "completion_mask", "loss_mask")
-_PROMPTS = ("prompt", "question", "instruction", "input")
-_COMPLETIONS = ("completion", "response", "answer", "output")
 
 
 class TextSample(NamedTuple):
@@ -45,9 +52,7 @@ class RowFormat(NamedTuple):
     """How to read the rows of one file."""
 
     layout: str
-    text_field: str
-    is_json: bool
-    """Whether a line has to be parsed. Otherwise it is a text."""
+    file: RowFile
     has_template: bool
     are_chunks: bool = False
     """Whether the rows are cuts of one length from a stream of documents."""
@@ -59,54 +64,35 @@ class RowFormat(NamedTuple):
 
     def samples(self, row: Any) -> Sequence[Sample]:
         """Read a row. It gives nothing if its text is empty. Raise with a clause if it is bad."""
-        return _READERS[self.layout](self, as_record(row, self.is_json, self.text_field))
+        return _READERS[self.layout](self, fold_keys(self.file.record(row)))
 
-
-def as_record(row: Any, is_json: bool, text_field: str) -> Record:
-    """Parse a row, and put its keys in lower case. A bare value gets the key that it would have."""
-    if isinstance(row, TokvizError):
-        raise row
-    try:
-        row = row.decode() if isinstance(row, bytes) else row
-    except UnicodeError as error:
-        raise TokvizError("it is not UTF-8 text") from error
-    if is_json:
-        try:
-            row = json.loads(row.removeprefix("\ufeff"), strict=False)
-        except (ValueError, RecursionError) as error:
-            raise TokvizError(
-                f"it is not valid JSON ({getattr(error, 'msg', 'too deep')})"
-            ) from error
-    if isinstance(row, Mapping):
-        return parsing.fold_keys(row)
-    if isinstance(row, list) and row:
-        return {"input_ids" if type(row[0]) is int else "messages": row}
-    if isinstance(row, str):
-        return {fold_name(text_field): row}
-    raise TokvizError("it is not a JSON object")
+    @property
+    def field(self) -> str | None:
+        """The field that the user named, if it is read."""
+        return None if self.absent_field else self.file.field
 
 
 def has_field(record: Record, field: str) -> bool:
     return _named(record, field) is not None
 
 
-def layout_of(record: Record, text_field: str) -> str | None:
+def layout_of(record: Record, field: str | None) -> str | None:
     """Name a record's layout. A field that the user named comes first, and then stored ids."""
-    named = _named(record, text_field)
-    if text_field != "text" and named is not None:
-        value = parsing.decoded(named)
+    named = _named(record, field or TEXT)
+    if field and named is not None:
+        value = decoded(named)
         if isinstance(value, list | np.ndarray) and len(value):
             return "messages" if isinstance(value[0], Mapping) else "input_ids"
         return "text"
-    if any(_is_ids(record.get(name)) for name in _ID_FIELDS):
+    if any(_is_ids(record.get(name)) for name in ID_FIELDS):
         return "input_ids"
     if "chosen" in record and "rejected" in record:
         return "preference"
-    if messages := parsing.decoded(_first(record, parsing.MESSAGE_LISTS)):
+    if messages := decoded(_first(record, MESSAGE_LISTS)):
         first = messages[0] if isinstance(messages, list) else None
-        is_sharegpt = isinstance(first, Mapping) and "from" in parsing.fold_keys(first)
+        is_sharegpt = isinstance(first, Mapping) and "from" in fold_keys(first)
         return "sharegpt" if is_sharegpt else "messages"
-    if record.keys() & {*_COMPLETIONS} and record.keys() & {*_PROMPTS}:
+    if record.keys() & {*COMPLETIONS} and record.keys() & {*PROMPTS}:
         return (
             "alpaca" if "instruction" in record and "prompt" not in record else "prompt-completion"
         )
@@ -114,19 +100,20 @@ def layout_of(record: Record, text_field: str) -> str | None:
 
 
 def _text(row_format: RowFormat, record: Record) -> list[Sample]:
-    text = _named(record, row_format.text_field)
-    if text is None and fold_name(row_format.text_field).partition(".")[0] not in record:
-        raise TokvizError(f"it has no field {row_format.text_field!r}")
+    field = row_format.field or TEXT
+    text = _named(record, field)
+    if text is None and fold_name(field).partition(".")[0] not in record:
+        raise TokvizError(f"it has no field {field!r}")
     return [] if text is None or text == "" else [TextSample(_string(text, "text"))]
 
 
 def _messages(row_format: RowFormat, record: Record) -> list[Sample]:
-    messages = _chosen_field(row_format, record, parsing.MESSAGE_LISTS)
+    messages = _chosen_field(row_format, record, MESSAGE_LISTS)
     return [ChatSample(parsing.from_record(record, messages))]
 
 
 def _prompt_completion(row_format: RowFormat, record: Record) -> list[Sample]:
-    prompt, answer = _first(record, _PROMPTS), _first(record, _COMPLETIONS)
+    prompt, answer = _first(record, PROMPTS), _first(record, COMPLETIONS)
     is_empty = all(isinstance(part, str) and not part for part in (prompt, answer))
     return [] if is_empty else [_answered(row_format, record, prompt, answer, "")]
 
@@ -134,10 +121,10 @@ def _prompt_completion(row_format: RowFormat, record: Record) -> list[Sample]:
 def _alpaca(row_format: RowFormat, record: Record) -> list[Sample]:
     parts = [record.get("instruction"), _first(record, ("input", "context")) or ""]
     question = "\n\n".join(filter(None, (_string(part, "instruction") for part in parts)))
-    answer = _string(_first(record, _COMPLETIONS), "output")
+    answer = _string(_first(record, COMPLETIONS), "output")
     if not row_format.has_template:
         return [_answered(row_format, record, f"{question}\n", answer, "")]
-    turns = [*(parsing.decoded(record.get("history")) or []), [question, answer]]
+    turns = [*(decoded(record.get("history")) or []), [question, answer]]
     if not all(isinstance(turn, list) and len(turn) == 2 for turn in turns):
         raise TokvizError("its history is not a list of pairs")
     roles = ("user", "assistant")
@@ -146,7 +133,7 @@ def _alpaca(row_format: RowFormat, record: Record) -> list[Sample]:
 
 
 def _preference(row_format: RowFormat, record: Record) -> list[Sample]:
-    prompt = _first(record, (*_PROMPTS, *parsing.MESSAGE_LISTS))
+    prompt = _first(record, (*PROMPTS, *MESSAGE_LISTS))
     answers = {name: _as_messages(record.get(name)) for name in ("chosen", "rejected")}
     chosen, rejected = answers.values()
     answered = partial(_answered, row_format, record)
@@ -182,7 +169,7 @@ def _answered(
 
 
 def _ids(row_format: RowFormat, record: Record) -> list[Sample]:
-    ids = _integers(_chosen_field(row_format, record, _ID_FIELDS), "ids")
+    ids = _integers(_chosen_field(row_format, record, ID_FIELDS), "ids")
     if not len(ids):
         raise TokvizError("it has no ids")
 
@@ -234,14 +221,13 @@ def _first(record: Record, names: Sequence[str]) -> Any:
 
 def _named(record: Record, field: str) -> Any:
     try:
-        return field_value("", dict(record), field.lower() if field.lower() in record else field)
+        return field_value(record, field.lower() if field.lower() in record else field)
     except TokvizError:
         return None
 
 
 def _chosen_field(row_format: RowFormat, record: Record, usual: Sequence[str]) -> Any:
-    field = row_format.text_field
-    if field == "text":
+    if (field := row_format.field) is None:
         return _first(record, usual)
     if (value := _named(record, field)) is None:
         raise TokvizError(f"it has nothing in the field {field!r}")
@@ -255,12 +241,8 @@ def _string(value: object, name: str) -> str:
 
 
 def _as_messages(value: object) -> list[Message] | None:
-    """Return the messages that a field holds, or None if it holds a text or nothing."""
-    parsed = parsing.decoded(value)
-    listed = [parsed] if isinstance(parsed, Mapping) else parsed
-    first = listed[0] if isinstance(listed, list) and listed else None
-    has_role = isinstance(first, Mapping) and {"role", "from"} & parsing.fold_keys(first).keys()
-    return parsing.read_messages(listed) if has_role else None
+    listed = messages_in(value)
+    return parsing.read_messages(listed) if listed else None
 
 
 def _is_blank(value: object) -> bool:
@@ -268,7 +250,7 @@ def _is_blank(value: object) -> bool:
 
 
 def _is_ids(value: object) -> bool:
-    values = parsing.decoded(value)
+    values = decoded(value)
     return isinstance(values, np.ndarray) or (
         isinstance(values, list) and not any(isinstance(entry, str | dict) for entry in values[:1])
     )
@@ -276,7 +258,7 @@ def _is_ids(value: object) -> bool:
 
 def _integers(value: object, name: str) -> Ints:
     """Read a list of integers. A tokenizer's batch of one, as in `[[1, 2]]`, counts as its row."""
-    values = parsing.decoded(value)
+    values = decoded(value)
     if isinstance(values, list) and len(values) == 1 and isinstance(values[0], list):
         values = values[0]
     try:

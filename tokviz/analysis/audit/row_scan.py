@@ -14,6 +14,12 @@ from tokviz.analysis.audit.layouts import ChatSample, RowFormat, TextSample
 from tokviz.analysis.audit.origin import SAMPLE_TOKENS
 from tokviz.analysis.audit.sequences import TokenSequence, check
 from tokviz.analysis.audit.tally import Tally
+from tokviz.analysis.chat.control_tokens import ControlTokens
+from tokviz.analysis.chat.conversation import EXAMPLE, ChatFormat, Conversation
+from tokviz.analysis.chat.template import TEMPLATE_ORIGIN
+from tokviz.analysis.chat.turns import lay_out
+from tokviz.corpus.lines import BadRowError
+from tokviz.corpus.records import TEXT, fold_keys
 from tokviz.corpus.rows import RowBatch, RowFile
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.ids import MASKED
@@ -21,6 +27,7 @@ from tokviz.model.text import Ints
 from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import listing
+from tokviz.runtime.workers import WorkerError
 
 _ROWS_TO_TELL_BY = 200
 _SHORTEST_CHUNK = 16
@@ -36,32 +43,28 @@ class Unusable(NamedTuple):
 
 def tell_format(handle: TokenizerHandle, file: RowFile, first_rows: Sequence[Any]) -> RowFormat:
     """Take a file for the layout that most of its first rows have."""
-    is_json = file.container == "json-lines"
     records, errors = [], []
     for row in first_rows[:_ROWS_TO_TELL_BY]:
         try:
-            records.append(layouts.as_record(row, is_json, file.text_field))
-        except TokvizError as error:
+            records.append(fold_keys(file.record(row)))
+        except BadRowError as error:
             errors.append(error)
     if not records:
-        remedy = file.encoding_remedy if "UTF-8" in str(errors[0]) else ""
-        raise TokvizError(
-            f"{file.name}: no row can be read. In the first, {errors[0]}. {remedy}".strip()
-        )
-    named = (layouts.layout_of(record, file.text_field) for record in records)
+        raise errors[0].at(f"{file.name}: no row can be read, starting with the first")
+    named = (layouts.layout_of(record, file.field) for record in records)
     counts = Counter(["text"] if file.container == "text" else filter(None, named))
     if not counts:
         fields = listing([repr(name[:40]) for name in records[0]], 8) or "none"
         raise TokvizError(
             f"{file.name}: its rows have no layout that tokviz knows, such as messages, input_ids, "
-            f"prompt and completion, or {file.text_field}. Their fields are {fields}. "
+            f"prompt and completion, or {file.field or TEXT}. Their fields are {fields}. "
             + hints.NAME_DATA_FIELD
         )
     ((layout, _),) = counts.most_common(1)
-    row_format = RowFormat(layout, file.text_field, is_json, bool(handle.info.chat_templates))
-    is_named = file.text_field != "text" and layout != "text"
-    if is_named and not any(layouts.has_field(record, file.text_field) for record in records):
-        row_format = row_format._replace(text_field="text", absent_field=file.text_field)
+    row_format = RowFormat(layout, file, bool(handle.info.chat_templates))
+    field = file.field if layout != "text" else None
+    if field and not any(layouts.has_field(record, field) for record in records):
+        row_format = row_format._replace(absent_field=field)
 
     samples: list[layouts.Sample] = []
     for row in first_rows[:_ROWS_TO_TELL_BY]:
@@ -72,6 +75,9 @@ def tell_format(handle: TokenizerHandle, file: RowFile, first_rows: Sequence[Any
             f"{file.name}: it holds conversations, but {handle.name} has no chat template. Name "
             "the folder of the model that is trained on them."
         )
+    if any(isinstance(sample, ChatSample) for sample in samples):
+        # A template that hangs on any conversation is no fault of the rows.
+        lay_out(ChatFormat.of(handle.info), ControlTokens.of(handle), [Conversation(EXAMPLE)])
     stored = [sample for sample in samples if isinstance(sample, TokenSequence)]
     return row_format._replace(
         joins_texts=any(isinstance(s, TextSample) and s.prompt is not None for s in samples),
@@ -81,7 +87,7 @@ def tell_format(handle: TokenizerHandle, file: RowFile, first_rows: Sequence[Any
 
 
 def read_rows(
-    handle: TokenizerHandle, row_format: RowFormat, rows: Sequence[Any], size: int
+    handle: TokenizerHandle, row_format: RowFormat, rows: Sequence[Any]
 ) -> tuple[list[list[TokenSequence] | Unusable], bool]:
     """Return each row's sequences, and whether a mask was inferred."""
     read: list[Sequence[layouts.Sample] | Unusable] = []
@@ -92,7 +98,7 @@ def read_rows(
             read.append(Unusable("bad-row", str(error)))
     samples = [sample for entry in read if not isinstance(entry, Unusable) for sample in entry]
     texts = iter(encode_texts(handle, [s for s in samples if isinstance(s, TextSample)]))
-    encoded = encode_chats(handle, [s for s in samples if isinstance(s, ChatSample)], size)
+    encoded = encode_chats(handle, [s for s in samples if isinstance(s, ChatSample)])
     chats = iter(encoded.sequences)
 
     def sequences(entry: Sequence[layouts.Sample]) -> list[TokenSequence] | Unusable:
@@ -113,7 +119,7 @@ def scan_rows(
     handle: TokenizerHandle, file: str, row_format: RowFormat, max_len: int | None, batch: RowBatch
 ) -> Tally:
     table = id_table(handle)
-    rows, inferred = read_rows(handle, row_format, batch.rows, batch.size)
+    rows, inferred = read_rows(handle, row_format, batch.rows)
     tally = Tally(len(rows), inferred=inferred)
     wanted = _SAMPLES_OF_THE_FIRST_BATCH if batch.first == 1 else _SAMPLES_OF_A_LATER_ONE
     stride = len(rows) // wanted + 1
@@ -134,6 +140,16 @@ def scan_rows(
         for code in codes:
             tally.note(code, file, [number])
     return tally
+
+
+def failure_of_row(error: TokvizError) -> Unusable:
+    """Word an error that one row causes when it is scanned alone."""
+    if not isinstance(error, WorkerError):
+        return Unusable("bad-row", str(error).rstrip("."))
+    cause = error.cause.partition(". ")[0]
+    if str(error).startswith(TEMPLATE_ORIGIN):
+        return Unusable("template-fails", f"the chat template {cause.removeprefix('it ')}")
+    return Unusable("bad-row", cause)
 
 
 def _parts_encoded_apart(sequence: TokenSequence) -> list[Ints]:

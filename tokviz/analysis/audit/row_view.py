@@ -13,10 +13,11 @@ from tokviz.analysis.audit import shard_scan
 from tokviz.analysis.audit.evidence import evidence
 from tokviz.analysis.audit.id_table import IdTable, id_table
 from tokviz.analysis.audit.layouts import RowFormat
-from tokviz.analysis.audit.row_scan import Unusable, read_rows
+from tokviz.analysis.audit.row_scan import Unusable, failure_of_row, read_rows
 from tokviz.analysis.audit.sequences import TokenSequence, check
 from tokviz.analysis.audit.shard_scan import Splitting
 from tokviz.analysis.audit.tally import Evidence
+from tokviz.corpus.lines import BadRowError
 from tokviz.corpus.rows import Bookmark, RowFile
 from tokviz.corpus.shards import Shard
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
@@ -26,7 +27,7 @@ from tokviz.model.spans import index_pieces
 from tokviz.model.text import Ints, Mask
 from tokviz.model.tokenization import Tokenization
 from tokviz.offsets.decoded import spans_in_decoded
-from tokviz.runtime import limits
+from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 
 _MOST_SHOWN = 20_000
@@ -124,7 +125,15 @@ def open_row(
     if isinstance(file.source, Shard):
         light = replace(light, source=shard_scan.without_index(file.source))
     job = partial(_view, handle, light, number, row, max_len, code)
-    return run_isolated(job, [handle], limits.CHAT_BYTES, slow=True)
+    try:
+        return run_isolated(job, [handle], workers.LOADING_SIZE + len(str(row)), slow=True)
+    except TokvizError as error:
+        return _without_tokens(file, number, row, failure_of_row(error))
+
+
+def _without_tokens(file: ScannedFile, number: int, row: object, why: Unusable) -> RowView:
+    source = None if isinstance(row, BadRowError) else str(row)[:_LONGEST_SOURCE]
+    return RowView(file.name, number, [], {why.code: Evidence(why.reason, None)}, source)
 
 
 def _document(file: ScannedFile, number: int) -> TokenSequence:
@@ -165,11 +174,9 @@ def _view(
 ) -> RowView:
     sequences: list[TokenSequence] | Unusable = [row]
     if isinstance(file.how, RowFormat):
-        (sequences,), _ = read_rows(handle, file.how, [row], limits.CHAT_BYTES)
+        (sequences,), _ = read_rows(handle, file.how, [row])
     if isinstance(sequences, Unusable):
-        source = row.decode(errors="replace") if isinstance(row, bytes) else str(row)
-        faults = {sequences.code: Evidence(sequences.reason, None)}
-        return RowView(file.name, number, [], faults, source[:_LONGEST_SOURCE])
+        return _without_tokens(file, number, row, sequences)
 
     table, shown, details = id_table(handle), [], dict[str, Evidence]()
     for sequence in sequences:

@@ -144,7 +144,7 @@ def _tokenize(model: TokenizerHandle, conversation: Conversation, rendered: Rend
 
 
 def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conversation) -> Chat:
-    (rendered,) = lay_out(chat_format, ControlTokens.of(handle), [conversation], size=0)
+    (rendered,) = lay_out(chat_format, ControlTokens.of(handle), [conversation])
     chat = _tokenize(as_its_model_sees(handle), conversation, rendered)
     in_file = handle.backend.unlimited.encode(chat.text, specials=False).tolist()
     return replace(chat, same_as_file=chat.ids == in_file)

@@ -9,11 +9,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tokviz.analysis.chat.conversation import Conversation, Message
+from tokviz.corpus.records import MESSAGE_LISTS, decoded, fold_keys
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
-
-MESSAGE_LISTS = ("messages", "conversations", "conversation")
-"""The names under which a record holds its messages."""
+from tokviz.runtime.json_files import RefusedJsonError, loads
 
 _KEYS = {"role": "role", "from": "role", "content": "content", "value": "content"}
 _ROLES = {role: role for role in ("system", "user", "assistant", "tool")}
@@ -27,13 +26,15 @@ def parse_json(text: str, origin: str) -> Any:
     limits.check_size(origin, len(text), limits.CHAT_BYTES)
     try:
         try:
-            return json.loads(text, strict=False)
+            return loads(text, strict=False)
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
-            return [json.loads(line, strict=False) for line in text.split("\n") if line.strip()]
-    except (ValueError, RecursionError) as error:
+            return [loads(line, strict=False) for line in text.split("\n") if line.strip()]
+    except json.JSONDecodeError as error:
         raise TokvizError(f"{origin}: not valid JSON: {error}.") from error
+    except RefusedJsonError as error:
+        raise TokvizError(f"{origin}: {error}.") from error
 
 
 def read_conversation(value: object, origin: str) -> Conversation:
@@ -107,8 +108,10 @@ def parse_variables(settings: Iterable[str]) -> dict[str, Any]:
         if not (equals and name):
             raise TokvizError(f"{setting}: write KEY=JSON, such as enable_thinking=false.")
         try:
-            variables[name] = json.loads(text)
-        except (ValueError, RecursionError):
+            variables[name] = loads(text)
+        except RefusedJsonError as error:
+            raise TokvizError(f"The variable {name}: {error}.") from error
+        except json.JSONDecodeError:
             variables[name] = {"true": True, "false": False, "none": None}.get(text.lower(), text)
     return variables
 
@@ -117,22 +120,6 @@ def _checked(variables: Mapping[str, Any]) -> Mapping[str, Any]:
     if taken := [name for name in _ARGUMENTS if name in variables]:
         raise TokvizError(f"{taken[0]} is an argument of its own, and cannot be set as a variable")
     return variables
-
-
-def fold_keys(record: Mapping[Any, Any]) -> dict[str, Any]:
-    """Put the keys in lower case, without spaces around them. One that is so already wins."""
-    folded = {str(key).strip().lower(): value for key, value in record.items()}
-    return folded | {key: value for key, value in record.items() if key in folded}
-
-
-def decoded(value: object) -> Any:
-    """Parse a list or an object that is stored as a string, as in a CSV file."""
-    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
-        return value
-    try:
-        return json.loads(value, strict=False)
-    except (ValueError, RecursionError):
-        return value
 
 
 def _message(value: object, number: int) -> Message:

@@ -3,11 +3,12 @@
 import json
 import random
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime
 from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
-from tokviz.analysis.chat.conversation import TEMPLATE_CHOICE, ChatFormat, Conversation
+from tokviz.analysis.chat.conversation import TEMPLATE_CHOICE, ChatFormat, Conversation, texts_of
 from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits, workers
@@ -21,9 +22,13 @@ T = TypeVar("T")
 GENERATION_BLOCK = "generation_block"
 """The function that a `{% generation %}` block is a call of, in a parsed template."""
 
-RENDERING_SIZE = limits.MB // 200
-"""Each conversation gets the time for so much text, however short it is."""
+TEMPLATE_ORIGIN = "The chat template"
+"""How the error starts when a template hangs or dies."""
 
+_TIME_SHARE = 0.25
+_SIZE_OF_A_MESSAGE_PAIR = 10
+"""Some templates look at every later message for each one. So each pair of messages gets the time
+for so many bytes of text: 2,000 messages may take minutes, and 20 take no longer than 2."""
 _MAX_REFUSAL_LENGTH = 400
 _TEMPLATES_KEPT = 8
 
@@ -32,7 +37,8 @@ _POOL = workers.Pool(
     workers.WorkerLimits(
         stalled="it did not finish in time. Look for a loop in it.",
         died="it ran out of memory. Look for a loop or a repeat in it.",
-        time_share=0.25,
+        time_share=_TIME_SHARE,
+        counts_cpu_time=True,
         memory=1000 * limits.MB,
     ),
 )
@@ -51,13 +57,19 @@ def render_all(
     chat_format: ChatFormat, conversations: Sequence[Conversation], now: datetime
 ) -> list[Rendering]:
     """Render conversations as of one moment. This raises only if a template hangs or dies."""
-    size = len(conversations) * RENDERING_SIZE
-    return sandboxed(partial(_render_all, chat_format, conversations, now), size)
+    return sandboxed(partial(_render_all, chat_format, conversations, now))
 
 
-def sandboxed(job: Callable[[], T], size: int = 0) -> T:
-    """Run a job on templates, which are untrusted code, with limited time and memory."""
-    return _POOL.run(job, "The chat template", size)
+def sandboxed(job: Callable[[], T]) -> T:
+    """Run a job on templates, which are untrusted code, with limited CPU time and memory."""
+    return _POOL.run(job, TEMPLATE_ORIGIN)
+
+
+def time_for(conversation: Conversation) -> AbstractContextManager[None]:
+    """Within a `sandboxed` job, give the work on one conversation a time limit of its own."""
+    size = _SIZE_OF_A_MESSAGE_PAIR * len(conversation.messages) ** 2 // 2
+    size += sum(len(text) for message in conversation.messages for text in texts_of(message))
+    return workers.time_limit(size, _TIME_SHARE)
 
 
 @cache
@@ -88,7 +100,11 @@ def environment() -> "Environment":
 def _render_all(
     chat_format: ChatFormat, conversations: Sequence[Conversation], now: datetime
 ) -> list[Rendering]:
-    return [render_here(chat_format, conversation, now) for conversation in conversations]
+    renderings = []
+    for conversation in conversations:
+        with time_for(conversation):
+            renderings.append(render_here(chat_format, conversation, now))
+    return renderings
 
 
 def render_here(chat_format: ChatFormat, conversation: Conversation, now: datetime) -> Rendering:

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from tokviz.analysis.chat import turn_format
 from tokviz.analysis.chat.control_tokens import ControlTokens, pattern_of
 from tokviz.analysis.chat.conversation import ChatFormat, Conversation, Message, texts_of
-from tokviz.analysis.chat.template import RENDERING_SIZE, Rendering, render_here, sandboxed
+from tokviz.analysis.chat.template import Rendering, render_here, sandboxed, time_for
 from tokviz.analysis.chat.turn_format import TurnFormat
 
 _FIRST_MARK, _MARKS = 0x100000, 0xFFFE
@@ -54,11 +54,10 @@ class RenderedChat(NamedTuple):
 
 
 def lay_out(
-    chat_format: ChatFormat, tokens: ControlTokens, conversations: Sequence[Conversation], size: int
+    chat_format: ChatFormat, tokens: ControlTokens, conversations: Sequence[Conversation]
 ) -> list[RenderedChat]:
-    """Render conversations of `size` bytes in all. This raises only if a template hangs or dies."""
-    job = partial(_lay_out_all, chat_format, tokens, conversations)
-    return sandboxed(job, size + len(conversations) * RENDERING_SIZE)
+    """Render conversations. This raises only if a template hangs or dies."""
+    return sandboxed(partial(_lay_out_all, chat_format, tokens, conversations))
 
 
 def _lay_out_all(
@@ -76,7 +75,11 @@ def _lay_out_all(
             formats[key] = turn_format.learn(lambda probe: render(probe).text, conversation, tokens)
         return formats[key]
 
-    return [_lay_out(render, format_for, conversation) for conversation in conversations]
+    chats = []
+    for conversation in conversations:
+        with time_for(conversation):
+            chats.append(_lay_out(render, format_for, conversation))
+    return chats
 
 
 def _lay_out(
@@ -201,7 +204,7 @@ def _answers(
         if ending:
             cursor = ending.end()
         elif message.get("tool_calls"):
-            cursor = len(text[:limit].rstrip())
+            cursor = start + len(text[start:limit].rstrip())
         else:
             cursor = content_end
         if start < cursor:

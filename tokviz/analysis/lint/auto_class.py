@@ -43,7 +43,7 @@ def rebuilt_pipeline(handle: TokenizerHandle) -> tuple[list[Finding], list[str]]
     if class_of(backend, config_files).choice.name == GENERIC or handle.info.flavor:
         return [], []
     if handle.spec.roots is not None:
-        return _skipped("transformers is not run on uploads, or in a shared app.")
+        return _skipped("transformers is not run on uploads, or for a guest.")
     if find_spec("transformers") is None:
         return _skipped(f"it needs transformers. {hints.install('transformers')}")
     try:

@@ -130,7 +130,7 @@ def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[st
         new += [NewToken(id, p.spelling, old, read(p.spelling)) for id, p, old in extension.pieces]
         notices += extension.notices
     file.save()
-    notices += [*file.notices, *file.configure(changes.keeps_class)]
+    notices += [*file.notices, *file.configure([token.piece for token in new])]
     if isinstance(source, Flavor):
         with draft.editing(META_FILE) as meta:
             if "vocab_size" in meta:

@@ -55,11 +55,6 @@ def check_ids(old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence[NewTo
     return [f"The {rows:,} rows of {MODEL_CONFIG} hold the new ids, but those rows need training."]
 
 
-def depends_on_class(source: TokenizerHandle, keep: Corpus) -> bool:
-    """Tell whether a document has other ids in `AutoTokenizer` than in the source's file."""
-    return any(map_batches(partial(_depends_on_class, source), keep.batches(), [source]))
-
-
 def check_kept(old: TokenizerHandle, new: TokenizerHandle, keep: Corpus) -> str:
     """Raise an error at the first document that gets other ids. Else say what was checked.
 
@@ -74,11 +69,6 @@ def check_kept(old: TokenizerHandle, new: TokenizerHandle, keep: Corpus) -> str:
         f"The text to keep has the old file's ids: {compared}. In "
         f"{unified:,} of them AutoTokenizer departed from that file, and now follows it."
     )
-
-
-def _depends_on_class(source: TokenizerHandle, batch: Batch) -> bool:
-    ids = [_encode(backend, batch) for _, backend, _ in _readings(source, source)]
-    return ids[0] != ids[-1]
 
 
 def _check_batch(old: TokenizerHandle, new: TokenizerHandle, batch: Batch) -> tuple[int, int]:

@@ -32,11 +32,11 @@ def edit(
     overwrite: bool = False,
     dry_run: bool = False,
     findings: Sequence[Finding] | None = None,
-    copies_others: bool = True,
+    with_description: bool = True,
 ) -> Edit:
     """Write the edited tokenizer into the directory `out`. Without one, it is a dry run.
 
-    `findings` are the source's, if the caller has them. Without `copies_others`, only the
+    `findings` are the source's, if the caller has them. Without `with_description`, only the
     tokenizer's own files and the config files are written.
     """
     request.check()
@@ -58,7 +58,7 @@ def edit(
         result = compare(draft, edited, Allowances(new_tokens=True))
         after = [replace(f, message=draft.as_source(f.message)) for f in lint(edited).findings]
         gone, new = _unmatched(before.result(), after)
-        written = publish(draft, out, overwrite, copies_others) if out and not dry_run else []
+        written = publish(draft, out, overwrite, with_description) if out and not dry_run else []
 
     remarks += draft.files.notices()
     remarks += [
@@ -93,8 +93,6 @@ def _apply(draft: Draft, request: Request, to_fix: Sequence[Finding]) -> applyin
         words = count_words(request.corpus, source)
     if request.keep and changes.extend:
         kept = count_words(request.keep, source, keep_all=True)
-    if request.keep and checking.depends_on_class(source, request.keep):
-        changes = replace(changes, keeps_class=True)
     remedies = [finding.fix for finding in to_fix if finding.fix]
     job = partial(applying.apply, draft, remedies, changes, words, kept)
     size = SEARCH_SIZE + _TIME_PER_CHARACTER * sum(map(len, (*words, *kept)))

@@ -1,7 +1,7 @@
 """The draft's `tokenizer.json`, while it is being edited."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tokviz.building import auto_config
 from tokviz.building.converting import write_tokenizer_json
@@ -119,8 +119,12 @@ class JsonFile:
         if self.content != self.draft.read_json(TOKENIZER_JSON):
             self.draft.write_json(TOKENIZER_JSON, self.content)
 
-    def configure(self, keeps_class: bool) -> Iterator[str]:
-        """Once it is saved, make `AutoTokenizer` give its ids, and yield notices."""
+    def configure(self, new_pieces: Sequence[str]) -> Iterator[str]:
+        """Once it is saved, make `AutoTokenizer` follow the edit, and yield notices.
+
+        The tokenizer's class stays unless it would undo the edit. Another class could change the
+        ids of texts that the edit has nothing to do with.
+        """
         draft = self.draft
         self._number_in_configs()
         with draft.editing(CONFIG) as config:
@@ -139,13 +143,9 @@ class JsonFile:
                 f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} would put its "
                 "own regex back."
             )
-        elif keeps_class and not self._joined_marks:
-            yield (
-                f"{choice.name} gives other ids than {TOKENIZER_JSON}, as it did before. It stays, "
-                "since the text to keep depends on it."
-            )
-            return
-        yield from auto_config.follow_file(draft, TOKENIZER_JSON, named)
+        elif auto_config.class_undoes(self._backend, backend, new_pieces):
+            yield from auto_config.follow_file(draft, TOKENIZER_JSON, named)
+        auto_config.state_roles(draft, TOKENIZER_JSON, named)
 
     def _append(self, token: str, flags: dict[str, bool]) -> Step:
         id = self.find(token)

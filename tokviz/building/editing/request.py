@@ -24,8 +24,6 @@ class Changes:
     extend: int = 0
     """How many pieces to learn."""
     join_marks: bool = False
-    keeps_class: bool = False
-    """Whether the folder's class is to stay if it can, though it departs from the file."""
 
     @property
     def learns(self) -> bool:

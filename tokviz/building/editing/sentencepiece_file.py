@@ -80,7 +80,7 @@ class SentencePieceFile:
         for name in self._names:
             self.draft.write_bytes(name, self._model.SerializeToString())
 
-    def configure(self, keeps_class: bool) -> Iterator[str]:
+    def configure(self, new_pieces: Sequence[str]) -> Iterator[str]:
         """Once it is saved, let `AutoTokenizer` find it, and yield notices."""
         draft = self.draft
         if self._new_controls:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tokviz.building.destination import check_destination, move_into_place, scratch_near
+from tokviz.building.destination import Destination
 from tokviz.building.training import flavors, small
 from tokviz.building.training.for_transformers import add_files_for_transformers
 from tokviz.building.training.long_words import WordCutter
@@ -66,21 +66,17 @@ def train(
     """
     _check_vocab_size(recipe)
     _check_options(recipe, dev)
-    out = out.expanduser().resolve()
-    check_destination(out, overwrite)
+    destination = Destination(out, overwrite)
     cutter = None if recipe.flavor in ALPHABETS else WordCutter()  # An alphabet has no words.
-    try:
-        with scratch_near(out) as scratch:
-            groups = spool_corpus(corpus, scratch / "corpus", cutter)
-            parallel = spool_corpus(dev, scratch / "dev", cutter) if dev else groups
-            if recipe.flavor == "pa":
-                _check_parallel(groups, parallel)
-            trained = scratch / "new"
-            job = partial(_run_trainer, recipe, groups, parallel, trained)
-            notices = _POOL.run(job, recipe.flavor, _UNLIMITED_JOB_SIZE)
-            move_into_place(trained, out, overwrite)
-    except OSError as error:
-        raise TokvizError(f"{out}: cannot be written: {error.strerror}.") from error
+    with destination.scratch() as scratch:
+        groups = spool_corpus(corpus, scratch / "corpus", cutter)
+        parallel = spool_corpus(dev, scratch / "dev", cutter) if dev else groups
+        if recipe.flavor == "pa":
+            _check_parallel(groups, parallel)
+        trained = scratch / "new"
+        job = partial(_run_trainer, recipe, groups, parallel, trained)
+        notices = _POOL.run(job, recipe.flavor, _UNLIMITED_JOB_SIZE)
+        destination.receive(trained)
     if recipe.flavor not in MODEL_FILES and recipe.condition != Recipe.condition:
         notices.append(f"Only {listing(list(MODEL_FILES))} record a condition.")
     return [*corpus.notices, *(cutter.notices() if cutter else []), *notices]

@@ -19,7 +19,7 @@ from typing import IO
 import numpy as np
 
 from tokviz.model.backend import EncodedBatch
-from tokviz.runtime import hints, limits
+from tokviz.runtime import hints, limits, processes
 from tokviz.runtime.errors import TokvizError, debugging
 
 _STDERR_TAIL_BYTES = 8192
@@ -33,10 +33,7 @@ class Child:
     """A running engine. Each pipe has a thread, so a full one never blocks the wait for answers."""
 
     def __init__(self, words: list[str]) -> None:
-        pipe = subprocess.PIPE
-        self._process = process = subprocess.Popen(
-            words, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-        )
+        self._process = process = processes.start(words, stderr=subprocess.PIPE)
         self._requests: SimpleQueue[bytes | None] = SimpleQueue()
         self._answers: Queue[bytes] = Queue(64)
         self._stderr_tail = bytearray()

@@ -8,6 +8,8 @@ const TYPING_PAUSE_MS = 300;
 const TOKENS_FIRST_MS = 2000;
 const VISITOR_KEY = "tokviz-visitor";
 const TAB_KEY = "tokviz-tab";
+/** The name of the owner's key, in its cookie and in `localStorage`. access.py says why it moves. */
+const OWNER_KEY = "tokviz-owner-key";
 
 class Client {
   #pageLoad = crypto.getRandomValues(new Uint32Array(4)).join("-");
@@ -36,6 +38,7 @@ class Client {
 
   /** @param {number} textLimit In bytes. */
   constructor(textLimit) {
+    storeOwnerKey();
     this.#text = new MainText((action) => this.#sendTyped(action), textLimit);
     keepMenusOpenWhileUploading(); // Its listener for clicks has to come first.
     addEventListener("click", (event) => this.#click(event), { capture: true });
@@ -90,6 +93,7 @@ class Client {
     const { place } = this.#address;
     return {
       page_load: this.#pageLoad,
+      owner_key: localStorage.getItem(OWNER_KEY),
       visitor: localStorage.getItem(VISITOR_KEY),
       tab: sessionStorage.getItem(TAB_KEY),
       ...place,
@@ -223,6 +227,15 @@ class Client {
       if (this.#connection.isOpen) this.#heldClicks.push(button);
     }
   }
+}
+
+/** Moves the owner's key from the cookie that the printed address sets into `localStorage`. */
+function storeOwnerKey() {
+  const key = document.cookie.match(`(?:^|; )${OWNER_KEY}=([^;]+)`)?.[1];
+  if (!key) return;
+  localStorage.setItem(OWNER_KEY, key);
+  // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs HTTPS.
+  document.cookie = `${OWNER_KEY}=; path=/; max-age=0`;
 }
 
 /**

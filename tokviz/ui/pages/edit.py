@@ -19,7 +19,7 @@ from tokviz.render.html import fragments
 from tokviz.render.text import edit as edit_text
 from tokviz.render.web import token_view
 from tokviz.runtime import hints
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import SHOWN_ERRORS
 from tokviz.runtime.wording import counted
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, tokenizing, uploads
@@ -36,6 +36,7 @@ from tokviz.ui.widgets.common import (
     problem,
     result,
     result_button,
+    retry_button,
 )
 
 _FIRST_TEXT_LENGTH = 5000
@@ -129,6 +130,8 @@ def _tokens(text: str, handles: list[TokenizerHandle]) -> None:
     ):
         for error in tokens.errors:
             message(error)
+        if tokens.is_worth_retrying:
+            retry_button("edit-text")
         if tokens.results:
             counts = (counted(len(one.ids), "token") for one in tokens.results.values())
             st.caption(" → ".join(counts))
@@ -137,12 +140,12 @@ def _tokens(text: str, handles: list[TokenizerHandle]) -> None:
 
 def _details(session: Session, name: str, preview: Preview) -> None:
     edit = preview.result
-    # A shared app offers a tokenizer, and not whatever else lies in its folder.
-    with_others = not session.visitor.tokenizer_list.shared or name.startswith(uploads.PREFIX)
+    # A guest is offered a tokenizer, and not its model's code or README.
+    with_description = session.visitor.is_owner or name.startswith(uploads.PREFIX)
     with st.container(horizontal=True, vertical_alignment="center"):
         html(app_html.bold(edit_text.tally(edit)))
-        about = "The edited folder, without weights, as a ZIP file."
-        zipped = partial(preview.zipped, with_others)
+        about = "The edited tokenizer and its configs, as a ZIP file."
+        zipped = partial(preview.zipped, with_description)
         download("Download", f"{preview.folder.name}.zip", about, zipped, key="edited")
         show = partial(_inspect, session, name, preview)
         result_button("Open in Inspect", show, "edit-inspect", icon=":material/search:")
@@ -158,7 +161,7 @@ def _inspect(session: Session, source: str, preview: Preview) -> None:
     """Add the edited tokenizer to the visitor's list, and show it beside its source."""
     try:
         edited = session.visitor.add_upload(preview.files(), "edited")
-    except TokvizError as error:
+    except SHOWN_ERRORS as error:
         session.dispatch(actions.report, "edit", str(error))
     else:
         session.dispatch(actions.report, "edit", "")

@@ -74,7 +74,7 @@ def _settings(session: Session, flavor: str) -> None:
         )
         unnamed = flavor not in MODEL_FILES
         controls.text("Condition", "condition", Recipe.condition, disabled=unnamed, max_chars=60)
-    if not session.visitor.tokenizer_list.shared:
+    if session.visitor.is_owner:
         controls.text("Directory", "directory", placeholder="A temporary one, to download")
         controls.switch("Replace a tokenizer that is there", "overwrite", False, st.checkbox)
     if flavor == "pa":
@@ -103,7 +103,7 @@ def _order(visitor: Visitor, state: State) -> training.Order:
     corpus = corpus_picker.chosen(visitor, state, "train_corpus", SAMPLES)
     assert corpus
     dev = corpus_picker.chosen(visitor, state, "dev_corpus", None) if flavor == "pa" else None
-    typed = "" if visitor.tokenizer_list.shared else typed_path(values.get("directory", ""))
+    typed = typed_path(values.get("directory", "")) if visitor.is_owner else ""
     directory = Path(typed).expanduser().absolute() if typed else None
     return training.Order(recipe, corpus, dev, directory, values.get("overwrite", False))
 

@@ -53,7 +53,11 @@ _FAILED_NAME = "failed_name"
 
 
 def by_name(session: Session) -> None:
-    if session.visitor.tokenizer_list.shared:
+    if not session.visitor.is_owner:
+        st.caption(
+            "You are a guest, so you cannot open paths or the Hub. If you started this app, open "
+            "the first address that it printed."
+        )
         return
     failed = controls.value_of(_FAILED_NAME, "")
     submit = partial(_add_typed, session)
@@ -80,7 +84,7 @@ def offer_download(session: Session, names: Sequence[str], key: str) -> None:
 
 
 def well_known(session: Session) -> None:
-    if session.visitor.tokenizer_list.shared:
+    if not session.visitor.is_owner:
         return
     key = session.bind("well-known", controls.value_of("well_known_clicks", 0)).key
     with st.popover("Well-known", icon=":material/star:", width="stretch", key=key):

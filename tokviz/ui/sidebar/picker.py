@@ -9,10 +9,11 @@ from tokviz.runtime import limits
 from tokviz.ui.session import Session
 from tokviz.ui.sidebar import adding, options, share_menu
 from tokviz.ui.state import actions
+from tokviz.ui.state.jobs import is_worth_retrying
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.tokenizer_list import NotDownloadedError
 from tokviz.ui.widgets import controls
-from tokviz.ui.widgets.common import action_button, message, notices, outcome, problem
+from tokviz.ui.widgets.common import action_button, message, notices, outcome, problem, retry_button
 
 
 def draw(session: Session, opened: Opened) -> None:
@@ -59,6 +60,8 @@ def explain_failures(session: Session, opened: Opened, place: str) -> None:
         if session.state.options_of(name).assume and not isinstance(error, NotDownloadedError):
             reset = partial(actions.set_options, tokenizer=name, assume={})
             action_button("Reset its assumptions", reset, key=f"{place}-reset-{number}")
+    if any(map(is_worth_retrying, opened.failed.values())):
+        retry_button(place)
     failed = opened.failed.items()
     absent = [name for name, error in failed if isinstance(error, NotDownloadedError)]
     adding.offer_download(session, absent, f"{place}-download")

@@ -4,8 +4,8 @@
   applies them one at a time.
 - `jobs` runs slow work in the background, and keeps each result under its inputs.
 - `tab` joins a store to its results, and `visitors` finds the tab for a page that connects. A
-  `visitor` has what one browser's tabs share: the `tokenizer_list`, the `open_tokenizers`,
-  `uploads`, `corpora` and `training` runs.
+  `visitor` has one of the `roles`, and what one browser's tabs share: the `tokenizer_list`, the
+  `open_tokenizers`, `uploads`, `corpora` and `training` runs.
 - `workspace` is the format of links and workspace files, and `sharing` converts a state to and
   from it.
 - `protocol` reads the browser's messages, and `updates` writes the server's. `tokenizing` and

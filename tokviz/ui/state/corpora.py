@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from tokviz.corpus.reading import files_under
 from tokviz.formats import detect
 from tokviz.runtime.files import confined
+from tokviz.ui.state.roles import Role
 
 _MOST_FILES = 5000
 _MOST_OFFERS = 200
@@ -37,12 +39,12 @@ class Offer(NamedTuple):
         return bool(match and match["shard"])
 
 
-def corpora_under(root: Path, shared: bool) -> dict[str, Offer]:
+def corpora_under(root: Path, role: Role) -> dict[str, Offer]:
     """Find the corpora under a path, by label: files, and folders that hold no tokenizer."""
     if not os.path.exists(root):  # noqa: PTH110
         return {}
     root = Path(os.path.abspath(root))  # noqa: PTH100
-    roots = (root.resolve(),) if shared else None
+    roots = None if role is Role.OWNER else (root.resolve(),)
     with confined(roots):
         files = [*islice(files_under(root), _MOST_FILES)] if root.is_dir() else [root]
         named = [file for file in files if _NAME.fullmatch(file.name)]
@@ -50,5 +52,14 @@ def corpora_under(root: Path, shared: bool) -> dict[str, Offer]:
     found = [file for file in named if file not in parts[file.parent]]
     found = [file for file in found if not (parts[file.parent] and Offer(file).is_shard)]
     folders = [file.parent for file in found if file != root and not parts[file.parent]]
+    if role is Role.UNINVITED:
+        found, folders = [*filter(_is_public, found)], []
     paths = [*dict.fromkeys([*folders, *found])][:_MOST_OFFERS]
     return {str(path.relative_to(root.parent)): Offer(path, roots, root.parent) for path in paths}
+
+
+def _is_public(file: Path) -> bool:
+    """Tell whether every account can read a file anyway. Windows' modes do not say."""
+    file = file.resolve()
+    is_reachable = all(folder.stat().st_mode & stat.S_IXOTH for folder in file.parents)
+    return os.name == "posix" and is_reachable and bool(file.stat().st_mode & stat.S_IROTH)

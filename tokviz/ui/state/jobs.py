@@ -12,10 +12,18 @@ from concurrent.futures import CancelledError, Future
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeVar
 
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.workers import WorkerError
+
 T = TypeVar("T")
 
 _RUNNING_PER_SLOT = 2
 """A native call cannot be stopped, so one abandoned job may still run beside the wanted one."""
+
+
+def is_worth_retrying(error: BaseException | None) -> bool:
+    """Tell whether a failure may not happen again: it is not simply bad input."""
+    return isinstance(error, WorkerError) or not isinstance(error, TokvizError | None)
 
 
 class Job(Future[T]):
@@ -41,6 +49,13 @@ class Job(Future[T]):
     def was_stopped(self) -> bool:
         """Whether it ended early, because it was abandoned."""
         return self.done() and isinstance(self.exception(), CancelledError)
+
+    @property
+    def is_worth_retrying(self) -> bool:
+        """Whether it failed for a reason that may not come again, or its result says that."""
+        if not self.done() or self.exception():
+            return self.done() and is_worth_retrying(self.exception())
+        return bool(getattr(self.result(), "is_worth_retrying", False))
 
     def stop_if_abandoned(self) -> None:
         if self.abandoned.is_set():
@@ -81,7 +96,7 @@ class Results:
             others = []
             for other_inputs, other in self._slots[slot]:
                 if other is not job and other.done():
-                    others.append((other_inputs, other))
+                    others += [] if other.is_worth_retrying else [(other_inputs, other)]
                 elif other is not job:
                     other.abandoned.set()
             self._slots[slot] = [*others, (inputs, job)][-keep:]
@@ -98,6 +113,12 @@ class Results:
         """Return the job for these inputs, if another thread requests it in time."""
         with self._lock:
             return self._lock.wait_for(lambda: self.find(slot, inputs), seconds)
+
+    def forget_failures(self) -> None:
+        """Drop the failures that are worth retrying, so that the next request starts anew."""
+        with self._lock:
+            for jobs in self._slots.values():
+                jobs[:] = [(inputs, job) for inputs, job in jobs if not job.is_worth_retrying]
 
     def clear(self) -> None:
         """Abandon the unfinished jobs, and forget the results."""

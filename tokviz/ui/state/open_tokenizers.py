@@ -12,7 +12,7 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.loader import load_tokenizers, with_unique_names
 from tokviz.loading.spec import TokenizerSpec
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError, TransientError
 from tokviz.ui.state.jobs import Job
 from tokviz.ui.state.state import State
 from tokviz.ui.state.tokenizer_list import TokenizerList
@@ -26,7 +26,7 @@ class Opened:
     """How far some tokenizers have got. Each is in one of the three, by its name in the list."""
 
     ready: dict[str, ChosenTokenizer] = field(default_factory=dict)
-    failed: dict[str, TokvizError] = field(default_factory=dict)
+    failed: dict[str, TokvizError | TransientError] = field(default_factory=dict)
     loading: dict[str, Job[TokenizerHandle]] = field(default_factory=dict)
 
     @property
@@ -59,7 +59,7 @@ class OpenTokenizers:
                 job = self._attempt(name, self._spec(state, name)).job
                 if not job.done():
                     opened.loading[name] = job
-                elif isinstance(error := job.exception(), TokvizError):
+                elif isinstance(error := job.exception(), SHOWN_ERRORS):
                     opened.failed[name] = error
                 else:
                     handles[name] = job.result()
@@ -96,6 +96,12 @@ class OpenTokenizers:
         """Look again for the tokenizers that were not found."""
         with self._lock:
             self._attempts = {key: tried for key, tried in self._attempts.items() if key[1]}
+
+    def forget_failures(self) -> None:
+        """Open again the tokenizers whose failure is worth retrying."""
+        with self._lock:
+            attempts = self._attempts.items()
+            self._attempts = {key: one for key, one in attempts if not one.job.is_worth_retrying}
 
     def _spec(self, state: State, name: str) -> TokenizerSpec | None:
         specs = self._list.specs
@@ -135,16 +141,9 @@ class OpenTokenizers:
 
 def open_handle(spec: TokenizerSpec) -> TokenizerHandle:
     """Open a spec in a worker, unless some visitor has opened the same files in the same way."""
-    outcome = _open_or_error(spec, spec.file_stamps())
-    if isinstance(outcome, str):
-        raise TokvizError(outcome)
-    return outcome
+    return _open(spec, spec.file_stamps())
 
 
 @lru_cache(maxsize=_KEPT_HANDLES)
-def _open_or_error(spec: TokenizerSpec, _stamps: tuple[object, ...]) -> TokenizerHandle | str:
-    """Return a failure too, so that it is cached and a file can hang a worker only once."""
-    try:
-        return load_tokenizers([spec], open_with=open_isolated)[0]
-    except TokvizError as error:
-        return str(error)
+def _open(spec: TokenizerSpec, _stamps: tuple[object, ...]) -> TokenizerHandle:
+    return load_tokenizers([spec], open_with=open_isolated)[0]

@@ -50,6 +50,7 @@ def _action(tab: Tab, message: Mapping[str, Any]) -> actions.Action:
         case {"type": "ask", "tokenizer": str(name), "id": int(id), "start": int(start)}:
             return partial(actions.ask, question=Question(name, id, max(start, 0)))
         case {"type": "go_to", "page": str(page)} if page in PAGES:
+            tab.forget_failures()
             return partial(actions.go_to, page=page)
         case {"type": "return_to", "entry": str(entry), "page": str(page), "query": str(query)}:
             if entry == tab.store.state.entry or entry in tab.store.state.history:

@@ -98,28 +98,34 @@ def follow_link(visitor: Visitor, page: str, query: str) -> Action:
         linked = workspace.from_params(parse_qs(query, keep_blank_values=True), page)
     except TokvizError as error:
         return partial(only_the_page, str(error))
-    return partial(actions.open_workspace, stored=_for_this_machine(linked, visitor))
+    return partial(actions.open_workspace, stored=_for_this_machine(linked, visitor, {}))
 
 
 def open_file(visitor: Visitor, data: bytes, name: str) -> Action:
     """Store the uploads that a workspace file holds, and return the action that shows it."""
     stored = workspace.from_file(data, name)
+    renamed = {}
     for upload_name, files in stored.files.items():
         if upload_name in _corpus_names(stored):
             visitor.uploads.store(files, "corpus")
         else:
-            visitor.add_upload(files, *stored.folder_of(upload_name))
-    return partial(actions.open_workspace, stored=_for_this_machine(stored, visitor))
+            # Its name comes from its content, which changes if it held a credential.
+            added = visitor.add_upload(files, *stored.folder_of(upload_name))
+            renamed[upload_name] = added.partition("/")[0]
+    return partial(actions.open_workspace, stored=_for_this_machine(stored, visitor, renamed))
 
 
 def _corpus_names(shared: Workspace) -> list[str]:
     return [shared.controls[name] for name in corpora.CONTROLS if name in shared.controls]
 
 
-def _for_this_machine(stored: Workspace, visitor: Visitor) -> Workspace:
+def _for_this_machine(stored: Workspace, visitor: Visitor, renamed: dict[str, str]) -> Workspace:
     """Give each tokenizer the name that it has here. One that is missing keeps its place."""
     tokenizers, compared = stored.tokenizers[: limits.SIDE_BY_SIDE], stored.compared[:2]
-    here = {name: visitor.tokenizer_list.name_here(name) for name in tokenizers + compared}
+    here = {}
+    for name in tokenizers + compared:
+        upload, slash, inside = name.partition("/")
+        here[name] = visitor.tokenizer_list.name_here(renamed.get(upload, upload) + slash + inside)
     view, controls = dict(stored.view), dict(stored.controls)
     if "pin" in view:
         view["pin"] = [here.get(view["pin"][0], view["pin"][0]), *view["pin"][1:]]

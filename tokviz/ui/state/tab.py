@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Callable
 
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import SHOWN_ERRORS
 from tokviz.ui.state import actions
 from tokviz.ui.state.actions import Action
 from tokviz.ui.state.jobs import Job, Results
@@ -25,6 +25,8 @@ class Tab:
         """The slow actions that have not finished, with their titles."""
         self.page_load = ""
         """The id of the page load whose actions the store is counting."""
+        self.tries = 0
+        """How often failures were forgotten."""
         self.connections = 0
         self.last_seen = time.monotonic()
         with visitor.lock:
@@ -38,6 +40,13 @@ class Tab:
         state = self.store.state
         if self.visitor.tokenizers.forget_changed(state, [*state.tokenizers, *state.compared]):
             self.visitor.redraw()
+
+    def forget_failures(self) -> None:
+        """Let what failed through no fault of its input run again when it is next asked for."""
+        self.results.forget_failures()
+        self.visitor.tokenizers.forget_failures()
+        self.tries += 1
+        self.store.redraw()
 
     def remove_uploads(self) -> None:
         """Delete the visitor's uploaded and trained files, and stop showing them in this tab."""
@@ -65,7 +74,7 @@ class Tab:
         def work(_: object) -> None:
             try:
                 self.store.dispatch(prepare())
-            except TokvizError as error:
+            except SHOWN_ERRORS as error:
                 problem = str(error)
                 self.store.dispatch(
                     lambda state: actions.report(on_failure(state), "sidebar", problem)

@@ -19,6 +19,7 @@ from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import Stamp, confined, stamp
 from tokviz.ui.state import uploads
 from tokviz.ui.state.corpora import Offer, corpora_under
+from tokviz.ui.state.roles import Role
 from tokviz.ui.state.uploads import Upload
 
 FIRST_DEMOS = ["demo:unigram", "demo:bpe", "demo:pa"]
@@ -34,11 +35,11 @@ class TokenizerList:
     Other threads may read `labels` and `specs` at any time: they are replaced, and never changed.
     """
 
-    def __init__(self, launch_names: Sequence[str], shared: bool) -> None:
+    def __init__(self, launch_names: Sequence[str], role: Role) -> None:
         self.labels: dict[str, str] = {}
         """What to show for each tokenizer, by the name that loads it."""
         self.specs: dict[str, TokenizerSpec] = {}
-        self.shared = shared
+        self._role, self._is_guest = role, role is not Role.OWNER
         self.launched: list[str] = []
         """The tokenizers that the names given at launch ask to show."""
         self.launch_errors: list[str] = []
@@ -66,7 +67,7 @@ class TokenizerList:
         launched: list[str] = []
         errors = []
         for name in self._launch_names:
-            corpora = corpora_under(Path(name).expanduser(), self.shared)
+            corpora = corpora_under(Path(name).expanduser(), self._role)
             self.corpora = self.corpora | corpora
             try:
                 full = full_name(name)
@@ -77,7 +78,7 @@ class TokenizerList:
         self.launched, self.launch_errors = [*dict.fromkeys(launched)], errors
 
     def scan_hub_cache(self) -> None:
-        if not self.shared and hub.cache_directory().is_dir():
+        if not self._is_guest and hub.cache_directory().is_dir():
             self._discover(hub.cache_directory())
 
     def unpack_if_changed(self, name: str) -> bool:
@@ -101,8 +102,8 @@ class TokenizerList:
 
     def add_typed(self, name: str, offline: bool = False) -> list[str]:
         """Add a tokenizer, or all those under a directory. Return the ones to show at once."""
-        if self.shared:
-            raise TokvizError(f"{name}: this app is shared, so it opens only its list and uploads.")
+        if self._is_guest:
+            raise TokvizError(f"{name}: a guest can open only the app's list, and uploads.")
         if name.startswith(EXEC):
             raise TokvizError(f"The browser cannot start a command. Give {name} to tokviz itself.")
         return self._add_name(name, offline)
@@ -125,7 +126,7 @@ class TokenizerList:
         try:
             return self.add_typed(name, offline=True)[0]
         except TokvizError as error:
-            if full_name(name).startswith((HUB, TIKTOKEN)) and not self.shared:
+            if full_name(name).startswith((HUB, TIKTOKEN)) and not self._is_guest:
                 raise NotDownloadedError(f"{name} is not on this machine yet.") from error
             raise
 
@@ -144,7 +145,7 @@ class TokenizerList:
         """Return a directory of checkpoints. A link can name it, so nothing is downloaded."""
         if name in self.folders:
             return self.folders[name]
-        if self.shared:
+        if self._is_guest:
             raise TokvizError(f"{name}: this app does not offer that folder. Choose another.")
         if is_network_path(name):
             raise TokvizError(f"{name}: add a network path in the sidebar first.")
@@ -191,7 +192,7 @@ class TokenizerList:
             label = name if spec.command is None else command_name(spec.command)
             return [self._add(name, label, spec)]
         path = spec.path.absolute()
-        spec = replace(spec, path=path, roots=_shared_roots(path) if self.shared else None)
+        spec = replace(spec, path=path, roots=_guest_roots(path) if self._is_guest else None)
         if spec.transformers:
             return [self._add(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), spec)]
         if name.startswith(("demo:", TIKTOKEN)):
@@ -215,7 +216,7 @@ class TokenizerList:
     def _add_archive(self, archive: Path) -> str:
         before, spec = stamp(archive), locate(archive)
         assert spec.path
-        spec = replace(spec, roots=_shared_roots(spec.path) if self.shared else None)
+        spec = replace(spec, roots=_guest_roots(spec.path) if self._is_guest else None)
         self._archives[str(archive)] = before
         return self._add(str(archive), archive.name, spec)
 
@@ -242,8 +243,8 @@ def is_network_path(name: str) -> bool:
     return name.replace("\\", "/").removeprefix(TRANSFORMERS).startswith("//")
 
 
-def _shared_roots(path: Path) -> tuple[Path, ...]:
-    """Return what visitors may read for a path given at launch.
+def _guest_roots(path: Path) -> tuple[Path, ...]:
+    """Return what a guest may read for a path given at launch.
 
     A tokenizer's file needs the config files beside it, and a snapshot in a Hub cache is links to
     its repository's blobs.

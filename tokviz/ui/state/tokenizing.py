@@ -12,9 +12,9 @@ from tokviz.model.text import replace_surrogates
 from tokviz.model.tokenization import Tokenization
 from tokviz.render.web import token_view
 from tokviz.render.web.token_view import Excerpt
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import SHOWN_ERRORS
 from tokviz.runtime.pools import CORES
-from tokviz.ui.state.jobs import Job
+from tokviz.ui.state.jobs import Job, is_worth_retrying
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
 
@@ -53,6 +53,8 @@ class Tokens:
     errors: list[str]
     """Why a tokenizer has no result."""
     packed: bytes
+    is_worth_retrying: bool
+    """Whether one of those errors may not come again."""
 
 
 def tokenize(
@@ -61,13 +63,13 @@ def tokenize(
     """Tokenize the request's text. One tokenizer's failure does not hide the others."""
     text, notices = replace_surrogates(request.text)
 
-    def run(choice: ChosenTokenizer) -> Outcome | TokvizError:
+    def run(choice: ChosenTokenizer) -> Outcome | ValueError:
         if job:
             job.stop_if_abandoned()
         inspect = partial(inspect_chosen, choice, text, request.specials, request.as_yaml)
         try:
             return run_isolated(inspect, [choice.handle], len(text), slow=request.is_long)
-        except TokvizError as error:
+        except SHOWN_ERRORS as error:
             return error
 
     choices = dict(request.choices)
@@ -79,7 +81,7 @@ def tokenize(
 
     results, fields, errors = {}, {}, []
     for name, outcome in zip(choices, outcomes, strict=True):
-        if isinstance(outcome, TokvizError):
+        if isinstance(outcome, ValueError):
             errors.append(str(outcome))
             continue
         results[name], scalars = outcome
@@ -89,7 +91,8 @@ def tokenize(
     packed = token_view.pack(
         list(results.values()), excerpt, messages=messages, keys=list(results), explains=True
     )
-    return Tokens(results, fields, errors, packed)
+    failures = (outcome for outcome in outcomes if isinstance(outcome, ValueError))
+    return Tokens(results, fields, errors, packed, any(map(is_worth_retrying, failures)))
 
 
 def tokenize_excerpt(request: Request, focus: int) -> Tokens:

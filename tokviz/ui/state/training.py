@@ -1,7 +1,6 @@
 """Train a tokenizer for a visitor. The run goes on whatever page they are on."""
 
 import io
-import tempfile
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from tokviz.building.training.recipes import Recipe, train
 from tokviz.corpus.reading import Corpus
 from tokviz.formats.flavor import read_meta
-from tokviz.runtime.scratch import folder_name
+from tokviz.runtime.scratch import Scratch, folder_name
 from tokviz.ui.state.jobs import Job
 from tokviz.ui.state.uploads import Upload
 from tokviz.ui.state.visitor import TrainedTokenizer, TrainingRun, Visitor
@@ -31,13 +30,15 @@ def start(visitor: Visitor, order: Order, title: str) -> None:
     """Add a run to the visitor's, unless one is running: a second click starts nothing."""
 
     def work(job: Job[TrainedTokenizer]) -> TrainedTokenizer:
-        with tempfile.TemporaryDirectory(prefix="tokviz-") as scratch:
-            out = order.directory or Path(scratch, f"{order.recipe.flavor}-trained")
+        with Scratch() as scratch:
+            out = order.directory or scratch / f"{order.recipe.flavor}-trained"
             corpus = replace(order.corpus, progress=job.progress)
             notices = train(order.recipe, corpus, out, order.dev, order.overwrite)
             # The visitor gets a copy, which a later run into the same directory leaves as it is.
             name = folder_name(meta.name) if (meta := read_meta(out)) else out.name
-            files = {f"{name}/{file.name}": file.read_bytes() for file in out.iterdir()}
+            files = {
+                f"{name}/{file.name}": file.read_bytes() for file in out.iterdir() if file.is_file()
+            }
         if order.directory:
             notices.insert(0, f"Saved in {order.directory}.")
         return TrainedTokenizer(visitor.add_upload(files, "trained"), notices)

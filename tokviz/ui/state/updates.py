@@ -59,6 +59,7 @@ class Updates:
         """The running job for a short text, or for an excerpt of a long one."""
         self._first_paint_serial = 0
         self._whole_serial = 0
+        self._tries = tab.tries
 
     def poll(self, **extra: object) -> list[Update]:
         """Return what is new, and start the jobs that the state needs. This never waits.
@@ -93,7 +94,8 @@ class Updates:
             return 0
         request = Request.of(state, opened)
         wanted = self._wanted
-        if wanted is None or request != wanted.request:
+        if wanted is None or request != wanted.request or self._tries != self._tab.tries:
+            self._tries = self._tab.tries
             serial = next(_SERIALS)
             same_text = wanted and wanted.request.text == request.text
             text_serial = wanted.text_serial if wanted and same_text else serial

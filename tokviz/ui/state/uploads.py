@@ -7,7 +7,6 @@ any machine, and a workspace file can carry the files that belong to it.
 import hashlib
 import os
 import shutil
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -16,7 +15,8 @@ from typing import Literal, NamedTuple
 
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import TokvizError, file_error, is_machine_fault
+from tokviz.runtime.scratch import Scratch
 
 PREFIX = "upload:"
 
@@ -54,7 +54,7 @@ class Upload(NamedTuple):
 class Uploads:
     def __init__(self) -> None:
         self._uploads: dict[str, Upload] = {}
-        self._directory: tempfile.TemporaryDirectory[str] | None = None
+        self._directory: Scratch | None = None
         self._highest: Counter[Kind] = Counter()
         self._lock = threading.Lock()
 
@@ -81,10 +81,10 @@ class Uploads:
                     f"The total of your uploads would pass {limits.UPLOAD_BYTES // limits.MB} MB. "
                     "Remove them under Upload a folder."
                 )
-            self._directory = self._directory or tempfile.TemporaryDirectory(prefix="tokviz-")
+            self._directory = self._directory or Scratch()
             if not number or any((u.kind, u.number) == (kind, number) for u in self.all()):
                 number = self._highest[kind] + 1
-            folder = Path(self._directory.name).resolve() / f"{kind} {number}"
+            folder = self._directory.path / f"{kind} {number}"
             _write(folder, files.items())
             self._highest[kind] = max(self._highest[kind], number)
             self._uploads[name] = Upload(name, kind, number, folder, tuple(sorted(files)), size)
@@ -99,7 +99,7 @@ class Uploads:
         with self._lock:
             self._uploads = {}
             if self._directory:
-                self._directory.cleanup()
+                self._directory.remove()
             self._directory = None
 
     def without_temporary_folder(self, text: str) -> str:
@@ -111,7 +111,7 @@ class Uploads:
             if upload.title:
                 text = text.replace(str(upload.tokenizer_folder), upload.title)
         if directory := self._directory:
-            return text.replace(f"{Path(directory.name).resolve()}{os.sep}", "")
+            return text.replace(f"{directory.path}{os.sep}", "")
         return text
 
 
@@ -136,4 +136,6 @@ def _write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
             (folder / path).write_bytes(data)
         except (OSError, ValueError, RecursionError) as error:
             shutil.rmtree(folder, ignore_errors=True)
+            if isinstance(error, OSError) and is_machine_fault(error):
+                raise file_error("The upload cannot be saved", error) from error
             raise TokvizError(f"{path[:200]}: no file can be saved by this name.") from error

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from weakref import WeakSet
 
+from tokviz.formats.credentials import scrubbed
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.state.jobs import Job
 from tokviz.ui.state.open_tokenizers import OpenTokenizers
+from tokviz.ui.state.roles import Role
 from tokviz.ui.state.store import Store
 from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.state.uploads import Files, Kind, Uploads
@@ -26,10 +28,11 @@ class TrainingRun(NamedTuple):
 
 
 class Visitor:
-    def __init__(self, launch_names: Sequence[str], shared: bool) -> None:
+    def __init__(self, launch_names: Sequence[str], role: Role) -> None:
         self.key = secrets.token_urlsafe(24)
         """The browser keeps it, and no link carries it."""
-        self.tokenizer_list = TokenizerList(launch_names, shared)
+        self.role, self.is_owner = role, role is Role.OWNER
+        self.tokenizer_list = TokenizerList(launch_names, role)
         self.uploads = Uploads()
         self.tokenizers = OpenTokenizers(self.tokenizer_list, self.uploads, self.redraw)
         self.training_runs: list[TrainingRun] = []
@@ -37,8 +40,12 @@ class Visitor:
         self.lock = threading.RLock()
 
     def add_upload(self, files: Files, kind: Kind = "upload", number: int = 0) -> str:
-        """Store a folder and list its tokenizers. Return the name of the first."""
+        """Store a folder and list its tokenizers. Return the name of the first.
+
+        Its configs lose their credentials, since a workspace file carries uploads to others.
+        """
         known = self.uploads.all()
+        files = {path: scrubbed(path, data) for path, data in files.items()}
         upload = self.uploads.store(files, kind, number)
         try:
             return self.tokenizer_list.add_upload(upload)

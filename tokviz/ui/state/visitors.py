@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tokviz.loading.names import settled
 from tokviz.ui.state import actions, exports, sharing
 from tokviz.ui.state.jobs import Job
+from tokviz.ui.state.roles import Role
 from tokviz.ui.state.state import State, Text
 from tokviz.ui.state.tab import Tab
 from tokviz.ui.state.tokenizer_list import FIRST_DEMOS
@@ -16,8 +17,8 @@ from tokviz.ui.state.visitor import Visitor
 
 RESULTS_SECONDS = 10 * 60
 """How long a closed tab's results are kept. They can be computed again."""
-SHARED_SECONDS = 24 * 3600
-"""How long a shared app keeps a closed tab. A visitor's uploads go with their last tab."""
+GUEST_SECONDS = 24 * 3600
+"""How long a guest's closed tab is kept. Their uploads go with their last tab."""
 _MOST_CLOSED_TABS = 20
 """For each visitor."""
 _MOST_ABSENT_VISITORS = 500
@@ -28,6 +29,7 @@ class Hello(NamedTuple):
 
     page_load: str
     """An id that lasts until the page is loaded again."""
+    owner_key: str = ""
     visitor: str = ""
     tab: str = ""
     page: str = ""
@@ -45,9 +47,8 @@ class Hello(NamedTuple):
 
 
 class Visitors:
-    def __init__(self, launch_names: Sequence[str], shared: bool) -> None:
+    def __init__(self, launch_names: Sequence[str]) -> None:
         self._launch_names = [*map(settled, launch_names)]
-        self._shared = shared
         self._tabs: dict[str, Tab] = {}
         self._lock = threading.Lock()
 
@@ -55,29 +56,31 @@ class Visitors:
         """Open and run the first tokenizers in the background, while the browser is loading."""
 
         def work(_: object) -> None:
-            visitor = Visitor(self._launch_names, self._shared)
+            visitor = Visitor(self._launch_names, Role.OWNER)
             tab = Tab(visitor, _first_state(visitor))
             exports.ids_json(tab, tab.store.state)
 
         Job(work)  # A page shows any error when it meets it again.
 
-    def connect(self, hello: Hello) -> tuple[Tab, bool]:
+    def connect(self, hello: Hello, role: Role) -> tuple[Tab, bool]:
         """Return the page's tab, and whether this is a page that only lost its connection.
 
-        For a newly loaded page, the tab shows its history entry or else its link.
+        For a newly loaded page, the tab shows its history entry or else its link. The keys in a
+        hello find only tabs and visitors of the connection's own role.
         """
         with self._lock:
-            known = self._tabs.get(hello.tab)
+            tabs = {key: tab for key, tab in self._tabs.items() if tab.visitor.role is role}
+            known = tabs.get(hello.tab)
             if known and known.page_load == hello.page_load:
                 known.connections += 1
                 return known, True
-            visitors = {tab.visitor.key: tab.visitor for tab in self._tabs.values()}
+            visitors = {tab.visitor.key: tab.visitor for tab in tabs.values()}
         visitor = known.visitor if known else visitors.get(hello.visitor)
         if visitor:
             visitor.tokenizer_list.scan_launch_names()
             visitor.tokenizers.forget_missing()
         else:
-            visitor = Visitor(self._launch_names, self._shared)
+            visitor = Visitor(self._launch_names, role)
 
         with self._lock:
             if known is None:
@@ -88,6 +91,7 @@ class Visitors:
             tab.page_load = hello.page_load
             self._tabs[tab.key] = tab
         tab.store.restart_numbering()
+        tab.forget_failures()
         _show_address(tab, hello, is_new=known is None)
         return tab, False
 
@@ -97,7 +101,7 @@ class Visitors:
             tab.last_seen = time.monotonic()
 
     def tidy(self, now: float) -> None:
-        """Free what closed tabs hold. Only a shared app ever drops a visitor's last tab."""
+        """Free what closed tabs hold. The owner's last tab is never dropped."""
         with self._lock:
             by_visitor: dict[Visitor, list[Tab]] = {}
             for tab in sorted(self._tabs.values(), key=lambda tab: -tab.last_seen):
@@ -112,7 +116,7 @@ class Visitors:
                     if age > RESULTS_SECONDS:
                         tab.results.clear()
                     if place >= _MOST_CLOSED_TABS or (
-                        self._shared and (crowded or age > SHARED_SECONDS)
+                        not visitor.is_owner and (crowded or age > GUEST_SECONDS)
                     ):
                         del self._tabs[tab.key]
                 if not any(tab.key in self._tabs for tab in tabs):

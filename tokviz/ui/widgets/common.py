@@ -14,11 +14,11 @@ import streamlit as st
 from tokviz.corpus.reading import Progress
 from tokviz.render.html import app as app_html
 from tokviz.runtime import hints
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError, TransientError
 from tokviz.runtime.wording import listing
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, exports
-from tokviz.ui.state.jobs import Job
+from tokviz.ui.state.jobs import Job, is_worth_retrying
 from tokviz.ui.state.open_tokenizers import Opened
 
 ASSETS = Path(__file__).parent.parent / "assets"
@@ -58,6 +58,16 @@ def result_button(label: str, act: Callable[[], object], key: str, **options: An
     st.button(label, key=key, on_click=session.on_click_for_result(key), **options)
 
 
+def retry_button(key: str) -> None:
+    """Offer to run again what failed through no fault of its input."""
+    button(
+        "Retry",
+        Session.current().tab.forget_failures,
+        key=f"retry-{key}",
+        icon=":material/refresh:",
+    )
+
+
 def action_button(label: str, action: actions.Action, **options: Any) -> None:
     button(label, partial(Session.current().dispatch, action), **options)
 
@@ -81,7 +91,7 @@ def download(
     if make and session.was_clicked(key):
         session.download(name, make)
     job = session.downloads.get(name)
-    if job and job.done() and not isinstance(job.exception(), TokvizError | None):
+    if job and job.done() and not isinstance(job.exception(), TokvizError | TransientError | None):
         session.downloads.pop(name).result()
     icon = "spinner" if job and not job.done() else ":material/download:"
     on_click = session.on_click_for_result(key) if make else session.on_click(export)
@@ -94,15 +104,17 @@ def result(
 ) -> T | None:
     """Return the result for exactly these inputs, as `outcome` does."""
     job = Session.current().tab.results.request(slot, inputs, lambda job: work(job.progress))
-    return outcome(job, title, subject)
+    return outcome(job, title, subject, can_retry=True)
 
 
-def outcome(job: Job[T], title: str, subject: str = "") -> T | None:
+def outcome(job: Job[T], title: str, subject: str = "", can_retry: bool = False) -> T | None:
     """Return a job's result. Or return None, and show its progress or `subject`'s error."""
     if not Session.current().wait_briefly([job]):
         working(title, job)
-    elif isinstance(error := job.exception(), TokvizError):
+    elif isinstance(error := job.exception(), SHOWN_ERRORS):
         message(f"{subject}: {error}" if subject else str(error))
+        if is_worth_retrying(error) and can_retry:
+            retry_button(f"job-{id(job)}")
     else:
         return job.result()
     return None

@@ -10,7 +10,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from tokviz.corpus.reading import Corpus
 from tokviz.runtime import resources
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError
 from tokviz.runtime.files import stamp
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.ui.session import Session
@@ -51,7 +51,7 @@ def draw(
 
 
 def box(session: Session, label: str, control: str, default: str | None, **options: Any) -> None:
-    shared = session.visitor.tokenizer_list.shared
+    is_guest = not session.visitor.is_owner
     takes_shards, offers = default == FAULTY_DATA, session.visitor.tokenizer_list.corpora
     offered = [name for name, offer in offers.items() if takes_shards or not offer.is_shard]
     labels = {name: name for name in [*[FAULTY_DATA] * takes_shards, SAMPLES, *offered]}
@@ -62,9 +62,9 @@ def box(session: Session, label: str, control: str, default: str | None, **optio
             labels[upload.name] = f"{upload.folder.name.capitalize()}: {upload.paths[0]}{more}"
     if value and value not in labels and value.startswith(uploads.PREFIX):
         labels[value] = "An upload that is not here"
-    options.setdefault("placeholder", "Choose one" if shared else "Choose, or type a path")
+    options.setdefault("placeholder", "Choose one" if is_guest else "Choose, or type a path")
     setter = controls.setter_of(control, default)
-    options |= {"accept_new_options": not shared, "optional": default is None}
+    options |= {"accept_new_options": not is_guest, "optional": default is None}
     controls.choice(label, control, labels, value, setter, **options)
 
 
@@ -77,7 +77,7 @@ def chosen(visitor: Visitor, state: State, control: str, default: str | None) ->
     if name in (SAMPLES, FAULTY_DATA):  # What was set for other files must not garble these.
         field = group = encoding = ""
     remedy = "Choose its encoding under Files and fields."
-    settings = field or "text", group or None, encoding or "utf-8", remedy
+    settings = field or None, group or None, encoding or "utf-8", remedy
     return Corpus([path], *settings, roots, named_from=named_from)
 
 
@@ -107,7 +107,7 @@ def _offer(visitor: Visitor, name: str) -> Offer:
             "The uploaded corpus is not on this server. Upload it again under Files and fields, "
             "or open a workspace file that was saved with it."
         )
-    if visitor.tokenizer_list.shared:
+    if not visitor.is_owner:
         raise TokvizError(f"{name}: this app does not offer that corpus. Choose another.")
     return Offer(Path(typed_path(name)))
 
@@ -123,7 +123,7 @@ def _store(session: Session, control: str, files: list[UploadedFile]) -> None:
     session.dispatch(actions.report, "page", "")
     try:
         upload = session.visitor.uploads.store({f.name: f.getvalue() for f in files}, "corpus")
-    except TokvizError as error:
+    except SHOWN_ERRORS as error:
         session.dispatch(actions.report, "page", str(error))
     else:
         session.dispatch(actions.set_control, control, upload.name)

@@ -25,10 +25,10 @@ _KEPT_DIFFS = 64
 
 
 def box(session: Session) -> None:
-    """Offer the folders that were given to the app or added, and unless it is shared, any path."""
+    """Offer the folders that were given to the app or added, and to the owner any path."""
     tokenizer_list = session.visitor.tokenizer_list
-    shared = tokenizer_list.shared
-    if shared and not tokenizer_list.folders:
+    is_guest = not session.visitor.is_owner
+    if is_guest and not tokenizer_list.folders:
         return
     short = Counter(Path(name).name for name in tokenizer_list.folders)
     controls.choice(
@@ -38,8 +38,8 @@ def box(session: Session) -> None:
         session.state.controls.get(_CONTROL),
         controls.setter_of(_CONTROL),
         optional=True,
-        accept_new_options=not shared,
-        placeholder="Choose a run" if shared else "Type a folder of checkpoints",
+        accept_new_options=not is_guest,
+        placeholder="Choose a run" if is_guest else "Type a folder of checkpoints",
     )
 
 

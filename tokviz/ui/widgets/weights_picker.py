@@ -19,21 +19,21 @@ def pick(handle: TokenizerHandle, action: str, whole: bool = False) -> Path | No
     """Ask for weights, and return them once the user has pressed `action` and they are here.
 
     `whole` downloads all of a model, and not only its embeddings.
-    The visitor of a shared app gets only those that lie beside the tokenizer.
+    A guest gets only those that lie beside the tokenizer.
     """
     session = Session.current()
-    shared = session.visitor.tokenizer_list.shared
+    is_guest = not session.visitor.is_owner
     path = handle.spec.path
     folder = path if path is None or path.is_dir() else path.parent
     with confined(handle.spec.roots):
         beside = str(folder) if folder and weight_files(folder) else ""
-    if shared and not beside:
+    if is_guest and not beside:
         st.caption("This needs a model's weights, and none lie beside this tokenizer.")
         return None
     control = _control(handle, action)
 
     def submit(typed: str) -> None:
-        name = beside if shared else typed_path(typed)
+        name = beside if is_guest else typed_path(typed)
         # The id makes each press a new attempt, for example after a failed download.
         session.dispatch(actions.set_control, control, (name, new_id()) if name else None)
 
@@ -45,7 +45,7 @@ def pick(handle: TokenizerHandle, action: str, whole: bool = False) -> Path | No
         submit,
         primary=True,
         placeholder="distilbert/distilgpt2",
-        disabled=shared,
+        disabled=is_guest,
     )
     return picked(handle, action, whole)
 

@@ -14,10 +14,11 @@ from typing import IO, Any
 
 from tokviz.analysis.diff.snapshots.fingerprint import Row
 from tokviz.corpus.batch import CHARACTERS, Batch
-from tokviz.corpus.lines import blocks, numbered
+from tokviz.corpus.lines import BadRowError, Decoding, blocks, numbered
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.json_files import loads
 
 VERSION = 2
 
@@ -25,6 +26,7 @@ _VERSION_FIELD = "tokviz_snapshot"
 _REMEDY = "Restore it, or write it again with `tokviz snapshot`."
 _LONGEST_LINE = 24 * limits.TEXT_BYTES  # A text, its ids and its decoding, all escaped.
 _ROW_OVERHEAD = 20  # Counted towards a batch's size, so that empty texts fill one too.
+_DEEPEST = 2 * limits.JSON_DEPTH  # A row wraps a value that can be at the limit itself.
 _ID_LIMIT = 2**32
 _NEITHER_LETTER_NOR_ASCII = re.compile(r"[^\w -~]")
 
@@ -99,15 +101,17 @@ def read(path: Path, stream: IO[bytes]) -> tuple[list[Row], Iterator[RecordedBat
 
 def _rows(path: Path, stream: IO[bytes]) -> Iterator[_NumberedRow]:
     """Yield each line's object. A first line that is none gives an empty row: no header."""
-    is_first = True
-    for number, text in numbered(blocks(stream, str(path), "utf-8", _REMEDY, _LONGEST_LINE)):
+    is_first, decoding = True, Decoding(str(path), remedy=_REMEDY)
+    for number, text in numbered(blocks(stream, decoding, longest=_LONGEST_LINE)):
+        if isinstance(text, BadRowError):
+            raise damaged(path, number)
         if not text.strip():
             continue
         if text.startswith("<<<<<<<"):
             raise TokvizError(f"{path}, line {number}: a merge conflict. {_REMEDY}")
         try:
-            row: Any = json.loads(text)
-        except (ValueError, RecursionError):
+            row: Any = loads(text, depth=_DEEPEST)
+        except ValueError:
             row = None
         if isinstance(row, dict):
             yield number, row

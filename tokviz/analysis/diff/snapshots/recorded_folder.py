@@ -12,6 +12,7 @@ from tokviz.analysis.diff.folder.folders import ModelFolder
 from tokviz.analysis.diff.folder.keys import NO_EFFECT
 from tokviz.analysis.diff.snapshots.fingerprint import Row
 from tokviz.formats.auto.rebuilding import named_tokens
+from tokviz.formats.credentials import without_credentials
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.config_files import (
     CONFIG,
@@ -57,9 +58,11 @@ def restore(recorded: Sequence[Row], handle: TokenizerHandle, can_run: bool) -> 
             if "key" in row:
                 settings[str(row["key"])] = row["value"]
     errors = {str(row["unreadable"]): "" for row in recorded if "unreadable" in row}
-    config_files = ConfigFiles(files, errors)
+    # An older snapshot can hold a credential, even among its named tokens.
+    config_files = ConfigFiles(without_credentials(files), errors)
+    named = without_credentials(single["named_tokens"])
     templates = single.get("chat_templates", config_files.chat_templates)
-    chat_format = ChatFormat(_strings(templates), _strings(single["named_tokens"]))
+    chat_format = ChatFormat(_strings(templates), _strings(named))
     kept = config_files if single["reads_config_files"] else None
     return ModelFolder(handle, kept, chat_format, bool(single["whole_folder"]), can_run=can_run)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from tokviz.analysis.diff.folder.folders import ModelFolder
@@ -17,7 +16,7 @@ from tokviz.loading.isolation import run_isolated
 from tokviz.model.piece import PieceKind
 from tokviz.runtime import workers
 from tokviz.runtime.errors import native_errors
-from tokviz.runtime.files import replacing
+from tokviz.runtime.outputs import Output
 
 _PIECES_PER_LINE = 16
 _TOKENS_IN_CONTEXT = 40
@@ -31,14 +30,14 @@ class RoundTrip(NamedTuple):
     decoded: str
 
 
-def record(handle: TokenizerHandle, corpus: Corpus | None, out: Path) -> int:
+def record(handle: TokenizerHandle, corpus: Corpus | None, out: Output) -> int:
     """Write the snapshot to `out`, and return its number of texts. A failure leaves `out` alone."""
     job = partial(_head_and_probes, handle, with_probes=corpus is None)
     head, probes = run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
     batches = corpus.batches() if corpus else batched("probes", probes)
     scheduler = corpus.scheduler if corpus else None
     total = 0
-    with replacing(out) as stream:
+    with out.open() as stream:
         stream.write(head)
         for count, lines in map_batches(partial(_text_lines, handle), batches, [handle], scheduler):
             stream.write(lines)

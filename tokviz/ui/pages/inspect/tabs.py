@@ -20,7 +20,7 @@ from tokviz.ui.state import tokenizing
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.tokenizing import Request, Tokens
 from tokviz.ui.widgets import components, controls, weights_picker
-from tokviz.ui.widgets.common import download, message, result, working
+from tokviz.ui.widgets.common import download, message, result, retry_button, working
 
 # The browser slows down past these. The downloads hold everything.
 _MOST_ROWS = 50_000
@@ -55,6 +55,8 @@ def _tokens(session: Session, opened: Opened) -> Tokens | None:
     job = session.tab.results.wait_for(tokenizing.SLOT, request, session.patience)
     if job and session.wait_briefly([job]) and not job.was_stopped:
         tokens: Tokens = job.result()
+        if tokens.is_worth_retrying:
+            retry_button("tokens")
         return tokens
     session.redraw_when(is_done)
     working("Tokenizing the whole text…")
