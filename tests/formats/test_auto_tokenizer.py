@@ -223,9 +223,7 @@ def test_an_unknown_class_is_named(kind, own_code, tmp_path):
     folders.write(tmp_path, {"tokenizer.model": folders.sentencepiece_model(kind), CONFIG: config})
     tokenizer, own = tokviz.load(tmp_path), tokviz.load(tmp_path / "tokenizer.model")
     assert tokenizer.encode("the<new>") == [1, *own.encode("the"), own.vocab_size]
-    assert (
-        "class HomeTokenizer, so the model's ids may differ" in tokenizer._handle.info.warnings[0]
-    )
+    assert "class HomeTokenizer, so the model's ids may differ" in tokenizer._handle.info.notices[0]
 
 
 @pytest.mark.parametrize("setting", ["template-list", "listed-tokens", "named-tokens"])

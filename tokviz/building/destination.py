@@ -12,10 +12,10 @@ from tokviz.formats.credentials import without_credentials
 from tokviz.formats.detect import FOR_TRANSFORMERS
 from tokviz.formats.flavor import META_FILE, MODEL_FILES, read_meta
 from tokviz.model import config_files
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, file_error
 from tokviz.runtime.files import behind, read_file
 from tokviz.runtime.json_files import parse_object, read_object
+from tokviz.runtime.notices import Option
 from tokviz.runtime.scratch import Scratch, is_scratch
 
 TOKENIZER_JSON = "tokenizer.json"
@@ -87,7 +87,7 @@ class Destination:
                 )
             names.append(name)
         if names and not self._overwrite:
-            raise TokvizError(f"{self._out}: it exists. {hints.OVERWRITE}")
+            raise TokvizError(f"{self._out}: it exists.", Option.OVERWRITE)
         return names
 
     def _is_replaceable(self, name: str) -> bool:

@@ -15,8 +15,6 @@ from tokviz.formats.config_files import read_config_files
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.model.config_files import ConfigFiles
-from tokviz.runtime import hints
-from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import read_object
 
 
@@ -33,7 +31,7 @@ class Draft:
         self.folder.mkdir()
         self._copy(self.files.tokenizer)
         if self.source.spec.file_stamps() != self.source.file_stamps:
-            raise TokvizError(f"{self.source.origin}: {hints.FILE_CHANGED}")
+            raise self.source.changed_error()
 
     def finish(self, with_description: bool) -> None:
         """Copy the model's description if asked, and apply the source's modes within the umask."""

@@ -50,7 +50,7 @@ def drafting(source: TokenizerHandle, out: Path | None, overwrite: bool) -> Iter
                 draft.start()
                 yield draft
             except TokvizError as error:
-                raise TokvizError(draft.as_source(str(error))) from error
+                raise TokvizError(error.notice.reworded(draft.as_source)) from error
     except OSError as error:
         raise file_error("A copy cannot be written", error) from error
 
@@ -76,8 +76,7 @@ def compare(draft: Draft, result: TokenizerHandle, allowances: Allowances | None
 
     found = diff(draft.source, result, allowances=allowances)
     causes = [replace(c, new=c.new._replace(decoded=renamed(c.new.decoded))) for c in found.causes]
-    notices, asides = ([*map(renamed, texts)] for texts in (found.notices, found.asides))
-    return replace(found, causes=causes, notices=notices, asides=asides)
+    return replace(found, causes=causes, notices=[*map(renamed, found.notices)])
 
 
 def name_for(source: TokenizerHandle, out: Path | None, participle: str) -> str:

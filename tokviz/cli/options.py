@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from tokviz.cli import output
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
-from tokviz.loading.loader import NoEngineError, load_tokenizers
+from tokviz.loading.loader import load_tokenizers
 from tokviz.loading.spec import EXEC, TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -152,12 +152,9 @@ def open_handles(names: Sequence[str], arguments: argparse.Namespace) -> list[To
         return open_isolated(spec.absolute() if on_cluster else spec, slow=True)
 
     assume = assumptions_of(arguments)
-    try:
-        handles = load_tokenizers(
-            names, assume=assume, vocabulary=arguments.vocabulary, open_with=open_in_worker
-        )
-    except NoEngineError as error:
-        raise TokvizError("--vocabulary is for an exec: engine, and there is none.") from error
+    handles = load_tokenizers(
+        names, assume=assume, vocabulary=arguments.vocabulary, open_with=open_in_worker
+    )
     every_name = [*names, arguments.vocabulary or ""]
     output.check_outputs(arguments, files_of(every_name, (handle.spec for handle in handles)))
     return handles

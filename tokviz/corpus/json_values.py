@@ -71,7 +71,7 @@ class _Reader:
                     self._place = error.pos
                     raise self.error(error.msg) from error
             except RefusedJsonError as error:
-                return self._skipped(BadRowError(error))
+                return self._skipped(BadRowError(str(error)))
             else:
                 if end < len(self._text) or not self._read_more():  # A number can go on.
                     size, self._place = end - self._place, end

@@ -7,15 +7,20 @@ from tokviz.corpus.batch import CHARACTERS
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import text_stream, undecodable, undecodable_byte
+from tokviz.runtime.notices import Option
 
 
 class BadRowError(TokvizError):
     """Stands in for a line or a row that cannot be read. The message is a clause: "it has …"."""
 
-    remedy = "Correct or remove that row."
+    def __init__(self, clause: str, remedy: str | Option = "Correct or remove that row.") -> None:
+        super().__init__(clause)
+        self.remedy = remedy
 
     def at(self, place: str) -> TokvizError:
         """Return the error for a reader that cannot go on. `place` names the file and the line."""
+        if isinstance(self.remedy, Option):
+            return TokvizError(f"{place}: {self}.", self.remedy)
         return TokvizError(f"{place}: {self}. {self.remedy}")
 
 
@@ -122,6 +127,5 @@ def _decoded(line: str, decoding: Decoding) -> str | BadRowError:
     if not (bad := undecodable_byte(line)):
         return line
     byte = ord(bad[0]) & 0xFF
-    error = BadRowError(f"it is not {decoding.encoding.upper()} text (byte 0x{byte:02X})")
-    error.remedy = decoding.remedy or error.remedy
-    return error
+    clause = f"it is not {decoding.encoding.upper()} text (byte 0x{byte:02X})"
+    return BadRowError(clause, decoding.remedy or "Save it in the UTF-8 encoding.")

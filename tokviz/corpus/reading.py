@@ -15,9 +15,10 @@ from tokviz.corpus.records import TEXT, Record
 from tokviz.corpus.rows import RowBatch, RowFile, container_of
 from tokviz.corpus.shards import is_shard
 from tokviz.model.text import replace_surrogates
-from tokviz.runtime import hints, limits
+from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import Roots, confined, may_read, open_binary
+from tokviz.runtime.notices import Option
 from tokviz.runtime.wording import counted, listing
 
 Progress = Callable[[int, int], None]
@@ -129,7 +130,7 @@ class Corpus:
         """Yield the documents of an unpacked file."""
         origin, group = self.name_of(path), path.name.partition(".")[0]
         if (source := self.row_file(path, content)) is None:
-            raise TokvizError(f"{origin}: it holds ids, and no text. {hints.USE_AUDIT}")
+            raise TokvizError(f"{origin}: it holds ids, and no text.", Option.AUDIT)
         batches = source.batches(content, columns=self._needed_columns)
         if source.container != "text":
             yield from batched(origin, self._documents(source, batches, group))
@@ -232,9 +233,7 @@ def _is_bookkeeping(file: Path) -> bool:
 
 
 def _not_a_text(field_name: str, value: Any) -> BadRowError:
-    error = BadRowError(
-        f"{field_name!r} is {'null' if value is None else str(value)[:40]}, not a text"
-    )
+    clause = f"{field_name!r} is {'null' if value is None else str(value)[:40]}, not a text"
     if hasattr(value, "dtype") or (isinstance(value, list) and value and type(value[0]) is int):
-        error.remedy = f"It holds ids. {hints.USE_AUDIT}"
-    return error
+        return BadRowError(f"{clause}. It holds ids", Option.AUDIT)
+    return BadRowError(clause)

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from tokviz.corpus.lines import BadRowError
-from tokviz.runtime import hints
 from tokviz.runtime.json_files import RefusedJsonError, loads
+from tokviz.runtime.notices import Option
 from tokviz.runtime.wording import listing
 
 Record = Mapping[str, Any]
@@ -40,7 +40,7 @@ def as_record(row: Any, is_json: bool, field: str | None) -> Record:
         except json.JSONDecodeError as error:
             raise BadRowError(f"it is not valid JSON ({error.msg})") from error
         except RefusedJsonError as error:
-            raise BadRowError(error) from error
+            raise BadRowError(str(error)) from error
     if isinstance(row, dict):
         return row
     if isinstance(row, list) and row:
@@ -67,18 +67,15 @@ def find_field(names: Sequence[str], wanted: str) -> str:
     if len(found) == 1:
         return found[0]
     if found:
-        error = BadRowError(f"{len(found)} fields are called {wanted!r}")
-        error.remedy = "Rename one."
-        raise error
+        raise BadRowError(f"{len(found)} fields are called {wanted!r}", "Rename one.")
     raise missing_field(names, wanted)
 
 
 def missing_field(names: Sequence[str], wanted: str) -> BadRowError:
     found = listing([repr(name[:40]) for name in names], 8) or "none"
-    error = BadRowError(f"no field {wanted!r} among {found}")
     holds_ids = ID_FIELDS[0] in map(fold_name, names)
-    error.remedy = f"It holds ids. {hints.USE_AUDIT}" if holds_ids else hints.NAME_FIELD
-    return error
+    option = Option.AUDIT if holds_ids else Option.FIELD
+    return BadRowError(f"no field {wanted!r} among {found}" + ". It holds ids" * holds_ids, option)
 
 
 def fold_name(name: object) -> str:

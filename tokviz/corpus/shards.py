@@ -20,9 +20,9 @@ import numpy as np
 from tokviz.corpus import streams
 from tokviz.corpus.widths import likely_width
 from tokviz.model.text import Ints
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.files import may_read, open_binary
+from tokviz.runtime.notices import Option
 
 DTYPES = {"uint16": "<u2", "uint32": "<u4", "int32": "<i4", "int64": "<i8"}
 NPY = b"\x93NUMPY"
@@ -129,7 +129,7 @@ def _bare(path: Path, name: str, size: int, dtype: str | None, vocabulary: int) 
     likely = likely_width(_sample(path, 0, size), vocabulary)
     if dtype is None and likely is None and size % 4 == 0:
         raise TokvizError(
-            f"{name}: it has no header, and its ids could have 16 bits or 32. {hints.GIVE_DTYPE}"
+            f"{name}: it has no header, and its ids could have 16 bits or 32.", Option.DTYPE
         )
     chosen = DTYPES[dtype] if dtype else _BY_WIDTH[likely or 2]
     width = np.dtype(chosen).itemsize

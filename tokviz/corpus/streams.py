@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 
 # The bytes that a kind of file starts with.
@@ -65,4 +64,4 @@ def refuse_unsupported(origin: str, head: bytes) -> None:
         if head.startswith(signature):
             raise TokvizError(f"{origin}: {kind}. Unpack it, or save it as text or CSV.")
     if head.startswith(_LFS_POINTER):
-        raise TokvizError(f"{origin}: a Git LFS pointer, not the file itself. {hints.PULL_LFS}")
+        raise TokvizError(f"{origin}: a Git LFS pointer, not the file itself. Run `git lfs pull`.")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice, Option
 
 _FLAGS = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
 
@@ -65,7 +65,7 @@ def assumption_notices(assumptions: Sequence[Assumption]) -> list[str]:
         value = assumption.value if len(assumption.value) <= 40 else f"{assumption.value[:39]}…"
         by_reason.setdefault(assumption.reason, []).append(f"{assumption.key}={value}")
     groups = "; ".join(f"{', '.join(pairs)} ({reason})" for reason, pairs in by_reason.items())
-    return [f"Assumed {groups}. {hints.ASSUME}"] if groups else []
+    return [Notice("assumed", f"Assumed {groups}.", Option.ASSUME)] if groups else []
 
 
 def check_used(chosen: Iterable[str], assumptions: Iterable[Assumption]) -> None:

@@ -10,7 +10,6 @@ from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.config_files import read_config_files
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import ConfigFiles
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, open_binary, read_file
 from tokviz.runtime.json_files import parse_object
@@ -122,7 +121,7 @@ class TokenizerFile:
             raise TokvizError(f"{self.path}: the file is empty. Copy or download it again.")
         if start.startswith(b"version https://git-lfs"):
             raise TokvizError(
-                f"{self.path}: a Git LFS pointer, not the file itself. {hints.PULL_LFS}"
+                f"{self.path}: a Git LFS pointer, not the file itself. Run `git lfs pull`."
             )
         if start.startswith((b"<!doctype html", b"<html")):
             raise TokvizError(

@@ -8,8 +8,7 @@ from typing import Any
 
 from tokviz.formats.assumptions import Assumption, Assumptions, assumption_notices
 from tokviz.formats.auto.model_view import model_view
-from tokviz.formats.auto.rebuilding import class_of
-from tokviz.formats.detect import tokenizer_files
+from tokviz.formats.detect import CUSTOMARY_NAMES, FOR_TRANSFORMERS, tokenizer_files
 from tokviz.formats.engines.auto_tokenizer import open_auto_tokenizer
 from tokviz.formats.engines.command import open_command
 from tokviz.formats.flavor import Flavor, read_meta
@@ -18,10 +17,11 @@ from tokviz.formats.raw_bytes import RawBytes
 from tokviz.loading.display_names import command_name, short_name
 from tokviz.loading.spec import BYTES, TRANSFORMERS, TokenizerSpec
 from tokviz.model.backend import Backend, TokenizerInfo
-from tokviz.model.config_files import ConfigFiles
-from tokviz.runtime import hints, workers
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime import workers
+from tokviz.runtime.errors import TokvizError, TransientError
 from tokviz.runtime.files import confined
+from tokviz.runtime.notices import Notice
+from tokviz.runtime.wording import listing
 
 KEPT_OPEN = 8
 """How many tokenizers a process keeps open for the handles that it is sent."""
@@ -54,7 +54,7 @@ class TokenizerHandle:
             return self._backend
         reopened = open_cached(self.spec, self.file_stamps)
         if reopened.size != self.size:
-            raise TokvizError(f"{self.origin}: {hints.FILE_CHANGED}")
+            raise self.changed_error()
         return reopened.backend
 
     @property
@@ -67,12 +67,20 @@ class TokenizerHandle:
         """Return what to call it in an error message: its file, or else its name."""
         return str(self.file or self.name)
 
+    def changed_error(self) -> TransientError:
+        return TransientError(f"{self.origin}: it changed after it was opened. Try again.")
+
     def named(self, notices: Iterable[str]) -> list[str]:
         """Put the tokenizer's name before each notice, for a result that covers several."""
         return [f"{self.name}: {notice}" for notice in notices]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_backend": None}
+
+
+def file_view(handle: TokenizerHandle) -> TokenizerHandle:
+    """Return the handle whose backend is the tokenizer's file, with its config files beside it."""
+    return handle
 
 
 def as_its_model_sees(handle: TokenizerHandle) -> TokenizerHandle:
@@ -101,18 +109,18 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
     certain = dict(spec.known).keys() - dict(spec.assume).keys()
     assume.made = [made for made in assume.made if made.key not in certain]
 
-    asides = []
-    if file and spec.path and spec.path.is_dir():
-        read = {file.name, *backend.info.other_files}
-        others = [other.name for other in tokenizer_files(spec.path) if other.name not in read]
-        if others:
-            asides.append(f"Read {file.name}. The directory also holds {', '.join(others)}.")
-    notices = [*asides, *assumption_notices(assume.made), *backend.info.notices]
+    notices = []
+    if file and spec.path and spec.path.is_dir() and not backend.info.flavor:
+        read = {file.name, *backend.info.other_files, *CUSTOMARY_NAMES, FOR_TRANSFORMERS}
+        if others := [f.name for f in tokenizer_files(spec.path) if f.name not in read]:
+            sentence = f"Read {file.name}. The directory also holds {listing(others, 6)}."
+            notices.append(Notice("other-tokenizers", sentence))
+    notices = [*notices, *assumption_notices(assume.made), *backend.info.notices]
     return TokenizerHandle(
         name,
         spec,
         file_stamps,
-        info=replace(backend.info, notices=notices, asides=[*asides, *backend.info.asides]),
+        info=replace(backend.info, notices=notices),
         file=file,
         size=file.stat().st_size if file else 0,
         assumptions=tuple(assume.made),
@@ -122,8 +130,6 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
 
 def _rebuilt(backend: Backend) -> Backend:
     view, info = model_view(backend, backend.config_files), backend.info
-    name = class_of(backend, backend.config_files or ConfigFiles()).choice.name
-    aside = f"Its ids and decoding are those of transformers' {name}, as the other side's are."
     view.config_files = backend.config_files
     view.info = replace(
         view.info,
@@ -131,8 +137,7 @@ def _rebuilt(backend: Backend) -> Backend:
             key: getattr(info, key)
             for key in ("bos", "eos", "pad", "chat_templates", "named_tokens")
         },
-        notices=[*info.notices, aside],
-        asides=[*info.asides, aside],
+        notices=info.notices,
     )
     return view
 

@@ -15,7 +15,6 @@ from tokviz.formats.detect import CUSTOMARY_NAMES
 from tokviz.formats.flavor import META_FILE
 from tokviz.loading.hub_names import Reference
 from tokviz.model.config_files import FILES, NAMED_TEMPLATES
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 
 _FAILED = "the download failed"
@@ -170,11 +169,11 @@ def _explain_failure(error: Exception) -> str:
         case errors.HFValidationError():
             return "not a Hub name. Write hf:OWNER/NAME or hf:OWNER/NAME@REVISION"
         case errors.GatedRepoError():  # A kind of RepositoryNotFoundError, so it comes first.
-            return f"gated. Accept its terms on the Hub, then {hints.LOG_IN}"
+            return "gated. Accept its terms on the Hub, then run `hf auth login`"
         case errors.RevisionNotFoundError():
             return "the repository has no such revision. Check what follows the @"
         case errors.RepositoryNotFoundError():
-            return f"no such repository. Check the name or, if it is private, {hints.LOG_IN}"
+            return "no such repository. Check the name or, if it is private, run `hf auth login`"
         case errors.LocalEntryNotFoundError():
             return (
                 "the Hub is offline or refused it, and it is not in the local cache. "

@@ -14,10 +14,6 @@ from tokviz.runtime.errors import TokvizError
 _LONGEST_MARK = 24
 
 
-class NoEngineError(TokvizError):
-    """A vocabulary was given, but no `exec:` engine that could take it."""
-
-
 def load_tokenizers(
     tokenizers: Sequence[Name | TokenizerSpec | TokenizerHandle],
     *,
@@ -36,9 +32,7 @@ def load_tokenizers(
     engine_vocabulary = default_vocabulary(specs)
     if vocabulary is not None:
         if all(spec.command is None for spec in specs):
-            raise NoEngineError(
-                f"{tokenizers[0]} has its own vocabulary. Only an exec: engine takes one."
-            )
+            raise TokvizError("A vocabulary is for an exec: engine, and there is none.")
         engine_vocabulary = _spec_of(vocabulary, assume or {})
 
     handles = []
@@ -50,7 +44,8 @@ def load_tokenizers(
         try:
             handles.append(open_with(spec))
         except TokvizError as error:
-            error.args = (scratch.with_origins(str(error)),)
+            error.notice = error.notice.reworded(scratch.with_origins)
+            error.args = (error.notice,)
             raise
     check_used(assume or {}, [made for handle in handles for made in handle.assumptions])
     return with_unique_names(handles)

@@ -19,7 +19,7 @@ from tokviz.model.text import Ints, replace_surrogates
 from tokviz.model.tokenization import Tokenization
 from tokviz.offsets.decoded import spans_in_decoded
 from tokviz.offsets.tracing import trace
-from tokviz.runtime import hints, limits
+from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.wording import counted
 
@@ -68,7 +68,7 @@ class Tokenizer:
         try:
             import torch
         except ImportError as error:
-            raise ImportError(f"encode_tensor needs torch. {hints.install('torch')}") from error
+            raise ImportError("encode_tensor needs torch. Run `pip install torch`.") from error
         return torch.from_numpy(self._encode([text], bos, eos, specials)[0].astype(np.int64))
 
     def decode(self, ids: Iterable[Any]) -> str:
@@ -204,6 +204,4 @@ class Tokenizer:
     ) -> Tokenization:
         info = self._handle.info
         notices = [*info.notices, *notices]
-        return Tokenization(
-            self.name, info.format, self.vocab_size, text, spans, decoded, notices, info.asides
-        )
+        return Tokenization(self.name, info.format, self.vocab_size, text, spans, decoded, notices)

@@ -14,7 +14,6 @@ from tokviz.loading import hub
 from tokviz.loading.names import Name, as_typed, full_name
 from tokviz.loading.spec import HUB, TokenizerSpec
 from tokviz.model.config_files import MODEL_CONFIG
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.files import may_read
 from tokviz.runtime.json_files import read_object
@@ -116,7 +115,7 @@ def require(*packages: str) -> None:
     """Raise an error that says what to install, if any of these packages is missing."""
     if missing := [package for package in packages if find_spec(package) is None]:
         names = " ".join(missing)
-        raise TokvizError(f"Reading a model's weights needs {names}. {hints.install(names)}")
+        raise TokvizError(f"Reading a model's weights needs {names}. Run `pip install {names}`.")
 
 
 def read_matrices(path: Path) -> Matrices:

@@ -97,18 +97,11 @@ class TokenizerInfo:
     """Sentences that the user sees with every result, such as what had to be assumed."""
     config_conflicts: Sequence[str] = ()
     """Those of the notices that say where a config file contradicts the tokenizer."""
-    asides: Sequence[str] = ()
-    """Those of the notices that warn of nothing, such as which of a directory's files was read."""
 
     @property
     def chat_template(self) -> str | None:
         """The template that is used unless another is asked for."""
         return self.chat_templates.get(DEFAULT_TEMPLATE)
-
-    @property
-    def warnings(self) -> list[str]:
-        """The notices that deserve a banner: all but the asides."""
-        return [notice for notice in self.notices if notice not in self.asides]
 
 
 class EncodedBatch(NamedTuple):

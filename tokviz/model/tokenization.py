@@ -83,8 +83,6 @@ class Tokenization:
     decoded: str
     """What the tokens decode to."""
     notices: Sequence[str]
-    asides: Sequence[str] = field(default=(), repr=False)
-    """Those of the notices that warn of nothing."""
 
     @property
     def ids(self) -> list[int]:

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tokviz.runtime.notices import Notice, Option
+
 DEBUG_VARIABLE = "TOKVIZ_DEBUG"
 _MOST_NATIVE_CHARACTERS = 400
 _MACHINE_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.ENOMEM}
@@ -13,6 +15,10 @@ _MACHINE_FAULTS |= {errno.EIO, errno.ESTALE, errno.EAGAIN}
 
 class TokvizError(ValueError):
     """Bad input. The message is plain text that names the input and the cause."""
+
+    def __init__(self, message: str, option: Option | None = None) -> None:
+        self.notice = message if isinstance(message, Notice) else Notice("error", message, option)
+        super().__init__(self.notice)
 
 
 class TransientError(ValueError):

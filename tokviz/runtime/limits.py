@@ -34,6 +34,7 @@ SIDE_BY_SIDE = 6
 """The tokenizers that are shown at once."""
 
 TIMEOUT_VARIABLE = "TOKVIZ_TIMEOUT"
+ALLOW_MORE_TIME = f"start tokviz with more seconds in the variable {TIMEOUT_VARIABLE}."
 _DEFAULT_TIMEOUT = "20"
 
 

@@ -25,7 +25,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
-from tokviz.runtime import hints, limits, processes
+from tokviz.runtime import limits, processes
 from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError, TransientError, debugging
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ class WorkerLimits(NamedTuple):
 
     stalled: str = (
         "the tokenizer did not finish in time. Look for a regex in it that backtracks, or "
-        f"{hints.ALLOW_MORE_TIME}"
+        f"{limits.ALLOW_MORE_TIME}"
     )
     died: str = (
         "the tokenizer crashed or ran out of memory. Try a shorter text. If that fails too, the "

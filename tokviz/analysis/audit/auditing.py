@@ -25,9 +25,10 @@ from tokviz.corpus.shards import DTYPES, Shard
 from tokviz.corpus.streams import unpacked
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
-from tokviz.runtime import hints, workers
+from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import open_binary
+from tokviz.runtime.notices import Option
 from tokviz.runtime.wording import counted, listing
 
 T = TypeVar("T")
@@ -82,7 +83,6 @@ def audit(
         ignored=[finding.code for finding in found if finding.code in unwanted],
         fail_on=fail_on,
         notices=[*handle.info.notices, *corpus.notices, *_notices(scan, files, dtype)],
-        asides=handle.info.asides,
         files=files,
         rows=tally.rows - tally.counts["empty"],
         trained_tokens=tally.trained,
@@ -233,7 +233,7 @@ def _is_too_narrow(handle: TokenizerHandle, shard: Shard) -> bool:
 
 def _who_did(candidates: dict[str, Agreement]) -> str:
     if not candidates:
-        return hints.NAME_CANDIDATES
+        return Option.CANDIDATES.value[0]
     fitting = [name for name, agreement in candidates.items() if agreement.verdict == "yes"]
     if not fitting:
         return "None of the other tokenizers is seen to have written it."

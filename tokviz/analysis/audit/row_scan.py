@@ -24,8 +24,8 @@ from tokviz.corpus.rows import RowBatch, RowFile
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.ids import MASKED
 from tokviz.model.text import Ints
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Option
 from tokviz.runtime.wording import listing
 from tokviz.runtime.workers import WorkerError
 
@@ -57,8 +57,8 @@ def tell_format(handle: TokenizerHandle, file: RowFile, first_rows: Sequence[Any
         fields = listing([repr(name[:40]) for name in records[0]], 8) or "none"
         raise TokvizError(
             f"{file.name}: its rows have no layout that tokviz knows, such as messages, input_ids, "
-            f"prompt and completion, or {file.field or TEXT}. Their fields are {fields}. "
-            + hints.NAME_DATA_FIELD
+            f"prompt and completion, or {file.field or TEXT}. Their fields are {fields}.",
+            Option.FIELD,
         )
     ((layout, _),) = counts.most_common(1)
     row_format = RowFormat(layout, file, bool(handle.info.chat_templates))

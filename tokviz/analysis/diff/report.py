@@ -73,7 +73,6 @@ def build_diff(
         tally.group_counts(),
         _similarity(pair) if pair.unrelated else None,
         notices=[*old.named(old.info.notices), *new.named(new.info.notices)],
-        asides=[*old.named(old.info.asides), *new.named(new.info.asides)],
         changes_tried_alone=pair.patched is not None,
         proof=pair.proof.statement,
         ids_kept=None if is_engine else pair.identical or growth.keeps_ids(pair),

@@ -188,8 +188,6 @@ class Diff:
     similarity: Similarity | None = None
     """Only for unrelated tokenizers."""
     notices: Sequence[str] = ()
-    asides: Sequence[str] = field(default=(), repr=False)
-    """Those of the notices that warn of nothing."""
     changes_tried_alone: bool = field(default=True, repr=False, kw_only=True)
     """If not, a change that is no cause may still be behind one of the witnesses."""
     proof: str | None = field(default=None, kw_only=True)

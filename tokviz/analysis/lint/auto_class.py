@@ -17,7 +17,6 @@ from tokviz.formats.engines.auto_tokenizer import auto_pipeline
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import listing, quoted
 
@@ -45,7 +44,7 @@ def rebuilt_pipeline(handle: TokenizerHandle) -> tuple[list[Finding], list[str]]
     if handle.spec.roots is not None:
         return _skipped("transformers is not run on uploads, or for a guest.")
     if find_spec("transformers") is None:
-        return _skipped(f"it needs transformers. {hints.install('transformers')}")
+        return _skipped("it needs transformers. Run `pip install transformers`.")
     try:
         name, loaded = auto_pipeline(handle.file.parent)
     except TokvizError as error:

@@ -87,8 +87,6 @@ class Lint:
     name: str
     findings: Sequence[Finding]
     notices: Sequence[str] = ()
-    asides: Sequence[str] = field(default=(), repr=False)
-    """Those of the notices that warn of nothing."""
     ignored: Sequence[str] = field(default=(), kw_only=True)
     """The code of each finding that was left out on request."""
     fail_on: str = field(default=FAILING[0], kw_only=True)

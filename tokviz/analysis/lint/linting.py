@@ -32,7 +32,7 @@ from tokviz.analysis.lint.finding import (
     parse_codes,
 )
 from tokviz.analysis.vocabulary.embeddings import NO_REFERENCE, read_embeddings
-from tokviz.loading.handle import TokenizerHandle, open_spec
+from tokviz.loading.handle import TokenizerHandle, file_view, open_spec
 from tokviz.loading.isolation import run_isolated
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
@@ -54,6 +54,7 @@ def lint(
     """
     unwanted = parse_codes(ignore)
     check_fail_on(fail_on)
+    handle = file_view(handle)
     info = handle.info
     # The conflicts are among the findings already.
     notices = [notice for notice in info.notices if notice not in info.config_conflicts]
@@ -80,7 +81,7 @@ def lint(
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     kept = [finding for finding in findings if finding.code not in unwanted]
     ignored = [finding.code for finding in findings if finding.code in unwanted]
-    return Lint(handle.name, kept, notices, info.asides, ignored=ignored, fail_on=fail_on)
+    return Lint(handle.name, kept, notices, ignored=ignored, fail_on=fail_on)
 
 
 def _check(

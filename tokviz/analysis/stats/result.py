@@ -139,8 +139,6 @@ class Stats:
     """For each tokenizer, the share of tokens of its nth most frequent id, at some ranks n."""
     costliest: Mapping[tuple[str, str], Sequence[str]] = field(repr=False)
     """The documents with the most tokens, by the names of the tokenizer and the group."""
-    asides: Sequence[str] = field(default=(), repr=False)
-    """Those of the notices that warn of nothing."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the output of `tokviz stats --json`, but for its version."""

@@ -60,7 +60,6 @@ def stats(
         corpus=summary,
         frequencies=frequencies,
         costliest=costliest,
-        asides=[aside for handle in handles for aside in handle.named(handle.info.asides)],
     )
 
 

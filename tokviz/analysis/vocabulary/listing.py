@@ -10,8 +10,9 @@ from tokviz.analysis.vocabulary.catalogue import matching_pieces, piece_text
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.runtime import hints, workers
+from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Option
 from tokviz.runtime.wording import quoted
 
 _ID_RANGE = re.compile(r"\s*([0-9]{1,17})\s*(?:[-–]\s*([0-9]{1,17})\s*)?")
@@ -73,7 +74,7 @@ def list_pieces(
 ) -> PieceList:
     """Return the pieces that meet every condition that is given."""
     if handle.spec.command and not handle.spec.vocabulary:
-        raise TokvizError(f"{handle.name}: an engine gives only ids. {hints.GIVE_VOCABULARY}")
+        raise TokvizError(f"{handle.name}: an engine gives only ids.", Option.VOCABULARY)
     job = partial(_list_pieces, handle, query, regex, ids, kind)
     return run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
 

@@ -18,8 +18,8 @@ from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
 from tokviz.model.backend import Backend
 from tokviz.model.readings import Speller
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.notices import Option
 from tokviz.runtime.wording import listing
 
 _File = JsonFile | SentencePieceFile
@@ -75,16 +75,15 @@ def _open(draft: Draft) -> _File:
         return SentencePieceFile(draft)
     if isinstance(inner, HuggingFace) and inner.info.format != "gguf":
         return JsonFile(draft)
+    refusal = (
+        f"{draft.source.origin}: tokviz adds tokens only to a tokenizer.json, a bare vocabulary "
+        "or a SentencePiece model."
+    )
     try:
         tokenizer_json(backend)
     except CannotHoldError as reason:
-        step = f"It cannot be converted either: {reason}."
-    else:
-        step = hints.CONVERT
-    raise TokvizError(
-        f"{draft.source.origin}: tokviz adds tokens only to a tokenizer.json, a bare vocabulary "
-        f"or a SentencePiece model. {step}"
-    )
+        raise TokvizError(f"{refusal} It cannot be converted either: {reason}.") from reason
+    raise TokvizError(refusal, Option.CONVERT)
 
 
 def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[str]) -> Applied:

@@ -10,7 +10,7 @@ from tokviz.building.editing.json_file import JsonFile
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.spelling import flatten
 from tokviz.model.config_files import CONFIG
-from tokviz.runtime import hints
+from tokviz.runtime.notices import Notice, Option
 
 _RETRAINING = "Its remedy changes the ids of texts that the model was trained on."
 _TEMPLATE = "The chat template is code, which only its author can change safely."
@@ -23,7 +23,8 @@ _REASONS = {
     **dict.fromkeys(["chat-template-fails", "prompt-not-prefix", "no-generation-marks"], _TEMPLATE),
     **dict.fromkeys(["embedding-rows", "under-trained-token"], _WEIGHTS),
     **dict.fromkeys(
-        ["pad-is-eos", "pad-is-unk"], f"Padding needs a token of its own. {hints.CHOOSE_PADDING}"
+        ["pad-is-eos", "pad-is-unk"],
+        Notice("not-fixed", "Padding needs a token of its own.", Option.PADDING),
     ),
     **dict.fromkeys(
         ["files-disagree", "class-rebuilds-pipeline", "added-id-mismatch"],

@@ -16,7 +16,7 @@ from tokviz.building.extending.vocabulary import NewPiece
 from tokviz.building.extending.words import sample
 from tokviz.formats.exporting import TokenizerJson
 from tokviz.formats.huggingface.spelling import Spelling
-from tokviz.runtime import hints
+from tokviz.runtime.notices import Notice, Option
 from tokviz.runtime.wording import counted
 
 _NOTABLE_CUTS = 0.02
@@ -229,9 +229,11 @@ def _gain(old: Tokenizer, new: Tokenizer, words: Counter[str], cuts_marks: bool)
     yield f"The corpus takes about {change} tokens, by its words taken one at a time."
     cap = 1 - segmenting.count_pre_tokens(new, words) / before
     if cuts_marks:
-        yield (
+        yield Notice(
+            "cuts-marks",
             "The pre-tokenizer cuts words at combining marks, so no vocabulary can save more "
-            f"than about {cap:.0%}. {hints.JOIN_MARKS}"
+            f"than about {cap:.0%}.",
+            Option.JOIN_MARKS,
         )
     elif new.pre_tokenizer and 0 <= cap * _NEAR_THE_CAP <= saving:
         yield f"No piece crosses the pre-tokenizer's cuts, which caps that at about {cap:.0%}."

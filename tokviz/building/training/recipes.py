@@ -18,8 +18,9 @@ from tokviz.formats.flavor import MODEL_FILES, SPECIALS
 from tokviz.loading.handle import open_spec
 from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.loading.spec import TokenizerSpec
-from tokviz.runtime import hints, limits, workers
+from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.notices import Option
 from tokviz.runtime.wording import listing
 
 ALPHABETS = ("char", "codepoint")
@@ -124,8 +125,8 @@ def _check_parallel(groups: dict[str, Spool], parallel: dict[str, Spool]) -> Non
     if len(name_by_size) > 1:
         sizes = listing([f"{name} has {size:,}" for size, name in name_by_size.items()])
         raise TokvizError(
-            f"pa needs parallel text, and the groups differ in their number of lines: {sizes}. "
-            f"{hints.GIVE_DEV_SET}"
+            f"pa needs parallel text, and the groups differ in their number of lines: {sizes}.",
+            Option.DEV_SET,
         )
 
 

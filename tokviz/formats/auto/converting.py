@@ -52,24 +52,19 @@ def open_in_folder(model: SentencePieceModel, config_files: ConfigFiles) -> Back
         backend = convert(model, config_files)
     else:
         return model
-    if known:
-        notice = (
-            f"The ids are those of transformers' {name}. For SentencePiece's own, name "
-            f"{model.path.name} itself."
-        )
-    else:
+    notices = [*backend.info.notices]
+    if not known:
         unknown = (
             "never runs the folder's own" if has_own_code(config_files) else "does not know the"
         )
-        notice = (
+        notices.insert(
+            0,
             f"tokviz {unknown} class {name}, so the model's ids may differ from these. Compare "
-            "them with a transformers: or an exec: engine."
+            "them with a transformers: or an exec: engine.",
         )
-    notices = [notice, *backend.info.notices]
     if name == "CodeLlamaTokenizer":
         notices.append("transformers also rearranges a text around <FILL_ME>. tokviz does not.")
-    asides = [notice] if known else []
-    backend.info = replace(backend.info, tokenizer_class=name, notices=notices, asides=asides)
+    backend.info = replace(backend.info, tokenizer_class=name, notices=notices)
     return backend
 
 

@@ -32,5 +32,5 @@ def model_view(backend: Backend, config_files: ConfigFiles | None) -> Backend:
         case _:
             return backend.unlimited
     info = backend.info
-    view.info = replace(view.info, format=info.format, notices=info.notices, asides=info.asides)
+    view.info = replace(view.info, format=info.format, notices=info.notices)
     return view

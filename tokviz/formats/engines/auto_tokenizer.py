@@ -16,7 +16,6 @@ from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.definition import Definition, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError, native_errors
 
 _NO_OWN_CODE = "tokviz never runs a directory's own code; to use that, wrap it in an exec: engine."
@@ -56,7 +55,7 @@ def _load(directory: Path, remedy: str = _NO_OWN_CODE) -> tuple[Any, str]:
         import transformers
     except ImportError as error:
         raise TokvizError(
-            f"transformers:{directory} needs transformers. {hints.install('transformers')}"
+            f"transformers:{directory} needs transformers. Run `pip install transformers`."
         ) from error
     with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", remedy):
         native = transformers.AutoTokenizer.from_pretrained(
@@ -94,7 +93,6 @@ class _AutoTokenizer(Engine):
             named_tokens=native.special_tokens_map,
             notices=[notice],
             config_conflicts=(),
-            asides=(),
         )
         super().__init__(info, self._ids, vocabulary, added)
 

@@ -19,7 +19,7 @@ from typing import IO
 import numpy as np
 
 from tokviz.model.backend import EncodedBatch
-from tokviz.runtime import hints, limits, processes
+from tokviz.runtime import limits, processes
 from tokviz.runtime.errors import TokvizError, debugging
 
 _STDERR_TAIL_BYTES = 8192
@@ -67,7 +67,7 @@ class Child:
             except Empty:
                 raise TokvizError(
                     f"no answer in {seconds:.0f} seconds. {_PROTOCOL} "
-                    f"If it is only slow, {hints.ALLOW_MORE_TIME}"
+                    f"If it is only slow, {limits.ALLOW_MORE_TIME}"
                 ) from None
             chunks.append(chunk)
             bytes_allowed -= len(chunk)

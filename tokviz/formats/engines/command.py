@@ -13,8 +13,8 @@ import numpy as np
 from tokviz.formats.engines.backend import Engine
 from tokviz.formats.engines.child import Child
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
-from tokviz.runtime import hints
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice, Option
 
 _WINDOWS_WORD = re.compile(r"""\s*(?:'([^']*)'(?!\S)|((?:"[^"]*"|[^\s"])+))""")
 
@@ -62,7 +62,7 @@ def open_command(command: str, vocabulary: tuple[str, Backend] | None) -> Backen
     Nothing is started before the first text.
     """
     if vocabulary is None:
-        notice = f"An engine gives only ids. {hints.GIVE_VOCABULARY}"
+        notice = Notice("only-ids", "An engine gives only ids.", Option.VOCABULARY)
         return Engine(
             TokenizerInfo("exec", "Unknown", 0, notices=[notice]), Command(command).encode, None
         )

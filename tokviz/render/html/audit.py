@@ -17,12 +17,12 @@ from tokviz.render.web import token_view
 
 def report(audit: Audit) -> str:
     """Return the page of `tokviz audit --html`. It shows the first row of each finding."""
-    parts = [verdict(audit), fragments.notices(audit.notices, audit.asides)]
+    parts = [verdict(audit), fragments.notices(audit.notices)]
     parts += [page.section(*_row(audit.row))] if audit.row else []
     for finding in audit.findings:
         view = audit.first_rows.get(finding.code)
         parts.append(page.section(finding_html(audit, finding), *(_row(view) if view else [])))
-    parts += [origin(audit), lengths(audit), fragments.small_print(audit.asides)]
+    parts += [origin(audit), lengths(audit)]
     return page.document(f"{audit.name}: {audit.files[0].name}", parts)
 
 

@@ -13,7 +13,7 @@ def report(chats: Sequence[Chat]) -> str:
     parts = []
     for chat in chats:
         parts.append(fragments.title(f"{chat.name}: {chat_text.totals(chat)}"))
-        parts.append(fragments.notices(chat.notices, chat.result.asides))
+        parts.append(fragments.notices(chat.notices))
         parts += [page.view(drawn(chat, colouring)) for colouring in chat_text.COLOURINGS]
     return page.document(" · ".join(chat.name for chat in chats), parts)
 

@@ -8,7 +8,7 @@ from tokviz.render.html.templating import render
 from tokviz.render.text import diff as diff_text
 from tokviz.render.text.labels import shortened
 from tokviz.render.web import token_view
-from tokviz.runtime import hints
+from tokviz.runtime.notices import in_app
 
 _LONGEST_DRAWN = 5000
 """In characters, or in tokens."""
@@ -35,13 +35,13 @@ def sections(diff: Diff) -> list[Markup]:
         page.section(heading(number, cause), page.view(drawn(cause)), evidence(cause))
         for number, cause in enumerate(diff.causes, 1)
     ]
-    top = _verdict(diff, fragments.notices(diff.notices, diff.asides))
-    return [top, *causes, unexercised(diff), groups(diff), fragments.small_print(diff.asides)]
+    top = _verdict(diff, fragments.notices(diff.notices))
+    return [top, *causes, unexercised(diff), groups(diff)]
 
 
 def verdict(diff: Diff) -> Markup:
     """Render the app's banner that says whether the tokenizers differ, and warnings below it."""
-    warnings = [hints.in_app(notice) for notice in diff.notices if notice not in diff.asides]
+    warnings = map(in_app, diff.notices)
     return _verdict(diff, fragments.notices(warnings))
 
 

@@ -17,9 +17,8 @@ def style() -> str:
     return (ASSETS / "fragments.css").read_text(encoding="utf-8")
 
 
-def notices(texts: Iterable[str], asides: Collection[str] = ()) -> Markup:
-    """Render a banner for each text that is not among the `asides`."""
-    return render("fragments.html", "notices", texts=[text for text in texts if text not in asides])
+def notices(texts: Iterable[str], shown: Collection[str] = ()) -> Markup:
+    return render("fragments.html", "notices", texts=[text for text in texts if text not in shown])
 
 
 def small_print(texts: Iterable[str]) -> Markup:

@@ -12,8 +12,8 @@ def report(lint: Lint) -> str:
     """Return the page of `tokviz lint --html`."""
     sections = [page.section(finding_html(finding)) for finding in lint.findings]
     title = f"{lint.name}: {lint_text.tally(lint)}"
-    warnings = fragments.notices(lint.notices, lint.asides)
-    return page.document(title, [warnings, *sections, fragments.small_print(lint.asides)])
+    warnings = fragments.notices(lint.notices)
+    return page.document(title, [warnings, *sections])
 
 
 def finding_html(finding: Finding, facts: list[tuple[str, str]] | None = None) -> Markup:

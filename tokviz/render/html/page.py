@@ -44,11 +44,8 @@ def tokens_report(
         packed = [token_view.pack([result], decoding=True) for result in results]
     views = [view(data) for data in packed]
     notices = [f"{result.name}: {notice}" for result in results for notice in result.notices]
-    asides = [f"{result.name}: {aside}" for result in results for aside in result.asides]
     title = " · ".join(result.name for result in results)
-    return document(
-        title, [*views, fragments.notices(notices, asides), fragments.small_print(asides)]
-    )
+    return document(title, [*views, fragments.notices(notices)])
 
 
 def framed(page: str) -> str:

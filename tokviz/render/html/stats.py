@@ -25,14 +25,13 @@ def report(stats: Stats) -> str:
     more_pairs = fragments.more(len(pairs) - _MOST_PAIRS, "The JSON has every pair's ratios.")
     parts = [
         summary(stats),
-        fragments.notices([*stats.notices, *stats_text.lossy_legend(stats)], stats.asides),
+        fragments.notices([*stats.notices, *stats_text.lossy_legend(stats)]),
         _heat_table(stats, main_metric),
         grid_html(stats_text.lengths(stats)),
         grid_html(stats_text.by_tokenizer(stats)),
         grid_html(stats_text.by_condition(stats)),
         grid_html(stats_text.ratios(stats, pairs[:_MOST_PAIRS])) + more_pairs,
         *(_heat_table(stats, key) for key in other_metrics),
-        fragments.small_print(stats.asides),
     ]
     return page.document("Cost per language", [render("stats.html", "blocks", parts=parts)])
 

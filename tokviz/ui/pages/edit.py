@@ -18,8 +18,8 @@ from tokviz.render.html import edit as edit_html
 from tokviz.render.html import fragments
 from tokviz.render.text import edit as edit_text
 from tokviz.render.web import token_view
-from tokviz.runtime import hints
 from tokviz.runtime.errors import SHOWN_ERRORS
+from tokviz.runtime.notices import in_app
 from tokviz.runtime.wording import counted
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, tokenizing, uploads
@@ -154,7 +154,7 @@ def _details(session: Session, name: str, preview: Preview) -> None:
     notices(diff_html.verdict(edit))
     causes.draw(edit)
     html(diff_html.unexercised(edit) + edit_html.new_tokens(edit))
-    notices(edit_html.findings(edit, hints.in_app))
+    notices(edit_html.findings(edit, in_app))
 
 
 def _inspect(session: Session, source: str, preview: Preview) -> None:

@@ -13,8 +13,8 @@ import streamlit as st
 
 from tokviz.corpus.reading import Progress
 from tokviz.render.html import app as app_html
-from tokviz.runtime import hints
 from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError, TransientError
+from tokviz.runtime.notices import in_app
 from tokviz.runtime.wording import listing
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, exports
@@ -33,11 +33,11 @@ def html(markup: str) -> None:
 
 def notices(markup: str) -> None:
     """Show a fragment of messages in the app's terms: with no flag and no temporary folder."""
-    html(Session.current().visitor.uploads.without_temporary_folder(hints.in_app(markup)))
+    html(Session.current().visitor.uploads.without_temporary_folder(markup))
 
 
 def message(text: str, tone: app_html.Tone = "error") -> None:
-    notices(app_html.message(text, tone))
+    notices(app_html.message(in_app(text), tone))
 
 
 def problem(place: str, tone: app_html.Tone = "error") -> None:

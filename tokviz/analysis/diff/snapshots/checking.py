@@ -206,7 +206,6 @@ def _build_diff(
         changes,
         tally.group_counts(),
         notices=notices,
-        asides=handle.named(handle.info.asides),
         ids_kept=diff.ids_kept if diff else None,
         only_new_tokens=baseline.only_new_tokens and (all_traced or bool(diff and diff.complete)),
         allowances=allowances,

@@ -1,18 +1,21 @@
 """A message that can reach the app names no flag there."""
 
 import ast
+import pickle
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 import tokviz
-from tokviz.runtime import hints, limits
+from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice, Option, in_app
+from tokviz.runtime.resources import DEMOS
 
 PACKAGE = Path(tokviz.__file__).parent
-SURFACES = ("cli/", "ui/", "render/terminal/", "runtime/hints.py")
+SURFACES = ("cli/", "ui/", "render/terminal/", "runtime/notices.py")
 FLAG = re.compile(r"(?<![\w-])--[a-z]|`tokviz\b")
-COMMAND = re.compile(r"\b[Rr]un `")
 
 ONLY_IN_THE_TERMINAL = {
     # The app has no cluster, no second engine and no snapshots.
@@ -37,28 +40,35 @@ def strings(file):
     return [value for value in constants if isinstance(value, str)]
 
 
-def test_only_a_hint_names_a_flag_or_a_command():
+def test_only_an_option_names_a_flag():
     found = {
         text
         for file in PACKAGE.rglob("*.py")
         if not file.relative_to(PACKAGE).as_posix().startswith(SURFACES)
         for text in strings(file)
-        if FLAG.search(text) or COMMAND.search(text)
+        if FLAG.search(text)
     }
     assert found == ONLY_IN_THE_TERMINAL
 
 
-HINTS = [text for name, text in vars(hints).items() if name.isupper() and name[0] != "_"]
+@pytest.mark.parametrize("option", Option)
+def test_each_surface_spells_an_option_even_from_another_process(option):
+    error = pickle.loads(pickle.dumps(TokvizError("It is bad.", option)))
+    notice = str(error).about("a.txt")
+    assert notice == f"a.txt: It is bad. {option.value[0]}"
+    assert in_app(notice).startswith("a.txt: It is bad.")
+    assert not FLAG.search(in_app(notice))
 
 
-@pytest.mark.parametrize("hint", [*HINTS, hints.install("torch")])
-def test_the_app_rewords_each_hint_once(hint):
-    reworded = hints.in_app(hint)
-    assert reworded != hint
-    assert not FLAG.search(reworded)
-    assert hints.in_app(reworded) == reworded
+def test_a_users_text_that_spells_a_flag_stays_as_it_is():
+    text = Option.ASSUME.value[0]
+    assert in_app(text) == in_app(Notice("quoted", text)) == text
 
 
-def test_the_hint_names_the_variable_that_is_read():
-    assert limits.TIMEOUT_VARIABLE in hints.ALLOW_MORE_TIME
-    assert limits.TIMEOUT_VARIABLE in hints.in_app(hints.ALLOW_MORE_TIME)
+def test_only_a_tokenizer_that_was_passed_over_gets_a_notice(tmp_path):
+    shutil.copy(DEMOS / "chat" / "tokenizer.json", tmp_path)
+    (tmp_path / "vocab.txt").write_text("[UNK]\n[CLS]\n[SEP]\na\n##a\n")
+    assert tokviz.load(tmp_path).inspect("a").notices == []
+    shutil.copy(DEMOS / "unigram" / "sp.model", tmp_path / "mine.model")
+    (notice,) = tokviz.load(tmp_path).inspect("a").notices
+    assert (notice.code, "mine.model" in notice) == ("other-tokenizers", True)
