@@ -8,16 +8,20 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from tokviz.analysis.audit import auditing
+from tokviz.analysis.audit.result import Audit
 from tokviz.analysis.chat import chat_tokens, parsing
 from tokviz.analysis.diff import diffing
 from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.analysis.history import comparing
+from tokviz.analysis.history.result import History
 from tokviz.analysis.lint import linting
-from tokviz.analysis.lint.finding import CODES
+from tokviz.analysis.lint.finding import CODES, Lint
+from tokviz.analysis.stats.result import Stats
 from tokviz.analysis.stats.stats import stats as measure
 from tokviz.building import converting
 from tokviz.building.editing import editing
 from tokviz.building.editing.request import Changes, Request, parse_roles
+from tokviz.building.written import Written
 from tokviz.corpus.reading import Corpus
 from tokviz.loading import tokenizer as loaded
 from tokviz.loading.handle import TokenizerHandle, open_spec
@@ -27,18 +31,13 @@ from tokviz.loading.names import Name
 from tokviz.loading.objects import open_object
 from tokviz.loading.versions import find_versions
 from tokviz.loading.weights import locate_weights
-from tokviz.results import (
-    AuditResult,
-    ChatResult,
-    ConvertResult,
-    DiffResult,
-    EditResult,
-    HistoryResult,
-    InspectResult,
-    LintResult,
-    ShowResult,
-    StatsResult,
-)
+from tokviz.render.reports import audit as audit_report
+from tokviz.render.reports import diff as diff_report
+from tokviz.render.reports import edit as edit_report
+from tokviz.render.reports import history as history_report
+from tokviz.render.reports import lint as lint_report
+from tokviz.render.reports import stats as stats_report
+from tokviz.results import EditResult, InspectResult, PerTokenizer, Result, ShowResult, chat_report
 from tokviz.runtime import json_files, limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
@@ -91,39 +90,32 @@ def show(
 ) -> ShowResult:
     """Tokenize a text, or decode some ids, with each tokenizer, as `tokviz show` does.
 
-    The text can also be the last argument. The `options` are those of `Tokenizer.inspect`.
+    The `options` are those of `Tokenizer.inspect`.
     """
-    if text is None and ids is None and len(tokenizers) > 1 and isinstance(tokenizers[-1], str):
-        text, tokenizers = tokenizers[-1], tokenizers[:-1]
     if (text is None) == (ids is None):
-        raise TokvizError("Give a text, or else ids.")
+        raise TokvizError("Give text= or else ids=, by keyword.")
     opened = [*map(Tokenizer, _handles(tokenizers))]
     if text is not None:
         return ShowResult([tokenizer.inspect(text, **options) for tokenizer in opened])
     numbers = as_id_list(() if ids is None else ids)
-    return ShowResult([tokenizer.inspect_ids(numbers, **options) for tokenizer in opened], True)
+    return ShowResult([tokenizer.inspect_ids(numbers, **options) for tokenizer in opened])
 
 
 def chat(
     *tokenizers: Several,
-    messages: Name | Sequence[Mapping[str, Any]] | Mapping[str, Any] | None = None,
+    messages: Name | Sequence[Mapping[str, Any]] | Mapping[str, Any],
     tools: Name | Sequence[Mapping[str, Any]] | None = None,
     set: Mapping[str, Any] | None = None,
     add_generation_prompt: bool = True,
     no_generation_prompt: bool = False,
     template: Name | None = None,
     **variables: Any,
-) -> ChatResult:
+) -> Result[PerTokenizer[chat_tokens.Chat]]:
     """Render and tokenize a conversation with each tokenizer's template, as `tokviz chat` does.
 
-    The messages can also be the last argument. They and the tools are values, or a JSON file's
-    path. A `template` is Jinja source, or its file's path. The template's variables go in `set`,
-    or are further keywords.
+    The messages and the tools are values, or a JSON file's path. A `template` is Jinja source, or
+    its file's path. The template's variables go in `set`, or are further keywords.
     """
-    if messages is None:
-        if len(tokenizers) < 2:
-            raise TokvizError("Give the messages.")
-        messages, tokenizers = cast(Any, tokenizers[-1]), tokenizers[:-1]
     given = {**variables.pop("variables", {}), **(set or {}), **variables}
     conversation = parsing.with_arguments(
         parsing.read_conversation(_json_or_file(messages), "The messages"),
@@ -132,7 +124,8 @@ def chat(
         add_generation_prompt and not no_generation_prompt,
     )
     source = None if template is None else _template_source(template)
-    return ChatResult([chat_tokens.chat(h, conversation, source) for h in _handles(tokenizers)])
+    chats = [chat_tokens.chat(handle, conversation, source) for handle in _handles(tokenizers)]
+    return Result(PerTokenizer(chats), chat_report)
 
 
 def audit(
@@ -147,7 +140,7 @@ def audit(
     fail_on: str = "error",
     field: str | None = None,
     encoding: str = "utf-8",
-) -> AuditResult:
+) -> Result[Audit]:
     """Check the training data in some files or folders, as `tokviz audit` does."""
     files = [path for given in (*paths, data) for path in _paths(given)]
     if not files:
@@ -163,13 +156,13 @@ def audit(
         ignore=_texts(ignore),
         fail_on=fail_on,
     )
-    return AuditResult(**vars(result))
+    return Result(result, audit_report.report)
 
 
-def convert(tokenizer: AnyTokenizer, to: str, out: Name, *, force: bool = False) -> ConvertResult:
+def convert(tokenizer: AnyTokenizer, to: str, out: Name, *, force: bool = False) -> Result[Written]:
     """Write a tokenizer as "huggingface" or "tiktoken" and compare, as `tokviz convert` does."""
     (source,) = _handles([tokenizer])
-    return ConvertResult(**vars(converting.convert(source, to, Path(out), force)))
+    return Result(converting.convert(source, to, Path(out), force), edit_report.converted)
 
 
 def diff(
@@ -183,7 +176,7 @@ def diff(
     encoding: str = "utf-8",
     ids_only: bool = False,
     allow_new_tokens: bool = False,
-) -> DiffResult:
+) -> Result[Diff]:
     """Find where two tokenizers differ and why, as `tokviz diff` does."""
     if text is not None and corpus is not None:
         raise TokvizError("Give a text or a corpus, not both.")
@@ -192,7 +185,7 @@ def diff(
         documents = Corpus(_paths(corpus), field, group_by, encoding)
     first, second = _handles([old, new])
     allowances = Allowances(ids_only, allow_new_tokens)
-    return DiffResult(**vars(diffing.diff(first, second, documents, allowances)))
+    return Result(diffing.diff(first, second, documents, allowances), diff_report.report)
 
 
 def edit(
@@ -224,7 +217,7 @@ def edit(
     request = Request(changes, CODES if fix else (), learned, kept)
     (source,) = _handles([tokenizer])
     place = None if out is None else Path(out)
-    return EditResult(**vars(editing.edit(source, request, place, force, dry_run)))
+    return EditResult(editing.edit(source, request, place, force, dry_run), edit_report.report)
 
 
 def history(
@@ -236,16 +229,16 @@ def history(
     ids_only: bool = False,
     allow_new_tokens: bool = False,
     assume: Mapping[str, object] | None = None,
-) -> HistoryResult:
+) -> Result[History]:
     """Find where in some checkpoints or commits the tokenizer changed, as `tokviz history` does."""
 
     def compare(old: TokenizerHandle, new: TokenizerHandle) -> Diff:
         documents = None if corpus is None else Corpus(_paths(corpus), field, group_by, encoding)
         result = diffing.diff(old, new, documents, Allowances(ids_only, allow_new_tokens))
-        return DiffResult(**vars(result))
+        return cast(Diff, Result(result, diff_report.report))  # So that it can be printed too.
 
     found = find_versions(_flattened(tokenizers), assume or {})
-    return HistoryResult(**vars(comparing.history(found, open_spec, compare)))
+    return Result(comparing.history(found, open_spec, compare), history_report.report)
 
 
 def lint(
@@ -254,31 +247,24 @@ def lint(
     weights: Name | None = None,
     ignore: str | Iterable[str] = (),
     fail_on: str = "error",
-) -> LintResult:
+) -> Result[Lint]:
     """Check a tokenizer for faults, as `tokviz lint` does."""
     (handle,) = _handles([tokenizer])
     model = None if weights is None else locate_weights(weights)
-    return LintResult(**vars(linting.lint(handle, model, _texts(ignore), fail_on)))
+    return Result(linting.lint(handle, model, _texts(ignore), fail_on), lint_report.report)
 
 
 def stats(
     *tokenizers: Several,
-    corpus: Paths | None = None,
+    corpus: Paths,
     reference: str | None = None,
     field: str | None = None,
     group_by: str | None = None,
     encoding: str = "utf-8",
-) -> StatsResult:
-    """Measure what a corpus costs in each tokenizer, as `tokviz stats` does.
-
-    The corpus can also be the last argument.
-    """
-    if corpus is None:
-        if len(tokenizers) < 2:
-            raise TokvizError("Give a corpus.")
-        corpus, tokenizers = cast(Paths, tokenizers[-1]), tokenizers[:-1]
+) -> Result[Stats]:
+    """Measure what a corpus costs in each tokenizer, as `tokviz stats` does."""
     documents = Corpus(_paths(corpus), field, group_by, encoding)
-    return StatsResult(**vars(measure(_handles(tokenizers), documents, reference)))
+    return Result(measure(_handles(tokenizers), documents, reference), stats_report.report)
 
 
 def _handles(arguments: Iterable[Several]) -> list[TokenizerHandle]:

@@ -9,6 +9,7 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime.errors import native_errors
+from tokviz.runtime.notices import Notice
 
 
 class FileCount(NamedTuple):
@@ -22,7 +23,7 @@ class TokenCounts:
 
     tokenizer: str
     files: Sequence[FileCount]
-    notices: Sequence[str]
+    notices: Sequence[Notice]
 
     @property
     def tokens(self) -> int:
@@ -47,7 +48,7 @@ def count_tokens(handle: TokenizerHandle, texts: Iterable[tuple[str, str]]) -> T
     files, notices = [], list(handle.info.notices)
     for file, raw in texts:
         text, replaced = replace_surrogates(raw)
-        notices += [f"{file}: {notice}" for notice in replaced]
+        notices += [notice.about(file) for notice in replaced]
         job = partial(_count, handle, file, text)
         files.append(FileCount(file, run_isolated(job, [handle], len(text.encode()), slow=True)))
     return TokenCounts(handle.name, files, notices)

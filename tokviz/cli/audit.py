@@ -5,13 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokviz.analysis.audit.auditing import audit
-from tokviz.analysis.audit.result import Audit
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.corpus.data_files import data_files, with_companions
 from tokviz.corpus.reading import Corpus
 from tokviz.corpus.shards import DTYPES
-from tokviz.render.terminal.audit import print_audit
+from tokviz.render.reports.audit import report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,8 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--field", help="the field to read, if not a usual one")
     options.add_encoding(parser)
     options.add_gate(parser)
-    options.add_json(parser)
-    options.add_html(parser)
+    options.add_reports(parser)
     options.add_scheduler(parser)
     options.add_loading(parser)
 
@@ -62,10 +60,4 @@ def run(arguments: argparse.Namespace) -> int:
             key: vars(arguments)[key] for key in ("max_len", "dtype", "row", "ignore", "fail_on")
         }
         result = audit(handle, corpus, candidates=candidates, **given)
-    return output.present(result, arguments, print_audit, _report)
-
-
-def _report(result: Audit) -> str:
-    from tokviz.render.html import audit as audit_html  # Jinja is slow to import.
-
-    return audit_html.report(result)
+    return output.conclude(result, report, arguments)

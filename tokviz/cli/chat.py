@@ -3,13 +3,10 @@
 import argparse
 from pathlib import Path
 
-from rich.console import Console
-
 from tokviz.analysis.chat import parsing
 from tokviz.analysis.chat.chat_tokens import chat
 from tokviz.cli import options, output
-from tokviz.render.html import chat as chat_html
-from tokviz.render.terminal.chat import print_chats
+from tokviz.render.reports.chat import report
 from tokviz.runtime import limits
 
 
@@ -37,8 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--template", type=Path, metavar="FILE", help="render with this template instead"
     )
     options.add_encoding(parser)
-    options.add_json(parser)
-    options.add_html(parser)
+    options.add_reports(parser)
     options.add_loading(parser)
 
 
@@ -56,10 +52,5 @@ def run(arguments: argparse.Namespace) -> int:
     template = read(arguments.template)[0].replace("\r\n", "\n") if arguments.template else None
     handles = options.open_handles(arguments.tokenizers, arguments)
     chats = [chat(handle, conversation, template) for handle in handles]
-    if arguments.html:
-        output.file(arguments, "html").write(chat_html.report(chats))
-    if arguments.json:
-        output.print_json({"results": [result.to_dict() for result in chats]})
-        return 0
-    print_chats(Console(), chats)
+    output.present(report(chats), arguments, lambda: {"results": [c.to_dict() for c in chats]})
     return 0

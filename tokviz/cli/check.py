@@ -5,9 +5,10 @@ from pathlib import Path
 
 from tokviz.analysis.diff.result import Allowances
 from tokviz.analysis.diff.snapshots.checking import check
-from tokviz.cli import options
-from tokviz.cli.diff import add_allowances, present
+from tokviz.cli import options, output
+from tokviz.cli.diff import add_allowances
 from tokviz.cli.progress import progress_bar
+from tokviz.render.reports.diff import report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="pass a change of the definition that no text exercised",
     )
     add_allowances(parser)
-    options.add_json(parser)
-    options.add_html(parser)
+    options.add_reports(parser)
     options.add_scheduler(parser)
     options.add_loading(parser)
 
@@ -32,4 +32,4 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.ids_only, arguments.allow_new_tokens, arguments.allow_unexercised
         )
         result = check(handle, arguments.snapshot, progress, arguments.scheduler, allowances)
-    return present(result, arguments)
+    return output.conclude(result, report, arguments)

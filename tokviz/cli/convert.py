@@ -5,8 +5,7 @@ import argparse
 from tokviz.building.converting import TARGETS, convert
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
-from tokviz.render.html import written as written_html
-from tokviz.render.terminal.written import print_written
+from tokviz.render.reports.edit import converted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a tokenizer.json, or a rank file with its pattern and specials",
     )
     options.add_out(parser)
-    options.add_json(parser)
-    options.add_html(parser)
+    options.add_reports(parser)
     options.add_loading(parser)
 
 
@@ -28,4 +26,4 @@ def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Converting"):
         (source,) = options.open_handles([arguments.tokenizer], arguments)
         result = convert(source, arguments.to, arguments.out, arguments.force)
-    return output.present(result, arguments, print_written, written_html.report)
+    return output.conclude(result, converted, arguments)

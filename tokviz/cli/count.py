@@ -6,11 +6,13 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tokviz.analysis.token_counts import count_tokens
+from tokviz.analysis.token_counts import TokenCounts, count_tokens
 from tokviz.cli import options, output
-from tokviz.render.terminal.token_counts import print_counts
+from tokviz.render.blocks import Block, Paragraph, notes
+from tokviz.render.terminal.blocks import print_blocks
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.wording import counted
 
 _STANDARD_INPUT = "-"
 
@@ -41,8 +43,23 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.json:
         output.print_json(counts.to_dict())
     else:
-        print_counts(Console(), counts)
+        print_blocks(Console(), _blocks(counts))
     return 0
+
+
+def _blocks(counts: TokenCounts) -> list[Block]:
+    """Return a line for each of several files, and then the sum."""
+    where, width = counted(len(counts.files), "file"), len(f"{counts.tokens:,}")
+    lines = [Paragraph(f"{tokens:>{width},}  {file}") for file, tokens in counts.files]
+    if len(lines) == 1:
+        lines, (file, _) = [], counts.files[0]
+        where = "standard input" if file == _STANDARD_INPUT else file
+    total = f"{counted(counts.tokens, 'token')} in {where}, by {counts.tokenizer}"
+    return [
+        *notes(counts.notices),
+        *lines,
+        Paragraph(f"{total}, without template tokens.", "strong"),
+    ]
 
 
 def _check_files(files: list[str]) -> None:

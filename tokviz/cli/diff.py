@@ -3,12 +3,11 @@
 import argparse
 
 from tokviz.analysis.diff.diffing import diff
-from tokviz.analysis.diff.result import Allowances, Diff
+from tokviz.analysis.diff.result import Allowances
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.corpus.reading import Corpus
-from tokviz.render.html import diff as diff_html
-from tokviz.render.terminal.diff import print_diff
+from tokviz.render.reports.diff import report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,8 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     one_of.add_argument("--text", metavar="T", help="compare on this text alone")
     options.add_corpus(parser, one_of)
     add_allowances(parser)
-    options.add_json(parser)
-    options.add_html(parser)
+    options.add_reports(parser)
     options.add_scheduler(parser)
     options.add_loading(parser)
 
@@ -31,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.text is not None:
             corpus = Corpus(text=arguments.text)
         result = diff(old, new, corpus, Allowances(arguments.ids_only, arguments.allow_new_tokens))
-    return present(result, arguments)
+    return output.conclude(result, report, arguments)
 
 
 def add_allowances(parser: argparse.ArgumentParser) -> None:
@@ -44,8 +42,3 @@ def add_allowances(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="pass if new pieces and their merges are the only change, and all old ids are kept",
     )
-
-
-def present(result: Diff, arguments: argparse.Namespace) -> int:
-    """Print and write the result, and return the exit status."""
-    return output.present(result, arguments, print_diff, diff_html.report)

@@ -8,8 +8,7 @@ from tokviz.building.editing.editing import edit
 from tokviz.building.editing.request import Changes, Request, parse_roles
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
-from tokviz.render.html import edit as edit_html
-from tokviz.render.terminal.edit import print_edit
+from tokviz.render.reports.edit import report
 from tokviz.runtime.errors import TokvizError
 
 
@@ -43,8 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="stop the pre-tokenizer from cutting the corpus's words at combining marks",
     )
-    options.add_json(parser)
-    options.add_html(parser)
+    options.add_reports(parser)
     options.add_loading(parser)
 
 
@@ -65,4 +63,4 @@ def run(arguments: argparse.Namespace) -> int:
         request.check()  # Before a download.
         (source,) = options.open_handles([arguments.tokenizer], arguments)
         result = edit(source, request, arguments.out, arguments.force, arguments.dry_run)
-    return output.present(result, arguments, print_edit, edit_html.report)
+    return output.conclude(result, report, arguments)

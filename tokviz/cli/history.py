@@ -13,8 +13,7 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.loading.versions import find_versions
-from tokviz.render.html import history as history_html
-from tokviz.render.terminal.history import print_history
+from tokviz.render.reports.history import report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_corpus(parser)
     add_allowances(parser)
-    options.add_json(parser)
-    options.add_html(parser)
+    options.add_reports(parser)
     options.add_assume(parser)
 
 
@@ -48,4 +46,4 @@ def run(arguments: argparse.Namespace) -> int:
         specs = (version.spec for version in found.versions)
         output.check_outputs(arguments, options.files_of(arguments.tokenizers, specs))
         result = history(found, open_in_worker, compare, progress)
-    return output.present(result, arguments, print_history, history_html.report)
+    return output.conclude(result, report, arguments)

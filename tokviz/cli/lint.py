@@ -6,8 +6,7 @@ from tokviz.analysis.lint.linting import lint
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.loading.weights import locate_weights, model_files
-from tokviz.render.html import lint as lint_html
-from tokviz.render.terminal.lint import print_lint
+from tokviz.render.reports.lint import report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--weights", metavar="MODEL", help="also audit this model's embeddings; needs torch"
     )
     options.add_gate(parser)
-    options.add_json(parser)
-    options.add_html(parser)
+    options.add_reports(parser)
     options.add_loading(parser)
 
 
@@ -27,4 +25,4 @@ def run(arguments: argparse.Namespace) -> int:
         output.check_outputs(arguments, model_files(weights) if weights else [])
         (handle,) = options.open_handles([arguments.tokenizer], arguments)
         result = lint(handle, weights, arguments.ignore, arguments.fail_on)
-    return output.present(result, arguments, print_lint, lint_html.report)
+    return output.conclude(result, report, arguments)

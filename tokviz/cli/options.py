@@ -138,6 +138,15 @@ def add_html(parser: argparse.ArgumentParser) -> None:
     add_force(parser)
 
 
+def add_reports(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `output.present` reads."""
+    add_json(parser)
+    add_html(parser)
+    parser.add_argument(
+        "--markdown", type=Path, metavar="OUT", help="also write Markdown; - prints it instead"
+    )
+
+
 def add_json(parser: argparse.ArgumentParser) -> None:
     """Add --json."""
     parser.add_argument("--json", action="store_true", help="print one JSON object")

@@ -8,13 +8,18 @@ from typing import Protocol, TypeVar
 
 from rich.console import Console
 
+from tokviz.render import markdown
+from tokviz.render.blocks import Report
 from tokviz.render.json_output import to_json
+from tokviz.render.terminal.blocks import print_blocks
 from tokviz.runtime import outputs
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import stamp
 from tokviz.runtime.outputs import Output
 
-_KINDS = {"html": outputs.HTML, "csv": outputs.CSV, "snapshot_out": outputs.SNAPSHOT}
+_STANDARD_OUTPUT = Path("-")
+_KINDS = {"html": outputs.HTML, "markdown": outputs.MARKDOWN, "csv": outputs.CSV}
+_KINDS["snapshot_out"] = outputs.SNAPSHOT
 """The kind of file that each option names. `out` is a directory."""
 
 
@@ -29,18 +34,26 @@ _R = TypeVar("_R", bound=_Result)
 
 
 def present(
-    result: _R,
-    arguments: argparse.Namespace,
-    print_text: Callable[[Console, _R], None],
-    html_report: Callable[[_R], str],
-) -> int:
-    """Print and write a result as --json and --html say, and return the exit status."""
+    report: Report, arguments: argparse.Namespace, fields: Callable[[], Mapping[str, object]]
+) -> None:
+    """Write and print a report as --html, --markdown and --json say. `fields` gives the JSON's."""
     if arguments.html:
-        file(arguments, "html").write(html_report(result))
-    if arguments.json:
-        print_json(result.to_dict())
+        from tokviz.render.html import page  # Jinja is slow to import.
+
+        file(arguments, "html").write(page.document(report))
+    if arguments.markdown and arguments.markdown != _STANDARD_OUTPUT:
+        file(arguments, "markdown").write(markdown.document(report))
+    if arguments.markdown == _STANDARD_OUTPUT:
+        print(markdown.document(report), end="")
+    elif arguments.json:
+        print_json(fields())
     else:
-        print_text(Console(), result)
+        print_blocks(Console(), report.blocks)
+
+
+def conclude(result: _R, report: Callable[[_R], Report], arguments: argparse.Namespace) -> int:
+    """Present a result that has a verdict, and return the exit status."""
+    present(report(result), arguments, result.to_dict)
     return int(not result.passed)
 
 
@@ -61,6 +74,8 @@ def check_outputs(arguments: argparse.Namespace, other_inputs: Iterable[Path] = 
     """
     given = vars(arguments)
     places = {option: given[option] for option in (*_KINDS, "out") if given.get(option)}
+    if places.get("markdown") == _STANDARD_OUTPUT and places.pop("markdown") and arguments.json:
+        raise TokvizError("--json and --markdown - both print. Give --markdown a file.")
     files = [path for path in places.values() if path.is_file() or not path.exists()]
     if len({path.resolve() for path in files}) < len(files):
         raise TokvizError(f"{files[0]}: it is named for two outputs. Name another for one.")

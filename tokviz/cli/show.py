@@ -18,7 +18,7 @@ from tokviz.loading.tokenizer import Tokenizer
 from tokviz.model.tokenization import Tokenization
 from tokviz.offsets.tracing import trace
 from tokviz.render.terminal import tokens as terminal
-from tokviz.render.terminal.common import print_notices
+from tokviz.render.terminal.blocks import print_notices
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError
 

@@ -4,13 +4,12 @@ import argparse
 from pathlib import Path
 
 from rich.console import Console
-from rich.text import Text
 
 from tokviz.analysis.diff.snapshots.recording import record
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
-from tokviz.render.terminal.common import line, print_notices
-from tokviz.render.text.labels import visible
+from tokviz.render.blocks import Paragraph, notes
+from tokviz.render.terminal.blocks import print_blocks
 from tokviz.runtime.wording import counted
 
 
@@ -28,7 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
         (handle,) = options.open_handles([arguments.tokenizer], arguments)
         corpus = options.corpus_of(arguments, progress)
         count = record(handle, corpus, output.file(arguments, "snapshot_out"))
-    console = Console(stderr=True)
-    print_notices(console, [*handle.info.notices, *(corpus.notices if corpus else ())])
-    line(console, Text(visible(f"Recorded {counted(count, 'text')} in {arguments.snapshot_out}.")))
+    notices = [*handle.info.notices, *(corpus.notices if corpus else ())]
+    done = Paragraph(f"Recorded {counted(count, 'text')} in {arguments.snapshot_out}.")
+    print_blocks(Console(stderr=True), [*notes(notices), done])
     return 0

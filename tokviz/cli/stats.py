@@ -3,14 +3,11 @@
 import argparse
 from pathlib import Path
 
-from rich.console import Console
-
 from tokviz.analysis.stats.stats import stats
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.render.csv_output import stats_csv
-from tokviz.render.html import stats as stats_html
-from tokviz.render.terminal.stats import print_stats
+from tokviz.render.reports.stats import report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="exec:COMMAND",
         help="get the ids from this faster engine, in which {} stands for the tokenizer's file",
     )
-    options.add_json(parser)
-    options.add_html(parser)
+    options.add_reports(parser)
     options.add_scheduler(parser)
     options.add_loading(parser)
 
@@ -39,10 +35,5 @@ def run(arguments: argparse.Namespace) -> int:
         result = stats(handles, corpus, arguments.reference, via)
     if arguments.csv:
         output.file(arguments, "csv").write(stats_csv(result))
-    if arguments.html:
-        output.file(arguments, "html").write(stats_html.report(result))
-    if arguments.json:
-        output.print_json(result.to_dict())
-    else:
-        print_stats(Console(), result)
+    output.present(report(result), arguments, result.to_dict)
     return 0

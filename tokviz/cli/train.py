@@ -5,14 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
-from rich.text import Text
 
 from tokviz.building.training.recipes import FLAVORS, Recipe, train
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS
-from tokviz.render.terminal.common import line, print_notices
-from tokviz.render.text.labels import visible
+from tokviz.render.blocks import Paragraph, notes
+from tokviz.render.terminal.blocks import print_blocks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,7 +40,6 @@ def run(arguments: argparse.Namespace) -> int:
         assert corpus
         dev = replace(corpus, paths=arguments.dev, progress=None) if arguments.dev else None
         notices = train(recipe, corpus, arguments.out, dev, arguments.force)
-    console = Console(stderr=True)
-    print_notices(console, notices)
-    line(console, Text(visible(f"Trained {arguments.flavor} into {arguments.out}.")))
+    done = Paragraph(f"Trained {arguments.flavor} into {arguments.out}.")
+    print_blocks(Console(stderr=True), [*notes(notices), done])
     return 0

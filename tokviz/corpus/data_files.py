@@ -12,6 +12,7 @@ from tokviz.corpus.rows import RowFile
 from tokviz.corpus.shards import Shard
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined, open_binary
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing
 
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth")
@@ -39,7 +40,11 @@ def data_files(corpus: Corpus) -> list[Path]:
             files.append(data if data.is_file() else path)
     corpus.notices[:] = listed.notices
     if pickles:
-        corpus.notices.append(f"Not read, since tokviz never unpickles: {listing(pickles)}.")
+        corpus.notices.append(
+            Notice(
+                "pickles-skipped", f"Not read, since tokviz never unpickles: {listing(pickles)}."
+            )
+        )
     return list(dict.fromkeys(files))
 
 

@@ -18,7 +18,7 @@ from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import Roots, confined, may_read, open_binary
-from tokviz.runtime.notices import Option
+from tokviz.runtime.notices import Notice, Option
 from tokviz.runtime.wording import counted, listing
 
 Progress = Callable[[int, int], None]
@@ -32,9 +32,10 @@ _NOT_DOCUMENTS = re.compile(
 _DATASET_FILES = re.compile(r"(state|dataset_info|dataset_dict)\.json|(cache-|tmp)\w+(\.arrow)?")
 """What the datasets library keeps beside the data that it saves."""
 _MOST_NOTICES = 20
-_JOINED = (
+_JOINED = Notice(
+    "examples-joined",
     "The texts of each conversation, or of each prompt and its answer, were joined by line feeds "
-    "into one document. No chat template was applied."
+    "into one document. No chat template was applied.",
 )
 
 
@@ -63,7 +64,7 @@ class Corpus:
     """One document, in place of files."""
     named_from: Path | None = None
     """A folder to leave out of the files' names in results and messages."""
-    notices: list[str] = field(default_factory=list, init=False)
+    notices: list[Notice] = field(default_factory=list, init=False)
     """What was skipped or replaced. Complete once the batches are read."""
 
     def batches(self) -> Iterator[Batch]:
@@ -104,7 +105,9 @@ class Corpus:
                     elif file == path or not _is_bookkeeping(file):
                         files.append(file)
         if skipped:
-            self.notices.append(f"Not read as documents: {listing(skipped)}.")
+            self.notices.append(
+                Notice("files-skipped", f"Not read as documents: {listing(skipped)}.")
+            )
         return list(dict.fromkeys(files))
 
     def size(self) -> int:
@@ -172,9 +175,9 @@ class Corpus:
                     text = self._without_surrogates(text, f"{origin}, {unit} {number}")
                 yield Document(number, text, group)
         if empty:
+            skipped = f"skipped {counted(len(empty), 'row')} with an empty text"
             self.notices.append(
-                f"{origin}: skipped {counted(len(empty), 'row')} with an empty text, "
-                f"at {unit} {listing(empty)}."
+                Notice("empty-rows", f"{origin}: {skipped}, at {unit} {listing(empty)}.")
             )
 
     def _text_of(self, record: Record) -> str | None:
@@ -206,7 +209,7 @@ class Corpus:
     def _without_surrogates(self, text: str, origin: str) -> str:
         text, notices = replace_surrogates(text)
         if len(self.notices) < _MOST_NOTICES:
-            self.notices += [f"{origin}: {notice}" for notice in notices]
+            self.notices += [notice.about(origin) for notice in notices]
         return text
 
 

@@ -22,6 +22,7 @@ class Kind(NamedTuple):
 
 
 HTML = Kind("an HTML report", rb"<!doctype html>[^\0]*?<title>[^<]* \xc2\xb7 tokviz</title>")
+MARKDOWN = Kind("a Markdown report", b"<!-- tokviz report -->")
 CSV = Kind("a table", rb"tokenizer,group,documents,bytes,characters,")
 SNAPSHOT = Kind("a snapshot", rb'\{"tokviz_snapshot":')
 

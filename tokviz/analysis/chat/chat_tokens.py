@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from tokviz.analysis.chat.control_tokens import ControlTokens
 from tokviz.analysis.chat.conversation import TEMPLATE_CHOICE, ChatFormat, Conversation
+from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.turns import RenderedChat, Span, lay_out
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.loading.isolation import run_isolated
@@ -17,15 +19,17 @@ from tokviz.model.text import Ints, Mask, byte_offsets
 from tokviz.model.tokenization import Tokenization
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing
 
 if TYPE_CHECKING:
     import pandas as pd
 
-INFERRED = (
+INFERRED = Notice(
+    "mask-inferred",
     "The template has no {% generation %} marks, so what is trained was inferred: each of the "
     "assistant's messages, through the token that ends its turn. transformers' own assistant mask "
-    "would be all zeros."
+    "would be all zeros.",
 )
 
 
@@ -42,12 +46,12 @@ class Chat:
     """For each token, the role of its message. None for what only the template writes."""
     inferred: bool
     """Whether `is_trained` was inferred, for lack of `{% generation %}` marks."""
-    doubled_bos: str | None
+    doubled_bos: Notice | None
     """A warning, if encoding the text the usual way would begin with BOS twice."""
-    same_as_file: bool
-    """Whether the tokenizer's file gives the text the same ids, without the folder's class."""
-    left_out: str | None = None
+    left_out: Notice | None = None
     """A warning, if the template does not write all of the messages."""
+    unread: Notice | None = None
+    """A warning, if it ignores a variable that was set."""
 
     @property
     def name(self) -> str:
@@ -69,8 +73,8 @@ class Chat:
 
     @property
     def notices(self) -> list[str]:
-        notices = [*self.result.notices, self.left_out, self.doubled_bos, INFERRED * self.inferred]
-        return [*filter(None, notices)]
+        own = self.unread, self.left_out, self.doubled_bos, INFERRED if self.inferred else None
+        return [*self.result.notices, *filter(None, own)]
 
     def to_dict(self) -> dict[str, Any]:
         """Return one entry of `tokviz chat --json`."""
@@ -96,7 +100,21 @@ def chat(handle: TokenizerHandle, conversation: Conversation, template: str | No
         names = listing([*chat_format.templates], 8)
         raise TokvizError(f"{handle.name} has no chat template called {name}, but only {names}.")
     job = partial(_chat, handle, chat_format, conversation)
-    return run_isolated(job, [handle], limits.CHAT_BYTES)
+    result = run_isolated(job, [handle], limits.CHAT_BYTES)
+    return replace(result, unread=_unread(chat_format.templates.get(name, name), conversation))
+
+
+def _unread(template: str, conversation: Conversation) -> Notice | None:
+    """Name the variables that the template never reads, such as a mistyped one."""
+    given = [name for name in conversation.variables if name != TEMPLATE_CHOICE]
+    read = read_source(template).variables if given else []
+    if not (unread := [name for name in given if name not in read]):
+        return None
+    close = get_close_matches(unread[0], read, n=1)
+    sentence = (
+        f"The chat template does not read {listing(unread)}, so setting that changes nothing."
+    )
+    return Notice("unread-variable", sentence + (f" Did you mean {close[0]}?" if close else ""))
 
 
 def overlapping(start: Ints, end: Ints, spans: Iterable[Span], offsets: Ints | None) -> Mask:
@@ -138,28 +156,30 @@ def _tokenize(model: TokenizerHandle, conversation: Conversation, rendered: Rend
         roles.tolist(),
         inferred=rendered.marked is None,
         doubled_bos=_double_bos_warning(model, result),
-        same_as_file=True,
-        left_out=f"The {left_out(conversation, rendered)}." if rendered.left_out else None,
+        left_out=Notice("left-out", f"The {left_out(conversation, rendered)}.")
+        if rendered.left_out
+        else None,
     )
 
 
 def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conversation) -> Chat:
     (rendered,) = lay_out(chat_format, ControlTokens.of(handle), [conversation])
-    chat = _tokenize(as_its_model_sees(handle), conversation, rendered)
-    in_file = handle.backend.unlimited.encode(chat.text, specials=False).tolist()
-    return replace(chat, same_as_file=chat.ids == in_file)
+    return _tokenize(as_its_model_sees(handle), conversation, rendered)
 
 
-def _double_bos_warning(handle: TokenizerHandle, result: Tokenization) -> str | None:
+def _double_bos_warning(handle: TokenizerHandle, result: Tokenization) -> Notice | None:
     bos = handle.info.bos
     if bos is None:
         return None
     tokenizer = Tokenizer(handle)
     if result.ids[:2] == [bos, bos]:
-        return f"The rendered text begins with {tokenizer.piece(bos)} twice. Remove one."
+        return Notice(
+            "double-bos", f"The rendered text begins with {tokenizer.piece(bos)} twice. Remove one."
+        )
     if tokenizer.encode(result.text)[:2] == [bos, bos]:
-        return (
+        return Notice(
+            "double-bos",
             f"The chat template writes {tokenizer.piece(bos)}, and the tokenizer adds another. "
-            "Encode the rendered text with add_special_tokens=False."
+            "Encode the rendered text with add_special_tokens=False.",
         )
     return None

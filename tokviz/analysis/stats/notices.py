@@ -7,6 +7,7 @@ import numpy as np
 from tokviz.analysis.stats.totals import GroupTotals
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.text import Ints
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.resources import DEMOS
 from tokviz.runtime.wording import listing
 
@@ -19,7 +20,7 @@ def caveats(
     handles: Sequence[TokenizerHandle],
     groups: dict[str, GroupTotals],
     reference: GroupTotals | None,
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     """Yield the tokenizers' notices, and then doubts about the corpus.
 
     `reference` is None unless the groups are taken to be parallel.
@@ -35,32 +36,39 @@ def caveats(
 
 def _measured_on_training_text(
     handles: Sequence[TokenizerHandle], groups: dict[str, GroupTotals]
-) -> Iterator[str]:
+) -> Iterator[Notice]:
     demos = [
         handle.name
         for handle in handles
         if handle.file and handle.file.absolute().is_relative_to(DEMOS)
     ]
     if demos and any(group.text["sample_lines"] for group in groups.values()):
-        yield (
+        yield Notice(
+            "training-text",
             f"The sample texts are the training text of {listing(demos, 6)}, so these figures "
-            "flatter. Measure on other text."
+            "flatter. Measure on other text.",
         )
 
 
-def _unequal_sizes(groups: dict[str, GroupTotals]) -> str:
+def _unequal_sizes(groups: dict[str, GroupTotals]) -> Notice:
     """Name the first group of each size, in the order of the last group of that size."""
     name_by_size = {group.text["documents"]: name for name, group in reversed(groups.items())}
     sizes = listing([f"{name} has {size:,}" for size, name in reversed(name_by_size.items())])
-    return f"The groups differ in their number of documents ({sizes}), so they are not parallel."
+    return Notice(
+        "not-parallel",
+        f"The groups differ in their number of documents ({sizes}), so they are not parallel.",
+    )
 
 
-def _doubtful_translations(groups: dict[str, GroupTotals], reference: GroupTotals) -> Iterator[str]:
+def _doubtful_translations(
+    groups: dict[str, GroupTotals], reference: GroupTotals
+) -> Iterator[Notice]:
     doubtful = [name for name, group in groups.items() if not _may_translate(group, reference)]
     if doubtful:
-        yield (
+        yield Notice(
+            "doubtful-translation",
             f"The lines of {listing(doubtful)} do not vary in length with the reference's. "
-            "If they are not its translations, premiums and Gini mean nothing."
+            "If they are not its translations, premiums and Gini mean nothing.",
         )
 
 

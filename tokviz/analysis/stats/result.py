@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from tokviz.runtime.notices import Notice
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -133,7 +135,7 @@ class Stats:
     """One for each two tokenizers and each group."""
     reference: str | None
     """The group that premiums are relative to. None unless the groups are parallel."""
-    notices: Sequence[str]
+    notices: Sequence[Notice]
     corpus: CorpusSummary
     frequencies: Sequence[Record] = field(repr=False)
     """For each tokenizer, the share of tokens of its nth most frequent id, at some ranks n."""

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.model.backend import TokenizerInfo
-from tokviz.render.html import fragments
+from tokviz.render.html import blocks
 from tokviz.render.html.templating import render
 from tokviz.render.text.labels import file_size
 
@@ -25,8 +25,8 @@ class Link(NamedTuple):
 
 
 def stylesheet(*files: Path) -> Markup:
-    """Render one style element, with the app's CSS files and the CSS of the shared fragments."""
-    css = "".join(file.read_text(encoding="utf-8") for file in files) + fragments.style()
+    """Render one style element, with the app's CSS files and the CSS of the blocks."""
+    css = "".join(file.read_text(encoding="utf-8") for file in files) + blocks.style()
     return render("app.html", "stylesheet", css=css)
 
 

@@ -17,6 +17,7 @@ from jinja2.lexer import TOKEN_DATA, Token, TokenStream
 from markupsafe import Markup
 
 from tokviz.render.text.labels import show_spaces, visible
+from tokviz.runtime.notices import in_app
 
 _LINE_BREAK_AND_INDENT = re.compile(r"\n\s*")
 
@@ -47,4 +48,5 @@ ENVIRONMENT = Environment(
     extensions=[_JoinLines],
 )
 ENVIRONMENT.filters["show_spaces"] = show_spaces
+ENVIRONMENT.filters["in_app"] = in_app
 ENVIRONMENT.filters["thousands"] = "{:,}".format

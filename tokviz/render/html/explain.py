@@ -7,7 +7,8 @@ from markupsafe import Markup
 from tokviz.analysis.explain.bpe import Merging, Node
 from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
-from tokviz.render.html import fragments
+from tokviz.render.blocks import Table
+from tokviz.render.html.blocks import fragment
 from tokviz.render.html.templating import render
 from tokviz.render.text import explain as explain_text
 from tokviz.render.text.labels import Cell
@@ -50,7 +51,7 @@ def verdict(reason: Reason, focus: int | None = None) -> Markup:
         pieces=explain_text.cells(reason.pieces, reason.speller),
         focus=focus,
         sentence=explain_text.sentence(reason),
-        steps_table=fragments.table(headings, rows),
+        steps_table=fragment([Table("", headings, rows, whole=True)]),
     )
 
 

@@ -1,25 +1,24 @@
 """Whole pages: one HTML file each, which holds its styles and scripts and so works offline."""
 
-import base64
-from collections.abc import Iterable, Mapping, Sequence
-
-from markupsafe import Markup
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from tokviz.analysis.explain.surprisal import Surprisal
 from tokviz.model.tokenization import Tokenization
-from tokviz.render.html import fragments
+from tokviz.render.blocks import Report, Tokens, notes
+from tokviz.render.html import blocks
 from tokviz.render.html.templating import render
 from tokviz.render.web import token_view
 
 
-def document(title: str, parts: Iterable[Markup]) -> str:
-    """Wrap fragments in a page, with the script that draws its token views."""
+def document(report: Report) -> str:
+    """Return a report as a page, with the script that draws its token views."""
     html = render(
         "page.html",
         "document",
-        title=title,
-        parts=parts,
-        page_style=_read_asset("page.css") + fragments.style(),
+        title=report.title,
+        content=blocks.fragment(report.blocks),
+        page_style=_read_asset("page.css") + blocks.style(),
         view_style=token_view.style(),
         script=token_view.script() + _read_asset("page.js"),
     )
@@ -37,15 +36,14 @@ def tokens_report(
     `surprisal` shades the first result. `state` holds the token view's settings and pinned token.
     """
     if surprisal:
-        packed = [token_view.pack_surprisal(results[0], surprisal)]
+        packers = [partial(token_view.pack_surprisal, results[0], surprisal)]
     elif len({result.text for result in results}) == 1:
-        packed = [token_view.pack(results, state=state)]
+        packers = [partial(token_view.pack, results, state=state)]
     else:  # The same ids decode to another text in each tokenizer.
-        packed = [token_view.pack([result], decoding=True) for result in results]
-    views = [view(data) for data in packed]
-    notices = [f"{result.name}: {notice}" for result in results for notice in result.notices]
+        packers = [partial(token_view.pack, [result], decoding=True) for result in results]
+    notices = (f"{result.name}: {notice}" for result in results for notice in result.notices)
     title = " · ".join(result.name for result in results)
-    return document(title, [*views, fragments.notices(notices)])
+    return document(Report(title, [*map(Tokens, packers), *notes(notices)]))
 
 
 def framed(page: str) -> str:
@@ -53,15 +51,5 @@ def framed(page: str) -> str:
     return str(render("page.html", "framed", page=page))
 
 
-def section(*parts: Markup) -> Markup:
-    """Put a border around some fragments of a page."""
-    return render("page.html", "section", parts=parts)
-
-
-def view(packed: bytes | None) -> Markup:
-    """Embed a token view, from the data of `token_view.pack`. With no data, render nothing."""
-    return render("page.html", "view", data=base64.b64encode(packed or b"").decode())
-
-
 def _read_asset(name: str) -> str:
-    return (fragments.ASSETS / name).read_text(encoding="utf-8")
+    return (blocks.ASSETS / name).read_text(encoding="utf-8")

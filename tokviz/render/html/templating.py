@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 def render(template: str, macro: str, /, **arguments: object) -> "Markup":
     """Return the HTML of one macro. Every argument that is not `Markup` is shown as text.
 
-    >>> print(render("fragments.html", "title", text="1 < 2\\n"))  # doctest: +ELLIPSIS
+    >>> print(render("app.html", "bold", text="1 < 2\\n"))  # doctest: +ELLIPSIS
     <...>1 &lt; 2⟨LF⟩<...>
     """
     html: Markup = getattr(_macros(template), macro)(**arguments)

@@ -7,7 +7,7 @@ from rich.tree import Tree
 from tokviz.analysis.explain.bpe import Merging, Node
 from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
-from tokviz.render.terminal.common import cell_text, line, plain_table, print_notices
+from tokviz.render.terminal.blocks import cell_text, line, plain_table, print_notices
 from tokviz.render.text import explain as explain_text
 from tokviz.render.text.explain import PipelineRow
 from tokviz.render.text.labels import Cell, visible

@@ -8,7 +8,7 @@ from rich.text import Text
 from tokviz.analysis.vocabulary.listing import PieceList
 from tokviz.model.piece import Piece
 from tokviz.model.readings import with_signs
-from tokviz.render.terminal.common import line, print_notices
+from tokviz.render.terminal.blocks import line, print_notices
 from tokviz.render.text.labels import show_spaces, visible
 from tokviz.runtime.wording import counted
 

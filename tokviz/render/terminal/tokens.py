@@ -13,7 +13,7 @@ from rich.text import Text
 from tokviz.analysis.diff.disagreements import Comparison, compare
 from tokviz.model.readings import reading, with_signs
 from tokviz.model.tokenization import Tokenization
-from tokviz.render.terminal.common import line, plain_table, print_notices
+from tokviz.render.terminal.blocks import line, plain_table, print_notices
 from tokviz.render.text.labels import piece_label, piece_statuses, round_trip_detail, visible
 from tokviz.runtime.wording import counted
 

@@ -1,1 +1,1 @@
-"""The sentences and table cells that the terminal and the HTML have in common."""
+"""The labels and table cells that reports, the token view and the app have in common."""

@@ -1,7 +1,6 @@
-"""`stats` as grids of text, for the terminal and for HTML alike."""
+"""The tables of `stats`, for its report and for the app."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tokviz.analysis.stats.result import (
     CELL_METRICS,
@@ -13,16 +12,14 @@ from tokviz.analysis.stats.result import (
     Record,
     Stats,
 )
+from tokviz.render.blocks import Table
 from tokviz.render.text.languages import group_labels
 
 LOSSY_MARK, BEST_MARK = "⚠", "★"
 
 
-class Grid(NamedTuple):
-    title: str
-    about: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
+def _table(title: str, about: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    return Table(title, headings, rows, about, numeric=True, whole=True)
 
 
 def default_metric(stats: Stats) -> str:
@@ -40,7 +37,7 @@ def lossy_legend(stats: Stats) -> list[str]:
 
 
 def labelled_groups(stats: Stats) -> dict[str, str]:
-    """Return each group with its label, in the order of a grid's rows."""
+    """Return each group with its label, in the order of a table's rows."""
     return group_labels(row["group"] for row in stats.rows)
 
 
@@ -72,8 +69,8 @@ def _best_value(rows: Sequence[Record], key: str) -> float | None:
     return min(values) if best == "lowest" else max(values)
 
 
-def by_group(stats: Stats, key: str) -> Grid:
-    """Tabulate one metric by group and tokenizer. `about` explains the star, if there is one."""
+def by_group(stats: Stats, key: str) -> Table:
+    """Tabulate one metric by group and tokenizer. Each cell but a lossy one is tinted by value."""
     names, metric = tokenizer_names(stats), CELL_METRICS[key]
     cells = marked_cells(stats, key)
     labels = labelled_groups(stats)
@@ -84,24 +81,29 @@ def by_group(stats: Stats, key: str) -> Grid:
     if any(BEST_MARK in cell for cell in cells.values()):
         among = f", among those without {LOSSY_MARK}" if lossy_legend(stats) else ""
         about += f" {BEST_MARK} The {metric.best} in its row{among}."
-    return Grid(metric.title, about, ["group", *names], rows)
+    values = {(r["group"], r["tokenizer"]): r[key] or 0 for r in stats.rows if not r["lossy"]}
+    highest = max(values.values(), default=0) or 1
+    shades = [[0, *(values.get((group, name), 0) / highest for name in names)] for group in labels]
+    return _table(metric.title, about, ["group", *names], rows)._replace(shades=shades)
 
 
-def lengths(stats: Stats) -> Grid:
+def lengths(stats: Stats) -> Table:
     """Tabulate the percentiles of each tokenizer's tokens per document."""
     rows = [
         [_marked_name(record), *(f"{record[key]:,}" for key in PERCENTILES)]
         for record in stats.tokenizers
     ]
     headings = ["tokenizer", *(key.removeprefix("length_") for key in PERCENTILES)]
-    return Grid("Tokens per document", "Exact percentiles, over the whole corpus.", headings, rows)
+    return _table(
+        "Tokens per document", "Exact percentiles, over the whole corpus.", headings, rows
+    )
 
 
 def _marked_name(record: Record) -> str:
     return f"{record['tokenizer']} {LOSSY_MARK * record['lossy']}".strip()
 
 
-def by_tokenizer(stats: Stats) -> Grid:
+def by_tokenizer(stats: Stats) -> Table:
     rows = [
         [
             _marked_name(record),
@@ -111,20 +113,20 @@ def by_tokenizer(stats: Stats) -> Grid:
     ]
     metrics = TOKENIZER_METRICS.values()
     about = " ".join(f"{metric.title}: {metric.definition}" for metric in metrics)
-    return Grid("By tokenizer", about, ["tokenizer", *(metric.title for metric in metrics)], rows)
+    return _table("By tokenizer", about, ["tokenizer", *(metric.title for metric in metrics)], rows)
 
 
-def ratios(stats: Stats, pairs: Sequence[tuple[str, str]], title: str = "Ratios") -> Grid:
+def ratios(stats: Stats, pairs: Sequence[tuple[str, str]], title: str = "Ratios") -> Table:
     cells = {}
     for record in stats.ratios:
         a, b, group = record["numerator"], record["denominator"], record["group"]
         cells[a, b, group], cells[b, a, group] = _ratio(record, 1), _ratio(record, -1)
     labels = labelled_groups(stats)
     rows = [[label, *(cells[a, b, group] for a, b in pairs)] for group, label in labels.items()]
-    return Grid(title, RATIO, ["group", *(f"{a} / {b}" for a, b in pairs)], rows if pairs else [])
+    return _table(title, RATIO, ["group", *(f"{a} / {b}" for a, b in pairs)], rows if pairs else [])
 
 
-def by_condition(stats: Stats) -> Grid:
+def by_condition(stats: Stats) -> Table:
     """Compare each flavor's conditions with each other."""
     flavors = [record for record in stats.tokenizers if record["flavor"]]
     pairs = [

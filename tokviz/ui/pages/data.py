@@ -12,16 +12,15 @@ from tokviz.analysis.audit.tally import Place
 from tokviz.corpus.reading import Progress
 from tokviz.corpus.shards import DTYPES
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.render.html import audit as audit_html
-from tokviz.render.html import fragments
-from tokviz.render.text import audit as audit_text
+from tokviz.render.blocks import notes
+from tokviz.render.reports import audit as audit_report
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.corpora import FAULTY_DATA
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
-from tokviz.ui.widgets import components, controls, corpus_picker
-from tokviz.ui.widgets.common import action_button, are_ready, download, html, notices, result
+from tokviz.ui.widgets import controls, corpus_picker, reports
+from tokviz.ui.widgets.common import action_button, are_ready, result
 
 _DATA = "data_corpus"
 _PLACE = ("data_file", "data_row", "data_code")
@@ -72,14 +71,14 @@ def _max_len(default: int) -> int | None:
 
 
 def _report(handle: TokenizerHandle, report: Audit, inputs: object) -> None:
-    html(audit_html.verdict(report))
+    reports.draw([audit_report.verdict(report)])
     left, right = st.columns(2, gap="medium")
     with right, st.container(key="row"):
         shown = _row(handle, report, inputs)
     with left:
         for finding in report.findings:
             with st.container(border=True):
-                notices(audit_html.finding_html(report, finding))
+                reports.draw([audit_report.entry(report, finding)])
                 # A further click goes on to the next row with this fault.
                 is_open = (
                     shown in finding.rows and controls.value_of("data_code", "") == finding.code
@@ -91,10 +90,9 @@ def _report(handle: TokenizerHandle, report: Audit, inputs: object) -> None:
                 go = partial(_go_to, place=place, code=finding.code)
                 key = f"show-{finding.code}"
                 action_button(f"{label}: row {place.row:,}", go, key=key, icon=":material/search:")
-        notices(fragments.notices(report.notices, handle.info.notices))
-        notices(audit_html.origin(report) + audit_html.lengths(report))
-        save = partial(audit_html.report, report)
-        download("Download the report", "audit.html", "One HTML file that works offline.", save)
+        others = (notice for notice in report.notices if notice not in handle.info.notices)
+        reports.draw([*notes(others), *audit_report.figures(report)])
+        reports.offer("audit.html", partial(audit_report.report, report))
 
 
 def _row(handle: TokenizerHandle, report: Audit, inputs: object) -> Place:
@@ -120,10 +118,7 @@ def _row(handle: TokenizerHandle, report: Audit, inputs: object) -> Place:
     if view := result(
         "row", (inputs, file.name, number, code), "Reading the row…", lambda _: read()
     ):
-        html(audit_html.row_faults(view))
-        for index, sequence in enumerate(view.sequences):
-            html(fragments.small_print([audit_text.sequence_summary(sequence)]))
-            components.tokens(audit_html.drawn(sequence), f"row-{index}")
+        reports.draw(audit_report.row(view), "row")
     return Place(file.name, number)
 
 

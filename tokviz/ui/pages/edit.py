@@ -13,26 +13,21 @@ from tokviz.corpus.reading import Progress
 from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.render.html import app as app_html
-from tokviz.render.html import diff as diff_html
-from tokviz.render.html import edit as edit_html
-from tokviz.render.html import fragments
-from tokviz.render.text import edit as edit_text
+from tokviz.render.reports import edit as edit_report
 from tokviz.render.web import token_view
 from tokviz.runtime.errors import SHOWN_ERRORS
-from tokviz.runtime.notices import in_app
 from tokviz.runtime.wording import counted
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, tokenizing, uploads
 from tokviz.ui.state.corpora import SAMPLES
 from tokviz.ui.state.editing import Preview
 from tokviz.ui.state.open_tokenizers import Opened
-from tokviz.ui.widgets import causes, components, controls, corpus_picker
+from tokviz.ui.widgets import components, controls, corpus_picker, reports
 from tokviz.ui.widgets.common import (
     are_ready,
     download,
     html,
     message,
-    notices,
     problem,
     result,
     result_button,
@@ -142,19 +137,15 @@ def _details(session: Session, name: str, preview: Preview) -> None:
     edit = preview.result
     # A guest is offered a tokenizer, and not its model's code or README.
     with_description = session.visitor.is_owner or name.startswith(uploads.PREFIX)
+    reports.draw([edit_report.verdict(edit)])
     with st.container(horizontal=True, vertical_alignment="center"):
-        html(app_html.bold(edit_text.tally(edit)))
         about = "The edited tokenizer and its configs, as a ZIP file."
         zipped = partial(preview.zipped, with_description)
         download("Download", f"{preview.folder.name}.zip", about, zipped, key="edited")
         show = partial(_inspect, session, name, preview)
         result_button("Open in Inspect", show, "edit-inspect", icon=":material/search:")
     problem("edit")
-    notices(fragments.notices(edit.remarks))
-    notices(diff_html.verdict(edit))
-    causes.draw(edit)
-    html(diff_html.unexercised(edit) + edit_html.new_tokens(edit))
-    notices(edit_html.findings(edit, in_app))
+    reports.draw(edit_report.details(edit))
 
 
 def _inspect(session: Session, source: str, preview: Preview) -> None:

@@ -9,11 +9,11 @@ from tokviz.analysis.stats.result import CELL_METRICS, PERCENTILES, Stats
 from tokviz.analysis.stats.stats import stats
 from tokviz.corpus.reading import Progress
 from tokviz.loading.handle import TokenizerHandle
+from tokviz.render.blocks import Heading, notes
 from tokviz.render.charts import stats as stats_charts
 from tokviz.render.csv_output import stats_csv
-from tokviz.render.html import fragments
-from tokviz.render.html import stats as stats_html
 from tokviz.render.json_output import to_json
+from tokviz.render.reports import stats as stats_report
 from tokviz.render.text import stats as tables
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import listing
@@ -21,8 +21,8 @@ from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.corpora import SAMPLES
 from tokviz.ui.state.open_tokenizers import Opened
-from tokviz.ui.widgets import controls, corpus_picker
-from tokviz.ui.widgets.common import are_ready, download, html, message, notices, result
+from tokviz.ui.widgets import controls, corpus_picker, reports
+from tokviz.ui.widgets.common import are_ready, download, message, result
 
 
 def draw(session: Session, opened: Opened) -> None:
@@ -35,20 +35,20 @@ def draw(session: Session, opened: Opened) -> None:
             return
         with row:
             metric = _metric(measured)
-        st.html(stats_html.summary(measured))
+        reports.draw(stats_report.summary(measured))
         with st.container(key="messages"):
             _reference(measured, row)
             _notices(session, measured, opened.handles)
         _heat_map(session, measured, metric, opened.handles)
         if metric in PERCENTILES:
-            st.html(stats_html.grid_html(tables.lengths(measured)))
-        st.html(stats_html.grid_html(tables.by_tokenizer(measured)))
+            reports.draw([tables.lengths(measured)])
+        reports.draw([tables.by_tokenizer(measured)])
         _charts(measured)
         _ratios(measured)
         with st.container(horizontal=True):
             download("CSV", "stats.csv", "Every metric.", partial(stats_csv, measured))
             download("JSON", "stats.json", "Every metric.", lambda: to_json(measured.to_dict()))
-            download("Report", "stats.html", "Works offline.", partial(stats_html.report, measured))
+            reports.offer("stats.html", partial(stats_report.report, measured), "Report")
 
 
 def _measure(session: Session, opened: Opened) -> Stats | None:
@@ -87,7 +87,7 @@ def _reference(measured: Stats, row: "st.delta_generator.DeltaGenerator") -> Non
 
 def _notices(session: Session, measured: Stats, handles: dict[str, TokenizerHandle]) -> None:
     on_cards = {f"{h.name}: {notice}" for h in handles.values() for notice in h.info.notices}
-    notices(fragments.notices(notice for notice in measured.notices if notice not in on_cards))
+    reports.draw(notes(notice for notice in measured.notices if notice not in on_cards))
     uploads = {handle.name: session.visitor.uploads.find(name) for name, handle in handles.items()}
     if made_here := [title for title, upload in uploads.items() if upload and upload.title]:
         learners = listing(made_here, 6)
@@ -112,7 +112,7 @@ def _heat_map(
     grid = tables.by_group(measured, metric)
     click = "Click a cell to inspect its costliest sentences."
     about = " ".join([grid.about, *tables.lossy_legend(measured), click])
-    st.html(stats_html.heading(grid.title, about))
+    reports.draw([Heading(grid.title, about)])
     st.altair_chart(
         stats_charts.heat_map(measured, metric),
         height=80 + 26 * len(grid.rows),
@@ -133,9 +133,9 @@ def _charts(measured: Stats) -> None:
 
 
 def _ratios(measured: Stats) -> None:
-    html(stats_html.grid_html(tables.by_condition(measured)))
+    reports.draw([tables.by_condition(measured)])
     names = tables.tokenizer_names(measured)
     if len(names) > 1:
         below = controls.select("Compare the others with", "ratios_to", names, width=320)
         pairs = [(name, below) for name in names if name != below]
-        st.html(stats_html.grid_html(tables.ratios(measured, pairs)))
+        reports.draw([tables.ratios(measured, pairs)])

@@ -5,15 +5,13 @@ from functools import partial
 import streamlit as st
 
 from tokviz.analysis.lint.linting import lint
-from tokviz.render.html import app as app_html
-from tokviz.render.html import fragments
-from tokviz.render.html import lint as lint_html
-from tokviz.render.text.lint import tally
+from tokviz.render.blocks import notes
+from tokviz.render.reports import lint as lint_report
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
-from tokviz.ui.widgets import controls
-from tokviz.ui.widgets.common import action_button, are_ready, inspect_button, notices, result
+from tokviz.ui.widgets import controls, reports
+from tokviz.ui.widgets.common import action_button, are_ready, inspect_button, result
 
 
 def draw(_session: Session, opened: Opened) -> None:
@@ -24,12 +22,12 @@ def draw(_session: Session, opened: Opened) -> None:
         report = result("lint", handle, "Checking…", lambda _: lint(handle))
         if report is None:
             return
-        st.html(app_html.bold(tally(report)))
         # The sidebar shows the tokenizer's own notices.
-        notices(fragments.notices(report.notices, handle.info.notices))
+        others = (notice for notice in report.notices if notice not in handle.info.notices)
+        reports.draw([lint_report.verdict(report), *notes(others)])
         for number, finding in enumerate(report.findings):
             with st.container(border=True, horizontal=True, key=f"lint-{number}"):
-                notices(lint_html.finding_html(finding))
+                reports.draw([lint_report.entry(finding)])
                 if finding.fix:
                     fix = partial(actions.fix, code=finding.code)
                     action_button("Fix", fix, key=f"fix-{number}", icon=":material/build:")

@@ -16,8 +16,8 @@ from tokviz.loading.isolation import run_isolated
 from tokviz.loading.loader import with_unique_names
 from tokviz.model.tokenization import Tokenization
 from tokviz.render import tables
-from tokviz.render.html import diff as diff_html
-from tokviz.render.html import fragments
+from tokviz.render.blocks import Heading, notes
+from tokviz.render.reports import diff as diff_report
 from tokviz.render.web import token_view
 from tokviz.runtime import workers
 from tokviz.ui.session import Session
@@ -26,13 +26,11 @@ from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
 from tokviz.ui.state.tokenizer_list import FIRST_DEMOS
-from tokviz.ui.widgets import causes, components, controls, corpus_picker, timeline
+from tokviz.ui.widgets import components, controls, corpus_picker, reports, timeline
 from tokviz.ui.widgets.common import (
     are_ready,
-    download,
-    html,
+    inspect_button,
     message,
-    notices,
     result,
 )
 
@@ -64,9 +62,9 @@ def draw(session: Session, _: Opened) -> None:
             return
     old, new = with_unique_names([opened.handles[name] for name in names])
     with st.container(key="results"):
-        html(fragments.title(f"{old.name} → {new.name}") if has_timeline else "")
+        reports.draw([Heading(f"{old.name} → {new.name}")] if has_timeline else [])
         diff = _compare(session, old, new)
-        notices(diff_html.verdict(diff) if diff else "")
+        reports.draw([diff_report.verdict(diff), *notes(diff.notices)] if diff else [])
     titles = ["Causes", "Vocabulary diff", "Ids from another engine"]
     title, tab = controls.tabs("diff_tab", titles)
     with tab:
@@ -111,10 +109,16 @@ def _compare(session: Session, old: TokenizerHandle, new: TokenizerHandle) -> Di
 
 
 def _causes(diff: Diff, names: tuple[str, ...]) -> None:
-    causes.draw(diff, names)
-    html(diff_html.unexercised(diff) + diff_html.groups(diff))
-    report = partial(diff_html.report, diff)
-    download("Download the report", "diff.html", "One HTML file that works offline.", report)
+    for number, cause in enumerate(diff.causes, 1):
+        heading, *evidence = diff_report.cause_blocks(number, cause)
+        with st.container(border=True):
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                reports.draw([heading])
+                if cause.inspect_text is not None:
+                    inspect_button(cause.inspect_text, names, f"inspect-{number}", alone=True)
+            reports.draw(evidence, f"witness-{number}")
+    reports.draw(diff_report.tables(diff))
+    reports.offer("diff.html", partial(diff_report.report, diff))
 
 
 def _vocabulary(old: TokenizerHandle, new: TokenizerHandle) -> None:

@@ -13,7 +13,7 @@ from tokviz.ui.state.jobs import is_worth_retrying
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.tokenizer_list import NotDownloadedError
 from tokviz.ui.widgets import controls
-from tokviz.ui.widgets.common import action_button, message, notices, outcome, problem, retry_button
+from tokviz.ui.widgets.common import action_button, html, message, outcome, problem, retry_button
 
 
 def draw(session: Session, opened: Opened) -> None:
@@ -50,7 +50,7 @@ def draw(session: Session, opened: Opened) -> None:
         adding.by_upload(session)
         options.menu(session, opened)
         share_menu.menu(session)
-    notices(app_html.cards(opened.ready.values()))
+    html(app_html.cards(opened.ready.values()))
 
 
 def explain_failures(session: Session, opened: Opened, place: str) -> None:

@@ -27,17 +27,13 @@ T = TypeVar("T")
 
 
 def html(markup: str) -> None:
+    """Show a fragment, without the temporary folder of any upload that it names."""
     if markup:
-        st.html(markup)
-
-
-def notices(markup: str) -> None:
-    """Show a fragment of messages in the app's terms: with no flag and no temporary folder."""
-    html(Session.current().visitor.uploads.without_temporary_folder(markup))
+        st.html(Session.current().visitor.uploads.without_temporary_folder(markup))
 
 
 def message(text: str, tone: app_html.Tone = "error") -> None:
-    notices(app_html.message(in_app(text), tone))
+    html(app_html.message(in_app(text), tone))
 
 
 def problem(place: str, tone: app_html.Tone = "error") -> None:
@@ -112,7 +108,11 @@ def outcome(job: Job[T], title: str, subject: str = "", can_retry: bool = False)
     if not Session.current().wait_briefly([job]):
         working(title, job)
     elif isinstance(error := job.exception(), SHOWN_ERRORS):
-        message(f"{subject}: {error}" if subject else str(error))
+        message(
+            error.notice.about(subject)
+            if subject and isinstance(error, TokvizError)
+            else str(error)
+        )
         if is_worth_retrying(error) and can_retry:
             retry_button(f"job-{id(job)}")
     else:
@@ -122,7 +122,7 @@ def outcome(job: Job[T], title: str, subject: str = "", can_retry: bool = False)
 
 def working(title: str, job: Job[Any] | None = None) -> None:
     seconds = int(time.monotonic() - job.started) if job else 0
-    notices(app_html.working(title, seconds, job.share if job else None))
+    html(app_html.working(title, seconds, job.share if job else None))
 
 
 def are_ready(opened: Opened) -> bool:

@@ -12,13 +12,13 @@ from tokviz.analysis.history.comparing import history
 from tokviz.analysis.history.result import History
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.versions import Version, Versions, checkpoints
-from tokviz.render.html import history as history_html
+from tokviz.render.reports import history as history_report
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import open_handle
-from tokviz.ui.widgets import controls
-from tokviz.ui.widgets.common import button, download, html, message, notices, result, typed_path
+from tokviz.ui.widgets import controls, reports
+from tokviz.ui.widgets.common import button, message, result, typed_path
 
 _CONTROL = "history_of"
 _KEPT_DIFFS = 64
@@ -78,17 +78,16 @@ def _compare(old: TokenizerHandle, new: TokenizerHandle) -> Diff:
 
 
 def _timeline(session: Session, name: str, timeline: History) -> None:
-    notices(history_html.verdict(timeline))
+    reports.draw(history_report.overview(timeline))
     with st.container(gap=None):
         for number, entries in enumerate(timeline.periods):
             version, previous, change, _ = entries[0]
             if previous and change:
                 with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                    html(history_html.change(change))
+                    reports.draw([history_report.step(change)])
                     _open_button(session, name, [previous, version], f"open-change-{number}")
-            notices(history_html.period(entries))
-    report = partial(history_html.report, timeline)
-    download("Download the timeline", "history.html", "One HTML file with each diff.", report)
+            reports.draw([history_report.period(entries)])
+    reports.offer("history.html", partial(history_report.report, timeline), "Download the timeline")
 
 
 def _open_button(session: Session, folder: str, pair: list[Version], key: str) -> None:

@@ -9,14 +9,15 @@ from tokviz.analysis.explain.explanation import explain_token
 from tokviz.analysis.explain.reasons import Reason
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.text import replace_surrogates
+from tokviz.render.blocks import Heading
 from tokviz.render.html import app as app_html
 from tokviz.render.html import explain as explain_html
-from tokviz.render.html import fragments
 from tokviz.render.text.explain import options_note
 from tokviz.runtime import workers
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.widgets import reports
 from tokviz.ui.widgets.common import message, result
 
 
@@ -48,7 +49,8 @@ def dialog_if_asked(session: Session, opened: Opened) -> None:
         if pipeline := explain_html.pipeline(explanation):
             if note := options_note(app_html.option_names(choice)):
                 message(note, "note")
-            st.html(fragments.titled(f"The pipeline of {choice.handle.name}", pipeline))
+            reports.draw([Heading(f"The pipeline of {choice.handle.name}")])
+            st.html(pipeline)
 
     session.dialog_is_open = True
     dialog()

@@ -9,8 +9,9 @@ from tokviz.analysis.chat import chat_tokens
 from tokviz.analysis.chat.chat_tokens import INFERRED, Chat
 from tokviz.analysis.chat.conversation import ChatFormat, Conversation
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.render.html import chat as chat_html
-from tokviz.render.text import chat as chat_text
+from tokviz.render.blocks import notes
+from tokviz.render.html import page
+from tokviz.render.reports import chat as chat_report
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import listing
 from tokviz.ui.pages.chat import composer
@@ -18,7 +19,7 @@ from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
-from tokviz.ui.widgets import components, controls
+from tokviz.ui.widgets import components, controls, reports
 from tokviz.ui.widgets.common import (
     action_button,
     are_ready,
@@ -48,7 +49,9 @@ def draw(session: Session, opened: Opened) -> None:
             message(str(error), "error" if state.controls.get("chat_json") else "note")
             return
         with st.container(horizontal=True, vertical_alignment="bottom", key="controls-chat"):
-            colouring = controls.select("Colour by", "chat_colour", chat_text.COLOURINGS, width=190)
+            colouring = controls.select(
+                "Colour by", "chat_colour", chat_report.COLOURINGS, width=190
+            )
             report = partial(_report, session, [*handles.values()])
             download("Download HTML", "chat.html", "One file that works offline.", report)
         for place, (name, handle) in enumerate(handles.items()):
@@ -104,20 +107,16 @@ def _rendered(
         show = partial(Session.current().dispatch, actions.inspect, chat.text, [name])
         result_button("Open in Inspect", show, f"{key}-inspect", icon=":material/search:")
     if original:
-        message(chat_text.comparison(original, chat), "note")
+        message(chat_report.comparison(original, chat), "note")
+    shown = chat.left_out, chat.doubled_bos, INFERRED
     if chat.left_out:
         message(chat.left_out)
     if chat.doubled_bos:
         message(f"Doubled BOS. {chat.doubled_bos}")
-    if not chat.same_as_file:
-        message(
-            "These are the ids that the model gets through its tokenizer class and config files. "
-            "Inspect shows those of the tokenizer's file alone, which differ on this text.",
-            "note",
-        )
+    reports.draw(notes(n for n in chat.notices if n not in (*handle.info.notices, *shown)))
     if colouring == "trained":
-        message(f"{chat_text.totals(chat)} {INFERRED if chat.inferred else ''}".strip(), "note")
-    components.tokens(chat_html.drawn(chat, colouring), key)
+        message(f"{chat_report.totals(chat)} {INFERRED if chat.inferred else ''}".strip(), "note")
+    reports.draw([chat_report.tokens(chat, colouring)], key)
     return chat
 
 
@@ -147,4 +146,4 @@ def _report(session: Session, handles: list[TokenizerHandle]) -> str:
     chats = [chat_tokens.chat(handle, conversation) for handle in handles]
     if edited := state.controls.get(_EDITED):
         chats.insert(1, chat_tokens.chat(_as_edited(handles[0]), conversation, edited))
-    return chat_html.report(chats)
+    return page.document(chat_report.report(chats))

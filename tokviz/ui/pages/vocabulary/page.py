@@ -6,12 +6,12 @@ import streamlit as st
 from tokviz.analysis.vocabulary import catalogue, embeddings
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.render import tables
+from tokviz.render.blocks import Table
 from tokviz.render.charts import tokenizers as charts
-from tokviz.render.html import fragments
 from tokviz.ui.pages.vocabulary import pieces_tab
 from tokviz.ui.session import Session
 from tokviz.ui.state.open_tokenizers import Opened
-from tokviz.ui.widgets import controls, weights_picker
+from tokviz.ui.widgets import controls, reports, weights_picker
 from tokviz.ui.widgets.common import are_ready, message, result
 
 
@@ -53,7 +53,7 @@ def _together(handles: list[TokenizerHandle]) -> None:
             for name, shared in overlaps.groupby("tokenizer", sort=False)
         ]
         headings = ["share of the pieces of", *(f"also in {handle.name}" for handle in handles)]
-        st.html(fragments.titled("Overlap by bytes", fragments.table(headings, rows)))
+        reports.draw([Table("Overlap by bytes", headings, rows)])
 
 
 def _embeddings(handle: TokenizerHandle) -> None:

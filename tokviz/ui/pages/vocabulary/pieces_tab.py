@@ -12,13 +12,13 @@ from tokviz.analysis.vocabulary.catalogue import MODES, Query, catalogue, search
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.render import tables
-from tokviz.render.html import fragments
+from tokviz.render.blocks import Heading, Table
 from tokviz.render.text.labels import character_name, piece_title
 from tokviz.runtime import workers
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
-from tokviz.ui.widgets import controls, weights_picker, why
-from tokviz.ui.widgets.common import html, inspect_button, message, result
+from tokviz.ui.widgets import controls, reports, weights_picker, why
+from tokviz.ui.widgets.common import inspect_button, message, result
 
 READ_WEIGHTS = "Read the embeddings"
 
@@ -121,7 +121,7 @@ def _table(session: Session, found: pd.DataFrame, total: int, search_inputs: obj
 def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
     id, data = int(row["id"]), bytes.fromhex(row["bytes"])
     text = next(iter(texts_containing(data)), "") if data else row["piece"]
-    st.html(fragments.title(f"{piece_title(row['piece'], data)}  (id {id}, {row['status']})"))
+    reports.draw([Heading(f"{piece_title(row['piece'], data)}  (id {id}, {row['status']})")])
     job = partial(explain, handle, text, specials=False)
     replay = partial(run_isolated, job, [handle], workers.LOADING_SIZE, True)
     if explanation := result("piece", (handle, text), "Replaying…", lambda _: replay()):
@@ -136,7 +136,7 @@ def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
     odd = [c for c in dict.fromkeys(text) if not (c.isascii() and c.isalnum())]
     headings = ["character" if text == row["text"] else "as in", "code point", "name"]
     rows = [(c, f"U+{ord(c):04X}", character_name(c)) for c in odd[:_MOST_CHARACTERS]]
-    html(fragments.table(headings, rows))
+    reports.draw([Table("", headings, rows, whole=True)])
     if len(odd) > len(rows):
         st.caption(f"… and {len(odd) - len(rows):,} more characters.")
     inspect_button(text, [name], "piece-inspect")

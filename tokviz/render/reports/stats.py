@@ -1,11 +1,46 @@
-"""The sentences that open `stats`: its conclusion, and what was measured."""
+"""The report of `stats`."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
-from tokviz.analysis.stats.result import CorpusSummary, Record, Stats
+from tokviz.analysis.stats.result import CELL_METRICS, CorpusSummary, Record, Stats
+from tokviz.render.blocks import Block, Paragraph, Report, Section, notes
+from tokviz.render.text import stats as tables
 from tokviz.render.text.labels import file_size
 from tokviz.render.text.stats import labelled_groups
 from tokviz.runtime.wording import counted, listing
+
+_MOST_PAIRS = 6
+
+
+def report(stats: Stats) -> Report:
+    """Return the conclusion, two metrics by group and the summaries, and in HTML every metric."""
+    shown = [tables.default_metric(stats), "premium" if stats.reference else "tokens"]
+    others = [key for key in CELL_METRICS if key not in (*shown, "premium")]
+    pairs = [*combinations(tables.tokenizer_names(stats), 2)]
+    rest: list[Block] = [tables.ratios(stats, pairs[:_MOST_PAIRS])]
+    if len(pairs) > _MOST_PAIRS:
+        more = f"… and {len(pairs) - _MOST_PAIRS:,} more. The JSON has every pair's ratios."
+        rest.append(Paragraph(more, "small"))
+    closing = " ".join([*tables.lossy_legend(stats), "The JSON and the CSV have every metric."])
+    blocks = [
+        *summary(stats),
+        *notes(stats.notices),
+        *(tables.by_group(stats, key) for key in shown),
+        tables.by_condition(stats),
+        tables.lengths(stats),
+        tables.by_tokenizer(stats),
+        Paragraph(closing, "small"),
+        Section([*rest, *(tables.by_group(stats, key) for key in others)], optional=True),
+    ]
+    return Report("Cost per language", blocks)
+
+
+def summary(stats: Stats) -> list[Block]:
+    return [
+        Paragraph(conclusion(stats), "strong"),
+        Paragraph(corpus_description(stats.corpus), "small"),
+    ]
 
 
 def conclusion(stats: Stats) -> str:

@@ -1,16 +1,40 @@
-"""Put a `Diff` into words, for the terminal and for HTML alike."""
+"""The report of `diff` and `check`, and of `convert`, which compares what it wrote."""
 
 import json
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
 
-from tokviz.analysis.diff.result import Cause, Diff, ReportedChange, WitnessOutput
+from tokviz.analysis.diff.result import Cause, Diff, WitnessOutput
 from tokviz.model.readings import reading
 from tokviz.model.text import first_difference
+from tokviz.render.blocks import (
+    Block,
+    Code,
+    Entry,
+    Report,
+    Section,
+    StageOutput,
+    Table,
+    Tokens,
+    Tone,
+    Verdict,
+    Witness,
+    notes,
+)
 from tokviz.render.text.labels import Cell, shortened
 from tokviz.render.text.languages import group_labels
+from tokviz.render.web import token_view
 from tokviz.runtime.wording import counted, listing
 
+_LOOKS: dict[str, tuple[Tone, str]] = {
+    "identical": ("good", "="),
+    "only_new_tokens": ("good", "+"),
+    "no_difference_found": ("doubtful", "?"),
+    "unexercised": ("bad", "≠"),
+    "different": ("bad", "≠"),
+}
+_LONGEST_DRAWN = 5000
+"""In characters, or in tokens."""
 _MOST_STAGES = 8
 _MOST_CELLS = 40
 _MOST_MESSAGES = 12
@@ -27,21 +51,58 @@ _OUTPUT_STAGES = {
 """The title of each output that is shown for a witness, and the stages that produce it."""
 
 
-class StageOutput(NamedTuple):
-    """What the old tokenizer and the new have made of a witness at one point of the pipeline."""
-
-    title: str
-    old: Sequence[Cell]
-    new: Sequence[Cell]
-    blamed: bool
-    """Whether the cause lies in a stage that produces this output."""
-
-    @property
-    def differs(self) -> bool:
-        return self.old != self.new
+def report(diff: Diff) -> Report:
+    causes = [Section(cause_blocks(number, cause)) for number, cause in enumerate(diff.causes, 1)]
+    answer = verdict(diff)
+    return Report(answer.subject, [answer, *notes(diff.notices), *causes, *tables(diff)])
 
 
-def headline(diff: Diff) -> tuple[str, str]:
+def verdict(diff: Diff) -> Verdict:
+    return Verdict(
+        *_LOOKS[diff.outcome], *_headline(diff), statements(diff), f"{diff.old} → {diff.new}"
+    )
+
+
+def cause_blocks(number: int, cause: Cause) -> list[Block]:
+    """Return a cause, its witness in both tokenizers, and the documents that it hits worst."""
+    blocks: list[Block] = [Entry(f"{number}. {stage_title(cause.stage)}", cause.summary)]
+    results = [side.tokenization for side in (cause.old, cause.new) if side.tokenization]
+    length = max(len(cause.witness), len(cause.old_ids), len(cause.new_ids))
+    if results and cause.has_witness and length <= _LONGEST_DRAWN:
+        blocks.append(Tokens(partial(token_view.pack, results, compact=True)))
+    if cause.has_witness or cause.conversation:
+        blocks.append(Witness(_witness_parts(cause), _stage_outputs(cause)))
+    if cause.template_diff:
+        blocks.append(Code("template", cause.template_diff.split("\n")[2:], is_diff=True))
+    examples = [
+        (f"{e.file}:{e.line}", f"{e.old_tokens:,} → {e.new_tokens:,}", shortened(e.text))
+        for e in cause.examples
+    ]
+    impact = f"In {counted(cause.documents, 'document')}, with {cause.token_change:+,} tokens."
+    return [*blocks, Table("", ["place", "tokens", "text"], examples, f"{impact} The worst:")]
+
+
+def tables(diff: Diff) -> list[Block]:
+    """Tabulate the changes that are no cause, and the corpus's groups, the most changed first."""
+    changes = [
+        (stage_title(change.stage) + ", not compared" * change.ignored, change.summary)
+        for change in diff.unexercised
+    ]
+    is_untried = diff.causes and not diff.changes_tried_alone
+    title = "Changes that " + ("could not be tried alone" if is_untried else "no text exercised")
+    groups = diff.groups if len(diff.groups) > 1 and diff.documents["different"] else []
+    labels = group_labels(group.group for group in groups)
+    rows = [
+        (labels[name], f"{total:,}", f"{different:,}", _token_change(old, new))
+        for name, total, different, old, new in sorted(groups, key=lambda group: -group.different)
+    ]
+    return [
+        Table(title, ["stage", "change"], changes, whole=True),
+        Table("By group", ["group", "documents", "changed", "tokens"], rows, numeric=True),
+    ]
+
+
+def _headline(diff: Diff) -> tuple[str, str]:
     """Return the outcome's title, and the sentences that say what it rests on."""
     documents, tokens = diff.documents, diff.tokens
     total = counted(documents["total"], "document")
@@ -91,10 +152,9 @@ def _ids_statement(diff: Diff) -> str:
     return "Not all old ids are kept: some stand for another piece, or for none."
 
 
-def witness_lines(cause: Cause) -> list[tuple[str, str]]:
-    """Return each part of a witness conversation: a role or an argument, and its value."""
+def _witness_parts(cause: Cause) -> list[tuple[str, str]]:
     if cause.conversation is None:
-        return []
+        return [("", shortened(cause.witness))]
     messages, tools, prompt, variables = cause.conversation.to_dict().values()
     lines = []
     for message in messages[:_MOST_MESSAGES]:
@@ -109,18 +169,6 @@ def witness_lines(cause: Cause) -> list[tuple[str, str]]:
 
 def _json(value: object) -> str:
     return shortened(json.dumps(value, ensure_ascii=False))
-
-
-def unexercised_title(diff: Diff) -> str:
-    """Return the heading of the changes that are no cause."""
-    if diff.causes and not diff.changes_tried_alone:
-        return "Changes that could not be tried alone"
-    return "Changes that no text exercised"
-
-
-def change_label(change: ReportedChange) -> str:
-    """Name the stage of a change that is no cause, and say if it was left out."""
-    return stage_title(change.stage) + (", not compared" if change.ignored else "")
 
 
 def _overview(diff: Diff) -> str:
@@ -154,29 +202,7 @@ def stage_title(stage: str | None) -> str:
     return stage.replace("_", "-")
 
 
-def corpus_impact(cause: Cause) -> str:
-    """Say how many documents a cause changes. Without a corpus, return an empty string."""
-    if not cause.documents:
-        return ""
-    return f"In {counted(cause.documents, 'document')}, with {cause.token_change:+,} tokens."
-
-
-def group_rows(diff: Diff, most: int) -> list[list[str]]:
-    """Return the name, documents, changed documents and tokens of the most changed groups."""
-    labels = group_labels(group.group for group in diff.groups)
-    groups = sorted(diff.groups, key=lambda group: group.different, reverse=True)
-    return [
-        [
-            labels[group.group],
-            f"{group.total:,}",
-            f"{group.different:,}",
-            _token_change(group.old_tokens, group.new_tokens),
-        ]
-        for group in groups[:most]
-    ]
-
-
-def stage_outputs(cause: Cause) -> list[StageOutput]:
+def _stage_outputs(cause: Cause) -> list[StageOutput]:
     """Follow a cause's witness through both pipelines, as far as both are known.
 
     A long output is cut to a window that starts shortly before the first difference.
@@ -186,8 +212,6 @@ def stage_outputs(cause: Cause) -> list[StageOutput]:
     if cause.conversation:
         del old_outputs["decoded"], new_outputs["decoded"]
         outputs.append(_rendered(cause.old.decoded, cause.new.decoded))
-    elif not cause.has_witness:
-        return []
     for title, stages in _OUTPUT_STAGES.items():
         if title not in old_outputs or title not in new_outputs:
             continue

@@ -1,0 +1,71 @@
+"""The report of `chat`."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+
+from tokviz.analysis.chat.chat_tokens import Chat
+from tokviz.model.text import describe_position, first_difference
+from tokviz.model.tokenization import Tokenization
+from tokviz.render.blocks import Block, Heading, Report, Run, Tokens, notes
+from tokviz.render.text.labels import piece_label
+from tokviz.render.web import token_view
+from tokviz.runtime.wording import counted, quoted
+
+COLOURINGS = {"role": "Role", "trained": "What is trained"}
+_QUOTED = 30
+
+
+def report(chats: Sequence[Chat]) -> Report:
+    blocks: list[Block] = []
+    for chat in chats:
+        blocks += [Heading(chat.name, totals(chat)), *notes(chat.notices)]
+        blocks += [tokens(chat, "role")._replace(runs=()), tokens(chat, "trained")]
+    return Report(" · ".join(chat.name for chat in chats), blocks)
+
+
+def tokens(chat: Chat, colouring: str) -> Tokens:
+    """Label each token by its role, or by whether it is trained."""
+    if colouring == "role":
+        return labelled(chat.result, "role", [role or "template" for role in chat.roles])
+    labels = ["trained" if is_trained else "masked" for is_trained in chat.trained]
+    return labelled(chat.result, "loss", labels, chat.roles)
+
+
+def labelled(
+    result: Tokenization,
+    title: str,
+    labels: Sequence[str],
+    roles: Sequence[str | None] = (),
+    first: int = 1,
+    **view: object,
+) -> Tokens:
+    """Return tokens that each have a label. `first` numbers the first, and `view` sets the view."""
+    pieces = [piece_label(piece) for piece in result.spans.pieces]
+    shown = [pieces[row] for row in result.spans.index.tolist()]
+    runs, place = [], 0
+    for (label, role), run in groupby(zip(labels, roles or [None] * len(labels), strict=True)):
+        count = len([*run])
+        runs.append(Run(first + place, label, role or "", shown[place : place + count]))
+        place += count
+    return Tokens(partial(token_view.pack_labelled, result, title, labels, **view), runs)
+
+
+def totals(chat: Chat) -> str:
+    content, trained = int(chat.is_content.sum()), sum(chat.trained)
+    how = " (inferred)" if chat.inferred else ""
+    return f"{counted(len(chat.ids), 'token')}: {content:,} of content, {trained:,} trained{how}."
+
+
+def comparison(original: Chat, edited: Chat) -> str:
+    """Say how an edited template's result differs from the original's."""
+    if original.text != edited.text:
+        at = first_difference(original.text, edited.text)
+        before, after = (quoted(chat.text[at:], _QUOTED) for chat in (original, edited))
+        return (
+            f"The texts part at {describe_position(original.text, at)}: the original has {before}, "
+            f"and the edited one {after}."
+        )
+    if changed := int((original.is_trained != edited.is_trained).sum()):
+        return f"The ids are the same, but the mask differs on {counted(changed, 'token')}."
+    return "For this conversation, both give the same ids and the same mask."

@@ -1,0 +1,76 @@
+"""The reports of `edit` and `convert`."""
+
+import os
+from pathlib import Path
+
+from tokviz.building.editing.result import Edit
+from tokviz.building.written import Written
+from tokviz.model.readings import beside
+from tokviz.render.blocks import Block, Heading, Paragraph, Report, Table, Verdict, notes
+from tokviz.render.reports import diff, lint
+from tokviz.render.text.labels import shortened, show_spaces
+from tokviz.runtime.wording import counted, listing
+
+_MOST_TOKENS = 10
+
+
+def converted(result: Written) -> Report:
+    title, (verdict, *rest) = diff.report(result)
+    return Report(title, [verdict, Paragraph(_files(result)), *rest])
+
+
+def report(result: Edit) -> Report:
+    answer = verdict(result)._replace(detail=_files(result))
+    return Report(answer.subject, [answer, *details(result)])
+
+
+def verdict(result: Edit) -> Verdict:
+    """Say what was gained. An edit is meant to make a difference, so that is no failure."""
+    gone, new = len(result.findings_gone), len(result.findings_new)
+    gains = [counted(len(result.new_tokens), "new token")] * bool(result.new_tokens)
+    gains += [f"{counted(gone, 'lint finding')} gone"] * bool(gone)
+    gains += [counted(new, "new lint finding")] * bool(new)
+    is_changed = result.causes or result.changes
+    title = listing(gains) or ("Edited" if is_changed else "Nothing changed")
+    is_sound = is_changed and not any(f.severity != "info" for f in result.findings_new)
+    subject = f"{result.old} → {result.new}"
+    if is_sound and result.ids_kept is not False:
+        return Verdict("good", "✓", title, "", diff.statements(result), subject)
+    return Verdict("doubtful", "!", title, "", diff.statements(result), subject)
+
+
+def details(result: Edit) -> list[Block]:
+    """Return the notices, the new tokens, a row for each change, and the findings."""
+    count = len(result.new_tokens)
+    title = (
+        f"The first {_MOST_TOKENS} of {count:,} new tokens"
+        if count > _MOST_TOKENS
+        else "New tokens"
+    )
+    tokens = [
+        (str(id), beside(show_spaces(piece), reading), " ".join(map(str, old)) or "none")
+        for id, piece, old, reading in result.new_tokens[:_MOST_TOKENS]
+    ]
+    changes = [
+        (diff.stage_title(c.stage), c.summary, f"“{shortened(c.witness)}”" if c.witness else "")
+        for c in result.causes
+    ]
+    changes += [(diff.stage_title(c.stage), c.summary, "") for c in result.unexercised]
+    blocks = notes([*result.remarks, *result.notices])
+    blocks.append(Table(title, ["id", "piece", "old ids"], tokens))
+    blocks.append(Table("What changed", ["stage", "change", "shown by"], changes))
+    for heading, entries in {
+        "Findings that are gone": [lint.entry(finding, []) for finding in result.findings_gone],
+        "New findings": [*map(lint.entry, result.findings_new)],
+        "Not fixed": [lint.entry(finding, [("reason", why)]) for finding, why in result.not_fixed],
+    }.items():
+        blocks += [Heading(heading), *entries] if entries else []
+    return blocks
+
+
+def _files(result: Written) -> str:
+    if not result.written:
+        return "Nothing was written: this is a dry run."
+    folder = os.path.commonpath([Path(path).parent for path in result.written]) or os.curdir
+    names = [os.path.relpath(path, folder) for path in result.written]
+    return f"Wrote {counted(len(names), 'file')} to {folder}: {listing(names, 8)}."

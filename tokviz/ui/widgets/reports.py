@@ -1,0 +1,35 @@
+"""Draw a report's blocks on a page, and offer the report as a file."""
+
+from collections.abc import Callable, Iterable
+from itertools import groupby
+
+from tokviz.render.blocks import Block, Entry, Paragraph, Report, Tokens
+from tokviz.render.html import page
+from tokviz.render.html.blocks import fragment
+from tokviz.runtime.notices import in_app
+from tokviz.ui.widgets import components
+from tokviz.ui.widgets.common import download, html
+
+
+def draw(blocks: Iterable[Block], key: str = "") -> None:
+    """Draw blocks in the app's terms. `key` sets their token views apart from the page's others."""
+    views = 0
+    for is_view, run in groupby(blocks, lambda block: isinstance(block, Tokens)):
+        if not is_view:
+            html(fragment(map(_in_app, run)))
+            continue
+        for block in run:
+            assert isinstance(block, Tokens)
+            components.tokens(block.packed(), f"{key}-{views}" if views else key)
+            views += 1
+
+
+def offer(name: str, report: Callable[[], Report], label: str = "Download the report") -> None:
+    download(label, name, "One HTML file that works offline.", lambda: page.document(report()))
+
+
+def _in_app(block: Block) -> Block:
+    if isinstance(block, Entry):
+        facts = [(term, in_app(value)) for term, value in block.facts]
+        return block._replace(text=in_app(block.text), facts=facts)
+    return block._replace(text=in_app(block.text)) if isinstance(block, Paragraph) else block
