@@ -24,6 +24,7 @@ ONLY_IN_THE_TERMINAL = {
     "Restore it, or write it again with `tokviz snapshot`.",
     ": not a snapshot. `tokviz snapshot` writes one.",
     " that tokviz wrote. Name another file for the output, or add --force to replace it.",
+    "`tokviz edit --fix` mends ",  # It has a button at each finding.
     # It offers each of these options only with the flavor that takes it.
     "--dev",
     "--special",

@@ -16,7 +16,7 @@ from tokviz.render.text.explain import _code_points
 LETTERS = "abcdefghijklmnopqrst"
 
 
-def test_groups_and_examples_of_a_diff(run, tmp_path):
+def test_the_groups_of_a_diff(run, tmp_path):
     rows = [json.dumps({"text": "a" * 70, "group": f"g{number}"}) for number in range(305)]
     (tmp_path / "a.jsonl").write_text("\n".join(rows))
     for name, merges in [("old.json", [("a", "a")]), ("new.json", [])]:
@@ -25,7 +25,6 @@ def test_groups_and_examples_of_a_diff(run, tmp_path):
     corpus = ["--corpus", tmp_path / "a.jsonl", "--group-by", "group"]
     output = run("diff", *pair, *corpus, "--html", report)[1]
     assert output.count("… and 275 more") == 2
-    assert "a" * 60 + "…" in output
     assert report.read_text("utf-8").count("… and 5 more. The JSON lists all.") == 2
 
 

@@ -8,7 +8,6 @@ import pytest
 
 import tokviz
 from tokviz.render.charts import stats as charts
-from tokviz.render.html import stats as stats_html
 from tokviz.render.text.languages import group_labels
 
 
@@ -111,7 +110,7 @@ def test_the_csv_has_codes(corpus, run, tmp_path):
 
 
 def test_a_named_row_keeps_its_shade(corpus):
-    assert "rgb(230 159 0 / 50%)" in stats_html.report(tokviz.stats("bytes", corpus=corpus))
+    assert "rgb(230 159 0 / 50%)" in tokviz.stats("bytes", corpus=corpus).to_html()
 
 
 def test_the_charts_show_names_and_select_codes(corpus):

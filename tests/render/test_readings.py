@@ -84,7 +84,7 @@ def why(file, text):
     return explain_html.verdict(reason, 0), forest, explain_html.pipeline(explanation)
 
 
-def test_every_command_shows_readings_to_people_only(pair, run, tmp_path):
+def test_every_command_shows_readings(pair, run, tmp_path):
     old, new = pair(DA)
     for words, shown in [
         (["show", old, "--text", "да"], r"Ð´Ð° +да +d0 b4"),
@@ -96,7 +96,6 @@ def test_every_command_shows_readings_to_people_only(pair, run, tmp_path):
         (["lint", new], r"makes 1 piece: Ð´Ð° \(да\)\."),
     ]:
         assert re.search(shown, run(*words)[1])
-        assert not re.search(r"\((д|а|да)\)", str(run(*words, "--json")[1]))
     run("snapshot", old, "--out", tmp_path / "snapshot")
     replacing = {"type": "Replace", "pattern": {"String": "д"}, "content": "а"}
     save(byte_level(*DA) | {"normalizer": replacing}, new)

@@ -9,6 +9,7 @@ import tokviz
 from tests import real
 from tests.folders import CHATML, chat_model, tokenizer_json, write
 from tokviz.analysis.chat.conversation import EXAMPLE
+from tokviz.runtime.notices import Notice
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FEATURES = (
@@ -203,7 +204,9 @@ def test_the_command(run, tmp_path, monkeypatch):
     lines = "\n".join(map(json.dumps, WITH_TOOLS)).encode()
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(lines)))
     assert run(*words, "-", "--tools", tmp_path / "tools.json")[1] == output
-    in_python = tokviz.chat("demo:instruct", tmp_path / "a.json", set={"enable_thinking": True})
+    in_python = tokviz.chat(
+        "demo:instruct", messages=tmp_path / "a.json", set={"enable_thinking": True}
+    )
     assert {"version": 1, **in_python.to_dict()} == output
     assert in_python.to_frame()["trained"].tolist() == result["trained"]
     assert "trained  assistant │" in run(*words[:2], "--messages", tmp_path / "a.json")[1]
@@ -266,3 +269,23 @@ def test_a_bad_template_is_only_an_error(template, message, monkeypatch):
     monkeypatch.setenv("TOKVIZ_TIMEOUT", "8")
     with pytest.raises(ValueError, match=message):
         one("demo:chat", EXAMPLE, template=template)
+
+
+def test_a_variable_that_the_template_does_not_read():
+    def codes(**variables):
+        return {
+            n.code: n
+            for n in one("demo:instruct", EXAMPLE, **variables).notices
+            if isinstance(n, Notice)
+        }
+
+    assert "unread-variable" not in codes(enable_thinking=True)
+    assert "Did you mean enable_thinking?" in codes(enable_thinkng=True)["unread-variable"]
+
+
+def test_a_second_name_is_never_taken_for_the_input():
+    with pytest.raises(ValueError, match="text="):
+        tokviz.show("demo:bpe", "demo:pa")
+    for function in (tokviz.chat, tokviz.stats):
+        with pytest.raises(TypeError, match="keyword"):
+            function("demo:bpe", "demo:pa")

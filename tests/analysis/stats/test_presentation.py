@@ -17,8 +17,8 @@ from tokviz.analysis.stats.formulas import percentile
 from tokviz.analysis.stats.result import CELL_METRICS, PERCENTILES
 from tokviz.analysis.stats.totals import KEPT_LENGTHS
 from tokviz.render.csv_output import stats_csv
+from tokviz.render.reports.stats import conclusion, corpus_description
 from tokviz.render.text import stats as stats_text
-from tokviz.render.text.stats_summary import conclusion, corpus_description
 from tokviz.runtime.resources import DEMOS, SAMPLE_TEXTS
 from tokviz.runtime.samples import parallel_samples
 
