@@ -11,6 +11,7 @@ from tokviz.formats.detect import EXPECTED, tokenizer_files
 from tokviz.loading import hub
 from tokviz.loading.discovery import discover
 from tokviz.loading.display_names import command_name, short_name
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.loader import default_vocabulary
 from tokviz.loading.names import demo_names, full_name, is_archive, locate
@@ -89,6 +90,9 @@ class TokenizerList:
         if name not in self._archives or self._archives[name] == (now := stamp(Path(name))):
             return False
         self._archives[name] = now
+        with self._lock:  # The names of its files lead to the old copy too.
+            specs = self.specs.items()
+            self.specs = {key: spec for key, spec in specs if not key.startswith(f"{name}/")}
         try:
             self._add_archive(Path(name))
         except TokvizError:
@@ -116,6 +120,8 @@ class TokenizerList:
             return name
         if name in self._archives:
             return self._add_archive(Path(name))
+        if self._add_file_of_folder(name):
+            return name
         if is_network_path(name):
             raise TokvizError(f"{name}: a link or a workspace cannot open a network path.")
         if name.startswith(uploads.PREFIX):
@@ -213,6 +219,19 @@ class TokenizerList:
             return [self._add(str(path), path.name, spec)]
         return (directories if len(directories) > 1 else found)[:2]
 
+    def _add_file_of_folder(self, name: str) -> bool:
+        """List a name that `file_name` made for a listed folder, and tell whether it is one."""
+        place, revision = _split_revision(name)
+        folder, _, file = place.rpartition("/")
+        spec = self.specs.get(folder := folder + revision)
+        if not (spec and spec.path and spec.path.is_dir()) or spec.transformers:
+            return False
+        with confined(spec.roots):
+            if (path := spec.path / file) not in tokenizer_files(spec.path):
+                return False
+        self._add(name, f"{self.labels[folder]}/{file}", replace(spec, path=path))
+        return True
+
     def _add_archive(self, archive: Path) -> str:
         before, spec = stamp(archive), locate(archive)
         assert spec.path
@@ -236,6 +255,18 @@ class TokenizerList:
                 free = next(other for other in _numbered(label) if other not in taken)
                 self.labels = self.labels | {name: free}
         return name
+
+
+def file_name(name: str, handle: TokenizerHandle) -> str:
+    """Return the name that opens a folder's main file alone. Other names stay as they are."""
+    place, revision = _split_revision(name)
+    return f"{place}/{handle.file.name}{revision}" if handle.file and handle.file_info else name
+
+
+def _split_revision(name: str) -> tuple[str, str]:
+    """Split a Hub name before its `@REVISION`."""
+    place = name.partition("@")[0] if name.startswith(HUB) else name
+    return place, name.removeprefix(place)
 
 
 def is_network_path(name: str) -> bool:

@@ -17,8 +17,10 @@ from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
+from tokviz.ui.state.tokenizer_list import file_name
+from tokviz.ui.state.tokenizing import Tokens
 from tokviz.ui.widgets import components, controls, why
-from tokviz.ui.widgets.common import are_ready, download, message, problem, result
+from tokviz.ui.widgets.common import action_button, are_ready, download, message, problem, result
 
 
 def draw(session: Session, opened: Opened) -> None:
@@ -34,11 +36,26 @@ def draw(session: Session, opened: Opened) -> None:
         if ready and session.state.yaml:
             _note_plain_readers(opened)
     components.editor()
+    above_the_tokens = st.container(key="results-file")
     components.live_view()
     with st.container(key="results"):
-        if ready and not session.shows_only_tokens:
-            tabs.draw(session, opened)
+        tokens = tabs.draw(session, opened) if ready and not session.shows_only_tokens else None
+    if tokens:
+        with above_the_tokens:
+            _offer_files(tokens, opened)
     why.dialog_if_asked(session, opened)
+
+
+def _offer_files(tokens: Tokens, opened: Opened) -> None:
+    """Say where a folder's own file gives the text other ids, and offer the file as a lane."""
+    for number, (name, tokenization) in enumerate(tokens.results.items()):
+        file = file_name(name, opened.handles[name])
+        for notice in (one for one in tokenization.notices if one.code == "file-differs"):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                message(notice.about(tokenization.name), "note")
+                if file not in opened.ready:
+                    add = partial(actions.add_tokenizers, names=[file])
+                    action_button("Add the file", add, key=f"add-file-{number}")
 
 
 def _toolbar(session: Session) -> None:

@@ -27,7 +27,8 @@ _MOST_ROWS = 50_000
 _MOST_IDS = 20_000
 
 
-def draw(session: Session, opened: Opened) -> None:
+def draw(session: Session, opened: Opened) -> Tokens | None:
+    """Draw the chosen tab, and return the tokens of the whole text if they are ready."""
     fills: dict[str, Callable[[Tokens], None] | None] = {
         "Counts": _counts,
         "Token table": _table,
@@ -40,8 +41,9 @@ def draw(session: Session, opened: Opened) -> None:
     with tab:
         if (fill := fills[title]) is None:
             _decode(opened)
-        elif (tokens := _tokens(session, opened)) and tokens.results:
+        if (tokens := _tokens(session, opened)) and tokens.results and fill:
             fill(tokens)
+    return tokens
 
 
 def _tokens(session: Session, opened: Opened) -> Tokens | None:
