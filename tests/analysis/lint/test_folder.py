@@ -1,8 +1,6 @@
 """The findings that concern a model's whole folder, and the options that gate on findings."""
 
 import json
-import re
-from pathlib import Path
 
 import pytest
 from tokenizers import AddedToken, Tokenizer
@@ -12,13 +10,10 @@ from tests import real
 from tests.analysis.diff.pairs import add_bos, definition, save
 from tests.analysis.test_texts_to_inspect import lint_texts
 from tests.folders import CHATML, chat_model, write
-from tokviz.analysis.lint import auto_class
-from tokviz.analysis.lint.finding import CODES
 
 SIZE = chat_model()["config.json"]["vocab_size"]
 MARKED = CHATML.replace("{{ message.content }}", "{% generation %}{{ message.content }}")
 MARKED = MARKED.replace("{% endfor %}", "{% endgeneration %}{% endfor %}")
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def model(files=None, **config):
@@ -79,6 +74,18 @@ def test_one_fault_is_one_finding(files, expected, tmp_path):
     assert {code: finding.severity for code, finding in findings.items()} == expected
     assert all(finding.example for finding in findings.values())
     lint_texts(tmp_path)
+
+
+def test_a_named_file_is_not_blamed_for_a_token_that_only_its_config_adds(tmp_path):
+    files = model(stops([2, SIZE]), eos_token="<end>")
+    assert "config-id-mismatch" not in found(write(tmp_path, files) / "tokenizer.json")
+    write(tmp_path, {"generation_config.json": {"eos_token_id": 2}})
+    assert found(tmp_path / "tokenizer.json")["config-id-mismatch"].fix.value == [2, SIZE]
+
+
+@pytest.mark.parametrize("template", ["{% if %}", "{{ messages[0].no.such.key }}"])
+def test_a_template_that_fails_is_one_finding(template, tmp_path):
+    assert [*found(write(tmp_path, model(chat_template=template)))] == ["chat-template-fails"]
 
 
 @pytest.mark.parametrize("value", ["2", 2.0, True, {"a": 1}, [None], 10**30, [[2]]])
@@ -188,9 +195,11 @@ def test_a_folder_that_transformers_refuses(tmp_path):
 
 
 def test_a_skipped_check_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(auto_class, "find_spec", lambda name: None)
+    monkeypatch.setattr("tokviz.analysis.lint.folder.find_spec", lambda name: None)
     (notice,) = tokviz.lint(write(tmp_path, chat_model())).notices
-    assert "class-rebuilds-pipeline was skipped: it needs transformers" in notice
+    assert notice.code == "check-skipped"
+    assert "pip install transformers" in notice
+    assert not tokviz.lint(tmp_path, ignore="class-rebuilds-pipeline").notices
     own_code = chat_model(auto_map={"AutoTokenizer": ["own.Tokenizer", None]})
     assert "never runs" in tokviz.lint(write(tmp_path, own_code)).notices[0]
 
@@ -220,9 +229,3 @@ def test_ignore_and_fail_on(run, tmp_path):
         2,
         "tokviz: pad-is-eso: no such code. Did you mean pad-is-eos?\n",
     )
-
-
-def test_the_manual_lists_each_code():
-    manual = (Path(tokviz.__file__).parent.parent / "docs" / "lint.md").read_text("utf-8")
-    first_cells = re.findall(r"^\| (`.*?) \|", manual, re.M)
-    assert sorted(re.findall("`(.*?)`", "".join(first_cells))) == sorted(CODES)

@@ -1,10 +1,12 @@
 import json
+from copy import deepcopy
 
 import pytest
 
 import tokviz
-from tests import real
-from tests.analysis.diff.pairs import CUT, METASPACE, add_bos, definition, native, save
+from tests import folders, real
+from tests.analysis.diff.pairs import CUT, METASPACE, add_bos, native, save
+from tokviz.formats import exporting
 
 GPT2, SMOLLM2 = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -73,30 +75,47 @@ def wrong_bos(tree):
 PADDING = {"strategy": {"Fixed": 8}, "direction": "Right", "pad_type_id": 0}
 
 
-@pytest.mark.slow
+@pytest.fixture(scope="module")
+def small_llama(tmp_path_factory):
+    """Return the `tokenizer.json` of a small BPE with byte fallback."""
+    files = {"sp.model": folders.sentencepiece_model("llama")}
+    folder = folders.write(tmp_path_factory.mktemp("llama"), files)
+    return exporting.tokenizer_json(tokviz.load(folder / "sp.model")._backend)
+
+
+def add_token(tree, content, gap=0):
+    id = len(tree["model"]["vocab"]) + gap
+    tree["added_tokens"].append(exporting.added_token(id, content, special=False))
+
+
 @pytest.mark.parametrize(
     ("code", "change"),
     [
         ("byte-fallback-off", lambda tree: tree["model"].update(byte_fallback=False)),
         ("missing-bytes", lambda tree: tree["model"]["vocab"].pop("<0x0A>")),
         ("id-gap", lambda tree: tree["model"]["vocab"].update({"<0x0A>": 40000})),
-        ("duplicate-id", lambda tree: tree["model"]["vocab"].update(zzzz=500)),
+        ("duplicate-id", lambda tree: tree["model"]["vocab"].update(zzzz=300)),
         ("baked-truncation", lambda tree: tree.update(truncation=CUT)),
         ("baked-padding", lambda t: t.update(padding=PADDING | {"pad_id": 1, "pad_token": "<s>"})),
         ("pad-is-unk", lambda t: t.update(padding=PADDING | {"pad_id": 0, "pad_token": "<unk>"})),
         ("encoding-fails", lambda tree: tree.update(truncation=CUT | {"strategy": "OnlySecond"})),
         ("baked-dropout", lambda tree: tree["model"].update(dropout=0.1)),
         ("template-id-mismatch", wrong_bos),
+        ("added-id-mismatch", lambda tree: add_token(tree, "<new>", gap=5)),
+        ("control-not-special", lambda tree: add_token(tree, "<|im_end|>")),
         ("lossy-round-trip", lambda tree: tree.update(decoder=METASPACE)),
         ("encoding-fails", lambda t: t["model"].update(byte_fallback=False, unk_token="<none>")),
     ],
 )
-def test_each_fault(code, change, tmp_path):
-    tree = definition("mistral-json")
-    change(tree)
-    finding = serious(save(tree, tmp_path / "t"))[code]
-    assert finding.consequence
-    assert finding.remedy
+def test_each_fault(code, change, small_llama, tmp_path):
+    def codes(tree):
+        findings = tokviz.lint(save(tree, tmp_path / "t")).findings
+        assert all(finding.fix or finding.why_not_fixed for finding in findings)
+        return {f.code for f in findings if f.severity != "info" or f.code == "control-not-special"}
+
+    faulty = deepcopy(small_llama)
+    change(faulty)
+    assert code in codes(faulty) - codes(small_llama)
 
 
 @pytest.mark.slow

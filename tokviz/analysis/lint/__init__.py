@@ -1,4 +1,4 @@
 """Find what in a tokenizer is likely to cause its users trouble.
 
-A check is a function that yields a `Finding` for each fault. `linting.py` lists and runs them.
+`linting.py` runs each file of `rules/` on one `Context`, which computes what the rules share.
 """

@@ -1,12 +1,12 @@
 """What `lint` reports."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,17 +16,6 @@ SEVERITIES = get_args(Severity)
 """The gravest first."""
 FAILING = ("error", "warning")
 """The severities from which a command can be asked to fail."""
-CODES = (
-    *("missing-bytes", "lossy-round-trip", "byte-fallback-off", "encoding-fails"),
-    *("stream-decode-differs", "unreachable-token", "id-gap", "duplicate-id"),
-    *("template-id-mismatch", "added-id-mismatch", "pad-is-eos", "pad-is-unk"),
-    *("added-token-splits-words", "added-token-changes-spacing"),
-    *("baked-truncation", "baked-padding", "baked-dropout"),
-    *("double-bos", "chat-template-fails", "turn-end-not-stop", "prompt-not-prefix"),
-    *("no-generation-marks", "files-disagree", "broken-file", "config-id-mismatch"),
-    *("class-rebuilds-pipeline", "special-in-text", "control-not-special"),
-    *("embedding-rows", "under-trained-token"),
-)
 _COLUMNS = ["code", "severity", "message", "consequence", "remedy", "example"]
 
 
@@ -38,17 +27,19 @@ class ConfigFix(NamedTuple):
     value: int | list[int] | None
 
 
-class FileFix(Enum):
-    """A remedy that changes a `tokenizer.json`, by the part that is at fault."""
+class Files(NamedTuple):
+    """The contents of `tokenizer.json` and `tokenizer_config.json`, which a fix changes."""
 
-    TRUNCATION = auto()
-    PADDING = auto()
-    DROPOUT = auto()
-    TEMPLATE_IDS = auto()
-    PADDING_ID = auto()
-    DOUBLED_BOS = auto()
-    BYTE_FALLBACK = auto()
-    BYTE_LEVEL_DECODER = auto()
+    tokenizer: dict[str, Any]
+    config: dict[str, Any]
+    find: Callable[[str], int | None]
+    """Gives a token's id."""
+    roles: Collection[str]
+    """The roles, such as `pad`, for which the config files name a token."""
+
+
+FileFix = Callable[[Files], None]
+"""A remedy that changes a `tokenizer.json`. It is sent to a worker, so it cannot be a closure."""
 
 
 @dataclass(frozen=True)
@@ -66,15 +57,12 @@ class Finding:
     """A text that the fault concerns."""
     inspect_text: str | None = field(default=None, kw_only=True, repr=False)
     """A text that was seen to show the fault in the token view: as a rule, the example."""
-    message_with_readings: str | None = field(default=None, kw_only=True, repr=False)
-    """Only for a message that names pieces of the model."""
+    in_file: bool = field(default=False, kw_only=True, repr=False)
+    """Whether only the folder's own file shows `inspect_text`'s fault, and not `AutoTokenizer`."""
     fix: ConfigFix | FileFix | None = field(default=None, kw_only=True, repr=False)
     """What `tokviz edit --fix` does about it. Only a fault with one safe remedy has that."""
-
-    @property
-    def readable_message(self) -> str:
-        """The message as people are shown it, with a reading beside each piece that needs one."""
-        return self.message_with_readings or self.message
+    why_not_fixed: str = field(default="", kw_only=True, repr=False)
+    """The reason, if there is no `fix`."""
 
     def to_dict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _COLUMNS}
@@ -86,7 +74,7 @@ class Lint:
 
     name: str
     findings: Sequence[Finding]
-    notices: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
     ignored: Sequence[str] = field(default=(), kw_only=True)
     """The code of each finding that was left out on request."""
     fail_on: str = field(default=FAILING[0], kw_only=True)
@@ -128,7 +116,7 @@ def check_fail_on(severity: str) -> None:
         raise TokvizError(f"fail_on is {severity!r}. Give {' or '.join(FAILING)}.")
 
 
-def parse_codes(words: Iterable[str], known: Collection[str] = CODES) -> frozenset[str]:
+def parse_codes(words: Iterable[str], known: Collection[str]) -> frozenset[str]:
     """Read codes in any letter case, with `_` or `-`, and with commas or spaces between them."""
     codes = " ".join(words).lower().replace("_", "-").replace(",", " ").split()
     for code in codes:
