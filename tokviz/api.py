@@ -15,7 +15,8 @@ from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.analysis.history import comparing
 from tokviz.analysis.history.result import History
 from tokviz.analysis.lint import linting
-from tokviz.analysis.lint.finding import CODES, Lint
+from tokviz.analysis.lint.finding import Lint
+from tokviz.analysis.lint.rules import CODES
 from tokviz.analysis.stats.result import Stats
 from tokviz.analysis.stats.stats import stats as measure
 from tokviz.building import converting

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from tokviz.analysis.lint.finding import CODES
+from tokviz.analysis.lint.rules import CODES
 from tokviz.building.editing.editing import edit
 from tokviz.building.editing.request import Changes, Request, parse_roles
 from tokviz.cli import options, output

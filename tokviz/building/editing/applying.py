@@ -44,7 +44,7 @@ def apply(
     for remedy in remedies:
         if isinstance(remedy, ConfigFix):
             fixes.fix_config(draft, remedy)
-    in_file = [fix for fix in FileFix if fix in remedies]
+    in_file = [*dict.fromkeys(fix for fix in remedies if not isinstance(fix, ConfigFix))]
     if changes.is_empty and not in_file:
         return _with_the_same_file(draft)
     try:

@@ -10,6 +10,7 @@ from tokviz.render.reports import lint as lint_report
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.state.tokenizer_list import file_name
 from tokviz.ui.widgets import controls, reports
 from tokviz.ui.widgets.common import action_button, are_ready, inspect_button, result
 
@@ -32,4 +33,5 @@ def draw(_session: Session, opened: Opened) -> None:
                     fix = partial(actions.fix, code=finding.code)
                     action_button("Fix", fix, key=f"fix-{number}", icon=":material/build:")
                 if finding.inspect_text is not None:
-                    inspect_button(finding.inspect_text, [name], f"finding-{number}")
+                    lanes = [file_name(name, handle)] * finding.in_file + [name]
+                    inspect_button(finding.inspect_text, lanes, f"finding-{number}")
