@@ -9,7 +9,7 @@ import pytest
 import tokviz
 from tests import folders
 from tests.analysis.audit.data import DOCUMENTS, NAME, exchange, faults, json_lines
-from tokviz.analysis.audit import encoding
+from tokviz.analysis.audit.id_table import id_table
 from tokviz.analysis.chat.template import sandboxed
 from tokviz.corpus import lines
 from tokviz.runtime import limits
@@ -112,7 +112,7 @@ def test_the_text_that_is_encoded_grows_with_the_chat_and_no_faster(ending, tmp_
     template = "{% for m in messages %}[{{ m.role }}]:" + ending + "{{ m.content }}\n{% endfor %}"
     template += "{% if add_generation_prompt %}[assistant]:" + ending + "{% endif %}"
     model = tokviz.load(folders.write(tmp_path / "m", folders.chat_model(chat_template=template)))
-    view = encoding.id_table(model._handle).view
+    view = id_table(model._handle).view
     encode, sizes = view.encode, []
     monkeypatch.setattr(view, "encode", lambda t, **o: sizes.append(len(t)) or encode(t, **o))
 

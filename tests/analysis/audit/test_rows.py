@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -26,8 +27,8 @@ from tests.analysis.audit.data import (
     labelled,
 )
 from tests.folders import CHATML, chat_model, write
-from tokviz.analysis.audit.findings import KINDS
 from tokviz.analysis.audit.row_view import open_row
+from tokviz.analysis.audit.rules import RULES
 from tokviz.building.training.faulty_data import write_faulty_data
 from tokviz.corpus import rows as row_files
 from tokviz.runtime.resources import DEMOS, FAULTY_DATA
@@ -304,6 +305,23 @@ def test_lengths_and_the_cut(tmp_path):
     assert result.cut == (limit, len(over), sum(lengths[n - 1] - limit for n in over), sum(lost))
 
 
+@pytest.mark.parametrize(("count", "fewest", "most"), [(1, 1, 1), (8, 2, 4), (500, 8, 22)])
+def test_the_histogram_has_fewer_bins_for_fewer_documents(count, fewest, most, tmp_path):
+    rows = [{"text": "a " * (1 + 37 * number % 200)} for number in range(count)]
+    assert fewest <= len(audit(tmp_path, rows).histogram) <= most
+
+
+def test_a_row_without_boundaries_is_split_after_each_separator(tmp_path):
+    tokenizer = tokviz.load("demo:bpe")
+    first, second, third = (tokenizer.encode(text, eos=True) for text in SENTENCES[:3])
+    end, blank = first[-1:], tokenizer.encode("\n", specials=False)
+    rows = [first + second, end + third, first + end + second[:-1], third + blank]
+    result = tokviz.audit(tokenizer, json_lines(tmp_path / "a.jsonl", rows))
+    documents = [first, second, end + third, first + end, second[:-1], third + blank]
+    assert result.documents_by_length == Counter(map(len, documents))
+    assert faults(result) == {"missing-eos": [3]}
+
+
 def test_cuts_from_a_stream_need_not_end(tmp_path):
     stream = np.concatenate(DOCUMENTS)
     chunks = stream[: len(stream) // 64 * 64].reshape(-1, 64)
@@ -356,7 +374,7 @@ def test_a_prompt_that_ends_in_a_space(tmp_path):
 def test_the_example_has_every_fault(run, tmp_path):
     words = ["audit", NAME, FAULTY_DATA, "--max-len", 96, "--candidates", "demo:bpe"]
     status, output = run(*words, "--json", "--html", tmp_path / "out.html")
-    assert (status, [finding["code"] for finding in output["findings"]]) == (1, [*KINDS])
+    assert (status, [finding["code"] for finding in output["findings"]]) == (1, [*RULES])
     assert [origin["verdict"] for origin in output["origin"]] == ["some", "some"]
     result = tokviz.audit(NAME, FAULTY_DATA, max_len=96, candidates="demo:bpe")
     assert {"version": 1, **result.to_dict()} == output

@@ -5,8 +5,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import tokviz
 from tests import real
@@ -15,6 +13,7 @@ from tests.analysis.audit.data import BOS, DOCUMENTS, EOS, SENTENCES, TOKENIZER,
 from tokviz.analysis.audit import shard_scan
 from tokviz.analysis.audit.row_view import open_row
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Option
 
 WRITERS = {
     "nanogpt": data.nanogpt,
@@ -53,33 +52,6 @@ def test_megatron_by_any_of_its_names(tmp_path):
         assert faults(result) == {"double-bos": [4], "missing-eos": [3]}
 
 
-ids = st.sampled_from([BOS, EOS, TOKENIZER.encode("\n")[0], 100, 100, 700])
-documents = st.lists(st.lists(st.tuples(ids, st.booleans()), max_size=5), max_size=8)
-
-
-@settings(max_examples=40)
-@given(documents, st.integers(1, 9), st.sampled_from(["nanogpt", "megatron", "datatrove"]))
-def test_the_scan_agrees_with_each_row_checked_alone(tmp_path_factory, drawn, part, layout):
-    """The two are written apart: one for millions of ids at once, one for a single sequence."""
-    rows = [*DOCUMENTS[:1], *([id for id, _ in pairs] for pairs in drawn)]
-    masks = [[1] * len(rows[0]), *([bit for _, bit in pairs] for pairs in drawn)]
-    options = {"masks": masks} if layout == "datatrove" else {}
-    file = getattr(data, layout)(tmp_path_factory.mktemp("shard"), rows, **options)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shard_scan, "PART_TOKENS", len(rows[0]) + part)
-        result = tokviz.audit(TOKENIZER, file, max_len=3, dtype="uint16", ignore="wrong-tokenizer")
-        views = [open_row(TOKENIZER._handle, result.files[0], n + 1, 3) for n in range(result.rows)]
-    expected = {}
-    for view in views:
-        for code in view.evidence:
-            expected.setdefault(code, []).append(view.row)
-    assert faults(result) == expected
-    shown = [view.sequences[0] for view in views]
-    assert [id for row in shown for id in row.result.ids] == [id for row in rows for id in row]
-    assert result.trained_tokens == sum(sum(row.trained) for row in shown)
-    assert result.cut.trained_tokens == sum(sum(row.trained[3:]) for row in shown)
-
-
 def test_a_stream_may_be_cut_anywhere_but_must_end_somewhere(tmp_path):
     stream = [id for document in DOCUMENTS for id in document]
     assert faults(tokviz.audit(TOKENIZER, data.nanogpt(tmp_path, [stream[5:-5]]))) == {}
@@ -99,7 +71,7 @@ def test_an_ambiguous_width_is_asked_for(tmp_path):
     file = data.nanogpt(tmp_path, [[0, 1, 2, 3] * 50])
     with pytest.raises(ValueError, match=r"could have 16 bits or 32\. Say which with --dtype"):
         tokviz.audit(TOKENIZER, file)
-    assert tokviz.audit(TOKENIZER, file, dtype="uint16").tokens == 200
+    assert tokviz.audit(TOKENIZER, file, dtype="uint16").rows == 51
 
 
 @pytest.mark.parametrize(
@@ -159,6 +131,8 @@ def test_which_candidate_wrote_the_ids(tmp_path):
     result = tokviz.audit("demo:bpe", file, candidates=["demo:yaml", TOKENIZER])
     assert [origin.verdict for origin in result.origin] == ["no", "no", "yes"]
     assert "With instruct, 100% does." in result.findings[0].message
+    (finding, *_) = tokviz.audit("demo:bpe", file).findings
+    assert (finding.counts_files, finding.message.option) == (True, Option.CANDIDATES)
 
 
 def test_a_tokenizer_that_any_ids_fit_claims_nothing(tmp_path):

@@ -1,11 +1,12 @@
 """Check training data row by row: what a model will see of it, and what it will learn.
 
-`auditing.audit` is the entry point. It takes a file in one of two ways:
+`auditing.audit` is the entry point. It turns every file into `documents`, in batches:
 
-- Rows. `layouts` tells what each holds, `encoding` tokenizes those that are text or conversations,
-  and `sequences` finds the faults in the ids. `row_scan` does that for a batch.
-- A shard. `shard_scan` finds the same faults in millions of ids at once.
+- Rows go through `row_scan`. `layouts` tells what each row holds, and `encoding` tokenizes texts
+  and conversations. The results are `sequences`.
+- A shard goes through `shard_scan`, a few million ids at a time.
 
-Both fill a `tally`. `origin` says whether the tokenizer wrote stored ids, `findings` puts the
-faults into words, and `row_view` opens one row again. `id_table` is what they know of each id.
+Each module in `rules/` finds one fault in documents, as `runs` of tokens; `rule` says how to write
+one. A `tally` counts the faults, `findings` words them, and `row_view` opens one row again.
+`origin` tells whether the tokenizer wrote stored ids. `id_table` is the tokenizer as all see it.
 """

@@ -10,11 +10,12 @@ import numpy as np
 
 from tokviz.analysis.audit import findings, origin, row_scan, shard_scan
 from tokviz.analysis.audit.layouts import RowFormat
-from tokviz.analysis.audit.origin import Agreement
+from tokviz.analysis.audit.origin import Agreement, SampledFile
 from tokviz.analysis.audit.result import Audit, Cut, Origin
-from tokviz.analysis.audit.row_view import NEED_THE_RIGHT_TOKENIZER, RowView, ScannedFile, open_row
+from tokviz.analysis.audit.row_view import RowView, ScannedFile, open_row
+from tokviz.analysis.audit.rules import RULES, over_length
 from tokviz.analysis.audit.shard_scan import Splitting
-from tokviz.analysis.audit.tally import Evidence, Tally
+from tokviz.analysis.audit.tally import EMPTY, Evidence, Tally
 from tokviz.analysis.chat.chat_tokens import INFERRED
 from tokviz.analysis.lint.finding import FAILING, check_fail_on, parse_codes
 from tokviz.corpus.data_files import data_files, open_data_file
@@ -28,7 +29,7 @@ from tokviz.loading.isolation import run_isolated
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import open_binary
-from tokviz.runtime.notices import Option
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted, listing
 
 T = TypeVar("T")
@@ -36,13 +37,6 @@ T = TypeVar("T")
 _PARTS_OF_A_FAILED_BATCH = 32
 _MOST_FAILURES_IN_A_ROW = 100
 """So many rows that each end a worker, with no sound one between them, blame the tokenizer."""
-_WRAPPED = "the tokenizer's high ids wrapped around, since the file's type cannot hold them"
-_NO_END_ADDED = "An EOS that a trainer may append is not counted, and endings were not checked."
-_LAYOUT_NOTICES = {
-    "text": f"Each text was encoded with the tokens that the tokenizer adds. {_NO_END_ADDED}",
-    "alpaca": "The instruction and its input were taken as the prompt, without Alpaca's own "
-    "wording around them.",
-}
 
 
 def audit(
@@ -57,7 +51,7 @@ def audit(
     fail_on: str = FAILING[0],
 ) -> Audit:
     """Check every row of the corpus's files, and with `row` also open that one."""
-    unwanted = parse_codes(ignore, findings.KINDS)
+    unwanted = parse_codes(ignore, RULES)
     check_fail_on(fail_on)
     if max_len is not None and not 0 < max_len < 2**40:
         raise TokvizError(f"The maximum length is {max_len}. Give a positive number of tokens.")
@@ -75,7 +69,7 @@ def audit(
     scan = _Scan(handle, candidates, corpus, max_len, sum(s.path.stat().st_size for s in sources))
     files = [scan.file(source) for source in sources]
 
-    tally = scan.tally
+    tally, rows_cut = scan.tally, scan.tally.counts[over_length.RULE.code]
     found = list(findings.findings(tally, len(files) > 1))
     return Audit(
         name=handle.name,
@@ -84,12 +78,10 @@ def audit(
         fail_on=fail_on,
         notices=[*handle.info.notices, *corpus.notices, *_notices(scan, files, dtype)],
         files=files,
-        rows=tally.rows - tally.counts["empty"],
+        rows=tally.rows - tally.counts[EMPTY],
         trained_tokens=tally.trained,
         documents_by_length=tally.lengths,
-        cut=Cut(max_len, tally.counts["over-length"], tally.cut, tally.trained_cut)
-        if max_len
-        else None,
+        cut=Cut(max_len, rows_cut, tally.cut, tally.trained_cut) if max_len else None,
         origin=[Origin(name, *origin.pooled(found)) for name, found in scan.agreements.items()],
         first_rows=scan.first_rows,
         row=None if row is None else open_row(handle, files[0], row, max_len),
@@ -116,7 +108,7 @@ class _Scan:
         file, tally = self._shard(source) if isinstance(source, Shard) else self._rows(source)
         self.done_bytes += source.path.stat().st_size
         if self._is_foreign(source, tally):
-            tally.forget(NEED_THE_RIGHT_TOKENIZER)
+            tally.forget(code for code, rule in RULES.items() if rule.needs_right_tokenizer)
             file = replace(file, is_foreign=True)
         for code in tally.places.keys() - self.first_rows.keys():
             view = open_row(self.handle, file, tally.places[code][0].row, self.max_len, code)
@@ -174,20 +166,19 @@ class _Scan:
         light = replace(light, loss_path=shard.loss_path and shard.loss_path.absolute())
         has_index = shard.starts is not None
         splitting = self._run(partial(shard_scan.tell_splitting, self.handle, light, has_index))
-        documents = shard_scan.Documents(shard, splitting, self.max_len)
+        tally, rows_before_part = Tally(), []
         job = partial(shard_scan.scan_part, self.handle, light, splitting, self.max_len)
         parts = map_batches(job, shard_scan.parts(shard), [self.handle], self.corpus.scheduler)
-        for number, segments in enumerate(parts, 1):
-            documents.add(segments)
-            self._report(
-                min(number * shard_scan.PART_TOKENS, shard.count) * np.dtype(shard.dtype).itemsize
-            )
-        tally = documents.tally
+        part_bytes = shard_scan.PART_TOKENS * np.dtype(shard.dtype).itemsize
+        for number, part in enumerate(parts, 1):
+            rows_before_part.append(tally.rows)
+            tally.add(part, rows_before=tally.rows)
+            self._report(min(number * part_bytes, shard.path.stat().st_size))
         tally.samples = shard_scan.samples(shard)
-        return ScannedFile(shard, splitting, tally.rows, (), documents.rows_before_part), tally
+        return ScannedFile(shard, splitting, tally.rows, (), rows_before_part), tally
 
     def _is_foreign(self, source: Shard | RowFile, tally: Tally) -> bool:
-        """Try each tokenizer on the file's samples, and note a wrong width or a wrong tokenizer."""
+        """Try each tokenizer on the file's samples, and run the rules on whole files."""
         if not tally.samples:
             return False
         agreements = {}
@@ -198,26 +189,16 @@ class _Scan:
             self.agreements.setdefault(handle.name, []).append(agreement)
 
         own = agreements.pop(self.handle.name)
-        is_narrow = isinstance(source, Shard) and _is_too_narrow(self.handle, source)
-        if isinstance(source, Shard) and source.likelier_width:
-            code, read_as = "wrong-width", np.dtype(source.dtype).name
-            detail = (
-                f"they are read as {read_as}, but seem to have {8 * source.likelier_width} bits."
-            )
-        elif own.verdict == "no":
-            code = "wrong-tokenizer"
-            detail = (
-                f"{own.share:.0%} of a sample comes back when it is decoded and encoded again. "
-            )
-            detail += _who_did(agreements)
-            detail += f" Or {_WRAPPED}." * is_narrow
-        elif is_narrow and own.mismatches >= origin.FEW_MISMATCHES:
-            code, detail = "wrong-width", f"it seems that {_WRAPPED}."
-        else:
-            return False
-        tally.note(code, source.name, [1])
-        tally.evidence[code] = Evidence(detail, None)
-        return True
+        shard = source if isinstance(source, Shard) else None
+        sampled = SampledFile(
+            shard, bool(shard and _is_too_narrow(self.handle, shard)), own, agreements
+        )
+        found = {code: rule.check_file(sampled) for code, rule in RULES.items() if rule.check_file}
+        for code, detail in found.items():
+            if detail:
+                tally.note(code, source.name, [1])
+                tally.evidence[code] = Evidence(detail, None)
+        return any(found.values())
 
     def _run(self, job: Callable[[], T], size: int = 0) -> T:
         return run_isolated(job, [self.handle], workers.LOADING_SIZE + size, slow=True)
@@ -231,58 +212,64 @@ def _is_too_narrow(handle: TokenizerHandle, shard: Shard) -> bool:
     return handle.info.vocab_size > np.iinfo(shard.dtype).max + 1
 
 
-def _who_did(candidates: dict[str, Agreement]) -> str:
-    if not candidates:
-        return Option.CANDIDATES.value[0]
-    fitting = [name for name, agreement in candidates.items() if agreement.verdict == "yes"]
-    if not fitting:
-        return "None of the other tokenizers is seen to have written it."
-    best = max(fitting, key=lambda name: candidates[name].share)
-    return f"With {best}, {candidates[best].share:.0%} does."
-
-
-def _notices(scan: _Scan, files: Sequence[ScannedFile], dtype: str | None) -> list[str]:
-    """Say how the files were read, and what was not checked."""
-    notices = [notice for file in files for notice in _reading_notices(scan.handle, file, dtype)]
-    if empty := scan.tally.counts["empty"]:
-        file, row = scan.tally.places["empty"][0]
-        notices.append(
-            f"Skipped {counted(empty, 'row')} with an empty text, from row {row:,} of {file}."
-        )
+def _notices(scan: _Scan, files: Sequence[ScannedFile], dtype: str | None) -> list[Notice]:
+    """Say what was assumed, and what was not checked."""
+    pairs = [pair for file in files for pair in _reading_notices(scan.handle, file, dtype)]
+    if empty := scan.tally.counts[EMPTY]:
+        file, row = scan.tally.places[EMPTY][0]
+        skipped = f"Skipped {counted(empty, 'row')} with an empty text, from row {row:,} of {file}."
+        pairs.append(("empty-rows", skipped))
     if scan.tally.inferred:
-        notices.append(INFERRED)
+        pairs.append(("mask-inferred", INFERRED))
     if any(file.is_foreign for file in files):
-        notices.append("In a file of foreign ids, BOS, end and unknown tokens were not checked.")
+        pairs.append(
+            ("foreign-ids", "In foreign ids, BOS, end and unknown tokens were not checked.")
+        )
     if scan.candidates and not scan.agreements:
-        notices.append("The data has no stored ids, so the other tokenizers were not tried.")
-    return list(dict.fromkeys(notices))
+        pairs.append(("no-ids", "The data has no stored ids, so no other tokenizer was tried."))
+    return [Notice(*pair) for pair in dict.fromkeys(pairs)]
 
 
 def _reading_notices(
     handle: TokenizerHandle, file: ScannedFile, dtype: str | None
-) -> Iterator[str]:
-    how = file.how
+) -> Iterator[tuple[str, str]]:
+    """Yield the code and the sentence of each notice on how one file was read."""
+    how, name = file.how, handle.name
     if handle.info.eos is None and (isinstance(how, Splitting) or how.layout == "input_ids"):
-        yield f"{handle.name} names no EOS token, so endings may not have been checked."
+        yield "no-eos", f"{name} names no EOS token, so endings may not have been checked."
     if isinstance(how, RowFormat):
         if how.absent_field:
-            yield (
-                f"{file.name} was read by its usual fields, as {how.layout}: its first rows have "
-                f"nothing in the field {how.absent_field!r}."
-            )
-        yield from [_LAYOUT_NOTICES[how.layout]] if how.layout in _LAYOUT_NOTICES else []
+            lack = f"its first rows have nothing in the field {how.absent_field!r}"
+            yield "no-field", f"{file.name} was read by its usual fields, as {how.layout}: {lack}."
+        if how.layout == "alpaca":
+            yield "alpaca", "The prompt is the instruction and its input, without Alpaca's wording."
         if how.joins_texts:
-            yield f"A prompt and its answer were joined as text. {_NO_END_ADDED}"
+            yield "texts-joined", "A prompt and its answer were joined as text."
+        if how.joins_texts or how.layout == "text":
+            yield (
+                "plain-text",
+                "Endings were not checked, nor is an EOS counted that a trainer adds.",
+            )
         if how.are_chunks:
-            yield "The rows seem to be cuts of one length from a stream, so they need not end."
+            yield "chunks", "The rows seem to be equal cuts from a stream, so they need not end."
         if how.labels_are_targets:
-            yield "The labels seem no copy of the ids, as for T5 or BERT, and were only counted."
+            yield "targets", "The labels seem to be targets, as for T5, and were only counted."
         return
     stated = np.dtype(file.shard.dtype)
     if dtype and np.dtype(DTYPES[dtype]).itemsize != stated.itemsize:
-        yield f"A file that states its type was read as that, {stated.name}, and not as {dtype}."
+        yield "stated-type", f"A file that states its type, {stated.name}, was not read as {dtype}."
     if _is_too_narrow(handle, file.shard):
-        yield f"{stated.name} cannot hold all {handle.info.vocab_size:,} ids of {handle.name}."
-    if file.shard.starts is None and how.delimiter is not None and file.rows > 1:
+        yield (
+            "narrow-type",
+            f"{stated.name} cannot hold all {handle.info.vocab_size:,} ids of {name}.",
+        )
+    if (
+        file.rows > 1
+        and how.delimiter is not None
+        and (how.comes_first or how.delimiter != handle.info.eos)
+    ):
         role = "starts" if how.comes_first else "ends"
-        yield f"A document of a shard without an index {role} at the id {how.delimiter}."
+        yield (
+            "delimiter",
+            f"A document of a shard without an index {role} at the id {how.delimiter}.",
+        )

@@ -1,50 +1,77 @@
-"""What the audit needs to know of each id, in arrays that millions of ids can be looked up in."""
+"""The tokenizer as an audit uses it, with arrays that millions of ids can be looked up in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 
 from tokviz.analysis.chat.control_tokens import ControlTokens, stop_ids
 from tokviz.analysis.chat.conversation import EXAMPLE, ChatFormat, Conversation
-from tokviz.analysis.chat.turns import lay_out
+from tokviz.analysis.chat.turns import RenderedChat, lay_out
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.model.backend import Backend
 from tokviz.model.piece import PieceKind
-from tokviz.model.text import Ints
+from tokviz.model.text import Ints, Mask
 from tokviz.runtime.errors import TokvizError
 
 # The bits of an id's flags.
-ABSENT, UNKNOWN, CONTROL, BLANK, END, SEPARATOR = (1 << bit for bit in range(6))
-"""An END ends a text or a turn. A SEPARATOR is one that stands only between documents."""
+ABSENT, UNKNOWN, CONTROL, BLANK, END, SEPARATOR, PAD = (1 << bit for bit in range(7))
+"""An END ends a text or a turn. A SEPARATOR is one that stands only between documents.
+A PAD is the padding token, or EOS, which trainers pad with where there is no such token."""
 
 _CUSTOMARY_ENDS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>")
 """A chat model's EOS ends a turn, and its documents still end in one of these."""
+_FEW_IDS = 3
+"""For so few ids, a comparison with each is quicker than a table."""
 
 
 @dataclass(frozen=True, eq=False)
 class IdTable:
-    view: Backend
-    """The tokenizer as its model gets it."""
+    handle: TokenizerHandle
+    model: TokenizerHandle
+    """The same tokenizer, as its model gets it."""
     flags: Ints
     """By id. One more entry, at the end, stands for every id that is out of range."""
     bos: int | None
-    pads: tuple[int, ...]
-    """The padding token and EOS, which trainers pad with where there is no such token."""
+
+    @property
+    def view(self) -> Backend:
+        return self.model.backend
 
     @property
     def size(self) -> int:
         return len(self.flags) - 1
 
-    def flags_of(self, ids: Ints) -> Ints:
+    def has(self, ids: Ints, flag: int) -> Mask:
         # As an unsigned number, a negative id is huge.
         places = np.minimum(ids.astype(np.int64, copy=False).view(np.uint64), self.size)
-        flags: Ints = self.flags[places.view(np.int64)]
-        return flags
+        found: Mask = self.flags[places.view(np.int64)] & flag > 0
+        return found
+
+    def has_among_many(self, ids: Ints, flag: int) -> Mask:
+        """Do as `has` does, several times faster on a long array if few ids have the flag."""
+        wanted = self.ids_with(flag)
+        if flag & ABSENT and ids.max() < self.size and (ids.dtype.kind == "u" or ids.min() >= 0):
+            wanted = wanted[:-1]
+        if len(wanted) > _FEW_IDS or self.size in wanted:
+            return self.has(ids, flag)
+        return (
+            reduce(np.logical_or, (ids == id for id in wanted))
+            if wanted
+            else np.zeros(len(ids), bool)
+        )
 
     def ids_with(self, flag: int) -> list[int]:
-        ids: list[int] = np.flatnonzero(self.flags[:-1] & flag).tolist()
+        ids: list[int] = np.flatnonzero(self.flags & flag > 0).tolist()
         return ids
+
+    def render(self, conversations: Sequence[Conversation]) -> list[RenderedChat]:
+        return lay_out(ChatFormat.of(self.handle.info), self.controls, conversations)
+
+    @cached_property
+    def controls(self) -> ControlTokens:
+        return ControlTokens.of(self.handle)
 
     @cached_property
     def has_ends(self) -> bool:
@@ -65,8 +92,8 @@ class IdTable:
 
 @lru_cache(maxsize=8)
 def id_table(handle: TokenizerHandle) -> IdTable:
-    view = as_its_model_sees(handle).backend
-    pieces = view.pieces
+    model = as_its_model_sees(handle)
+    view, pieces = model.backend, model.backend.pieces
     flags = np.full(pieces[-1].id + 2 if pieces else 1, ABSENT, np.uint8)
     by_kind = {PieceKind.UNKNOWN: UNKNOWN, PieceKind.SPECIAL: CONTROL, PieceKind.ADDED: CONTROL}
     flags[[piece.id for piece in pieces]] = [
@@ -81,24 +108,25 @@ def id_table(handle: TokenizerHandle) -> IdTable:
         spelling = handle.info.named_tokens.get(f"{name}_token")
         return view.find(spelling) if spelling else in_file
 
+    table = IdTable(handle, model, flags, role("bos", view.info.bos))
     stops = [id for id in stop_ids(handle) if view.piece(id)]
-    turn_ends = controls(_turn_ends(handle))
+    turn_ends = controls(_turn_ends(table))
     ends = {*stops, *turn_ends, *controls(_CUSTOMARY_ENDS)}
     flags[[*ends]] |= END
     # An encoder's template puts its end token between the texts of a pair too.
     in_template = view.encode("", specials=True).tolist()
     flags[[*ends - turn_ends - {*in_template[1:]}]] |= SEPARATOR
-    pads = dict.fromkeys([role("pad", view.info.pad), *stops[:1]])
-    return IdTable(view, flags, role("bos", view.info.bos), tuple(p for p in pads if p is not None))
+    pad = role("pad", view.info.pad)
+    flags[[*stops[:1], *([pad] if pad is not None and view.piece(pad) else [])]] |= PAD
+    return table
 
 
-def _turn_ends(handle: TokenizerHandle) -> tuple[str, ...]:
+def _turn_ends(table: IdTable) -> tuple[str, ...]:
     """Return what ends the answer in an ordinary chat, if the tokenizer has a template."""
-    if not handle.info.chat_template:
+    if not table.handle.info.chat_template:
         return ()
-    chat_format, conversations = ChatFormat.of(handle.info), [Conversation(EXAMPLE)]
     try:
-        (chat,) = lay_out(chat_format, ControlTokens.of(handle), conversations)
+        (chat,) = table.render([Conversation(EXAMPLE)])
     except TokvizError:  # That matters only for conversations, and they will say so.
         return ()
     answer = (chat.text or "")[slice(*chat.answers.get(1, (0, 0)))]

@@ -1,8 +1,7 @@
 """Tell what a row of training data holds, and read it as texts, conversations or ids."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -184,11 +183,12 @@ def _ids(row_format: RowFormat, record: Record) -> list[Sample]:
     if _is_ids(record.get("labels")):  # A single label is a class.
         labels = _integers(record["labels"], "labels")
         if row_format.labels_are_targets:
-            sequence = replace(sequence, target_tokens=int((labels != MASKED).sum()))
+            sequence.target_tokens, masks = int((labels != MASKED).sum()), []
         else:
             sequence.labels = labels
-            masks.append(np.pad(labels[: len(ids)] != MASKED, (0, max(0, len(ids) - len(labels)))))
-    sequence.trained = np.logical_and.reduce(masks) if masks else None
+            masks.append(np.zeros(len(ids), bool))  # There can be too few labels, or too many.
+            masks[-1][: len(labels)] = labels[: len(ids)] != MASKED
+    sequence.trained = reduce(np.logical_and, masks) if masks else None
     attention, positions = per_token("attention_mask"), per_token("position_ids")
     sequence.attended = None if attention is None else attention != 0
     if not _is_blank(record.get("seq_lengths")):
@@ -267,4 +267,4 @@ def _integers(value: object, name: str) -> Ints:
         array = np.asarray(None)
     if array.ndim != 1 or (len(array) and array.dtype.kind not in "iub"):
         raise TokvizError(f"its {name} are not a list of whole numbers")
-    return array.astype(np.int64)
+    return array.astype(np.int64, copy=False)

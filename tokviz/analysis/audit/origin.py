@@ -5,13 +5,14 @@ merged or cut otherwise, so they do not come back. A few that it did write fail 
 forgiven: at the edge of a sample, and beside white space, where a prompt was encoded apart.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from tokviz.analysis.audit.id_table import ABSENT, BLANK, CONTROL, UNKNOWN, IdTable, id_table
+from tokviz.corpus.shards import Shard
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.text import Ints, Mask
 from tokviz.runtime.errors import native_errors
@@ -35,7 +36,7 @@ class Agreement(NamedTuple):
     intact: int
     mismatches: int
     shuffled_mismatches: int = 0
-    """Those of the same ids in a random order. If that has few too, the test shows nothing."""
+    """The mismatches of the same ids in a random order. If few too, the test shows nothing."""
 
     @property
     def share(self) -> float:
@@ -50,6 +51,17 @@ class Agreement(NamedTuple):
             return "yes"
         is_like_noise = own >= _MANY_MISMATCHES and 2 * own >= shuffled
         return "no" if is_like_noise and self.share < _HIGH_AGREEMENT else "unknown"
+
+
+class SampledFile(NamedTuple):
+    """A file of stored ids, and how well a sample of it agrees with each tokenizer."""
+
+    shard: Shard | None
+    is_too_narrow: bool
+    """Whether it is a shard whose integer type cannot hold the tokenizer's highest id."""
+    own: Agreement
+    others: Mapping[str, Agreement]
+    """By the name of each candidate."""
 
 
 def pooled(files: Sequence[Agreement]) -> tuple[float, Verdict]:
@@ -70,15 +82,14 @@ def measure(handle: TokenizerHandle, samples: Sequence[Ints]) -> Agreement:
 
 def _agreement(table: IdTable, samples: Sequence[Ints]) -> Agreement:
     all_ids = np.concatenate([np.empty(0, np.int64), *samples])
-    absent = all_ids[table.flags_of(all_ids) & ABSENT > 0]
+    absent = all_ids[table.has(all_ids, ABSENT)]
     is_foreign = (
         len(absent) > _FOREIGN_SHARE * len(all_ids) or len(np.unique(absent)) >= _FOREIGN_IDS
     )
     failed = []
     for ids in samples:
-        flags = table.flags_of(ids)
-        has_text = flags & (ABSENT | CONTROL | UNKNOWN) == 0
-        mismatches = (flags & ABSENT > 0) & is_foreign
+        has_text = ~table.has(ids, ABSENT | CONTROL | UNKNOWN)
+        mismatches = table.has(ids, ABSENT) & is_foreign
         edges = np.flatnonzero(np.diff(has_text, prepend=False, append=False))
         for start, stop in zip(edges[::2], edges[1::2], strict=True):
             mismatches[start:stop] = _mismatches(table, ids[start:stop].tolist())
@@ -101,8 +112,11 @@ def _mismatches(table: IdTable, ids: list[int]) -> Mask:
         if length or block.b > other_start:
             is_at_an_edge = start == 0 or block.a == len(ids)
             nearby = [*ids[max(start - 2, 0) : block.a], *again[other_start : block.b]]
-            is_at_a_space = (table.flags_of(np.array(nearby, int)) & BLANK).any()
-            if length > _LONGEST_FORGIVEN or not (is_at_an_edge or is_at_a_space):
+            is_at_a_space = table.has(np.array(nearby, int), BLANK).any()
+            is_blank = table.has(np.array(ids[start : block.a], int), BLANK).all()
+            if (length > _LONGEST_FORGIVEN and not is_blank) or not (
+                is_at_an_edge or is_at_a_space
+            ):
                 found[min(start, len(ids) - 1)] = True
         start, other_start = block.a + block.size, block.b + block.size
     return found

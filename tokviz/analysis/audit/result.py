@@ -1,5 +1,6 @@
 """What `audit` reports."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _PERCENTILES = {"min": 0, "p50": 50, "p95": 95, "p99": 99, "max": 100}
-_BINS = 20
+_MOST_BINS = 20
 
 
 class Origin(NamedTuple):
@@ -57,7 +58,7 @@ class Audit(Lint):
     first_rows: Mapping[str, RowView] = field(repr=False)
     """By code, the first row that has each fault."""
     row: RowView | None = None
-    """The one that was asked for."""
+    """The row that was asked for."""
 
     @property
     def layout(self) -> str:
@@ -85,9 +86,12 @@ class Audit(Lint):
 
     @property
     def histogram(self) -> list[Bin]:
-        """Bins of one round width up to the 99th percentile, and a last one for any longer."""
-        lengths = self.lengths
-        rough = max((lengths["p99"] - lengths["min"] + 1) / _BINS, 1)
+        """Bins of one round width up to the 99th percentile, and a last one for any longer.
+
+        There are about as many as the square root of the number of documents.
+        """
+        lengths, bins = self.lengths, min(math.isqrt(self.documents) + 1, _MOST_BINS)
+        rough = max((lengths["p99"] - lengths["min"] + 1) / bins, 1)
         magnitude = 10 ** int(np.log10(rough))
         width = next(step * magnitude for step in (1, 2, 5, 10) if step * magnitude >= rough)
         starts = range(lengths["min"] // width * width, lengths["p99"] + 1, width)

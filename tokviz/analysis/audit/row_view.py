@@ -9,22 +9,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokviz.analysis.audit import shard_scan
-from tokviz.analysis.audit.evidence import evidence
+from tokviz.analysis.audit import documents, shard_scan
+from tokviz.analysis.audit.documents import Documents
 from tokviz.analysis.audit.id_table import IdTable, id_table
 from tokviz.analysis.audit.layouts import RowFormat
 from tokviz.analysis.audit.row_scan import Unusable, failure_of_row, read_rows
-from tokviz.analysis.audit.sequences import TokenSequence, check
+from tokviz.analysis.audit.rule import Fault
+from tokviz.analysis.audit.rules import RULES
+from tokviz.analysis.audit.runs import Runs
+from tokviz.analysis.audit.sequences import EncodedChat, EncodedText, TokenSequence
 from tokviz.analysis.audit.shard_scan import Splitting
-from tokviz.analysis.audit.tally import Evidence
+from tokviz.analysis.audit.tally import EMPTY, Evidence
 from tokviz.corpus.lines import BadRowError
 from tokviz.corpus.rows import Bookmark, RowFile
 from tokviz.corpus.shards import Shard
-from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
+from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.model.spans import index_pieces
-from tokviz.model.text import Ints, Mask
+from tokviz.model.text import Ints
 from tokviz.model.tokenization import Tokenization
 from tokviz.offsets.decoded import spans_in_decoded
 from tokviz.runtime import workers
@@ -34,9 +37,8 @@ _MOST_SHOWN = 20_000
 _MOST_READ = 2_000_000
 """Of a document in a shard, which can have billions of tokens."""
 _LONGEST_SOURCE = 2000
-_SHOWN_BY_THE_MASK = ("over-length", "answer-cut", "nothing-trained")
-"""These faults are not marked, since that would hide the labels that show them."""
-NEED_THE_RIGHT_TOKENIZER = ("double-bos", "missing-eos", "eos-not-trained", "text-lost")
+_AROUND = 8
+"""The tokens on each side of a fault that an example has."""
 
 
 @dataclass(frozen=True)
@@ -95,11 +97,21 @@ class RowView(NamedTuple):
     row: int
     sequences: list[ShownSequence]
     evidence: dict[str, Evidence]
-    """For the code of each fault, what this row shows of it."""
+    """For the code of each fault, the gravest first, what this row shows of it."""
     source: str | None = None
     """The start of a row that gives no tokens."""
     is_foreign: bool = False
     """Whether its file's ids are not this tokenizer's, so that some checks were left out."""
+
+    @property
+    def sentences(self) -> list[tuple[str, str]]:
+        """The code of each fault of the row, and a sentence on it."""
+        if EMPTY in self.evidence:
+            return [("skipped", "Its text is empty.")]
+        return [
+            (code, f"It has {RULES[code].having}{': ' * bool(detail)}{detail}.")
+            for code, (detail, _) in self.evidence.items()
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -151,16 +163,13 @@ def _document(file: ScannedFile, number: int) -> TokenSequence:
         raise TokvizError(f"{file.name}: it no longer has a row {number:,}.")
     start, end = [*edges.tolist(), shard.count][:2]
     read, loss = slice(start, min(end, start + _MOST_READ)), shard.loss()
-    is_open = read.stop < end or (
-        number == file.rows and shard_scan.may_end_anywhere(shard, number)
-    )
+    is_open = read.stop < end or (shard.starts is None and shard_scan.is_cut_off(shard, start, end))
     return TokenSequence(
         ids[read].astype(np.int64),
         None if loss is None else loss[read] != 0,
         starts=np.empty(0, np.int64),
         should_end=splitting.should_end and not is_open,
         title=f"its first {_MOST_READ:,} tokens" if read.stop < end else "",
-        in_a_shard=True,
     )
 
 
@@ -172,68 +181,65 @@ def _view(
     max_len: int | None,
     code: str,
 ) -> RowView:
+    table = id_table(handle)
     sequences: list[TokenSequence] | Unusable = [row]
     if isinstance(file.how, RowFormat):
-        (sequences,), _ = read_rows(handle, file.how, [row])
+        (sequences,) = read_rows(table, file.how, [row])
     if isinstance(sequences, Unusable):
         return _without_tokens(file, number, row, sequences)
 
-    table, shown, details = id_table(handle), [], dict[str, Evidence]()
+    rules = [r for r in RULES.values() if not (file.is_foreign and r.needs_right_tokenizer)]
+    shown, evidence = [], dict[str, Evidence]()
     for sequence in sequences:
-        checked = check(sequence, table, max_len)
-        hidden = NEED_THE_RIGHT_TOKENIZER if file.is_foreign else ()
-        found = {name: places for name, places in checked.faults.items() if name not in hidden}
-        for name, places in found.items():
-            details.setdefault(name, evidence(name, sequence, places, table))
-        shown.append(_shown(handle, table, sequence, found, checked.padding, code))
-    return RowView(file.name, number, shown, details, is_foreign=file.is_foreign)
+        checked = documents.of_rows(table, max_len, [sequence])
+        faults = {rule.code: runs for rule in rules if (runs := rule.find(checked))}
+        for name, runs in faults.items():
+            fault = Fault(sequence, table, int(runs.start[0]), runs.size)
+            evidence.setdefault(name, Evidence(RULES[name].detail(fault), _example(fault)))
+        shown.append(_shown(checked, faults, code))
+    in_order = {name: evidence[name] for name in RULES if name in evidence}
+    return RowView(file.name, number, shown, in_order, is_foreign=file.is_foreign)
 
 
-def _shown(
-    handle: TokenizerHandle,
-    table: IdTable,
-    sequence: TokenSequence,
-    faults: dict[str, Ints],
-    padding: Mask | None,
-    code: str,
-) -> ShownSequence:
-    length = len(sequence.ids)
-    trained = np.ones(length, bool) if sequence.trained is None else sequence.trained
-    if sequence.target_tokens is not None:
-        trained = np.zeros(length, bool)
-    labels = np.where(trained, "trained", "masked").astype(object)
-    if padding is not None:
-        labels[padding] = "padding"
-        trained = trained & ~padding if sequence.trained is None else trained
-    cut = faults.get("over-length", np.empty(0, np.int64))
-    labels[cut] = np.where(trained[cut], "trained, but cut", "cut")
-    for name in faults.keys() - {*_SHOWN_BY_THE_MASK}:
-        labels[faults[name]] = "fault"
+def _example(fault: Fault) -> str:
+    ids = fault.sequence.ids[max(0, fault.first - _AROUND) : fault.first + _AROUND + 1]
+    pieces = map(fault.table.view.piece_or_placeholder, ids.tolist())
+    return b"".join(p.surface or p.spelling.encode() for p in pieces).decode(errors="ignore")
 
-    at_fault = int(faults.get(code, next(iter(faults.values()), np.zeros(1)))[0])
+
+def _shown(checked: Documents, faults: dict[str, Runs], code: str) -> ShownSequence:
+    (sequence,), table, length = checked.sequences, checked.table, len(checked.ids)
+    leading = faults.get(code, next(iter(faults.values()), None))
+    at_fault = int(leading.start[0]) if leading else 0
     first = max(0, min(at_fault - _MOST_SHOWN // 2, length - _MOST_SHOWN))
-    if sequence.text is not None:
-        model, first = Tokenizer(as_its_model_sees(handle)), 0
-        result = model.inspect(sequence.text, specials=not sequence.should_end)
+    if isinstance(sequence, EncodedText):
+        specials, first = not isinstance(sequence, EncodedChat), 0
+        result = Tokenizer(table.model).inspect(sequence.text, specials=specials)
     else:
-        result = _decoded(handle, table, sequence.ids[first : first + _MOST_SHOWN])
-    part = slice(first, first + len(result.spans))
-    positions = {n: p[(p >= part.start) & (p < part.stop)].tolist() for n, p in faults.items()}
+        result = _decoded(table, sequence.ids[first : first + _MOST_SHOWN])
+    shown = np.arange(first, min(first + len(result.spans), length))
+    trained, is_cut = checked.trained.has(shown), checked.cut.has(shown)
+    labels = np.where(trained, "trained", "masked").astype(object)
+    labels[~checked.tokens.has(shown)] = "padding"
+    labels[is_cut] = np.where(trained[is_cut], "trained, but cut", "cut")
+    for name, runs in faults.items():
+        if not RULES[name].shown_by_mask:
+            labels[runs.has(shown)] = "fault"
     return ShownSequence(
         sequence.title,
         replace(result, name=f"{result.name}: {sequence.title}") if sequence.title else result,
-        labels[part].tolist(),
-        trained[part].astype(int).tolist(),
-        positions,
+        labels.tolist(),
+        trained.astype(int).tolist(),
+        {name: shown[runs.has(shown)].tolist() for name, runs in faults.items()},
         first,
         length,
         int(result.spans.start[at_fault - first]) if length else 0,
     )
 
 
-def _decoded(handle: TokenizerHandle, table: IdTable, ids: Ints) -> Tokenization:
+def _decoded(table: IdTable, ids: Ints) -> Tokenization:
     """Decode stored ids. One that the tokenizer lacks is written as a token such as `<id 7>`."""
-    view = table.view
+    view, handle = table.view, table.handle
     pieces, index = index_pieces(ids, view.piece_or_placeholder)
     known = {piece.id for piece in pieces if view.piece(piece.id)}
     text = "".join(
