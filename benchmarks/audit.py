@@ -25,6 +25,7 @@ for start in range(0, len(ids), 8_000_000):
     part = ids[start : start + 8_000_000]
     part.max(), np.flatnonzero(part == 50256)
 """
+JSON_LOOP = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 TEMPLATE_LOOP = """
 import json, sys, time, transformers
 tokenizer = transformers.AutoTokenizer.from_pretrained(sys.argv[1])
@@ -82,6 +83,30 @@ def time_chats(folder):
     print(f"50 MB of chats: {ours:.1f} s, the loop alone {bare:.1f} s, ratio {ours / bare:.2f}")
 
 
+def write_ids(path, size):
+    """Write the documents of a shard as rows of JSON Lines."""
+    ids = np.fromfile(write_shard(path.with_name("block.bin"), 3_000_000), "<u2")
+    rows = np.split(ids, np.flatnonzero(ids == 50256)[:-1] + 1)
+    block = "".join(json.dumps({"input_ids": row.tolist()}) + "\n" for row in rows)
+    with path.open("w") as file:
+        file.writelines(block for _ in range(size // len(block)))
+    return path
+
+
+def write_one_document(path, size):
+    """Write a shard without any end token, so that its one document is longer than every part."""
+    ids = np.memmap(write_shard(path, size), "<u2")
+    ids[ids == 50256] = 198
+    return path
+
+
+def time_ids(folder):
+    rows = write_ids(folder / "ids.jsonl", 200_000_000)
+    bare = command_seconds(sys.executable, "-c", JSON_LOOP, rows)
+    ours = tokviz_seconds("audit", real.path("gpt2"), rows)
+    print(f"200 MB of ids: {ours:.1f} s, parsing alone {bare:.1f} s, ratio {ours / bare:.2f}")
+
+
 def time_rows(folder):
     files = [write_shard(folder / "train.bin", GB), write_chats(folder / "a.jsonl", 20_000_000)]
     for name, file in zip([real.path("gpt2"), real.directory(SMOLLM2)], files, strict=True):
@@ -97,15 +122,8 @@ def time_rows(folder):
 
 
 def measure_memory(folder):
-    def rows_of_ids(path, size):
-        ids = np.fromfile(write_shard(folder / "block.bin", 3_000_000), "<u2")
-        rows = np.split(ids, np.flatnonzero(ids == 50256)[:-1] + 1)
-        block = "".join(json.dumps({"input_ids": row.tolist()}) + "\n" for row in rows)
-        with path.open("w") as file:
-            file.writelines(block for _ in range(size // len(block)))
-        return path
-
-    for write, name in ((write_shard, "train.bin"), (rows_of_ids, "ids.jsonl")):
+    writers = {"train.bin": write_shard, "unended.bin": write_one_document, "ids.jsonl": write_ids}
+    for name, write in writers.items():
         for size in (GB // 10, GB):
             peak = peak_bytes([*TOKVIZ, "audit", real.path("gpt2"), write(folder / name, size)])
             print(f"{name}, {size / GB} GB: peak {peak / 1e6:.0f} MB")
@@ -113,5 +131,11 @@ def measure_memory(folder):
 
 if __name__ == "__main__":
     run_parts(
-        {"shard": time_shard, "chats": time_chats, "rows": time_rows, "memory": measure_memory}
+        {
+            "shard": time_shard,
+            "chats": time_chats,
+            "ids": time_ids,
+            "rows": time_rows,
+            "memory": measure_memory,
+        }
     )

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from tokviz.analysis.audit import rules
 from tokviz.analysis.audit.rules import RULES
 from tokviz.analysis.audit.runs import Runs
+from tokviz.analysis.audit.search import sparse_nonzero
 
 MANUAL = Path(__file__).parents[3] / "docs" / "data.md"
 
@@ -31,6 +32,12 @@ def test_a_rule_is_named_as_its_file_and_opens_with_an_example(file):
     module = import_module(f"{rules.__name__}.{file.stem}")
     assert RULES[file.stem.replace("_", "-")] is module.RULE
     assert "Example: " in module.__doc__
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5])
+def test_a_sparse_search_finds_what_numpy_finds(share):
+    mask = np.append(np.random.default_rng(0).random(10_002) < share, True)
+    assert sparse_nonzero(mask).tolist() == np.flatnonzero(mask).tolist()
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1))

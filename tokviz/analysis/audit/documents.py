@@ -84,8 +84,8 @@ class Documents:
         run. So memory stays flat, and a document that has such a token still has one in the result.
         """
         parts = []
-        for first, ids in windows(self.ids) if self.table.ids_with(flag) else ():
-            runs = Runs.of(self.table.has_among_many(ids, flag), first)
+        for first, ids in windows(self.ids):
+            runs = self.table.runs_with(ids, flag, first)
             runs = runs if among is None else runs & among
             kept = slice(1 if first > self.edges[-2] else None)
             parts.append(Runs(runs.start[kept].copy(), runs.stop[kept].copy()))
@@ -154,8 +154,7 @@ def of_rows(table: IdTable, max_len: int | None, sequences: Sequence[TokenSequen
     plain = ~has_mask & column(lambda sequence: sequence.target_tokens is None)
     trained |= Runs.between(bounds[:-1][plain], bounds[1:][plain]) & tokens
     should_end = column(lambda sequence: sequence.should_end) & table.has_ends
-    columns = (values[owners(edges[:-1])] for values in (has_mask, should_end, is_stored))
-    masked, ending, stored = columns
+    masked, ending, stored = np.array([has_mask, should_end, is_stored])[:, owners(edges[:-1])]
     return Documents(
         table, max_len, ids, edges, bounds, tokens, trained, masked, ending, stored, sequences
     )
@@ -165,7 +164,7 @@ def _after_separators(table: IdTable, ids: Ints, tokens: Runs, bounds: Ints, cho
     """Return the positions in the chosen sequences that follow a separator and start a document."""
     if not chosen.any():
         return bounds[:0]
-    separators = Runs.of(table.has_among_many(ids, SEPARATOR)) & tokens
+    separators = table.runs_with(ids, SEPARATOR) & tokens
     owner = bounds.searchsorted(separators.stop - 1, "right") - 1
     # A separator at a sequence's start opens its text, and one before mere white space closes it.
     is_inside = chosen[owner] & (tokens.rank(separators.start) > tokens.rank(bounds[owner]))

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache, reduce
 
 import numpy as np
 
+from tokviz.analysis.audit.runs import NONE, Runs
 from tokviz.analysis.chat.control_tokens import ControlTokens, stop_ids
 from tokviz.analysis.chat.conversation import EXAMPLE, ChatFormat, Conversation
 from tokviz.analysis.chat.turns import RenderedChat, lay_out
@@ -44,23 +45,19 @@ class IdTable:
         return len(self.flags) - 1
 
     def has(self, ids: Ints, flag: int) -> Mask:
-        # As an unsigned number, a negative id is huge.
-        places = np.minimum(ids.astype(np.int64, copy=False).view(np.uint64), self.size)
-        found: Mask = self.flags[places.view(np.int64)] & flag > 0
+        places = ids.astype(np.int64)
+        places[places < 0] = self.size
+        found: Mask = self.flags.take(places, mode="clip") & flag > 0
         return found
 
-    def has_among_many(self, ids: Ints, flag: int) -> Mask:
-        """Do as `has` does, several times faster on a long array if few ids have the flag."""
+    def runs_with(self, ids: Ints, flag: int, offset: int = 0) -> Runs:
+        """Find where `has` holds. In a long array, this is far faster if few ids have the flag."""
         wanted = self.ids_with(flag)
         if flag & ABSENT and ids.max() < self.size and (ids.dtype.kind == "u" or ids.min() >= 0):
-            wanted = wanted[:-1]
+            wanted.remove(self.size)
         if len(wanted) > _FEW_IDS or self.size in wanted:
-            return self.has(ids, flag)
-        return (
-            reduce(np.logical_or, (ids == id for id in wanted))
-            if wanted
-            else np.zeros(len(ids), bool)
-        )
+            return Runs.of(self.has(ids, flag), offset)
+        return reduce(Runs.__or__, (Runs.of(ids == id, offset) for id in wanted), NONE)
 
     def ids_with(self, flag: int) -> list[int]:
         ids: list[int] = np.flatnonzero(self.flags & flag > 0).tolist()

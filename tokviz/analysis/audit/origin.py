@@ -106,17 +106,17 @@ def _mismatches(table: IdTable, ids: list[int]) -> Mask:
     again = table.view.encode(table.view.decode(ids, keep_specials=True), specials=False).tolist()
     if again == ids:
         return found
+    blank, blank_again = (table.has(np.array(side, int), BLANK).tolist() for side in (ids, again))
     start = other_start = 0
     for block in Levenshtein.opcodes(ids, again).as_matching_blocks():
         length = block.a - start
         if length or block.b > other_start:
             is_at_an_edge = start == 0 or block.a == len(ids)
-            nearby = [*ids[max(start - 2, 0) : block.a], *again[other_start : block.b]]
-            is_at_a_space = table.has(np.array(nearby, int), BLANK).any()
-            is_blank = table.has(np.array(ids[start : block.a], int), BLANK).all()
-            if (length > _LONGEST_FORGIVEN and not is_blank) or not (
-                is_at_an_edge or is_at_a_space
-            ):
+            is_at_a_space = any(
+                blank[max(start - 2, 0) : block.a] + blank_again[other_start : block.b]
+            )
+            is_long = length > _LONGEST_FORGIVEN and not all(blank[start : block.a])
+            if is_long or not (is_at_an_edge or is_at_a_space):
                 found[min(start, len(ids) - 1)] = True
         start, other_start = block.a + block.size, block.b + block.size
     return found

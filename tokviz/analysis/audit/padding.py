@@ -30,8 +30,9 @@ def _leading(table: IdTable, ids: Ints, documents: Runs) -> Runs:
 
 def _trailing(table: IdTable, ids: Ints, documents: Runs) -> Runs:
     last = ids[documents.stop - 1]
-    is_lone_end = table.has(last, END) & (last != ids[documents.stop - 2 + (documents.stop < 2)])
-    may_pad = table.has(last, PAD | UNKNOWN) & ~is_lone_end
+    # A single end token is no padding, and that clears most documents of a shard at once.
+    may_pad = ~table.has(last, END) | (last == ids[np.maximum(documents.stop - 2, 0)])
+    may_pad[may_pad] = table.has(last[may_pad], PAD | UNKNOWN)
     start, stop, last = documents.start[may_pad], documents.stop[may_pad], last[may_pad]
     run = seek(ids, stop - 1, start, -1, lambda at: ids[at] != ids[at - 1])
     word = seek(ids, run - 1, start - 1, -1, lambda at: ~table.has(ids[at], BLANK))

@@ -28,7 +28,8 @@ class Runs:
     @staticmethod
     def between(start: ArrayLike, stop: ArrayLike) -> "Runs":
         first, after = np.asarray(start, np.int64), np.asarray(stop, np.int64)
-        return Runs(first[first < after], after[first < after])
+        kept = first < after
+        return Runs(first, after) if kept.all() else Runs(first[kept], after[kept])
 
     @staticmethod
     def at(positions: Ints) -> "Runs":
@@ -36,7 +37,10 @@ class Runs:
 
     @staticmethod
     def of(mask: Mask, offset: int = 0) -> "Runs":
-        edges = np.flatnonzero(np.diff(mask, prepend=False, append=False) if mask.any() else [])
+        if not mask.any():
+            return NONE
+        inner = np.flatnonzero(mask[1:] != mask[:-1]) + 1
+        edges = np.r_[np.flatnonzero(mask[:1]), inner, np.flatnonzero(mask[-1:]) + len(mask)]
         return Runs(edges[::2] + offset, edges[1::2] + offset)
 
     @staticmethod
@@ -54,7 +58,7 @@ class Runs:
         few, many = sorted((self, other), key=lambda runs: len(runs.start))
         # Each run of the few overlaps a range of the many, and is cut down to each in that range.
         low, high = many.stop.searchsorted(few.start, "right"), many.start.searchsorted(few.stop)
-        met = Runs.between(low, high).positions()
+        met = _ranges(low, high)
         start, stop = np.repeat(few.start, high - low), np.repeat(few.stop, high - low)
         return Runs(np.maximum(start, many.start[met]), np.minimum(stop, many.stop[met]))
 
@@ -69,13 +73,16 @@ class Runs:
         return int(self._sizes_before[-1])
 
     def has(self, positions: Ints) -> Mask:
-        found: Mask = (
-            positions < np.append(0, self.stop)[self.start.searchsorted(positions, "right")]
-        )
+        if len(self.start) == 1:  # As the tokens of most shards are.
+            return (positions >= int(self.start[0])) & (positions < int(self.stop[0]))
+        begun = self.start.searchsorted(positions, "right")
+        found: Mask = positions < np.append(0, self.stop)[begun]
         return found
 
     def rank(self, positions: Ints) -> Ints:
         """Return how many members lie before each position."""
+        if len(self.start) == 1:
+            return (positions - int(self.start[0])).clip(0, self.size)
         begun = self.start.searchsorted(positions, "right")
         ahead = np.maximum(np.append(0, self.stop)[begun] - positions, 0)
         ranks: Ints = self._sizes_before[begun] - ahead
@@ -83,6 +90,8 @@ class Runs:
 
     def nth(self, ranks: Ints) -> Ints:
         """Return the position of the member with each rank. This is the inverse of `rank`."""
+        if len(self.start) == 1:
+            return ranks + int(self.start[0])
         before = self._sizes_before[:-1]
         positions: Ints = (self.start - before)[before.searchsorted(ranks, "right") - 1] + ranks
         return positions
@@ -92,12 +101,17 @@ class Runs:
         return np.diff(self.rank(edges)) if self else np.zeros(len(edges) - 1, np.int64)
 
     def positions(self) -> Ints:
-        shifts = np.repeat(self.start - self._sizes_before[:-1], self.stop - self.start)
-        return np.arange(self.size) + shifts
+        return _ranges(self.start, self.stop)
 
     @cached_property
     def _sizes_before(self) -> Ints:
         return np.append(0, np.cumsum(self.stop - self.start))
+
+
+def _ranges(start: Ints, stop: Ints) -> Ints:
+    """Concatenate the range from each start to its stop."""
+    sizes = stop - start
+    return np.arange(sizes.sum()) + np.repeat(stop - np.cumsum(sizes), sizes)
 
 
 NONE = Runs.between([], [])

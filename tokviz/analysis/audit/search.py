@@ -10,6 +10,8 @@ from tokviz.model.text import Ints, Mask
 
 WINDOW = 10_000_000
 """The most ids that are held at once. It is more than a part of a shard usually has."""
+_PROBE, _SPARSE = 100_000, 300
+"""A mask is sparse if, of its first `_PROBE` entries, at most one in `_SPARSE` is set."""
 
 
 def windows(values: Ints) -> Iterator[tuple[int, Ints]]:
@@ -42,6 +44,16 @@ def seek(ids: Ints, begin: Ints, end: Ints, step: int, is_wanted: Callable[[Ints
             _release(ids)
         width = max(1, min(3 * width, WINDOW // 10 // max(len(walking), 1)))
     return at
+
+
+def sparse_nonzero(mask: Mask) -> Ints:
+    """Do as `np.flatnonzero` does. Testing eight entries at once halves its time if few are set."""
+    if np.count_nonzero(mask[:_PROBE]) * _SPARSE > _PROBE:
+        return np.flatnonzero(mask)
+    whole = len(mask) // 8 * 8
+    words = np.flatnonzero(mask[:whole].view(np.uint64) != 0)
+    word, place = mask[:whole].reshape(-1, 8)[words].nonzero()
+    return np.append(8 * words[word] + place, whole + np.flatnonzero(mask[whole:]))
 
 
 def _release(values: object) -> None:

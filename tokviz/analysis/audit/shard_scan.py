@@ -12,6 +12,7 @@ import numpy as np
 from tokviz.analysis.audit import documents
 from tokviz.analysis.audit.id_table import END, SEPARATOR, id_table
 from tokviz.analysis.audit.origin import SAMPLE_TOKENS
+from tokviz.analysis.audit.search import sparse_nonzero
 from tokviz.analysis.audit.tally import Tally
 from tokviz.corpus.shards import Shard
 from tokviz.loading.handle import TokenizerHandle
@@ -20,7 +21,7 @@ from tokviz.model.text import Ints
 PART_TOKENS = 8_000_000
 
 _SAMPLES = 60
-_FIRST_LOOK_AHEAD = 10_000
+_LOOK_AHEAD = 200_000
 
 
 class Splitting(NamedTuple):
@@ -87,25 +88,26 @@ def samples(shard: Shard) -> list[Ints]:
 def starts_in(ids: Ints, splitting: Splitting, first: int, stop: int) -> Ints:
     """Return where documents start between two positions of a shard without an index."""
     delimiter, comes_first, _ = splitting
-    low = max(first, 1)
-    if delimiter is None:
-        found = np.empty(0, np.int64)
-    elif comes_first:
-        found = np.flatnonzero(ids[low:stop] == delimiter) + low
-        found = found[ids[found - 1] != ids[found]]
-    else:
-        found = np.flatnonzero(ids[low - 1 : stop - 1] == delimiter) + low
-    return found if first else np.concatenate([[0], found])
+    starts = np.zeros(int(first == 0), np.int64)
+    if delimiter is not None:
+        low, shift = max(first, 1), int(not comes_first)
+        starts = np.append(
+            starts, sparse_nonzero(ids[low - shift : stop - shift] == delimiter) + low
+        )
+    # A run of delimiters that come first opens one document.
+    return starts[(starts == 0) | (ids[starts - 1] != delimiter)] if comes_first else starts
 
 
 def end_of_document(shard: Shard, splitting: Splitting, position: int) -> int:
     """Return the first start of a document from a position on, or else the shard's end."""
-    width = _FIRST_LOOK_AHEAD
-    while position < shard.count:  # Each round maps the file anew, which lets its pages go.
-        stop = min(position + width, shard.count)
-        if len(starts := starts_in(shard.ids(), splitting, position, stop)):
+    for first in range(position, shard.count, _LOOK_AHEAD):
+        # Each round maps the file anew, which lets its pages go.
+        if len(
+            starts := starts_in(
+                shard.ids(), splitting, first, min(first + _LOOK_AHEAD, shard.count)
+            )
+        ):
             return int(starts[0])
-        position, width = stop, min(8 * width, PART_TOKENS)
     return shard.count
 
 

@@ -12,10 +12,10 @@ def check(documents: Documents) -> Runs:
     ids, bos = documents.ids, documents.table.bos
     if bos is None:
         return NONE
-    ranks = documents.ranks[:-1][documents.lengths > 1]
-    ranks = ranks[ids[documents.tokens.nth(ranks + 1)] == bos]
-    first, second = documents.tokens.nth(ranks), documents.tokens.nth(ranks + 1)
-    return Runs(first[ids[first] == bos], second[ids[first] == bos] + 1)
+    tokens, ranks = documents.tokens, documents.ranks[:-1][documents.lengths > 1]
+    ranks = ranks[ids[tokens.nth(ranks + 1)] == bos]
+    ranks = ranks[ids[tokens.nth(ranks)] == bos]
+    return Runs(tokens.nth(ranks), tokens.nth(ranks + 1) + 1)
 
 
 RULE = Rule(

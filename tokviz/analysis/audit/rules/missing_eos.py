@@ -26,15 +26,16 @@ def last_word_or_end(documents: Documents, chosen: Mask) -> Ints:
         ) & tokens.has(at)
 
     numbers = np.flatnonzero(chosen & (documents.lengths > 0))
-    last = tokens.nth(ranks[numbers + 1] - 1)
-    rest = ~table.has(ids[last], END)  # In most shards, no document is left to search.
-    last[rest] = seek(ids, last[rest], tokens.nth(ranks[numbers[rest]]), -1, is_wanted)
-    return last
+    first, last = tokens.nth(ranks[numbers]), tokens.nth(ranks[numbers + 1] - 1)
+    return seek(ids, last, first, -1, is_wanted)
 
 
 def check(documents: Documents) -> Runs:
-    last = last_word_or_end(documents, documents.should_end)
-    return Runs.at(last[~documents.table.has(documents.ids[last], END)])
+    # A quick look at the last position clears most documents of a shard.
+    table, ids, stops = documents.table, documents.ids, documents.edges[1:] - 1
+    has_ended = table.has(ids[stops], END) & documents.tokens.has(stops) if len(ids) else np.True_
+    last = last_word_or_end(documents, documents.should_end & ~has_ended)
+    return Runs.at(last[~table.has(ids[last], END)])
 
 
 RULE = Rule(
