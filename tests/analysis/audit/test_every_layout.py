@@ -211,6 +211,7 @@ def test_what_follows_an_end_token_in_a_stream(write, tail, tmp_path):
     result = tokviz.audit(TOKENIZER, write(tmp_path, [ids + tail for ids in DOCUMENTS]))
     assert result.findings == []
     assert result.tokens == sum(len(ids) + tail.count(LINE_END) for ids in DOCUMENTS)
+    assert [notice.code for notice in result.notices] == ["padding"] * (PAD in tail)
 
 
 @pytest.mark.parametrize("layout", ["rows", "matrix", "megatron"])

@@ -179,7 +179,7 @@ ID_ROWS = [
 def test_one_fault_in_a_row_of_ids(code, row, tmp_path):
     result = audit(tmp_path, [*IDS[:4], row, *IDS[4:]])
     assert faults(result) == ({code: [5]} if code else {})
-    assert [*result.first_rows[code].evidence] == [code] if code else result.passed
+    assert [c for c, _ in result.first_rows[code].sentences] == [code] if code else result.passed
 
 
 def calling(arguments):

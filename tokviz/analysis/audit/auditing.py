@@ -99,6 +99,7 @@ class _Scan:
     total_bytes: int
     done_bytes: int = 0
     failures_in_a_row: int = 0
+    padding_in_shards: int = 0
     tally: Tally = field(default_factory=Tally)
     agreements: dict[str, list[Agreement]] = field(default_factory=dict)
     """By tokenizer, for each file with stored ids."""
@@ -175,6 +176,7 @@ class _Scan:
             tally.add(part, rows_before=tally.rows)
             self._report(min(number * part_bytes, shard.path.stat().st_size))
         tally.samples = shard_scan.samples(shard)
+        self.padding_in_shards += shard.count - sum(n * count for n, count in tally.lengths.items())
         return ScannedFile(shard, splitting, tally.rows, (), rows_before_part), tally
 
     def _is_foreign(self, source: Shard | RowFile, tally: Tally) -> bool:
@@ -219,6 +221,9 @@ def _notices(scan: _Scan, files: Sequence[ScannedFile], dtype: str | None) -> li
         file, row = scan.tally.places[EMPTY][0]
         skipped = f"Skipped {counted(empty, 'row')} with an empty text, from row {row:,} of {file}."
         pairs.append(("empty-rows", skipped))
+    if padding := scan.padding_in_shards:
+        found = f"{counted(padding, 'padding token')} in the shards"
+        pairs.append(("padding", f"Lengths leave out {found}, which a trainer may not skip."))
     if scan.tally.inferred:
         pairs.append(("mask-inferred", INFERRED))
     if any(file.is_foreign for file in files):

@@ -111,7 +111,8 @@ class Runs:
 def _ranges(start: Ints, stop: Ints) -> Ints:
     """Concatenate the range from each start to its stop."""
     sizes = stop - start
-    return np.arange(sizes.sum()) + np.repeat(stop - np.cumsum(sizes), sizes)
+    members: Ints = np.arange(sizes.sum()) + np.repeat(stop - np.cumsum(sizes), sizes)
+    return members
 
 
 NONE = Runs.between([], [])
