@@ -4,13 +4,13 @@ import json
 import shutil
 
 import pytest
+import tokenizers
 
 import tokviz
 from tests import folders, real
 from tests.contract import TRAPS, check_contract
 from tokviz.analysis.chat.chat_tokens import chat
 from tokviz.analysis.chat.conversation import Conversation
-from tokviz.formats.auto.model_view import model_view
 from tokviz.formats.auto.tables import TABLES_FILE
 
 pytestmark = pytest.mark.slow
@@ -90,6 +90,7 @@ JSON_CLASSES = [
     ("LlamaTokenizer", "digits"),
     ("BertTokenizer", "word-piece"),
     ("DistilBertTokenizer", "word-piece"),
+    ("MPNetTokenizer", "word-piece"),
     ("TokenizersBackend", "word-piece"),
 ]
 
@@ -107,6 +108,19 @@ def check_encodes_alike(backend, native, texts=TEXTS):
         assert backend.encode(text, False).tolist() == native.encode(text, add_special_tokens=False)
         assert backend.decode(ids, True) == native.decode(ids), text
         assert backend.decode(ids, False) == native.decode(ids, skip_special_tokens=True), text
+
+
+def check_inspects_alike(folder, native, texts=TEXTS):
+    """The spans are exact, and a notice says when the tokenizers library gives other ids."""
+    tokenizer = tokviz.load(folder)
+    file = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    assert tokenizer.vocab_size == len(native)
+    for text in texts:
+        result = tokenizer.inspect(text)
+        assert result.ids == native(text)["input_ids"], text
+        check_contract(result)
+        told = [notice.code for notice in result.notices].count("file-differs")
+        assert told == (file.encode(text).ids != result.ids), text
 
 
 def check_roles_and_chat(handle, native):
@@ -139,10 +153,9 @@ def test_a_folder_with_a_tokenizer_json(name, kind, setting, tmp_path):
     files = {"tokenizer.json": folders.tokenizer_json(kind), CONFIG: {"tokenizer_class": name}}
     folder = build(tmp_path, files, setting)
     native, tokenizer = real.auto_tokenizer(folder), tokviz.load(folder)
-    backend = tokenizer._backend
-    check_encodes_alike(model_view(backend, backend.config_files), native)
+    check_encodes_alike(tokenizer._backend, native)
     check_roles_and_chat(tokenizer._handle, native)
-    assert tokenizer.encode("a  1") == tokviz.load(folder / "tokenizer.json").encode("a  1")
+    check_inspects_alike(folder, native)
 
 
 @pytest.mark.parametrize("case", folders.SENTENCEPIECE_CLASSES[:-2], ids=lambda case: case[0])
@@ -153,7 +166,7 @@ def test_a_folder_as_transformers_saves_it(case, tmp_path):
         tokviz.load(tmp_path / "saved")._handle,
         real.auto_tokenizer(tmp_path / "saved"),
     )
-    check_encodes_alike(model_view(handle.backend, handle.backend.config_files), native)
+    check_encodes_alike(handle.backend, native)
     check_roles_and_chat(handle, native)
 
 
@@ -180,6 +193,22 @@ def test_a_published_folder_without_its_json(repository, tmp_path, outside_data)
     lines = [line for file in files for line in file.read_text("utf-8").splitlines()[:40]]
     assert len(lines) == 320
     check_encodes_alike(tokviz.load(folder)._backend, real.auto_tokenizer(folder), TEXTS + lines)
+
+
+@pytest.mark.parametrize(
+    "repository",
+    [
+        *(repository for repository, file in real.HUB.values() if file == "tokenizer.json"),
+        "sentence-transformers/all-mpnet-base-v2",
+    ],
+)
+def test_a_published_folder(repository):
+    folder = real.directory(repository)
+    native, info = real.auto_tokenizer(folder), tokviz.load(folder)._handle.info
+    check_inspects_alike(folder, native, [*TEXTS, "word " * 600, "<|0.00|> a<|en|>"])
+    assert native.eos_token_id in (info.eos, None)
+    assert native.pad_token_id in (info.pad, None)
+    assert native.bos_token_id in (info.bos, None)
 
 
 def test_mistral_with_a_token_from_its_config(tmp_path):
@@ -257,8 +286,7 @@ def test_accents_and_letter_case_are_settings_of_their_own(strip, lower, tmp_pat
         "tokenizer.json": folders.tokenizer_json("word-piece"),
         "tokenizer_config.json": config,
     }
-    backend = tokviz.load(folders.write(tmp_path, files))._backend
-    ids = model_view(backend, backend.config_files).encode("thé Thé", specials=True).tolist()
+    ids = tokviz.load(folders.write(tmp_path, files)).encode("thé Thé")
     assert ids == real.auto_tokenizer(tmp_path).encode("thé Thé")
 
 

@@ -132,6 +132,7 @@ def test_rwkv_never_runs_a_line(tmp_path):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        ("CafÃ©", "café"),
         ("It’s “ΟΔΟΣ”", 'it\'s "οδος"'),
         ("&amp;amp;amp;lt; &EACUTE; &rsquo;", "< é '"),
         ("<b>\n&amp;amp;amp; &rsquo;", "<b>\n&amp; ’"),

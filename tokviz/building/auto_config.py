@@ -9,6 +9,7 @@ from tokviz.building.draft import Draft
 from tokviz.formats.auto.choosing import GENERIC, KEEPS_FILE_NAME
 from tokviz.formats.auto.model_view import model_view
 from tokviz.formats.auto.rebuilding import class_of
+from tokviz.formats.control_tokens import with_control_tokens
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import (
     CONFIG,
@@ -20,6 +21,7 @@ from tokviz.model.config_files import (
     ConfigFiles,
     config_token,
 )
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing, quoted
 
 _OTHER_ROLES = {
@@ -84,7 +86,7 @@ def number_tokens(draft: Draft, added: Mapping[str, Mapping[str, Any]]) -> None:
         }
 
 
-def follow_file(draft: Draft, name: str, roles: Mapping[str, str]) -> list[str]:
+def follow_file(draft: Draft, name: str, roles: Mapping[str, str]) -> list[Notice]:
     """Make `AutoTokenizer` give the ids of this `tokenizer.json`, and return notices.
 
     The folder keeps its class if that is known to agree with the file.
@@ -97,11 +99,18 @@ def follow_file(draft: Draft, name: str, roles: Mapping[str, str]) -> list[str]:
         files = draft.config_files()
         if choice.name != GENERIC and class_of(backend, files).choice.name == GENERIC:
             notices.append(
-                f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} "
-                f"{'would change' if known else 'might change'} the ids of {name}."
+                Notice(
+                    "class-replaced",
+                    f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} "
+                    f"{'would change' if known else 'might change'} the ids of {name}.",
+                )
             )
         if (text := _disagreement(backend, files)) is not None:
-            notices.append(f"AutoTokenizer gives other ids than {name} for {quoted(text)}.")
+            notices.append(
+                Notice(
+                    "file-differs", f"AutoTokenizer gives other ids than {name} for {quoted(text)}."
+                )
+            )
     state_roles(draft, name, roles)
     return notices
 
@@ -117,7 +126,7 @@ def state_roles(draft: Draft, name: str, roles: Mapping[str, str]) -> None:
 
 def class_undoes(before: Backend, after: Backend, new_pieces: Sequence[str]) -> bool:
     """Tell whether an edit of a file's template, or all its new pieces, miss `AutoTokenizer`."""
-    views = [model_view(file, file.config_files) for file in (before, after)]
+    views = [model_view(file, file.config_files or ConfigFiles()) for file in (before, after)]
     surfaces = PieceSurfaces([after]).of_spellings(new_pieces)
     words = [surface.decode(errors="ignore") for surface in surfaces]
     for texts, specials in (([""], True), (words, False)):
@@ -130,7 +139,7 @@ def class_undoes(before: Backend, after: Backend, new_pieces: Sequence[str]) -> 
     return False
 
 
-def keep_file(draft: Draft, backend: Backend, roles: Mapping[str, str]) -> list[str]:
+def keep_file(draft: Draft, backend: Backend, roles: Mapping[str, str]) -> list[Notice]:
     """Name the class that changes nothing, and state what the former class took for granted."""
     assert backend.definition
     files = draft.config_files()
@@ -148,7 +157,10 @@ def keep_file(draft: Draft, backend: Backend, roles: Mapping[str, str]) -> list[
     for name in (CONFIG, ROLE_MAP):
         with draft.editing(name) as config:
             _drop_tokens(config, absent)
-    notice = f"The config no longer names {listing(absent)}, which the vocabulary lacks."
+    notice = Notice(
+        "tokens-dropped",
+        f"The config no longer names {listing(absent)}, which the vocabulary lacks.",
+    )
     return [notice] if absent else []
 
 
@@ -166,11 +178,9 @@ def _drop_tokens(config: dict[str, Any], contents: list[str]) -> None:
 
 def _disagreement(backend: Backend, files: ConfigFiles) -> str | None:
     """Return a text that gets other ids through `AutoTokenizer`, if one of the probes does."""
-    view, native = model_view(backend, files), backend
+    view, native = model_view(backend, files), with_control_tokens(backend)
     assert view.definition
     assert backend.definition
-    if backend.info.limits_length:
-        native = model_view(backend, ConfigFiles())
     texts = general.everyday()
     if not files.config.get("split_special_tokens"):
         added = [*dict.fromkeys([*view.definition.added, *backend.definition.added])]

@@ -8,7 +8,7 @@ from tokviz.analysis.diff.diffing import SEARCH_SIZE
 from tokviz.building import auto_config
 from tokviz.building.destination import RANK_FILE, TOKENIZER_JSON
 from tokviz.building.draft import Draft
-from tokviz.building.written import Written, compare, drafting, name_for, open_draft, publish
+from tokviz.building.written import Written, compare, drafting, name_for, open_copy, publish
 from tokviz.formats import detect, exporting
 from tokviz.formats.detect import FOR_TRANSFORMERS
 from tokviz.formats.flavor import META_FILE
@@ -18,6 +18,7 @@ from tokviz.loading.isolation import run_isolated
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import CONFIG, VERSIONED_FILES
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing
 
 TARGETS = {"huggingface": "A tokenizer.json", "tiktoken": "A rank file"}
@@ -34,13 +35,13 @@ def convert(source: TokenizerHandle, to: str, out: Path, overwrite: bool = False
         raise TokvizError(f"tokviz cannot write {to!r}. Choose {' or '.join(TARGETS)}.")
     with drafting(source, out, overwrite) as draft:
         notices = run_isolated(partial(_write, draft, to), [source], SEARCH_SIZE, slow=True)
-        result = compare(draft, open_draft(draft, name_for(source, out, "converted")))
+        result = compare(draft, open_copy(source, draft.folder, name_for(source, out, "converted")))
         written = publish(draft, out, overwrite)
     notices = [*notices, *draft.files.notices(), *result.notices]
     return Written(**vars(replace(result, notices=notices)), written=written)
 
 
-def write_tokenizer_json(draft: Draft, backend: Backend) -> list[str]:
+def write_tokenizer_json(draft: Draft, backend: Backend) -> list[Notice]:
     """Make a `tokenizer.json` the draft's tokenizer, and return notices."""
     source, dropped = draft.source, [FOR_TRANSFORMERS]
     if source.info.format == "huggingface" and source.file:
@@ -58,17 +59,18 @@ def write_tokenizer_json(draft: Draft, backend: Backend) -> list[str]:
     return [*notices, *_configure(draft, backend, TOKENIZER_JSON)]
 
 
-def _write(draft: Draft, to: str) -> list[str]:
-    write = _write_ranks if to == "tiktoken" else write_tokenizer_json
+def _write(draft: Draft, to: str) -> list[Notice]:
     try:
-        return write(draft, draft.source.backend)
+        if to == "tiktoken":
+            return _write_ranks(draft, draft.named.backend)
+        return write_tokenizer_json(draft, draft.source.backend)
     except exporting.CannotHoldError as reason:
         raise TokvizError(
             f"{draft.source.origin}: {TARGETS[to].lower()} cannot hold it: {reason}."
         ) from reason
 
 
-def _write_ranks(draft: Draft, backend: Backend) -> list[str]:
+def _write_ranks(draft: Draft, backend: Backend) -> list[Notice]:
     table = exporting.rank_table(backend)
     others = [file.name for file in detect.contents(draft.folder)]
     notices = _leave_out(draft, {*others, META_FILE if draft.source.info.flavor else ""})
@@ -86,23 +88,29 @@ def _write_ranks(draft: Draft, backend: Backend) -> list[str]:
     content = exporting.tokenizer_json(draft.open(RANK_FILE).backend)
     draft.write_json(FOR_TRANSFORMERS, content | {"added_tokens": specials})
     if missing := sum(bytes([byte]) not in table.ranks for byte in range(256)):
-        notices.append(f"{missing} of the 256 bytes have no piece. tiktoken fails on such a byte.")
+        notices.append(
+            Notice(
+                "missing-bytes",
+                f"{missing} of the 256 bytes have no piece. tiktoken fails on such a byte.",
+            )
+        )
     return [*_misplaced_merges(backend), *notices, *_configure(draft, backend, FOR_TRANSFORMERS)]
 
 
-def _misplaced_merges(backend: Backend) -> list[str]:
+def _misplaced_merges(backend: Backend) -> list[Notice]:
     """Return a notice if the ids cannot serve as ranks."""
     assert backend.definition
     ids, merges = backend.definition.ids, backend.definition.merges
     order = [ids[piece] for piece in dict.fromkeys(map("".join, merges))]
-    notice = (
+    notice = Notice(
+        "merge-order",
         "Its ids are not in the order of its merges, and a rank file has one number for both. "
-        "The ids were kept, so the rank file merges in another order."
+        "The ids were kept, so the rank file merges in another order.",
     )
     return [] if order == sorted(order) else [notice]
 
 
-def _configure(draft: Draft, backend: Backend, name: str) -> list[str]:
+def _configure(draft: Draft, backend: Backend, name: str) -> list[Notice]:
     """Give `AutoTokenizer` the ids of the file `name`, and the backend's roles."""
     files = backend.config_files
     if not (files and files.describes_a_tokenizer):
@@ -112,11 +120,13 @@ def _configure(draft: Draft, backend: Backend, name: str) -> list[str]:
     return auto_config.follow_file(draft, name, auto_config.role_tokens(backend))
 
 
-def _leave_out(draft: Draft, names: set[str]) -> list[str]:
+def _leave_out(draft: Draft, names: set[str]) -> list[Notice]:
     """Remove those of the files that the draft has, and say which if a directory was named."""
     present = sorted(filter(draft.has, names))
     for name in present:
         draft.remove(name)
     path = draft.source.spec.path
-    notice = f"Left out, since they belong to the old format: {listing(present, 6)}."
+    notice = Notice(
+        "files-left-out", f"Left out, since they belong to the old format: {listing(present, 6)}."
+    )
     return [notice] if present and path and path.is_dir() else []

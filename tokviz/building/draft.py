@@ -12,7 +12,7 @@ from typing import Any
 
 from tokviz.building.source_files import SourceFiles
 from tokviz.formats.config_files import read_config_files
-from tokviz.loading.handle import TokenizerHandle, open_spec
+from tokviz.loading.handle import TokenizerHandle, file_view, open_spec
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.model.config_files import ConfigFiles
 from tokviz.runtime.json_files import read_object
@@ -23,8 +23,14 @@ class Draft:
     """The directory that is being written. It can be sent to a worker."""
 
     folder: Path
-    source: TokenizerHandle
+    named: TokenizerHandle
+    """The source as the user named it."""
     files: SourceFiles
+
+    @property
+    def source(self) -> TokenizerHandle:
+        """The source as its file has it, since files are what a draft changes."""
+        return file_view(self.named)
 
     def start(self) -> None:
         """Copy the files that the tokenizer is read from."""
@@ -84,11 +90,7 @@ class Draft:
     def config_files(self) -> ConfigFiles:
         return read_config_files(self.folder)
 
-    def spec(self, name: str = "") -> TokenizerSpec:
-        """Return the spec of the directory, or of one file in it."""
-        roots = self.source.spec.roots and (self.folder.resolve(),)
-        return TokenizerSpec(self.folder / name, roots=roots)
-
     def open(self, name: str = "") -> TokenizerHandle:
         """Open the directory, or one file in it, as it is now."""
-        return open_spec(self.spec(name))
+        roots = self.source.spec.roots and (self.folder.resolve(),)
+        return open_spec(TokenizerSpec(self.folder / name, roots=roots))

@@ -5,7 +5,10 @@ chosen from a list of what belongs to a tokenizer and to its model's description
 """
 
 import codecs
+import io
 import re
+import stat
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,6 +25,7 @@ from tokviz.loading.hub import is_cached_file
 from tokviz.runtime.errors import TokvizError, file_error
 from tokviz.runtime.files import Roots, behind, confined, read_file
 from tokviz.runtime.json_files import read_object
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing
 
 _DESCRIPTION = re.compile(
@@ -108,13 +112,29 @@ class SourceFiles:
         mode = path.stat().st_mode & 0o777 | 0o600
         return mode if "/" not in name else behind(path.parent.stat().st_mode, mode)
 
-    def notices(self) -> list[str]:
+    def zipped(self, copy: Path, with_description: bool) -> bytes:
+        """Return a written copy as a ZIP file, on request with the description of this folder."""
+        import zipfile  # Most runs never need it.
+
+        paths = sorted(filter(Path.is_file, copy.rglob("*")))
+        files = {path.relative_to(copy).as_posix(): path.read_bytes() for path in paths}
+        files |= {name: self.read(name) for name in self.others if with_description}
+        with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+            for name, content in files.items():
+                entry = zipfile.ZipInfo(f"{copy.name}/{name}", time.localtime()[:6])
+                entry.external_attr = (stat.S_IFREG | behind(self.mode, self.mode_of(name))) << 16
+                archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+        return data.getvalue()
+
+    def notices(self) -> list[Notice]:
         reasons = {
             "as no part of the tokenizer or its model's description": self.left_behind,
             "since a file was named and not its directory": self.beside,
         }
         return [
-            f"Not copied, {why}: {listing(names, 12)}." for why, names in reasons.items() if names
+            Notice("not-copied", f"Not copied, {why}: {listing(names, 12)}.")
+            for why, names in reasons.items()
+            if names
         ]
 
 

@@ -11,9 +11,10 @@ from tokviz.analysis.diff.result import Allowances, Diff
 from tokviz.building.destination import Destination
 from tokviz.building.draft import Draft
 from tokviz.building.source_files import SourceFiles
-from tokviz.formats.assumptions import assumption_notices
-from tokviz.loading.handle import TokenizerHandle, open_spec
+from tokviz.loading.handle import TokenizerHandle, file_view, open_spec
 from tokviz.loading.isolation import open_isolated
+from tokviz.loading.spec import TokenizerSpec
+from tokviz.model.config_files import FILES
 from tokviz.runtime.errors import TokvizError, file_error
 from tokviz.runtime.scratch import Scratch
 
@@ -55,17 +56,22 @@ def drafting(source: TokenizerHandle, out: Path | None, overwrite: bool) -> Iter
         raise file_error("A copy cannot be written", error) from error
 
 
-def open_draft(
-    draft: Draft, name: str, file: str = "", assume: tuple[tuple[str, str], ...] = ()
+def open_copy(
+    source: TokenizerHandle, path: Path, name: str, assume: tuple[tuple[str, str], ...] = ()
 ) -> TokenizerHandle:
-    """Open the draft under a name, in a worker if its source was opened in one."""
-    here = draft.source.is_open and draft.source.spec.path is not None
-    spec = replace(draft.spec(file), assume=assume)
-    handle = open_spec(spec) if here else open_isolated(spec, slow=True)
+    """Open what was written from `source` under a name, in a worker if that was opened in one.
+
+    Like is compared with like: it has its file's ids, unless the source is a model's folder too.
+    """
+    named, folder = source.spec.path, path if path.is_dir() else path.parent
+    spec = TokenizerSpec(path, assume=assume, roots=source.spec.roots and (folder.resolve(),))
+    handle = open_spec(spec) if source.is_open and named else open_isolated(spec, slow=True)
     # What is assumed of a rank file comes from the config that was written with it.
-    stated = assumption_notices(handle.assumptions) if handle.info.format == "tiktoken" else []
-    notices = [notice for notice in handle.info.notices if notice not in stated]
-    return replace(handle, name=name, info=replace(handle.info, notices=notices))
+    is_stated = handle.info.format == "tiktoken"
+    notices = [n for n in handle.info.notices if not (is_stated and n.code == "assumed")]
+    handle = replace(handle, name=name, info=replace(handle.info, notices=notices))
+    is_model_folder = named and any((named / file).is_file() for file in FILES)
+    return handle if is_model_folder else file_view(handle)
 
 
 def compare(draft: Draft, result: TokenizerHandle, allowances: Allowances | None = None) -> Diff:
@@ -74,9 +80,9 @@ def compare(draft: Draft, result: TokenizerHandle, allowances: Allowances | None
     def renamed(text: str) -> str:
         return text.replace(str(draft.folder), result.name)
 
-    found = diff(draft.source, result, allowances=allowances)
+    found = diff(draft.named, result, allowances=allowances)
     causes = [replace(c, new=c.new._replace(decoded=renamed(c.new.decoded))) for c in found.causes]
-    return replace(found, causes=causes, notices=[*map(renamed, found.notices)])
+    return replace(found, causes=causes, notices=[n.reworded(renamed) for n in found.notices])
 
 
 def name_for(source: TokenizerHandle, out: Path | None, participle: str) -> str:

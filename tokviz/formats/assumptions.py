@@ -58,7 +58,7 @@ def normalized_key(key: str) -> str:
     return key.strip().lower().replace("_", "-")
 
 
-def assumption_notices(assumptions: Sequence[Assumption]) -> list[str]:
+def assumption_notices(assumptions: Sequence[Assumption]) -> list[Notice]:
     """Return one notice that lists the assumptions by their reasons, or none if there are none."""
     by_reason: dict[str, list[str]] = {}
     for assumption in assumptions:

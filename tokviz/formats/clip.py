@@ -2,16 +2,14 @@
 
 The ids follow from the merges: the 256 bytes, the same with `</w>`, the first 48,894 merges, and
 two special tokens. CLIP cleans a text with the ftfy library, which no `tokenizer.json` can express.
-All of that is followed here, except for ftfy's guesses at text that was decoded wrongly.
 
 >>> print(cleaned("It’s ＡＢＣ &amp; ﬁsh"))
 it's abc & fish
 """
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from io import BytesIO, StringIO
 from itertools import chain, islice
 from pathlib import Path
@@ -19,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from tokviz.formats.bare.word_merger import WordMerger
-from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
+from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
 from tokviz.model.byte_alphabet import spell_bytes, unspell_bytes
 from tokviz.model.definition import (
@@ -48,10 +46,6 @@ _WORDS = (
     rf"(?i){re.escape(_BOS)}|{re.escape(_EOS)}|'s|'t|'re|'ve|'m|'ll|'d|\p{{L}}+|\p{{N}}"
     r"|[^\s\p{L}\p{N}]+"
 )
-_MOJIBAKE = (
-    "CLIP repairs text that looks wrongly decoded, such as Ã© for é, and tokviz does not. "
-    "Such text has other ids in CLIP."
-)
 _REMEDY = "Copy or download it again."
 
 
@@ -76,7 +70,6 @@ class Clip(Backend):
             byte_level=True,
             bos=self._bos.id,
             eos=self._eos.id,
-            notices=[_MOJIBAKE],
         )
 
     def piece(self, id: int) -> Piece | None:
@@ -162,55 +155,9 @@ def cleaned(text: str) -> str:
 
 
 def _fixed(text: str) -> str:
-    """Fix each line until it stays as it is. From the first line with a `<`, entities are kept."""
-    fixed, reads_entities = [], True
-    for line in re.split(r"(?<=\n)", text):
-        reads_entities = reads_entities and "<" not in line
-        previous = None
-        while line != previous:
-            previous = line
-            if reads_entities:
-                line = re.sub(r"&#?[0-9A-Za-z]{1,24};", _entity, line)
-            line = re.sub(r"\x1b\[[\d;]*[a-zA-Z]", "", line.translate(_plain_forms()))
-            line = re.sub("[\0-\x08\x0b\x0e-\x1f\x7f\u206a-\u206f\ufeff\ufff9-\ufffc]", "", line)
-            line = unicodedata.normalize("NFC", line)
-        fixed.append(line)
-    return "".join(fixed)
+    import ftfy  # Only this format needs it.
 
-
-def _entity(match: re.Match[str]) -> str:
-    """Read an HTML entity as ftfy does, which also takes `&EACUTE;` for a capital."""
-    from html import entities, unescape
-
-    entity, name = match[0], match[0][1:]
-    if name.startswith("#"):
-        return entity if ";" in unescape(entity) else unescape(entity)
-    if name in entities.html5:
-        return entities.html5[name]
-    if name.isupper() and name.lower() in entities.html5 and unescape(entity) == entity:
-        return entities.html5[name.lower()].upper()
-    return entity
-
-
-@cache
-def _plain_forms() -> dict[int, str]:
-    """Map curly quotes, ligatures, wide and narrow forms, and C1 controls to what ftfy writes."""
-    table = dict.fromkeys([0x2BC, *range(0x2018, 0x201C)], "'")
-    table |= dict.fromkeys(range(0x201C, 0x2020), '"')
-    for code in (0x132, 0x133, 0x149, *range(0x1C4, 0x1CD), 0x1F1, 0x1F2, 0x1F3):
-        table[code] = _one_step_apart(code).translate(table)
-    table |= {code: _one_step_apart(code) for code in range(0xFB00, 0xFB07)}
-    for code in (0x3000, *range(0xFF01, 0xFFF0)):
-        table[code] = unicodedata.normalize("NFKC", chr(code))
-    for code in range(0x80, 0xA0):
-        table[code] = bytes([code]).decode("cp1252", "ignore").translate(table) or chr(code)
-    return table
-
-
-def _one_step_apart(ligature: int) -> str:
-    return "".join(
-        chr(int(code, 16)) for code in unicodedata.decomposition(chr(ligature)).split()[1:]
-    )
+    return ftfy.fix_text(text)
 
 
 def _unescaped(text: str) -> str:
@@ -233,7 +180,7 @@ def _recognizes(head: bytes) -> bool:
             head = zlib.decompressobj(wbits=31).decompress(head, 100)
         except zlib.error:
             return False
-    return bool(_HEADER.match(head.removeprefix(BOM)))
+    return bool(_HEADER.match(head))
 
 
 def _unpacked(file: TokenizerFile) -> bytes:

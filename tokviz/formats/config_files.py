@@ -21,6 +21,7 @@ from tokviz.model.config_files import (
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text, read_file
 from tokviz.runtime.json_files import RefusedJsonError, read_object
+from tokviz.runtime.notices import Notice
 
 _HAS_BOM = "has_bom"
 _MODEL_KEYS = ("model_type", "model_name", "tokenizer_class", "vocab_size", *GENERATION_KEYS)
@@ -48,26 +49,35 @@ def read_config_files(directory: Path) -> ConfigFiles:
     return ConfigFiles(files, errors)
 
 
-def config_notices(config_files: ConfigFiles) -> Iterator[str]:
+def config_notices(config_files: ConfigFiles) -> Iterator[Notice]:
     """Say which files were ignored, and which one counts where two disagree."""
     for error in config_files.errors.values():
-        yield f"{error} It was ignored."
+        yield Notice("config-ignored", f"{error} It was ignored.")
     for role, token in config_files.roles.items():
         other_file = CONFIG if token.file == ROLE_MAP else ROLE_MAP
         other = config_token(other_file, config_files.file(other_file).get(f"{role}_token"))
         if other and other.content != token.content:
             yield (
-                f"The {role.upper()} token is {other.content} in {other.file}, but "
-                f"{token.content} in {token.file}, which counts."
+                Notice(
+                    "roles-disagree",
+                    f"The {role.upper()} token is {other.content} in {other.file}, but "
+                    f"{token.content} in {token.file}, which counts.",
+                )
             )
     for template in config_files.templates.values():
         if config_files.file(template.file).get(_HAS_BOM):
             yield (
-                f"{template.file} starts with a byte-order mark. tokviz skips it, but transformers "
-                "writes it into every chat: save the file without one."
+                Notice(
+                    "byte-order-mark",
+                    f"{template.file} starts with a byte-order mark. tokviz skips it, but "
+                    "transformers writes it into every chat: save the file without one.",
+                )
             )
     if config_files.processor_template and not config_files.templates:
-        yield f"The chat template is in {PROCESSOR_TEMPLATE}, which only a processor reads."
+        yield Notice(
+            "processor-template",
+            f"The chat template is in {PROCESSOR_TEMPLATE}, which only a processor reads.",
+        )
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -4,12 +4,12 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from tokviz.formats.file_format import HEAD_BYTES, FileFormat, json_body
+from tokviz.formats.file_format import FileFormat, json_body, read_head
 from tokviz.formats.gguf.format import FORMAT as GGUF
 from tokviz.formats.registry import FORMATS
 from tokviz.model import config_files
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import Stamp, holds_weights, may_read, open_binary, stamp
+from tokviz.runtime.files import Stamp, holds_weights, may_read, stamp
 
 EXPECTED = (
     "a tokenizer.json, a SentencePiece model, a vocab.json or vocab.txt, a rank file, "
@@ -99,7 +99,6 @@ def _format_of(path: Path) -> FileFormat | None:
 def _identify_file(path: Path, _: Stamp) -> FileFormat | None:
     """Read a file's start and identify it. The stamp keeps the cache from going stale."""
     try:
-        with open_binary(path) as stream:
-            return identify(stream.read(HEAD_BYTES))
+        return identify(read_head(path))
     except TokvizError:
         return None

@@ -1,5 +1,6 @@
 """What a format tells the registry, and what it is given to open."""
 
+import codecs
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,6 @@ from tokviz.runtime.files import decode_text, open_binary, read_file
 from tokviz.runtime.json_files import parse_object
 
 HEAD_BYTES = 65_536
-BOM = b"\xef\xbb\xbf"
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,6 @@ class FileFormat:
     """Whether the config files beside it may give it BOS, EOS, padding and a chat template."""
     records_roles: bool = False
     """Whether the BOS, EOS and padding in its own file win over those of the config files."""
-    in_folder: Callable[["TokenizerFile"], Backend] | None = None
-    """Takes the place of `open` when the directory was named, and not the file: for a format whose
-    ids the config files change."""
 
 
 @dataclass
@@ -68,13 +65,12 @@ class TokenizerFile:
         """Return the first bytes, without reading the rest of what may be a whole model."""
         if not self.path.is_file():  # A pipe can be read only once.
             return self.data[:HEAD_BYTES]
-        with open_binary(self.path) as stream:
-            return stream.read(HEAD_BYTES)
+        return read_head(self.path)
 
     @cached_property
     def data(self) -> bytes:
-        """Return the whole content, or refuse a file that is over the size limit."""
-        return read_file(self.path)
+        """Return the whole content after any BOM, or refuse a file that is over the size limit."""
+        return read_file(self.path).removeprefix(codecs.BOM_UTF8)
 
     @cached_property
     def text(self) -> str:
@@ -116,8 +112,8 @@ class TokenizerFile:
 
     def check_downloaded(self) -> None:
         """Refuse what a failed download or checkout leaves in a file's place."""
-        start = self.head.removeprefix(BOM).lstrip()[:200].lower()
-        if not start and not self.data.removeprefix(BOM).strip():
+        start = self.head.lstrip()[:200].lower()
+        if not start and not self.data.strip():
             raise TokvizError(f"{self.path}: the file is empty. Copy or download it again.")
         if start.startswith(b"version https://git-lfs"):
             raise TokvizError(
@@ -129,15 +125,22 @@ class TokenizerFile:
             )
 
 
+def read_head(path: Path) -> bytes:
+    """Return the start of a file, after any byte-order mark. So no format ever sees such a mark."""
+    with open_binary(path) as stream:
+        start = stream.read(len(codecs.BOM_UTF8) + HEAD_BYTES)
+    return start.removeprefix(codecs.BOM_UTF8)[:HEAD_BYTES]
+
+
 def json_body(head: bytes) -> bytes:
     """Return what follows the opening brace, or nothing if the file is no JSON object."""
-    start = head.removeprefix(BOM).lstrip()
+    start = head.lstrip()
     return start[1:] if start.startswith(b"{") else b""
 
 
 def first_lines(head: bytes) -> list[bytes]:
     """Return those of a text file's first 20 lines that are not blank."""
-    lines = head.removeprefix(BOM).lstrip()[:2000].splitlines()[:20]
+    lines = head.lstrip()[:2000].splitlines()[:20]
     return [line for line in lines if line.strip()]
 
 

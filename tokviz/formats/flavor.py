@@ -14,6 +14,7 @@ from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import read_object
+from tokviz.runtime.notices import Notice
 
 META_FILE = "meta.json"
 MODEL_FILES = {"unigram": "sp.model", "bpe": "tokenizer.json", "pa": "tokenizer.json"}
@@ -64,8 +65,11 @@ class Flavor(Backend):
         notices = list(inner.info.notices)
         if [piece and piece.spelling for piece in reserved] != list(SPECIALS):
             notices.append(
-                f"Ids 0 to 3 of {meta.model_file.name} are not {' '.join(SPECIALS)}. "
-                "They count as special all the same, and decoding skips them."
+                Notice(
+                    "reserved-ids",
+                    f"Ids 0 to 3 of {meta.model_file.name} are not {' '.join(SPECIALS)}. "
+                    "They count as special all the same, and decoding skips them.",
+                )
             )
         others = [piece for piece in inner.info.specials if piece.id >= len(SPECIALS)]
         algorithm = inner.info.algorithm

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from tokviz.formats.bare.builder import lines
 from tokviz.formats.bare.word_merger import WordMerger
-from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
+from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.formats.ranks.backend import Ranks, RankTable
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.byte_alphabet import spell_bytes, unspell_bytes
@@ -28,6 +28,7 @@ from tokviz.model.piece import Piece
 from tokviz.model.text import Ints
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.notices import Notice
 
 _VERSION = "minbpe v1"
 _WHOLE_TEXT = r"[\s\S]+"
@@ -166,18 +167,31 @@ def _open(file: TokenizerFile) -> Backend:
     notices = []
     if pattern not in ("", _DEFAULT_PATTERN):
         notices.append(
-            "tokviz splits with the file's pattern. minbpe's load() does not compile that, so "
-            "pass it to RegexTokenizer too."
+            Notice(
+                "own-pattern",
+                "tokviz splits with the file's pattern. minbpe's load() does not compile that, so "
+                "pass it to RegexTokenizer too.",
+            )
         )
     if pattern != pattern.rstrip():
-        notices.append("The pattern ends in white space, which counts as a part of it.")
+        notices.append(
+            Notice(
+                "pattern-ends-in-space",
+                "The pattern ends in white space, which counts as a part of it.",
+            )
+        )
     if specials and not pattern:
         notices.append(
-            "The pattern is empty, as for a BasicTokenizer, which matches no special token in a "
-            "text."
+            Notice(
+                "specials-not-matched",
+                "The pattern is empty, as for a BasicTokenizer, which matches no special token "
+                "in a text.",
+            )
         )
     if stored[-1].strip():
-        notices.append(f"{path.name} lacks its last line end, so it may have been cut.")
+        notices.append(
+            Notice("file-cut", f"{path.name} lacks its last line end, so it may have been cut.")
+        )
     backend.info = replace(backend.info, notices=notices)
     return backend
 
@@ -226,7 +240,7 @@ def _read_merges(path: Path, rows: _Rows) -> tuple[list[bytes], list[Merge]]:
 
 
 def _recognizes(head: bytes) -> bool:
-    return bool(re.match(rb"\s*minbpe v[0-9]+[ \t]*(?:[\r\n]|\Z)", head.removeprefix(BOM)))
+    return bool(re.match(rb"\s*minbpe v[0-9]+[ \t]*(?:[\r\n]|\Z)", head))
 
 
 FORMAT = FileFormat(name="minbpe model", recognizes=_recognizes, open=_open)

@@ -2,13 +2,16 @@
 
 import codecs
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from tokviz.formats import detect, unread
 from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.auto.model_view import model_view
+from tokviz.formats.auto.rebuilding import class_of
 from tokviz.formats.configured import with_config
-from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
+from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.formats.registry import FORMATS
 from tokviz.model import config_files
 from tokviz.model.backend import Backend
@@ -43,14 +46,19 @@ def _main_file(part: TokenizerFile, format_name: str) -> Path:
 
 def _open(file: TokenizerFile, format: FileFormat, as_folder: bool) -> Backend:
     assert format.open
-    follows_config = as_folder and file.config_files.describes_a_tokenizer
-    backend = (format.in_folder if as_folder and format.in_folder else format.open)(file)
-    if format.reads_config_files:
-        file_wins = format.records_roles and not (follows_config and format.in_folder)
-        backend.config_files = file.config_files
+    in_file, config = format.open(file), file.config_files if format.reads_config_files else None
+    if config is None:
+        return in_file
+    if as_folder and in_file.info.format == "huggingface":
+        unknown = class_of(in_file, config).notices(config)
+        in_file.info = replace(in_file.info, notices=[*unknown, *in_file.info.notices])
+    view = model_view(in_file, config) if as_folder else in_file
+    has_class = view.info.tokenizer_class and config.describes_a_tokenizer
+    for backend in filter(None, (view, view.in_file)):
+        backend.config_files = config
         backend.reopen = partial(_reopen, file.path, file.assume, format, as_folder)
-        backend.info = with_config(backend, file.config_files, file_wins)
-    return backend
+        backend.info = with_config(backend, config, format.records_roles and not has_class)
+    return view
 
 
 def _reopen(
@@ -94,7 +102,7 @@ def _format_of(file: TokenizerFile) -> FileFormat:
     if format and format.accepts_json is None:
         return format
     # Reading UTF-16 as JSON fails with a message that names the encoding.
-    if file.data.removeprefix(BOM).lstrip().startswith(b"{") or file.data.startswith(_UTF_16_BOMS):
+    if file.data.lstrip().startswith(b"{") or file.data.startswith(_UTF_16_BOMS):
         return _json_format_of(file)
     format = detect.identify(file.data)
     if not format and (description := unread.describe(file.head)):

@@ -4,9 +4,8 @@ import re
 from itertools import islice, pairwise
 from pathlib import Path
 
-from tokviz.formats.file_format import BOM, HEAD_BYTES
+from tokviz.formats.file_format import HEAD_BYTES, read_head
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import open_binary
 
 _WORD_END = b"</w>"
 _FEWEST_LINES = 5
@@ -28,16 +27,15 @@ def describe_directory(directory: Path) -> str | None:
     """Do as `describe` for the first such file in a directory, and start with its name."""
     for path in islice(filter(Path.is_file, sorted(directory.glob("[!.]*"))), _MOST_FILES):
         try:
-            with open_binary(path) as stream:
-                if description := describe(stream.read(HEAD_BYTES)):
-                    return f"{path.name} {description}"
+            if description := describe(read_head(path)):
+                return f"{path.name} {description}"
         except TokvizError:
             continue
     return None
 
 
 def _name(head: bytes) -> str | None:
-    lines = head.removeprefix(BOM).splitlines()
+    lines = head.splitlines()
     whole = lines[:-1] if len(head) >= HEAD_BYTES else lines
     rows = [*islice(filter(None, map(bytes.split, whole)), _MOST_LINES)]
     if len(rows) < _FEWEST_LINES:

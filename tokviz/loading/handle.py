@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tokviz.formats.assumptions import Assumption, Assumptions, assumption_notices
-from tokviz.formats.auto.model_view import model_view
+from tokviz.formats.control_tokens import with_control_tokens
 from tokviz.formats.detect import CUSTOMARY_NAMES, FOR_TRANSFORMERS, tokenizer_files
 from tokviz.formats.engines.auto_tokenizer import open_auto_tokenizer
 from tokviz.formats.engines.command import open_command
@@ -41,21 +41,33 @@ class TokenizerHandle:
     """The state of its files when it was opened."""
     info: TokenizerInfo = field(compare=False)
     file: Path | None = None
-    """The main file that was read."""
+    """The main file that was read. As a name, it gives that file's own ids."""
     size: int = 0
     """That file's size in bytes."""
     assumptions: tuple[Assumption, ...] = ()
+    file_info: TokenizerInfo | None = field(default=None, compare=False)
+    """The `info` of its file alone, if its folder's config files make another tokenizer of that."""
+    as_file: bool = False
+    """Whether it stands for that file. Only `file_view` sets this."""
     _backend: Backend | None = field(default=None, compare=False)
 
     @property
     def backend(self) -> Backend:
         """Return the backend, opening it in this process if need be."""
+        named = self._named_backend()
+        return (named.in_file or named) if self.as_file else named
+
+    def _named_backend(self) -> Backend:
         if self._backend:
             return self._backend
         reopened = open_cached(self.spec, self.file_stamps)
         if reopened.size != self.size:
             raise self.changed_error()
         return reopened.backend
+
+    def running(self, backend: Backend) -> "TokenizerHandle":
+        """Return a handle with this one's name and `info` for another backend, in this process."""
+        return replace(self, _backend=backend, file_info=None, as_file=False)
 
     @property
     def is_open(self) -> bool:
@@ -70,27 +82,36 @@ class TokenizerHandle:
     def changed_error(self) -> TransientError:
         return TransientError(f"{self.origin}: it changed after it was opened. Try again.")
 
-    def named(self, notices: Iterable[str]) -> list[str]:
+    def named(self, notices: Iterable[Notice]) -> list[Notice]:
         """Put the tokenizer's name before each notice, for a result that covers several."""
-        return [f"{self.name}: {notice}" for notice in notices]
+        return [notice.about(self.name) for notice in notices]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_backend": None}
 
 
 def file_view(handle: TokenizerHandle) -> TokenizerHandle:
-    """Return the handle whose backend is the tokenizer's file, with its config files beside it."""
-    return handle
+    """Return the handle of a folder's own file, as servers and converters read it.
+
+    It has the same name and config files, and nothing is opened. If the folder changes nothing
+    about its file, or a file was named, it is the handle itself.
+    """
+    if handle.file_info is None:
+        return handle
+    info = replace(handle.file_info, notices=handle.info.notices)
+    return replace(handle, info=info, file_info=None, as_file=True)
 
 
 def as_its_model_sees(handle: TokenizerHandle) -> TokenizerHandle:
-    """Return a handle that encodes as `AutoTokenizer` does. It is for use in this process."""
-    return replace(handle, _backend=_model_view(handle.backend))
+    """Return a handle for rendered chats and training data, for use in this process.
+
+    It gives the ids of the tokenizer's name, even after `file_view`. It neither truncates nor pads,
+    and it matches control tokens in a text.
+    """
+    return handle.running(_with_control_tokens(handle._named_backend()))
 
 
-@lru_cache(maxsize=KEPT_OPEN)
-def _model_view(backend: Backend) -> Backend:
-    return model_view(backend, backend.config_files)
+_with_control_tokens = lru_cache(maxsize=KEPT_OPEN)(with_control_tokens)
 
 
 @lru_cache(maxsize=KEPT_OPEN)
@@ -124,26 +145,16 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
         file=file,
         size=file.stat().st_size if file else 0,
         assumptions=tuple(assume.made),
+        file_info=backend.in_file.info if backend.in_file else None,
         _backend=backend,
     )
 
 
-def _rebuilt(backend: Backend) -> Backend:
-    view, info = model_view(backend, backend.config_files), backend.info
-    view.config_files = backend.config_files
-    view.info = replace(
-        view.info,
-        **{
-            key: getattr(info, key)
-            for key in ("bos", "eos", "pad", "chat_templates", "named_tokens")
-        },
-        notices=info.notices,
-    )
-    return view
-
-
 def _open_backend(spec: TokenizerSpec, assume: Assumptions) -> tuple[str, Path | None, Backend]:
-    """Return the tokenizer's name, the file that was read, and the backend."""
+    """Return the tokenizer's name, the file that was read, and the backend.
+
+    This is where a name gets its ids: a file its library's, a model's folder `AutoTokenizer`'s.
+    """
     path = spec.path
     if spec.command is not None:
         lender = None
@@ -162,6 +173,5 @@ def _open_backend(spec: TokenizerSpec, assume: Assumptions) -> tuple[str, Path |
     if meta := read_meta(path):
         return meta.name, meta.model_file, Flavor(meta, open_file(meta.model_file, assume))
     if files := tokenizer_files(path):
-        backend = open_file(files[0], assume, as_folder=True)
-        return short_name(path), files[0], _rebuilt(backend) if spec.as_model else backend
+        return short_name(path), files[0], open_file(files[0], assume, as_folder=True)
     raise TokvizError(f"{path}: no tokenizer in this directory. {why_no_tokenizer(path)}")

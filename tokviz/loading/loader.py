@@ -57,7 +57,17 @@ def default_vocabulary(specs: Iterable[TokenizerSpec]) -> TokenizerSpec | None:
 
 
 def with_unique_names(handles: Sequence[TokenizerHandle]) -> list[TokenizerHandle]:
-    """Tell equal names apart by the directory that differs, as in `final (old)`, or by number."""
+    """Tell equal names apart by the directory that differs, as in `final (old)`, or by number.
+
+    Beside its own folder, a file is called `gpt2/tokenizer.json`.
+    """
+    folders = {(h.name, h.file) for h in handles if h.file and h.spec.path != h.file}
+    handles = [
+        replace(h, name=f"{h.name}/{h.file.name}")
+        if h.file and h.spec.path == h.file and (h.name, h.file) in folders
+        else h
+        for h in handles
+    ]
     places_by_name = defaultdict(list)
     for place, handle in enumerate(handles):
         places_by_name[handle.name].append(place)

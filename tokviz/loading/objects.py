@@ -15,14 +15,16 @@ from pathlib import Path
 from typing import Any
 
 from tokviz.formats.auto.choosing import KEEPS_FILE_NAME
+from tokviz.formats.auto.file_differs import differing_stages
 from tokviz.formats.engines.auto_tokenizer import from_object
 from tokviz.loading.encodings import spec_of_encoding
-from tokviz.loading.handle import TokenizerHandle, as_its_model_sees, open_spec
+from tokviz.loading.handle import TokenizerHandle, file_view, open_spec
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import CONFIG
 from tokviz.runtime import scratch
 from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.samples import topic_samples
 
 _TOKENS_TRIED = 50
@@ -69,7 +71,10 @@ def _from_sentencepiece(processor: Any) -> TokenizerHandle:
     handle = open_spec(TokenizerSpec(folder))
     if handle.backend.encode(text, specials=True).tolist() == ids:
         return handle
-    notice = "The ids are its model's. The processor's options, such as add_bos, are not applied."
+    notice = Notice(
+        "options-not-applied",
+        "The ids are its model's. The processor's options, such as add_bos, are not applied.",
+    )
     return replace(handle, info=replace(handle.info, notices=[*handle.info.notices, notice]))
 
 
@@ -89,13 +94,18 @@ def _from_transformers(tokenizer: Any) -> TokenizerHandle:
         return [row.tolist() for row in backend.encode_batch(texts, True).split()] == [*ids]
 
     spec = TokenizerSpec(folder)
-    if hasattr(native, "backend_tokenizer") and agrees((handle := open_spec(spec)).backend):
-        if agrees(as_its_model_sees(handle).backend):
-            return handle
-        # Its pipeline was changed in memory, and its class would undo that.
-        config = json.loads((folder / CONFIG).read_bytes()) | {"tokenizer_class": KEEPS_FILE_NAME}
-        (folder / CONFIG).write_text(json.dumps(config))
-        return open_spec(spec)
+    if hasattr(native, "backend_tokenizer") and agrees(
+        file_view(handle := open_spec(spec)).backend
+    ):
+        if differing_stages(handle.backend):
+            # Its pipeline was changed in memory, and its class would undo that.
+            config = json.loads((folder / CONFIG).read_bytes())
+            (folder / CONFIG).write_text(json.dumps(config | {"tokenizer_class": KEEPS_FILE_NAME}))
+            handle = open_spec(spec)
+        if not differing_stages(handle.backend):
+            # Whatever its class is, the saved file has the pipeline that the class built.
+            notices = [notice for notice in handle.info.notices if notice.code != "unknown-class"]
+            return replace(handle, info=replace(handle.info, notices=notices))
     backend = from_object(folder, native, lambda: open_spec(spec).backend)
     spec = replace(spec, transformers=True)
     return TokenizerHandle(name, spec, spec.file_stamps(), backend.info, _backend=backend)

@@ -36,8 +36,6 @@ class TokenizerSpec:
     """Such settings that came with the tokenizer, and so are no assumptions."""
     roots: tuple[Path, ...] | None = None
     """If given, no file outside these is read."""
-    as_model: bool = False
-    """Whether to rebuild a directory's `tokenizer.json` as its class would."""
 
     def with_vocabulary(self, vocabulary: "TokenizerSpec | None") -> "TokenizerSpec":
         """Give an `exec:` engine this vocabulary. Any other tokenizer keeps its own."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tokviz.formats.auto.file_differs import file_differs
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.ids import MASKED, as_id_list
 from tokviz.loading.rules.long_values import encode_in_role
@@ -21,6 +22,7 @@ from tokviz.offsets.decoded import spans_in_decoded
 from tokviz.offsets.tracing import trace
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted
 
 if TYPE_CHECKING:
@@ -115,6 +117,11 @@ class Tokenizer:
                 spans = self._backend.encode_with_spans(preprocessed.text, specials)
             else:
                 spans = encode_in_role(self._backend, preprocessed.text, role, specials)
+            if self._backend.in_file:
+                ids = (
+                    spans.ids if role is None else self._backend.encode(preprocessed.text, specials)
+                )
+                notices += file_differs(self._backend, preprocessed.text, ids, specials)
         spans = preprocessed.project(spans).surround(*self._bos_and_eos(bos, eos, specials))
         if max_len is not None:
             spans = spans.keep(0, max_len)
@@ -136,11 +143,11 @@ class Tokenizer:
         spans = spans_in_decoded(decoded, pieces, index)
         notices = []
         if masked := len(given) - len(numbers):
-            notices.append(
-                f"Left out {counted(masked, 'label')} of {MASKED}, which no loss counts."
-            )
+            sentence = f"Left out {counted(masked, 'label')} of {MASKED}, which no loss counts."
+            notices.append(Notice("masked-labels", sentence))
         elif numbers not in (self.encode(decoded), self.encode(decoded, specials=False)):
-            notices.append("Encoding the decoded text gives other ids than these.")
+            sentence = "Encoding the decoded text gives other ids than these."
+            notices.append(Notice("non-canonical-ids", sentence))
         return self._result(decoded, spans, decoded, notices)
 
     def _encode(self, texts: Iterable[str], bos: bool, eos: bool, specials: bool) -> list[Ints]:
@@ -200,7 +207,7 @@ class Tokenizer:
         )
 
     def _result(
-        self, text: str, spans: TokenSpans, decoded: str, notices: Sequence[str]
+        self, text: str, spans: TokenSpans, decoded: str, notices: Sequence[Notice]
     ) -> Tokenization:
         info = self._handle.info
         notices = [*info.notices, *notices]

@@ -22,6 +22,7 @@ from tokviz.model.config_files import CONFIG
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined, may_read
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted, listing
 
 _SHORT_COMMIT = 7
@@ -50,7 +51,7 @@ class Versions(NamedTuple):
     """Versions in order, with what the user should know of the list."""
 
     versions: list[Version]
-    notices: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
     were_named: bool = False
     """Whether the user named each, so that one which does not open is bad input."""
 
@@ -103,7 +104,7 @@ def checkpoints(parent: TokenizerSpec) -> Versions:
             elif re.search("[0-9]", folder.name):
                 empty.append(folder.name)
         own = tokenizer_files(root)
-    notices = [f"No tokenizer is in {listing(empty, 6)}."] if empty else []
+    notices = [Notice("no-tokenizer", f"No tokenizer is in {listing(empty, 6)}.")] if empty else []
     loose = [file for file in own if file.name not in CUSTOMARY_NAMES]
     if not versions and len(loose) > 1:
         loose.sort(key=lambda file: natural_order(file.name))
@@ -112,7 +113,12 @@ def checkpoints(parent: TokenizerSpec) -> Versions:
         # A trainer saves the finished model there.
         versions.append(Version(short_name(root), parent))
         if len(versions) > 1:
-            notices.append(f"The tokenizer in {short_name(root)} itself is taken as the last.")
+            notices.append(
+                Notice(
+                    "root-is-last",
+                    f"The tokenizer in {short_name(root)} itself is taken as the last.",
+                )
+            )
     _check_count(str(root), len(versions))
     return Versions(versions, notices)
 
@@ -148,8 +154,11 @@ def _named(names: Sequence[Name | TokenizerHandle]) -> Versions:
     # A shell lists `checkpoint-*` by the alphabet.
     swapped = [(a, b) for a, b in pairwise(short) if natural_order(a) > natural_order(b)]
     notices = [
-        f"They are compared in the order given, with {first} before {second}. To sort them by "
-        "number, name their directory."
+        Notice(
+            "order-as-given",
+            f"They are compared in the order given, with {first} before {second}. To sort them by "
+            "number, name their directory.",
+        )
         for first, second in (swapped[:1] if short == sorted(short) else [])
     ]
     return Versions(versions, notices, were_named=True)
@@ -181,7 +190,10 @@ def _commits(reference: str, progress: Callable[[int, int], None] | None) -> Ver
             empty.append(commit.id[:_SHORT_COMMIT])
     if not versions:
         raise TokvizError(f"hf:{reference}: none of its commits has tokenizer files.")
-    notice = f"The tokenizer is missing in {counted(len(empty), 'commit')}: {listing(empty, 6)}."
+    notice = Notice(
+        "no-tokenizer",
+        f"The tokenizer is missing in {counted(len(empty), 'commit')}: {listing(empty, 6)}.",
+    )
     return Versions(versions, [notice] if empty else [])
 
 

@@ -54,6 +54,7 @@ from tokviz.model.definition import Definition, PreToken, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints
+from tokviz.runtime.notices import Notice
 
 _WITHOUT_TEXT = (PieceKind.SPECIAL, PieceKind.UNKNOWN)
 
@@ -90,13 +91,13 @@ class TokenizerInfo:
     named_tokens: Mapping[str, str] = field(default_factory=dict)
     """`bos_token` and the like, by the config files and their class."""
     tokenizer_class: str | None = None
-    """The transformers class whose ids it gives, where those need not be its file's own."""
+    """The transformers class that made this tokenizer of a SentencePiece model."""
     other_files: Sequence[str] = ()
     """The names of files beside its own that look like tokenizers, but are parts of it."""
-    notices: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
     """Sentences that the user sees with every result, such as what had to be assumed."""
     config_conflicts: Sequence[str] = ()
-    """Those of the notices that say where a config file contradicts the tokenizer."""
+    """Sentences for `lint`, on where a config file contradicts the tokenizer's file."""
 
     @property
     def chat_template(self) -> str | None:
@@ -142,6 +143,8 @@ class Backend(ABC):
     """Set by loading, for a format that has config files, even if none is there."""
     reopen: Callable[[ConfigFiles], "Backend"] | None = None
     """Set with `config_files`. Opens its file again, as if other config files lay beside it."""
+    in_file: "Backend | None" = None
+    """Set by loading, where a folder's config files made this tokenizer of another: the file's."""
 
     @abstractmethod
     def piece(self, id: int) -> Piece | None:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tokviz.runtime.notices import Notice
+
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
@@ -14,7 +16,7 @@ _LAST_WHITE_SPACE = 0x3000
 _WHITE_SPACE = np.array([code for code in range(_LAST_WHITE_SPACE + 1) if chr(code).isspace()])
 
 
-def replace_surrogates(text: str) -> tuple[str, list[str]]:
+def replace_surrogates(text: str) -> tuple[str, list[Notice]]:
     """Return the text with U+FFFD for each lone surrogate, and a notice if it had any."""
     first = None if text.isascii() else _SURROGATE.search(text)
     if first is None:
@@ -22,8 +24,11 @@ def replace_surrogates(text: str) -> tuple[str, list[str]]:
     text, count = _SURROGATE.subn("\ufffd", text)
     more = f", as were {count - 1} more" if count > 1 else ""
     return text, [
-        f"The lone surrogate U+{ord(first.group()):04X} at character {first.start()} "
-        f"({describe_position(text, first.start())}) was replaced by U+FFFD{more}."
+        Notice(
+            "lone-surrogate",
+            f"The lone surrogate U+{ord(first.group()):04X} at character {first.start()} "
+            f"({describe_position(text, first.start())}) was replaced by U+FFFD{more}.",
+        )
     ]
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from tokviz.model.piece import PieceKind
 from tokviz.model.spans import ByteStatus, TokenSpans
 from tokviz.model.text import describe_position, first_difference
+from tokviz.runtime.notices import Notice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,7 +83,7 @@ class Tokenization:
     spans: TokenSpans = field(repr=False)
     decoded: str
     """What the tokens decode to."""
-    notices: Sequence[str]
+    notices: Sequence[Notice]
 
     @property
     def ids(self) -> list[int]:

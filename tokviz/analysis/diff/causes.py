@@ -21,18 +21,14 @@ class FoundCause(NamedTuple):
     key: str
     summary: str
     witness: str
-    readable_summary: str
 
     @classmethod
     def of_change(cls, change: Change, witness: str, speller: Speller) -> "FoundCause":
-        readable = sentences.describe(change, speller.name)
-        return cls(change.stage, change.key, sentences.describe(change), witness, readable)
+        return cls(change.stage, change.key, sentences.describe(change, speller.name), witness)
 
     @classmethod
-    def of_symptom(
-        cls, symptom: Symptom, summary: str, witness: str, readable_summary: str = ""
-    ) -> "FoundCause":
-        return cls(symptom.stage, symptom.key, summary, witness, readable_summary or summary)
+    def of_symptom(cls, symptom: Symptom, summary: str, witness: str) -> "FoundCause":
+        return cls(symptom.stage, symptom.key, summary, witness)
 
 
 def cause_of_symptom(pair: TokenizerPair, symptom: Symptom) -> CauseId:

@@ -31,7 +31,7 @@ _TextsByIndex = dict[int, str]
 """Some documents of a batch, each under its index in the batch."""
 
 
-def compare_batch(pair: TokenizerPair, folders: FolderPair, batch: Batch) -> Tally:
+def compare_batch(pair: TokenizerPair, folders: FolderPair | None, batch: Batch) -> Tally:
     """Encode a batch with both tokenizers, and count its documents by group and by cause."""
     texts = batch.texts
     old = pair.old.encode(texts, Aspect.FINAL_IDS)
@@ -42,11 +42,12 @@ def compare_batch(pair: TokenizerPair, folders: FolderPair, batch: Batch) -> Tal
         if FAILED_ID in old.ids and FAILED_ID in new.ids:  # That would pass for agreement.
             pair.old.encode_or_raise(texts, Aspect.FINAL_IDS)
         causes = causes_by_document(pair, texts, old, new)
-    for change in [] if pair.unrelated else folders.changes:
-        gains = folders.token_changes(change, texts)
-        for index, text in enumerate(texts):
-            if text in gains:
-                causes.setdefault(index, {})[config_cause_id(change)] = gains[text]
+    if folders and not pair.unrelated:
+        for change in folders.changes:
+            gains = folders.token_changes(change, texts)
+            for index, text in enumerate(texts):
+                if text in gains:
+                    causes.setdefault(index, {})[config_cause_id(change)] = gains[text]
     return Tally.of(batch, old_lengths, new.lengths.tolist(), dict(sorted(causes.items())))
 
 

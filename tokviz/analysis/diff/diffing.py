@@ -5,13 +5,14 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from tokviz.analysis.diff import report
+from tokviz.analysis.diff.changes.sentences import describe
 from tokviz.analysis.diff.corpus_comparison import compare_batch
+from tokviz.analysis.diff.folder import own_files
 from tokviz.analysis.diff.folder.folders import ModelFolder
-from tokviz.analysis.diff.folder.loading import as_its_class_builds_it, byte_order_marks
+from tokviz.analysis.diff.folder.loading import byte_order_marks
 from tokviz.analysis.diff.folder.reporting import (
     ConfigReport,
     compare_config,
-    unaffected_in_transformers,
     with_folders,
 )
 from tokviz.analysis.diff.folder.text_witness import FolderPair
@@ -23,9 +24,11 @@ from tokviz.analysis.diff.vocabularies import Vocabularies
 from tokviz.corpus.batch import Batch
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
-from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.handle import TokenizerHandle, file_view
 from tokviz.loading.isolation import run_isolated
+from tokviz.model.readings import as_spelled
 from tokviz.runtime import limits
+from tokviz.runtime.notices import Notice
 
 SEARCH_SIZE = 8 * limits.MB
 """The search gets as much time as a text of this size."""
@@ -41,12 +44,10 @@ def diff(
 
     A corpus takes the place of the probe texts. A single text also takes that of conversations.
     """
-    if old.info.tokenizer_class or new.info.tokenizer_class:
-        old, new = as_its_class_builds_it(old), as_its_class_builds_it(new)
     sides = _Sides(old, new, allowances or Allowances())
     try:
-        tally = None if corpus is None else _tally_corpus(sides, corpus)
-        job = partial(_compare, sides, tally)
+        tallies = (None, None) if corpus is None else _tally_corpus(sides, corpus)
+        job = partial(_compare, sides, *tallies)
         result, config = run_isolated(job, [old, new], SEARCH_SIZE, slow=True)
         if config:
             only_texts = corpus is not None and corpus.text is not None
@@ -76,6 +77,17 @@ class _Sides(NamedTuple):
     def folders(self) -> FolderPair:
         return _folders_of(self)
 
+    def files(self) -> "_Sides | None":
+        """Return the two folders' own files, unless comparing those would add nothing."""
+        both = self.old, self.new
+        if not any(side.file_info for side in both) or not all(map(own_files.has_own_file, both)):
+            return None
+        return (
+            None
+            if self.pair().unrelated
+            else self._replace(old=file_view(self.old), new=file_view(self.new))
+        )
+
 
 @lru_cache(maxsize=1)
 def _folders_of(sides: _Sides) -> FolderPair:
@@ -83,27 +95,53 @@ def _folders_of(sides: _Sides) -> FolderPair:
     return FolderPair(old, new, sides.allowances.ids_only)
 
 
-def _tally_corpus(sides: _Sides, corpus: Corpus) -> Tally:
-    tally = Tally()
+def _tally_corpus(sides: _Sides, corpus: Corpus) -> tuple[Tally, Tally]:
+    """Count the documents that differ between the two, and between their own files."""
+    tally, in_files = Tally(), Tally()
     job = partial(_compare_batch, sides)
-    for part in map_batches(job, corpus.batches(), [sides.old, sides.new], corpus.scheduler):
-        tally.add(part)
-    return tally
+    for parts in map_batches(job, corpus.batches(), [sides.old, sides.new], corpus.scheduler):
+        tally.add(parts[0])
+        in_files.add(parts[1])
+    return tally, in_files
 
 
-def _compare_batch(sides: _Sides, batch: Batch) -> Tally:
-    return compare_batch(sides.pair(), sides.folders(), batch)
+def _compare_batch(sides: _Sides, batch: Batch) -> tuple[Tally, Tally]:
+    tally, files = compare_batch(sides.pair(), sides.folders(), batch), sides.files()
+    if files and _can_add(sides, files, found_enough=bool(tally.documents)):
+        return tally, compare_batch(files.pair(), None, batch)
+    return tally, Tally()
 
 
-def _compare(sides: _Sides, tally: Tally | None) -> tuple[Diff, ConfigReport | None]:
-    """Compare the tokenizers, and unless they are unrelated, their config files."""
+def _can_add(sides: _Sides, files: _Sides, found_enough: bool) -> bool:
+    """Tell whether running texts through the files is worth its time.
+
+    It is not if they have only the folders' changes, and `found_enough` texts for those already.
+    """
+    pairs = sides.pair(), files.pair()
+    ours, theirs = ({describe(change, as_spelled) for change in pair.changes} for pair in pairs)
+    return not pairs[1].identical and not (found_enough and pairs[1].complete and theirs <= ours)
+
+
+def _compare(
+    sides: _Sides, tally: Tally | None, in_files: Tally | None
+) -> tuple[Diff, ConfigReport | None]:
+    """Compare the tokenizers, and unless they are unrelated, their own files and config files."""
     result = _diff_on_probes(sides) if tally is None else _diff_on_samples(sides, tally)
     if sides.pair().unrelated:
         return result, None
-    hidden = unaffected_in_transformers(sides.folders(), result.causes)
-    return replace(result, notices=[*result.notices, *hidden]), compare_config(
-        sides.folders(), tally
-    )
+    config, files = compare_config(sides.folders(), tally), sides.files()
+    if files is None:
+        return own_files.without_repeats(result, None, config.repeated), config
+    has_witnesses = all(change.exercised for change in result.changes if change.stage)
+    if in_files is None and _can_add(sides, files, has_witnesses):
+        of_files = _diff_on_probes(files)
+    else:
+        of_files = _diff_on_samples(files, in_files or Tally())
+    is_absent = own_files.same_for_transformers(sides.pair(), result)
+    result = own_files.without_repeats(result, of_files, config.repeated)
+    return own_files.with_own_files(
+        result, of_files, sides.folders().new.file_name, is_absent
+    ), config
 
 
 def _diff_on_probes(sides: _Sides) -> Diff:
@@ -115,7 +153,7 @@ def _diff_on_probes(sides: _Sides) -> Diff:
     notice = f"They cannot be proven equal, and agreed on {texts_tried:,} texts."
     if pair.proof.obstacle:
         notice += f" What stands in the way: {pair.proof.obstacle}."
-    return replace(result, notices=[*result.notices, notice])
+    return replace(result, notices=[*result.notices, Notice("not-proven", notice)])
 
 
 def _diff_on_samples(sides: _Sides, tally: Tally) -> Diff:

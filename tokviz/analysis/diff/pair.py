@@ -194,7 +194,7 @@ class TokenizerPair:
         return changes
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)  # Two folders, and their own files.
 def pair_of(old: TokenizerHandle, new: TokenizerHandle, ids_only: bool = False) -> TokenizerPair:
     """Return the pair of two handles. A process keeps it between the jobs of one comparison."""
     return TokenizerPair.of(old.backend, new.backend, (old.origin, new.origin), ids_only)

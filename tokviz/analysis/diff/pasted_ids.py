@@ -94,7 +94,7 @@ def _always_giving(ids: list[int], handle: TokenizerHandle) -> Tokenizer:
     engine = Engine(
         handle.info, lambda texts, _: EncodedBatch.of([ids] * len(texts)), handle.backend
     )
-    return Tokenizer(replace(handle, name="pasted ids", _backend=engine))
+    return Tokenizer(replace(handle.running(engine), name="pasted ids"))
 
 
 def _first_mismatch(a: list[int], b: list[int]) -> int:

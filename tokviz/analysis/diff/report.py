@@ -107,7 +107,6 @@ def build_cause(
         tally.token_change[cause_id],
         tally.examples.get(cause_id, []),
         key=found.key,
-        readable_summary=found.readable_summary,
         inspect_text=inspect_text,
     )
 
@@ -119,9 +118,9 @@ def reported_change(
     ignored: bool = False,
 ) -> ReportedChange:
     stage = str(change.stage) if change.stage else None
-    summary, readable = sentences.describe(change), sentences.describe(change, speller.name)
+    summary = sentences.describe(change, speller.name)
     file = change.file if isinstance(change, ConfigChange) else None
-    return ReportedChange(stage, summary, exercised, change.key, readable, ignored, file)
+    return ReportedChange(stage, summary, exercised, change.key, ignored, file)
 
 
 def is_ignored(change: Change, allowances: Allowances) -> bool:

@@ -8,6 +8,7 @@ from tokviz.analysis.chat.conversation import Conversation
 from tokviz.analysis.diff.changes.change import ConfigChange
 from tokviz.model.definition import PreTokenized
 from tokviz.model.tokenization import Tokenization
+from tokviz.runtime.notices import Notice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +70,8 @@ class Cause:
 
     stage: str
     summary: str
-    """A sentence for people, which may be reworded. Programs should read `key`."""
+    """A sentence for people, with a reading beside each piece that needs one. It may be reworded,
+    so programs should read `key`."""
     witness: str
     """A text that differs for this reason. Unless a snapshot supplied it, it is minimal."""
     old: WitnessOutput = field(repr=False)
@@ -81,8 +83,6 @@ class Cause:
     examples: Sequence[Example] = ()
     key: str = field(kw_only=True)
     """The stable name of its kind: a `Change.key` or a `Symptom.key`."""
-    readable_summary: str = field(kw_only=True, repr=False)
-    """The summary as people are shown it, with a reading beside each piece that needs one."""
     inspect_text: str | None = field(kw_only=True, repr=False)
     """A text on which the two visibly differ in the token view: as a rule, the witness."""
     has_witness: bool = field(default=True, kw_only=True)
@@ -91,6 +91,9 @@ class Cause:
     """A witness that is a conversation. `old` and `new` then have its rendered text and its ids."""
     template_diff: str | None = field(default=None, kw_only=True, repr=False)
     config: ConfigChange | None = field(default=None, kw_only=True, repr=False)
+    file_only: bool = field(default=False, kw_only=True)
+    """Whether it affects only the programs that read a folder's tokenizer file, and not
+    transformers. `old` and `new` then have the files' ids."""
 
     @property
     def file(self) -> str | None:
@@ -110,6 +113,8 @@ class Cause:
         if config := self.config:
             details = {"file": config.file, "effect": config.effect}
             details |= {"old_value": config.old_value, "new_value": config.new_value}
+        if self.file_only:
+            details["file_only"] = True
         if self.conversation:
             details["conversation"] = self.conversation.to_dict()
         if self.template_diff is not None:
@@ -143,8 +148,6 @@ class ReportedChange(NamedTuple):
     """Whether a text's difference was traced to it, which makes it a cause."""
     key: str
     """The stable name of its kind. `changes/change.py` lists them."""
-    readable_summary: str
-    """As in `Cause`."""
     ignored: bool = False
     """Whether it concerns only decoding, and only ids were compared."""
     file: str | None = None
@@ -187,7 +190,7 @@ class Diff:
     groups: Sequence[GroupCounts] = ()
     similarity: Similarity | None = None
     """Only for unrelated tokenizers."""
-    notices: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
     changes_tried_alone: bool = field(default=True, repr=False, kw_only=True)
     """If not, a change that is no cause may still be behind one of the witnesses."""
     proof: str | None = field(default=None, kw_only=True)

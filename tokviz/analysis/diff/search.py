@@ -202,10 +202,10 @@ class _Search:
     def _record_symptom(self, witness: str, aspect: Aspect) -> None:
         """Diagnose a shrunk text, and keep it if it is the shortest witness of its cause."""
         pair = self._pair
-        symptom, summary, readable = diagnose(pair.old, pair.new, witness, aspect)
+        symptom, summary = diagnose(pair.old, pair.new, witness, aspect)
         if symptom == UNEXPLAINED and (shift := _constant_id_shift(pair)):
             symptom = SHIFTED_IDS
-            summary = readable = f"Same cuts, ids {shift:+} throughout."
+            summary = f"Same cuts, ids {shift:+} throughout."
         cause_id = cause_of_symptom(pair, symptom)
         known = self.causes.get(cause_id)
         if known is not None and len(known.witness) <= len(witness):
@@ -213,7 +213,7 @@ class _Search:
         if isinstance(cause_id, int):
             self._record_change(cause_id, witness)
         else:
-            self.causes[cause_id] = FoundCause.of_symptom(symptom, summary, witness, readable)
+            self.causes[cause_id] = FoundCause.of_symptom(symptom, summary, witness)
 
     def _record_change(self, index: int, witness: str) -> None:
         change = self._pair.changes[index]

@@ -8,7 +8,7 @@ texts with that symptom count as one cause.
 
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -50,8 +50,6 @@ class Diagnosis(NamedTuple):
     symptom: Symptom
     summary: str
     """A sentence about this very text, for people only."""
-    readable_summary: str = ""
-    """The same with the readings of the pieces, if it names any."""
 
 
 class _Tokenized(NamedTuple):
@@ -322,11 +320,10 @@ def _naming_pieces(
     symptom: Symptom, claim: str, old: _Tokenized, new: _Tokenized, remark: str = ""
 ) -> Diagnosis:
     """Return a diagnosis that backs its claim with the pieces of both sides."""
-
-    def summary(quote: Callable[[Sequence[Piece]], str]) -> str:
-        return f"{claim}: {_old_and_new(f'gives {quote(old.pieces)}', quote(new.pieces))}.{remark}"
-
-    return Diagnosis(symptom, summary(_quoted_pieces), summary(_quoted_with_readings))
+    pieces = _old_and_new(
+        f"gives {_quoted_with_readings(old.pieces)}", _quoted_with_readings(new.pieces)
+    )
+    return Diagnosis(symptom, f"{claim}: {pieces}.{remark}")
 
 
 def _quoted_pieces(pieces: Sequence[Piece]) -> str:

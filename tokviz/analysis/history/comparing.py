@@ -13,6 +13,7 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.loading.versions import Versions
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 
 _MOST_NOTICES = 5
 
@@ -54,7 +55,11 @@ def history(
         entries.append(entry)
     if last is not None:
         check_used(dict(last.spec.assume), made)
-    marks = [f"{v.label}: {notice}" for v in found.versions for notice in byte_order_marks(v.spec)]
+    marks = [notice.about(v.label) for v in found.versions for notice in byte_order_marks(v.spec)]
     if len(marks) > _MOST_NOTICES:
-        marks[_MOST_NOTICES:] = [f"… and {len(marks) - _MOST_NOTICES:,} more with such a mark."]
+        marks[_MOST_NOTICES:] = [
+            Notice(
+                "byte-order-mark", f"… and {len(marks) - _MOST_NOTICES:,} more with such a mark."
+            )
+        ]
     return History(entries, [*found.notices, *marks])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokviz.analysis.diff.result import Diff
 from tokviz.loading.versions import Version
+from tokviz.runtime.notices import Notice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +45,7 @@ class History:
     """A tokenizer's versions, the oldest first."""
 
     entries: Sequence[Entry]
-    notices: Sequence[str] = ()
+    notices: Sequence[Notice] = ()
 
     @property
     def tokenizers(self) -> list[str]:

@@ -12,7 +12,7 @@ from tokviz.loading.isolation import run_isolated
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.notices import Option
+from tokviz.runtime.notices import Notice, Option
 from tokviz.runtime.wording import quoted
 
 _ID_RANGE = re.compile(r"\s*([0-9]{1,17})\s*(?:[-–]\s*([0-9]{1,17})\s*)?")
@@ -26,7 +26,7 @@ class PieceList:
     total: int
     """How many pieces the whole vocabulary has."""
     pieces: Sequence[Piece]
-    notices: Sequence[str]
+    notices: Sequence[Notice]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the output of `tokviz vocab --json`, but for its version."""

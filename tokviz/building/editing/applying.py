@@ -19,7 +19,7 @@ from tokviz.formats.sentencepiece.backend import SentencePieceModel
 from tokviz.model.backend import Backend
 from tokviz.model.readings import Speller
 from tokviz.runtime.errors import TokvizError, native_errors
-from tokviz.runtime.notices import Option
+from tokviz.runtime.notices import Notice, Option
 from tokviz.runtime.wording import listing
 
 _File = JsonFile | SentencePieceFile
@@ -27,7 +27,7 @@ _File = JsonFile | SentencePieceFile
 
 class Applied(NamedTuple):
     new_tokens: list[NewToken]
-    notices: list[str]
+    notices: list[Notice]
     file: str = ""
     """The file to compare with the source, if the directory as a whole would mean another."""
 
@@ -107,7 +107,12 @@ def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[st
     named = dict.fromkeys([*changes.tokens, *changes.specials, *changes.roles.values()])
     present = [token for token in named if file.find(token) is not None]
     if known := [token for token in present if token in (*changes.tokens, *changes.specials)]:
-        notices.append(f"In the vocabulary already, and so with no new id: {listing(known)}.")
+        notices.append(
+            Notice(
+                "token-exists",
+                f"In the vocabulary already, and so with no new id: {listing(known)}.",
+            )
+        )
     ids = {token: file.add(token, special=token not in changes.tokens) for token in named}
     new = [NewToken(ids[t], t, _ids_of_text(source, t)) for t in named if t not in present]
     for role, token in changes.roles.items():
@@ -116,7 +121,12 @@ def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[st
         roles.number_in_configs(draft, role, id, former=getattr(source.info, role))
         former = source.info.named_tokens.get(f"{role}_token")
         if former and former != token and former in (source.info.chat_template or ""):
-            notices.append(f"The chat template spells out {former}, and so still writes that.")
+            notices.append(
+                Notice(
+                    "template-keeps-token",
+                    f"The chat template spells out {former}, and so still writes that.",
+                )
+            )
     for token in changes.specials:
         file.list_as_special(token)
 

@@ -9,10 +9,12 @@ from tokviz.building.editing.result import NewToken
 from tokviz.corpus.batch import Batch
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
-from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
+from tokviz.formats.auto.model_view import model_view
+from tokviz.loading.handle import TokenizerHandle, file_view
 from tokviz.model.backend import Backend
-from tokviz.model.config_files import MODEL_CONFIG
+from tokviz.model.config_files import MODEL_CONFIG, ConfigFiles
 from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted, quoted
 
 
@@ -29,7 +31,9 @@ def check_reachable(old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence
                 )
 
 
-def check_ids(old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence[NewToken]) -> list[str]:
+def check_ids(
+    old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence[NewToken]
+) -> list[Notice]:
     """Raise an error unless each old and new token has its id. Return a notice on the model."""
     size = 0
     for reader, before, after in _readings(old, new):
@@ -46,16 +50,29 @@ def check_ids(old: TokenizerHandle, new: TokenizerHandle, tokens: Sequence[NewTo
     if not tokens:
         return []
     if type(rows) is not int:
-        return [f"The model needs {size:,} rows of embeddings, and training for the new ones."]
+        return [
+            Notice(
+                "embeddings-needed",
+                f"The model needs {size:,} rows of embeddings, and training for the new ones.",
+            )
+        ]
     if rows < size:
         return [
-            f"{MODEL_CONFIG} now has too few rows: a vocab_size of {rows:,} for {size:,} ids. "
-            "Resize the model's embeddings, and train the new rows."
+            Notice(
+                "embeddings-needed",
+                f"{MODEL_CONFIG} now has too few rows: a vocab_size of {rows:,} for {size:,} ids. "
+                "Resize the model's embeddings, and train the new rows.",
+            )
         ]
-    return [f"The {rows:,} rows of {MODEL_CONFIG} hold the new ids, but those rows need training."]
+    return [
+        Notice(
+            "embeddings-untrained",
+            f"The {rows:,} rows of {MODEL_CONFIG} hold the new ids, but those rows need training.",
+        )
+    ]
 
 
-def check_kept(old: TokenizerHandle, new: TokenizerHandle, keep: Corpus) -> str:
+def check_kept(old: TokenizerHandle, new: TokenizerHandle, keep: Corpus) -> Notice:
     """Raise an error at the first document that gets other ids. Else say what was checked.
 
     A document that had two sets of ids, by the file and by its class, may end with the file's.
@@ -64,10 +81,11 @@ def check_kept(old: TokenizerHandle, new: TokenizerHandle, keep: Corpus) -> str:
     total, unified = map(sum, zip(*counts, strict=True))
     compared = f"{counted(total, 'document')} compared, without the template's tokens"
     if not unified:
-        return f"The text to keep has its old ids: {compared}."
-    return (
+        return Notice("text-kept", f"The text to keep has its old ids: {compared}.")
+    return Notice(
+        "text-kept",
         f"The text to keep has the old file's ids: {compared}. In "
-        f"{unified:,} of them AutoTokenizer departed from that file, and now follows it."
+        f"{unified:,} of them AutoTokenizer departed from that file, and now follows it.",
     )
 
 
@@ -101,12 +119,16 @@ def _encode(backend: Backend, batch: Batch) -> list[bytes]:
 
 
 def _readings(old: TokenizerHandle, new: TokenizerHandle) -> Iterator[tuple[str, Backend, Backend]]:
-    """Yield the two as their files have them, and as their model gets them if it has a config."""
-    files = old.backend.config_files
+    """Yield the two as their files have them, and as `AutoTokenizer` does if there is a config."""
     if not old.info.tokenizer_class:
-        yield "", old.backend.unlimited, new.backend.unlimited
+        yield "", file_view(old).backend.unlimited, file_view(new).backend.unlimited
+    files = old.backend.config_files
     if files and files.describes_a_tokenizer:
-        yield " in AutoTokenizer", as_its_model_sees(old).backend, as_its_model_sees(new).backend
+        before, after = (
+            model_view(file, file.config_files or ConfigFiles())
+            for file in (file_view(old).backend, file_view(new).backend)
+        )
+        yield " in AutoTokenizer", before, after
 
 
 def _moved(

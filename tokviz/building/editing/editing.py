@@ -17,7 +17,7 @@ from tokviz.building.editing import applying, checking, fixes
 from tokviz.building.editing.request import Request
 from tokviz.building.editing.result import Edit, Unfixed
 from tokviz.building.extending.words import count_words
-from tokviz.building.written import compare, drafting, name_for, open_draft, publish
+from tokviz.building.written import compare, drafting, name_for, open_copy, publish
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 
@@ -47,8 +47,7 @@ def edit(
         before = pool.submit(lambda: lint(source).findings if findings is None else findings)
         asked = [f for f in before.result() if f.code in request.fix] if request.fix else []
         new_tokens, remarks, file = _apply(draft, request, asked)
-        assume = still_assumed(source, request)
-        edited = open_draft(draft, name_for(source, out, "edited"), file, assume)
+        edited = open_edited(source, request, draft.folder, name_for(source, out, "edited"), file)
         check = partial(checking.check_ids, source, edited, new_tokens)
         remarks += run_isolated(check, [source, edited], SEARCH_SIZE, slow=True)
         check_tokens = partial(checking.check_reachable, source, edited, request.changes.tokens)
@@ -77,12 +76,16 @@ def edit(
     )
 
 
-def still_assumed(source: TokenizerHandle, request: Request) -> tuple[tuple[str, str], ...]:
-    """Return the assumptions with which the result has to be opened.
+def open_edited(
+    source: TokenizerHandle, request: Request, folder: Path, name: str, file: str
+) -> TokenizerHandle:
+    """Open the folder that an edit wrote, or the `file` in it that the edit names.
 
-    An edit that does more than fix findings writes them into a `tokenizer.json`.
+    The source's assumptions still hold only if the edit did no more than fix findings. Any other
+    edit writes them into a `tokenizer.json`.
     """
-    return source.spec.assume if request.changes.is_empty else ()
+    assume = source.spec.assume if request.changes.is_empty else ()
+    return open_copy(source, folder / file, name, assume)
 
 
 def _apply(draft: Draft, request: Request, to_fix: Sequence[Finding]) -> applying.Applied:

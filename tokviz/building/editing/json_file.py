@@ -28,6 +28,7 @@ from tokviz.model.config_files import (
     config_token,
 )
 from tokviz.model.definition import Step
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import quoted
 
 
@@ -35,7 +36,7 @@ class JsonFile:
     """Its content, which `save` writes back. A folder without such a file is given one."""
 
     def __init__(self, draft: Draft) -> None:
-        self.draft, self.notices = draft, list[str]()
+        self.draft, self.notices = draft, list[Notice]()
         source = draft.source
         if source.info.format != "huggingface" or not draft.has(TOKENIZER_JSON):
             self.notices += write_tokenizer_json(draft, source.backend)
@@ -54,7 +55,7 @@ class JsonFile:
         A new token would otherwise take the id of one that only `AutoTokenizer` adds.
         """
         in_file = self._backend.definition
-        in_view = model_view(self._backend, self._backend.config_files).definition
+        in_view = model_view(self._backend, self.draft.config_files()).definition
         assert in_file
         assert in_view
         listed = {token["content"]: token for token in self.content.get("added_tokens") or []}
@@ -119,7 +120,7 @@ class JsonFile:
         if self.content != self.draft.read_json(TOKENIZER_JSON):
             self.draft.write_json(TOKENIZER_JSON, self.content)
 
-    def configure(self, new_pieces: Sequence[str]) -> Iterator[str]:
+    def configure(self, new_pieces: Sequence[str]) -> Iterator[Notice]:
         """Once it is saved, make `AutoTokenizer` follow the edit, and yield notices.
 
         The tokenizer's class stays unless it would undo the edit. Another class could change the
@@ -140,8 +141,11 @@ class JsonFile:
                     "its own regex back in place of the one with joined marks"
                 )
             yield (
-                f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} would put its "
-                "own regex back."
+                Notice(
+                    "class-replaced",
+                    f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} would put its "
+                    "own regex back.",
+                )
             )
         elif auto_config.class_undoes(self._backend, backend, new_pieces):
             yield from auto_config.follow_file(draft, TOKENIZER_JSON, named)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokviz.analysis.lint.finding import Finding
 from tokviz.building.written import Written
+from tokviz.runtime.notices import Notice
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +42,7 @@ class Edit(Written):
     """The written file that was compared, if it was not the directory as a whole."""
     role_ids: Mapping[str, int] = field(default_factory=dict, kw_only=True, repr=False)
     """The id of each role that was set."""
-    remarks: Sequence[str] = field(default=(), kw_only=True)
+    remarks: Sequence[Notice] = field(default=(), kw_only=True)
     """What the edit itself has to say. The JSON has them among the notices."""
     findings_gone: Sequence[Finding] = field(default=(), kw_only=True)
     findings_new: Sequence[Finding] = field(default=(), kw_only=True)

@@ -12,6 +12,7 @@ from tokviz.building.extending import extension
 from tokviz.formats import detect, exporting
 from tokviz.formats.exporting import CannotHoldError, TokenizerJson
 from tokviz.formats.sentencepiece.proto import ModelProto, ModelType, PieceType
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing, quoted
 
 _SCORE_STEP = 1e-6
@@ -23,7 +24,7 @@ class SentencePieceFile:
 
     def __init__(self, draft: Draft) -> None:
         assert draft.source.file
-        self.draft, self.notices = draft, list[str]()
+        self.draft, self.notices = draft, list[Notice]()
         self.name = draft.source.file.name
         data = (draft.folder / self.name).read_bytes()
         files = detect.tokenizer_files(draft.folder)
@@ -80,19 +81,25 @@ class SentencePieceFile:
         for name in self._names:
             self.draft.write_bytes(name, self._model.SerializeToString())
 
-    def configure(self, new_pieces: Sequence[str]) -> Iterator[str]:
+    def configure(self, new_pieces: Sequence[str]) -> Iterator[Notice]:
         """Once it is saved, let `AutoTokenizer` find it, and yield notices."""
         draft = self.draft
         if self._new_controls:
             yield (
-                f"SentencePiece never finds a control symbol in a text, so it gives "
-                f"{listing(self._new_controls)} only by id. AutoTokenizer does find them."
+                Notice(
+                    "control-symbols",
+                    f"SentencePiece never finds a control symbol in a text, so it gives "
+                    f"{listing(self._new_controls)} only by id. AutoTokenizer does find them.",
+                )
             )
         if not draft.config_files().describes_a_tokenizer:
             auto_config.write_first_config(draft, draft.open(self.name).backend)
             yield (
-                f"The comparison is of {self.name} as SentencePiece reads it. The folder now has a "
-                "config too, with which AutoTokenizer also finds control symbols in a text."
+                Notice(
+                    "config-written",
+                    f"The comparison is of {self.name} as SentencePiece reads it. The folder now "
+                    "has a config too, with which AutoTokenizer also finds control symbols in a text.",
+                )
             )
             if not draft.has(SENTENCEPIECE_MODEL):
                 draft.write_bytes(SENTENCEPIECE_MODEL, self._model.SerializeToString())

@@ -17,11 +17,13 @@ from tokviz.formats import detect
 from tokviz.formats.exporting import TokenizerJson
 from tokviz.formats.sentencepiece.proto import ModelProto
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.files import decode_text
 from tokviz.runtime.json_files import read_object
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing
 
 
-def extend_others(draft: Draft, content: TokenizerJson, pieces: Sequence[Learned]) -> list[str]:
+def extend_others(draft: Draft, content: TokenizerJson, pieces: Sequence[Learned]) -> list[Notice]:
     """Append the pieces to each file in which they get the same ids, and leave the rest out."""
     ids = vocabulary.ids_of(content["model"])
     formats = {path.name: format for path, format in detect.contents(draft.folder).items()}
@@ -50,18 +52,21 @@ def extend_others(draft: Draft, content: TokenizerJson, pieces: Sequence[Learned
             stale += [file.name, *parts]
     for name in stale:
         draft.remove(name)
-    notice = f"Left out, since the new pieces cannot have the same ids there: {listing(stale, 6)}."
+    notice = Notice(
+        "files-left-out",
+        f"Left out, since the new pieces cannot have the same ids there: {listing(stale, 6)}.",
+    )
     return [notice] if stale else []
 
 
 def _pieces_of(file: Path, kind: str) -> dict[str, int]:
     """Return the ids of the pieces that a file itself lists, or none if it is not to be changed."""
     pieces = []
-    with suppress(TokvizError, UnicodeError, DecodeError):
+    with suppress(TokvizError, DecodeError):
         if kind == "vocab.json":
             return read_object(file)
         if kind == "vocab.txt":
-            pieces = re.split("\r?\n", file.read_bytes().decode("utf-8-sig").rstrip("\r\n"))
+            pieces = re.split("\r?\n", decode_text(file.read_bytes(), str(file)).rstrip("\r\n"))
         elif kind == "SentencePiece":
             pieces = [entry.piece for entry in ModelProto.FromString(file.read_bytes()).pieces]
     return {piece: id for id, piece in enumerate(pieces)}

@@ -37,7 +37,7 @@ class Learned(NamedTuple):
 class Extension(NamedTuple):
     pieces: Sequence[Learned]
     joined_marks: bool
-    notices: Sequence[str]
+    notices: Sequence[Notice]
 
 
 def extend(
@@ -53,12 +53,20 @@ def extend(
     if join_marks and joined:
         content |= joined
         notices.append(
-            "The pre-tokenizer now keeps the corpus's combining marks in their words. The GGUF "
-            "converter of llama.cpp will not notice: it picks a pre-tokenizer by the ids of a test "
-            "text, and would cut as before."
+            Notice(
+                "marks-joined",
+                "The pre-tokenizer now keeps the corpus's combining marks in their words. The GGUF "
+                "converter of llama.cpp will not notice: it picks a pre-tokenizer by the ids of "
+                "a test text, and would cut as before.",
+            )
         )
     elif join_marks:
-        notices.append("No marks were joined: no regex cuts this corpus's words at them.")
+        notices.append(
+            Notice(
+                "no-marks-joined",
+                "No marks were joined: no regex cuts this corpus's words at them.",
+            )
+        )
     if not count:
         return Extension([], bool(join_marks and joined), notices)
 
@@ -72,19 +80,30 @@ def extend(
     learned = [Learned(id, p, from_ids[p.spelling]) for id, p in enumerate(pieces, first_id)]
 
     if learner.rules.spares_latin and pieces:
-        notices.append("Few of the corpus's letters are Latin, so no piece was made for those.")
+        notices.append(
+            Notice(
+                "latin-spared",
+                "Few of the corpus's letters are Latin, so no piece was made for those.",
+            )
+        )
     if len(pieces) < count:
         notices.append(
-            f"Only {counted(len(pieces), 'piece')} of {count:,} could be made: no other pair "
-            f"that may be merged occurs {LEAST_COUNT} times or more."
-            + " No pair of the text to keep may be merged."
-            * bool(kept)
+            Notice(
+                "fewer-pieces",
+                f"Only {counted(len(pieces), 'piece')} of {count:,} could be made: no other pair "
+                f"that may be merged occurs {LEAST_COUNT} times or more."
+                + " No pair of the text to keep may be merged."
+                * bool(kept),
+            )
         )
     notices += _gain(old, new, sampled, cuts_marks=bool(joined) and not join_marks)
     if not learner.rules.spelling.byte_fallback and (lost := sum(not p.merge for p in pieces)):
         notices.append(
-            f"{lost:,} of the pieces stand for text that was unknown or dropped, so the old count "
-            "is too low."
+            Notice(
+                "unknown-text",
+                f"{lost:,} of the pieces stand for text that was unknown or dropped, so the old "
+                "count is too low.",
+            )
         )
     return Extension(learned, bool(join_marks and joined), notices)
 
@@ -219,14 +238,18 @@ def _old_ids(
     return found
 
 
-def _gain(old: Tokenizer, new: Tokenizer, words: Counter[str], cuts_marks: bool) -> Iterator[str]:
+def _gain(
+    old: Tokenizer, new: Tokenizer, words: Counter[str], cuts_marks: bool
+) -> Iterator[Notice]:
     """Say what the pieces save on the corpus, and whether the pre-tokenizer allows more."""
     before, after = (segmenting.count_tokens(side, words) for side in (old, new))
     if not before:
         return
     saving = 1 - after / before
     change = f"{saving:.0%} fewer" if saving >= 0 else f"{-saving:.0%} more"
-    yield f"The corpus takes about {change} tokens, by its words taken one at a time."
+    yield Notice(
+        "saving", f"The corpus takes about {change} tokens, by its words taken one at a time."
+    )
     cap = 1 - segmenting.count_pre_tokens(new, words) / before
     if cuts_marks:
         yield Notice(
@@ -236,4 +259,7 @@ def _gain(old: Tokenizer, new: Tokenizer, words: Counter[str], cuts_marks: bool)
             Option.JOIN_MARKS,
         )
     elif new.pre_tokenizer and 0 <= cap * _NEAR_THE_CAP <= saving:
-        yield f"No piece crosses the pre-tokenizer's cuts, which caps that at about {cap:.0%}."
+        yield Notice(
+            "saving-capped",
+            f"No piece crosses the pre-tokenizer's cuts, which caps that at about {cap:.0%}.",
+        )

@@ -12,6 +12,7 @@ A document is split where a word is cut, so no character is added or lost:
 import re
 from collections.abc import Iterable, Iterator
 
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted
 
 LONGEST_WORD = 1000
@@ -45,12 +46,15 @@ class WordCutter:
                 start = end
         yield text[start:]
 
-    def notices(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         """Say what was cut, if anything was."""
         if not self.words:
             return []
         return [
-            f"Cut {counted(self.words, 'word')} of over {self._longest:,} characters into parts, "
-            f"since a huge word slows training. The longest had {self.greatest_length:,}. A word "
-            "here is a run without a space, or a run of white space. No text was left out."
+            Notice(
+                "long-words",
+                f"Cut {counted(self.words, 'word')} of over {self._longest:,} characters into parts, "
+                f"since a huge word slows training. The longest had {self.greatest_length:,}. A word "
+                "here is a run without a space, or a run of white space. No text was left out.",
+            )
         ]

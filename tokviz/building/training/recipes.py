@@ -20,7 +20,7 @@ from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError, native_errors
-from tokviz.runtime.notices import Option
+from tokviz.runtime.notices import Notice, Option
 from tokviz.runtime.wording import listing
 
 ALPHABETS = ("char", "codepoint")
@@ -59,7 +59,7 @@ class Recipe:
 
 def train(
     recipe: Recipe, corpus: Corpus, out: Path, dev: Corpus | None = None, overwrite: bool = False
-) -> list[str]:
+) -> list[Notice]:
     """Train a tokenizer into the directory `out`, and return notices for the user.
 
     The directory appears whole or not at all. Parity-aware BPE, `pa`, balances the groups on the
@@ -79,7 +79,9 @@ def train(
         notices = _POOL.run(job, recipe.flavor, _UNLIMITED_JOB_SIZE)
         destination.receive(trained)
     if recipe.flavor not in MODEL_FILES and recipe.condition != Recipe.condition:
-        notices.append(f"Only {listing(list(MODEL_FILES))} record a condition.")
+        notices.append(
+            Notice("condition-ignored", f"Only {listing(list(MODEL_FILES))} record a condition.")
+        )
     return [*corpus.notices, *(cutter.notices() if cutter else []), *notices]
 
 
@@ -132,7 +134,7 @@ def _check_parallel(groups: dict[str, Spool], parallel: dict[str, Spool]) -> Non
 
 def _run_trainer(
     recipe: Recipe, groups: dict[str, Spool], parallel: dict[str, Spool], out: Path
-) -> list[str]:
+) -> list[Notice]:
     """Train in the worker, and return notices."""
     notices = []
     if recipe.flavor in ALPHABETS:
@@ -183,7 +185,7 @@ def _train_unigram(groups: dict[str, Spool], size: int, condition: str, out: Pat
                 raise _size_error(size, int(smallest[1])) from error
 
 
-def _train_alphabet(recipe: Recipe, groups: dict[str, Spool], out: Path) -> list[str]:
+def _train_alphabet(recipe: Recipe, groups: dict[str, Spool], out: Path) -> list[Notice]:
     """Keep the commonest characters that fit. Return a notice if they are too many or too few."""
     counts: Counter[str] = Counter()
     for document in flavors.all_documents(groups):
@@ -198,9 +200,14 @@ def _train_alphabet(recipe: Recipe, groups: dict[str, Spool], out: Path) -> list
         small.train_code_points(kept, out)
     found = f"The corpus has {len(counts):,} distinct characters"
     if room < len(counts):
-        return [f"{found}, so the {len(counts) - room:,} rarest were left out."]
+        return [
+            Notice(
+                "characters-left-out",
+                f"{found}, so the {len(counts) - room:,} rarest were left out.",
+            )
+        ]
     if room > len(counts):
-        return [f"{found}, so it cannot fill more."]
+        return [Notice("few-characters", f"{found}, so it cannot fill more.")]
     return []
 
 

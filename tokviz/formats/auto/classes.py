@@ -246,6 +246,12 @@ CLASSES = {
     "BertTokenizer": TokenizerClass(
         _BERT_ROLES | {"do_lower_case": True, "tokenize_chinese_chars": True}, _bert
     ),
+    "MPNetTokenizer": TokenizerClass(
+        _FAIRSEQ_ROLES
+        | {"unk_token": "[UNK]", "do_lower_case": True, "tokenize_chinese_chars": True},
+        _bert,
+        mask_flags={"lstrip": True, "normalized": True},
+    ),
     "LlamaTokenizer": TokenizerClass(
         _LLAMA_ROLES | {"legacy": False, "add_prefix_space": True, "padding_side": "left"}, _llama
     ),

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from tokviz.formats.auto.added_tokens import added_tokens
-from tokviz.formats.auto.choosing import has_own_code
 from tokviz.formats.auto.classes import CLASSES
 from tokviz.formats.auto.pipeline import (
     DROP_PREFIX_SPACE,
@@ -39,31 +38,25 @@ from tokviz.model.config_files import ConfigFiles, ConfigToken
 from tokviz.model.definition import Definition, Merge, Stage, Step
 from tokviz.model.piece import PieceKind
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 
 
-def open_in_folder(model: SentencePieceModel, config_files: ConfigFiles) -> Backend:
-    """Return the tokenizer that its folder makes of a model, with a notice that says which."""
-    (name, _, _), _, known = class_of(model, config_files)
+def as_its_class_reads(model: SentencePieceModel, config_files: ConfigFiles) -> Backend:
+    """Return the tokenizer that its folder makes of a model: itself, if no class is named."""
+    folder_class = class_of(model, config_files)
+    name, notices = folder_class.choice.name, folder_class.notices(config_files)
     if model.path.name == SOURCE_MODEL and model.path.with_name(VOCABULARY).is_file():
-        name, known = MARIAN, True
+        name, notices = MARIAN, []
     if name in (MARIAN, M2M100):
         backend = open_translator(model, name, CLASSES[name], config_files)
     elif config_files.describes_a_tokenizer:
         backend = convert(model, config_files)
     else:
         return model
-    notices = [*backend.info.notices]
-    if not known:
-        unknown = (
-            "never runs the folder's own" if has_own_code(config_files) else "does not know the"
-        )
-        notices.insert(
-            0,
-            f"tokviz {unknown} class {name}, so the model's ids may differ from these. Compare "
-            "them with a transformers: or an exec: engine.",
-        )
+    notices += backend.info.notices
     if name == "CodeLlamaTokenizer":
-        notices.append("transformers also rearranges a text around <FILL_ME>. tokviz does not.")
+        sentence = "transformers also rearranges a text around <FILL_ME>. tokviz does not."
+        notices.append(Notice("no-infilling", sentence))
     backend.info = replace(backend.info, tokenizer_class=name, notices=notices)
     return backend
 
@@ -102,21 +95,23 @@ def convert(model: SentencePieceModel, config_files: ConfigFiles) -> Backend:
     if not tokenizer_class.pipeline and normalizer["add_dummy_prefix"]:
         for token in config_files.numbered_tokens:
             added[token.content]["normalized"] = False
-    bare = HuggingFace(model.path, {"model": _model(pipeline.model, pieces, merges)}).definition
-    definition = with_common_settings(with_pipeline(bare, pipeline, given, added), config_files)
-    assert definition.build
+    bare = HuggingFace(model.path, {"model": _model(pipeline.model, pieces, merges)})
+    outline = with_common_settings(
+        with_pipeline(bare.outline, pipeline, given, added), config_files
+    )
     other_settings = {
-        **definition.other_settings,
+        **outline.other_settings,
         "sentencepiece": digest([source.steps, source.scores, source.added]),
     }
-    backend = definition.build(replace(definition, other_settings=other_settings))
+    backend = bare.with_outline(replace(outline, other_settings=other_settings))
 
     notices = list(_moved_tokens(backend, config_files))
     if pipeline.model["type"] != settings["type"]:
-        notices.append(
+        sentence = (
             f"{model.path.name} is a {settings['type']} model, but {folder_class.choice.name} "
             f"runs its pieces as {pipeline.model['type']}."
         )
+        notices.append(Notice("class-changes-model", sentence))
     backend.info = replace(
         backend.info,
         format=model.info.format,
@@ -206,11 +201,12 @@ def _model(settings: Step, pieces: ScoredPieces, merges: list[Merge]) -> Step:
     return step("Unigram", vocab=pieces, unk_id=unknown, byte_fallback=fallback)
 
 
-def _moved_tokens(backend: Backend, config_files: ConfigFiles) -> Iterable[str]:
+def _moved_tokens(backend: Backend, config_files: ConfigFiles) -> Iterable[Notice]:
     moved = [t for t in config_files.numbered_tokens if backend.find(t.content) != t.id]
     for token in moved[:1]:
         others = f" The same holds for {len(moved) - 1:,} more." if moved[1:] else ""
-        yield (
+        yield Notice(
+            "token-renumbered",
             f"{token.file} gives {token.content} the id {token.id}, but transformers gives it "
-            f"{backend.find(token.content)}, which counts here.{others}"
+            f"{backend.find(token.content)}, which counts here.{others}",
         )

@@ -7,30 +7,32 @@ from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.ranks.backend import Ranks
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
 from tokviz.model.backend import Backend
-from tokviz.model.config_files import ConfigFiles
+from tokviz.model.config_files import CONFIG, ConfigFiles
 
 
-def model_view(backend: Backend, config_files: ConfigFiles | None) -> Backend:
-    """Return the tokenizer with its class's pipeline and the config's tokens, as far as is known.
+def model_view(file: Backend, config_files: ConfigFiles) -> Backend:
+    """Return what `AutoTokenizer` makes of a tokenizer's file in a folder with these config files.
 
-    It neither truncates nor pads, and control tokens match in a text, as a rendered chat needs.
+    That is `file` itself if they change nothing. Otherwise its `in_file` is `file`, except for a
+    SentencePiece model, which no loader of the folder runs as it is.
     """
-    if config_files is None:
-        return backend.unlimited
-    # Only a tokenizer.json is opened without regard to its config files.
-    is_stale = config_files is not backend.config_files and backend.info.format != "huggingface"
-    if is_stale and backend.reopen:
-        backend = backend.reopen(config_files)
-    view: Backend
-    match backend:
-        case HuggingFace():
-            view = rebuilding.rebuild(backend, config_files)
-        case SentencePieceModel():
-            view = converting.convert(backend, config_files)
-        case Ranks():
-            view = backend.with_matching_specials()
-        case _:
-            return backend.unlimited
-    info = backend.info
-    view.info = replace(view.info, format=info.format, notices=info.notices)
+    if isinstance(file, SentencePieceModel):
+        return converting.as_its_class_reads(file, config_files)
+    view = file
+    if config_files.describes_a_tokenizer or CONFIG in config_files.files:
+        if isinstance(file, HuggingFace):
+            view = rebuilding.rebuild(file, config_files)
+        elif isinstance(file, Ranks):
+            view = file.with_matching_specials()
+    if view is not file:
+        built = view.info
+        view.in_file = file
+        view.info = replace(
+            file.info,
+            vocab_size=built.vocab_size,
+            specials=built.specials,
+            byte_fallback=built.byte_fallback,
+            byte_level=built.byte_level,
+            limits_length=False,
+        )
     return view

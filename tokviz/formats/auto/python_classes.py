@@ -17,6 +17,7 @@ from tokviz.model.definition import Stage
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import read_file
 from tokviz.runtime.json_files import read_object
+from tokviz.runtime.notices import Notice
 
 MARIAN, M2M100 = "MarianTokenizer", "M2M100Tokenizer"
 VOCABULARY = "vocab.json"
@@ -57,7 +58,8 @@ def open_translator(
     backend = WrappedSentencePiece(model, wrapping)
     notices = []
     if given.settings.get("separate_vocabs"):
-        notices.append("The target language has a vocabulary of its own. This is the source's.")
+        sentence = "The target language has a vocabulary of its own. This is the source's."
+        notices.append(Notice("source-vocabulary", sentence))
     parts = [path.name for path in (file, *targets)]
     backend.info = replace(backend.info, notices=notices, other_files=parts)
     return backend

@@ -13,6 +13,7 @@ from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import ConfigFiles
 from tokviz.model.definition import SPLIT_SPECIALS, TEXT_SLOT, Definition, Stage, Step
+from tokviz.runtime.notices import Notice
 
 CLEAN_UPS = {" .": ".", " ?": "?", " !": "!", " ,": ",", " ' ": "'"} | {
     f" {ending}": ending for ending in ("n't", "'m", "'s", "'ve", "'re")
@@ -30,6 +31,17 @@ class FolderClass(NamedTuple):
     definition: TokenizerClass
     known: bool
 
+    def notices(self, config_files: ConfigFiles) -> list[Notice]:
+        """Say so if the ids need not be the model's, because the class is unknown."""
+        reason = (
+            "never runs the folder's own" if has_own_code(config_files) else "does not know the"
+        )
+        sentence = (
+            f"tokviz {reason} class {self.choice.name}, so the model's ids may differ from these. "
+            "Compare them with a transformers: or an exec: engine."
+        )
+        return [] if self.known else [Notice("unknown-class", sentence)]
+
 
 def class_of(backend: Backend, config_files: ConfigFiles) -> FolderClass:
     """Choose the class that `AutoTokenizer` would load this tokenizer with."""
@@ -39,15 +51,25 @@ def class_of(backend: Backend, config_files: ConfigFiles) -> FolderClass:
     return FolderClass(choice, CLASSES.get(choice.name, KEEPS_FILE), known)
 
 
-def rebuild(backend: HuggingFace, config_files: ConfigFiles) -> Backend:
-    """Return what the folder's class makes of the tokenizer."""
-    definition = backend.definition
+def rebuild(backend: HuggingFace, config_files: ConfigFiles) -> HuggingFace:
+    """Return what the folder's class makes of the tokenizer: itself, if it changes nothing."""
+    outline, in_file = rebuilt_outline(backend, config_files), backend.outline
+    same_steps = all([*outline.steps_of(stage)] == [*in_file.steps_of(stage)] for stage in Stage)
+    return (
+        backend if same_steps and outline.added == in_file.added else backend.with_outline(outline)
+    )
+
+
+def rebuilt_outline(backend: HuggingFace, config_files: ConfigFiles) -> Definition:
+    """Return the steps and added tokens that the folder's class gives the tokenizer."""
+    outline = backend.outline
     # The other formats were built from their config files when they were opened.
     if backend.info.format == "huggingface":
-        tokenizer_class = class_of(backend, config_files).definition
-        definition = _from_tokenizer_json(definition, tokenizer_class, config_files)
-    assert definition.build
-    return definition.build(with_common_settings(definition, config_files))
+        _, tokenizer_class, known = class_of(backend, config_files)
+        if not known:
+            tokenizer_class = replace(tokenizer_class, pipeline=None)
+        outline = _from_tokenizer_json(outline, tokenizer_class, config_files)
+    return with_common_settings(outline, config_files)
 
 
 def named_tokens(

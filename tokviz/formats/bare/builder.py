@@ -13,6 +13,7 @@ from tokviz.model.backend import Backend
 from tokviz.model.config_files import FLAGS, ConfigFiles, ConfigToken
 from tokviz.model.definition import Step
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 
 TemplateTokens = tuple[Sequence[str], Sequence[str]]
 """The tokens that a template puts before and after the text."""
@@ -41,7 +42,7 @@ class TokenizerJsonBuilder:
     def __init__(self, path: Path, ids: dict[str, int], config_files: ConfigFiles) -> None:
         self.ids = dict(ids)
         self.added: dict[str, Step] = {}
-        self.notices: list[str] = []
+        self.notices: list[Notice] = []
         self._path, self._neighbours = path, config_files
         self._pieces = {id: piece for piece, id in ids.items()}
         self._next_id = max(self._pieces, default=-1) + 1
@@ -65,8 +66,11 @@ class TokenizerJsonBuilder:
             self._pieces[id], self._next_id = content, max(self._next_id, id + 1)
         if token.id not in (None, self.ids[content]):
             self.notices.append(
-                f"{token.file} gives {content} the id {token.id}, but here it is "
-                f"{self.ids[content]}, to fit {self._path.name}."
+                Notice(
+                    "token-renumbered",
+                    f"{token.file} gives {content} the id {token.id}, but here it is "
+                    f"{self.ids[content]}, to fit {self._path.name}.",
+                )
             )
         flags = self.added.setdefault(content, {})
         self.added[content] = token.flags | flags

@@ -3,7 +3,7 @@
 from tokviz.formats import unread
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.bare.builder import TemplateTokens, TokenizerJsonBuilder, lines
-from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile
+from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.formats.huggingface import steps
 from tokviz.formats.patterns import PATTERNS, choose_pattern
 from tokviz.model.backend import Backend
@@ -148,7 +148,7 @@ def _template(
 
 FORMAT = FileFormat(
     name="merges.txt",
-    recognizes=lambda head: head.removeprefix(BOM).lstrip().startswith(b"#version"),
+    recognizes=lambda head: head.lstrip().startswith(b"#version"),
     open=None,
     file_names=("merges.txt",),
     suffixes=("merges.txt", "vocab.bpe"),

@@ -4,9 +4,10 @@ import re
 
 from tokviz.formats.bare.builder import TokenizerJsonBuilder, lines
 from tokviz.formats.bare.whole_words import choose_word_pattern, open_whole_words
-from tokviz.formats.file_format import BOM, FileFormat, TokenizerFile, first_lines
+from tokviz.formats.file_format import FileFormat, TokenizerFile, first_lines
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted
 
 _UNKNOWN_LINE = re.compile(rb"(?:\A|[\r\n])(?:\[UNK\]|<unk>)[ \t]*(?:[\r\n]|\Z)")
@@ -15,7 +16,7 @@ _UNKNOWN_LINE = re.compile(rb"(?:\A|[\r\n])(?:\[UNK\]|<unk>)[ \t]*(?:[\r\n]|\Z)"
 def _recognizes(head: bytes) -> bool:
     """Look for a line that is the unknown token, among lines that are mostly one word."""
     prose = [line for line in first_lines(head) if len(line.split()) > 1]
-    return len(prose) < 3 and bool(_UNKNOWN_LINE.search(head.removeprefix(BOM).lstrip()))
+    return len(prose) < 3 and bool(_UNKNOWN_LINE.search(head.lstrip()))
 
 
 def _open(file: TokenizerFile) -> Backend:
@@ -31,8 +32,11 @@ def _open(file: TokenizerFile) -> Backend:
         )
     if "" in ids:
         builder.notices.append(
-            f"{path.name} has {counted(pieces.count(''), 'empty line')}, the first at line "
-            f"{pieces.index('') + 1}. Each takes an id, as in other loaders."
+            Notice(
+                "empty-lines",
+                f"{path.name} has {counted(pieces.count(''), 'empty line')}, the first at line "
+                f"{pieces.index('') + 1}. Each takes an id, as in other loaders.",
+            )
         )
 
     first, last = builder.role("bos"), builder.role("eos")

@@ -17,6 +17,7 @@ from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.definition import Definition, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.notices import Notice
 
 _NO_OWN_CODE = "tokviz never runs a directory's own code; to use that, wrap it in an exec: engine."
 
@@ -33,7 +34,9 @@ def from_object(
     """Run a transformers tokenizer whose files are in the directory."""
     with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", _NO_OWN_CODE):
         vocabulary = _vocabulary(directory, native, open_directly)
-    backend = _AutoTokenizer(native, vocabulary, f"{type(native).__name__}, {how}.")
+    backend = _AutoTokenizer(
+        native, vocabulary, Notice("transformers-class", f"{type(native).__name__}, {how}.")
+    )
     backend.config_files = read_config_files(directory)
     return backend
 
@@ -71,7 +74,7 @@ def _load(directory: Path, remedy: str = _NO_OWN_CODE) -> tuple[Any, str]:
 class _AutoTokenizer(Engine):
     """Takes its ids, decoding and roles from the transformers object."""
 
-    def __init__(self, native: Any, vocabulary: Backend, notice: str) -> None:
+    def __init__(self, native: Any, vocabulary: Backend, notice: Notice) -> None:
         self._native = native
         self._pipeline = vocabulary if hasattr(native, "backend_tokenizer") else None
         added = _added_pieces(native, vocabulary)

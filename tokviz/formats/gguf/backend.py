@@ -34,9 +34,11 @@ from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.definition import Definition, Step
 from tokviz.model.piece import Piece
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 
-RECONSTRUCTION = (
-    "This is a reconstruction of llama.cpp's tokenizer from the GGUF file, not llama.cpp itself."
+RECONSTRUCTION = Notice(
+    "reconstructed",
+    "This is a reconstruction of llama.cpp's tokenizer from the GGUF file, not llama.cpp itself.",
 )
 _MODELS = ("gpt2", "gemma4", "whitespace", "llama", "t5", "bert")
 _TEMPLATE = "tokenizer.chat_template"
@@ -63,7 +65,10 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
         backend = GgufSentencePiece(header, vocabulary, roles, unigram=model == "t5")
         if model == "llama" and not backend.info.byte_fallback:
             notices.append(
-                "Byte tokens are missing, so llama.cpp can fail on text that is shown as unknown."
+                Notice(
+                    "missing-byte-tokens",
+                    "Byte tokens are missing, so llama.cpp can fail on text shown as unknown.",
+                )
             )
     elif model == "bert":
         roles = wordpiece_roles(header, size)
@@ -75,11 +80,19 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
         backend, roles = _open_bpe(header, vocabulary, name, notices)
     for key, usual in _NOT_FOLLOWED.items():
         if header.get(key, usual) != usual:
-            notices.append(f"The file sets {key}, which is not followed, so ids can differ.")
+            notices.append(
+                Notice(
+                    "setting-not-followed",
+                    f"The file sets {key}, which is not followed, so ids can differ.",
+                )
+            )
     if unreachable := size - len(vocabulary.ids):
         notices.append(
-            f"No text gives {unreachable:,} of the tokens: they are empty, repeated later in the "
-            "vocabulary or not UTF-8 text."
+            Notice(
+                "unreachable-tokens",
+                f"No text gives {unreachable:,} of the tokens: they are empty, repeated later in "
+                "the vocabulary or not UTF-8 text.",
+            )
         )
     pad = padding_id(header, size)
     ids = {"bos": roles.bos, "eos": roles.eos, "pad": pad}
@@ -143,7 +156,7 @@ class GgufPipeline(HuggingFace):
 
 
 def _open_bpe(
-    header: Header, vocabulary: Vocabulary, name: str, notices: list[str]
+    header: Header, vocabulary: Vocabulary, name: str, notices: list[Notice]
 ) -> tuple[Backend, Roles]:
     pre = PRE_TOKENIZERS[name]
     if name in ALWAYS_ADD_BOS:
@@ -164,13 +177,16 @@ def _open_bpe(
     merges = usable(stored, vocabulary.ids)
     if left_out := len(stored) - len(merges):
         notices.append(
-            f"Left out {left_out:,} of the merges, for a part or a result that is not in the "
-            "vocabulary. Where llama.cpp applies such a merge, its ids differ."
+            Notice(
+                "merges-left-out",
+                f"Left out {left_out:,} of the merges, for a part or a result that is not in the "
+                "vocabulary. Where llama.cpp applies such a merge, its ids differ.",
+            )
         )
     return build(merges), roles
 
 
-def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[str]) -> str:
+def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[Notice]) -> str:
     stored = header.get(f"{PREFIX}pre", "")
     if stored in PRE_TOKENIZERS:
         return stored
@@ -180,13 +196,19 @@ def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[str]) -> s
     if stored:
         notices.insert(
             0,
-            f"UNKNOWN PRE-TOKENIZER {shown}: the ids may be WRONG. The text is cut as for {name!r} "
-            "instead. If another known name fits the model, choose it as the pre-tokenizer.",
+            Notice(
+                "unknown-pre-tokenizer",
+                f"UNKNOWN PRE-TOKENIZER {shown}: the ids may be WRONG. The text is cut as for "
+                f"{name!r} instead. If another known name fits the model, choose that one.",
+            ),
         )
     else:
         notices.insert(
             0,
-            f"MISSING PRE-TOKENIZER: the file names none, so the text is cut as for {name!r}. "
-            "llama.cpp uses 'default', and those ids may be WRONG for the model.",
+            Notice(
+                "missing-pre-tokenizer",
+                f"MISSING PRE-TOKENIZER: the file names none, so the text is cut as for {name!r}. "
+                "llama.cpp uses 'default', and those ids may be WRONG for the model.",
+            ),
         )
     return name

@@ -18,7 +18,7 @@ from tokviz.formats.huggingface.spans import SpanFinder
 from tokviz.formats.huggingface.spelling import Spelling, step_settings
 from tokviz.formats.roles import conventional_roles
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
-from tokviz.model.definition import Definition, PreTokenized
+from tokviz.model.definition import Definition, PreTokenized, Stage
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.spans import (
     ByteStatus,
@@ -31,16 +31,20 @@ from tokviz.model.spans import (
 from tokviz.model.text import Ints
 from tokviz.offsets.repeated_words import spans_by_distinct_words
 from tokviz.runtime.errors import native_errors
+from tokviz.runtime.notices import Notice
 
 _ID_RANGE = 2**32
 _RECENT_PIECES = 20_000
 """So many are kept between texts. After a keystroke, nearly all are needed again."""
 _LONG = 20_000
+_CACHED = ("definition", "pieces", "unlimited", "_observer", "_span_finder", "_recent_piece")
 
 
 class HuggingFace(Backend):
     unrecorded: tuple[str, ...] = ()
     """As in `Definition`, for a `tokenizer.json` that was built from another format."""
+    _tables_from: "HuggingFace | None" = None
+    """The backend whose pieces, scores and merges this one shares."""
 
     def __init__(self, path: Path, definition: dict[str, Any], text: str | None = None) -> None:
         """Open a parsed `tokenizer.json`. `text` is its JSON, if the caller has that at hand."""
@@ -49,7 +53,9 @@ class HuggingFace(Backend):
         self._text = text or json.dumps(definition)
         with native_errors(f"{path}: not a valid tokenizer", "Correct that, or export it again."):
             native = Tokenizer.from_str(self._text)
-        self._use(native, definition["model"])
+        self._model = {k: v for k, v in definition["model"].items() if k not in ("vocab", "merges")}
+        self._listed = definition.get("added_tokens") or []
+        self._use(native, self._model)
 
     def _use(self, native: Tokenizer, model: dict[str, Any]) -> None:
         """Run this native tokenizer from now on, and describe it in `info`."""
@@ -66,7 +72,8 @@ class HuggingFace(Backend):
         notices = []
         if dropout := model.get("dropout"):
             native.model.dropout = None
-            notices.append(f"The stored BPE dropout of {dropout} is switched off, so ids repeat.")
+            sentence = f"The stored BPE dropout of {dropout} is switched off, so ids repeat."
+            notices.append(Notice("dropout-off", sentence))
         special_ids = {id for id, token in self._added.items() if token.special}
         specials = [*filter(None, map(self.piece, sorted(special_ids | self._unknown_ids())))]
         bos, eos = conventional_roles(specials)
@@ -137,24 +144,51 @@ class HuggingFace(Backend):
         return self._span_finder.pre_tokenize(text, self._observer.observe(text))
 
     @cached_property
+    def outline(self) -> Definition:
+        """The definition without its scores and merges, which take far longer to read."""
+        outline = definitions.outline(self._native, self._model, self._listed)
+        return replace(outline, unrecorded=self.unrecorded)
+
+    @cached_property
     def definition(self) -> Definition:
-        definition = definitions.read(self._native, json.loads(self._text))
-        return replace(definition, unrecorded=self.unrecorded, build=self._with_definition)
+        if self._tables_from is None:
+            whole = definitions.with_tables(self.outline, json.loads(self._text)["model"])
+        else:
+            whole = self._tables_from._with_tables(self.outline)
+        return replace(whole, build=self._with_definition)
+
+    def with_outline(self, outline: Definition) -> "HuggingFace":
+        """Return a tokenizer with other steps or added tokens around the same vocabulary.
+
+        It shares the native model, unless that model's own settings differ.
+        """
+        if outline.steps[Stage.MODEL] != self.outline.steps[Stage.MODEL]:
+            return self._with_definition(self._with_tables(outline))
+        return self._patched(outline, self.outline)
 
     def tokenizer_json(self) -> dict[str, Any]:
         """Return the content of a `tokenizer.json` that gives this tokenizer."""
         content: dict[str, Any] = json.loads(self._text or self._native.to_str())
         return content
 
-    def _with_definition(self, definition: Definition) -> Backend:
+    def _with_tables(self, outline: Definition) -> Definition:
+        whole = self.definition
+        return replace(outline, ids=whole.ids, scores=whole.scores, merges=whole.merges)
+
+    def _with_definition(self, definition: Definition) -> "HuggingFace":
         """Return a copy of this backend that follows a patched definition."""
-        patched = copy.copy(self)
-        patched._text = ""
-        for cached in ("_observer", "_span_finder", "_recent_piece", "pieces", "unlimited"):
-            vars(patched).pop(cached, None)
-        with native_errors(f"{self._path}: not valid with this change"):
-            patched._use(*definitions.build(definition, self.definition, self._native))
+        patched = self._patched(definition, self.definition)
         patched.definition = replace(definition, build=patched._with_definition)
+        return patched
+
+    def _patched(self, changed: Definition, original: Definition) -> "HuggingFace":
+        patched = copy.copy(self)
+        for name in _CACHED:
+            vars(patched).pop(name, None)
+        patched._text, patched._tables_from, patched.in_file = "", self, None
+        patched.outline = changed
+        with native_errors(f"{self._path}: not valid with this change"):
+            patched._use(*definitions.build(changed, original, self._native))
         return patched
 
     @cached_property

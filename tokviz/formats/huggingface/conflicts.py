@@ -1,4 +1,4 @@
-"""Where config files contradict a `tokenizer.json`. Other loaders follow them; tokviz does not."""
+"""Find where config files contradict a `tokenizer.json`, for `lint` to report."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -21,7 +21,7 @@ def config_conflicts(
     ]
     if split := [marker for marker in config_files.chat_markers() if backend.find(marker) is None]:
         found.append(f"The chat template writes {listing(split)}, which the tokenizer lacks")
-    return [f"{dispute}. The tokenizer's own file counts here." for dispute in found]
+    return [f"{dispute}." for dispute in found]
 
 
 def _roles(backend: Backend, config_files: ConfigFiles) -> Iterator[str]:

@@ -4,7 +4,8 @@ The library's own serialization is read wherever it is cheap, because it fills i
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
@@ -25,19 +26,49 @@ _PLAIN_STAGES = (Stage.NORMALIZER, Stage.PRE_TOKENIZER, Stage.DECODER)
 _OFFSET_AND_PAIR_KEYS = ("trim_offsets", "stride", "strategy", "pad_type_id", "pad_token")
 
 
-def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
-    model = stored["model"]
+class _ModelIds(Mapping[str, int]):
+    """A native model's ids. They are looked up one by one, since copying them all is slow."""
+
+    def __init__(self, native: Tokenizer) -> None:
+        self._native = native
+
+    def __getitem__(self, spelling: str) -> int:
+        id: int | None = self._native.model.token_to_id(spelling)
+        if id is None:
+            raise KeyError(spelling)
+        return id
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._native.get_vocab(with_added_tokens=False))
+
+    def __len__(self) -> int:
+        return int(self._native.get_vocab_size(with_added_tokens=False))
+
+
+def with_tables(outline: Definition, model: Step) -> Definition:
+    """Complete an outline with the pieces, scores and merges of a `tokenizer.json`'s model."""
+    kind, vocabulary = outline.steps[Stage.MODEL][0]["type"], model["vocab"]
+    if kind == "Unigram":
+        ids = {piece: id for id, (piece, _) in enumerate(vocabulary)}
+        return replace(outline, ids=ids, scores=dict(vocabulary))
+    return replace(
+        outline, ids=vocabulary, merges=_merges(model["merges"]) if kind == "BPE" else []
+    )
+
+
+def outline(native: Tokenizer, model: Step, listed: Sequence[Step]) -> Definition:
+    """Read a definition without its scores and merges.
+
+    `model` has the settings of the file's model, and `listed` its added tokens.
+    """
     kind = type(native.model).__name__
     settings = {"type": kind} | {key: getattr(native.model, key) for key in _MODEL_SETTINGS[kind]}
-    ids, scores, merges = model["vocab"], {}, []
     if kind == "Unigram":
-        scores, unknown = dict(ids), model.get("unk_id")
-        settings["unk_token"] = None if unknown is None else ids[unknown][0]
+        unknown = model.get("unk_id")
+        settings["unk_token"] = None if unknown is None else native.model.id_to_token(unknown)
         settings["byte_fallback"] = bool(model.get("byte_fallback"))
-        ids = {piece: id for id, (piece, _) in enumerate(ids)}
     elif kind == "BPE":
         settings = {key: None if value == "" else value for key, value in settings.items()}
-        merges = _merges(model["merges"])
     raw = {stage: [*step_settings(getattr(native, stage))] for stage in _PLAIN_STAGES}
     processors = [*step_settings(native.post_processor)]
     added = {
@@ -61,12 +92,10 @@ def read(native: Tokenizer, stored: dict[str, Any]) -> Definition:
             Stage.MODEL: [settings],
             Stage.POST_PROCESSOR: [*_post_processing_steps(native, processors)],
         },
-        ids,
-        scores,
-        merges,
-        added,
-        other_settings,
-        declared_ids=[*_stated_ids(native, stored, processors)],
+        _ModelIds(native),
+        added=added,
+        other_settings=other_settings,
+        declared_ids=[*_stated_ids(native, listed, processors)],
     )
 
 
@@ -157,7 +186,7 @@ def _pair_template(processors: list[Step]) -> list[list[str]] | None:
 
 
 def _stated_ids(
-    native: Tokenizer, stored: dict[str, Any], processors: list[Step]
+    native: Tokenizer, listed: Sequence[Step], processors: list[Step]
 ) -> Iterator[tuple[str, str, int]]:
     """Yield each place outside the vocabulary that gives a token an id: place, token and id."""
     for step in processors:
@@ -170,7 +199,7 @@ def _stated_ids(
                     yield "template", token, id
     if pad := native.padding:
         yield "padding", pad["pad_token"], pad["pad_id"]
-    for added in stored.get("added_tokens") or []:
+    for added in listed:
         yield "list of added tokens", added["content"], added["id"]
 
 

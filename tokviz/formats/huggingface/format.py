@@ -15,15 +15,9 @@ _TELLING_KEYS = re.compile(
 
 
 def _open(file: TokenizerFile) -> Backend:
-    """Load the file as it is, with a notice for each config file that contradicts it."""
     backend = HuggingFace(file.path, file.json, file.text)
     conflicts = config_conflicts(backend, file.json, file.config_files)
-    backend.info = replace(
-        backend.info,
-        notices=[*backend.info.notices, *conflicts],
-        config_conflicts=conflicts,
-        flags_specials=True,
-    )
+    backend.info = replace(backend.info, config_conflicts=conflicts, flags_specials=True)
     return backend
 
 

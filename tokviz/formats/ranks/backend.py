@@ -1,6 +1,5 @@
 """The backend for rank files and `tekken.json`."""
 
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -133,9 +132,9 @@ class Ranks(Backend):
         )
 
     def with_matching_specials(self) -> Backend:
-        """Return a copy in which a special token that is typed in a text is one token."""
+        """Return a tokenizer in which a special token that is typed in a text is one token."""
         if self.table.specials_match:
-            return copy(self)
+            return self
         return Ranks(self._path, self.info.format, replace(self.table, specials_match=True))
 
     def _build(self, definition: Definition) -> Backend:

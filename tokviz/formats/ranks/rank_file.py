@@ -1,7 +1,6 @@
 """tiktoken's rank files: a piece in base64 and its rank on each line."""
 
 import binascii
-import codecs
 import json
 import re
 from pathlib import Path
@@ -72,7 +71,7 @@ def parse_ranks(origin: str, data: bytes) -> dict[bytes, int]:
     """Return each piece's rank, or name the first line that is wrong."""
     ranks: dict[bytes, int] = {}
     taken: set[int] = set()
-    for number, line in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+    for number, line in enumerate(data.splitlines(), 1):
         if not line.strip():
             continue
         fault = "it is not a piece in base64 and a rank"

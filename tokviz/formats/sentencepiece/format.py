@@ -1,9 +1,7 @@
 """Recognise and open a SentencePiece model."""
 
-from tokviz.formats.auto.converting import open_in_folder
-from tokviz.formats.file_format import FileFormat, TokenizerFile
+from tokviz.formats.file_format import FileFormat
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
-from tokviz.model.backend import Backend
 
 # Protobuf's tags for field 1 with a length, field 2 with a float, and field 3 with a number.
 _PIECE_TAG, _SCORE_TAG, _TYPE_TAG = b"\x0a", b"\x15", b"\x18"
@@ -16,10 +14,6 @@ def _recognizes(head: bytes) -> bool:
     entry_length, spelling_length = head[1], head[3]
     next_tag = head[4 + spelling_length : 5 + spelling_length]
     return spelling_length < entry_length and next_tag in (_SCORE_TAG, _TYPE_TAG)
-
-
-def _in_folder(file: TokenizerFile) -> Backend:
-    return open_in_folder(SentencePieceModel(file.path, file.data), file.config_files)
 
 
 FORMAT = FileFormat(
@@ -36,6 +30,5 @@ FORMAT = FileFormat(
         "spm_char.model",
         "source.spm",
     ),
-    in_folder=_in_folder,
     records_roles=True,
 )

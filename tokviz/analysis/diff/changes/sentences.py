@@ -30,7 +30,7 @@ from tokviz.analysis.diff.changes.change import (
 )
 from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.definition import OTHER_SETTINGS, TEXT_SLOT, Merge, Stage, Step
-from tokviz.model.readings import PieceNamer, as_spelled
+from tokviz.model.readings import PieceNamer
 from tokviz.model.text import first_difference
 from tokviz.runtime.wording import counted, listing, quoted
 
@@ -47,7 +47,7 @@ _SHARE_OF_A_SHIFT = 0.9
 _Entry = TypeVar("_Entry")
 
 
-def describe(change: Change | OtherSettingChange, name: PieceNamer = as_spelled) -> str:
+def describe(change: Change | OtherSettingChange, name: PieceNamer) -> str:
     """Return one sentence that says what changed. `name` gives the words for each piece in it."""
     match change:
         case StepChange():

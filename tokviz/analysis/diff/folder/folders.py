@@ -8,7 +8,8 @@ from functools import cached_property
 from tokviz.analysis.chat.conversation import ChatFormat
 from tokviz.formats.auto.model_view import model_view
 from tokviz.formats.auto.rebuilding import FolderClass, class_of
-from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
+from tokviz.formats.control_tokens import with_control_tokens
+from tokviz.loading.handle import TokenizerHandle, as_its_model_sees, file_view
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import ConfigFiles
 from tokviz.runtime.errors import TokvizError
@@ -19,6 +20,7 @@ class ModelFolder:
     """A tokenizer with the config files and the chat templates that came with it."""
 
     handle: TokenizerHandle
+    """The tokenizer as its file has it."""
     config_files: ConfigFiles | None
     """None for a format that has none."""
     chat_format: ChatFormat
@@ -32,7 +34,7 @@ class ModelFolder:
     def of(cls, handle: TokenizerHandle) -> "ModelFolder":
         config_files, path = handle.backend.config_files, handle.spec.path
         is_whole = path is not None and (config_files is None or path.is_dir())
-        return cls(handle, config_files, ChatFormat.of(handle.info), is_whole)
+        return cls(file_view(handle), config_files, ChatFormat.of(handle.info), is_whole)
 
     @property
     def file_name(self) -> str:
@@ -51,17 +53,25 @@ class ModelFolder:
 
     @cached_property
     def view(self) -> Backend:
-        """The tokenizer as its model gets it through `AutoTokenizer`."""
-        backend = self.handle.backend
-        if self.config_files is backend.config_files:
-            return as_its_model_sees(self.handle).backend
-        return model_view(backend, self.config_files)
+        """The tokenizer that its name gives, with these config files."""
+        if self.config_files is not self.handle.backend.config_files:
+            for view in self.views_with(self.config_files or ConfigFiles()):
+                return view
+        return as_its_model_sees(self.handle).backend
 
     def views_with(self, *alternatives: ConfigFiles) -> Iterator[Backend]:
-        """Yield the tokenizer as it would be with other config files, if those make one."""
-        for config_files in alternatives:
+        """Yield the tokenizer as it would be with other config files, if those make one.
+
+        They change nothing about a file that was named by itself.
+        """
+        file, path = self.handle.backend, self.handle.spec.path
+        for config_files in alternatives if path and path.is_dir() else ():
             with suppress(TokvizError):
-                yield model_view(self.handle.backend, config_files)
+                # Only a tokenizer.json is opened without regard to its config files.
+                if file.info.format != "huggingface" and file.reopen:
+                    yield with_control_tokens(file.reopen(config_files))
+                else:
+                    yield with_control_tokens(model_view(file, config_files))
 
 
 def are_comparable(old: ModelFolder, new: ModelFolder) -> bool:

@@ -6,7 +6,7 @@ their own, so the chats are compared afterwards, from outside both.
 
 import difflib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -17,6 +17,7 @@ from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.template import Rendering, render_all
 from tokviz.analysis.diff import report
 from tokviz.analysis.diff.causes import CauseId, FoundCause
+from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import ChatTemplateChange, ConfigChange
 from tokviz.analysis.diff.folder import keys
 from tokviz.analysis.diff.folder.chat_witness import ChatSearch
@@ -25,15 +26,13 @@ from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.result import NOT_RUN, Cause, Diff, WitnessOutput
 from tokviz.analysis.diff.symptoms import Symptom
 from tokviz.analysis.diff.tally import Tally
-from tokviz.formats.auto.choosing import GENERIC
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
-from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
 from tokviz.model.readings import Speller
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.wording import listing
+from tokviz.runtime.notices import Notice
 
 _LONGEST_LINE = 120
 _AFTER_A_TAG = re.compile(r"(?<=%\}|\}\})")
@@ -51,10 +50,10 @@ class ConfigReport(NamedTuple):
     found: _Found
     chat_formats: tuple[ChatFormat, ChatFormat] | None
     """None if only the tokenizers are compared."""
-    notices: list[str]
+    notices: list[Notice]
     only_new_tokens: bool
-    explains_pipeline: bool = False
-    """Whether the changes to the tokenizer's steps only repeat what the keys do."""
+    repeated: Collection[str] = ()
+    """The summaries of the changes to the tokenizer's steps that only repeat what the keys do."""
 
 
 def cause_id(change: ConfigChange) -> CauseId:
@@ -68,7 +67,8 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
     if not are_comparable(old, new):
         alone = [side.handle.name for side in (old, new) if not side.has_config]
         notices = [
-            f"Only the tokenizers were compared: {name} has no config files." for name in alone
+            Notice("no-config", f"Only the tokenizers were compared: {name} has no config files.")
+            for name in alone
         ]
         return ConfigReport({}, None, notices if len(alone) == 1 else [], only_new_tokens=True)
 
@@ -86,35 +86,14 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
             found[change] = _unwitnessed(change) if change.certain and not is_ignored else None
     notices = []
     if (old.config_files is None) != (new.config_files is None):
-        notices.append("Of the settings, only the chat templates compare across these formats.")
+        sentence = "Of the settings, only the chat templates compare across these formats."
+        notices.append(Notice("settings-not-compared", sentence))
     only_new = all(_adds_new_tokens(folders, change) for change in folders.changes)
     shown = [cause.config for cause in found.values() if cause and cause.has_witness]
-    explains = bool(shown) and folders.account_for_the_pipeline(filter(None, shown))
-    return ConfigReport(found, (old.chat_format, new.chat_format), notices, only_new, explains)
-
-
-def unaffected_in_transformers(folders: FolderPair, causes: Sequence[Cause]) -> list[str]:
-    """Say which causes `AutoTokenizer` hides, because a class replaces the steps that differ."""
-    sides = folders.old, folders.new
-    classes = [side.tokenizer_class for side in sides]
-    if not all(c.known and c.choice.name != GENERIC for c in classes):
-        return []
-
-    def outputs(view: Backend, text: str) -> tuple[list[int], str]:
-        ids = view.encode(text, specials=True).tolist()
-        return ids, view.decode([id for id in ids if view.piece(id)], keep_specials=True)
-
-    hidden = [
-        cause.stage.replace("_", "-")
-        for cause in causes
-        if cause.stage in (Stage.NORMALIZER, Stage.PRE_TOKENIZER, Stage.DECODER)
-        and outputs(sides[0].view, cause.witness) == outputs(sides[1].view, cause.witness)
-    ]
-    notice = (
-        f"The witness for the {listing([*dict.fromkeys(hidden)])} differs for loaders that read "
-        f"the files. Through transformers' {classes[1].choice.name}, it is the same in both."
-    )
-    return [notice] if hidden else []
+    by_keys = folders.changes_by(filter(None, shown)) if shown else []
+    name = Speller.of(old.view, new.view).name if by_keys else Speller().name
+    repeated = {sentences.describe(c, name) for c in by_keys if c.stage is not Stage.IDS}
+    return ConfigReport(found, (old.chat_format, new.chat_format), notices, only_new, repeated)
 
 
 def with_folders(
@@ -126,12 +105,6 @@ def with_folders(
 ) -> Diff:
     """Compare the chats, and complete the result. With `only_texts`, a cause needs a text."""
     found, notices = dict(config.found), list(config.notices)
-    if config.explains_pipeline:
-        diff = replace(
-            diff,
-            causes=[cause for cause in diff.causes if cause.stage == Stage.IDS],
-            changes=[change for change in diff.changes if change.stage == Stage.IDS],
-        )
     if only_texts:
         found = {c: cause if cause and cause.has_witness else None for c, cause in found.items()}
     if config.chat_formats and config.chat_formats[0] != config.chat_formats[1]:
@@ -141,7 +114,8 @@ def with_folders(
             try:
                 found[change] = chats.with_witness(change, cause)
             except TokvizError as error:
-                notices.append(f"The search for a conversation was given up. {error}")
+                sentence = f"The search for a conversation was given up. {error}"
+                notices.append(Notice("search-given-up", sentence))
 
     ignored = keys.DECODING_ONLY if diff.allowances.ids_only else ()
     changes = [
@@ -282,4 +256,4 @@ def _adds_new_tokens(folders: FolderPair, change: ConfigChange) -> bool:
 
 
 def _seen(folder: ModelFolder) -> TokenizerHandle:
-    return replace(folder.handle, _backend=folder.view)
+    return folder.handle.running(folder.view)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tokviz.analysis.diff.changes.change import ConfigChange
+from tokviz.analysis.diff.changes.change import Change, ConfigChange
 from tokviz.analysis.diff.folder.folders import ModelFolder, are_comparable
 from tokviz.analysis.diff.folder.settings import CLASS_KEYS, TOKEN_LISTS, config_changes
 from tokviz.analysis.diff.outputs import Aspect
@@ -55,17 +55,16 @@ class FolderPair:
                 return dict(zip(found, (new.lengths - old.lengths).tolist(), strict=True))
         return {}
 
-    def account_for_the_pipeline(self, changes: Iterable[ConfigChange]) -> bool:
-        """Tell whether a class built both pipelines, and these keys alone make the old the new."""
+    def changes_by(self, keys: Iterable[ConfigChange]) -> list[Change]:
+        """List what these keys alone change about the old tokenizer's steps and tokens."""
         config_files, after = self.old.config_files, self.new.config_files
-        is_built = self.old.handle.info.tokenizer_class and self.new.handle.info.tokenizer_class
-        if not (is_built and config_files and after and self.old.can_run):
-            return False
-        for change in changes:
+        if not (config_files and after and self.old.can_run):
+            return []
+        for change in keys:
             config_files = _with_key(config_files, after, change)
         origins = self.old.handle.origin, self.new.handle.origin
         views = self.old.views_with(config_files)
-        return any(TokenizerPair.of(view, self.new.view, origins).identical for view in views)
+        return [c for view in views for c in TokenizerPair.of(self.old.view, view, origins).changes]
 
     def _showing(
         self, ablation: TokenizerPair, texts: list[str], decodes: bool = True

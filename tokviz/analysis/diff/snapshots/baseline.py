@@ -13,9 +13,10 @@ from tokviz.analysis.diff.folder.folders import ModelFolder
 from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.snapshots import file, recorded_folder
-from tokviz.analysis.diff.snapshots.fingerprint import FingerprintDiff, Row
+from tokviz.analysis.diff.snapshots.fingerprint import FIELDS, FingerprintDiff, Row
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.definition import Definition
+from tokviz.model.readings import as_spelled
 from tokviz.runtime.errors import TokvizError
 
 _NAME = "the snapshot"
@@ -28,6 +29,13 @@ class SnapshotHead(NamedTuple):
     rows_json: str
     ids_only: bool
     """Whether only ids are to be compared with it."""
+
+    def of_file(self) -> "SnapshotHead":
+        """Return the head with the fingerprint of the folder's own file, if it has a second one."""
+        header, *rows = json.loads(self.rows_json)
+        if in_file := [row[file.IN_FILE] for row in rows if file.IN_FILE in row]:
+            rows = [*in_file, *(row for row in rows if not FIELDS.intersection(row))]
+        return self._replace(rows_json=json.dumps([header, *rows]))
 
 
 class StandIn(NamedTuple):
@@ -64,7 +72,7 @@ class Baseline:
         return all(growth.is_addition(change, new_pieces) for change in others)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=2)  # A folder, and its own file.
 def baseline_of(handle: TokenizerHandle, head: SnapshotHead) -> Baseline:
     """Compare the head with the tokenizer. A process keeps this between the jobs of one check."""
     definition, present = handle.backend.definition, ModelFolder.of(handle)
@@ -73,7 +81,7 @@ def baseline_of(handle: TokenizerHandle, head: SnapshotHead) -> Baseline:
         diff = FingerprintDiff.of(rows, definition) if definition else None
         # Some damage, such as a count that is no number, shows only when a change is worded.
         for change in diff.changes if diff else []:
-            sentences.describe(change)
+            sentences.describe(change, as_spelled)
         folders = FolderPair(_old_folder(rows, present, diff), present, head.ids_only)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise file.damaged(head.path) from error
@@ -114,4 +122,4 @@ def _built(handle: TokenizerHandle, definition: Definition | None) -> TokenizerH
         backend = definition.build(definition)
     except (TokvizError, KeyError):
         return None
-    return replace(handle, name="snapshot", info=backend.info, _backend=backend)
+    return replace(handle.running(backend), name="snapshot", info=backend.info)

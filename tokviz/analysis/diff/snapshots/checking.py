@@ -23,7 +23,8 @@ from tokviz.analysis.diff.changes.change import (
 )
 from tokviz.analysis.diff.corpus_comparison import causes_by_document
 from tokviz.analysis.diff.diffing import SEARCH_SIZE
-from tokviz.analysis.diff.folder.loading import as_its_class_builds_it, byte_order_marks
+from tokviz.analysis.diff.folder import own_files
+from tokviz.analysis.diff.folder.loading import byte_order_marks
 from tokviz.analysis.diff.folder.reporting import ConfigReport, compare_config, with_folders
 from tokviz.analysis.diff.outputs import Aspect
 from tokviz.analysis.diff.result import Allowances, Cause, Diff, WitnessOutput
@@ -44,11 +45,12 @@ from tokviz.analysis.diff.symptoms import UNEXPLAINED, Symptom
 from tokviz.analysis.diff.tally import Tally
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Progress
-from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.handle import TokenizerHandle, file_view
 from tokviz.loading.isolation import open_isolated, run_isolated
 from tokviz.model.definition import Stage
 from tokviz.model.readings import Speller
 from tokviz.runtime.files import open_binary
+from tokviz.runtime.notices import Notice
 
 _RecordedResults = dict[str, RoundTrip]
 """What the snapshot holds for the texts that may become witnesses."""
@@ -83,29 +85,58 @@ def check(
             recorded = {text: recorded[text] for text in tally.all_samples()}
             if progress and path.is_file():
                 progress(stream.tell(), path.stat().st_size)
-    conclude = partial(_build_diff, handle, head, tally, recorded, allowances)
+    conclude = partial(_compare, handle, head, tally, recorded, allowances)
     result, config = run_isolated(conclude, [handle], SEARCH_SIZE, slow=True)
-    result = with_folders(result, config, partial(folders_of, handle, head), [handle])
+    result = with_folders(result, config, partial(folders_of, *_as_files(handle, head)), [handle])
     baseline_of.cache_clear()
     return replace(result, notices=[*result.notices, *notices, *byte_order_marks(handle.spec)])
 
 
-def _as_recorded(handle: TokenizerHandle, rows: list[Row]) -> tuple[TokenizerHandle, list[str]]:
+def _as_recorded(handle: TokenizerHandle, rows: list[Row]) -> tuple[TokenizerHandle, list[Notice]]:
     """Return the tokenizer as the snapshot's version read it, and what that version leaves out."""
-    if file.version_of(rows) > 1 or handle.spec.path is None:
-        was_built = rows[0].get("format") == "sentencepiece" and any(
-            row.get("family") == "huggingface" for row in rows
-        )
-        return as_its_class_builds_it(handle) if was_built else handle, []
-    was_the_bare_model = any(row.get("family") == "sentencepiece" for row in rows)
-    if not (was_the_bare_model and handle.info.tokenizer_class and handle.file):
-        return handle, [VERSION_1_GAPS]
-    bare = open_isolated(replace(handle.spec, path=handle.file), slow=True)
-    notice = (
-        f"It has the ids of {handle.file.name} alone, and those were checked. The model gets "
-        f"those of {handle.info.tokenizer_class}, which can differ."
+    version, families = file.version_of(rows), [row.get("family") for row in rows]
+    by_class = (
+        version == 2 and rows[0].get("format") == "sentencepiece" and "huggingface" in families
     )
-    return replace(bare, name=handle.name), [f"{VERSION_1_GAPS} {notice}"]
+    if version > 2 or by_class or handle.spec.path is None:
+        return handle, []
+    if version == 2:
+        return file_view(handle), []
+    if not ("sentencepiece" in families and handle.info.tokenizer_class and handle.file):
+        return file_view(handle), [Notice("old-snapshot", VERSION_1_GAPS)]
+    bare = open_isolated(replace(handle.spec, path=handle.file), slow=True)
+    sentence = (
+        f"{VERSION_1_GAPS} It has the ids of {handle.file.name} alone, and those were checked. The "
+        f"model gets those of {handle.info.tokenizer_class}, which can differ."
+    )
+    return replace(bare, name=handle.name), [Notice("old-snapshot", sentence)]
+
+
+def _as_files(handle: TokenizerHandle, head: SnapshotHead) -> tuple[TokenizerHandle, SnapshotHead]:
+    """Return the present and the recorded tokenizer as their own files have them, if both do."""
+    recorded_format = json.loads(head.rows_json)[0].get("format")
+    if own_files.has_own_file(handle) and recorded_format == handle.info.format:
+        return file_view(handle), head.of_file()
+    return handle, head
+
+
+def _compare(
+    handle: TokenizerHandle,
+    head: SnapshotHead,
+    tally: Tally,
+    recorded: _RecordedResults,
+    allowances: Allowances,
+) -> tuple[Diff, ConfigReport]:
+    """Compare the tokenizer, its own file and its config files with those of the snapshot."""
+    result, files = _build_diff(handle, head, tally, recorded, allowances), _as_files(handle, head)
+    folders, stand_in = folders_of(*files), baseline_of(handle, head).stand_in
+    config = compare_config(folders)
+    if files == (handle, head):
+        return own_files.without_repeats(result, None, config.repeated), config
+    of_files = _build_diff(*files, Tally(), {}, allowances)
+    is_absent = own_files.same_for_transformers(stand_in and stand_in.pair, result)
+    result = own_files.without_repeats(result, of_files, config.repeated)
+    return own_files.with_own_files(result, of_files, folders.new.file_name, is_absent), config
 
 
 def _check_batch(
@@ -173,7 +204,7 @@ def _build_diff(
     tally: Tally,
     recorded: _RecordedResults,
     allowances: Allowances,
-) -> tuple[Diff, ConfigReport]:
+) -> Diff:
     baseline = baseline_of(handle, head)
     diff = baseline.diff
     attributions = list(_causes_from_probes(baseline, handle, tally))
@@ -195,10 +226,11 @@ def _build_diff(
 
     notices = handle.named(handle.info.notices)
     if diff is None:
-        notices.append("The two definitions cannot be compared, so only the stored texts count.")
+        sentence = "The two definitions cannot be compared, so only the stored texts count."
+        notices.append(Notice("only-stored-texts", sentence))
     proven_identical = diff is not None and diff.complete and not changes and baseline.covers_folder
     all_traced = all(changes for _, changes in attributions)
-    result = Diff(
+    return Diff(
         head.path.name,
         handle.name,
         report.verdict(has_causes=bool(causes), proven_identical=proven_identical),
@@ -210,7 +242,6 @@ def _build_diff(
         only_new_tokens=baseline.only_new_tokens and (all_traced or bool(diff and diff.complete)),
         allowances=allowances,
     )
-    return result, compare_config(baseline.folders)
 
 
 def _causes_from_probes(
@@ -275,7 +306,7 @@ def _put_down_to_changes(
     if len(changes) == 1:
         # A fingerprint holds no piece of the model, so its changes name none.
         return FoundCause.of_change(changes[0], witness, Speller()), changes
-    summary = " ".join(map(sentences.describe, changes))
+    summary = " ".join(sentences.describe(change, Speller().name) for change in changes)
     summary = summary or "The results differ from the stored ones."
     return FoundCause.of_symptom(cause_id, summary, witness), changes
 

@@ -20,7 +20,10 @@ from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import loads
 
-VERSION = 2
+VERSION = 3
+"""Up to version 2, a folder with a `tokenizer.json` was recorded with that file's ids."""
+IN_FILE = "in_file"
+"""The field around each row of the fingerprint of a folder's own file, where that differs."""
 
 _VERSION_FIELD = "tokviz_snapshot"
 _REMEDY = "Restore it, or write it again with `tokviz snapshot`."

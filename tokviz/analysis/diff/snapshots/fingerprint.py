@@ -28,6 +28,8 @@ from tokviz.model.definition import Definition, Stage, Step
 Row = dict[str, Any]
 """One line of a snapshot. Its field names are part of the file's format."""
 
+FIELDS = {"family", "step", "added", "table", "single_precision_scores", "id_ranges", "aside"}
+"""Each row of a fingerprint has one of these."""
 _LONGEST_VALUE = 2000
 """A longer setting, such as a precompiled character map, is recorded as its digest."""
 _DIGEST_PREFIX = "sha256:"

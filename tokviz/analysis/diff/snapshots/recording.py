@@ -11,7 +11,7 @@ from tokviz.analysis.diff.snapshots import file, fingerprint, recorded_folder
 from tokviz.corpus.batch import Batch, Document, batched
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
-from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.handle import TokenizerHandle, file_view
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.piece import PieceKind
 from tokviz.runtime import workers
@@ -60,6 +60,8 @@ def _head_and_probes(handle: TokenizerHandle, with_probes: bool) -> tuple[str, l
     definition = handle.backend.definition
     if definition:
         rows += fingerprint.rows(definition)
+    if handle.file_info and (in_file := file_view(handle).backend.definition):
+        rows += [{file.IN_FILE: row} for row in fingerprint.rows(in_file)]
     rows += recorded_folder.rows(ModelFolder.of(handle))
     probes = [Document(0, text, group) for group, text in _probes(handle)] if with_probes else []
     return "".join(map(file.line, rows)), probes
