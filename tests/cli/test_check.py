@@ -144,7 +144,7 @@ def test_a_failed_run_leaves_the_earlier_snapshot(run, snapshot, tmp_path):
     ("damage", "message"),
     [
         (lambda text: "", "not a snapshot"),
-        (lambda text: text.replace('snapshot": 1', 'snapshot": 3'), "Upgrade tokviz"),
+        (lambda text: text.replace('snapshot": 1', 'snapshot": 4'), "Upgrade tokviz"),
         (lambda text: text.rsplit("\n", 2)[0], "cut short"),
         (lambda text: text.replace('"texts": 3', '"texts": 4'), "3 texts, not 4"),
         (lambda text: text.replace('"ids": [', '"ids": ["x", '), "damaged"),

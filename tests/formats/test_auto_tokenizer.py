@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 import tokenizers
+from sentencepiece import SentencePieceProcessor
 
 import tokviz
 from tests import folders, real
@@ -239,9 +240,11 @@ def test_a_chat_gets_the_control_tokens_of_a_sentencepiece_file(tmp_path):
     folder = build(
         tmp_path, folders.sentencepiece_files(*folders.SENTENCEPIECE_CLASSES[1]), "plain"
     )
-    check_roles_and_chat(
-        tokviz.load(folder / "tokenizer.model")._handle, real.auto_tokenizer(folder)
-    )
+    native = SentencePieceProcessor(model_file=str(folder / "tokenizer.model"))
+    handle = tokviz.load(folder / "tokenizer.model")._handle
+    result = chat(handle, Conversation([{"role": "user", "content": "Hi  1"}])).result
+    start, end = map(native.piece_to_id, ["[INST]", "[/INST]"])
+    assert result.ids == [1, start, *native.encode("Hi  1"), end, 2, *native.encode("<|im_end|>")]
 
 
 @pytest.mark.parametrize("kind", ["llama", "char"])

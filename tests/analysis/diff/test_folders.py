@@ -253,7 +253,7 @@ def test_a_step_that_the_class_replaces_anyway(tmp_path):
     plain = tokenizer_json("digits") | {"pre_tokenizer": tokenizer_json()["pre_tokenizer"]}
     result = tokviz.diff(digits, write(tmp_path / "new", SOUND | {"tokenizer.json": plain}))
     assert result.verdict == "different"
-    assert "Through transformers' GPT2Tokenizer, it is the same in both" in result.notices[-1]
+    assert [(cause.stage, cause.file_only) for cause in result.causes] == [("pre_tokenizer", True)]
 
 
 @pytest.mark.slow

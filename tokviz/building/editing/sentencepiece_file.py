@@ -98,7 +98,7 @@ class SentencePieceFile:
                 Notice(
                     "config-written",
                     f"The comparison is of {self.name} as SentencePiece reads it. The folder now "
-                    "has a config too, with which AutoTokenizer also finds control symbols in a text.",
+                    "has a config too, with which AutoTokenizer also finds control symbols.",
                 )
             )
             if not draft.has(SENTENCEPIECE_MODEL):

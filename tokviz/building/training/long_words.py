@@ -53,8 +53,9 @@ class WordCutter:
         return [
             Notice(
                 "long-words",
-                f"Cut {counted(self.words, 'word')} of over {self._longest:,} characters into parts, "
-                f"since a huge word slows training. The longest had {self.greatest_length:,}. A word "
-                "here is a run without a space, or a run of white space. No text was left out.",
+                f"Cut {counted(self.words, 'word')} of over {self._longest:,} characters into "
+                "parts, since a huge word slows training. The longest had "
+                f"{self.greatest_length:,}. A word here is a run without a space, or a run of "
+                "white space. No text was left out.",
             )
         ]

@@ -50,6 +50,7 @@ class StandIn(NamedTuple):
 class Baseline:
     """What a snapshot's head tells of the old tokenizer, held against the present one."""
 
+    present: Definition | None
     diff: FingerprintDiff | None
     """None if the two definitions cannot be compared."""
     stand_in: StandIn | None
@@ -64,7 +65,7 @@ class Baseline:
     @property
     def only_new_tokens(self) -> bool:
         """Whether the tokenizer has at most gained pieces and their merges."""
-        diff, new = self.diff, self.folders.new.handle.backend.definition
+        diff, new = self.diff, self.present
         if not (diff and diff.original and new) or any(c.stage for c in diff.other_setting_changes):
             return False
         new_pieces = growth.all_ids(new).keys() - growth.all_ids(diff.original).keys()
@@ -86,7 +87,7 @@ def baseline_of(handle: TokenizerHandle, head: SnapshotHead) -> Baseline:
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise file.damaged(head.path) from error
     covers = file.version_of(rows) > 1 or not recorded_folder.exceeds_version_1(present, rows)
-    return Baseline(diff, _stand_in(handle, diff, head.ids_only), folders, covers)
+    return Baseline(definition, diff, _stand_in(handle, diff, head.ids_only), folders, covers)
 
 
 def folders_of(handle: TokenizerHandle, head: SnapshotHead) -> FolderPair:
