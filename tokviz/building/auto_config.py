@@ -98,19 +98,14 @@ def follow_file(draft: Draft, name: str, roles: Mapping[str, str]) -> list[Notic
         notices = keep_file(draft, backend, roles)
         files = draft.config_files()
         if choice.name != GENERIC and class_of(backend, files).choice.name == GENERIC:
-            notices.append(
-                Notice(
-                    "class-replaced",
-                    f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} "
-                    f"{'would change' if known else 'might change'} the ids of {name}.",
-                )
+            sentence = (
+                f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} "
+                f"{'would change' if known else 'might change'} the ids of {name}."
             )
+            notices.append(Notice("class-replaced", sentence))
         if (text := _disagreement(backend, files)) is not None:
-            notices.append(
-                Notice(
-                    "file-differs", f"AutoTokenizer gives other ids than {name} for {quoted(text)}."
-                )
-            )
+            sentence = f"AutoTokenizer gives other ids than {name} for {quoted(text)}."
+            notices.append(Notice("file-differs", sentence))
     state_roles(draft, name, roles)
     return notices
 
@@ -157,10 +152,8 @@ def keep_file(draft: Draft, backend: Backend, roles: Mapping[str, str]) -> list[
     for name in (CONFIG, ROLE_MAP):
         with draft.editing(name) as config:
             _drop_tokens(config, absent)
-    notice = Notice(
-        "tokens-dropped",
-        f"The config no longer names {listing(absent)}, which the vocabulary lacks.",
-    )
+    sentence = f"The config no longer names {listing(absent)}, which the vocabulary lacks."
+    notice = Notice("tokens-dropped", sentence)
     return [notice] if absent else []
 
 

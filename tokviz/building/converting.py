@@ -88,12 +88,8 @@ def _write_ranks(draft: Draft, backend: Backend) -> list[Notice]:
     content = exporting.tokenizer_json(draft.open(RANK_FILE).backend)
     draft.write_json(FOR_TRANSFORMERS, content | {"added_tokens": specials})
     if missing := sum(bytes([byte]) not in table.ranks for byte in range(256)):
-        notices.append(
-            Notice(
-                "missing-bytes",
-                f"{missing} of the 256 bytes have no piece. tiktoken fails on such a byte.",
-            )
-        )
+        sentence = f"{missing} of the 256 bytes have no piece. tiktoken fails on such a byte."
+        notices.append(Notice("missing-bytes", sentence))
     return [*_misplaced_merges(backend), *notices, *_configure(draft, backend, FOR_TRANSFORMERS)]
 
 
@@ -126,7 +122,6 @@ def _leave_out(draft: Draft, names: set[str]) -> list[Notice]:
     for name in present:
         draft.remove(name)
     path = draft.source.spec.path
-    notice = Notice(
-        "files-left-out", f"Left out, since they belong to the old format: {listing(present, 6)}."
-    )
+    sentence = f"Left out, since they belong to the old format: {listing(present, 6)}."
+    notice = Notice("files-left-out", sentence)
     return [notice] if present and path and path.is_dir() else []

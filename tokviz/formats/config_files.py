@@ -57,27 +57,21 @@ def config_notices(config_files: ConfigFiles) -> Iterator[Notice]:
         other_file = CONFIG if token.file == ROLE_MAP else ROLE_MAP
         other = config_token(other_file, config_files.file(other_file).get(f"{role}_token"))
         if other and other.content != token.content:
-            yield (
-                Notice(
-                    "roles-disagree",
-                    f"The {role.upper()} token is {other.content} in {other.file}, but "
-                    f"{token.content} in {token.file}, which counts.",
-                )
+            sentence = (
+                f"The {role.upper()} token is {other.content} in {other.file}, but "
+                f"{token.content} in {token.file}, which counts."
             )
+            yield Notice("roles-disagree", sentence)
     for template in config_files.templates.values():
         if config_files.file(template.file).get(_HAS_BOM):
-            yield (
-                Notice(
-                    "byte-order-mark",
-                    f"{template.file} starts with a byte-order mark. tokviz skips it, but "
-                    "transformers writes it into every chat: save the file without one.",
-                )
+            sentence = (
+                f"{template.file} starts with a byte-order mark. tokviz skips it, but "
+                "transformers writes it into every chat: save the file without one."
             )
+            yield Notice("byte-order-mark", sentence)
     if config_files.processor_template and not config_files.templates:
-        yield Notice(
-            "processor-template",
-            f"The chat template is in {PROCESSOR_TEMPLATE}, which only a processor reads.",
-        )
+        sentence = f"The chat template is in {PROCESSOR_TEMPLATE}, which only a processor reads."
+        yield Notice("processor-template", sentence)
 
 
 def _read(path: Path) -> dict[str, Any]:

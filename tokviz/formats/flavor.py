@@ -64,13 +64,11 @@ class Flavor(Backend):
         reserved = [self.piece(id) for id in range(len(SPECIALS))]
         notices = list(inner.info.notices)
         if [piece and piece.spelling for piece in reserved] != list(SPECIALS):
-            notices.append(
-                Notice(
-                    "reserved-ids",
-                    f"Ids 0 to 3 of {meta.model_file.name} are not {' '.join(SPECIALS)}. "
-                    "They count as special all the same, and decoding skips them.",
-                )
+            sentence = (
+                f"Ids 0 to 3 of {meta.model_file.name} are not {' '.join(SPECIALS)}. "
+                "They count as special all the same, and decoding skips them."
             )
+            notices.append(Notice("reserved-ids", sentence))
         others = [piece for piece in inner.info.specials if piece.id >= len(SPECIALS)]
         algorithm = inner.info.algorithm
         self.info = replace(

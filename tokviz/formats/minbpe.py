@@ -166,32 +166,23 @@ def _open(file: TokenizerFile) -> Backend:
 
     notices = []
     if pattern not in ("", _DEFAULT_PATTERN):
-        notices.append(
-            Notice(
-                "own-pattern",
-                "tokviz splits with the file's pattern. minbpe's load() does not compile that, so "
-                "pass it to RegexTokenizer too.",
-            )
+        sentence = (
+            "tokviz splits with the file's pattern. minbpe's load() does not compile that, so "
+            "pass it to RegexTokenizer too."
         )
+        notices.append(Notice("own-pattern", sentence))
     if pattern != pattern.rstrip():
-        notices.append(
-            Notice(
-                "pattern-ends-in-space",
-                "The pattern ends in white space, which counts as a part of it.",
-            )
-        )
+        sentence = "The pattern ends in white space, which counts as a part of it."
+        notices.append(Notice("pattern-ends-in-space", sentence))
     if specials and not pattern:
-        notices.append(
-            Notice(
-                "specials-not-matched",
-                "The pattern is empty, as for a BasicTokenizer, which matches no special token "
-                "in a text.",
-            )
+        sentence = (
+            "The pattern is empty, as for a BasicTokenizer, which matches no special token "
+            "in a text."
         )
+        notices.append(Notice("specials-not-matched", sentence))
     if stored[-1].strip():
-        notices.append(
-            Notice("file-cut", f"{path.name} lacks its last line end, so it may have been cut.")
-        )
+        sentence = f"{path.name} lacks its last line end, so it may have been cut."
+        notices.append(Notice("file-cut", sentence))
     backend.info = replace(backend.info, notices=notices)
     return backend
 

@@ -71,10 +71,8 @@ def _from_sentencepiece(processor: Any) -> TokenizerHandle:
     handle = open_spec(TokenizerSpec(folder))
     if handle.backend.encode(text, specials=True).tolist() == ids:
         return handle
-    notice = Notice(
-        "options-not-applied",
-        "The ids are its model's. The processor's options, such as add_bos, are not applied.",
-    )
+    sentence = "The ids are its model's. The processor's options, such as add_bos, are not applied."
+    notice = Notice("options-not-applied", sentence)
     return replace(handle, info=replace(handle.info, notices=[*handle.info.notices, notice]))
 
 

@@ -113,12 +113,8 @@ def checkpoints(parent: TokenizerSpec) -> Versions:
         # A trainer saves the finished model there.
         versions.append(Version(short_name(root), parent))
         if len(versions) > 1:
-            notices.append(
-                Notice(
-                    "root-is-last",
-                    f"The tokenizer in {short_name(root)} itself is taken as the last.",
-                )
-            )
+            sentence = f"The tokenizer in {short_name(root)} itself is taken as the last."
+            notices.append(Notice("root-is-last", sentence))
     _check_count(str(root), len(versions))
     return Versions(versions, notices)
 
@@ -190,10 +186,8 @@ def _commits(reference: str, progress: Callable[[int, int], None] | None) -> Ver
             empty.append(commit.id[:_SHORT_COMMIT])
     if not versions:
         raise TokvizError(f"hf:{reference}: none of its commits has tokenizer files.")
-    notice = Notice(
-        "no-tokenizer",
-        f"The tokenizer is missing in {counted(len(empty), 'commit')}: {listing(empty, 6)}.",
-    )
+    sentence = f"The tokenizer is missing in {counted(len(empty), 'commit')}: {listing(empty, 6)}."
+    notice = Notice("no-tokenizer", sentence)
     return Versions(versions, [notice] if empty else [])
 
 

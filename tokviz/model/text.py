@@ -23,13 +23,11 @@ def replace_surrogates(text: str) -> tuple[str, list[Notice]]:
         return text, []
     text, count = _SURROGATE.subn("\ufffd", text)
     more = f", as were {count - 1} more" if count > 1 else ""
-    return text, [
-        Notice(
-            "lone-surrogate",
-            f"The lone surrogate U+{ord(first.group()):04X} at character {first.start()} "
-            f"({describe_position(text, first.start())}) was replaced by U+FFFD{more}.",
-        )
-    ]
+    sentence = (
+        f"The lone surrogate U+{ord(first.group()):04X} at character {first.start()} "
+        f"({describe_position(text, first.start())}) was replaced by U+FFFD{more}."
+    )
+    return (text, [Notice("lone-surrogate", sentence)])
 
 
 def describe_position(text: str, index: int) -> str:

@@ -57,9 +57,6 @@ def history(
         check_used(dict(last.spec.assume), made)
     marks = [notice.about(v.label) for v in found.versions for notice in byte_order_marks(v.spec)]
     if len(marks) > _MOST_NOTICES:
-        marks[_MOST_NOTICES:] = [
-            Notice(
-                "byte-order-mark", f"… and {len(marks) - _MOST_NOTICES:,} more with such a mark."
-            )
-        ]
+        sentence = f"… and {len(marks) - _MOST_NOTICES:,} more with such a mark."
+        marks[_MOST_NOTICES:] = [Notice("byte-order-mark", sentence)]
     return History(entries, [*found.notices, *marks])

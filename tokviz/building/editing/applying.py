@@ -107,12 +107,8 @@ def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[st
     named = dict.fromkeys([*changes.tokens, *changes.specials, *changes.roles.values()])
     present = [token for token in named if file.find(token) is not None]
     if known := [token for token in present if token in (*changes.tokens, *changes.specials)]:
-        notices.append(
-            Notice(
-                "token-exists",
-                f"In the vocabulary already, and so with no new id: {listing(known)}.",
-            )
-        )
+        sentence = f"In the vocabulary already, and so with no new id: {listing(known)}."
+        notices.append(Notice("token-exists", sentence))
     ids = {token: file.add(token, special=token not in changes.tokens) for token in named}
     new = [NewToken(ids[t], t, _ids_of_text(source, t)) for t in named if t not in present]
     for role, token in changes.roles.items():
@@ -121,12 +117,8 @@ def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[st
         roles.number_in_configs(draft, role, id, former=getattr(source.info, role))
         former = source.info.named_tokens.get(f"{role}_token")
         if former and former != token and former in (source.info.chat_template or ""):
-            notices.append(
-                Notice(
-                    "template-keeps-token",
-                    f"The chat template spells out {former}, and so still writes that.",
-                )
-            )
+            sentence = f"The chat template spells out {former}, and so still writes that."
+            notices.append(Notice("template-keeps-token", sentence))
     for token in changes.specials:
         file.list_as_special(token)
 

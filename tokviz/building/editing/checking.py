@@ -50,26 +50,18 @@ def check_ids(
     if not tokens:
         return []
     if type(rows) is not int:
-        return [
-            Notice(
-                "embeddings-needed",
-                f"The model needs {size:,} rows of embeddings, and training for the new ones.",
-            )
-        ]
+        sentence = f"The model needs {size:,} rows of embeddings, and training for the new ones."
+        return [Notice("embeddings-needed", sentence)]
     if rows < size:
-        return [
-            Notice(
-                "embeddings-needed",
-                f"{MODEL_CONFIG} now has too few rows: a vocab_size of {rows:,} for {size:,} ids. "
-                "Resize the model's embeddings, and train the new rows.",
-            )
-        ]
-    return [
-        Notice(
-            "embeddings-untrained",
-            f"The {rows:,} rows of {MODEL_CONFIG} hold the new ids, but those rows need training.",
+        sentence = (
+            f"{MODEL_CONFIG} now has too few rows: a vocab_size of {rows:,} for {size:,} ids. "
+            "Resize the model's embeddings, and train the new rows."
         )
-    ]
+        return [Notice("embeddings-needed", sentence)]
+    sentence = (
+        f"The {rows:,} rows of {MODEL_CONFIG} hold the new ids, but those rows need training."
+    )
+    return [Notice("embeddings-untrained", sentence)]
 
 
 def check_kept(old: TokenizerHandle, new: TokenizerHandle, keep: Corpus) -> Notice:

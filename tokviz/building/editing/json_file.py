@@ -140,13 +140,11 @@ class JsonFile:
                     f"for its model type, AutoTokenizer always takes {choice.name}, which puts "
                     "its own regex back in place of the one with joined marks"
                 )
-            yield (
-                Notice(
-                    "class-replaced",
-                    f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} would put its "
-                    "own regex back.",
-                )
+            sentence = (
+                f"{CONFIG} now names {KEEPS_FILE_NAME}, since {choice.name} would put its "
+                "own regex back."
             )
+            yield Notice("class-replaced", sentence)
         elif auto_config.class_undoes(self._backend, backend, new_pieces):
             yield from auto_config.follow_file(draft, TOKENIZER_JSON, named)
         auto_config.state_roles(draft, TOKENIZER_JSON, named)

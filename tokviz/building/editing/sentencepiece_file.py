@@ -85,22 +85,18 @@ class SentencePieceFile:
         """Once it is saved, let `AutoTokenizer` find it, and yield notices."""
         draft = self.draft
         if self._new_controls:
-            yield (
-                Notice(
-                    "control-symbols",
-                    f"SentencePiece never finds a control symbol in a text, so it gives "
-                    f"{listing(self._new_controls)} only by id. AutoTokenizer does find them.",
-                )
+            sentence = (
+                f"SentencePiece never finds a control symbol in a text, so it gives "
+                f"{listing(self._new_controls)} only by id. AutoTokenizer does find them."
             )
+            yield Notice("control-symbols", sentence)
         if not draft.config_files().describes_a_tokenizer:
             auto_config.write_first_config(draft, draft.open(self.name).backend)
-            yield (
-                Notice(
-                    "config-written",
-                    f"The comparison is of {self.name} as SentencePiece reads it. The folder now "
-                    "has a config too, with which AutoTokenizer also finds control symbols.",
-                )
+            sentence = (
+                f"The comparison is of {self.name} as SentencePiece reads it. The folder now "
+                "has a config too, with which AutoTokenizer also finds control symbols."
             )
+            yield Notice("config-written", sentence)
             if not draft.has(SENTENCEPIECE_MODEL):
                 draft.write_bytes(SENTENCEPIECE_MODEL, self._model.SerializeToString())
 

@@ -52,21 +52,15 @@ def extend(
     notices = []
     if join_marks and joined:
         content |= joined
-        notices.append(
-            Notice(
-                "marks-joined",
-                "The pre-tokenizer now keeps the corpus's combining marks in their words. The GGUF "
-                "converter of llama.cpp will not notice: it picks a pre-tokenizer by the ids of "
-                "a test text, and would cut as before.",
-            )
+        sentence = (
+            "The pre-tokenizer now keeps the corpus's combining marks in their words. The GGUF "
+            "converter of llama.cpp will not notice: it picks a pre-tokenizer by the ids of "
+            "a test text, and would cut as before."
         )
+        notices.append(Notice("marks-joined", sentence))
     elif join_marks:
-        notices.append(
-            Notice(
-                "no-marks-joined",
-                "No marks were joined: no regex cuts this corpus's words at them.",
-            )
-        )
+        sentence = "No marks were joined: no regex cuts this corpus's words at them."
+        notices.append(Notice("no-marks-joined", sentence))
     if not count:
         return Extension([], bool(join_marks and joined), notices)
 
@@ -80,31 +74,23 @@ def extend(
     learned = [Learned(id, p, from_ids[p.spelling]) for id, p in enumerate(pieces, first_id)]
 
     if learner.rules.spares_latin and pieces:
-        notices.append(
-            Notice(
-                "latin-spared",
-                "Few of the corpus's letters are Latin, so no piece was made for those.",
-            )
-        )
+        sentence = "Few of the corpus's letters are Latin, so no piece was made for those."
+        notices.append(Notice("latin-spared", sentence))
     if len(pieces) < count:
-        notices.append(
-            Notice(
-                "fewer-pieces",
-                f"Only {counted(len(pieces), 'piece')} of {count:,} could be made: no other pair "
-                f"that may be merged occurs {LEAST_COUNT} times or more."
-                + " No pair of the text to keep may be merged."
-                * bool(kept),
-            )
+        sentence = (
+            f"Only {counted(len(pieces), 'piece')} of {count:,} could be made: no other pair "
+            f"that may be merged occurs {LEAST_COUNT} times or more."
+            + " No pair of the text to keep may be merged."
+            * bool(kept)
         )
+        notices.append(Notice("fewer-pieces", sentence))
     notices += _gain(old, new, sampled, cuts_marks=bool(joined) and not join_marks)
     if not learner.rules.spelling.byte_fallback and (lost := sum(not p.merge for p in pieces)):
-        notices.append(
-            Notice(
-                "unknown-text",
-                f"{lost:,} of the pieces stand for text that was unknown or dropped, so the old "
-                "count is too low.",
-            )
+        sentence = (
+            f"{lost:,} of the pieces stand for text that was unknown or dropped, so the old "
+            "count is too low."
         )
+        notices.append(Notice("unknown-text", sentence))
     return Extension(learned, bool(join_marks and joined), notices)
 
 
@@ -247,9 +233,8 @@ def _gain(
         return
     saving = 1 - after / before
     change = f"{saving:.0%} fewer" if saving >= 0 else f"{-saving:.0%} more"
-    yield Notice(
-        "saving", f"The corpus takes about {change} tokens, by its words taken one at a time."
-    )
+    sentence = f"The corpus takes about {change} tokens, by its words taken one at a time."
+    yield Notice("saving", sentence)
     cap = 1 - segmenting.count_pre_tokens(new, words) / before
     if cuts_marks:
         yield Notice(
@@ -259,7 +244,5 @@ def _gain(
             Option.JOIN_MARKS,
         )
     elif new.pre_tokenizer and 0 <= cap * _NEAR_THE_CAP <= saving:
-        yield Notice(
-            "saving-capped",
-            f"No piece crosses the pre-tokenizer's cuts, which caps that at about {cap:.0%}.",
-        )
+        sentence = f"No piece crosses the pre-tokenizer's cuts, which caps that at about {cap:.0%}."
+        yield Notice("saving-capped", sentence)

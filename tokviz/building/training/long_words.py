@@ -50,12 +50,10 @@ class WordCutter:
         """Say what was cut, if anything was."""
         if not self.words:
             return []
-        return [
-            Notice(
-                "long-words",
-                f"Cut {counted(self.words, 'word')} of over {self._longest:,} characters into "
-                "parts, since a huge word slows training. The longest had "
-                f"{self.greatest_length:,}. A word here is a run without a space, or a run of "
-                "white space. No text was left out.",
-            )
-        ]
+        sentence = (
+            f"Cut {counted(self.words, 'word')} of over {self._longest:,} characters into "
+            "parts, since a huge word slows training. The longest had "
+            f"{self.greatest_length:,}. A word here is a run without a space, or a run of "
+            "white space. No text was left out."
+        )
+        return [Notice("long-words", sentence)]

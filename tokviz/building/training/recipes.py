@@ -79,9 +79,8 @@ def train(
         notices = _POOL.run(job, recipe.flavor, _UNLIMITED_JOB_SIZE)
         destination.receive(trained)
     if recipe.flavor not in MODEL_FILES and recipe.condition != Recipe.condition:
-        notices.append(
-            Notice("condition-ignored", f"Only {listing(list(MODEL_FILES))} record a condition.")
-        )
+        sentence = f"Only {listing(list(MODEL_FILES))} record a condition."
+        notices.append(Notice("condition-ignored", sentence))
     return [*corpus.notices, *(cutter.notices() if cutter else []), *notices]
 
 
@@ -200,12 +199,8 @@ def _train_alphabet(recipe: Recipe, groups: dict[str, Spool], out: Path) -> list
         small.train_code_points(kept, out)
     found = f"The corpus has {len(counts):,} distinct characters"
     if room < len(counts):
-        return [
-            Notice(
-                "characters-left-out",
-                f"{found}, so the {len(counts) - room:,} rarest were left out.",
-            )
-        ]
+        sentence = f"{found}, so the {len(counts) - room:,} rarest were left out."
+        return [Notice("characters-left-out", sentence)]
     if room > len(counts):
         return [Notice("few-characters", f"{found}, so it cannot fill more.")]
     return []

@@ -65,13 +65,11 @@ class TokenizerJsonBuilder:
             self.ids[content] = id
             self._pieces[id], self._next_id = content, max(self._next_id, id + 1)
         if token.id not in (None, self.ids[content]):
-            self.notices.append(
-                Notice(
-                    "token-renumbered",
-                    f"{token.file} gives {content} the id {token.id}, but here it is "
-                    f"{self.ids[content]}, to fit {self._path.name}.",
-                )
+            sentence = (
+                f"{token.file} gives {content} the id {token.id}, but here it is "
+                f"{self.ids[content]}, to fit {self._path.name}."
             )
+            self.notices.append(Notice("token-renumbered", sentence))
         flags = self.added.setdefault(content, {})
         self.added[content] = token.flags | flags
         self.added[content]["special"] = bool(flags.get("special") or token.flags.get("special"))

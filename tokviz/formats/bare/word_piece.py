@@ -31,13 +31,11 @@ def _open(file: TokenizerFile) -> Backend:
             "If the file was cut, copy it again."
         )
     if "" in ids:
-        builder.notices.append(
-            Notice(
-                "empty-lines",
-                f"{path.name} has {counted(pieces.count(''), 'empty line')}, the first at line "
-                f"{pieces.index('') + 1}. Each takes an id, as in other loaders.",
-            )
+        sentence = (
+            f"{path.name} has {counted(pieces.count(''), 'empty line')}, the first at line "
+            f"{pieces.index('') + 1}. Each takes an id, as in other loaders."
         )
+        builder.notices.append(Notice("empty-lines", sentence))
 
     first, last = builder.role("bos"), builder.role("eos")
     template = ([first], [last]) if first and last else ([], [])

@@ -34,9 +34,8 @@ def from_object(
     """Run a transformers tokenizer whose files are in the directory."""
     with native_errors(f"transformers:{directory}: AutoTokenizer cannot load it", _NO_OWN_CODE):
         vocabulary = _vocabulary(directory, native, open_directly)
-    backend = _AutoTokenizer(
-        native, vocabulary, Notice("transformers-class", f"{type(native).__name__}, {how}.")
-    )
+    sentence = f"{type(native).__name__}, {how}."
+    backend = _AutoTokenizer(native, vocabulary, Notice("transformers-class", sentence))
     backend.config_files = read_config_files(directory)
     return backend
 

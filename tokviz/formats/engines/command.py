@@ -67,10 +67,8 @@ def open_command(command: str, vocabulary: tuple[str, Backend] | None) -> Backen
             TokenizerInfo("exec", "Unknown", 0, notices=[notice]), Command(command).encode, None
         )
     name, backend = vocabulary
-    notice = Notice(
-        "borrowed-pieces",
-        f"The ids are the engine's. Pieces, spans and decoded text come from {name}.",
-    )
+    sentence = f"The ids are the engine's. Pieces, spans and decoded text come from {name}."
+    notice = Notice("borrowed-pieces", sentence)
     info = replace(backend.info, format="exec", notices=[notice])
     return Engine(info, Command(command).encode, backend)
 

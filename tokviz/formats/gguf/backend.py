@@ -64,12 +64,8 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
         roles = sentencepiece_roles(header, size, unigram=model == "t5")
         backend = GgufSentencePiece(header, vocabulary, roles, unigram=model == "t5")
         if model == "llama" and not backend.info.byte_fallback:
-            notices.append(
-                Notice(
-                    "missing-byte-tokens",
-                    "Byte tokens are missing, so llama.cpp can fail on text shown as unknown.",
-                )
-            )
+            sentence = "Byte tokens are missing, so llama.cpp can fail on text shown as unknown."
+            notices.append(Notice("missing-byte-tokens", sentence))
     elif model == "bert":
         roles = wordpiece_roles(header, size)
         spelling = Spelling(False, False, MARKER, "", "")
@@ -80,20 +76,14 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
         backend, roles = _open_bpe(header, vocabulary, name, notices)
     for key, usual in _NOT_FOLLOWED.items():
         if header.get(key, usual) != usual:
-            notices.append(
-                Notice(
-                    "setting-not-followed",
-                    f"The file sets {key}, which is not followed, so ids can differ.",
-                )
-            )
+            sentence = f"The file sets {key}, which is not followed, so ids can differ."
+            notices.append(Notice("setting-not-followed", sentence))
     if unreachable := size - len(vocabulary.ids):
-        notices.append(
-            Notice(
-                "unreachable-tokens",
-                f"No text gives {unreachable:,} of the tokens: they are empty, repeated later in "
-                "the vocabulary or not UTF-8 text.",
-            )
+        sentence = (
+            f"No text gives {unreachable:,} of the tokens: they are empty, repeated later in "
+            "the vocabulary or not UTF-8 text."
         )
+        notices.append(Notice("unreachable-tokens", sentence))
     pad = padding_id(header, size)
     ids = {"bos": roles.bos, "eos": roles.eos, "pad": pad}
     ids |= {role: header.get(f"{PREFIX}{role}_token_id", -1) for role in ("eot", "eom")}
@@ -176,13 +166,11 @@ def _open_bpe(
             return build(stored), roles
     merges = usable(stored, vocabulary.ids)
     if left_out := len(stored) - len(merges):
-        notices.append(
-            Notice(
-                "merges-left-out",
-                f"Left out {left_out:,} of the merges, for a part or a result that is not in the "
-                "vocabulary. Where llama.cpp applies such a merge, its ids differ.",
-            )
+        sentence = (
+            f"Left out {left_out:,} of the merges, for a part or a result that is not in the "
+            "vocabulary. Where llama.cpp applies such a merge, its ids differ."
         )
+        notices.append(Notice("merges-left-out", sentence))
     return build(merges), roles
 
 
@@ -194,21 +182,15 @@ def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[Notice]) -
     reason = f"since the file's {shown} is unknown" if stored else "since the file names none"
     name = assume.choose("pre-tokenizer", "default", reason, sorted(PRE_TOKENIZERS))
     if stored:
-        notices.insert(
-            0,
-            Notice(
-                "unknown-pre-tokenizer",
-                f"UNKNOWN PRE-TOKENIZER {shown}: the ids may be WRONG. The text is cut as for "
-                f"{name!r} instead. If another known name fits the model, choose that one.",
-            ),
+        sentence = (
+            f"UNKNOWN PRE-TOKENIZER {shown}: the ids may be WRONG. The text is cut as for "
+            f"{name!r} instead. If another known name fits the model, choose that one."
         )
+        notices.insert(0, Notice("unknown-pre-tokenizer", sentence))
     else:
-        notices.insert(
-            0,
-            Notice(
-                "missing-pre-tokenizer",
-                f"MISSING PRE-TOKENIZER: the file names none, so the text is cut as for {name!r}. "
-                "llama.cpp uses 'default', and those ids may be WRONG for the model.",
-            ),
+        sentence = (
+            f"MISSING PRE-TOKENIZER: the file names none, so the text is cut as for {name!r}. "
+            "llama.cpp uses 'default', and those ids may be WRONG for the model."
         )
+        notices.insert(0, Notice("missing-pre-tokenizer", sentence))
     return name
