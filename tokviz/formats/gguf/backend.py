@@ -64,7 +64,9 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
         roles = sentencepiece_roles(header, size, unigram=model == "t5")
         backend = GgufSentencePiece(header, vocabulary, roles, unigram=model == "t5")
         if model == "llama" and not backend.info.byte_fallback:
-            sentence = "Byte tokens are missing, so llama.cpp can fail on text shown as unknown."
+            sentence = (
+                "Byte tokens are missing, so llama.cpp can fail on text that is shown as unknown."
+            )
             notices.append(Notice("missing-byte-tokens", sentence))
     elif model == "bert":
         roles = wordpiece_roles(header, size)
@@ -184,7 +186,8 @@ def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[Notice]) -
     if stored:
         sentence = (
             f"UNKNOWN PRE-TOKENIZER {shown}: the ids may be WRONG. The text is cut as for "
-            f"{name!r} instead. If another known name fits the model, choose that one."
+            f"{name!r} instead. If another known name fits the model, choose it as the "
+            "pre-tokenizer."
         )
         notices.insert(0, Notice("unknown-pre-tokenizer", sentence))
     else:

@@ -32,7 +32,7 @@ class DefinitionDiff:
             stage: align_steps(old.steps_of(stage), new.steps_of(stage)) for stage in Stage
         }
         tables = TableDiff.of(old, new)
-        changes = [*added_token_changes(old.added, new.added), *tables.changes()]
+        changes = [*added_token_changes(old.added, new.added), *tables.changes]
         for stage, aligned in aligned_steps.items():
             changes += step_changes(stage, aligned)
         changes.sort(key=lambda change: pipeline_order(change.stage))

@@ -14,6 +14,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import isclose
+from weakref import WeakValueDictionary
 
 from tokviz.analysis.diff.changes.change import (
     MOST_SEPARATE,
@@ -28,6 +29,7 @@ from tokviz.model.definition import Definition, Merge
 
 _ROUNDING = 1e-12
 """The tokenizers library can move a score by its last digit whenever it reads one."""
+_IN_USE: "WeakValueDictionary[tuple[int, ...], TableDiff]" = WeakValueDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +44,25 @@ class TableDiff:
 
     @classmethod
     def of(cls, old: Definition, new: Definition) -> "TableDiff":
-        if old.merges == new.merges:
-            return cls(old, new, {}, {})
-        return cls(old, new, _ranks(old.merges), _ranks(new.merges))
+        """Compare the tables, once for a pair of folders and for their files, which share them."""
+        key = tuple(
+            id(table) for side in (old, new) for table in (side.ids, side.scores, side.merges)
+        )
+        if (diff := _IN_USE.get(key)) is None:
+            ranks = (
+                ({}, {}) if old.merges == new.merges else (_ranks(old.merges), _ranks(new.merges))
+            )
+            diff = _IN_USE[key] = cls(old, new, *ranks)
+        return diff
 
-    def changes(self) -> Iterator[Change]:
-        yield from self._vocabulary_changes(Presence.REMOVED)
-        yield from self._vocabulary_changes(Presence.ADDED)
-        yield from self._order_changes()
-        yield from self._score_changes()
+    @cached_property
+    def changes(self) -> list[Change]:
+        return [
+            *self._vocabulary_changes(Presence.REMOVED),
+            *self._vocabulary_changes(Presence.ADDED),
+            *self._order_changes(),
+            *self._score_changes(),
+        ]
 
     def patched_merges(self, changed: Collection[Merge]) -> list[Merge]:
         """Return the old merges, with the `changed` ones added, removed or moved as in the new."""
@@ -125,6 +137,8 @@ class TableDiff:
         """As many merges as possible that kept their order. The others count as moved."""
         shared = [merge for merge in self.old_ranks if merge in self.new_ranks]
         new_ranks = [self.new_ranks[merge] for merge in shared]
+        if new_ranks == sorted(new_ranks):
+            return set(shared)
         return {shared[index] for index in _longest_increasing_subsequence(new_ranks)}
 
 

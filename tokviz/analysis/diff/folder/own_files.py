@@ -68,7 +68,8 @@ def with_own_files(
             causes.append(replace(cause, summary=f"{cause.summary} {who}", file_only=True))
         elif cause.summary in listed or cause.key not in symptoms:
             causes.append(cause)
-    changes = {change.summary: change for change in folders.changes}
+    # The settings that have no stage are the files' in any case.
+    changes = {change.summary: change for change in folders.changes if change.stage}
     changes |= {c.summary: c for c in files.changes if c.exercised or c.summary not in changes}
     both_identical = folders.verdict == files.verdict == "identical"
     return replace(
