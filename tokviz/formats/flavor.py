@@ -14,6 +14,7 @@ from tokviz.model.spans import TokenSpans
 from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import read_object
+from tokviz.runtime.notices import Notice
 
 META_FILE = "meta.json"
 MODEL_FILES = {"unigram": "sp.model", "bpe": "tokenizer.json", "pa": "tokenizer.json"}
@@ -63,10 +64,11 @@ class Flavor(Backend):
         reserved = [self.piece(id) for id in range(len(SPECIALS))]
         notices = list(inner.info.notices)
         if [piece and piece.spelling for piece in reserved] != list(SPECIALS):
-            notices.append(
+            sentence = (
                 f"Ids 0 to 3 of {meta.model_file.name} are not {' '.join(SPECIALS)}. "
                 "They count as special all the same, and decoding skips them."
             )
+            notices.append(Notice("reserved-ids", sentence))
         others = [piece for piece in inner.info.specials if piece.id >= len(SPECIALS)]
         algorithm = inner.info.algorithm
         self.info = replace(

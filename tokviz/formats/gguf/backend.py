@@ -34,9 +34,11 @@ from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.definition import Definition, Step
 from tokviz.model.piece import Piece
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 
-RECONSTRUCTION = (
-    "This is a reconstruction of llama.cpp's tokenizer from the GGUF file, not llama.cpp itself."
+RECONSTRUCTION = Notice(
+    "reconstructed",
+    "This is a reconstruction of llama.cpp's tokenizer from the GGUF file, not llama.cpp itself.",
 )
 _MODELS = ("gpt2", "gemma4", "whitespace", "llama", "t5", "bert")
 _TEMPLATE = "tokenizer.chat_template"
@@ -62,9 +64,10 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
         roles = sentencepiece_roles(header, size, unigram=model == "t5")
         backend = GgufSentencePiece(header, vocabulary, roles, unigram=model == "t5")
         if model == "llama" and not backend.info.byte_fallback:
-            notices.append(
+            sentence = (
                 "Byte tokens are missing, so llama.cpp can fail on text that is shown as unknown."
             )
+            notices.append(Notice("missing-byte-tokens", sentence))
     elif model == "bert":
         roles = wordpiece_roles(header, size)
         spelling = Spelling(False, False, MARKER, "", "")
@@ -75,12 +78,14 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
         backend, roles = _open_bpe(header, vocabulary, name, notices)
     for key, usual in _NOT_FOLLOWED.items():
         if header.get(key, usual) != usual:
-            notices.append(f"The file sets {key}, which is not followed, so ids can differ.")
+            sentence = f"The file sets {key}, which is not followed, so ids can differ."
+            notices.append(Notice("setting-not-followed", sentence))
     if unreachable := size - len(vocabulary.ids):
-        notices.append(
-            f"No text gives {unreachable:,} of the tokens: they are empty, repeated later in the "
-            "vocabulary or not UTF-8 text."
+        sentence = (
+            f"No text gives {unreachable:,} of the tokens: they are empty, repeated later in "
+            "the vocabulary or not UTF-8 text."
         )
+        notices.append(Notice("unreachable-tokens", sentence))
     pad = padding_id(header, size)
     ids = {"bos": roles.bos, "eos": roles.eos, "pad": pad}
     ids |= {role: header.get(f"{PREFIX}{role}_token_id", -1) for role in ("eot", "eom")}
@@ -143,7 +148,7 @@ class GgufPipeline(HuggingFace):
 
 
 def _open_bpe(
-    header: Header, vocabulary: Vocabulary, name: str, notices: list[str]
+    header: Header, vocabulary: Vocabulary, name: str, notices: list[Notice]
 ) -> tuple[Backend, Roles]:
     pre = PRE_TOKENIZERS[name]
     if name in ALWAYS_ADD_BOS:
@@ -163,14 +168,15 @@ def _open_bpe(
             return build(stored), roles
     merges = usable(stored, vocabulary.ids)
     if left_out := len(stored) - len(merges):
-        notices.append(
+        sentence = (
             f"Left out {left_out:,} of the merges, for a part or a result that is not in the "
             "vocabulary. Where llama.cpp applies such a merge, its ids differ."
         )
+        notices.append(Notice("merges-left-out", sentence))
     return build(merges), roles
 
 
-def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[str]) -> str:
+def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[Notice]) -> str:
     stored = header.get(f"{PREFIX}pre", "")
     if stored in PRE_TOKENIZERS:
         return stored
@@ -178,15 +184,16 @@ def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[str]) -> s
     reason = f"since the file's {shown} is unknown" if stored else "since the file names none"
     name = assume.choose("pre-tokenizer", "default", reason, sorted(PRE_TOKENIZERS))
     if stored:
-        notices.insert(
-            0,
-            f"UNKNOWN PRE-TOKENIZER {shown}: the ids may be WRONG. The text is cut as for {name!r} "
-            "instead. If another known name fits the model, choose it as the pre-tokenizer.",
+        sentence = (
+            f"UNKNOWN PRE-TOKENIZER {shown}: the ids may be WRONG. The text is cut as for "
+            f"{name!r} instead. If another known name fits the model, choose it as the "
+            "pre-tokenizer."
         )
+        notices.insert(0, Notice("unknown-pre-tokenizer", sentence))
     else:
-        notices.insert(
-            0,
+        sentence = (
             f"MISSING PRE-TOKENIZER: the file names none, so the text is cut as for {name!r}. "
-            "llama.cpp uses 'default', and those ids may be WRONG for the model.",
+            "llama.cpp uses 'default', and those ids may be WRONG for the model."
         )
+        notices.insert(0, Notice("missing-pre-tokenizer", sentence))
     return name
