@@ -9,7 +9,6 @@ import tokviz
 from tests import real
 from tests.folders import CHATML, chat_model, tokenizer_json, write
 from tokviz.analysis.chat.conversation import EXAMPLE
-from tokviz.runtime.notices import Notice
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FEATURES = (
@@ -273,11 +272,7 @@ def test_a_bad_template_is_only_an_error(template, message, monkeypatch):
 
 def test_a_variable_that_the_template_does_not_read():
     def codes(**variables):
-        return {
-            n.code: n
-            for n in one("demo:instruct", EXAMPLE, **variables).notices
-            if isinstance(n, Notice)
-        }
+        return {n.code: n for n in one("demo:instruct", EXAMPLE, **variables).notices}
 
     assert "unread-variable" not in codes(enable_thinking=True)
     assert "Did you mean enable_thinking?" in codes(enable_thinkng=True)["unread-variable"]

@@ -72,7 +72,7 @@ class Chat:
         return trained
 
     @property
-    def notices(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         own = self.unread, self.left_out, self.doubled_bos, INFERRED if self.inferred else None
         return [*self.result.notices, *filter(None, own)]
 

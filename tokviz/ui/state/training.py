@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tokviz.building.training.recipes import Recipe, train
 from tokviz.corpus.reading import Corpus
 from tokviz.formats.flavor import read_meta
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.scratch import Scratch, folder_name
 from tokviz.ui.state.jobs import Job
 from tokviz.ui.state.uploads import Upload
@@ -40,7 +41,7 @@ def start(visitor: Visitor, order: Order, title: str) -> None:
                 f"{name}/{file.name}": file.read_bytes() for file in out.iterdir() if file.is_file()
             }
         if order.directory:
-            notices.insert(0, f"Saved in {order.directory}.")
+            notices.insert(0, Notice("saved", f"Saved in {order.directory}."))
         return TrainedTokenizer(visitor.add_upload(files, "trained"), notices)
 
     with visitor.lock:

@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 from tokviz.formats.credentials import scrubbed
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 from tokviz.ui.state.jobs import Job
 from tokviz.ui.state.open_tokenizers import OpenTokenizers
 from tokviz.ui.state.roles import Role
@@ -19,7 +20,7 @@ from tokviz.ui.state.uploads import Files, Kind, Uploads
 class TrainedTokenizer(NamedTuple):
     name: str
     """Its name in the tokenizer list."""
-    notices: list[str]
+    notices: list[Notice]
 
 
 class TrainingRun(NamedTuple):
