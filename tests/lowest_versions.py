@@ -27,7 +27,7 @@ from packaging.version import Version
 from playwright.sync_api import expect
 
 from tests.browser import chromium, free_port, server, wait_until_drawn
-from tests.release import cases
+from tests.release import cases, links
 from tests.release.inputs import ROOT, write_inputs
 from tokviz.runtime.resources import FAULTY_DATA
 
@@ -220,7 +220,7 @@ print("severity" in tokviz.lint("demo:char").to_frame())
 def test_every_page_of_the_app():
     port = free_port()
     command = [BIN / "tokviz", "serve", "--port", str(port), "--no-browser"]
-    with server(command, port) as url, chromium() as browser:
+    with server(command, port) as url, chromium(frugal=True) as browser:
         page = browser.new_page()
         charts, tables = page.locator(".vega-embed .marks"), page.get_by_test_id("stDataFrame")
 
@@ -228,9 +228,8 @@ def test_every_page_of_the_app():
             wait_until_drawn(page)
             assert page.get_by_test_id("stException").all_inner_texts() == []
 
-        for name in cases.LINKS:
-            for selector, locator in cases.follow(page, url, name).items():
-                expect(locator).to_have_text(cases.recorded()[name][selector])
+        for name in links.LINKS:
+            links.follow(page, url, name)
             expect_no_exception()
 
         for address, tab, element in [

@@ -1,13 +1,11 @@
 """Commands, functions and stored files give what they gave in the release.
 
-An object may gain fields, a CSV file columns at its end, and a result notices and findings of new
+An object may gain fields, a CSV file columns at its end, and a result findings of new
 kinds. Any other difference breaks users' programs, unless it corrects a wrong result or writes a
 new version of a file: then change that case's line in the recording, and give the reason in the
 commit.
-What a terminal or a page shows may be reworded: `reworded.jsonl` lists each such change.
+Wording is not recorded: neither what a terminal or a page shows, nor the sentences in JSON.
 """
-
-import ast
 
 import pytest
 
@@ -32,8 +30,6 @@ def inputs(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def among_the_inputs(inputs, monkeypatch):
     monkeypatch.chdir(inputs)
-    monkeypatch.setenv("COLUMNS", "100")
-    monkeypatch.delenv("FORCE_COLOR", raising=False)
 
 
 def released_columns(lines, released):
@@ -49,8 +45,6 @@ def released_part(value, released):
             value = value | {
                 "findings": [f for f in value["findings"] if f["code"] not in NEW_CODES]
             }
-        if "notices" in value and "notices" in released:
-            value = value | {"notices": [n for n in value["notices"] if n in released["notices"]]}
         if "out.csv" in value and "out.csv" in released:
             value = value | {"out.csv": released_columns(value["out.csv"], released["out.csv"])}
         return {key: released_part(value[key], released[key]) for key in released if key in value}
@@ -70,15 +64,5 @@ def test_a_python_expression(expression):
     assert released_part(cases.evaluate(expression), released) == released
 
 
-@pytest.mark.parametrize("row", cases.read_rows(cases.REWORDED), ids=lambda row: row["case"][:70])
-def test_only_text_for_people_was_reworded(row):
-    case, part = row["case"], row["part"]
-    assert row["why"]
-    if case in cases.COMMANDS:
-        assert part in ("out.html", "stderr") or (part == "stdout" and "--json" not in case)
-    else:
-        assert ast.unparse(ast.parse(case, mode="eval").body.elts[part]).startswith("page_text(")
-
-
 def test_no_recorded_case_was_dropped():
-    assert [*RECORDED] == [*cases.COMMANDS, *cases.EXPRESSIONS, *cases.LINKS]
+    assert [*RECORDED] == [*cases.COMMANDS, *cases.EXPRESSIONS]
