@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 export PATH := $(PATH):$(CURDIR)/.venv/llama/bin
+# Containers often set this, and each of the tests' many processes would then compile tokviz anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test quick lowest lint browser engines benchmark screenshots demos
 
@@ -9,14 +12,18 @@ run: .venv/app-ready
 	$(BIN)/tokviz $(ARGS)
 
 test: lint browser engines lowest
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(PYTEST) $(ARGS)
 
-quick: lint
-	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
+# The files directly in tests/ui import Playwright, so they cannot even be collected.
+quick: .venv/quick-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(PYTEST) -m "not slow" --ignore-glob "tests/ui/test_*" $(ARGS)
 
 lowest: browser
 	scripts/install-lowest.sh .venv/lowest
-	TOKVIZ_LOWEST=.venv/lowest $(BIN)/pytest -n 2 tests/lowest_versions.py
+	TOKVIZ_LOWEST=.venv/lowest $(PYTEST) tests/lowest_versions.py
 
 lint: .venv/dev-ready node_modules/.package-lock.json
 	$(BIN)/ruff check .
@@ -51,6 +58,10 @@ node_modules/.package-lock.json: package-lock.json
 	$(INSTALL) --constraint requirements.txt --editable .
 	touch $@
 
-.venv/dev-ready: .venv/app-ready requirements-dev.txt
+.venv/quick-ready: .venv/app-ready requirements-quick.txt
+	$(INSTALL) --constraint requirements.txt --requirement requirements-quick.txt
+	touch $@
+
+.venv/dev-ready: .venv/quick-ready requirements-dev.txt
 	$(INSTALL) --requirement requirements-dev.txt
 	touch $@

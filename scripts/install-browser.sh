@@ -16,6 +16,8 @@ has_chromium() {
 if [ "$(id -u)" = 0 ] && grep -qs '^ID=debian' /etc/os-release; then
   packages=""
   has_chromium || packages="chromium fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji"
+  # The tests prefer the shell, which takes less processor time than the whole browser.
+  [ -n "${CHROMIUM:-}" ] || has chromium-headless-shell || packages="$packages chromium-headless-shell"
   has firefox-esr || packages="$packages firefox-esr"
   if [ -n "$packages" ]; then
     apt-get update -qq
