@@ -3,22 +3,24 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
-import sys
 import tempfile
-import time
 import urllib.request
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
 from playwright.sync_api import expect, sync_playwright
 
-TOKVIZ = [sys.executable, "-m", "tokviz"]
+from tests.processes import TOKVIZ, free_port, wait_until
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+# A test is over before V8's optimizers and parallel collector have paid for themselves.
+FRUGAL = [
+    "--disable-gpu",
+    "--js-flags=--no-turbofan --no-maglev --single-threaded-gc --min-semi-space-size=64",
+]
 START_SECONDS = 60
 PAINT_SECONDS = 120
-POLL_SECONDS = 0.05
 
 PASTE = """(area, text) => {
   area.select();
@@ -47,21 +49,6 @@ IS_DRAWN = """() => document.documentElement.dataset.tokviz === "current"
   && document.querySelector(".tokviz-working") === null"""
 
 expect.set_options(timeout=30_000)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def wait_until(condition, seconds):
-    """Poll the condition, and return whether it came true in time."""
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(POLL_SECONDS)
-    return True
 
 
 @contextmanager
@@ -109,13 +96,18 @@ def app(*paths, port=None, **options):
 
 
 @contextmanager
-def chromium():
-    """Launch the Chromium in `CHROMIUM` or on the PATH, else Playwright's own."""
+def chromium(frugal=False):
+    """Launch the Chromium in `CHROMIUM` or on the PATH, else Playwright's own.
+
+    A frugal one takes less processor time, but is no measure of the app's speed.
+    """
     names = ["chromium", "chromium-browser", "google-chrome"]
+    names = ["chromium-headless-shell", *names] if frugal else names
     installed = (shutil.which(name) for name in names if shutil.which(name))
     path = os.environ.get("CHROMIUM") or next(installed, None)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+        flags = QUIET + FRUGAL if frugal else QUIET
+        browser = playwright.chromium.launch(executable_path=path, args=flags)
         yield browser
         browser.close()
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -6,7 +7,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from tests import scale
 from tokviz.cli.main import main
+from tokviz.runtime.workers import GC_THRESHOLD
 
 pytest_plugins = ["tests.slow"]
 pytest.register_assert_rewrite("tests.contract")
@@ -19,7 +22,20 @@ settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=3000)
-settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+settings.load_profile(scale.PROFILE)
+
+# As in the command: a vocabulary is many small objects, which every collection would walk again.
+gc.set_threshold(GC_THRESHOLD)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "thorough: runs only with HYPOTHESIS_PROFILE=thorough")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not scale.THOROUGH:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("thorough")])
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,8 @@
 """Published tokenizers, downloaded on first use. A test that uses one must be marked slow."""
 
 import shutil
+import sysconfig
 from functools import cache, wraps
-from importlib.metadata import distribution
 from pathlib import Path
 
 import tokviz
@@ -24,7 +24,7 @@ MISTRAL = {
     "mistral": "tokenizer.model.v1",
     "mistral-v3": "mistral_instruct_tokenizer_240323.model.v3",
 }
-MISTRAL_DATA = Path(distribution("mistral_common").locate_file("mistral_common/data"))
+MISTRAL_DATA = Path(sysconfig.get_path("purelib"), "mistral_common", "data")
 NAMES = [*HUB, *MISTRAL]
 JSON = [name for name, (_, file) in HUB.items() if file == "tokenizer.json"]
 

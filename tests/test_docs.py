@@ -40,6 +40,12 @@ def beside_the_samples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def test_the_manuals_commands_and_output_are_found():
+    """The tests below would otherwise run on no page."""
+    assert any(map(commands, PAGES))
+    assert any("$ tokviz " in block for page in PAGES for block in blocks(page, "console"))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
 def test_commands(page, run):

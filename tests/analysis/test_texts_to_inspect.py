@@ -13,26 +13,20 @@ import pytest
 import tokviz
 from tests import real, slow, zoo
 from tests.analysis.diff import mutations, test_keys
-from tests.analysis.diff.pairs import CUT, ROWS, save
+from tests.analysis.diff.pairs import CUT, save
 from tests.analysis.diff.test_keys import TEMPLATE, bpe, with_tokens
+from tests.analysis.inspecting import checked_texts, opened
 from tests.release.inputs import write_inputs
+from tests.scale import scaled, thorough
 from tokviz.runtime.resources import DEMOS
 
-DEMO_NAMES = ["bytes", *(f"demo:{d.name}" for d in sorted(DEMOS.iterdir()) if d.is_dir())]
+DEMO_NAMES = [f"demo:{d.name}" for d in sorted(DEMOS.iterdir()) if d.is_dir()]
+NO_TYPED_SPECIALS = {"demo:codepoint", "demo:unigram"}
 NO_TEXT_CAN_SHOW = {
     *["baked-dropout", "id-gap", "duplicate-id", "added-id-mismatch", "pad-is-unk"],
     *["files-disagree", "broken-file", "chat-template-fails", "class-rebuilds-pipeline"],
     *["no-generation-marks", "prompt-not-prefix", "stream-decode-differs"],
 }
-
-
-def opened(tokenizer, text):
-    """Return what Inspect gets for the text, or None for an error."""
-    assert text
-    try:
-        return tokenizer.inspect(text)
-    except ValueError:
-        return None
 
 
 def shows_the_finding(finding, result):
@@ -83,18 +77,30 @@ def lint_texts(name, **options):
 
 @pytest.mark.parametrize("name", DEMO_NAMES)
 def test_the_findings_of_a_demo(name):
-    lint_texts(name)
+    texts = lint_texts(name)
+    assert texts["lossy-round-trip" if name in NO_TYPED_SPECIALS else "special-in-text"]
+
+
+def test_plain_bytes_have_no_fault_for_a_text_to_show():
+    assert not any(lint_texts("bytes").values())
 
 
 @pytest.mark.parametrize("name", slow.params(zoo.NAMES, quick=zoo.QUICK))
 def test_the_findings_in_the_zoo(name, tmp_path):
-    lint_texts(zoo.build(name, tmp_path))
+    texts = lint_texts(zoo.build(name, tmp_path))
+    assert texts["baked-truncation" if name.startswith("cut-") else "lossy-round-trip"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", real.NAMES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("smollm2", "bert", "t5", "t5-spm"),
+        *map(thorough, ["gpt2", "roberta", "whisper", "xlmr", "xlmr-spm"]),
+    ],
+)
 def test_the_findings_of_a_published_tokenizer(name):
-    assert any(lint_texts(real.path(name)).values()) or name.startswith("mistral")
+    assert any(lint_texts(real.path(name)).values())
 
 
 @pytest.mark.slow
@@ -172,18 +178,7 @@ def test_an_engine_need_not_have_the_faults_of_its_vocabulary():
 def diff_texts(old, new):
     """Check each cause's text, and return the texts in the order of the causes."""
     old, new = tokviz.load(old), tokviz.load(new)
-    causes = tokviz.diff(old, new).causes
-    for cause in causes:
-        text = cause.inspect_text or cause.witness or "a"
-        before, after = opened(old, text), opened(new, text)
-        if before is None or after is None:
-            differs = before is not after
-        elif cause.stage == "decoder":
-            differs = before.mismatch != after.mismatch
-        else:
-            differs = (before.tokens, before.mismatch) != (after.tokens, after.mismatch)
-        assert differs == (cause.inspect_text is not None), cause
-    return [cause.inspect_text for cause in causes]
+    return checked_texts(old, new, tokviz.diff(old, new).causes)
 
 
 PAIRS = {**test_keys.CHANGES, **{key: row[:2] for key, row in test_keys.SYMPTOMS.items()}}
@@ -225,30 +220,22 @@ def test_a_difference_only_where_decoding_skips_special_tokens(tmp_path):
 
 @pytest.mark.parametrize("new", ["demo:regressed", "demo:unigram", "demo:chat"])
 def test_the_causes_between_demos(new):
-    assert all(diff_texts("demo:bpe", new))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ROWS)
-def test_a_reported_regression(name, tmp_path):
-    assert all(diff_texts(*ROWS[name].files(tmp_path)))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["t5", "xlmr"])
-def test_the_two_files_of_a_published_tokenizer(name):
-    diff_texts(real.path(f"{name}-spm"), real.path(name))
+    texts = diff_texts("demo:bpe", new)
+    assert texts
+    assert all(texts)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("base", mutations.BASES)
 def test_mutations_in_the_zoo(base, tmp_path):
     file = zoo.build(base, tmp_path)
-    for seed in range(6):
+    texts = []
+    for seed in range(scaled(3, 30)):
         tree, _ = mutations.mutate(mutations.read(file), random.Random(f"{base}{seed}"), 1)
         try:
             tokviz.load(save(tree, tmp_path / "new"))
         except ValueError:  # The library refuses it too.
             continue
-        diff_texts(file, tmp_path / "new")
+        texts += diff_texts(file, tmp_path / "new")
         lint_texts(tmp_path / "new")
+    assert any(texts)

@@ -10,7 +10,8 @@ from tokenizers import Tokenizer
 
 import tokviz
 from tests import byte_level, folders, gguf_files, real
-from tests.building.written import TEXTS, auto_ids, contents, role_ids, roles
+from tests.building.written import TEXTS, auto_ids, auto_tokenizer, contents, role_ids, roles
+from tests.scale import thorough
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.resources import SAMPLE_TEXTS
 
@@ -162,7 +163,7 @@ def test_gpt2_goes_to_ranks_and_back(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["roberta", "smollm2"])
+@pytest.mark.parametrize("name", [thorough("roberta"), "smollm2"])
 def test_ranks_that_are_wrong_are_never_silently_so(name, tmp_path):
     result = tokviz.convert(real.directory(real.HUB[name][0]), "tiktoken", tmp_path / "o")
     assert not result.passed
@@ -182,11 +183,11 @@ def test_ranks_that_are_wrong_are_never_silently_so(name, tmp_path):
 @pytest.mark.parametrize(
     ("repository", "files"),
     [
-        ("openai-community/gpt2", ["vocab.json", "merges.txt", "config.json"]),
+        thorough("openai-community/gpt2", ["vocab.json", "merges.txt", "config.json"]),
         ("FacebookAI/roberta-base", ["vocab.json", "merges.txt", "config.json"]),
         ("google-bert/bert-base-uncased", ["vocab.txt", "config.json"]),
         ("google-t5/t5-small", ["spiece.model", "config.json"]),
-        ("FacebookAI/xlm-roberta-base", ["sentencepiece.bpe.model", "config.json"]),
+        thorough("FacebookAI/xlm-roberta-base", ["sentencepiece.bpe.model", "config.json"]),
     ],
 )
 def test_a_folder_without_a_tokenizer_json_stays_the_same_to_transformers(
@@ -195,7 +196,7 @@ def test_a_folder_without_a_tokenizer_json_stays_the_same_to_transformers(
     source = real.copy(repository, tmp_path / "source", *files, "tokenizer_config.json")
     result = tokviz.convert(source, "huggingface", tmp_path / "o")
     assert result.passed
-    old, new = real.auto_tokenizer(source), real.auto_tokenizer(tmp_path / "o")
+    old, new = auto_tokenizer(source), auto_tokenizer(tmp_path / "o")
     assert new(TEXTS).input_ids == old(TEXTS).input_ids
     assert new("a", "b") == old("a", "b")
     assert roles(tmp_path / "o") == roles(source)

@@ -6,7 +6,16 @@ from tokenizers import Tokenizer
 
 import tokviz
 from tests import byte_level, folders, real
-from tests.building.written import TEXTS, auto_ids, contents, native_ids, roles, stored
+from tests.building.written import (
+    TEXTS,
+    auto_ids,
+    auto_tokenizer,
+    contents,
+    native_ids,
+    roles,
+    stored,
+)
+from tests.scale import thorough
 from tokviz.formats.huggingface import steps
 from tokviz.runtime.errors import TokvizError
 
@@ -209,7 +218,7 @@ def specials(tokenizer):
 def check_in_transformers(source, out):
     """Add three tokens, and have transformers read the result."""
     result = tokviz.edit(source, out, add_token="tokviz", add_special="<|t|>", role="pad=<|p|>")
-    old, new = real.auto_tokenizer(source), real.auto_tokenizer(out)
+    old, new = auto_tokenizer(source), auto_tokenizer(out)
     ids = {token.piece: token.id for token in result.new_tokens}
     assert new.get_vocab() == old.get_vocab() | ids
     assert roles(out) == roles(source) | {"pad": ids["<|p|>"]}
@@ -222,15 +231,22 @@ def check_in_transformers(source, out):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["gpt2", "smollm2", "bert", "t5", "whisper"])
+@pytest.mark.parametrize("name", ["smollm2", "bert", *map(thorough, ["gpt2", "t5", "whisper"])])
 def test_transformers_reads_an_edited_model(name, out):
     check_in_transformers(real.directory(real.HUB[name][0]), out)
+
+
+# BPE and Unigram, ids that the class moves, and tokens that it appends.
+USUAL_CLASSES = {"Llama", "Gemma", "T5", "XLMRoberta", "Nllb"}
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "files",
-    folders.SENTENCEPIECE_CLASSES[:-2],
+    [
+        files if files[0].removesuffix("Tokenizer") in USUAL_CLASSES else thorough(files)
+        for files in folders.SENTENCEPIECE_CLASSES[:-2]
+    ],
     ids=lambda files: files[0].removesuffix("Tokenizer"),
 )
 def test_transformers_reads_an_edited_folder_that_had_no_tokenizer_json(files, out, tmp_path):

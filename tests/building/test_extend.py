@@ -13,6 +13,7 @@ from tokenizers import Tokenizer
 import tokviz
 from tests import folders, real
 from tests.building.written import auto_ids, native_ids, stored
+from tests.scale import thorough
 from tokviz.building.extending import words
 from tokviz.building.extending.merging import Pairs, Tokens
 from tokviz.formats import exporting
@@ -116,6 +117,7 @@ def test_a_sentencepiece_model_is_extended_in_its_own_format(kind, tmp_path):
     assert new.id_to_piece([*range(len(old))]) == old.id_to_piece([*range(len(old))])
     assert new.encode(lines(ENGLISH)) == old.encode(lines(ENGLISH))
     assert total(new.encode(lines(GERMAN))) < total(old.encode(lines(GERMAN)))
+    assert result.new_tokens
     for id, piece, from_ids, _ in result.new_tokens:
         assert id in new.encode(piece[1:] if piece.startswith("▁") else "中" + piece)
         assert old.unk_id() in from_ids or old.decode(from_ids) == new.decode([id])
@@ -134,6 +136,7 @@ def test_the_cap_is_named_and_joining_marks_lifts_it(tmp_path):
     )
     assert stored(out, "tokenizer_config.json")["tokenizer_class"] == "PreTrainedTokenizerFast"
     old = Tokenizer.from_file(str(source / "tokenizer.json"))
+    assert joined.new_tokens
     for token in joined.new_tokens:
         assert "".join(map(old.id_to_token, token.from_ids)) == token.piece
 
@@ -195,9 +198,9 @@ def flores(outside_data, split, code):
     ("name", "code", "least"),
     [
         ("smollm2", "hin_Deva", 0.67),
-        ("smollm2", "shn_Mymr", 0.8),
-        ("gpt2", "arb_Arab", 0.55),
-        ("roberta", "jpn_Jpan", 0.45),
+        thorough("smollm2", "shn_Mymr", 0.8),
+        thorough("gpt2", "arb_Arab", 0.55),
+        thorough("roberta", "jpn_Jpan", 0.45),
         ("bert", "hin_Deva", 0.45),
     ],
 )

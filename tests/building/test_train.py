@@ -98,7 +98,9 @@ def test_parity_holds_on_text_that_it_has_not_seen(run, outside_data, tmp_path):
             "--out",
             tmp_path / flavor,
         )
-    plain, aware = tokviz.stats(tmp_path / "bpe", tmp_path / "pa", flores / "devtest").tokenizers
+    plain, aware = tokviz.stats(
+        tmp_path / "bpe", tmp_path / "pa", corpus=flores / "devtest"
+    ).tokenizers
     print(f"found Gini {plain['gini']:.3f} and {aware['gini']:.3f}")
     assert aware["gini"] < plain["gini"] / 2
 

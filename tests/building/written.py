@@ -1,6 +1,7 @@
 """Read a directory that tokviz wrote, as other programs do."""
 
 import json
+from functools import lru_cache
 
 from tokenizers import Tokenizer
 
@@ -20,12 +21,23 @@ def contents(folder):
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
+def auto_tokenizer(folder):
+    """Return transformers' tokenizer, loaded once while the files stay the same. Do not edit it."""
+    stamps = frozenset((path, path.stat().st_ctime_ns) for path in folder.iterdir())
+    return _load_once(folder, stamps)
+
+
+@lru_cache(maxsize=4)
+def _load_once(folder, _version):
+    return real.auto_tokenizer(folder)
+
+
 def auto_ids(folder, texts):
-    return real.auto_tokenizer(folder)(texts, add_special_tokens=False).input_ids
+    return auto_tokenizer(folder)(texts, add_special_tokens=False).input_ids
 
 
 def roles(folder):
-    tokenizer = real.auto_tokenizer(folder)
+    tokenizer = auto_tokenizer(folder)
     return {role: getattr(tokenizer, f"{role}_token_id") for role in ROLES}
 
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.browser import TOKVIZ
+from tests.processes import TOKVIZ
 
 MEMORY = 2_000_000_000
 LETTERS = {"type": "BPE", "vocab": {"a": 0, "!": 1}, "merges": []}

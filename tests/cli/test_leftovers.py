@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from tests.browser import TOKVIZ, wait_until
+from tests.processes import TOKVIZ, wait_until
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TransientError
 from tokviz.runtime.resources import SAMPLE_TEXTS

@@ -82,7 +82,7 @@ def test_a_stream_that_fails(words, status, lines):
     ("result", "words"),
     [
         (
-            lambda: tokviz.show("demo:bpe", "bytes", "é a"),
+            lambda: tokviz.show("demo:bpe", "bytes", text="é a"),
             ["show", "demo:bpe", "bytes", "--text", "é a"],
         ),
         (lambda: tokviz.load("bytes").inspect("é"), ["show", "bytes", "--text", "é"]),
@@ -91,7 +91,7 @@ def test_a_stream_that_fails(words, status, lines):
         (lambda: tokviz.diff("demo:bpe", "demo:regressed"), ["diff", "demo:bpe", "demo:regressed"]),
         (lambda: tokviz.history("demo:bpe", "demo:bpe"), ["history", "demo:bpe", "demo:bpe"]),
         (lambda: tokviz.lint("demo:chat"), ["lint", "demo:chat"]),
-        (lambda: tokviz.stats("bytes", PARALLEL), ["stats", "bytes", "--corpus", PARALLEL]),
+        (lambda: tokviz.stats("bytes", corpus=PARALLEL), ["stats", "bytes", "--corpus", PARALLEL]),
         (lambda: tokviz.audit("demo:instruct", CHATS), ["audit", "demo:instruct", CHATS]),
     ],
     ids=lambda value: value[0] if isinstance(value, list) else "",

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 import tokviz
 from tests import real, zoo
-from tests.browser import TOKVIZ
+from tests.processes import TOKVIZ
 from tokviz.cli.main import main
 
 

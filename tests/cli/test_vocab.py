@@ -44,6 +44,7 @@ def test_kinds_are_those_of_the_library(found):
     tests = {"byte_fallback": native.is_byte, "special": native.is_control}
     for kind, has_kind in (tests | {"unknown": native.is_unknown}).items():
         expected = [*filter(has_kind, range(len(native)))]
+        assert expected
         assert found("--kind", kind, tokenizer="demo:unigram") == expected
 
 

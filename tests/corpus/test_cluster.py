@@ -9,7 +9,7 @@ from functools import partial
 
 import pytest
 
-from tests.browser import TOKVIZ, free_port
+from tests.processes import TOKVIZ, free_port
 from tokviz.analysis.stats.stats import stats
 from tokviz.corpus import lines
 from tokviz.corpus.reading import Corpus

@@ -13,6 +13,7 @@ import tokviz
 from tests import real, slow, zoo
 from tests.contract import TRAPS, check_accounting, check_contract, texts
 from tests.formats import bare_cases, project_cases
+from tests.scale import few_examples
 from tokviz.runtime.resources import DEMOS
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
@@ -85,6 +86,7 @@ def case(request, tmp_path_factory):
     return Case(tokviz.load(file), reference(file))
 
 
+@few_examples
 @given(text=texts, specials=st.booleans())
 @example(text="", specials=True)
 @example(text="".join(TRAPS), specials=True)
@@ -130,6 +132,7 @@ def test_sample_texts(case):
         check_contract(case.tokenizer.inspect(text))
 
 
+@few_examples
 @given(text=texts, preprocess=st.sampled_from(["match", "match-nopunct"]), cut=st.integers(0, 20))
 def test_preprocessing_and_cutting_account_for_every_byte(case, text, preprocess, cut):
     result = case.tokenizer.inspect(text, preprocess=preprocess, max_len=cut)
@@ -137,6 +140,7 @@ def test_preprocessing_and_cutting_account_for_every_byte(case, text, preprocess
     check_accounting(result)
 
 
+@few_examples
 @given(text=texts, data=st.data())
 def test_ids_in_any_order_get_spans_in_their_decoded_text(case, text, data):
     ids = data.draw(st.permutations(case.native(text, True)))

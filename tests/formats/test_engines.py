@@ -139,7 +139,8 @@ def test_a_bad_child_is_reported_and_ended_with_its_children(body, cause, tmp_pa
     engine = tokviz.load(command("-c", start + body, tmp_path / "pids"))
     with pytest.raises(ValueError, match=cause):
         [engine.encode("a") for _ in range(3)]
-    assert not any(is_running(int(pid)) for pid in (tmp_path / "pids").read_text().split())
+    pids = (tmp_path / "pids").read_text().split()
+    assert [is_running(int(pid)) for pid in pids] == [False, False]
 
 
 @pytest.mark.parametrize(

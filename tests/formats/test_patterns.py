@@ -7,6 +7,7 @@ import pytest
 import tiktoken
 from tokenizers import Regex, pre_tokenizers
 
+from tests.scale import scaled
 from tokviz.formats.patterns import DIGITS_THEN_GPT2, KNOWN_PATTERNS, PATTERNS
 from tokviz.formats.ranks.regex_engines import classes_agree
 from tokviz.model.byte_alphabet import unspell_bytes
@@ -55,9 +56,12 @@ def test_short_texts_are_cut_alike(known):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("known", KNOWN_PATTERNS, ids=lambda known: known.name)
-def test_every_code_point_is_cut_alike(known):
+def test_code_points_are_cut_alike(known):
+    """The thorough profile tries all. The sample has each white space, of which U+3000 is last."""
     assert classes_agree(known.portable[0])
-    points = [*range(0xD800), *range(0xE000, sys.maxunicode + 1)]
+    step = scaled(53, 1)
+    points = [*range(0x3001), *range(0x3001, 0xD800, step)]
+    points += range(0xE000, sys.maxunicode + 1, step)
     blocks = (points[start : start + 4096] for start in range(0, len(points), 4096))
     check_spellings(known, ["".join(f"a{chr(point)}" for point in block) for block in blocks])
 

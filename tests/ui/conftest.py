@@ -1,17 +1,23 @@
+"""The fixtures import Playwright themselves, since `make quick` runs `state` without it."""
+
 import pytest
 
 from tests import real
-from tests.browser import Inspector, app, chromium
+from tests.ui.tabs import ReusingBrowser
 
 
 @pytest.fixture(scope="package")
 def browser():
-    with chromium() as browser:
-        yield browser
+    from tests.browser import chromium
+
+    with chromium(frugal=True) as browser:
+        yield ReusingBrowser(browser)
 
 
 @pytest.fixture(scope="package")
 def url():
+    from tests.browser import app
+
     with app(real.path("gpt2"), real.path("mistral"), real.path("bert")) as url:
         yield url
 
@@ -19,5 +25,7 @@ def url():
 @pytest.fixture
 def inspector(browser, url):
     """The Inspect page on GPT-2, Mistral v1 and BERT. An error on the page fails the test."""
-    with Inspector(browser, url, permissions=["clipboard-read", "clipboard-write"]) as inspector:
+    from tests.browser import Inspector
+
+    with Inspector(browser, url) as inspector:
         yield inspector

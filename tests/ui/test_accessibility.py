@@ -4,6 +4,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from tests.browser import Inspector, link, wait_until_drawn
+from tests.scale import THOROUGH
 from tokviz.ui.navigation import PAGES
 
 SIX = ["demo:unigram", "demo:bpe", "demo:pa", "demo:char", "demo:chat", "demo:codepoint"]
@@ -24,23 +25,27 @@ CLIPPED = """() => {
 }"""
 
 
-def violations(page):
-    found = Axe().run(page).response["violations"]
+# The other rules are about the markup, which is the same in both colour schemes.
+COLOUR_RULES = {"runOnly": ["color-contrast", "link-in-text-block"]}
+
+
+def violations(page, options):
+    results = Axe().run(page, options={"resultTypes": ["violations"], **options})
     return [
         (rule["id"], node["html"][:120], node["failureSummary"][:200])
-        for rule in found
+        for rule in results.response["violations"]
         for node in rule["nodes"]
     ]
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 820), ("dark", 1440)])
 def test_every_page_with_six_tokenizers(browser, url, scheme, width):
-    faults = {}
+    faults, options = {}, COLOUR_RULES if scheme == "dark" and not THOROUGH else {}
     with Inspector(browser, link(url, t=SIX), width, color_scheme=scheme) as inspector:
 
         def check(name):
             wait_until_drawn(inspector.page)
-            if found := violations(inspector.page) + inspector.page.evaluate(CLIPPED):
+            if found := violations(inspector.page, options) + inspector.page.evaluate(CLIPPED):
                 faults[name] = found
 
         frame = inspector.view.locator(".frame")

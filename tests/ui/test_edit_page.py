@@ -8,17 +8,16 @@ from playwright.sync_api import expect
 from tokenizers import Tokenizer
 
 from tests import folders
-from tests.browser import PASTE, Inspector, app, link, wait_until_drawn
+from tests.browser import PASTE, Inspector, link, wait_until_drawn
 
 TRUNCATION = {"direction": "Right", "max_length": 4, "strategy": "LongestFirst", "stride": 0}
 
 
 @pytest.fixture(scope="module")
-def url(tmp_path_factory):
+def model(tmp_path_factory):
     files = folders.chat_model(tokenizer_class="PreTrainedTokenizerFast") | {"README.md": "# Card"}
     files["tokenizer.json"]["truncation"] = TRUNCATION
-    with app(folders.write(tmp_path_factory.mktemp("edit") / "model", files)) as url:
-        yield url
+    return folders.write(tmp_path_factory.mktemp("edit") / "model", files)
 
 
 def downloaded(inspector):
@@ -26,8 +25,8 @@ def downloaded(inspector):
     return {name.removeprefix("model-edited/"): archive.read(name) for name in archive.namelist()}
 
 
-def test_a_finding_is_fixed_and_the_folder_downloaded(browser, url):
-    with Inspector(browser, link(url, "lint"), on_inspect=False) as inspector:
+def test_a_finding_is_fixed_and_the_folder_downloaded(browser, url, model):
+    with Inspector(browser, link(url, "lint", t=model), on_inspect=False) as inspector:
         inspector.page.get_by_role("button", name="Fix").click()
         inspector.expect_page("Edit")
         expect(inspector.page.get_by_text("1 finding gone, 0 new")).to_be_visible()
@@ -38,8 +37,8 @@ def test_a_finding_is_fixed_and_the_folder_downloaded(browser, url):
         inspector.expect_page("Lint")
 
 
-def test_the_text_shows_before_and_after_and_a_reload_keeps_the_edit(browser, url):
-    with Inspector(browser, link(url, "edit"), on_inspect=False) as inspector:
+def test_the_text_shows_before_and_after_and_a_reload_keeps_the_edit(browser, url, model):
+    with Inspector(browser, link(url, "edit", t=model), on_inspect=False) as inspector:
         page, cells = inspector.page, inspector.page.locator(".st-key-results-text .cell")
         page.get_by_label("Text", exact=True).fill("zq")
         page.get_by_label("Tokens to add").evaluate(PASTE, "zq\r\n\r\n<b>x</b>")
@@ -57,8 +56,8 @@ def test_the_text_shows_before_and_after_and_a_reload_keeps_the_edit(browser, ur
         inspector.wait_for("zq")
 
 
-def test_a_refusal_shows_its_reason_and_no_earlier_result(browser, url):
-    with Inspector(browser, link(url, "edit"), on_inspect=False) as inspector:
+def test_a_refusal_shows_its_reason_and_no_earlier_result(browser, url, model):
+    with Inspector(browser, link(url, "edit", t=model), on_inspect=False) as inspector:
         box = inspector.page.get_by_label("Padding")
         box.fill("<pad>")
         box.press("Enter")

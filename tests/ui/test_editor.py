@@ -96,11 +96,12 @@ def test_a_long_text_is_edited_in_parts(inspector):
     expect_text(inspector, "y")
 
 
-def test_the_editor_stays_in_place_while_the_rest_of_the_page_arrives(inspector):
-    page = inspector.page
-    page.add_init_script(RECORD_EDITOR_TOPS)
-    page.reload()
-    inspector.wait_until_ready()
-    expect(page.get_by_role("tab", name="Token table")).to_be_visible()
-    wait_until_drawn(page)
-    assert page.evaluate("[...tops]") == [page.locator(".st-key-editor").bounding_box()["y"]]
+def test_the_editor_stays_in_place_while_the_rest_of_the_page_arrives(browser, url):
+    with browser.new_context() as context:
+        context.add_init_script(RECORD_EDITOR_TOPS)
+        with Inspector(context, url) as inspector:
+            page = inspector.page
+            expect(page.get_by_role("tab", name="Token table")).to_be_visible()
+            wait_until_drawn(page)
+            top = page.locator(".st-key-editor").bounding_box()["y"]
+            assert page.evaluate("[...tops]") == [top]

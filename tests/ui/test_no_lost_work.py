@@ -3,7 +3,6 @@
 import re
 import zipfile
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser import (
@@ -177,18 +176,15 @@ def start_upload(inspector, menu, file):
     return requests[0]
 
 
-@pytest.mark.parametrize("leave", ["Escape", "link", "editor"])
-def test_an_upload_arrives_though_the_user_tries_to_leave_its_menu(inspector, leave):
+def test_an_upload_arrives_though_the_user_tries_to_leave_its_menu(inspector):
     page = inspector.page
     request = start_upload(inspector, "Open a file", ("mine.txt", b"my upload"))
-    if leave == "Escape":
-        page.keyboard.press("Escape")
-    else:
-        place = page.get_by_role("link", name="Lint") if leave == "link" else inspector.editor
+    page.keyboard.press("Escape")
+    for place in (page.get_by_role("link", name="Train"), inspector.editor):
         place.click(force=True, position={"x": 5, "y": 5})
     request.continue_()
     inspector.wait_for("my upload")
-    inspector.go("Lint")
+    inspector.go("Train")
 
 
 def test_a_cancelled_upload_lets_its_menu_close(inspector):

@@ -29,7 +29,9 @@ def test_the_example_and_the_way_to_inspect(visitor):
     stages = ["1. added tokens", "2. normalizer", "3. pre-tokenizer", "4. model"]
     expect(page.locator(".tv-stage")).to_have_text(stages)
     expect(page.locator(".st-key-witness-4 .cell .chip .label")).to_have_text(["␣the", "␣th", "e"])
-    for name in page.locator(".st-key-witness-4 .name").all():
+    names = page.locator(".st-key-witness-4 .name")
+    expect(names).to_have_count(2)
+    for name in names.all():
         name.hover(position={"x": 2, "y": 8}, timeout=10_000)  # Fails if anything covers it.
     page.get_by_role("button", name="Open in Inspect").last.click()
     expect(visitor.editor).to_have_value(" the")

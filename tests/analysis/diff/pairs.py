@@ -16,13 +16,16 @@ WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+|\s+(?!\
 
 
 def definition(name):
-    if name == "mistral-json":
-        return json.loads(mistral_json())
+    return json.loads(mistral_json() if name == "mistral-json" else _serialized(name))
+
+
+@cache
+def _serialized(name):
     if name in real.NAMES:
         file = real.path(name)
     else:
         file = huggingface_hub.hf_hub_download(name, "tokenizer.json")
-    return json.loads(Tokenizer.from_file(str(file)).to_str())
+    return Tokenizer.from_file(str(file)).to_str()
 
 
 def proto(name="mistral"):
@@ -103,11 +106,10 @@ class Row(NamedTuple):
     says: str
 
     def files(self, folder):
-        old, new = (
-            definition(self.base) if isinstance(self.base, str) else self.base() for _ in "ab"
-        )
-        self.change(new)
-        return save(old, folder / "old"), save(new, folder / "new")
+        tree = definition(self.base) if isinstance(self.base, str) else self.base()
+        old = save(tree, folder / "old")
+        self.change(tree)
+        return old, save(tree, folder / "new")
 
 
 CUT = {"direction": "Right", "max_length": 64, "strategy": "LongestFirst", "stride": 0}

@@ -165,4 +165,5 @@ def test_a_port_whose_unknowns_decode_otherwise(tmp_path):
     assert [cause.stage for cause in result.causes] == ["decoder"]
     assert tokviz.diff(real.path("t5-spm"), port, corpus=corpus, ids_only=True).passed
     only = [c.summary.split(": ")[1] for c in result.changes if c.summary.startswith("Only the")]
+    assert only
     assert not any("<pad>" in pieces or "</s>" in pieces for pieces in only)

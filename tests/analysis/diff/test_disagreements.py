@@ -48,10 +48,15 @@ def test_a_tokenizer_agrees_with_itself(text):
     assert disagreements(text, real.load("t5"), real.load("t5")) == ([], "Same ids")
 
 
+@pytest.fixture(scope="module")
+def parity_aware():
+    return tokviz.load("demo:pa")
+
+
 @pytest.mark.slow
-@given(texts)
-def test_lossless_sides_disagree_wherever_their_tokens_do(text):
-    results = [real.load("gpt2").inspect(text), tokviz.load("demo:pa").inspect(text)]
+@given(text=texts)
+def test_lossless_sides_disagree_wherever_their_tokens_do(parity_aware, text):
+    results = [real.load("gpt2").inspect(text), parity_aware.inspect(text)]
     a, b = ({(token.start, token.end) for token in result.tokens} for result in results)
     comparison = compare(results)
     marked = {

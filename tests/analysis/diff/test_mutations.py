@@ -9,8 +9,9 @@ import tokviz
 from tests import slow, zoo
 from tests.analysis.diff import mutations
 from tests.analysis.diff.pairs import save
+from tests.scale import scaled
 
-ROUNDS = int(os.environ.get("MUTATIONS", "14"))
+ROUNDS = int(os.environ.get("MUTATIONS", scaled(5, 60)))
 
 
 @pytest.mark.parametrize("base", slow.params(mutations.BASES, quick=["word-level"]))

@@ -69,7 +69,9 @@ def test_an_output_never_replaces_an_input(run, tmp_path):
 
 def test_a_vocabulary_that_drops_everything_is_lossy(tmp_path):
     (tmp_path / "text").write_text("abc")
-    assert tokviz.stats(save(characters(), tmp_path / "empty"), tmp_path / "text").rows[0]["lossy"]
+    assert tokviz.stats(save(characters(), tmp_path / "empty"), corpus=tmp_path / "text").rows[0][
+        "lossy"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ import pytest
 from tokenizers import AddedToken, Regex, decoders, normalizers, pre_tokenizers, processors
 
 import tokviz
-from tests import real
+from tests import real, slow
 from tests.byte_level import END, ENGLISH, random_vocabulary, write_ranks
+from tests.scale import thorough
 from tokviz.analysis.diff.proof import prove
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.patterns import PATTERNS
@@ -31,7 +32,7 @@ def is_proven(tokenizer, vocabulary):
     return prove(merges.definition, Ranks(Path("ranks"), "tiktoken", table).definition).is_whole
 
 
-@pytest.mark.parametrize("count", [60, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [60, thorough(2000)])
 @pytest.mark.parametrize(("letters", "longest"), [("ab", 9), ("abc", 6)])
 def test_no_word_contradicts_the_proof_of_a_random_vocabulary(letters, longest, count):
     random, words, outcomes = Random(count), every_word(letters, longest), Counter()
@@ -97,7 +98,7 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("name", [*STEPS, *CALLS])
+@pytest.mark.parametrize("name", slow.params([*STEPS, *CALLS], ["a normalizer", "truncation"]))
 def test_another_step_is_never_identical(tmp_path, name):
     tokenizer = PLAIN.tokenizer()
     if name in STEPS:
@@ -164,7 +165,7 @@ def test_gpt2_is_identical_to_its_ranks_and_to_its_bare_files(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["roberta", "smollm2"])
+@pytest.mark.parametrize("name", ["roberta", thorough("smollm2")])
 def test_ids_that_do_not_act_as_ranks_are_different(tmp_path, name):
     result = tokviz.diff(real.path(name), naive_ranks(name, tmp_path))
     assert (result.verdict, result.proof) == ("different", None)

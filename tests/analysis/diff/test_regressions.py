@@ -8,8 +8,10 @@ import pytest
 import tokviz
 from tests import real
 from tests.analysis.diff.pairs import ROWS, definition, native, proto, save, shift_ids, token
+from tests.analysis.inspecting import checked_texts
 from tests.formats.bare_cases import gpt2_ranks, rank_lines
 from tests.formats.test_engines import EXAMPLES, SMOLLM2, command
+from tests.scale import thorough
 
 pytestmark = pytest.mark.slow
 
@@ -27,15 +29,17 @@ def test_a_reported_regression(name, tmp_path):
     row = ROWS[name]
     files = row.files(tmp_path)
     old, new = map(native, files)
-    result = tokviz.diff(*files)
+    loaded = [*map(tokviz.load, files)]
+    result = tokviz.diff(*loaded)
     assert (result.verdict, set(stages(result))) == ("different", {row.stage})
     assert row.says in " ".join(cause.summary for cause in result.causes)
     for cause in result.causes:
         assert old(cause.witness) != new(cause.witness)
         assert (cause.old_ids, cause.new_ids) == (old(cause.witness)[0], new(cause.witness)[0])
         assert all(old(text) == new(text) for text in without_each(cause.witness))
+    assert all(checked_texts(*loaded, result.causes))
 
-    on_text = tokviz.diff(*files, text=row.differs_on)
+    on_text = tokviz.diff(*loaded, text=row.differs_on)
     assert set(stages(on_text)) == {row.stage}
     assert on_text.documents == {"total": 1, "different": 1}
     assert {cause.documents for cause in on_text.causes} == {1}
@@ -52,9 +56,9 @@ def test_formatting_cannot_matter(tmp_path):
     tree["model"]["merges"] = [merge.split(" ") for merge in tree["model"]["merges"]]
     tree["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": [tree["pre_tokenizer"]]}
     (tmp_path / "new").write_text(json.dumps(tree, indent=3, sort_keys=True))
-    assert tokviz.diff(real.path("gpt2"), tmp_path / "new").verdict == "identical"
+    assert tokviz.diff(real.load("gpt2"), tmp_path / "new").verdict == "identical"
     assert (
-        tokviz.diff(real.path("gpt2"), save(definition("gpt2"), tmp_path / "x")).verdict
+        tokviz.diff(real.load("gpt2"), save(definition("gpt2"), tmp_path / "x")).verdict
         == "identical"
     )
 
@@ -64,7 +68,7 @@ def test_a_change_that_no_text_shows_is_listed(tmp_path):
     tree["model"]["dropout"] = 0.1
     merges = tree["model"]["merges"]
     merges[-2:] = merges[:-3:-1]
-    result = tokviz.diff(real.path("gpt2"), save(tree, tmp_path / "new"))
+    result = tokviz.diff(real.load("gpt2"), save(tree, tmp_path / "new"))
     assert result.verdict == "no_difference_found"
     assert [change.stage for change in result.unexercised] == ["model", None]
 
@@ -78,7 +82,7 @@ def test_independent_changes_each_get_a_witness(tmp_path):
     tree["decoder"]["cleanup"] = False
     token(tree, "[MASK]")["single_word"] = True
     del tree["model"]["vocab"]["##ing"]
-    result = tokviz.diff(real.path("bert"), save(tree, tmp_path / "new"))
+    result = tokviz.diff(real.load("bert"), save(tree, tmp_path / "new"))
     expected = ["added_tokens", "normalizer", "model", "post_processor", "decoder", "ids"]
     assert stages(result) == expected
     assert len({cause.witness for cause in result.causes}) == len(expected)
@@ -93,7 +97,7 @@ def test_changes_that_make_up_for_each_other_are_no_cause(tmp_path):
     ]
     tree["normalizer"] = {"type": "Sequence", "normalizers": steps}
     del tree["model"]["vocab"]["zebra"]
-    result = tokviz.diff(real.path("bert"), save(tree, tmp_path / "new"))
+    result = tokviz.diff(real.load("bert"), save(tree, tmp_path / "new"))
     assert [(cause.stage, cause.witness) for cause in result.causes] == [("model", "zebra")]
 
 
@@ -108,25 +112,27 @@ def test_two_merges_that_trade_ranks_show_where_they_compete(tmp_path):
 def test_byte_fallback_lost_in_a_conversion(tmp_path):
     tree = definition("mistral-json")
     tree["model"]["byte_fallback"] = False
-    result = tokviz.diff(real.path("mistral"), save(tree, tmp_path / "new"))
+    result = tokviz.diff(real.load("mistral"), save(tree, tmp_path / "new"))
     (cause,) = (cause for cause in result.causes if "Byte fallback is off" in cause.summary)
     assert (cause.stage, len(cause.witness), cause.new_ids[-1]) == ("model", 1, 0)
-    on_text = tokviz.diff(real.path("mistral"), tmp_path / "new", text="a 🦙\nb")
+    on_text = tokviz.diff(real.load("mistral"), tmp_path / "new", text="a 🦙\nb")
     assert stages(on_text) == ["model"]
 
 
 def test_a_faithful_conversion_differs_only_where_the_formats_do(tmp_path):
-    result = tokviz.diff(real.path("mistral"), save(definition("mistral-json"), tmp_path / "new"))
+    result = tokviz.diff(real.load("mistral"), save(definition("mistral-json"), tmp_path / "new"))
     found = {cause.stage: cause.witness for cause in result.causes}
     assert found.keys() == {"added_tokens", "pre_tokenizer"}
     assert found["added_tokens"] in ("<s>", "</s>", "<unk>")
 
 
 def test_t5s_two_files():
-    result = tokviz.diff(real.path("t5-spm"), real.path("t5"))
+    old, new = real.load("t5-spm"), real.load("t5")
+    result = tokviz.diff(old, new)
+    assert any(checked_texts(old, new, result.causes))
     assert {"added_tokens", "post_processor"} <= set(stages(result))
     assert not {"ids", "unexplained"} & set(stages(result))
-    on_text = tokviz.diff(real.path("t5-spm"), real.path("t5"), text="a</s>b")
+    on_text = tokviz.diff(old, new, text="a</s>b")
     found = {cause.stage: cause.witness for cause in on_text.causes}
     assert found == {"added_tokens": "</s>", "post_processor": ""}
 
@@ -136,6 +142,7 @@ def test_renumbering_does_not_bury_xlm_rs_lost_accent():
     result = tokviz.diff(old, new)
     assert "ids +1 from 3" in result.causes[-1].summary
     assert "unexplained" not in stages(result)
+    assert any(checked_texts(old, new, result.causes))
 
     def pieces(text):
         return [[t.piece for t in side.inspect(text, specials=False).tokens] for side in (old, new)]
@@ -159,9 +166,9 @@ def test_transformers_against_the_file_that_it_loads():
 
 def test_gguf_against_its_original(outside_data):
     folder = outside_data / "llama-cpp-vocabs"
-    same = tokviz.diff(real.path("gpt2"), folder / "ggml-vocab-gpt-2.gguf")
+    same = tokviz.diff(real.load("gpt2"), folder / "ggml-vocab-gpt-2.gguf")
     assert same.verdict == "no_difference_found"
-    bert = tokviz.diff(real.path("bert"), folder / "ggml-vocab-bert-bge.gguf")
+    bert = tokviz.diff(real.load("bert"), folder / "ggml-vocab-bert-bge.gguf")
     assert "normalizer" in stages(bert)
     assert not {"ids", "unexplained"} & set(stages(bert))
 
@@ -169,9 +176,9 @@ def test_gguf_against_its_original(outside_data):
 def test_rank_files(tmp_path):
     ranks = gpt2_ranks()
     (tmp_path / "old").write_bytes(rank_lines(ranks))
-    assert tokviz.diff(real.path("gpt2"), tmp_path / "old").verdict == "identical"
+    assert tokviz.diff(real.load("gpt2"), tmp_path / "old").verdict == "identical"
     digits = tokviz.load(tmp_path / "old", assume={"pattern": "qwen2"})
-    assert stages(tokviz.diff(real.path("gpt2"), digits)) == ["pre_tokenizer"]
+    assert stages(tokviz.diff(real.load("gpt2"), digits)) == ["pre_tokenizer"]
     assert stages(tokviz.diff(tmp_path / "old", digits)) == ["pre_tokenizer"]
 
 
@@ -179,7 +186,7 @@ def test_rank_files(tmp_path):
     ("name", "stage"),
     [
         ("last merge", "unexplained"),
-        ("truncation", "post_processor"),
+        thorough("truncation", "post_processor"),
         ("template", "post_processor"),
     ],
 )

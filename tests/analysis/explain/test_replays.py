@@ -7,6 +7,7 @@ from sentencepiece import SentencePieceProcessor
 from tests import real, slow, zoo
 from tests.analysis.diff.pairs import save
 from tests.contract import TRAPS, texts
+from tests.scale import few_examples
 from tokviz.analysis.explain.explanation import explain, explain_token
 from tokviz.loading.handle import open_spec
 from tokviz.loading.names import locate
@@ -32,6 +33,7 @@ def handle(request, tmp_path_factory):
     return open_published(name) if name in REAL else open_spec(locate(name))
 
 
+@few_examples
 @given(text=texts)
 @example(text=" ".join(TRAPS) + " a11111 " + zoo.CORPUS[0])
 def test_the_replay_gives_the_native_pieces(handle, text):

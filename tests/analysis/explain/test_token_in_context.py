@@ -1,5 +1,7 @@
 """Every token is explained with the pieces that the native library gave at that place."""
 
+from functools import cache
+
 import pytest
 from hypothesis import given
 from sentencepiece import SentencePieceProcessor
@@ -8,6 +10,7 @@ from tokenizers import models, normalizers, pre_tokenizers
 
 from tests import real, slow, zoo
 from tests.contract import TRAPS, texts
+from tests.scale import few_examples, scaled, thorough
 from tokviz.analysis.explain.explanation import explain, explain_token
 from tokviz.loading.handle import open_spec
 from tokviz.loading.names import locate
@@ -24,6 +27,7 @@ PADDING = "The cat sat on the mat, and the dog sat on the cat. " * 8
 
 @pytest.fixture(scope="module")
 def opened(tmp_path_factory):
+    @cache
     def open_one(name):
         if name == "plain-word-piece":
             file = tmp_path_factory.mktemp(name) / "tokenizer.json"
@@ -69,13 +73,17 @@ class Native:
 
 
 def explanations(handle, text, places=None):
-    """Yield the place and the explanation of each token that a click can tell from the others."""
+    """Return the place and the explanation of each wanted token.
+
+    Of tokens that a click cannot tell apart, the first stands for all.
+    """
     spans = handle.backend.unlimited.encode_with_spans(text, specials=False)
     clicks = list(zip(spans.ids.tolist(), spans.start.tolist(), strict=True))
     first_places = {click: place for place, click in reversed(list(enumerate(clicks)))}
-    for place in range(len(clicks)) if places is None else places(len(clicks)):
-        if first_places[clicks[place]] == place:
-            yield place, explain_token(handle, text, *clicks[place], specials=True)
+    wanted = range(len(clicks)) if places is None else places(len(clicks))
+    firsts = dict.fromkeys(first_places[clicks[place]] for place in wanted)
+    assert firsts or not clicks
+    return [(at, explain_token(handle, text, *clicks[at], specials=True)) for at in firsts]
 
 
 def check_pieces(explanation, place, native):
@@ -90,9 +98,10 @@ def check_pieces(explanation, place, native):
     assert not shown or any(native[at : at + len(shown)] == shown for at in starts)
 
 
-def check_every_token(handle, native, text):
+def check_tokens(handle, native, text, step=1):
     pieces, words = native.pieces(text), native.words(text)
-    for place, explanation in explanations(handle, text):
+    assert pieces
+    for place, explanation in explanations(handle, text, lambda count: range(0, count, step)):
         check_pieces(explanation, place, pieces)
         (reason,) = explanation.reasons
         assert (explanation.note, reason.replayed) == ("", True)
@@ -105,25 +114,25 @@ def check_every_token(handle, native, text):
 
 
 @pytest.mark.parametrize("name", slow.params([*QUICK, *REAL], QUICK))
-def test_every_token_in_every_sample_language(opened, name):
+def test_tokens_in_every_sample_language(opened, name):
     handle = opened(name)
     count = 2 if name in REAL else 1
     lines = [line for sample in parallel_samples().values() for line in sample.splitlines()[:count]]
-    check_every_token(handle, Native(handle), "\n".join(lines))
+    check_tokens(handle, Native(handle), "\n".join(lines), scaled(7, 1))
 
 
-@pytest.mark.parametrize("name", slow.params([*DEMOS, "xlmr"], DEMOS))
+@pytest.mark.parametrize("name", [*DEMOS, thorough("xlmr")])
 def test_every_token_of_the_opening_text(opened, name):
     handle = opened(name)
-    check_every_token(handle, Native(handle), topic_samples()["welcome"])
+    check_tokens(handle, Native(handle), topic_samples()["welcome"])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["xlmr", "xlmr-spm"])
-def test_every_token_of_a_long_line_without_spaces(opened, name):
+@pytest.mark.parametrize("name", [thorough("xlmr"), "xlmr-spm"])
+def test_tokens_of_a_long_line_without_spaces(opened, name):
     handle = opened(name)
     line = "".join(parallel_samples()["jpn_Jpan"].splitlines()[:12])
-    check_every_token(handle, Native(handle), line)
+    check_tokens(handle, Native(handle), line, scaled(5, 1))
 
 
 @pytest.fixture(scope="module", params=slow.params(zoo.NAMES, ["cut-left", "llama"]))
@@ -136,11 +145,14 @@ def test_odd_tokenizers_on_odd_text_far_from_the_ends(odd):
     handle, native = odd
     text = PADDING + " ".join(TRAPS).replace("<unk>", "") + PADDING
     pieces = native.pieces(text)
-    for place, explanation in explanations(handle, text, lambda count: range(0, count, 7)):
+    for place, explanation in explanations(
+        handle, text, lambda count: range(0, count, scaled(13, 1))
+    ):
         check_pieces(explanation, place, pieces)
         assert explanation.reasons[0].replayed
 
 
+@few_examples
 @given(text=texts)
 def test_a_short_text_has_the_stages_of_its_full_explanation(odd, text):
     handle, native = odd
@@ -189,6 +201,7 @@ def test_a_token_after_preprocessing(opened):
     handle, text = opened("demo:small-bpe"), "userName: maxRetry_count\n" * 30
     preprocess = "match-nopunct"
     tokens = Tokenizer(handle).inspect(text, specials=False, preprocess=preprocess).tokens
+    assert tokens
     for place, token in list(enumerate(tokens))[::9]:
         explanation = explain_token(handle, text, token.id, token.start, False, preprocess)
         check_pieces(explanation, place, [token.piece for token in tokens])

@@ -42,7 +42,8 @@ def test_lengths_are_those_of_the_library():
         group: [len(native.encode(line)) for line in text.splitlines()]
         for group, text in parallel_samples().items()
     }
-    result = tokviz.stats("demo:bpe", PARALLEL)
+    result = tokviz.stats("demo:bpe", corpus=PARALLEL)
+    assert {row["group"] for row in result.rows} == lengths.keys()
     for row in result.rows:
         assert [row[key] for key in PERCENTILES] == by_numpy(lengths[row["group"]])
     whole = np.concatenate([*lengths.values()])
@@ -53,14 +54,16 @@ def test_lengths_stay_exact_over_many_batches(tmp_path):
     choose = random.Random(0)
     lengths = sorted(choose.randint(1, 90) for _ in range(2 * KEPT_LENGTHS + 1))
     (tmp_path / "a.txt").write_text("".join("a" * length + "\n" for length in lengths))
-    (row,) = tokviz.stats("bytes", tmp_path).rows
+    (row,) = tokviz.stats("bytes", corpus=tmp_path).rows
     assert [row[key] for key in PERCENTILES] == by_numpy(lengths)
 
 
 def test_line_ends_are_named_only_where_they_are_left_out(tmp_path):
     (tmp_path / "a.txt").write_text("ab\n")
     (tmp_path / "b.jsonl").write_text(json.dumps("ab\n"))
-    plain, rows, both = (tokviz.stats("bytes", tmp_path / n) for n in ("a.txt", "b.jsonl", ""))
+    plain, rows, both = (
+        tokviz.stats("bytes", corpus=tmp_path / n) for n in ("a.txt", "b.jsonl", "")
+    )
     assert [result.tokenizers[0]["tokens"] for result in (plain, rows, both)] == [2, 3, 5]
     assert corpus_description(plain.corpus) == (
         f"Corpus: {tmp_path / 'a.txt'} (1 document, 2 B of text). "
@@ -87,26 +90,27 @@ def test_the_conclusion_comes_first_and_the_order_is_the_users(run, tmp_path):
 
 
 def test_a_lossy_tokenizer_never_wins(run):
-    result = tokviz.stats("demo:char", "bytes", PARALLEL)
+    result = tokviz.stats("demo:char", "bytes", corpus=PARALLEL)
     assert result.tokenizers[0]["tokens"] < result.tokenizers[1]["tokens"]
     assert conclusion(result).startswith("bytes needs ")
     assert "char loses over 10% of the text in at least one group" in conclusion(result)
-    assert conclusion(tokviz.stats("demo:char", PARALLEL)).startswith("char loses")
+    assert conclusion(tokviz.stats("demo:char", corpus=PARALLEL)).startswith("char loses")
     assert "⚠ Over 10%" in run("stats", "demo:char", "--corpus", PARALLEL)[1]
     assert "⚠ Over 10%" in result.to_html()
 
 
 def test_a_tie_has_no_winner_and_no_star():
-    result = tokviz.stats("bytes", "bytes", PARALLEL)
+    result = tokviz.stats("bytes", "bytes", corpus=PARALLEL)
     assert conclusion(result).startswith("bytes (1) and bytes (2) tie for the fewest tokens")
     assert "★" not in result.to_html()
 
 
 def test_the_star_marks_the_best_value_of_its_table():
-    result = tokviz.stats("bytes", "demo:char", "demo:bpe", "demo:unigram", PARALLEL)
+    result = tokviz.stats("bytes", "demo:char", "demo:bpe", "demo:unigram", corpus=PARALLEL)
     for key, metric in CELL_METRICS.items():
         grid = stats_text.by_group(result, key)
         assert ("★" in grid.about) == any("★" in cell for row in grid.rows for cell in row)
+        assert grid.rows
         for _, *cells in grid.rows:
             fair = {c: float(c.strip("★ %").replace(",", "")) for c in cells if c[0] not in "⚠–"}
             best = (max if key == "bytes_per_token" else min)(fair.values(), default=None)
@@ -116,9 +120,10 @@ def test_the_star_marks_the_best_value_of_its_table():
 
 
 def test_the_csv_has_every_figure():
-    result = tokviz.stats("demo:bpe", "bytes", PARALLEL)
+    result = tokviz.stats("demo:bpe", "bytes", corpus=PARALLEL)
     lines = list(csv.DictReader(io.StringIO(stats_csv(result))))
     whole = {record["tokenizer"]: record for record in result.tokenizers}
+    assert lines
     for line, row in zip(lines, result.rows, strict=True):
         figures = [*row.items(), ("reference", "eng_Latn")]
         figures += [
@@ -131,5 +136,5 @@ def test_the_csv_has_every_figure():
 
 @pytest.mark.parametrize(("count", "is_cut"), [(4, False), (5, True)])
 def test_the_report_says_how_many_ratios_it_leaves_out(count, is_cut):
-    report = tokviz.stats(["bytes"] * count, PARALLEL / "eng_Latn.txt").to_html()
+    report = tokviz.stats(["bytes"] * count, corpus=PARALLEL / "eng_Latn.txt").to_html()
     assert ("… and 4 more. The JSON has every pair" in report) == is_cut

@@ -54,7 +54,7 @@ def test_flores_as_it_is_downloaded(outside_data, tmp_path):
     )
     folder.chmod(0o755)
     (folder / "metadata_dev.tsv").write_text("URL\tdomain\n")
-    result = tokviz.stats("bytes", folder)
+    result = tokviz.stats("bytes", corpus=folder)
     assert (result.reference, {row["documents"] for row in result.rows}) == ("eng_Latn", {2009})
     assert len(result.notices) == 1
 
@@ -105,7 +105,7 @@ def test_lost_bytes_are_what_inspection_shows(name, tmp_path):
         line for text in [*texts, "a\x04b  c"] for line in text.splitlines() if line.strip()
     ]
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, documents)))
-    (row,) = tokviz.stats(tokenizer, tmp_path).rows
+    (row,) = tokviz.stats(tokenizer, corpus=tmp_path).rows
     exact = sum(tokenizer.inspect(text, specials=False).counts.lost_bytes for text in documents)
     assert row["bytes_lost"] == pytest.approx(exact, rel=0.01)
 
@@ -117,7 +117,7 @@ def test_it_never_flatters():
     assert t5["tokens"] < gpt2["tokens"]
     assert (t5["lossy"], t5["best"], gpt2["lossy"]) == (True, False, False)
     assert "training text of pa_demo" in result.notices[0]
-    uneven = tokviz.stats("bytes", SAMPLE_TEXTS / "topics")
+    uneven = tokviz.stats("bytes", corpus=SAMPLE_TEXTS / "topics")
     assert {row["premium"] for row in uneven.rows} == {uneven.tokenizers[0]["gini"]} == {None}
 
 
@@ -125,15 +125,16 @@ def test_it_never_flatters():
 def test_no_specials_padding_or_truncation(tmp_path):
     file = save(definition("bert") | {"truncation": CUT}, tmp_path / "t")
     (tmp_path / "text").write_text("a " * 100)
-    assert tokviz.stats(file, tmp_path / "text").rows[0]["tokens"] == 100
+    assert tokviz.stats(file, corpus=tmp_path / "text").rows[0]["tokens"] == 100
 
 
 def test_conditions_are_compared_with_an_interval(tmp_path):
     for condition, demo in (("starved", "bpe"), ("destarved", "pa")):
         folder = shutil.copytree(DEMOS / demo, tmp_path / condition)
         (folder / "meta.json").write_text(json.dumps({"flavor": "bpe", "condition": condition}))
-    result = tokviz.stats(sorted(tmp_path.iterdir()), PARALLEL)
+    result = tokviz.stats(sorted(tmp_path.iterdir()), corpus=PARALLEL)
     assert stats_text.by_condition(result).headings[1:] == ["bpe_starved / bpe_destarved"]
+    assert result.ratios
     assert all(
         ratio["interval"][0] < ratio["ratio"] < ratio["interval"][1] for ratio in result.ratios
     )

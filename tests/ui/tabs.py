@@ -1,0 +1,70 @@
+"""Browser tabs that are wiped and used again, since a used tab has Streamlit's scripts compiled.
+
+A new tab takes about four times the processor time to open the app.
+"""
+
+from functools import partial
+from urllib.parse import urlsplit
+
+# The page runs on until it is left, so it must not store anything more.
+WIPE_STORAGE = """() => {
+  Storage.prototype.setItem = () => {};
+  localStorage.clear();
+  sessionStorage.clear();
+}"""
+# Without a graphics card, the frames of fades and spinners cost a quarter of the browser's time.
+NO_ANIMATIONS = """{
+  const sheet = new CSSStyleSheet();
+  const still = "animation: none !important; transition: none !important";
+  sheet.replaceSync(`*, ::before, ::after { ${still} }`);
+  document.adoptedStyleSheets = [sheet];
+}"""
+CLIPBOARD = ["clipboard-read", "clipboard-write"]
+
+
+def origin(url):
+    return urlsplit(url).netloc
+
+
+class ReusingBrowser:
+    """A Playwright browser whose `new_page` may return a tab that an earlier test closed.
+
+    Each tab is a new visitor all the same: it has a context of its own, with no cookie, storage,
+    route or history. An init script cannot be taken back, so add one only in a `new_context`.
+    """
+
+    def __init__(self, browser):
+        self.new_context = browser.new_context
+        self._browser = browser
+        self._idle = []
+
+    def new_page(self, color_scheme="light", **options):
+        """Return a blank tab. With any other of Playwright's options, it is a new one."""
+        if options:
+            return self._browser.new_page(color_scheme=color_scheme, **options)
+        page = self._idle.pop() if self._idle else self._open()
+        page.emulate_media(color_scheme=color_scheme)
+        return page
+
+    def _open(self):
+        page, visited = self.new_context(permissions=CLIPBOARD).new_page(), set()
+        page.add_init_script(NO_ANIMATIONS)
+        page.on("framenavigated", lambda frame: visited.add(origin(frame.url)))
+        page.close = partial(self._take_back, page, visited, page.viewport_size)
+        return page
+
+    def _take_back(self, page, visited, size):
+        if visited - {""} != {origin(page.url)}:  # A page can wipe only its own origin's storage.
+            page.context.close()
+            return
+        page.evaluate(WIPE_STORAGE)
+        page.goto("about:blank")
+        page.unroute_all()
+        page.context.clear_cookies()
+        page.mouse.move(0, 0)
+        page.set_viewport_size(size)
+        devtools = page.context.new_cdp_session(page)
+        devtools.send("Page.resetNavigationHistory")
+        devtools.detach()
+        visited.clear()
+        self._idle.append(page)
