@@ -88,6 +88,7 @@ def test_the_finished_model_comes_last_and_a_subfolder_counts(tmp_path):
     assert [change.new for change in result.changes] == ["run"]
 
 
+@pytest.mark.slow
 def test_named_tokenizers_keep_their_order(tmp_path):
     folders = sorted(checkpoints(tmp_path, SOUND, SOUND).iterdir())
     result = tokviz.history(*folders)

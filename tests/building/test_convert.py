@@ -72,6 +72,7 @@ def test_a_step_that_ranks_cannot_hold_gives_a_witness(run, tmp_path):
     assert cause["new_ids"] == native_ranks(tmp_path / "o")(cause["witness"]) != cause["old_ids"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["llama", "unigram"])
 def test_sentencepiece_keeps_its_ids_and_is_not_called_identical(kind, tmp_path):
     source = folders.write(tmp_path / "source", {"sp.model": folders.sentencepiece_model(kind)})
@@ -82,6 +83,7 @@ def test_sentencepiece_keeps_its_ids_and_is_not_called_identical(kind, tmp_path)
     assert [*map(native_json(tmp_path / "o"), TEXTS)] == processor.encode(TEXTS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", gguf_files.TINY)
 def test_each_kind_of_gguf_keeps_its_ids(kind, tmp_path):
     source = gguf_files.write(tmp_path / "model.gguf", **gguf_files.TINY[kind])
@@ -221,6 +223,7 @@ def test_an_extended_tokenizer_with_added_tokens_becomes_proven_ranks(tmp_path):
     assert tokviz.convert(tmp_path / "edited", "tiktoken", tmp_path / "o").verdict == "identical"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("token", ["x<|", "|>x", "im_end"])
 def test_added_tokens_that_overlap_across_the_two_rounds_get_no_proof(token, tmp_path):
     source = folders.write(tmp_path / "source", {"tokenizer.json": folders.tokenizer_json()})

@@ -141,6 +141,7 @@ def test_the_cap_is_named_and_joining_marks_lifts_it(tmp_path):
         assert "".join(map(old.id_to_token, token.from_ids)) == token.piece
 
 
+@pytest.mark.slow
 def test_joined_marks_leave_a_prefix_space_as_it_was(tmp_path):
     content = folders.tokenizer_json()
     content["pre_tokenizer"]["add_prefix_space"] = True

@@ -21,6 +21,7 @@ def test_no_text_is_lost_and_no_long_word_is_left(text):
     assert (len(parts) > 1) == bool(cutter.notices()) == bool(too_long.search(text))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flavor", FLAVORS)
 def test_every_flavor_takes_a_huge_word(flavor, run, tmp_path):
     word = "".join(random.Random(0).choices(string.ascii_lowercase, k=300_000))

@@ -34,6 +34,12 @@ def have_ended(processes):
     return wait_until(lambda: all(map(has_ended, processes)), 20)
 
 
+def heed_signals():
+    """Undo what a child inherits from a test run in the background, or under nohup."""
+    for ignored in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(ignored, signal.SIG_DFL)
+
+
 def train(corpus, out):
     return [*TOKVIZ, "train", "char", "--corpus", corpus, "--out", out]
 
@@ -42,7 +48,8 @@ def train(corpus, out):
 def training(tmp_path):
     """A run that has its scratch, and waits for the rest of its corpus."""
     words = train("/dev/stdin", tmp_path / "out")
-    with subprocess.Popen(words, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, preexec_fn=heed_signals, **pipes) as process:
         assert wait_until(lambda: [*tmp_path.glob(".*/files/corpus")], 60)
         yield process
 

@@ -140,13 +140,18 @@ def test_preprocessing_and_cutting_account_for_every_byte(case, text, preprocess
     check_accounting(result)
 
 
-@few_examples
 @given(text=texts, data=st.data())
 def test_ids_in_any_order_get_spans_in_their_decoded_text(case, text, data):
     ids = data.draw(st.permutations(case.native(text, True)))
     result = case.tokenizer.inspect_ids(ids)
     assert result.ids == ids
     check_accounting(result)
+
+
+@pytest.mark.xfail(raises=AssertionError, strict=True, reason="▁ is matched to a joining space")
+def test_ids_get_spans_where_no_decoder_turns_the_marker_into_a_space(tmp_path):
+    tokenizer = tokviz.load(zoo.build("llama", tmp_path))
+    check_accounting(tokenizer.inspect_ids([*map(tokenizer._backend.find, "▁▁cat▁act")]))
 
 
 def test_a_space_that_the_decoder_strips_is_not_found_later():

@@ -3,6 +3,7 @@
 A new tab takes about four times the processor time to open the app.
 """
 
+from collections import Counter
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -19,6 +20,8 @@ NO_ANIMATIONS = """{
   sheet.replaceSync(`*, ::before, ::after { ${still} }`);
   document.adoptedStyleSheets = [sheet];
 }"""
+MOST_USES = 8
+"""A tab grows with each page that it has shown, and gets slower."""
 CLIPBOARD = ["clipboard-read", "clipboard-write"]
 
 
@@ -37,6 +40,7 @@ class ReusingBrowser:
         self.new_context = browser.new_context
         self._browser = browser
         self._idle = []
+        self._uses = Counter()
 
     def new_page(self, color_scheme="light", **options):
         """Return a blank tab. With any other of Playwright's options, it is a new one."""
@@ -54,7 +58,9 @@ class ReusingBrowser:
         return page
 
     def _take_back(self, page, visited, size):
-        if visited - {""} != {origin(page.url)}:  # A page can wipe only its own origin's storage.
+        self._uses[page] += 1
+        can_wipe = visited - {""} == {origin(page.url)}  # A page reaches only its origin's storage.
+        if not can_wipe or self._uses[page] == MOST_USES:
             page.context.close()
             return
         page.evaluate(WIPE_STORAGE)

@@ -99,8 +99,9 @@ STAGES = {
 
 
 @pytest.mark.parametrize("with_corpus", [False, True])
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "pair", combinations(STAGES, 2), ids=lambda p: "+".join(map(STAGES.get, p))
+    "pair", [*combinations(STAGES, 2)], ids=lambda p: "+".join(map(STAGES.get, p))
 )
 def test_neither_of_two_changes_hides_the_other(pair, with_corpus, tmp_path):
     old, new = changed(tmp_path / "old"), changed(tmp_path / "new", *pair)
