@@ -10,7 +10,8 @@ from tokenizers import Tokenizer
 
 import tokviz
 from tests import byte_level, folders, gguf_files, real
-from tests.building.written import TEXTS, auto_ids, contents, role_ids, roles
+from tests.building.written import TEXTS, auto_ids, auto_tokenizer, contents, role_ids, roles
+from tests.scale import thorough
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.resources import SAMPLE_TEXTS
 
@@ -71,6 +72,7 @@ def test_a_step_that_ranks_cannot_hold_gives_a_witness(run, tmp_path):
     assert cause["new_ids"] == native_ranks(tmp_path / "o")(cause["witness"]) != cause["old_ids"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["llama", "unigram"])
 def test_sentencepiece_keeps_its_ids_and_is_not_called_identical(kind, tmp_path):
     source = folders.write(tmp_path / "source", {"sp.model": folders.sentencepiece_model(kind)})
@@ -81,6 +83,7 @@ def test_sentencepiece_keeps_its_ids_and_is_not_called_identical(kind, tmp_path)
     assert [*map(native_json(tmp_path / "o"), TEXTS)] == processor.encode(TEXTS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", gguf_files.TINY)
 def test_each_kind_of_gguf_keeps_its_ids(kind, tmp_path):
     source = gguf_files.write(tmp_path / "model.gguf", **gguf_files.TINY[kind])
@@ -162,7 +165,7 @@ def test_gpt2_goes_to_ranks_and_back(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["roberta", "smollm2"])
+@pytest.mark.parametrize("name", [thorough("roberta"), "smollm2"])
 def test_ranks_that_are_wrong_are_never_silently_so(name, tmp_path):
     result = tokviz.convert(real.directory(real.HUB[name][0]), "tiktoken", tmp_path / "o")
     assert not result.passed
@@ -182,11 +185,11 @@ def test_ranks_that_are_wrong_are_never_silently_so(name, tmp_path):
 @pytest.mark.parametrize(
     ("repository", "files"),
     [
-        ("openai-community/gpt2", ["vocab.json", "merges.txt", "config.json"]),
+        thorough("openai-community/gpt2", ["vocab.json", "merges.txt", "config.json"]),
         ("FacebookAI/roberta-base", ["vocab.json", "merges.txt", "config.json"]),
         ("google-bert/bert-base-uncased", ["vocab.txt", "config.json"]),
         ("google-t5/t5-small", ["spiece.model", "config.json"]),
-        ("FacebookAI/xlm-roberta-base", ["sentencepiece.bpe.model", "config.json"]),
+        thorough("FacebookAI/xlm-roberta-base", ["sentencepiece.bpe.model", "config.json"]),
     ],
 )
 def test_a_folder_without_a_tokenizer_json_stays_the_same_to_transformers(
@@ -195,7 +198,7 @@ def test_a_folder_without_a_tokenizer_json_stays_the_same_to_transformers(
     source = real.copy(repository, tmp_path / "source", *files, "tokenizer_config.json")
     result = tokviz.convert(source, "huggingface", tmp_path / "o")
     assert result.passed
-    old, new = real.auto_tokenizer(source), real.auto_tokenizer(tmp_path / "o")
+    old, new = auto_tokenizer(source), auto_tokenizer(tmp_path / "o")
     assert new(TEXTS).input_ids == old(TEXTS).input_ids
     assert new("a", "b") == old("a", "b")
     assert roles(tmp_path / "o") == roles(source)
@@ -220,6 +223,7 @@ def test_an_extended_tokenizer_with_added_tokens_becomes_proven_ranks(tmp_path):
     assert tokviz.convert(tmp_path / "edited", "tiktoken", tmp_path / "o").verdict == "identical"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("token", ["x<|", "|>x", "im_end"])
 def test_added_tokens_that_overlap_across_the_two_rounds_get_no_proof(token, tmp_path):
     source = folders.write(tmp_path / "source", {"tokenizer.json": folders.tokenizer_json()})

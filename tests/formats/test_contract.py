@@ -13,6 +13,7 @@ import tokviz
 from tests import real, slow, zoo
 from tests.contract import TRAPS, check_accounting, check_contract, texts
 from tests.formats import bare_cases, project_cases
+from tests.scale import few_examples
 from tokviz.runtime.resources import DEMOS
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
@@ -85,6 +86,7 @@ def case(request, tmp_path_factory):
     return Case(tokviz.load(file), reference(file))
 
 
+@few_examples
 @given(text=texts, specials=st.booleans())
 @example(text="", specials=True)
 @example(text="".join(TRAPS), specials=True)
@@ -130,6 +132,7 @@ def test_sample_texts(case):
         check_contract(case.tokenizer.inspect(text))
 
 
+@few_examples
 @given(text=texts, preprocess=st.sampled_from(["match", "match-nopunct"]), cut=st.integers(0, 20))
 def test_preprocessing_and_cutting_account_for_every_byte(case, text, preprocess, cut):
     result = case.tokenizer.inspect(text, preprocess=preprocess, max_len=cut)
@@ -143,6 +146,12 @@ def test_ids_in_any_order_get_spans_in_their_decoded_text(case, text, data):
     result = case.tokenizer.inspect_ids(ids)
     assert result.ids == ids
     check_accounting(result)
+
+
+@pytest.mark.xfail(raises=AssertionError, strict=True, reason="▁ is matched to a joining space")
+def test_ids_get_spans_where_no_decoder_turns_the_marker_into_a_space(tmp_path):
+    tokenizer = tokviz.load(zoo.build("llama", tmp_path))
+    check_accounting(tokenizer.inspect_ids([*map(tokenizer._backend.find, "▁▁cat▁act")]))
 
 
 def test_a_space_that_the_decoder_strips_is_not_found_later():

@@ -99,8 +99,9 @@ STAGES = {
 
 
 @pytest.mark.parametrize("with_corpus", [False, True])
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "pair", combinations(STAGES, 2), ids=lambda p: "+".join(map(STAGES.get, p))
+    "pair", [*combinations(STAGES, 2)], ids=lambda p: "+".join(map(STAGES.get, p))
 )
 def test_neither_of_two_changes_hides_the_other(pair, with_corpus, tmp_path):
     old, new = changed(tmp_path / "old"), changed(tmp_path / "new", *pair)
@@ -165,4 +166,5 @@ def test_a_port_whose_unknowns_decode_otherwise(tmp_path):
     assert [cause.stage for cause in result.causes] == ["decoder"]
     assert tokviz.diff(real.path("t5-spm"), port, corpus=corpus, ids_only=True).passed
     only = [c.summary.split(": ")[1] for c in result.changes if c.summary.startswith("Only the")]
+    assert only
     assert not any("<pad>" in pieces or "</s>" in pieces for pieces in only)
