@@ -69,7 +69,8 @@ def lint_texts(name, **options):
         if finding.code in NO_TEXT_CAN_SHOW:
             assert finding.inspect_text is None
         elif finding.inspect_text is not None:
-            assert shows_the_finding(finding, opened(tokenizer, finding.inspect_text)), finding
+            lane = tokviz.load(tokenizer._handle.file) if finding.in_file else tokenizer
+            assert shows_the_finding(finding, opened(lane, finding.inspect_text)), finding
         elif finding.example and finding.code != "unreachable-token":
             assert not shows_the_finding(finding, opened(tokenizer, finding.example)), finding
     return {finding.code: finding.inspect_text for finding in reversed(findings)}
@@ -160,7 +161,7 @@ def test_padding_that_is_eos(special, tmp_path):
     save(tree, tmp_path / "tokenizer.json")
     config = {"eos_token": "</s>", "pad_token": "</s>"}
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
-    assert lint_texts(tmp_path)["pad-is-eos"] == ("</s>" if special else None)
+    assert lint_texts(tmp_path / "tokenizer.json")["pad-is-eos"] == ("</s>" if special else None)
 
 
 def test_one_tokenizer_cannot_show_that_two_files_disagree(tmp_path):
