@@ -143,3 +143,17 @@ def test_train_download_and_inspect(inspector):
     expect(chips.first).to_have_text("unigram_default")
     inspector.go("Languages")
     expect(page.get_by_text("If pieces of unigram_default were learned")).to_be_visible()
+
+
+def test_a_click_adds_the_file_where_it_gives_other_ids(browser, url):
+    real.directory(SMOLLM2.removeprefix("hf:"))
+    with Inspector(browser, link(url, t=SMOLLM2, text="x =  1")) as inspector:
+        note = inspector.page.get_by_role("note").filter(has_text="tokenizer.json")
+        expect(note).to_contain_text("GPT2Tokenizer")
+        inspector.press("Add the file")
+        expect(inspector.lanes).to_have_count(2)
+        inspector.page.reload()
+        expect(inspector.lanes.last).to_contain_text("tokenizer.json")
+        expect(inspector.view).to_contain_text("1 disagreement")
+        inspector.paste("x")
+        expect(note).to_have_count(0)

@@ -118,7 +118,8 @@ class OpenTokenizers:
             file_stamps = spec.file_stamps() if spec else ()
 
             def work(_: object) -> TokenizerHandle:
-                return open_handle(spec or self._list.specs[self._list.add_linked(name)])
+                listed = name if spec else self._list.add_linked(name)  # This replaces `specs`.
+                return open_handle(spec or self._list.specs[listed])
 
             if len(self._attempts) >= _KEPT_HANDLES:
                 del self._attempts[next(iter(self._attempts))]
