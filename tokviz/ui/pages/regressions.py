@@ -25,7 +25,7 @@ from tokviz.ui.sidebar import picker
 from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
-from tokviz.ui.state.tokenizer_list import FIRST_DEMOS
+from tokviz.ui.state.tokenizer_list import FIRST_DEMOS, file_name
 from tokviz.ui.widgets import components, controls, corpus_picker, reports, timeline
 from tokviz.ui.widgets.common import (
     are_ready,
@@ -74,7 +74,7 @@ def draw(session: Session, _: Opened) -> None:
             _vocabulary(old, new)
         elif diff:
             with st.container(key="results-causes"):
-                _causes(diff, names)
+                _causes(diff, {name: opened.handles[name] for name in names})
 
 
 def _first_pair(state: State) -> tuple[str, str]:
@@ -108,13 +108,15 @@ def _compare(session: Session, old: TokenizerHandle, new: TokenizerHandle) -> Di
     return result("diff", (old, new, picked and picked.key), "Comparing…", compare)
 
 
-def _causes(diff: Diff, names: tuple[str, ...]) -> None:
+def _causes(diff: Diff, handles: dict[str, TokenizerHandle]) -> None:
+    files = [file_name(name, handle) for name, handle in handles.items()]
     for number, cause in enumerate(diff.causes, 1):
         heading, *evidence = diff_report.cause_blocks(number, cause)
         with st.container(border=True):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 reports.draw([heading])
                 if cause.inspect_text is not None:
+                    names = files if cause.file_only else [*handles]
                     inspect_button(cause.inspect_text, names, f"inspect-{number}", alone=True)
             reports.draw(evidence, f"witness-{number}")
     reports.draw(diff_report.tables(diff))
