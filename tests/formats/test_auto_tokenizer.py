@@ -212,6 +212,15 @@ def test_a_published_folder(repository):
     assert native.bos_token_id in (info.bos, None)
 
 
+@pytest.mark.parametrize("name", ["GPT2Tokenizer", "PreTrainedTokenizerFast"])
+def test_a_token_that_the_file_adds_and_the_configs_list_lacks(name, tmp_path):
+    files = folders.chat_model(tokenizer_class=name)
+    file = files["tokenizer.json"]
+    file["added_tokens"].append(token("<new>") | {"id": len(file["model"]["vocab"])})
+    folders.write(tmp_path, files)
+    check_inspects_alike(tmp_path, real.auto_tokenizer(tmp_path), ["a <new>"])
+
+
 def test_mistral_with_a_token_from_its_config(tmp_path):
     config = {"tokenizer_class": "LlamaTokenizer", "add_bos_token": True}
     config["added_tokens_decoder"] = {"32000": token("<|im_end|>")}
