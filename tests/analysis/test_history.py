@@ -102,7 +102,8 @@ def test_a_corpus_and_the_allowances(run, tmp_path):
     grown = tokenizer_json()
     flags = grown["added_tokens"][0] | {"id": len(grown["model"]["vocab"]), "content": "<new>"}
     grown["added_tokens"].append(flags)
-    checkpoints(tmp_path / "run", SOUND, SOUND | {"tokenizer.json": grown})
+    unlisted = chat_model(added_tokens_decoder=...)  # A list would hide the file's new token.
+    checkpoints(tmp_path / "run", unlisted, unlisted | {"tokenizer.json": grown})
     corpus = write(tmp_path, {"a.txt": "one <new>\ntwo\n"}) / "a.txt"
     status, output = run("history", tmp_path / "run", "--corpus", corpus, "--json")
     assert (status, output["changes"][0]["documents"]) == (1, {"total": 2, "different": 1})

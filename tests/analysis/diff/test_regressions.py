@@ -158,7 +158,7 @@ def test_renumbering_does_not_bury_xlm_rs_lost_accent():
 
 def test_transformers_against_the_file_that_it_loads():
     folder = real.directory(SMOLLM2)
-    (cause,) = tokviz.diff(folder, f"transformers:{folder}").causes
+    (cause,) = tokviz.diff(folder / "tokenizer.json", f"transformers:{folder}").causes
     assert (cause.stage, len(cause.witness)) == ("pre_tokenizer", 2)
     folder = real.directory("google-bert/bert-base-uncased")
     assert tokviz.diff(folder, f"transformers:{folder}", text="a").verdict == "no_difference_found"
