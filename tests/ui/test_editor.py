@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests import real
 from tests.browser import Inspector, wait_until_drawn
+from tests.scale import scaled
 from tokviz.runtime.samples import topic_samples
 
 RECORD_EDITOR_TOPS = """window.tops = new Set();
@@ -30,7 +31,7 @@ def test_waiting_for_a_text_accepts_no_other_of_its_size(inspector):
 
 
 def test_fast_typing_loses_nothing(inspector):
-    text = "The quick brown fox 🦊 jumps.\n" * 6
+    text = "The quick brown fox 🦊 jumps.\n" * scaled(3, 12)
     inspector.paste("")
     inspector.editor.press_sequentially(text, delay=3)
     expect(inspector.editor).to_have_value(text)

@@ -141,7 +141,7 @@ def test_the_browser_is_opened(tmp_path):
     environment = {**os.environ, "BROWSER": str(opener)}
     with server([*TOKVIZ, "--port", str(port)], port, env=environment) as url:
         wait_until(lambda: opened.exists() and opened.read_text(), seconds=10)
-    assert opened.read_text() == url
+    assert opened.read_text() == f"{url}/"
 
 
 def test_an_assumption_can_be_changed(inspector, tmp_path):
