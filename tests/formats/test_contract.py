@@ -1,6 +1,7 @@
 """One suite for every format: native ids, and every byte accounted for."""
 
 import json
+from itertools import product
 from typing import NamedTuple
 
 import pytest
@@ -14,6 +15,7 @@ from tests import real, slow, zoo
 from tests.contract import TRAPS, check_accounting, check_contract, texts
 from tests.formats import bare_cases, project_cases
 from tests.scale import few_examples
+from tokviz.formats.huggingface import steps
 from tokviz.runtime.resources import DEMOS
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
@@ -148,10 +150,48 @@ def test_ids_in_any_order_get_spans_in_their_decoded_text(case, text, data):
     check_accounting(result)
 
 
-@pytest.mark.xfail(raises=AssertionError, strict=True, reason="▁ is matched to a joining space")
 def test_ids_get_spans_where_no_decoder_turns_the_marker_into_a_space(tmp_path):
     tokenizer = tokviz.load(zoo.build("llama", tmp_path))
-    check_accounting(tokenizer.inspect_ids([*map(tokenizer._backend.find, "▁▁cat▁act")]))
+    result = tokenizer.inspect_ids([*map(tokenizer._backend.find, "▁▁cat▁act")])
+    check_accounting(result)
+    assert covered_texts(result) == [*"▁▁cat▁act"]
+
+
+@pytest.mark.parametrize("decoder", [None, {"type": "Fuse"}], ids=["no decoder", "Fuse"])
+@pytest.mark.parametrize(
+    ("spellings", "options", "pre_tokenizer"),
+    [
+        (["▁", "▁a", "a", "<0x3C>", "<0x20>"], {"byte_fallback": True}, steps.metaspace("always")),
+        (["Ġ", "Ġa", "a", "Ã", "Ã©", "Ċ"], {}, steps.byte_level()),
+        (["a", "##a", "#", "###"], {"continuing_subword_prefix": "##"}, None),
+        (["a", "a</w>", "<", "w</w>"], {"end_of_word_suffix": "</w>"}, None),
+    ],
+    ids=["marker", "byte-level", "continuation", "word-end"],
+)
+def test_ids_lie_on_the_spellings_that_a_decoder_leaves(
+    spellings, options, pre_tokenizer, decoder, tmp_path
+):
+    vocabulary = {spelling: id for id, spelling in enumerate(spellings)}
+    model = {"type": "BPE", "vocab": vocabulary, "merges": [], **options}
+    content = {"model": model, "pre_tokenizer": pre_tokenizer, "decoder": decoder}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(content))
+    tokenizer = tokviz.load(tmp_path / "tokenizer.json")
+    for ids in product(range(len(spellings)), repeat=3):
+        result = tokenizer.inspect_ids(ids)
+        check_accounting(result)
+        assert covered_texts(result) == [spellings[id] for id in ids]
+
+
+def test_a_first_token_keeps_its_continuation_mark_in_its_span(tmp_path):
+    native = tokenizers.Tokenizer(tokenizers.models.WordPiece({"[UNK]": 0, "##a": 1}))
+    native.decoder = tokenizers.decoders.WordPiece()
+    native.save(str(tmp_path / "tokenizer.json"))
+    result = tokviz.load(tmp_path / "tokenizer.json").inspect_ids([1, 1])
+    assert covered_texts(result) == ["##a", "a"]
+
+
+def covered_texts(result):
+    return [result.text.encode()[token.start : token.end].decode() for token in result.tokens]
 
 
 def test_a_space_that_the_decoder_strips_is_not_found_later():
