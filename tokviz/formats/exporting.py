@@ -28,8 +28,6 @@ from tokviz.model.definition import TEXT_SLOT, Stage, Step
 
 TokenizerJson = dict[str, Any]
 
-_EMPTY: TokenizerJson = {"version": "1.0", "truncation": None, "padding": None, "added_tokens": []}
-_EMPTY |= dict.fromkeys(steps.SEQUENCE_KEYS)
 _WHOLE_TEXT = r"[\s\S]+"
 
 
@@ -39,7 +37,7 @@ class CannotHoldError(Exception):
 
 def tokenizer_json(backend: Backend) -> TokenizerJson:
     """Return the content of a `tokenizer.json` with the same ids."""
-    content = _EMPTY | _without_template(backend)
+    content = steps.EMPTY | _without_template(backend)
     processors = flatten(content["post_processor"])
     kept = [p for p in processors if p["type"] == "ByteLevel"]
     content["post_processor"] = steps.sequence("post_processor", [*kept, *_template(backend)])
@@ -110,12 +108,10 @@ def _from_ranks(table: RankTable) -> TokenizerJson:
     if pattern == PATTERNS["gpt2"]:
         words = [steps.byte_level(use_regex=True)]
     else:  # tiktoken drops whatever its regex does not match.
-        dropping = {} if known else {"behavior": "Removed", "invert": True}
-        words = [steps.split(pattern) | dropping, steps.byte_level()]
+        words = [steps.split(pattern) if known else steps.only_matches(pattern), steps.byte_level()]
     return {
         "added_tokens": _specials(table.specials),
-        "pre_tokenizer": steps.sequence("pre_tokenizer", words),
-        "decoder": steps.byte_level(),
+        **steps.stages(pre_tokenizer=words, decoder=[steps.byte_level()]),
         "model": bpe() | {"ignore_merges": has_unmerged, "vocab": _by_id(ids), "merges": merges},
     }
 
@@ -159,24 +155,16 @@ def _template(backend: Backend) -> Iterable[Step]:
         is_bert = backend.info.algorithm == "WordPiece"
         is_roberta = "cls_token" in backend.info.named_tokens and before and after
         second = [*([] if is_bert else after if is_roberta else before), TEXT_SLOT, *after]
+        first = steps.template_parts(single, "A")
         yield {
             "type": "TemplateProcessing",
-            "single": _template_parts(single, "A", 0),
-            "pair": _template_parts(single, "A", 0) + _template_parts(second, "B", int(is_bert)),
+            "single": first,
+            "pair": first + steps.template_parts(second, "B", int(is_bert)),
             "special_tokens": {
                 token: {"id": token, "ids": [backend.find(token)], "tokens": [token]}
                 for token in (*before, *after)
             },
         }
-
-
-def _template_parts(tokens: list[str], text: str, type_id: int) -> list[Step]:
-    return [
-        {"Sequence": {"id": text, "type_id": type_id}}
-        if token == TEXT_SLOT
-        else {"SpecialToken": {"id": token, "type_id": type_id}}
-        for token in tokens
-    ]
 
 
 def _specials(ids: Mapping[str, int]) -> list[Step]:

@@ -57,16 +57,13 @@ def _qwen2(given: Arguments) -> Pipeline:
 
 def _bert(given: Arguments) -> Pipeline:
     settings, strip_accents = given.settings, given.settings.get("strip_accents")
-    model = step("WordPiece", unk_token=settings["unk_token"], continuing_subword_prefix="##")
-    normalizer = step(
-        "BertNormalizer",
-        clean_text=True,
-        handle_chinese_chars=bool(settings["tokenize_chinese_chars"]),
-        strip_accents=strip_accents if isinstance(strip_accents, bool) else None,
-        lowercase=bool(settings["do_lower_case"]),
+    normalizer = steps.bert_normalizer(
+        bool(settings["do_lower_case"]),
+        strip_accents if isinstance(strip_accents, bool) else None,
+        bool(settings["tokenize_chinese_chars"]),
     )
     return Pipeline(
-        model | {"max_input_chars_per_word": 100},
+        steps.word_piece(settings["unk_token"]),
         [normalizer],
         [step("BertPreTokenizer")],
         [step("WordPiece", prefix="##", cleanup=True)],

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.backend import HuggingFace
@@ -43,7 +42,7 @@ class TokenizerJsonBuilder:
         self.ids = dict(ids)
         self.added: dict[str, Step] = {}
         self.notices: list[Notice] = []
-        self._path, self._neighbours = path, config_files
+        self._path, self._config_files = path, config_files
         self._pieces = {id: piece for piece, id in ids.items()}
         self._next_id = max(self._pieces, default=-1) + 1
         for token in config_files.added:
@@ -76,13 +75,13 @@ class TokenizerJsonBuilder:
 
     def role(self, role: str) -> str | None:
         """Return the token that the config gives this role, or else a customary one that exists."""
-        roles = self._neighbours.roles
+        roles = self._config_files.roles
         if token := roles.get({"bos": "cls", "eos": "sep"}.get(role, role)) or roles.get(role):
             return token.content
         return next((name for name in CUSTOMARY[role] if name in self.ids), None)
 
     def open(
-        self, format: str, model: Step, template: TemplateTokens = ((), ()), **stages: Any
+        self, format: str, model: Step, template: TemplateTokens = ((), ()), **stages: list[Step]
     ) -> Backend:
         """Open the finished `tokenizer.json`, and report it under the name `format`."""
         backend = HuggingFace(self._path, self.tokenizer_json(model, template, **stages))
@@ -90,8 +89,8 @@ class TokenizerJsonBuilder:
         backend.unrecorded = ("offsets", "pair")
         return backend
 
-    def tokenizer_json(self, model: Step, template: TemplateTokens, **stages: Any) -> Step:
-        """Return the content of the `tokenizer.json`. `stages` are its other top-level keys."""
+    def tokenizer_json(self, model: Step, template: TemplateTokens, **stages: list[Step]) -> Step:
+        """Return the content of the `tokenizer.json`, with the steps of these other stages."""
         # Added tokens are in the model's vocabulary too, or the library would renumber them.
         added = [
             {"id": self.ids[content], "content": content}
@@ -104,5 +103,5 @@ class TokenizerJsonBuilder:
             "added_tokens": added,
             "model": model | {"vocab": self.ids},
             "post_processor": steps.around(*([self.ids[name] for name in end] for end in template)),
-            **stages,
+            **steps.stages(**stages),
         }

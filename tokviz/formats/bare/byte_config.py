@@ -34,9 +34,8 @@ def _open(file: TokenizerFile) -> Backend:
     family = assume.choose("family", *default, [*_FAMILIES])
     reserved, template = _FAMILIES[family]
     pieces = [*reserved, *(spell_bytes(bytes([byte])) for byte in range(256))]
-    builder = TokenizerJsonBuilder(
-        path, {piece: id for id, piece in enumerate(pieces)}, config_files
-    )
+    ids = {piece: id for id, piece in enumerate(pieces)}
+    builder = TokenizerJsonBuilder(path, ids, config_files)
     flags = dict.fromkeys(["lstrip", "rstrip"], family == "byt5") | {"special": True}
     for piece in reserved:
         builder.add(ConfigToken(piece, CONFIG, flags=flags))
@@ -46,7 +45,7 @@ def _open(file: TokenizerFile) -> Backend:
         limits.check_vocabulary(str(path), extra, 0)
         for number in range(extra):
             builder.add(ConfigToken(f"<extra_id_{number}>", CONFIG, flags={"special": True}))
-    stages = {"pre_tokenizer": byte_level(), "decoder": byte_level()}
+    stages = {"pre_tokenizer": [byte_level()], "decoder": [byte_level()]}
     tokenizer_json = builder.tokenizer_json({"type": "BPE", "merges": []}, template, **stages)
     backend = (_ByT5 if family == "byt5" else HuggingFace)(path, tokenizer_json)
     backend.info = replace(backend.info, format="byte-config", algorithm="UTF-8 bytes")

@@ -46,20 +46,16 @@ def open_ctc(file: TokenizerFile, ids: dict[str, int]) -> Backend:
     # In this family, `do_lower_case` upper-cases the text and lower-cases what is decoded.
     upper = assume.flag("uppercase", *config_files.setting("do_lower_case", False, "as is usual"))
     upper_casing = [(c.lower(), c) for c in ids if upper and len(c) == 1 and c.lower() != c]
-    decoder = steps.replace_text(space, " ")
+    decoder = [steps.replace_text(space, " ")]
     if assume.flag("collapse-repeats", False, "as for labels, not for a model's output"):
         blank = builder.role("pad") or "<pad>"
         collapse = {"pad_token": blank, "word_delimiter_token": space, "cleanup": False}
-        decoder = {"type": "Sequence", "decoders": [{"type": "CTC", **collapse}, decoder]}
-    marker = steps.metaspace("never", marker=space)
+        decoder.insert(0, {"type": "CTC", **collapse})
     backend = builder.open(
         "ctc",
         {"type": "BPE", "merges": [], "unk_token": builder.role("unk")},
-        normalizer={
-            "type": "Sequence",
-            "normalizers": [steps.replace_text(*case) for case in upper_casing],
-        },
-        pre_tokenizer=marker if space != " " else None,
+        normalizer=[steps.replace_text(*case) for case in upper_casing],
+        pre_tokenizer=[steps.metaspace("never", marker=space)] if space != " " else [],
         decoder=decoder,
     )
     backend.info = replace(backend.info, algorithm="Characters")

@@ -42,9 +42,8 @@ def open_merges(file: TokenizerFile, ids: dict[str, int]) -> Backend:
         model["end_of_word_suffix"] = _WORD_END
     model["byte_fallback"] = pipeline == "metaspace" and "<0x00>" in ids
     stages = _stages(pipeline, config_files, assume)
-    return builder.open(
-        "vocab-merges", model, _template(builder, pipeline, config_files, assume), **stages
-    )
+    template = _template(builder, pipeline, config_files, assume)
+    return builder.open("vocab-merges", model, template, **stages)
 
 
 def _read_merges(file: TokenizerFile, ids: dict[str, int], vocabulary: str) -> list[list[str]]:
@@ -79,52 +78,40 @@ def _likely_pipeline(ids: dict[str, int]) -> str:
     return "metaspace" if "▁" in ids else "byte-level"
 
 
-def _stages(
-    pipeline: str, config_files: ConfigFiles, assume: Assumptions
-) -> dict[str, Step | None]:
-    """Return the pipeline's normalizer, pre-tokenizer and decoder."""
+def _stages(pipeline: str, config_files: ConfigFiles, assume: Assumptions) -> dict[str, list[Step]]:
+    """Return the steps of the pipeline's normalizer, pre-tokenizer and decoder."""
     if pipeline == "byte-level":
         return _byte_level_stages(config_files, assume)
     if pipeline == "metaspace":
         marker = steps.metaspace("always", split=True)
-        decoders = [{"type": "ByteFallback"}, marker]
-        return {"pre_tokenizer": marker, "decoder": {"type": "Sequence", "decoders": decoders}}
+        return {"pre_tokenizer": [marker], "decoder": [{"type": "ByteFallback"}, marker]}
     lower = assume.flag("lowercase", *config_files.setting("do_lower_case", True, "as is usual"))
     if pipeline == "words":
-        settings = {"clean_text": True, "handle_chinese_chars": True, "lowercase": lower}
         return {
-            "normalizer": {"type": "BertNormalizer", **settings},
-            "pre_tokenizer": {"type": "BertPreTokenizer"},
-            "decoder": {"type": "BPEDecoder", "suffix": _WORD_END},
+            "normalizer": [steps.bert_normalizer(lower, None, split_chinese=True)],
+            "pre_tokenizer": [{"type": "BertPreTokenizer"}],
+            "decoder": [{"type": "BPEDecoder", "suffix": _WORD_END}],
         }
-    normalizers = [{"type": "NFC"}, {"type": "Lowercase"}] if lower else [{"type": "NFC"}]
-    words = steps.split(_CLIP_WORDS) | {"behavior": "Removed", "invert": True}
     spaces = steps.replace(rf"{_WORD_END}(?!\z)", " ")
-    end = steps.replace_text(_WORD_END, "")
     return {
-        "normalizer": {"type": "Sequence", "normalizers": normalizers},
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [words, steps.byte_level(True)]},
-        "decoder": {"type": "Sequence", "decoders": [steps.byte_level(), spaces, end]},
+        "normalizer": [{"type": "NFC"}, {"type": "Lowercase"}] if lower else [{"type": "NFC"}],
+        "pre_tokenizer": [steps.only_matches(_CLIP_WORDS), steps.byte_level(True)],
+        "decoder": [steps.byte_level(), spaces, steps.replace_text(_WORD_END, "")],
     }
 
 
-def _byte_level_stages(config_files: ConfigFiles, assume: Assumptions) -> dict[str, Step | None]:
+def _byte_level_stages(config_files: ConfigFiles, assume: Assumptions) -> dict[str, list[Step]]:
     """Return the stages of GPT-2, or those of Qwen2 if the config names that."""
     model_type, file = config_files.model_type()
     qwen = model_type.startswith("qwen")
-    default = ("qwen2", f"from {file}") if qwen else ("gpt2", "as in GPT-2")
-    pattern = choose_pattern(assume, *default)
-    space = assume.flag(
-        "prefix-space", *config_files.setting("add_prefix_space", False, default[1])
-    )
-    words = steps.byte_level(True, space)
+    default, reason = ("qwen2", f"from {file}") if qwen else ("gpt2", "as in GPT-2")
+    pattern = choose_pattern(assume, default, reason)
+    space = assume.flag("prefix-space", *config_files.setting("add_prefix_space", False, reason))
+    words = [steps.byte_level(True, space)]
     if pattern != PATTERNS["gpt2"]:
-        words = {
-            "type": "Sequence",
-            "pretokenizers": [steps.split(pattern), steps.byte_level(False, space)],
-        }
-    normalizer = {"type": "NFC"} if assume.flag("nfc", qwen, default[1]) else None
-    return {"normalizer": normalizer, "pre_tokenizer": words, "decoder": steps.byte_level()}
+        words = [steps.split(pattern), steps.byte_level(False, space)]
+    normalizer = [{"type": "NFC"}] if assume.flag("nfc", qwen, reason) else []
+    return {"normalizer": normalizer, "pre_tokenizer": words, "decoder": [steps.byte_level()]}
 
 
 def _template(

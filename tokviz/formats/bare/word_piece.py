@@ -1,16 +1,28 @@
-"""`vocab.txt`: a WordPiece piece per line."""
+"""`vocab.txt`: a piece per line, for WordPiece or, as chemists use it for SMILES, for a regex.
+
+Each match of the regex is looked up whole, so `[C@@H]Cl` is two tokens. Other text is dropped.
+"""
 
 import re
+from collections.abc import Collection
+from dataclasses import replace
 
+from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.bare.builder import TokenizerJsonBuilder, lines
-from tokviz.formats.bare.whole_words import choose_word_pattern, open_whole_words
 from tokviz.formats.file_format import FileFormat, TokenizerFile, first_lines
+from tokviz.formats.huggingface import steps
+from tokviz.formats.patterns import PATTERNS
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted
 
 _UNKNOWN_LINE = re.compile(rb"(?:\A|[\r\n])(?:\[UNK\]|<unk>)[ \t]*(?:[\r\n]|\Z)")
+_SMILES = r"%\([0-9]{3}\)|%[0-9]{2}|\[[^\]]+\]|Br?|Cl?|>>?|[NOSPFIbcnosp0-9|().=#+\\/:~@?*$-]"
+"""Matches what rxnfp's pattern does: ring numbers, atoms, the arrow, bonds and other signs."""
+_TELLING_ATOMS = ("[C@H]", "[C@@H]", "[nH]", "[O-]", "[N+]")
+_BERT = "bert"
+_REASON = "by its pieces"
 
 
 def _recognizes(head: bytes) -> bool:
@@ -39,32 +51,52 @@ def _open(file: TokenizerFile) -> Backend:
 
     first, last = builder.role("bos"), builder.role("eos")
     template = ([first], [last]) if first and last else ([], [])
-    if (pattern := choose_word_pattern(assume, ids)) is not None:
-        return open_whole_words(builder, pattern, template)
+    if (pattern := _word_pattern(assume, ids)) is not None:
+        return builder.open(  # As rxnfp's `SmilesTokenizer` does.
+            "vocab-txt",
+            {"type": "WordLevel", "unk_token": unknown},
+            template,
+            pre_tokenizer=[steps.only_matches(pattern)],
+            decoder=[{"type": "WordPiece", "prefix": "##", "cleanup": False}],
+        )
 
     # An uncased vocabulary holds capitals only in its special tokens.
     uncased = not any(piece.isalpha() and piece != piece.lower() and piece[1:] for piece in pieces)
-    lower = assume.flag(
-        "lowercase", *config_files.setting("do_lower_case", uncased, "by its pieces")
-    )
+    casing = config_files.setting("do_lower_case", uncased, _REASON)
+    lower = assume.flag("lowercase", *casing)
     accents = config_files.setting("strip_accents", lower, "as in BERT")
     chinese = config_files.setting("tokenize_chinese_chars", True, "as in BERT")
-    normalizer = {
-        "type": "BertNormalizer",
-        "clean_text": True,
-        "lowercase": lower,
-        "strip_accents": assume.flag("strip-accents", *accents),
-        "handle_chinese_chars": assume.flag("split-chinese", *chinese),
-    }
-    model = {"type": "WordPiece", "unk_token": unknown, "continuing_subword_prefix": "##"}
+    normalizer = steps.bert_normalizer(
+        lower, assume.flag("strip-accents", *accents), assume.flag("split-chinese", *chinese)
+    )
     return builder.open(
         "vocab-txt",
-        model | {"max_input_chars_per_word": 100},
+        steps.word_piece(unknown),
         template,
-        normalizer=normalizer,
-        pre_tokenizer={"type": "BertPreTokenizer"},
-        decoder={"type": "WordPiece", "prefix": "##", "cleanup": True},
+        normalizer=[normalizer],
+        pre_tokenizer=[{"type": "BertPreTokenizer"}],
+        decoder=[{"type": "WordPiece", "prefix": "##", "cleanup": True}],
     )
+
+
+def _word_pattern(assume: Assumptions, pieces: Collection[str]) -> str | None:
+    """Return the regex whose matches are the pieces, or None to split as BERT does.
+
+    For a vocabulary that is not of SMILES, the assumption is listed only if the user made it.
+    """
+    if any(piece.startswith("##") and piece.strip("#") for piece in pieces):
+        return None  # Only WordPiece reaches such pieces.
+    is_smiles = sum(atom in pieces for atom in _TELLING_ATOMS) >= 2
+    default = "smiles" if is_smiles else _BERT
+    pattern = assume.choose("pattern", default, _REASON, [_BERT, "smiles"], free=True)
+    if pattern.strip().lower() in PATTERNS:  # That name is meant for a byte-level BPE beside it.
+        pattern = default
+        assume.made[-1] = replace(assume.made[-1], value=default, reason=_REASON)
+    if not is_smiles and assume.made[-1].reason == _REASON:
+        assume.made.pop()
+    if pattern not in (_BERT, "smiles") and pattern.replace("-", "_").isidentifier():
+        raise TokvizError(f"No pattern is called {pattern!r}. Give a regex, bert or smiles.")
+    return {_BERT: None, "smiles": _SMILES}.get(pattern, pattern)
 
 
 FORMAT = FileFormat(

@@ -19,11 +19,7 @@ _TRAILING = r"[\p{M}\x{1160}-\x{11ff}]"
 
 
 def bpe(
-    header: Header,
-    vocabulary: Vocabulary,
-    roles: Roles,
-    pre: PreTokenizer,
-    merges: Merges,
+    header: Header, vocabulary: Vocabulary, roles: Roles, pre: PreTokenizer, merges: Merges
 ) -> Step:
     normalizers = list(pre.normalizers)
     cuts = [steps.split(pattern) for pattern in pre.patterns]
@@ -48,10 +44,10 @@ def bpe(
         "unk_token": _unknown(header, vocabulary, roles) if pre.has_unknown else None,
         "byte_fallback": not pre.byte_level and not pre.has_unknown,
         "ignore_merges": pre.ignore_merges,
-        "vocab": vocabulary.ids,
         "merges": merges,
     }
-    return _definition(vocabulary, roles, normalizers, cuts, model, decoders)
+    stages = steps.stages(normalizer=normalizers, pre_tokenizer=cuts, decoder=decoders)
+    return _tokenizer_json(vocabulary, roles, model) | stages
 
 
 def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Step:
@@ -72,19 +68,12 @@ def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Step:
         normalizers.append({"type": "Lowercase"})
     # Metaspace adds no marker to a word that starts with one.
     normalizers.append(steps.replace(rf"(?<![^\s{_PUNCTUATION}]){MARKER}", MARKER * 2))
-    cuts = [
-        {"type": "WhitespaceSplit"},
-        steps.split(f"[{_PUNCTUATION}]"),
-        steps.metaspace("always"),
-    ]
-    model = {
-        "type": "WordPiece",
-        "unk_token": _unknown(header, vocabulary, roles),
-        "continuing_subword_prefix": "",
-        "max_input_chars_per_word": limits.WORD_CHARACTERS,  # llama.cpp has no cap.
-        "vocab": vocabulary.ids,
-    }
-    return _definition(vocabulary, roles, normalizers, cuts, model, [steps.metaspace("always")])
+    marker = steps.metaspace("always")
+    cuts = [{"type": "WhitespaceSplit"}, steps.split(f"[{_PUNCTUATION}]"), marker]
+    # llama.cpp has no cap on a word's length.
+    model = steps.word_piece(_unknown(header, vocabulary, roles), "", limits.WORD_CHARACTERS)
+    stages = steps.stages(normalizer=normalizers, pre_tokenizer=cuts, decoder=[marker])
+    return _tokenizer_json(vocabulary, roles, model) | stages
 
 
 def _unknown(header: Header, vocabulary: Vocabulary, roles: Roles) -> str:
@@ -94,24 +83,11 @@ def _unknown(header: Header, vocabulary: Vocabulary, roles: Roles) -> str:
     return vocabulary.tokens[id]
 
 
-def _definition(
-    vocabulary: Vocabulary,
-    roles: Roles,
-    normalizers: list[Step],
-    cuts: list[Step],
-    model: Step,
-    decoders: list[Step],
-) -> Step:
-    return {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": [
-            {**vars(token), "single_word": False, "normalized": False} for token in vocabulary.added
-        ],
-        "normalizer": steps.sequence("normalizer", normalizers),
-        "pre_tokenizer": steps.sequence("pre_tokenizer", cuts),
+def _tokenizer_json(vocabulary: Vocabulary, roles: Roles, model: Step) -> Step:
+    """Return the keys that BPE and WordPiece fill alike."""
+    flags = {"single_word": False, "normalized": False}
+    return steps.EMPTY | {
+        "added_tokens": [vars(token) | flags for token in vocabulary.added],
         "post_processor": steps.around(roles.before, roles.after),
-        "decoder": steps.sequence("decoder", decoders),
-        "model": model,
+        "model": model | {"vocab": vocabulary.ids},
     }

@@ -111,14 +111,11 @@ def build(
         getattr(definition, table) is getattr(original, table)
         for table in ("ids", "scores", "merges")
     )
-    empty = {"type": "BPE", "vocab": {}, "merges": []}
     stages = {
         stage: steps.sequence(stage, [_with_defaults(step) for step in definition.steps_of(stage)])
         for stage in _PLAIN_STAGES
     }
-    built = Tokenizer.from_str(
-        json.dumps(stages | {"model": empty if shared else _model(definition)})
-    )
+    built = _native(stages, None if shared else _model(definition))
     if shared:
         built.model = native.model
     built.add_tokens(
@@ -130,6 +127,11 @@ def build(
     built.encode_special_tokens = SPLIT_SPECIALS in definition.steps_of(Stage.ADDED_TOKENS)
     _set_post_processing(built, definition)
     return built, settings
+
+
+def _native(stages: Mapping[str, Step | None], model: Step | None = None) -> Tokenizer:
+    empty = {"type": "BPE", "vocab": {}, "merges": []}
+    return Tokenizer.from_str(json.dumps({**stages, "model": model or empty}))
 
 
 def _merges(stored: list[Any]) -> list[tuple[str, ...]]:
@@ -219,10 +221,8 @@ def _post_processing_steps(native: Tokenizer, processors: list[Step]) -> Iterato
         else:
             ids = [step["cls"][1], None, step["sep"][1]] if "cls" in step else [None]
         if ids != [None]:
-            yield {
-                "type": "Template",
-                "tokens": [TEXT_SLOT if i is None else spell(i) for i in ids],
-            }
+            tokens = [TEXT_SLOT if id is None else spell(id) for id in ids]
+            yield {"type": "Template", "tokens": tokens}
     if pad := native.padding:
         lengths = _pick(pad, "length", "pad_to_multiple_of", "direction")
         yield {"type": "Padding", **lengths, "token": spell(pad["pad_id"])}
@@ -239,11 +239,7 @@ def _set_post_processing(built: Tokenizer, definition: Definition) -> None:
         for step in definition.steps_of(Stage.POST_PROCESSOR)
         if step["type"] == "Template"
     ]
-    holder = {"model": {"type": "BPE", "vocab": {}, "merges": []}}
-    holder_text = json.dumps(
-        holder | {"post_processor": steps.sequence("post_processor", templates)}
-    )
-    built.post_processor = Tokenizer.from_str(holder_text).post_processor
+    built.post_processor = _native(steps.stages(post_processor=templates)).post_processor
     if cut := found.get("Truncation"):
         built.enable_truncation(**{key: value for key, value in cut.items() if key != "type"})
     if pad := found.get("Padding"):

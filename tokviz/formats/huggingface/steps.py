@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tokviz.model.definition import Step
+from tokviz.model.definition import TEXT_SLOT, Step
 
 SEQUENCE_KEYS = {
     "normalizer": "normalizers",
@@ -10,6 +10,9 @@ SEQUENCE_KEYS = {
     "post_processor": "processors",
     "decoder": "decoders",
 }
+EMPTY: Step = {"version": "1.0", "truncation": None, "padding": None, "added_tokens": []}
+"""A `tokenizer.json` without a model, and with every other key in the library's order."""
+EMPTY |= dict.fromkeys(SEQUENCE_KEYS)
 
 
 def sequence(stage: str, steps: Sequence[Step]) -> Step | None:
@@ -18,8 +21,28 @@ def sequence(stage: str, steps: Sequence[Step]) -> Step | None:
     return steps[0] if steps else None
 
 
+def stages(**steps: Sequence[Step]) -> dict[str, Step | None]:
+    """Return the top-level keys of a `tokenizer.json` for these stages' steps."""
+    return {stage: sequence(stage, listed) for stage, listed in steps.items()}
+
+
 def split(pattern: str) -> Step:
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+
+
+def only_matches(pattern: str) -> Step:
+    """Make a pre-tokenizer that drops all text between the pattern's matches."""
+    return split(pattern) | {"behavior": "Removed", "invert": True}
+
+
+def bert_normalizer(lowercase: bool, strip_accents: bool | None, split_chinese: bool) -> Step:
+    settings = {"handle_chinese_chars": split_chinese, "strip_accents": strip_accents}
+    return {"type": "BertNormalizer", "clean_text": True, **settings, "lowercase": lowercase}
+
+
+def word_piece(unknown: str | None, prefix: str = "##", longest_word: int = 100) -> Step:
+    settings = {"continuing_subword_prefix": prefix, "max_input_chars_per_word": longest_word}
+    return {"type": "WordPiece", "unk_token": unknown, **settings}
 
 
 def replace(pattern: str, content: str) -> Step:
@@ -40,22 +63,24 @@ def metaspace(prepend_scheme: str, split: bool = False, marker: str = "▁") -> 
     return {"type": "Metaspace", **settings}
 
 
+def template_parts(tokens: Sequence[str], text: str, type_id: int = 0) -> list[Step]:
+    """Write a template's tokens as the library does, with the sequence `text` for `TEXT_SLOT`."""
+    return [
+        {"Sequence": {"id": text, "type_id": type_id}}
+        if token == TEXT_SLOT
+        else {"SpecialToken": {"id": token, "type_id": type_id}}
+        for token in tokens
+    ]
+
+
 def template(ids: Sequence[int | None]) -> Step:
     """Make a post-processor that adds these ids. None stands for the text."""
-
-    def parts(text: str) -> list[Step]:
-        return [
-            {"Sequence": {"id": text, "type_id": 0}}
-            if id is None
-            else {"SpecialToken": {"id": str(id), "type_id": 0}}
-            for id in ids
-        ]
-
+    tokens = [TEXT_SLOT if id is None else str(id) for id in ids]
     names = {str(id): id for id in ids if id is not None}
     return {
         "type": "TemplateProcessing",
-        "single": parts("A"),
-        "pair": parts("A") + parts("B"),
+        "single": template_parts(tokens, "A"),
+        "pair": template_parts(tokens, "A") + template_parts(tokens, "B"),
         "special_tokens": {n: {"id": n, "ids": [id], "tokens": [""]} for n, id in names.items()},
     }
 
