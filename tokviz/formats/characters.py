@@ -12,7 +12,7 @@ from tokviz.formats.roles import conventional_roles
 from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.definition import Definition, Stage
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.model.spans import ByteStatus, TokenSpans, covered, index_pieces
+from tokviz.model.spans import ByteStatus, TokenSpans, index_pieces
 from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import string_list
@@ -59,14 +59,11 @@ class Characters(Backend):
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         units = self._unit.findall(text)
         ids = self._ids(units)
-        edges = np.cumsum([0, *(len(unit.encode()) for unit in units)])
-        start, end = edges[:-1][ids >= 0], edges[1:][ids >= 0]
-        status = np.where(
-            covered(start, end, edges[-1]), ByteStatus.KEPT, ByteStatus.DROPPED
-        ).astype(np.uint8)
-        return TokenSpans(
-            *index_pieces(ids[ids >= 0], self.piece_or_placeholder), start, end, status
-        )
+        lengths, known = np.array([len(unit.encode()) for unit in units], np.int64), ids >= 0
+        end = np.cumsum(lengths)[known]
+        status = np.where(known, np.uint8(ByteStatus.KEPT), np.uint8(ByteStatus.DROPPED))
+        pieces, index = index_pieces(ids[known], self.piece_or_placeholder)
+        return TokenSpans(pieces, index, end - lengths[known], end, np.repeat(status, lengths))
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return "".join(self._itos[id] for id in ids)

@@ -30,7 +30,7 @@ from tokviz.model.definition import (
     Step,
 )
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.model.spans import ByteStatus, TokenSpans, covered, index_pieces
+from tokviz.model.spans import ByteStatus, TokenSpans, index_pieces, spans_in_words
 from tokviz.model.text import Ints, byte_offsets, white_space_bytes
 from tokviz.offsets.tracing import trace
 from tokviz.runtime import limits
@@ -103,13 +103,10 @@ class Clip(Backend):
         counts = np.array([*map(len, ids)], np.int64)
         offsets = byte_offsets(alignment.text)
         word_starts = offsets[np.array([start for _, start in words], np.int64)]
-        start = np.cumsum(lengths) - lengths
-        start += np.repeat(word_starts - start[np.cumsum(counts) - counts], counts)
-        is_blank = white_space_bytes(alignment.text)
-        status = np.where(is_blank, ByteStatus.SEPARATOR, ByteStatus.DROPPED).astype(np.uint8)
-        status[covered(start, start + lengths, len(status))] = ByteStatus.KEPT
-        spans = alignment.project(TokenSpans(pieces, index, start, start + lengths, status))
-        return spans.surround([self._bos] * specials, [self._eos] * specials)
+        spans = spans_in_words(pieces, index, lengths, counts, word_starts, int(offsets[-1]))
+        is_blank = white_space_bytes(alignment.text) & (spans.status == ByteStatus.DROPPED)
+        spans.status[is_blank] = ByteStatus.SEPARATOR
+        return alignment.project(spans).surround([self._bos] * specials, [self._eos] * specials)
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         spelled = "".join(self.piece_or_placeholder(id).spelling for id in ids)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from tokviz.formats.file_format import FileFormat, json_body, read_head
-from tokviz.formats.gguf.format import FORMAT as GGUF
+from tokviz.formats.gguf.backend import FORMAT as GGUF
 from tokviz.formats.registry import FORMATS
 from tokviz.model import config_files
 from tokviz.runtime.errors import TokvizError

@@ -156,6 +156,17 @@ def end_to_end(pieces: Sequence[Piece], index: Ints, lengths: Ints) -> TokenSpan
     return TokenSpans(pieces, index, end - lengths, end, all_kept)
 
 
+def spans_in_words(
+    pieces: Sequence[Piece], index: Ints, lengths: Ints, counts: Ints, offsets: Ints, size: int
+) -> TokenSpans:
+    """Lay each word's `counts` tokens end to end from its offset. Any other byte was dropped."""
+    start = np.cumsum(lengths) - lengths
+    start += np.repeat(offsets - start[np.cumsum(counts) - counts], counts)
+    status = np.full(size, ByteStatus.DROPPED, np.uint8)
+    status[covered(start, start + lengths, size)] = ByteStatus.KEPT
+    return TokenSpans(pieces, index, start, start + lengths, status)
+
+
 def join_spans(
     parts: Sequence[tuple[int, TokenSpans]], size: int, between: ByteStatus
 ) -> TokenSpans:

@@ -1,4 +1,4 @@
-"""Open a GGUF file's tokenizer."""
+"""Recognise a GGUF file, and open its tokenizer."""
 
 import json
 from contextlib import suppress
@@ -8,25 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.formats.gguf import definitions
 from tokviz.formats.gguf.header import Header, read_header, readable
 from tokviz.formats.gguf.merges import Merges, can_try_unchecked, read_merges, usable
 from tokviz.formats.gguf.pre_tokenizers import ALWAYS_ADD_BOS, PRE_TOKENIZERS
-from tokviz.formats.gguf.roles import (
-    Roles,
-    bpe_roles,
-    padding_id,
-    sentencepiece_roles,
-    wordpiece_roles,
-)
+from tokviz.formats.gguf.roles import Roles, read_roles
 from tokviz.formats.gguf.sentencepiece_backend import GgufSentencePiece
-from tokviz.formats.gguf.vocabulary import (
-    MARKER,
-    PREFIX,
-    Vocabulary,
-    read_vocabulary,
-    require_vocabulary,
-)
+from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Vocabulary, read_vocabulary
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.huggingface.spelling import Spelling
 from tokviz.model.backend import Backend
@@ -50,18 +39,13 @@ _NOT_FOLLOWED: dict[str, Any] = {
 
 def open_gguf(path: Path, assume: Assumptions) -> Backend:
     header = read_header(path)
-    model = require_vocabulary(header)
-    if model not in _MODELS:
-        raise TokvizError(
-            f"{path}: its tokenizer is of the kind {readable(model[:80])!r}, and tokviz "
-            f"reconstructs only {', '.join(_MODELS)}. Run llama.cpp itself as an exec: engine."
-        )
+    model = _model_name(header)
     vocabulary = read_vocabulary(header)
     size = len(vocabulary.tokens)
     notices = [RECONSTRUCTION]
     backend: Backend
     if model in ("llama", "t5"):
-        roles = sentencepiece_roles(header, size, unigram=model == "t5")
+        roles = read_roles(header, size, model)
         backend = GgufSentencePiece(header, vocabulary, roles, unigram=model == "t5")
         if model == "llama" and not backend.info.byte_fallback:
             sentence = (
@@ -69,7 +53,7 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
             )
             notices.append(Notice("missing-byte-tokens", sentence))
     elif model == "bert":
-        roles = wordpiece_roles(header, size)
+        roles = read_roles(header, size, model)
         spelling = Spelling(False, False, MARKER, "", "")
         definition = definitions.wordpiece(header, vocabulary, roles)
         backend = GgufPipeline(path, definition, vocabulary, spelling, prefixed=True)
@@ -86,8 +70,8 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
             "the vocabulary or not UTF-8 text."
         )
         notices.append(Notice("unreachable-tokens", sentence))
-    pad = padding_id(header, size)
-    ids = {"bos": roles.bos, "eos": roles.eos, "pad": pad}
+    # No text's ids depend on the other roles, so one that is out of range is only left out.
+    ids = {"bos": roles.bos, "eos": roles.eos, "pad": header.get(f"{PREFIX}padding_token_id", -1)}
     ids |= {role: header.get(f"{PREFIX}{role}_token_id", -1) for role in ("eot", "eom")}
     named = {role: id for role, id in ids.items() if id is not None and 0 <= id < size}
     backend.info = replace(
@@ -96,7 +80,7 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
         vocab_size=size,
         bos=roles.bos,
         eos=roles.eos,
-        pad=pad,
+        pad=named.get("pad"),
         chat_templates=_chat_templates(header),
         named_tokens={f"{r}_token": backend.piece_or_placeholder(named[r]).spelling for r in named},
         notices=notices,
@@ -104,12 +88,32 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
     return backend
 
 
+def _model_name(header: Header) -> str:
+    """Return the name of the tokenizer's algorithm, or raise if tokviz knows no such one."""
+    model = header.get(f"{PREFIX}model", "")
+    if model in _MODELS:
+        return model
+    if model not in ("", "none", "no_vocab"):
+        raise TokvizError(
+            f"{header.path}: its tokenizer is of the kind {readable(model[:80])!r}, and tokviz "
+            f"reconstructs only {', '.join(_MODELS)}. Run llama.cpp itself as an exec: engine."
+        )
+    if shard := header.get("split.no", 0):
+        raise TokvizError(
+            f"{header.path}: part {shard + 1} of a split model, and only the first part holds "
+            "the vocabulary. Open the file whose name has -00001-of-."
+        )
+    raise TokvizError(
+        f"{header.path}: this GGUF file holds no vocabulary. If it is an adapter or a projector, "
+        "open the model that it belongs to."
+    )
+
+
 def _chat_templates(header: Header) -> dict[str, str]:
     """Return the default template, and those under `tokenizer.chat_template.NAME`."""
-    names = {key: key.removeprefix(f"{_TEMPLATE}.") for key in header.values}
-    names = {key: name for key, name in names.items() if name != key} | {
-        _TEMPLATE: DEFAULT_TEMPLATE
-    }
+    prefix = f"{_TEMPLATE}."
+    names = {key: key.removeprefix(prefix) for key in header.values if key.startswith(prefix)}
+    names[_TEMPLATE] = DEFAULT_TEMPLATE
     return {
         name: readable(header.get(key, "")) for key, name in names.items() if header.get(key, "")
     }
@@ -155,7 +159,7 @@ def _open_bpe(
         header = replace(header, values={**header.values, f"{PREFIX}add_bos_token": True})
     if f"{PREFIX}merges" not in header.values and name != "kimi-k2":
         raise header.damaged(f"{PREFIX}merges is missing")
-    roles = bpe_roles(header, len(vocabulary.tokens), pre.add_bos)
+    roles = read_roles(header, len(vocabulary.tokens), "gpt2", pre.add_bos)
     spelling = Spelling(pre.byte_level, not pre.byte_level, MARKER * pre.marks_spaces, "", "")
 
     def build(merges: Merges) -> Backend:
@@ -197,3 +201,19 @@ def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[Notice]) -
         )
         notices.insert(0, Notice("missing-pre-tokenizer", sentence))
     return name
+
+
+def _open(file: TokenizerFile) -> Backend:
+    """Read the header alone, from the path: the weights behind it can have any size."""
+    if not file.path.is_file():
+        raise TokvizError(f"{file.path}: GGUF cannot be read from a pipe. Name the file itself.")
+    return open_gguf(file.path, file.assume)
+
+
+FORMAT = FileFormat(
+    name="GGUF",
+    recognizes=lambda head: head.startswith(b"GGUF"),
+    open=_open,
+    suffixes=(".gguf",),
+    reads_config_files=False,
+)

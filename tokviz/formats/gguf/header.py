@@ -60,7 +60,7 @@ class Header:
         raise self.damaged(f"{key} is not a list of {'whole ' if whole else ''}numbers")
 
     def damaged(self, cause: str) -> TokvizError:
-        return _damaged(self.path, cause)
+        return TokvizError(f"{self.path}: a damaged GGUF file: {cause}. {CONVERT_AGAIN}")
 
 
 def read_header(path: Path) -> Header:
@@ -73,13 +73,10 @@ def readable(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def _damaged(path: Path, cause: str) -> TokvizError:
-    return TokvizError(f"{path}: a damaged GGUF file: {cause}. {CONVERT_AGAIN}")
-
-
 class _Reader:
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self._path = path
+        self._damaged = Header(path, {}).damaged
         self._file = file
         self._size = file.seek(0, os.SEEK_END)
         file.seek(0)
@@ -101,7 +98,7 @@ class _Reader:
             [key] = self._strings(1)
             self._place = repr(readable(key[:80]))
             if key in values:
-                raise _damaged(self._path, f"the key {self._place} occurs twice")
+                raise self._damaged(f"the key {self._place} occurs twice")
             values[key] = self._value(self._scalar("I"))
         return values
 
@@ -129,13 +126,13 @@ class _Reader:
             dtype = np.dtype(self._order + self._code(kind))
             return np.frombuffer(self._take(count * dtype.itemsize), dtype)
         if depth == _MAX_DEPTH:
-            raise _damaged(self._path, f"{self._place} nests lists over {_MAX_DEPTH} deep")
+            raise self._damaged(f"{self._place} nests lists over {_MAX_DEPTH} deep")
         return tuple(self._array(depth + 1) for _ in range(self._spend_values(count)))
 
     def _strings(self, count: int) -> list[str]:
         if count > (limit := min(limits.VOCABULARY, self._strings_left)):
-            raise _damaged(
-                self._path, f"{self._place} claims {count:,} strings, past the limit of {limit:,}"
+            raise self._damaged(
+                f"{self._place} claims {count:,} strings, past the limit of {limit:,}"
             )
         self._strings_left -= count
         strings: list[str] = []
@@ -166,15 +163,14 @@ class _Reader:
     def _spend_values(self, count: int) -> int:
         self._values_left -= count
         if self._values_left < 0:
-            raise _damaged(
-                self._path,
-                f"{self._place} claims {count:,} values, past the limit of {_MAX_VALUES:,} in all",
+            raise self._damaged(
+                f"{self._place} claims {count:,} values, past the limit of {_MAX_VALUES:,} in all"
             )
         return count
 
     def _code(self, kind: int) -> str:
         if kind not in _SCALARS:
-            raise _damaged(self._path, f"{self._place} has the unknown value type {kind}")
+            raise self._damaged(f"{self._place} has the unknown value type {kind}")
         return _SCALARS[kind]
 
     def _scalar(self, code: str) -> Any:
@@ -192,10 +188,10 @@ class _Reader:
         if end <= self._size:
             if end > limits.TOKENIZER_FILE_BYTES:
                 megabytes = limits.TOKENIZER_FILE_BYTES // limits.MB
-                raise _damaged(self._path, f"{self._place} runs past the limit of {megabytes} MB")
+                raise self._damaged(f"{self._place} runs past the limit of {megabytes} MB")
             self._data += self._file.read(max(end - len(self._data), _CHUNK))
         if end > len(self._data):
-            raise _damaged(
-                self._path, f"it is cut short, ending within {self._place} at byte {self._size:,}"
+            raise self._damaged(
+                f"it is cut short, ending within {self._place} at byte {self._size:,}"
             )
         return len(self._data)

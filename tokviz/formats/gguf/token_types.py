@@ -1,21 +1,12 @@
-"""What llama.cpp knows of a token by its spelling or the model's name, whatever the file says."""
+"""What llama.cpp knows of a token by its spelling or the model's name, whatever the file says.
+
+GGUF numbers its token types as SentencePiece does.
+"""
 
 from collections.abc import Callable
-from enum import IntEnum
 
 from tokviz.formats.gguf.header import Header
-
-
-class TokenType(IntEnum):
-    """The numbers are those of SentencePiece."""
-
-    NORMAL = 1
-    UNKNOWN = 2
-    CONTROL = 3
-    USER_DEFINED = 4
-    UNUSED = 5
-    BYTE = 6
-
+from tokviz.formats.sentencepiece.proto import PieceType
 
 _ENDINGS = (
     "<|eot_id|> <|eom_id|> <|eot|> <|im_end|> <|ifm|im_end|> <|end|> <|return|> <|call|> <|calls|> "
@@ -45,14 +36,14 @@ def correct_types(header: Header, ids: dict[str, int], types: list[int]) -> None
     controls = known(_ENDINGS)
     if "<|tool_response>" in ids and "</s>" in ids:  # In Gemma 4 it is an HTML tag.
         controls.remove(ids["</s>"])
-        types[ids["</s>"]] = TokenType.NORMAL
+        types[ids["</s>"]] = PieceType.NORMAL
     for roles, spellings in _INFILL.items():
         if not any(f"tokenizer.ggml.{role}_token_id" in header.values for role in roles):
             controls += known(spellings)[:1]
     for id in controls:
-        types[id] = TokenType.CONTROL
+        types[id] = PieceType.CONTROL
     for id in known(_ALWAYS_SHOWN):
-        types[id] = TokenType.USER_DEFINED
+        types[id] = PieceType.USER_DEFINED
 
 
 def stripping(header: Header) -> Callable[[str], tuple[bool, bool]]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tokviz.formats.gguf.header import Header, readable
-from tokviz.formats.gguf.token_types import TokenType, correct_types, stripping
+from tokviz.formats.gguf.token_types import correct_types, stripping
 from tokviz.formats.huggingface.spelling import Spelling
+from tokviz.formats.sentencepiece.proto import PieceType
 from tokviz.model.piece import Piece, PieceKind, fallback_piece
 from tokviz.runtime import limits
-from tokviz.runtime.errors import TokvizError
 
 PREFIX = "tokenizer.ggml."
 MARKER = "\u2581"
@@ -18,7 +18,7 @@ MARKER = "\u2581"
 # llama.cpp reads a token as a C string, so it never matches one with a NUL.
 _UNMATCHABLE = re.compile("[\0\ud800-\udfff]")
 _BYTE = re.compile("<0x[0-9A-F]{2}>")
-_MATCHED_WHOLE = [TokenType.UNKNOWN, TokenType.CONTROL, TokenType.USER_DEFINED]
+_MATCHED_WHOLE = [PieceType.UNKNOWN, PieceType.CONTROL, PieceType.USER_DEFINED]
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,11 @@ class Vocabulary:
             return None
         token, kind = self.tokens[id], self.types[id]
         shown, raw = readable(token), token.encode(errors="surrogateescape")
-        if kind == TokenType.UNKNOWN:
+        if kind == PieceType.UNKNOWN:
             return Piece(id, shown, kind=PieceKind.UNKNOWN)
-        if kind == TokenType.CONTROL:
+        if kind == PieceType.CONTROL:
             return Piece(id, shown, kind=PieceKind.SPECIAL)
-        if kind == TokenType.USER_DEFINED:
+        if kind == PieceType.USER_DEFINED:
             return Piece(id, shown, raw, PieceKind.ADDED)
         if spelling.byte_fallback and _BYTE.fullmatch(token):
             return fallback_piece(id, token)
@@ -90,7 +90,7 @@ def read_vocabulary(header: Header) -> Vocabulary:
     if _UNMATCHABLE.search("".join(tokens)):
         ids = {token: id for token, id in ids.items() if not _UNMATCHABLE.search(token)}
 
-    types = _column(header, "token_type", len(tokens), TokenType.NORMAL, whole=True).tolist()
+    types = _column(header, "token_type", len(tokens), PieceType.NORMAL, whole=True).tolist()
     correct_types(header, ids, types)
     with np.errstate(all="ignore"):  # Casting a NaN or too large a number warns.
         scores = _column(header, "scores", len(tokens), 0, whole=False).astype(np.float32)
@@ -99,27 +99,11 @@ def read_vocabulary(header: Header) -> Vocabulary:
 
     strips = stripping(header)
     added = [
-        Added(id, tokens[id], types[id] != TokenType.USER_DEFINED, *strips(tokens[id]))
+        Added(id, tokens[id], types[id] != PieceType.USER_DEFINED, *strips(tokens[id]))
         for id in np.flatnonzero(np.isin(types, _MATCHED_WHOLE)).tolist()
         if ids.get(tokens[id]) == id
     ]
     return Vocabulary(tokens, types, scores.tolist(), ids, added)
-
-
-def require_vocabulary(header: Header) -> str:
-    """Return the name of the tokenizer's algorithm, or raise if the file has no tokenizer."""
-    model = header.get(f"{PREFIX}model", "")
-    if model not in ("", "none", "no_vocab"):
-        return model
-    if shard := header.get("split.no", 0):
-        raise TokvizError(
-            f"{header.path}: part {shard + 1} of a split model, and only the first part holds "
-            "the vocabulary. Open the file whose name has -00001-of-."
-        )
-    raise TokvizError(
-        f"{header.path}: this GGUF file holds no vocabulary. If it is an adapter or a projector, "
-        "open the model that it belongs to."
-    )
 
 
 def _column(header: Header, name: str, size: int, default: int, whole: bool) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The backend for SentencePiece models, of any algorithm."""
+"""Recognise and run SentencePiece models, of any algorithm."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
+from tokviz.formats.file_format import FileFormat
 from tokviz.formats.sentencepiece import definitions
 from tokviz.formats.sentencepiece.proto import ModelProto, PieceType
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
@@ -24,6 +25,8 @@ _MARKER = "▁"  # How SentencePiece spells a space.
 # Plain ints, which are quicker than enum members in a loop over a vocabulary.
 _NORMAL, _BYTE = PieceType.NORMAL.value, PieceType.BYTE.value
 _REMEDY = "Copy or download it again."
+# Protobuf's tags for field 1 with a length, field 2 with a float, and field 3 with a number.
+_PIECE_TAG, _SCORE_TAG, _TYPE_TAG = b"\x0a", b"\x15", b"\x18"
 _KINDS = {
     PieceType.UNKNOWN: PieceKind.UNKNOWN,
     PieceType.CONTROL: PieceKind.SPECIAL,
@@ -198,3 +201,30 @@ class SentencePieceModel(Backend):
 
     def _normalizes_to_nothing(self, character: str) -> bool:
         return bool(self._native.normalize(f"-{character}") == self._native.normalize("-"))
+
+
+def _recognizes(head: bytes) -> bool:
+    """Look for the first piece, with which a model opens: a spelling, then a score or a type."""
+    if len(head) < 4 or head[0:1] != _PIECE_TAG or head[2:3] != _PIECE_TAG:
+        return False
+    entry_length, spelling_length = head[1], head[3]
+    next_tag = head[4 + spelling_length : 5 + spelling_length]
+    return spelling_length < entry_length and next_tag in (_SCORE_TAG, _TYPE_TAG)
+
+
+FORMAT = FileFormat(
+    name="SentencePiece",
+    recognizes=_recognizes,
+    open=lambda file: SentencePieceModel(file.path, file.data),
+    file_names=(
+        "tokenizer.model",
+        "sp.model",
+        "spiece.model",
+        "sentencepiece.bpe.model",
+        "sentencepiece.model",
+        "spm.model",
+        "spm_char.model",
+        "source.spm",
+    ),
+    records_roles=True,
+)
