@@ -8,7 +8,7 @@ it's abc & fish
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, reduce
 from io import BytesIO, StringIO
 from itertools import chain, islice
@@ -20,15 +20,7 @@ from tokviz.formats.bare.word_merger import WordMerger
 from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
 from tokviz.model.byte_alphabet import spell_bytes, unspell_bytes
-from tokviz.model.definition import (
-    TEXT_SLOT,
-    Definition,
-    Merge,
-    PreToken,
-    PreTokenized,
-    Stage,
-    Step,
-)
+from tokviz.model.definition import TEXT_SLOT, Definition, Merge, PreTokenized, Stage, Step
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.spans import ByteStatus, TokenSpans, index_pieces, spans_in_words
 from tokviz.model.text import Ints, byte_offsets, white_space_bytes
@@ -57,11 +49,11 @@ class Clip(Backend):
 
         self._path, self._merges = path, merges
         self._ids = {piece: id for id, piece in enumerate(pieces)}
-        self._merger = WordMerger(path, self._ids, merges, _WORD_END)
         self._words = regex.compile(_WORDS)
         self._bos = Piece(len(pieces), _BOS, kind=PieceKind.SPECIAL)
         self._eos = Piece(len(pieces) + 1, _EOS, kind=PieceKind.SPECIAL)
         self._specials = {_BOS: self._bos.id, _EOS: self._eos.id}
+        self._merger = WordMerger(path, self._ids, merges, self._specials, _WORD_END)
         self.info = TokenizerInfo(
             "clip",
             "BPE",
@@ -89,14 +81,14 @@ class Clip(Backend):
     def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
         before, after = [_BOS] * specials, [_EOS] * specials
         words = [[*before, *self._words.findall(cleaned(text)), *after] for text in texts]
-        ids = self._ids_by_word(chain.from_iterable(words))
-        return EncodedBatch.of([[id for word in row for id in ids[word]] for row in words])
+        return self._merger.encode_batch(words)
 
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         """Lay each word's tokens end to end in the cleaned text, and map them back."""
         alignment = trace(text, _CLEANING)
         words = [(match[0], match.start()) for match in self._words.finditer(alignment.text)]
-        ids = self._merged([word for word, _ in words])
+        ids_by_word = self._merger.merge(word for word, _ in words)
+        ids = [ids_by_word[word] for word, _ in words]
         flat = np.fromiter(chain.from_iterable(ids), np.int64)
         pieces, index = index_pieces(flat, self.piece_or_placeholder)
         lengths = np.array([len(piece.surface) for piece in pieces], np.int64)[index]
@@ -113,12 +105,8 @@ class Clip(Backend):
         return unspell_bytes(spelled).decode(errors="replace").replace(_WORD_END, " ")
 
     def pre_tokenize(self, text: str) -> PreTokenized:
-        words = self._words.findall(normalized := cleaned(text))
-        pre_tokens = [
-            PreToken(word.encode(), word in self._specials, spell_bytes(word.encode()), ids)
-            for word, ids in zip(words, self._merged(words), strict=True)
-        ]
-        return PreTokenized(normalized, pre_tokens)
+        normalized = cleaned(text)
+        return PreTokenized(normalized, self._merger.pre_tokens(self._words.findall(normalized)))
 
     @cached_property
     def definition(self) -> Definition:
@@ -138,12 +126,6 @@ class Clip(Backend):
         pieces = dict.fromkeys([*definition.ids, *map("".join, definition.merges)])
         merges = [pair for pair in definition.merges if all(part in pieces for part in pair)]
         return Clip(self._path, [*pieces], merges)
-
-    def _merged(self, words: list[str]) -> list[list[int]]:
-        return [*map(self._ids_by_word(words).__getitem__, words)]
-
-    def _ids_by_word(self, words: Iterable[str]) -> dict[str, list[int]]:
-        return self._merger.merge(words) | {name: [id] for name, id in self._specials.items()}
 
 
 def cleaned(text: str) -> str:

@@ -23,7 +23,7 @@ from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.formats.ranks.backend import Ranks, RankTable
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.byte_alphabet import spell_bytes, unspell_bytes
-from tokviz.model.definition import Definition, Merge, PreToken, PreTokenized, Stage, Step
+from tokviz.model.definition import Definition, Merge, PreTokenized, Stage, Step
 from tokviz.model.piece import Piece
 from tokviz.model.text import Ints
 from tokviz.runtime import limits
@@ -58,11 +58,11 @@ class Minbpe(Ranks):
                 f"{path}, line 2: the pattern has several groups, on which minbpe fails. "
                 "Write each as (?:…)."
             )
+        matched = table.specials if table.specials_match else {}
         # Where two special tokens fit, the one that is stored first wins.
-        typed = "|".join(map(re.escape, table.specials)) if table.specials_match else ""
-        self._special = re.compile(f"({typed or '(?!)'})")
+        self._special = re.compile(f"({'|'.join(map(re.escape, matched)) or '(?!)'})")
         self._ids = {spell_bytes(data): id for data, id in table.ranks.items()}
-        self._merger = WordMerger(path, self._ids, merges)
+        self._merger = WordMerger(path, self._ids, merges, matched)
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -73,18 +73,13 @@ class Minbpe(Ranks):
         return self.encode_batch([text], specials).ids
 
     def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
-        rows = self._pre_tokens(texts)
-        return EncodedBatch.of([[id for _, _, ids in row for id in ids] for row in rows])
+        return self._merger.encode_batch([*map(self._words, texts)])
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
         return super().decode(ids, keep_specials=True)
 
     def pre_tokenize(self, text: str) -> PreTokenized:
-        words = [
-            PreToken(word.encode(), is_special, spell_bytes(word.encode()), ids)
-            for word, is_special, ids in self._pre_tokens([text])[0]
-        ]
-        return PreTokenized(text, words)
+        return PreTokenized(text, self._merger.pre_tokens(self._words(text)))
 
     @cached_property
     def definition(self) -> Definition:
@@ -117,24 +112,12 @@ class Minbpe(Ranks):
         )
         return Minbpe(self._path, table, merges)
 
-    def _pre_tokens(self, texts: list[str]) -> list[list[tuple[str, bool, list[int]]]]:
-        """Return each text's pre-tokens: the word, whether it is a special token, and its ids."""
-        rows = [[*self._split(text)] for text in texts]
-        ids = self._merger.merge(word for row in rows for word, special in row if not special)
-        return [
-            [
-                (word, special, [self.table.specials[word]] if special else ids[word])
-                for word, special in row
-            ]
-            for row in rows
-        ]
-
-    def _split(self, text: str) -> Iterator[tuple[str, bool]]:
+    def _words(self, text: str) -> list[str]:
+        """Split a text into its special tokens, and the pattern's matches between those."""
+        words = []
         for place, part in enumerate(self._special.split(text)):
-            if place % 2:
-                yield part, True
-            else:
-                yield from ((word, False) for word in self._pattern.findall(part) if word)
+            words += [part] if place % 2 else [*filter(None, self._pattern.findall(part))]
+        return words
 
 
 def _overlapping(specials: list[str]) -> list[str]:
