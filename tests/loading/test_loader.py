@@ -1,10 +1,17 @@
 """The command line, Python and the app take the same words to the same tokenizer."""
 
+import errno
+from pathlib import Path
+
 import pytest
 from tokenizers import BertWordPieceTokenizer
 
 import tokviz
 from tests.app_state import opened
+from tokviz.formats.detect import tokenizer_files
+from tokviz.loading.spec import TokenizerSpec
+from tokviz.loading.versions import checkpoints
+from tokviz.runtime.errors import TransientError
 from tokviz.ui.state import actions
 from tokviz.ui.state.roles import Role
 from tokviz.ui.state.state import State
@@ -52,3 +59,14 @@ def test_an_assumption_is_read_alike(run, bert, way, key, value, strips):
 def test_a_bad_value_is_refused_alike(run, bert, way):
     with pytest.raises(ValueError, match=r"strip-accents.*maybe"):
         way(run, bert, "strip_accents", "maybe")
+
+
+def test_a_machine_that_cannot_list_a_directory_is_not_the_directorys_fault(tmp_path, monkeypatch):
+    def out_of_files(_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    monkeypatch.setattr(Path, "iterdir", out_of_files)
+    with pytest.raises(TransientError, match="Too many open files"):
+        tokenizer_files(tmp_path)
+    with pytest.raises(TransientError, match="Too many open files"):
+        checkpoints(TokenizerSpec(tmp_path))

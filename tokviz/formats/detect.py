@@ -8,7 +8,7 @@ from tokviz.formats.file_format import FileFormat, json_body, read_head
 from tokviz.formats.gguf.backend import FORMAT as GGUF
 from tokviz.formats.registry import FORMATS
 from tokviz.model import config_files
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import TokvizError, file_error
 from tokviz.runtime.files import Stamp, holds_weights, may_read, stamp
 
 EXPECTED = (
@@ -46,7 +46,7 @@ def contents(directory: Path) -> dict[Path, FileFormat]:
     try:
         files = sorted(path for path in directory.iterdir() if path.is_file())
     except OSError as error:
-        raise TokvizError(f"{directory}: cannot be read: {error.strerror}.") from error
+        raise file_error(f"{directory}: cannot be read", error) from error
     formats = {path: format for path in files if (format := _format_of(path))}
     name_order = {name: place for place, name in enumerate(CUSTOMARY_NAMES)}
 

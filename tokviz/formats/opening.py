@@ -1,4 +1,4 @@
-"""Open a tokenizer's file with the format that it has."""
+"""Open a tokenizer's file with the format that it has, and apply the config files beside it."""
 
 import codecs
 from copy import deepcopy
@@ -9,13 +9,13 @@ from pathlib import Path
 from tokviz.formats import detect, unread
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.auto.model_view import model_view
-from tokviz.formats.auto.rebuilding import class_of
-from tokviz.formats.configured import with_config
+from tokviz.formats.auto.rebuilding import class_of, named_tokens
+from tokviz.formats.config_files import config_notices
 from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.formats.registry import FORMATS
-from tokviz.model import config_files
-from tokviz.model.backend import Backend
-from tokviz.model.config_files import ConfigFiles
+from tokviz.formats.roles import CUSTOMARY, first_named
+from tokviz.model.backend import Backend, TokenizerInfo
+from tokviz.model.config_files import CONFIG, FILES, ConfigFiles
 from tokviz.runtime.errors import TokvizError
 
 _UTF_16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -57,8 +57,42 @@ def _open(file: TokenizerFile, format: FileFormat, as_folder: bool) -> Backend:
     for backend in filter(None, (view, view.in_file)):
         backend.config_files = config
         backend.reopen = partial(_reopen, file.path, file.assume, format, as_folder)
-        backend.info = with_config(backend, config, format.records_roles and not has_class)
+        backend.info = _with_config(backend, config, format.records_roles and not has_class)
     return view
+
+
+def _with_config(backend: Backend, config_files: ConfigFiles, file_wins: bool) -> TokenizerInfo:
+    """Return the backend's info, with the roles and the chat templates of the config files.
+
+    With `file_wins`, the config files fill in only the roles that the tokenizer's file leaves open.
+    """
+    info = backend.info
+    pad = first_named(info.specials, CUSTOMARY["pad"]) if info.pad is None else info.pad
+    in_file = dict(info.named_tokens)
+    if file_wins or not config_files.describes_a_tokenizer:
+        spellings = {piece.id: piece.spelling for piece in info.specials}
+        ids = {"bos_token": info.bos, "eos_token": info.eos, "pad_token": pad}
+        in_file = in_file or {name: spellings[id] for name, id in ids.items() if id in spellings}
+    named = named_tokens(backend, config_files, in_file)
+
+    def choose(role: str, in_file: int | None) -> int | None:
+        if file_wins and in_file is not None:
+            return in_file
+        if config_files.leaves_empty(role):
+            return None
+        token = named.get(f"{role}_token")
+        in_config = backend.find(token) if token else None
+        return in_file if in_config is None else in_config
+
+    return replace(
+        info,
+        bos=choose("bos", info.bos),
+        eos=choose("eos", info.eos),
+        pad=choose("pad", pad),
+        chat_templates=config_files.chat_templates,
+        named_tokens=named,
+        notices=[*info.notices, *config_notices(config_files)],
+    )
 
 
 def _reopen(
@@ -74,7 +108,7 @@ def why_no_tokenizer(directory: Path) -> str:
     names = detect.CUSTOMARY_NAMES
     parts = [file for file, format in detect.contents(directory).items() if format.part_of]
     unrecognized = [*directory.glob("*.json"), *directory.glob("*.model")]
-    candidates = parts or [file for file in unrecognized if file.name not in config_files.FILES]
+    candidates = parts or [file for file in unrecognized if file.name not in FILES]
     known = unread.describe_directory(directory)
     if len(candidates) == 1 and candidates[0].is_file() and (parts or not known):
         try:
@@ -89,10 +123,8 @@ def why_no_tokenizer(directory: Path) -> str:
         return f"Name one of the directories in it: {', '.join(below[:10])}."
     if known:
         return known
-    if (directory / config_files.CONFIG).is_file():
-        return (
-            f"It has {config_files.CONFIG}, but the vocabulary is missing. Add {detect.EXPECTED}."
-        )
+    if (directory / CONFIG).is_file():
+        return f"It has {CONFIG}, but the vocabulary is missing. Add {detect.EXPECTED}."
     return f"Expected {detect.EXPECTED}."
 
 
@@ -117,7 +149,7 @@ def _json_format_of(file: TokenizerFile) -> FileFormat:
     for format in FORMATS:
         if format.accepts_json and format.accepts_json(file):
             return format
-    if file.path.name in config_files.FILES:
+    if file.path.name in FILES:
         raise TokvizError(
             f"{file.path}: a config file, not a tokenizer. Name its directory instead."
         )

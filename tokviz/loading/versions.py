@@ -20,7 +20,7 @@ from tokviz.loading.names import Name, as_typed, full_name, locate
 from tokviz.loading.spec import BYTES, HUB, TRANSFORMERS, TokenizerSpec
 from tokviz.model.config_files import CONFIG
 from tokviz.runtime import limits
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import TokvizError, file_error
 from tokviz.runtime.files import confined, may_read
 from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted, listing
@@ -123,7 +123,7 @@ def _subdirectories(folder: Path) -> list[Path]:
     try:
         paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
     except OSError as error:
-        raise TokvizError(f"{folder}: cannot be read: {error.strerror}.") from error
+        raise file_error(f"{folder}: cannot be read", error) from error
     folders = (path for path in paths if path.is_dir() and may_read(path))
     return sorted(folders, key=lambda p: (bool(_LAST.match(p.name)), natural_order(p.name), p.name))
 
