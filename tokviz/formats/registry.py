@@ -13,7 +13,7 @@ _MODULES = {
     "llama2c": 10,
     "minbpe": 10,
     "clip": 10,
-    "huggingface.format": 1,
+    "huggingface.backend": 1,
     "code_points": 1,
     "characters": 1,
     "ranks.tekken": 2,

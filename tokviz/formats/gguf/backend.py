@@ -11,7 +11,6 @@ from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.formats.gguf import definitions
 from tokviz.formats.gguf.header import Header, read_header, readable
-from tokviz.formats.gguf.merges import Merges, can_try_unchecked, read_merges, usable
 from tokviz.formats.gguf.pre_tokenizers import ALWAYS_ADD_BOS, PRE_TOKENIZERS
 from tokviz.formats.gguf.roles import Roles, read_roles
 from tokviz.formats.gguf.sentencepiece_backend import GgufSentencePiece
@@ -162,15 +161,15 @@ def _open_bpe(
     roles = read_roles(header, len(vocabulary.tokens), "gpt2", pre.add_bos)
     spelling = Spelling(pre.byte_level, not pre.byte_level, MARKER * pre.marks_spaces, "", "")
 
-    def build(merges: Merges) -> Backend:
+    def build(merges: definitions.Merges) -> Backend:
         definition = definitions.bpe(header, vocabulary, roles, pre, merges)
         return GgufPipeline(header.path, definition, vocabulary, spelling, pre.prepends_marker)
 
-    stored = read_merges(header)
-    if can_try_unchecked(stored, vocabulary.ids):
+    stored = definitions.read_merges(header)
+    if definitions.can_try_unchecked(stored, vocabulary.ids):
         with suppress(TokvizError):
             return build(stored), roles
-    merges = usable(stored, vocabulary.ids)
+    merges = definitions.usable_merges(stored, vocabulary.ids)
     if left_out := len(stored) - len(merges):
         sentence = (
             f"Left out {left_out:,} of the merges, for a part or a result that is not in the "

@@ -1,8 +1,9 @@
 """A BPE or WordPiece vocabulary as the `tokenizer.json` that behaves like llama.cpp."""
 
+from collections.abc import Iterable
+
 from tokviz.formats.gguf import patterns
 from tokviz.formats.gguf.header import Header
-from tokviz.formats.gguf.merges import Merges
 from tokviz.formats.gguf.pre_tokenizers import PreTokenizer
 from tokviz.formats.gguf.roles import Roles
 from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Vocabulary
@@ -10,6 +11,8 @@ from tokviz.formats.huggingface import steps
 from tokviz.model.byte_alphabet import spell_bytes
 from tokviz.model.definition import Step
 from tokviz.runtime import limits
+
+Merges = list[str] | list[tuple[str, str]]
 
 _ALPHABET = spell_bytes(bytes([*range(0xC0), *range(0xC2, 0xF5)]))
 """The bytes that UTF-8 uses."""
@@ -74,6 +77,39 @@ def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Step:
     model = steps.word_piece(_unknown(header, vocabulary, roles), "", limits.WORD_CHARACTERS)
     stages = steps.stages(normalizer=normalizers, pre_tokenizer=cuts, decoder=[marker])
     return _tokenizer_json(vocabulary, roles, model) | stages
+
+
+def read_merges(header: Header) -> list[str]:
+    """Return the merges without repeats: llama.cpp ranks the first, the library the last."""
+    merges = header.strings(f"{PREFIX}merges")
+    return merges if len(set(merges)) == len(merges) else list(dict.fromkeys(merges))
+
+
+def can_try_unchecked(merges: list[str], ids: dict[str, int]) -> bool:
+    """Tell whether the library will report a bad merge itself, which is much faster.
+
+    It skips one that starts with `#version`, and panics at one longer than every token.
+    """
+    try:
+        too_long = _longest(merges) > _longest(ids) + 1
+    except UnicodeEncodeError:
+        return False
+    return not too_long and "#version" not in "".join(merges)
+
+
+def usable_merges(merges: list[str], ids: dict[str, int]) -> list[tuple[str, str]]:
+    """Return the merges within the vocabulary. llama.cpp takes any, and the library only these."""
+    pairs = []
+    for merge in merges:
+        at = merge.find(" ", 1)
+        left, right = merge[:at], merge[at + 1 :]
+        if at > 0 and left in ids and right in ids and left + right in ids:
+            pairs.append((left, right))
+    return pairs
+
+
+def _longest(texts: Iterable[str]) -> int:
+    return max(map(len, map(str.encode, texts)), default=0)
 
 
 def _unknown(header: Header, vocabulary: Vocabulary, roles: Roles) -> str:

@@ -1,7 +1,8 @@
-"""The backend for any `tokenizer.json`."""
+"""Recognise and run any `tokenizer.json`."""
 
 import copy
 import json
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,7 +13,9 @@ from typing import Any
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
 from tokviz.formats.huggingface import cutting, definitions, guards
+from tokviz.formats.huggingface.conflicts import config_conflicts
 from tokviz.formats.huggingface.observer import Observer, normalizer_steps
 from tokviz.formats.huggingface.spans import SpanFinder
 from tokviz.formats.huggingface.spelling import Spelling, step_settings
@@ -33,9 +36,13 @@ from tokviz.offsets.repeated_words import spans_by_distinct_words
 from tokviz.runtime.errors import native_errors
 from tokviz.runtime.notices import Notice
 
+_TELLING_KEYS = re.compile(
+    rb'"added_tokens"\s*:\s*\[|"pre_tokenizer"\s*:\s*[{n]'
+    rb'|"type"\s*:\s*"(?:BPE|Unigram|WordPiece|WordLevel)"'
+)
 _ID_RANGE = 2**32
 _RECENT_PIECES = 20_000
-"""So many are kept between texts. After a keystroke, nearly all are needed again."""
+"""The pieces that are cached between texts. After a keystroke, nearly all are needed again."""
 _LONG = 20_000
 _CACHED = ("definition", "pieces", "unlimited", "_observer", "_span_finder", "_recent_piece")
 
@@ -68,6 +75,7 @@ class HuggingFace(Backend):
         self._added = native.get_added_tokens_decoder()
         unknown = model.get("unk_token")
         self._unknown_id = native.model.token_to_id(unknown) if unknown else model.get("unk_id")
+        self._unknown_ids = {self._unknown_id} - {None}
 
         notices = []
         if dropout := model.get("dropout"):
@@ -75,7 +83,7 @@ class HuggingFace(Backend):
             sentence = f"The stored BPE dropout of {dropout} is switched off, so ids repeat."
             notices.append(Notice("dropout-off", sentence))
         special_ids = {id for id, token in self._added.items() if token.special}
-        specials = [*filter(None, map(self.piece, sorted(special_ids | self._unknown_ids())))]
+        specials = [*filter(None, map(self.piece, sorted(special_ids | self._unknown_ids)))]
         bos, eos = conventional_roles(specials)
         self.info = TokenizerInfo(
             format="huggingface",
@@ -130,7 +138,7 @@ class HuggingFace(Backend):
     @cached_property
     def pieces(self) -> list[Piece]:
         spellings = {id: spelling for spelling, id in self.definition.ids.items()}
-        irregular, plain = {*self._added, *self._unknown_ids()}, self._spelling.piece
+        irregular, plain = {*self._added, *self._unknown_ids}, self._spelling.piece
         return [
             self.piece_or_placeholder(id) if id in irregular else plain(id, spellings[id])
             for id in sorted(irregular.union(spellings))
@@ -290,11 +298,24 @@ class HuggingFace(Backend):
             return self._piece_as_matched(id, matched_as_added=True)
         return piece
 
-    def _unknown_ids(self) -> set[int]:
-        return set() if self._unknown_id is None else {self._unknown_id}
-
     def _encode(self, texts: list[str], specials: bool) -> EncodedBatch:
         for text in texts:
             guards.check_words(self._path, self._native, text)
         encodings = self._native.encode_batch_fast(texts, add_special_tokens=specials)
         return EncodedBatch.of([encoding.ids for encoding in encodings])
+
+
+def _open(file: TokenizerFile) -> Backend:
+    backend = HuggingFace(file.path, file.json, file.text)
+    conflicts = config_conflicts(backend, file.json, file.config_files)
+    backend.info = replace(backend.info, config_conflicts=conflicts, flags_specials=True)
+    return backend
+
+
+FORMAT = FileFormat(
+    name="tokenizer.json",
+    recognizes=lambda head: bool(_TELLING_KEYS.search(json_body(head))),
+    open=_open,
+    file_names=("tokenizer.json",),
+    accepts_json=lambda file: isinstance(file.json.get("model"), dict),
+)

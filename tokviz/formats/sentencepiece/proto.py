@@ -14,7 +14,7 @@ unread, so a model that is parsed and serialized again loses nothing.
 """
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
@@ -39,60 +39,52 @@ class ModelType(IntEnum):
     CHAR = 4
 
 
-class _ProtoField(NamedTuple):
-    """One field of a message. Its type and default are spelled as in a `.proto` file."""
-
-    number: int
-    name: str
-    type: str
-    default: str | None = None
-    repeated: bool = False
-
-
 _ENUMS = (PieceType, ModelType)
+
+
+def _field(
+    number: int, name: str, type: str, default: str | None = None, repeated: bool = False
+) -> descriptor_pb2.FieldDescriptorProto:
+    """Describe one field of a message. Its type and default are spelled as in a `.proto` file."""
+    field = descriptor_pb2.FieldDescriptorProto(number=number, name=name, default_value=default)
+    field.label = field.LABEL_REPEATED if repeated else field.LABEL_OPTIONAL
+    if type.islower():
+        field.type = field.Type.Value(f"TYPE_{type.upper()}")
+    else:
+        is_enum = any(type == enum.__name__ for enum in _ENUMS)
+        field.type, field.type_name = field.TYPE_ENUM if is_enum else field.TYPE_MESSAGE, type
+    return field
+
+
 _MESSAGES = {
     "ModelProto": [
-        _ProtoField(1, "pieces", "SentencePiece", repeated=True),
-        _ProtoField(2, "trainer_spec", "TrainerSpec"),
-        _ProtoField(3, "normalizer_spec", "NormalizerSpec"),
-        _ProtoField(5, "denormalizer_spec", "NormalizerSpec"),
+        _field(1, "pieces", "SentencePiece", repeated=True),
+        _field(2, "trainer_spec", "TrainerSpec"),
+        _field(3, "normalizer_spec", "NormalizerSpec"),
+        _field(5, "denormalizer_spec", "NormalizerSpec"),
     ],
     "SentencePiece": [
-        _ProtoField(1, "piece", "string"),
-        _ProtoField(2, "score", "float"),
-        _ProtoField(3, "type", "PieceType", default="NORMAL"),
+        _field(1, "piece", "string"),
+        _field(2, "score", "float"),
+        _field(3, "type", "PieceType", default="NORMAL"),
     ],
     "TrainerSpec": [
-        _ProtoField(3, "model_type", "ModelType", default="UNIGRAM"),
-        _ProtoField(24, "treat_whitespace_as_suffix", "bool", default="false"),
-        _ProtoField(35, "byte_fallback", "bool", default="false"),
-        _ProtoField(44, "unk_surface", "string", default=" \N{DOUBLE QUESTION MARK} "),
-        _ProtoField(45, "unk_piece", "string", default="<unk>"),
-        _ProtoField(46, "bos_piece", "string", default="<s>"),
-        _ProtoField(47, "eos_piece", "string", default="</s>"),
-        _ProtoField(48, "pad_piece", "string", default="<pad>"),
+        _field(3, "model_type", "ModelType", default="UNIGRAM"),
+        _field(24, "treat_whitespace_as_suffix", "bool", default="false"),
+        _field(35, "byte_fallback", "bool", default="false"),
+        _field(44, "unk_surface", "string", default=" \N{DOUBLE QUESTION MARK} "),
+        _field(45, "unk_piece", "string", default="<unk>"),
+        _field(46, "bos_piece", "string", default="<s>"),
+        _field(47, "eos_piece", "string", default="</s>"),
+        _field(48, "pad_piece", "string", default="<pad>"),
     ],
     "NormalizerSpec": [
-        _ProtoField(2, "precompiled_charsmap", "bytes"),
-        _ProtoField(3, "add_dummy_prefix", "bool", default="true"),
-        _ProtoField(4, "remove_extra_whitespaces", "bool", default="true"),
-        _ProtoField(5, "escape_whitespaces", "bool", default="true"),
+        _field(2, "precompiled_charsmap", "bytes"),
+        _field(3, "add_dummy_prefix", "bool", default="true"),
+        _field(4, "remove_extra_whitespaces", "bool", default="true"),
+        _field(5, "escape_whitespaces", "bool", default="true"),
     ],
 }
-
-
-def _describe_field(field: _ProtoField) -> descriptor_pb2.FieldDescriptorProto:
-    described = descriptor_pb2.FieldDescriptorProto(
-        number=field.number, name=field.name, default_value=field.default
-    )
-    described.label = described.LABEL_REPEATED if field.repeated else described.LABEL_OPTIONAL
-    if field.type in _MESSAGES:
-        described.type, described.type_name = described.TYPE_MESSAGE, field.type
-    elif field.type in [enum.__name__ for enum in _ENUMS]:
-        described.type, described.type_name = described.TYPE_ENUM, field.type
-    else:
-        described.type = described.Type.Value(f"TYPE_{field.type.upper()}")
-    return described
 
 
 def _build_model_class() -> Any:
@@ -104,7 +96,7 @@ def _build_model_class() -> Any:
         for member in enum:
             values.add(name=member.name, number=member.value)
     for name, fields in _MESSAGES.items():
-        file.message_type.add(name=name, field=map(_describe_field, fields))
+        file.message_type.add(name=name, field=fields)
     # sentencepiece and transformers register the same names in the default pool.
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
