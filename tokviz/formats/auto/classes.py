@@ -32,7 +32,7 @@ def _roles(**tokens: str) -> dict[str, Any]:
 _LLAMA_ROLES = _roles(bos="<s>", eos="</s>", unk="<unk>")
 _FAIRSEQ_ROLES = _LLAMA_ROLES | _roles(sep="</s>", pad="<pad>", cls="<s>", mask="<mask>")
 _BERT_ROLES = _roles(unk="[UNK]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
-_MARIAN_ROLES = _roles(eos="</s>", unk="<unk>", pad="<pad>")
+_T5_ROLES = _roles(eos="</s>", unk="<unk>", pad="<pad>")
 _END_OF_TEXT = "<|endoftext|>"
 _INFILLING = _roles(prefix="▁<PRE>", middle="▁<MID>", suffix="▁<SUF>", eot="▁<EOT>")
 
@@ -272,7 +272,7 @@ CLASSES = {
         mask_flags={"lstrip": True, "normalized": True},
     ),
     "T5Tokenizer": TokenizerClass(
-        _roles(eos="</s>", unk="<unk>", pad="<pad>") | {"extra_ids": 100},
+        _T5_ROLES | {"extra_ids": 100},
         _t5,
         lambda pieces, given: [*pieces, *_unscored(_sentinels(given)[::-1])],
         lambda listed, given: [*listed, *_sentinels(given)],
@@ -322,17 +322,14 @@ CLASSES = {
         _deberta_v2,
     ),
     "PegasusTokenizer": TokenizerClass(
-        _roles(eos="</s>", unk="<unk>", pad="<pad>", mask="<mask_2>")
-        | {"mask_token_sent": "<mask_1>", "offset": 103},
+        _T5_ROLES | {"mask_token": "<mask_2>", "mask_token_sent": "<mask_1>", "offset": 103},
         _pegasus,
         _as_pegasus,
         lambda _, given: [given.settings["mask_token_sent"], *_pegasus_masks(given)],
     ),
-    "MarianTokenizer": TokenizerClass(_MARIAN_ROLES | {"model_max_length": 512}, None),
+    "MarianTokenizer": TokenizerClass(_T5_ROLES | {"model_max_length": 512}, None),
     "M2M100Tokenizer": TokenizerClass(
-        _MARIAN_ROLES
-        | _roles(bos="<s>", sep="</s>")
-        | {"src_lang": "en", "language_codes": "m2m100"},
+        _T5_ROLES | _roles(bos="<s>", sep="</s>") | {"src_lang": "en", "language_codes": "m2m100"},
         None,
     ),
 }

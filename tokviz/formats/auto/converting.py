@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from tokviz.formats.auto import python_classes
 from tokviz.formats.auto.added_tokens import added_tokens
-from tokviz.formats.auto.classes import CLASSES
 from tokviz.formats.auto.pipeline import (
     DROP_PREFIX_SPACE,
     SINGLE_SPACES,
@@ -16,19 +16,7 @@ from tokviz.formats.auto.pipeline import (
     bpe,
     step,
 )
-from tokviz.formats.auto.python_classes import (
-    M2M100,
-    MARIAN,
-    SOURCE_MODEL,
-    VOCABULARY,
-    open_translator,
-    with_config_tokens,
-)
-from tokviz.formats.auto.rebuilding import (
-    class_of,
-    with_common_settings,
-    with_pipeline,
-)
+from tokviz.formats.auto.rebuilding import class_of, with_common_settings, with_pipeline
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
@@ -45,10 +33,10 @@ def as_its_class_reads(model: SentencePieceModel, config_files: ConfigFiles) -> 
     """Return the tokenizer that its folder makes of a model: itself, if no class is named."""
     folder_class = class_of(model, config_files)
     name, notices = folder_class.choice.name, folder_class.notices(config_files)
-    if model.path.name == SOURCE_MODEL and model.path.with_name(VOCABULARY).is_file():
-        name, notices = MARIAN, []
-    if name in (MARIAN, M2M100):
-        backend = open_translator(model, name, CLASSES[name], config_files)
+    if python_classes.has_marians_files(model):
+        name, notices = python_classes.MARIAN, []
+    if name in (python_classes.MARIAN, python_classes.M2M100):
+        backend = python_classes.open_translator(model, name, config_files)
     elif config_files.describes_a_tokenizer:
         backend = convert(model, config_files)
     else:
@@ -70,13 +58,11 @@ def convert(model: SentencePieceModel, config_files: ConfigFiles) -> Backend:
         tokenizer_class = replace(tokenizer_class, defaults=model.info.named_tokens)
         if settings["type"] not in ("BPE", "Unigram") or normalizer["treat_whitespace_as_suffix"]:
             # The tokenizers library has no such model.
-            return with_config_tokens(model, tokenizer_class, config_files)
+            return python_classes.with_config_tokens(model, tokenizer_class, config_files)
 
-    character_map = normalizer["precompiled_charsmap"]
-    given = Arguments.of(tokenizer_class, config_files)._replace(
-        character_map=[step("Precompiled", precompiled_charsmap=character_map)]
-        * bool(character_map)
-    )
+    given = Arguments.of(tokenizer_class, config_files)
+    if table := normalizer["precompiled_charsmap"]:
+        given = given._replace(character_map=[step("Precompiled", precompiled_charsmap=table)])
     pieces = list(source.scores.items())
     if tokenizer_class.pipeline:
         pipeline = tokenizer_class.pipeline(given)
@@ -96,13 +82,10 @@ def convert(model: SentencePieceModel, config_files: ConfigFiles) -> Backend:
         for token in config_files.numbered_tokens:
             added[token.content]["normalized"] = False
     bare = HuggingFace(model.path, {"model": _model(pipeline.model, pieces, merges)})
-    outline = with_common_settings(
-        with_pipeline(bare.outline, pipeline, given, added), config_files
-    )
-    other_settings = {
-        **outline.other_settings,
-        "sentencepiece": digest([source.steps, source.scores, source.added]),
-    }
+    outline = with_pipeline(bare.outline, pipeline, given, added)
+    outline = with_common_settings(outline, config_files)
+    source_digest = digest([source.steps, source.scores, source.added])
+    other_settings = {**outline.other_settings, "sentencepiece": source_digest}
     backend = bare.with_outline(replace(outline, other_settings=other_settings))
 
     notices = list(_moved_tokens(backend, config_files))

@@ -20,7 +20,7 @@ class Arguments(NamedTuple):
     settings: Mapping[str, Any]
     """The folder's, over the class's defaults. A named token is here as its text."""
     named_tokens: Mapping[str, str]
-    """Those of the settings that name a token, such as `eos_token`."""
+    """The settings that name a token, such as `eos_token`."""
     character_map: Sequence[Step] = ()
     """The file's precompiled normalizer, if it has one: no step or one."""
     stated: Mapping[str, Any] = MappingProxyType({})
@@ -41,16 +41,21 @@ class Arguments(NamedTuple):
         }
         stated |= {name: token.content for name, token in config_files.named_tokens.items()}
         settings = {**tokenizer_class.defaults, **stated}
-        names = [
-            key for key in settings if key.endswith("_token") or key in config_files.named_tokens
-        ]
-        tokens = {name: settings[name] for name in names if isinstance(settings[name], str)}
-        return cls(
-            settings, {name: token for name, token in tokens.items() if token}, stated=stated
-        )
+        tokens = {
+            key: value
+            for key, value in settings.items()
+            if key.endswith("_token") or key in config_files.named_tokens
+            if value and isinstance(value, str)
+        }
+        return cls(settings, tokens, stated=stated)
+
+    def ends(self) -> tuple[list[str], list[str]]:
+        """Return the tokens that `add_bos_token` and `add_eos_token` put around a text."""
+        before = self.tokens("bos") if self.settings.get("add_bos_token") else []
+        return before, self.tokens("eos") if self.settings.get("add_eos_token") else []
 
     def tokens(self, *roles: str) -> list[str]:
-        """Return the tokens of those of the roles that have one."""
+        """Return the token of each of these roles, leaving out a role that has none."""
         return [*filter(None, (self.named_tokens.get(f"{role}_token") for role in roles))]
 
 
@@ -85,7 +90,7 @@ class TokenizerClass:
     extra_tokens: Callable[[list[str], Arguments], list[str]] = _as_they_are
     """Completes the special tokens that have no role, unless the config lists its own."""
     mask_flags: Mapping[str, bool] = field(default_factory=dict)
-    """Those of a mask token that is given as plain text."""
+    """The flags of a mask token that the config gives as plain text."""
     resets_flags: bool = False
     """Whether it adds its special tokens once more at the end, without their flags."""
 
@@ -100,9 +105,8 @@ def bpe(unknown: str | None = None, fuse: bool = False, fallback: bool = False) 
     return {"type": "BPE", "unk_token": unknown, **affixes, **flags}
 
 
-def unigram(arguments: Arguments, fallback: bool = False) -> Step:
-    unknown = arguments.settings.get("unk_token")
-    return {"type": "Unigram", "unk_token": unknown, "byte_fallback": fallback}
+def unigram(given: Arguments) -> Step:
+    return step("Unigram", unk_token=given.settings.get("unk_token"), byte_fallback=False)
 
 
 def step(type: str, **settings: object) -> Step:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokviz.formats.auto.added_tokens import added_tokens, numbered_after
+from tokviz.formats.auto.classes import CLASSES
 from tokviz.formats.auto.pipeline import Arguments, TokenizerClass
 from tokviz.formats.auto.rebuilding import CLEAN_UPS
 from tokviz.formats.auto.tables import language_codes
@@ -21,13 +22,14 @@ from tokviz.runtime.notices import Notice
 
 MARIAN, M2M100 = "MarianTokenizer", "M2M100Tokenizer"
 VOCABULARY = "vocab.json"
-SOURCE_MODEL = "source.spm"
 TARGET_FILES = ("target.spm", "target_vocab.json")
 
 
-def open_translator(
-    model: SentencePieceModel, name: str, tokenizer_class: TokenizerClass, config_files: ConfigFiles
-) -> Backend:
+def has_marians_files(model: SentencePieceModel) -> bool:
+    return model.path.name == "source.spm" and model.path.with_name(VOCABULARY).is_file()
+
+
+def open_translator(model: SentencePieceModel, name: str, config_files: ConfigFiles) -> Backend:
     """Open a folder of Marian or M2M100, whose pieces are numbered by a `vocab.json`."""
     file = model.path.with_name(VOCABULARY)
     if not file.is_file():
@@ -36,10 +38,10 @@ def open_translator(
             f"{model.path.name} itself for SentencePiece's own ids."
         )
     ids = checked_ids(file, read_object(file))
-    given = Arguments.of(tokenizer_class, config_files)
+    given = Arguments.of(CLASSES[name], config_files)
     if not (given.tokens("unk") and given.tokens("unk")[0] in ids):
         raise TokvizError(f"{file}: it lacks the unknown token, which {name} needs.")
-    wrapping = _wrapping(ids, tokenizer_class, given, config_files)
+    wrapping = _wrapping(ids, CLASSES[name], given, config_files)
     before = []
     if name == M2M100:
         codes = language_codes(str(given.settings["language_codes"]))
@@ -71,34 +73,27 @@ def with_config_tokens(
     """Give a model the config's tokens, BOS and EOS, and leave its own ids as they are."""
     given = Arguments.of(tokenizer_class, config_files)
     wrapping = _wrapping(dict(model.definition.ids), tokenizer_class, given, config_files)
-    before, after = (
-        given.tokens(role) if given.settings.get(f"add_{role}_token") else []
-        for role in ("bos", "eos")
-    )
+    before, after = given.ends()
     unknown = model.definition.steps[Stage.MODEL][0]["unk_token"]
-    return WrappedSentencePiece(
-        model, replace(wrapping, unknown=unknown, before=before, after=after)
-    )
+    wrapping = replace(wrapping, unknown=unknown, before=before, after=after)
+    return WrappedSentencePiece(model, wrapping)
 
 
 def _wrapping(
-    ids: dict[str, int],
-    tokenizer_class: TokenizerClass,
-    given: Arguments,
-    config_files: ConfigFiles,
+    ids: dict[str, int], tokenizer_class: TokenizerClass, given: Arguments, files: ConfigFiles
 ) -> Wrapping:
     """Unlike the tokenizers library, these classes give an added token the id that is stated."""
-    flags = added_tokens(tokenizer_class, given, config_files, {})
-    known = ids | {t.content: t.id for t in config_files.numbered_tokens if t.id is not None}
+    flags = added_tokens(tokenizer_class, given, files, {})
+    known = ids | {t.content: t.id for t in files.numbered_tokens if t.id is not None}
     token_ids = numbered_after(known, len(known), flags)
+    cleans_up = given.settings.get("clean_up_tokenization_spaces")
     return Wrapping(
         ids,
         added={token: flags[token] | {"id": token_ids[token]} for token in flags},
         unknown="".join(given.tokens("unk")),
         skipped={token for token in flags if flags[token]["special"]},
         matches_added=not given.settings.get("split_special_tokens"),
-        replacements=[*CLEAN_UPS.items()]
-        * bool(given.settings.get("clean_up_tokenization_spaces")),
+        replacements=[*CLEAN_UPS.items()] if cleans_up else [],
     )
 
 

@@ -55,9 +55,8 @@ def rebuild(backend: HuggingFace, config_files: ConfigFiles) -> HuggingFace:
     """Return what the folder's class makes of the tokenizer: itself, if it changes nothing."""
     outline, in_file = rebuilt_outline(backend, config_files), backend.outline
     same_steps = all([*outline.steps_of(stage)] == [*in_file.steps_of(stage)] for stage in Stage)
-    return (
-        backend if same_steps and outline.added == in_file.added else backend.with_outline(outline)
-    )
+    is_unchanged = same_steps and outline.added == in_file.added
+    return backend if is_unchanged else backend.with_outline(outline)
 
 
 def rebuilt_outline(backend: HuggingFace, config_files: ConfigFiles) -> Definition:
@@ -95,8 +94,8 @@ def with_pipeline(
     template = None if pipeline.template_yields and has_template else pipeline.template
     is_open = template is None or pipeline.template_yields
     if is_open and {"add_bos_token", "add_eos_token"} & given.settings.keys():
-        first, last = ([r] if given.settings.get(f"add_{r}_token") else [] for r in ("bos", "eos"))
-        template = [*given.tokens(*first), TEXT_SLOT, *given.tokens(*last)]
+        before, after = given.ends()
+        template = [*before, TEXT_SLOT, *after]
     if template is not None:
         present = {TEXT_SLOT, *ids}
         unknown = given.tokens("unk")
