@@ -5,7 +5,14 @@ from pathlib import Path
 
 from tokviz.formats.detect import CUSTOMARY_NAMES
 from tokviz.loading import hub
-from tokviz.loading.spec import EXEC
+from tokviz.loading.spec import BYTES, EXEC, TRANSFORMERS, TokenizerSpec
+
+
+def spec_name(spec: TokenizerSpec) -> str:
+    """Name a tokenizer without opening it."""
+    if spec.path is None:
+        return BYTES if spec.command is None else command_name(spec.command)
+    return TRANSFORMERS * spec.transformers + short_name(spec.path)
 
 
 def command_name(command: str) -> str:

@@ -14,8 +14,8 @@ from tokviz.formats.engines.command import open_command
 from tokviz.formats.flavor import Flavor, read_meta
 from tokviz.formats.opening import open_file, why_no_tokenizer
 from tokviz.formats.raw_bytes import RawBytes
-from tokviz.loading.display_names import command_name, short_name
-from tokviz.loading.spec import BYTES, TRANSFORMERS, TokenizerSpec
+from tokviz.loading.display_names import spec_name
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError, TransientError
@@ -155,23 +155,23 @@ def _open_backend(spec: TokenizerSpec, assume: Assumptions) -> tuple[str, Path |
 
     This is where a name gets its ids: a file its library's, a model's folder `AutoTokenizer`'s.
     """
-    path = spec.path
+    name, path = spec_name(spec), spec.path
     if spec.command is not None:
         lender = None
         if spec.vocabulary:
             vocabulary = open_spec(spec.vocabulary)
             assume.made += vocabulary.assumptions
             lender = vocabulary.name, vocabulary.backend
-        return command_name(spec.command), None, open_command(spec.command, lender)
+        return name, None, open_command(spec.command, lender)
     if path is None:
-        return BYTES, None, RawBytes()
+        return name, None, RawBytes()
     if spec.transformers:
         backend = open_auto_tokenizer(path, lambda: open_spec(TokenizerSpec(path)).backend)
-        return TRANSFORMERS + short_name(path), None, backend
+        return name, None, backend
     if not path.is_dir():
-        return short_name(path), path, open_file(path, assume)
+        return name, path, open_file(path, assume)
     if meta := read_meta(path):
         return meta.name, meta.model_file, Flavor(meta, open_file(meta.model_file, assume))
     if files := tokenizer_files(path):
-        return short_name(path), files[0], open_file(files[0], assume, as_folder=True)
+        return name, files[0], open_file(files[0], assume, as_folder=True)
     raise TokvizError(f"{path}: no tokenizer in this directory. {why_no_tokenizer(path)}")

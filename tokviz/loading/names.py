@@ -1,17 +1,23 @@
 """Parse a tokenizer's name, as users write it, into a spec."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from tokviz.formats import detect
-from tokviz.loading import encodings, hub, hub_names
+from tokviz.formats.ranks.encodings import named_encoding, rank_file
+from tokviz.loading import hub, hub_names
 from tokviz.loading.spec import BYTES, EXEC, HUB, TIKTOKEN, TRANSFORMERS, TokenizerSpec
+from tokviz.runtime import scratch
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.resources import DEMOS
 
 Name = str | os.PathLike[str]
+
+_ENCODINGS: dict[str, TokenizerSpec] = {}
 
 
 def demo_names() -> list[str]:
@@ -49,13 +55,21 @@ def locate(name: Name, offline: bool = False) -> TokenizerSpec:
     if name.startswith(EXEC):
         return TokenizerSpec(command=name.removeprefix(EXEC))
     if name.startswith(TIKTOKEN):
-        return encodings.spec_by_name(name.removeprefix(TIKTOKEN), offline)
+        return _named_encoding(name.removeprefix(TIKTOKEN), offline)
     if name.startswith(TRANSFORMERS):
         path = _find_path(name.removeprefix(TRANSFORMERS), offline)
         if not path.is_dir():
             raise TokvizError(f"{name}: transformers takes a directory, not a file.")
         return TokenizerSpec(path, transformers=True)
     return TokenizerSpec(_find_path(name, offline))
+
+
+def existing_path(name: Name) -> Path:
+    # Unlike `Path`'s methods, these never raise on an odd name.
+    path = os.path.expanduser(name)  # noqa: PTH111
+    if not os.path.exists(path):  # noqa: PTH110
+        raise TokvizError(f"{name}: no such file or directory.")
+    return Path(path)
 
 
 def is_archive(name: str) -> bool:
@@ -76,6 +90,23 @@ def as_typed(name: str) -> Iterator[None]:
         raise TokvizError(f"{name}: no such file or directory. {step}.") from error
 
 
+def _named_encoding(name: str, offline: bool) -> TokenizerSpec:
+    """Return the spec for `tiktoken:NAME`. tiktoken has no offline mode to ask."""
+    if name not in _ENCODINGS:
+        if offline:
+            raise TokvizError(f"{TIKTOKEN}{name}: it may have to be downloaded.")
+        _ENCODINGS[name] = spec_of_encoding(named_encoding(name))
+    return _ENCODINGS[name]
+
+
+def spec_of_encoding(encoding: Any) -> TokenizerSpec:
+    """Write a `tiktoken.Encoding` to a temporary folder, by the attributes that it documents."""
+    folder = scratch.new_folder(encoding.name)
+    (folder / "tokenizer.tiktoken").write_bytes(rank_file(encoding._mergeable_ranks))
+    known = ("pattern", encoding._pat_str), ("specials", json.dumps(encoding._special_tokens))
+    return TokenizerSpec(folder, known=known)
+
+
 def _find_path(name: str, offline: bool) -> Path:
     if name.startswith("demo:"):
         if name not in demo_names():
@@ -86,15 +117,12 @@ def _find_path(name: str, offline: bool) -> Path:
             return _downloaded(name, reference, offline)
     if not name.strip():
         raise TokvizError("The tokenizer's name is empty.")
-    # Unlike `Path`'s methods, these never raise on an odd name.
-    path = os.path.expanduser(name)  # noqa: PTH111
-    if not os.path.exists(path):  # noqa: PTH110
-        raise TokvizError(f"{name}: no such file or directory.")
+    path = existing_path(name)
     if is_archive(name):
         from tokviz.loading.archives import unpacked  # Most runs never need zipfile.
 
-        return unpacked(Path(path))
-    return Path(path)
+        return unpacked(path)
+    return path
 
 
 def _downloaded(name: str, reference: str, offline: bool) -> Path:

@@ -17,8 +17,8 @@ from typing import Any
 from tokviz.formats.auto.choosing import KEEPS_FILE_NAME
 from tokviz.formats.auto.file_differs import differing_stages
 from tokviz.formats.engines.auto_tokenizer import from_object
-from tokviz.loading.encodings import spec_of_encoding
 from tokviz.loading.handle import TokenizerHandle, file_view, open_spec
+from tokviz.loading.names import spec_of_encoding
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import CONFIG
@@ -92,9 +92,8 @@ def _from_transformers(tokenizer: Any) -> TokenizerHandle:
         return [row.tolist() for row in backend.encode_batch(texts, True).split()] == [*ids]
 
     spec = TokenizerSpec(folder)
-    if hasattr(native, "backend_tokenizer") and agrees(
-        file_view(handle := open_spec(spec)).backend
-    ):
+    handle = open_spec(spec) if hasattr(native, "backend_tokenizer") else None
+    if handle and agrees(file_view(handle).backend):
         if differing_stages(handle.backend):
             # Its pipeline was changed in memory, and its class would undo that.
             config = json.loads((folder / CONFIG).read_bytes())

@@ -75,9 +75,7 @@ class Tokenizer:
 
     def decode(self, ids: Iterable[Any]) -> str:
         """Return the native text for an iterable of ids or a 1-D tensor."""
-        numbers = self._checked_ids(ids)
-        with self._reporting_failures():
-            return self._backend.decode(numbers, keep_specials=False)
+        return self._decode(self._checked_ids(ids), keep_specials=False)
 
     def piece(self, id: int) -> str:
         """Return the spelling that the vocabulary stores for an id."""
@@ -113,23 +111,21 @@ class Tokenizer:
             raise TokvizError(f"The maximum length cannot be negative, and {max_len} is.")
         preprocessed = trace(text, preprocessing_steps(preprocess))
         with self._reporting_failures():
+            backend = self._backend
             if role is None:
-                spans = self._backend.encode_with_spans(preprocessed.text, specials)
+                spans = backend.encode_with_spans(preprocessed.text, specials)
             else:
-                spans = encode_in_role(self._backend, preprocessed.text, role, specials)
-            if self._backend.in_file:
-                ids = (
-                    spans.ids if role is None else self._backend.encode(preprocessed.text, specials)
-                )
-                notices += file_differs(self._backend, preprocessed.text, ids, specials)
+                spans = encode_in_role(backend, preprocessed.text, role, specials)
+            if backend.in_file:
+                ids = spans.ids if role is None else backend.encode(preprocessed.text, specials)
+                notices += file_differs(backend, preprocessed.text, ids, specials)
         spans = preprocessed.project(spans).surround(*self._bos_and_eos(bos, eos, specials))
         if max_len is not None:
             spans = spans.keep(0, max_len)
         # A template's tokens are no part of the text; a special token typed in it is.
         added = spans.inserted & spans.where(lambda piece: piece.kind is PieceKind.SPECIAL)
-        return self._result(
-            text, spans, self._decode_with_specials(spans.ids[~added].tolist()), notices
-        )
+        decoded = self._decode(spans.ids[~added].tolist(), keep_specials=True)
+        return self._result(text, spans, decoded, notices)
 
     def inspect_ids(self, ids: Iterable[Any]) -> Tokenization:
         """Decode these ids, and return their tokens with spans in the decoded text.
@@ -139,7 +135,7 @@ class Tokenizer:
         given = as_id_list(ids)
         numbers = self._checked_ids([id for id in given if id != MASKED])
         pieces, index = index_pieces(np.array(numbers, np.int64), self._piece)
-        decoded = self._decode_with_specials(numbers)
+        decoded = self._decode(numbers, keep_specials=True)
         spans = spans_in_decoded(decoded, pieces, index)
         notices = []
         if masked := len(given) - len(numbers):
@@ -159,9 +155,7 @@ class Tokenizer:
                 warnings.warn(notice, UnicodeWarning, stacklevel=3)
         with self._reporting_failures():
             batch = self._backend.encode_batch(clean, specials).split()
-        before, after = (
-            [piece.id for piece in end] for end in self._bos_and_eos(bos, eos, specials)
-        )
+        before, after = ([p.id for p in end] for end in self._bos_and_eos(bos, eos, specials))
         if before or after:
             return [np.concatenate([before, ids, after]).astype(np.int64) for ids in batch]
         return batch
@@ -196,9 +190,9 @@ class Tokenizer:
             raise TokvizError(f"{self.name} has no id {id} among its {self.vocab_size:,} ids.")
         return piece
 
-    def _decode_with_specials(self, ids: list[int]) -> str:
+    def _decode(self, ids: list[int], keep_specials: bool) -> str:
         with self._reporting_failures():
-            return self._backend.decode(ids, keep_specials=True)
+            return self._backend.decode(ids, keep_specials)
 
     def _reporting_failures(self) -> AbstractContextManager[None]:
         return native_errors(

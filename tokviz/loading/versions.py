@@ -12,12 +12,12 @@ from typing import NamedTuple
 from tokviz.formats.detect import CUSTOMARY_NAMES, tokenizer_files
 from tokviz.loading import hub
 from tokviz.loading.discovery import natural_order
-from tokviz.loading.display_names import command_name, short_name
+from tokviz.loading.display_names import short_name, spec_name
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.hub_names import Reference
 from tokviz.loading.loader import default_vocabulary
 from tokviz.loading.names import Name, as_typed, full_name, locate
-from tokviz.loading.spec import BYTES, HUB, TRANSFORMERS, TokenizerSpec
+from tokviz.loading.spec import HUB, TokenizerSpec
 from tokviz.model.config_files import CONFIG
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, file_error
@@ -39,7 +39,7 @@ class Version(NamedTuple):
 
     @property
     def label(self) -> str:
-        """What people are shown."""
+        """The name to show: a commit's title, or else the version's name."""
         return self.title or self.name
 
     @property
@@ -141,7 +141,7 @@ def _tokenizer_folder(checkpoint: Path) -> Path | None:
 def _named(names: Sequence[Name | TokenizerHandle]) -> Versions:
     _check_count("The list", len(names))
     sources = [name if isinstance(name, TokenizerHandle) else locate(name) for name in names]
-    short = [*map(_short_name, sources)]
+    short = [s.name if isinstance(s, TokenizerHandle) else spec_name(s) for s in sources]
     counts = Counter(short)
     versions = []
     for place, (name, source) in enumerate(zip(names, sources, strict=True)):
@@ -149,23 +149,14 @@ def _named(names: Sequence[Name | TokenizerHandle]) -> Versions:
         versions.append(Version(short[place] if counts[short[place]] == 1 else in_full, source))
     # A shell lists `checkpoint-*` by the alphabet.
     swapped = [(a, b) for a, b in pairwise(short) if natural_order(a) > natural_order(b)]
-    notices = [
-        Notice(
-            "order-as-given",
-            f"They are compared in the order given, with {first} before {second}. To sort them by "
-            "number, name their directory.",
+    notices = []
+    if swapped and short == sorted(short):
+        sentence = (
+            f"They are compared in the order given, with {' before '.join(swapped[0])}. "
+            "To sort them by number, name their directory."
         )
-        for first, second in (swapped[:1] if short == sorted(short) else [])
-    ]
+        notices.append(Notice("order-as-given", sentence))
     return Versions(versions, notices, were_named=True)
-
-
-def _short_name(source: TokenizerSpec | TokenizerHandle) -> str:
-    if isinstance(source, TokenizerHandle):
-        return source.name
-    if source.path is None:
-        return BYTES if source.command is None else command_name(source.command)
-    return TRANSFORMERS * source.transformers + short_name(source.path)
 
 
 def _commits(reference: str, progress: Callable[[int, int], None] | None) -> Versions:

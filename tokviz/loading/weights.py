@@ -1,7 +1,6 @@
 """Read a model's embedding matrix, without the rest of the model and without running anything."""
 
 import glob
-import os
 import re
 import zipfile
 from collections.abc import Callable, Collection, Iterator
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tokviz.loading import hub
-from tokviz.loading.names import Name, as_typed, full_name
+from tokviz.loading.names import Name, as_typed, existing_path, full_name
 from tokviz.loading.spec import HUB, TokenizerSpec
 from tokviz.model.config_files import MODEL_CONFIG
 from tokviz.runtime.errors import TokvizError, native_errors
@@ -51,10 +50,7 @@ def locate_weights(name: Name, whole: bool = False) -> Path:
     if isinstance(name, str) and full_name(name).startswith(HUB):
         with as_typed(name):
             return _download(full_name(name).removeprefix(HUB), whole)
-    path = os.path.expanduser(name)  # noqa: PTH111
-    if not os.path.exists(path):  # noqa: PTH110
-        raise TokvizError(f"{name}: no such file or directory.")
-    return Path(path)
+    return existing_path(name)
 
 
 def _download(reference: str, whole: bool) -> Path:

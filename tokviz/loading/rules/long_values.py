@@ -7,7 +7,7 @@ longer one is the single token `[LONG_VALUE]`. The tokenizer's file records none
 import numpy as np
 
 from tokviz.model.backend import Backend
-from tokviz.model.spans import ByteStatus, TokenSpans, join_spans
+from tokviz.model.spans import ByteStatus, TokenSpans, end_to_end, join_spans
 from tokviz.runtime.errors import TokvizError
 
 ROLES = ("key", "value")
@@ -32,13 +32,9 @@ def encode_in_role(backend: Backend, text: str, role: str, specials: bool) -> To
     if role == "key" or len(text) <= CUT_AT:
         return backend.encode_with_spans(text, specials)
     if len(text) < REPLACE_FROM:
-        return join_spans(
-            [(0, backend.encode_with_spans(text[:CUT_AT], specials))], size, ByteStatus.TRUNCATED
-        )
-    return TokenSpans(
-        [backend.piece_or_placeholder(replacement).as_special()],
-        index=np.array([0]),
-        start=np.array([0]),
-        end=np.array([size]),
-        status=np.full(size, ByteStatus.REWRITTEN, np.uint8),
-    )
+        kept = backend.encode_with_spans(text[:CUT_AT], specials)
+        return join_spans([(0, kept)], size, ByteStatus.TRUNCATED)
+    piece = backend.piece_or_placeholder(replacement).as_special()
+    spans = end_to_end([piece], index=np.array([0]), lengths=np.array([size]))
+    spans.status[:] = ByteStatus.REWRITTEN
+    return spans
