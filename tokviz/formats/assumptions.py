@@ -11,7 +11,7 @@ _FLAGS = {"yes": True, "true": True, "on": True, "no": False, "false": False, "o
 
 @dataclass(frozen=True)
 class Assumption:
-    """One such setting, with the value that was taken."""
+    """A setting that the files do not record, with the value that was taken."""
 
     key: str
     value: str

@@ -18,13 +18,13 @@ _WAY_ROUND = (
 
 
 def describe(head: bytes) -> str | None:
-    """Return what to tell the user of a file that starts so, if it has one of these formats."""
+    """Return advice on a file with this start, if tokviz knows its format but cannot read it."""
     name = _name(head)
     return name and f"looks like {name}, which tokviz does not read. {_WAY_ROUND}"
 
 
 def describe_directory(directory: Path) -> str | None:
-    """Do as `describe` for the first such file in a directory, and start with its name."""
+    """Return the name of the first file in a directory that `describe` knows, and its advice."""
     for path in islice(filter(Path.is_file, sorted(directory.glob("[!.]*"))), _MOST_FILES):
         try:
             if description := describe(read_head(path)):

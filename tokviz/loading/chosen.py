@@ -24,7 +24,7 @@ class ChosenTokenizer(NamedTuple):
 
 
 def inspect_chosen(choice: ChosenTokenizer, text: str, specials: bool, as_yaml: bool) -> Outcome:
-    """Inspect a text with those options; as YAML if asked, and if the vocabulary allows it."""
+    """Inspect a text with the chosen options; as YAML if asked, and if the vocabulary allows it."""
     inspect = partial(
         Tokenizer(choice.handle).inspect,
         bos=choice.bos,

@@ -33,7 +33,7 @@ class TokenizerSpec:
     assume: tuple[tuple[str, str], ...] = ()
     """The user's values for settings that the files do not record."""
     known: tuple[tuple[str, str], ...] = ()
-    """Such settings that came with the tokenizer, and so are no assumptions."""
+    """Settings that no file records but that came with the tokenizer, as tiktoken's pattern."""
     roots: tuple[Path, ...] | None = None
     """If given, no file outside these is read."""
 

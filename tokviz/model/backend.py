@@ -85,7 +85,7 @@ class TokenizerInfo:
     """The ids in these three roles, whether or not `encode` adds them."""
     flavor: str | None = None
     condition: str | None = None
-    """These two come from the `meta.json` of a flavor directory."""
+    """The flavor and the condition come from the `meta.json` of a flavor directory."""
     chat_templates: Mapping[str, str] = field(default_factory=dict)
     """The Jinja source of each, by name."""
     named_tokens: Mapping[str, str] = field(default_factory=dict)

@@ -24,7 +24,7 @@ _MAX_DEPTH = 8
 
 _CHUNK = 1 << 20
 _WINDOW = 1 << 17
-# So many go the slow way between windows, lest each odd string cost a window of its own.
+# The strings read singly between two windows, so that each odd one does not cost a window.
 _ONE_BY_ONE = 512
 _STRING, _ARRAY = 8, 9
 _SCALARS = dict(zip([0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12], "BbHhIif?Qqd", strict=True))
@@ -35,7 +35,7 @@ Scalar = TypeVar("Scalar", str, int, bool)
 
 @dataclass(frozen=True)
 class Header:
-    """In its strings, a byte that is not UTF-8 is a lone surrogate, as in `os.fsdecode`."""
+    """A GGUF file's metadata. In a string, a byte that is not UTF-8 is a lone surrogate."""
 
     path: Path
     values: dict[str, Any]

@@ -14,7 +14,7 @@ class Part(NamedTuple):
 
 
 class Partitioner:
-    """The longest token goes first, wherever it stands, so it beats one that starts earlier."""
+    """Matches added tokens as llama.cpp does: the longest first, even if another starts earlier."""
 
     def __init__(self, added: Sequence[Added]) -> None:
         # Thousands of tokens share a few beginnings, and most texts hold none of those.

@@ -65,7 +65,7 @@ def id_parts(native: Tokenizer, ids: list[int]) -> Iterator[list[int]]:
 
 
 def _cuts(pre_tokenizer: Iterable[Step]) -> bool:
-    """Tell whether it cuts there, and treats the start of a part as it does the same word."""
+    """Tell whether a pre-tokenizer splits at each cut, and adds nothing at a part's start."""
     does_cut, steps = False, list(pre_tokenizer)
     for place, step in enumerate(steps, 1):
         match step:
