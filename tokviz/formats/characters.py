@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_with
 from tokviz.formats.roles import conventional_roles
 from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.definition import Definition, Stage
@@ -16,8 +16,6 @@ from tokviz.model.spans import ByteStatus, TokenSpans, index_pieces
 from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import string_list
-
-_TELLING_KEYS = re.compile(rb'"itos"\s*:\s*\[|"stoi"\s*:\s*[{n]')
 
 
 class Characters(Backend):
@@ -112,7 +110,7 @@ def _accepts(file: TokenizerFile) -> bool:
 
 FORMAT = FileFormat(
     name="character vocabulary",
-    recognizes=lambda head: bool(_TELLING_KEYS.search(json_body(head))),
+    recognizes=json_with(rb'"itos"\s*:\s*\[|"stoi"\s*:\s*[{n]'),
     open=lambda file: Characters(file.path, file.json),
     accepts_json=_accepts,
 )

@@ -1,13 +1,12 @@
 """Code-point vocabularies: `{"type": "codepoint", "id_to_char": [...]}`."""
 
-import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_with
 from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.definition import Definition
 from tokviz.model.piece import Piece, PieceKind
@@ -16,7 +15,6 @@ from tokviz.model.text import Ints, byte_offsets
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import string_list
 
-_TELLING_KEY = re.compile(rb'"id_to_char"\s*:\s*\[')
 _UNKNOWN = Piece(0, "<unk>", kind=PieceKind.UNKNOWN)
 
 
@@ -73,7 +71,7 @@ def _accepts(file: TokenizerFile) -> bool:
 
 FORMAT = FileFormat(
     name="code-point vocabulary",
-    recognizes=lambda head: bool(_TELLING_KEY.search(json_body(head))),
+    recognizes=json_with(rb'"id_to_char"\s*:\s*\['),
     open=lambda file: CodePoints(file.path, file.json),
     accepts_json=_accepts,
 )

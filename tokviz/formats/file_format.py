@@ -1,6 +1,7 @@
 """What a format tells the registry, and what it is given to open."""
 
 import codecs
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -136,6 +137,12 @@ def json_body(head: bytes) -> bytes:
     """Return what follows the opening brace, or nothing if the file is no JSON object."""
     start = head.lstrip()
     return start[1:] if start.startswith(b"{") else b""
+
+
+def json_with(pattern: bytes) -> Callable[[bytes], bool]:
+    """Return a `FileFormat.recognizes` for a JSON object whose start holds a match of the regex."""
+    telling = re.compile(pattern)
+    return lambda head: bool(telling.search(json_body(head)))
 
 
 def first_lines(head: bytes) -> list[bytes]:

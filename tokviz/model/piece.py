@@ -1,8 +1,11 @@
 """An entry of a vocabulary."""
 
 import builtins
+import re
 from enum import StrEnum
 from typing import NamedTuple
+
+FALLBACK_SPELLING = re.compile("<0x[0-9A-F]{2}>")
 
 
 class PieceKind(StrEnum):

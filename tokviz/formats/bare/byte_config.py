@@ -1,11 +1,10 @@
 """Tokenizers that have only a config, because their ids are bytes: ByT5 and Perceiver."""
 
-import re
 from dataclasses import replace
 from functools import cached_property
 
 from tokviz.formats.bare.builder import TemplateTokens, TokenizerJsonBuilder
-from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_with
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.huggingface.steps import byte_level
 from tokviz.model.backend import Backend, EncodedBatch
@@ -17,7 +16,6 @@ from tokviz.model.text import Ints
 from tokviz.runtime import limits
 
 _CLASSES = ("ByT5Tokenizer", "PerceiverTokenizer")
-_TELLING_KEY = re.compile(rb'"tokenizer_class"\s*:\s*"(?:ByT5|Perceiver)Tokenizer"')
 
 # The tokens that come before the 256 bytes, and the template.
 _FAMILIES: dict[str, tuple[list[str], TemplateTokens]] = {
@@ -75,7 +73,7 @@ class _ByT5(HuggingFace):
 
 FORMAT = FileFormat(
     name="config of a byte tokenizer",
-    recognizes=lambda head: bool(_TELLING_KEY.search(json_body(head))),
+    recognizes=json_with(rb'"tokenizer_class"\s*:\s*"(?:ByT5|Perceiver)Tokenizer"'),
     open=_open,
     accepts_json=lambda file: file.json.get("tokenizer_class") in _CLASSES,
     one_per_directory=True,  # config.json can name the class too.

@@ -63,9 +63,8 @@ def open_command(command: str, vocabulary: tuple[str, Backend] | None) -> Backen
     """
     if vocabulary is None:
         notice = Notice("only-ids", "An engine gives only ids.", Option.VOCABULARY)
-        return Engine(
-            TokenizerInfo("exec", "Unknown", 0, notices=[notice]), Command(command).encode, None
-        )
+        info = TokenizerInfo("exec", "Unknown", 0, notices=[notice])
+        return Engine(info, Command(command).encode, None)
     name, backend = vocabulary
     sentence = f"The ids are the engine's. Pieces, spans and decoded text come from {name}."
     notice = Notice("borrowed-pieces", sentence)

@@ -53,9 +53,8 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
             notices.append(Notice("missing-byte-tokens", sentence))
     elif model == "bert":
         roles = read_roles(header, size, model)
-        spelling = Spelling(False, False, MARKER, "", "")
         definition = definitions.wordpiece(header, vocabulary, roles)
-        backend = GgufPipeline(path, definition, vocabulary, spelling, prefixed=True)
+        backend = GgufPipeline(path, definition, vocabulary, Spelling(marker=MARKER), prefixed=True)
     else:
         name = "gemma4" if model == "gemma4" else _pre_tokenizer(header, assume, notices)
         backend, roles = _open_bpe(header, vocabulary, name, notices)
@@ -159,7 +158,7 @@ def _open_bpe(
     if f"{PREFIX}merges" not in header.values and name != "kimi-k2":
         raise header.damaged(f"{PREFIX}merges is missing")
     roles = read_roles(header, len(vocabulary.tokens), "gpt2", pre.add_bos)
-    spelling = Spelling(pre.byte_level, not pre.byte_level, MARKER * pre.marks_spaces, "", "")
+    spelling = Spelling(pre.byte_level, not pre.byte_level, MARKER * pre.marks_spaces)
 
     def build(merges: definitions.Merges) -> Backend:
         definition = definitions.bpe(header, vocabulary, roles, pre, merges)

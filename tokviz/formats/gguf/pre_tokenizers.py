@@ -146,9 +146,7 @@ _LATER = {
 }
 
 PRE_TOKENIZERS = {
-    name: content_key
-    for names, content_key in (_BUILD_9222 | _LATER).items()
-    for name in names.split()
+    name: pre for names, pre in (_BUILD_9222 | _LATER).items() for name in names.split()
 }
 LATER_NAMES = {name for names in _LATER for name in names.split()}
 ALWAYS_ADD_BOS = ("gemma4", "granite-embed-multi-311m")

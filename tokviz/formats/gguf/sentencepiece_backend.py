@@ -26,7 +26,7 @@ from tokviz.model.spans import (
 )
 from tokviz.model.text import Ints
 
-_SPELLING = Spelling(False, byte_fallback=True, marker=MARKER, continuation="", word_end="")
+_SPELLING = Spelling(byte_fallback=True, marker=MARKER)
 
 
 class GgufSentencePiece(Backend):

@@ -9,7 +9,7 @@ from tokviz.formats.gguf.header import Header, readable
 from tokviz.formats.gguf.token_types import correct_types, stripping
 from tokviz.formats.huggingface.spelling import Spelling
 from tokviz.formats.sentencepiece.proto import PieceType
-from tokviz.model.piece import Piece, PieceKind, fallback_piece
+from tokviz.model.piece import FALLBACK_SPELLING, Piece, PieceKind, fallback_piece
 from tokviz.runtime import limits
 
 PREFIX = "tokenizer.ggml."
@@ -17,7 +17,6 @@ MARKER = "\u2581"
 
 # llama.cpp reads a token as a C string, so it never matches one with a NUL.
 _UNMATCHABLE = re.compile("[\0\ud800-\udfff]")
-_BYTE = re.compile("<0x[0-9A-F]{2}>")
 _MATCHED_WHOLE = [PieceType.UNKNOWN, PieceType.CONTROL, PieceType.USER_DEFINED]
 
 
@@ -52,7 +51,7 @@ class Vocabulary:
             return Piece(id, shown, kind=PieceKind.SPECIAL)
         if kind == PieceType.USER_DEFINED:
             return Piece(id, shown, raw, PieceKind.ADDED)
-        if spelling.byte_fallback and _BYTE.fullmatch(token):
+        if spelling.byte_fallback and FALLBACK_SPELLING.fullmatch(token):
             return fallback_piece(id, token)
         return spelling.piece(id, token) if shown == token else Piece(id, shown, raw)
 

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
-from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_with
 from tokviz.formats.huggingface import cutting, definitions, guards
 from tokviz.formats.huggingface.conflicts import config_conflicts
 from tokviz.formats.huggingface.observer import Observer, normalizer_steps
@@ -36,10 +35,6 @@ from tokviz.offsets.repeated_words import spans_by_distinct_words
 from tokviz.runtime.errors import native_errors
 from tokviz.runtime.notices import Notice
 
-_TELLING_KEYS = re.compile(
-    rb'"added_tokens"\s*:\s*\[|"pre_tokenizer"\s*:\s*[{n]'
-    rb'|"type"\s*:\s*"(?:BPE|Unigram|WordPiece|WordLevel)"'
-)
 _ID_RANGE = 2**32
 _RECENT_PIECES = 20_000
 """The pieces that are cached between texts. After a keystroke, nearly all are needed again."""
@@ -314,7 +309,10 @@ def _open(file: TokenizerFile) -> Backend:
 
 FORMAT = FileFormat(
     name="tokenizer.json",
-    recognizes=lambda head: bool(_TELLING_KEYS.search(json_body(head))),
+    recognizes=json_with(
+        rb'"added_tokens"\s*:\s*\[|"pre_tokenizer"\s*:\s*[{n]'
+        rb'|"type"\s*:\s*"(?:BPE|Unigram|WordPiece|WordLevel)"'
+    ),
     open=_open,
     file_names=("tokenizer.json",),
     accepts_json=lambda file: isinstance(file.json.get("model"), dict),

@@ -1,7 +1,6 @@
 """How a `tokenizer.json` spells text in its pieces."""
 
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,19 +9,17 @@ from tokenizers import Tokenizer
 
 from tokviz.formats.huggingface.steps import SEQUENCE_KEYS
 from tokviz.model.byte_alphabet import unspell_bytes
-from tokviz.model.piece import Piece, PieceKind, fallback_piece
-
-_FALLBACK = re.compile("<0x[0-9A-F]{2}>")
+from tokviz.model.piece import FALLBACK_SPELLING, Piece, PieceKind, fallback_piece
 
 
 @dataclass(frozen=True)
 class Spelling:
-    byte_level: bool
-    byte_fallback: bool
-    marker: str
+    byte_level: bool = False
+    byte_fallback: bool = False
+    marker: str = ""
     """What stands for a space, such as `▁`; empty if nothing does."""
-    continuation: str
-    word_end: str
+    continuation: str = ""
+    word_end: str = ""
 
     @classmethod
     def of(cls, native: Tokenizer, model: dict[str, Any]) -> "Spelling":
@@ -38,7 +35,7 @@ class Spelling:
 
     def piece(self, id: int, spelling: str) -> Piece:
         """Make an ordinary piece of the model from its spelling."""
-        if self.byte_fallback and _FALLBACK.fullmatch(spelling):
+        if self.byte_fallback and FALLBACK_SPELLING.fullmatch(spelling):
             return fallback_piece(id, spelling)
         bare = (spelling.removeprefix(self.continuation) or spelling).removesuffix(self.word_end)
         data = self.to_bytes(bare)

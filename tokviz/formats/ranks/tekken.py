@@ -1,17 +1,14 @@
 """Mistral's `tekken.json`."""
 
 import binascii
-import re
 from pathlib import Path
 from typing import Any
 
-from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_with
 from tokviz.formats.ranks.backend import Ranks, RankTable
 from tokviz.model.backend import Backend
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
-
-_TELLING_KEYS = re.compile(rb'"(?:token_bytes|default_num_special_tokens)"\s*:\s*["0-9]')
 
 # Files up to version 7 do not list their specials.
 _EARLY_SPECIALS = [
@@ -59,7 +56,7 @@ def _accepts(file: TokenizerFile) -> bool:
 
 FORMAT = FileFormat(
     name="tekken.json",
-    recognizes=lambda head: bool(_TELLING_KEYS.search(json_body(head))),
+    recognizes=json_with(rb'"(?:token_bytes|default_num_special_tokens)"\s*:\s*["0-9]'),
     open=_open,
     file_names=("tekken.json",),
     accepts_json=_accepts,

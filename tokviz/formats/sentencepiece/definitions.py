@@ -3,11 +3,11 @@
 import base64
 import hashlib
 import json
-import re
 from typing import Any
 
 from tokviz.formats.sentencepiece.proto import ModelProto, ModelType, PieceType
 from tokviz.model.definition import Definition, ModelRules, Stage, Step
+from tokviz.model.piece import FALLBACK_SPELLING
 
 ALGORITHMS = {
     ModelType.UNIGRAM: "Unigram",
@@ -17,7 +17,6 @@ ALGORITHMS = {
 }
 
 _MODEL_TYPES = {algorithm: model_type for model_type, algorithm in ALGORITHMS.items()}
-_BYTE_PIECE = re.compile("<0x[0-9A-F]{2}>")
 _NORMALIZER_FLAGS = ("add_dummy_prefix", "remove_extra_whitespaces", "escape_whitespaces")
 _ROLES = ("bos_piece", "eos_piece", "pad_piece", "unk_piece")
 
@@ -94,7 +93,7 @@ def _reserved_types(definition: Definition, settings: Step) -> dict[str, PieceTy
     """Return the type of each piece that is not a normal one."""
     types: dict[str, PieceType] = {}
     if settings["byte_fallback"]:
-        types |= {piece: PieceType.BYTE for piece in definition.ids if _BYTE_PIECE.fullmatch(piece)}
+        types |= dict.fromkeys(filter(FALLBACK_SPELLING.fullmatch, definition.ids), PieceType.BYTE)
     types |= dict.fromkeys(settings["unused"], PieceType.UNUSED)
     for piece, token in definition.added.items():
         types[piece] = PieceType.CONTROL if token["special"] else PieceType.USER_DEFINED
