@@ -70,7 +70,7 @@ class HuggingFace(Backend):
         self._added = native.get_added_tokens_decoder()
         unknown = model.get("unk_token")
         self._unknown_id = native.model.token_to_id(unknown) if unknown else model.get("unk_id")
-        self._unknown_ids = {self._unknown_id} - {None}
+        self._unknown_ids: set[int] = set() if self._unknown_id is None else {self._unknown_id}
 
         notices = []
         if dropout := model.get("dropout"):

@@ -111,7 +111,7 @@ def build(
         getattr(definition, table) is getattr(original, table)
         for table in ("ids", "scores", "merges")
     )
-    stages = {
+    stages: dict[str, Step | None] = {
         stage: steps.sequence(stage, [_with_defaults(step) for step in definition.steps_of(stage)])
         for stage in _PLAIN_STAGES
     }
