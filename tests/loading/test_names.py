@@ -25,7 +25,7 @@ def write(path, data):
 def test_a_hub_name_with_a_revision():
     tokenizer = tokviz.load("hf:google-t5/t5-small@main")
     assert (tokenizer.name, tokenizer.encode("the")) == ("t5-small", [8, 1])
-    assert "spiece.model" in tokenizer.inspect("").notices[0]
+    assert tokenizer.inspect("").notices == []  # Its spiece.model is the same tokenizer.
 
 
 def test_content_decides_and_json_is_preferred(tmp_path):
