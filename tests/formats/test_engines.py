@@ -53,7 +53,8 @@ def is_running(pid):
 @pytest.mark.slow
 def test_transformers_differs_from_the_file_that_it_loads():
     folder = real.directory(SMOLLM2)
-    assert [t.piece for t in tokviz.load(folder).inspect("a  1").tokens] == ["a", "ĠĠ", "1"]
+    in_file = tokviz.load(folder / "tokenizer.json").inspect("a  1")
+    assert [t.piece for t in in_file.tokens] == ["a", "ĠĠ", "1"]
     result = tokviz.load(f"transformers:{folder}").inspect("a  1")
     assert spans(result) == [("a", 0, 1), ("Ġ", 1, 2), ("Ġ", 2, 3), ("1", 3, 4)]
 
