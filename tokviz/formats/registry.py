@@ -8,12 +8,12 @@ from tokviz.formats.file_format import FileFormat
 # signature comes before one that is known only by its looks. The number is its preference: of the
 # tokenizers in one directory, the one with the lowest number is opened.
 _MODULES = {
-    "gguf.format": 7,
-    "sentencepiece.format": 3,
+    "gguf.backend": 7,
+    "sentencepiece.backend": 3,
     "llama2c": 10,
     "minbpe": 10,
     "clip": 10,
-    "huggingface.format": 1,
+    "huggingface.backend": 1,
     "code_points": 1,
     "characters": 1,
     "ranks.tekken": 2,

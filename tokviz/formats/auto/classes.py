@@ -32,7 +32,7 @@ def _roles(**tokens: str) -> dict[str, Any]:
 _LLAMA_ROLES = _roles(bos="<s>", eos="</s>", unk="<unk>")
 _FAIRSEQ_ROLES = _LLAMA_ROLES | _roles(sep="</s>", pad="<pad>", cls="<s>", mask="<mask>")
 _BERT_ROLES = _roles(unk="[UNK]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
-_MARIAN_ROLES = _roles(eos="</s>", unk="<unk>", pad="<pad>")
+_T5_ROLES = _roles(eos="</s>", unk="<unk>", pad="<pad>")
 _END_OF_TEXT = "<|endoftext|>"
 _INFILLING = _roles(prefix="▁<PRE>", middle="▁<MID>", suffix="▁<SUF>", eot="▁<EOT>")
 
@@ -57,16 +57,13 @@ def _qwen2(given: Arguments) -> Pipeline:
 
 def _bert(given: Arguments) -> Pipeline:
     settings, strip_accents = given.settings, given.settings.get("strip_accents")
-    model = step("WordPiece", unk_token=settings["unk_token"], continuing_subword_prefix="##")
-    normalizer = step(
-        "BertNormalizer",
-        clean_text=True,
-        handle_chinese_chars=bool(settings["tokenize_chinese_chars"]),
-        strip_accents=strip_accents if isinstance(strip_accents, bool) else None,
-        lowercase=bool(settings["do_lower_case"]),
+    normalizer = steps.bert_normalizer(
+        bool(settings["do_lower_case"]),
+        strip_accents if isinstance(strip_accents, bool) else None,
+        bool(settings["tokenize_chinese_chars"]),
     )
     return Pipeline(
-        model | {"max_input_chars_per_word": 100},
+        steps.word_piece(settings["unk_token"]),
         [normalizer],
         [step("BertPreTokenizer")],
         [step("WordPiece", prefix="##", cleanup=True)],
@@ -275,7 +272,7 @@ CLASSES = {
         mask_flags={"lstrip": True, "normalized": True},
     ),
     "T5Tokenizer": TokenizerClass(
-        _roles(eos="</s>", unk="<unk>", pad="<pad>") | {"extra_ids": 100},
+        _T5_ROLES | {"extra_ids": 100},
         _t5,
         lambda pieces, given: [*pieces, *_unscored(_sentinels(given)[::-1])],
         lambda listed, given: [*listed, *_sentinels(given)],
@@ -325,17 +322,14 @@ CLASSES = {
         _deberta_v2,
     ),
     "PegasusTokenizer": TokenizerClass(
-        _roles(eos="</s>", unk="<unk>", pad="<pad>", mask="<mask_2>")
-        | {"mask_token_sent": "<mask_1>", "offset": 103},
+        _T5_ROLES | {"mask_token": "<mask_2>", "mask_token_sent": "<mask_1>", "offset": 103},
         _pegasus,
         _as_pegasus,
         lambda _, given: [given.settings["mask_token_sent"], *_pegasus_masks(given)],
     ),
-    "MarianTokenizer": TokenizerClass(_MARIAN_ROLES | {"model_max_length": 512}, None),
+    "MarianTokenizer": TokenizerClass(_T5_ROLES | {"model_max_length": 512}, None),
     "M2M100Tokenizer": TokenizerClass(
-        _MARIAN_ROLES
-        | _roles(bos="<s>", sep="</s>")
-        | {"src_lang": "en", "language_codes": "m2m100"},
+        _T5_ROLES | _roles(bos="<s>", sep="</s>") | {"src_lang": "en", "language_codes": "m2m100"},
         None,
     ),
 }

@@ -1,11 +1,10 @@
 """Tokenizers that have only a config, because their ids are bytes: ByT5 and Perceiver."""
 
-import re
 from dataclasses import replace
 from functools import cached_property
 
 from tokviz.formats.bare.builder import TemplateTokens, TokenizerJsonBuilder
-from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_with
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.huggingface.steps import byte_level
 from tokviz.model.backend import Backend, EncodedBatch
@@ -17,7 +16,6 @@ from tokviz.model.text import Ints
 from tokviz.runtime import limits
 
 _CLASSES = ("ByT5Tokenizer", "PerceiverTokenizer")
-_TELLING_KEY = re.compile(rb'"tokenizer_class"\s*:\s*"(?:ByT5|Perceiver)Tokenizer"')
 
 # The tokens that come before the 256 bytes, and the template.
 _FAMILIES: dict[str, tuple[list[str], TemplateTokens]] = {
@@ -34,9 +32,8 @@ def _open(file: TokenizerFile) -> Backend:
     family = assume.choose("family", *default, [*_FAMILIES])
     reserved, template = _FAMILIES[family]
     pieces = [*reserved, *(spell_bytes(bytes([byte])) for byte in range(256))]
-    builder = TokenizerJsonBuilder(
-        path, {piece: id for id, piece in enumerate(pieces)}, config_files
-    )
+    ids = {piece: id for id, piece in enumerate(pieces)}
+    builder = TokenizerJsonBuilder(path, ids, config_files)
     flags = dict.fromkeys(["lstrip", "rstrip"], family == "byt5") | {"special": True}
     for piece in reserved:
         builder.add(ConfigToken(piece, CONFIG, flags=flags))
@@ -46,7 +43,7 @@ def _open(file: TokenizerFile) -> Backend:
         limits.check_vocabulary(str(path), extra, 0)
         for number in range(extra):
             builder.add(ConfigToken(f"<extra_id_{number}>", CONFIG, flags={"special": True}))
-    stages = {"pre_tokenizer": byte_level(), "decoder": byte_level()}
+    stages = {"pre_tokenizer": [byte_level()], "decoder": [byte_level()]}
     tokenizer_json = builder.tokenizer_json({"type": "BPE", "merges": []}, template, **stages)
     backend = (_ByT5 if family == "byt5" else HuggingFace)(path, tokenizer_json)
     backend.info = replace(backend.info, format="byte-config", algorithm="UTF-8 bytes")
@@ -76,7 +73,7 @@ class _ByT5(HuggingFace):
 
 FORMAT = FileFormat(
     name="config of a byte tokenizer",
-    recognizes=lambda head: bool(_TELLING_KEY.search(json_body(head))),
+    recognizes=json_with(rb'"tokenizer_class"\s*:\s*"(?:ByT5|Perceiver)Tokenizer"'),
     open=_open,
     accepts_json=lambda file: file.json.get("tokenizer_class") in _CLASSES,
     one_per_directory=True,  # config.json can name the class too.

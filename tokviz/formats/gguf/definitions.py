@@ -1,8 +1,9 @@
 """A BPE or WordPiece vocabulary as the `tokenizer.json` that behaves like llama.cpp."""
 
+from collections.abc import Iterable
+
 from tokviz.formats.gguf import patterns
 from tokviz.formats.gguf.header import Header
-from tokviz.formats.gguf.merges import Merges
 from tokviz.formats.gguf.pre_tokenizers import PreTokenizer
 from tokviz.formats.gguf.roles import Roles
 from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Vocabulary
@@ -10,6 +11,8 @@ from tokviz.formats.huggingface import steps
 from tokviz.model.byte_alphabet import spell_bytes
 from tokviz.model.definition import Step
 from tokviz.runtime import limits
+
+Merges = list[str] | list[tuple[str, str]]
 
 _ALPHABET = spell_bytes(bytes([*range(0xC0), *range(0xC2, 0xF5)]))
 """The bytes that UTF-8 uses."""
@@ -19,11 +22,7 @@ _TRAILING = r"[\p{M}\x{1160}-\x{11ff}]"
 
 
 def bpe(
-    header: Header,
-    vocabulary: Vocabulary,
-    roles: Roles,
-    pre: PreTokenizer,
-    merges: Merges,
+    header: Header, vocabulary: Vocabulary, roles: Roles, pre: PreTokenizer, merges: Merges
 ) -> Step:
     normalizers = list(pre.normalizers)
     cuts = [steps.split(pattern) for pattern in pre.patterns]
@@ -48,10 +47,10 @@ def bpe(
         "unk_token": _unknown(header, vocabulary, roles) if pre.has_unknown else None,
         "byte_fallback": not pre.byte_level and not pre.has_unknown,
         "ignore_merges": pre.ignore_merges,
-        "vocab": vocabulary.ids,
         "merges": merges,
     }
-    return _definition(vocabulary, roles, normalizers, cuts, model, decoders)
+    stages = steps.stages(normalizer=normalizers, pre_tokenizer=cuts, decoder=decoders)
+    return _tokenizer_json(vocabulary, roles, model) | stages
 
 
 def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Step:
@@ -72,19 +71,45 @@ def wordpiece(header: Header, vocabulary: Vocabulary, roles: Roles) -> Step:
         normalizers.append({"type": "Lowercase"})
     # Metaspace adds no marker to a word that starts with one.
     normalizers.append(steps.replace(rf"(?<![^\s{_PUNCTUATION}]){MARKER}", MARKER * 2))
-    cuts = [
-        {"type": "WhitespaceSplit"},
-        steps.split(f"[{_PUNCTUATION}]"),
-        steps.metaspace("always"),
-    ]
-    model = {
-        "type": "WordPiece",
-        "unk_token": _unknown(header, vocabulary, roles),
-        "continuing_subword_prefix": "",
-        "max_input_chars_per_word": limits.WORD_CHARACTERS,  # llama.cpp has no cap.
-        "vocab": vocabulary.ids,
-    }
-    return _definition(vocabulary, roles, normalizers, cuts, model, [steps.metaspace("always")])
+    marker = steps.metaspace("always")
+    cuts = [{"type": "WhitespaceSplit"}, steps.split(f"[{_PUNCTUATION}]"), marker]
+    # llama.cpp has no cap on a word's length.
+    model = steps.word_piece(_unknown(header, vocabulary, roles), "", limits.WORD_CHARACTERS)
+    stages = steps.stages(normalizer=normalizers, pre_tokenizer=cuts, decoder=[marker])
+    return _tokenizer_json(vocabulary, roles, model) | stages
+
+
+def read_merges(header: Header) -> list[str]:
+    """Return the merges without repeats: llama.cpp ranks the first, the library the last."""
+    merges = header.strings(f"{PREFIX}merges")
+    return merges if len(set(merges)) == len(merges) else list(dict.fromkeys(merges))
+
+
+def can_try_unchecked(merges: list[str], ids: dict[str, int]) -> bool:
+    """Tell whether the library will report a bad merge itself, which is much faster.
+
+    It skips one that starts with `#version`, and panics at one longer than every token.
+    """
+    try:
+        too_long = _longest(merges) > _longest(ids) + 1
+    except UnicodeEncodeError:
+        return False
+    return not too_long and "#version" not in "".join(merges)
+
+
+def usable_merges(merges: list[str], ids: dict[str, int]) -> list[tuple[str, str]]:
+    """Return the merges within the vocabulary. llama.cpp takes any, and the library only these."""
+    pairs = []
+    for merge in merges:
+        at = merge.find(" ", 1)
+        left, right = merge[:at], merge[at + 1 :]
+        if at > 0 and left in ids and right in ids and left + right in ids:
+            pairs.append((left, right))
+    return pairs
+
+
+def _longest(texts: Iterable[str]) -> int:
+    return max(map(len, map(str.encode, texts)), default=0)
 
 
 def _unknown(header: Header, vocabulary: Vocabulary, roles: Roles) -> str:
@@ -94,24 +119,11 @@ def _unknown(header: Header, vocabulary: Vocabulary, roles: Roles) -> str:
     return vocabulary.tokens[id]
 
 
-def _definition(
-    vocabulary: Vocabulary,
-    roles: Roles,
-    normalizers: list[Step],
-    cuts: list[Step],
-    model: Step,
-    decoders: list[Step],
-) -> Step:
-    return {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": [
-            {**vars(token), "single_word": False, "normalized": False} for token in vocabulary.added
-        ],
-        "normalizer": steps.sequence("normalizer", normalizers),
-        "pre_tokenizer": steps.sequence("pre_tokenizer", cuts),
+def _tokenizer_json(vocabulary: Vocabulary, roles: Roles, model: Step) -> Step:
+    """Return the keys that BPE and WordPiece fill alike."""
+    flags = {"single_word": False, "normalized": False}
+    return steps.EMPTY | {
+        "added_tokens": [vars(token) | flags for token in vocabulary.added],
         "post_processor": steps.around(roles.before, roles.after),
-        "decoder": steps.sequence("decoder", decoders),
-        "model": model,
+        "model": model | {"vocab": vocabulary.ids},
     }
