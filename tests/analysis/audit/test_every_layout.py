@@ -12,6 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tokviz
+from tests import real
 from tests.analysis.audit import data
 from tests.analysis.audit.data import BOS, DOCUMENTS, EOS, PAD, TOKENIZER, faults, json_lines
 from tokviz.analysis.audit import origin, search, shard_scan
@@ -225,3 +226,14 @@ def test_rows_that_end_in_white_space_are_not_taken_for_cuts_from_a_stream(tmp_p
     ended, unended = [*DOCUMENTS[0], *[LINE_END] * 9], [*DOCUMENTS[0][:-1], *[LINE_END] * 10]
     file = rows(tmp_path, [Document(ended), Document(unended)])
     assert faults(tokviz.audit(TOKENIZER, file)) == {"missing-eos": [2]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("before", [[], [WORD]])
+def test_padding_inside_a_run_of_separators_starts_no_document(before, tmp_path):
+    gpt2, separator = real.load("gpt2"), 50256
+    ids = [*before, separator, WORD, separator, WORD, WORD, separator]
+    row = {"input_ids": ids, "attention_mask": [1] * len(before) + [1, 0, 1, 1, 1, 1]}
+    result = tokviz.audit(gpt2, json_lines(tmp_path / "a.jsonl", [row]), max_len=4)
+    assert result.documents_by_length == ({3: 2} if before else {5: 1})
+    assert ("over-length" in faults(result)) == (not before)

@@ -165,9 +165,10 @@ def _after_separators(table: IdTable, ids: Ints, tokens: Runs, bounds: Ints, cho
     if not chosen.any():
         return bounds[:0]
     separators = table.runs_with(ids, SEPARATOR) & tokens
-    owner = bounds.searchsorted(separators.stop - 1, "right") - 1
-    # A separator at a sequence's start opens its text, and one before mere white space closes it.
-    is_inside = chosen[owner] & (tokens.rank(separators.start) > tokens.rank(bounds[owner]))
+    others, owner = tokens - separators, bounds.searchsorted(separators.stop - 1, "right") - 1
+    # Separators at a sequence's start open its text, and those before mere white space close it.
+    is_inside = chosen[owner] & (others.rank(separators.start) > others.rank(bounds[owner]))
+    is_inside &= others.has(tokens.nth(tokens.rank(separators.stop)))  # Padding can split a run.
     after, owner = separators.stop[is_inside], owner[is_inside]
     stop = tokens.nth(tokens.rank(bounds[owner + 1]) - 1) + 1
     word = seek(ids, after, stop, 1, lambda at: ~table.has(ids[at], BLANK) & tokens.has(at))
