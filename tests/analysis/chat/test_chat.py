@@ -284,3 +284,18 @@ def test_a_second_name_is_never_taken_for_the_input():
     for function in (tokviz.chat, tokviz.stats):
         with pytest.raises(TypeError, match="keyword"):
             function("demo:bpe", "demo:pa")
+
+
+def test_markers_that_the_vocabulary_lacks_still_end_a_turn(tmp_path):
+    """As in gpt-oss, the last answer, an earlier one and a tool call each end in their own way."""
+    template = (
+        "{% for m in messages %}<|start|>{{ m.role }}<|message|>{{ m.content }}"
+        "{% if m.tool_calls %}<|to|>{{ m.tool_calls[0].function.name }}<|call|>"
+        "{% elif loop.last and m.role == 'assistant' %}<|return|>{% else %}<|stop|>{% endif %}"
+        "{% endfor %}{% if add_generation_prompt %}<|start|>assistant<|message|>{% endif %}"
+    )
+    messages = [*turns("Hi", "Hello"), *WITH_TOOLS[:3], {"role": "assistant", "content": "2"}]
+    model = write(tmp_path / "m", chat_model(chat_template=template))
+    result = one(model, messages)
+    trained = tokviz.load(model).decode([*compress(result.ids, result.trained)])
+    assert trained == "Hello<|stop|><|to|>add<|call|>2<|return|>"

@@ -7,6 +7,7 @@ r"""Learn from a few short chats how a template opens and ends the assistant's t
 TurnFormat(headers=('<s>assistant\n',), ends=('</s>',))
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from tokviz.model.text import common_prefix
 _QUESTION, _ANSWER, _FOLLOW_UP, _RESULT = "Qzx one", "Azx two", "Qzx three", "Rzx four"
 _FUNCTION = {"name": "fzx", "arguments": {"azx": 1}}
 _CALL_WORDS_END = "zx"
+_MARKER = re.compile(r"<\|\w+\|>")
 _ASK: Message = {"role": "user", "content": _QUESTION}
 _REPLY: Message = {"role": "assistant", "content": _ANSWER}
 _CALL: Message = {
@@ -60,9 +62,13 @@ def learn(
         headers = [*shared, common_prefix(after_tool, with_answer)]
 
     last, earlier = after(_ANSWER, answered), after(_ANSWER, continued).partition(_FOLLOW_UP)[0]
+    call_tail = after(_CALL_WORDS_END, text(_ASK, _CALL)).rstrip()
+    if not pattern_of((*tokens.specials, *tokens.added, *tokens.stops)).search(last):
+        # The vocabulary lacks the template's markers, which then count as if it had them.
+        markers = _MARKER.findall(last + earlier + call_tail)
+        tokens = tokens._replace(specials=(*tokens.specials, *markers))
     ends = [*_ends(last, earlier, tokens), *tokens.stops]
     # A tool call can have an end of its own.
-    call_tail = after(_CALL_WORDS_END, text(_ASK, _CALL)).rstrip()
     if call_tail and not any(end in call_tail for end in ends):
         ends += [token for token in tokens.specials if call_tail.endswith(token)]
     return TurnFormat(_distinct(headers), _distinct(ends))
