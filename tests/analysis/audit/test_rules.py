@@ -48,6 +48,6 @@ def test_runs_behave_as_sets(pairs):
     for combine in (operator.and_, operator.or_, operator.sub):
         runs, members = combine(first, second), sorted(combine(*sets))
         everywhere = np.arange(len(pairs) + 1)
-        assert runs.positions().tolist() == members
+        assert [n for run in map(range, runs.start, runs.stop) for n in run] == members
         assert runs.has(everywhere).tolist() == [n in members for n in everywhere]
         assert runs.rank(everywhere).tolist() == [sum(m < n for m in members) for n in everywhere]

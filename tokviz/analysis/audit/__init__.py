@@ -7,6 +7,6 @@
 - A shard goes through `shard_scan`, a few million ids at a time.
 
 Each module in `rules/` finds one fault in documents, as `runs` of tokens; `rule` says how to write
-one. A `tally` counts the faults, `findings` words them, and `row_view` opens one row again.
+one. A `tally` counts the faults, `row_view` opens one row again, and `result` is what is reported.
 `origin` tells whether the tokenizer wrote stored ids. `id_table` is the tokenizer as all see it.
 """

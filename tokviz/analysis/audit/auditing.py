@@ -8,14 +8,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from tokviz.analysis.audit import findings, origin, row_scan, shard_scan
+from tokviz.analysis.audit import origin, row_scan, shard_scan
 from tokviz.analysis.audit.layouts import RowFormat
 from tokviz.analysis.audit.origin import Agreement, SampledFile
-from tokviz.analysis.audit.result import Audit, Cut, Origin
-from tokviz.analysis.audit.row_view import RowView, ScannedFile, open_row
-from tokviz.analysis.audit.rules import RULES, over_length
+from tokviz.analysis.audit.result import Audit, Cut, DataFinding, Origin
+from tokviz.analysis.audit.row_view import Evidence, RowView, ScannedFile, open_row
+from tokviz.analysis.audit.rules import NEED_RIGHT_TOKENIZER, RULES, over_length
 from tokviz.analysis.audit.shard_scan import Splitting
-from tokviz.analysis.audit.tally import EMPTY, Evidence, Tally
+from tokviz.analysis.audit.tally import EMPTY, Tally
 from tokviz.analysis.chat.chat_tokens import INFERRED
 from tokviz.analysis.lint.finding import FAILING, check_fail_on, parse_codes
 from tokviz.corpus.data_files import data_files, open_data_file
@@ -70,13 +70,14 @@ def audit(
     files = [scan.file(source) for source in sources]
 
     tally, rows_cut = scan.tally, scan.tally.counts[over_length.RULE.code]
-    found = list(findings.findings(tally, len(files) > 1))
+    found = [scan.finding(code, len(files) > 1) for code in RULES if tally.counts[code]]
+    notices = dict.fromkeys(_notices(scan, files, dtype))
     return Audit(
         name=handle.name,
         findings=[finding for finding in found if finding.code not in unwanted],
         ignored=[finding.code for finding in found if finding.code in unwanted],
         fail_on=fail_on,
-        notices=[*handle.info.notices, *corpus.notices, *_notices(scan, files, dtype)],
+        notices=[*handle.info.notices, *corpus.notices, *notices],
         files=files,
         rows=tally.rows - tally.counts[EMPTY],
         trained_tokens=tally.trained,
@@ -104,20 +105,37 @@ class _Scan:
     agreements: dict[str, list[Agreement]] = field(default_factory=dict)
     """By tokenizer, for each file with stored ids."""
     first_rows: dict[str, RowView] = field(default_factory=dict)
+    file_details: dict[str, str] = field(default_factory=dict)
+    """For each rule on whole files, what it says of the first file that it found."""
 
     def file(self, source: Shard | RowFile) -> ScannedFile:
         file, tally = self._shard(source) if isinstance(source, Shard) else self._rows(source)
         self.done_bytes += source.path.stat().st_size
-        if self._is_foreign(source, tally):
-            tally.forget(code for code, rule in RULES.items() if rule.needs_right_tokenizer)
+        if self._is_foreign(file, tally):
             file = replace(file, is_foreign=True)
+            for code in tally.places.keys() & NEED_RIGHT_TOKENIZER:
+                del tally.counts[code], tally.places[code]
         for code in tally.places.keys() - self.first_rows.keys():
-            view = open_row(self.handle, file, tally.places[code][0].row, self.max_len, code)
-            tally.evidence.setdefault(code, view.evidence.get(code, Evidence("", None)))
-            self.first_rows[code] = view
+            row = tally.places[code][0].row
+            self.first_rows[code] = open_row(self.handle, file, row, self.max_len, code)
         tally.samples = []
         self.tally.add(tally)
         return file
+
+    def finding(self, code: str, names_file: bool) -> DataFinding:
+        """Word a fault that was counted, with what its first row or file shows of it."""
+        rule, count, places = RULES[code], self.tally.counts[code], self.tally.places[code]
+        detail, example = self.first_rows[code].evidence.get(code, Evidence("", None))
+        of_files = code in self.file_details
+        message = f"{counted(count, 'file' if of_files else 'row')} with {rule.having}."
+        if of_files:
+            lead, seen = f"{message} In {places[0].file}, ", self.file_details[code]
+            message = seen.reworded(lead.__add__) if isinstance(seen, Notice) else lead + seen
+        elif detail:
+            where = f"row {places[0].row:,}" + f" of {places[0].file}" * names_file
+            message += f" In {where}{': ' if detail[:1].isupper() else ', '}{detail}."
+        words = code, rule.severity, message, rule.consequence, rule.remedy, example
+        return DataFinding(*words, count=count, rows=places, counts_files=of_files)
 
     def _rows(self, source: RowFile) -> tuple[ScannedFile, Tally]:
         tally, bookmarks = Tally(), list[Bookmark]()
@@ -136,12 +154,10 @@ class _Scan:
             row_format = self._run(partial(row_scan.tell_format, self.handle, source, first.rows))
             job = partial(row_scan.scan_rows, self.handle, source.name, row_format, self.max_len)
             recover = partial(self._in_parts, source.name, job)
-            every_batch = chain([first], batches)
-            for part in map_batches(
-                job, every_batch, [self.handle], self.corpus.scheduler, recover
-            ):
+            every_batch, scheduler = chain([first], batches), self.corpus.scheduler
+            for part in map_batches(job, every_batch, [self.handle], scheduler, recover):
                 tally.add(part)
-        return ScannedFile(source, row_format, tally.rows, bookmarks), tally
+        return ScannedFile(source, row_format.layout, row_format, tally.rows, bookmarks), tally
 
     def _in_parts(
         self, file: str, job: Callable[[RowBatch], Tally], batch: RowBatch, error: TokvizError
@@ -163,8 +179,9 @@ class _Scan:
         return tally
 
     def _shard(self, shard: Shard) -> tuple[ScannedFile, Tally]:
-        light = replace(shard_scan.without_index(shard), path=shard.path.absolute())
-        light = replace(light, loss_path=shard.loss_path and shard.loss_path.absolute())
+        loss_path = shard.loss_path and shard.loss_path.absolute()
+        # Without its index, a shard is small to send to a job.
+        light = replace(shard, path=shard.path.absolute(), loss_path=loss_path, starts=None)
         has_index = shard.starts is not None
         splitting = self._run(partial(shard_scan.tell_splitting, self.handle, light, has_index))
         tally, rows_before_part = Tally(), []
@@ -177,9 +194,9 @@ class _Scan:
             self._report(min(number * part_bytes, shard.path.stat().st_size))
         tally.samples = shard_scan.samples(shard)
         self.padding_in_shards += shard.count - sum(n * count for n, count in tally.lengths.items())
-        return ScannedFile(shard, splitting, tally.rows, (), rows_before_part), tally
+        return ScannedFile(shard, shard.layout, splitting, tally.rows, (), rows_before_part), tally
 
-    def _is_foreign(self, source: Shard | RowFile, tally: Tally) -> bool:
+    def _is_foreign(self, file: ScannedFile, tally: Tally) -> bool:
         """Try each tokenizer on the file's samples, and run the rules on whole files."""
         if not tally.samples:
             return False
@@ -191,15 +208,13 @@ class _Scan:
             self.agreements.setdefault(handle.name, []).append(agreement)
 
         own = agreements.pop(self.handle.name)
-        shard = source if isinstance(source, Shard) else None
-        sampled = SampledFile(
-            shard, bool(shard and _is_too_narrow(self.handle, shard)), own, agreements
-        )
+        is_too_narrow = file.shard is not None and _is_too_narrow(self.handle, file.shard)
+        sampled = SampledFile(file.shard, is_too_narrow, own, agreements)
         found = {code: rule.check_file(sampled) for code, rule in RULES.items() if rule.check_file}
         for code, detail in found.items():
             if detail:
-                tally.note(code, source.name, [1])
-                tally.evidence[code] = Evidence(detail, None)
+                tally.note(code, file.name, [1])
+                self.file_details.setdefault(code, detail)
         return any(found.values())
 
     def _run(self, job: Callable[[], T], size: int = 0) -> T:
@@ -214,67 +229,59 @@ def _is_too_narrow(handle: TokenizerHandle, shard: Shard) -> bool:
     return handle.info.vocab_size > np.iinfo(shard.dtype).max + 1
 
 
-def _notices(scan: _Scan, files: Sequence[ScannedFile], dtype: str | None) -> list[Notice]:
-    """Say what was assumed, and what was not checked."""
-    pairs = [pair for file in files for pair in _reading_notices(scan.handle, file, dtype)]
+def _notices(scan: _Scan, files: Sequence[ScannedFile], dtype: str | None) -> Iterator[Notice]:
+    """Say what was assumed, and what was not checked. Several files can give the same notice."""
+    for file in files:
+        if scan.handle.info.eos is None and (file.shard or file.layout == "input_ids"):
+            lack = f"{scan.handle.name} names no EOS token"
+            yield Notice("no-eos", f"{lack}, so endings may not have been checked.")
+        if isinstance(file.how, RowFormat):
+            yield from _row_notices(file.name, file.how)
+        elif file.shard:
+            yield from _shard_notices(scan.handle, file.shard, file.how, file.rows, dtype)
     if empty := scan.tally.counts[EMPTY]:
-        file, row = scan.tally.places[EMPTY][0]
-        skipped = f"Skipped {counted(empty, 'row')} with an empty text, from row {row:,} of {file}."
-        pairs.append(("empty-rows", skipped))
+        name, row = scan.tally.places[EMPTY][0]
+        skipped = f"Skipped {counted(empty, 'row')} with an empty text"
+        yield Notice("empty-rows", f"{skipped}, from row {row:,} of {name}.")
     if padding := scan.padding_in_shards:
         found = f"{counted(padding, 'padding token')} in the shards"
-        pairs.append(("padding", f"Lengths leave out {found}, which a trainer may not skip."))
+        yield Notice("padding", f"Lengths leave out {found}, which a trainer may not skip.")
     if scan.tally.inferred:
-        pairs.append(("mask-inferred", INFERRED))
+        yield INFERRED
     if any(file.is_foreign for file in files):
-        pairs.append(
-            ("foreign-ids", "In foreign ids, BOS, end and unknown tokens were not checked.")
-        )
+        yield Notice("foreign-ids", "In foreign ids, BOS, end and unknown tokens were not checked.")
     if scan.candidates and not scan.agreements:
-        pairs.append(("no-ids", "The data has no stored ids, so no other tokenizer was tried."))
-    return [Notice(*pair) for pair in dict.fromkeys(pairs)]
+        yield Notice("no-ids", "The data has no stored ids, so no other tokenizer was tried.")
 
 
-def _reading_notices(
-    handle: TokenizerHandle, file: ScannedFile, dtype: str | None
-) -> Iterator[tuple[str, str]]:
-    """Yield the code and the sentence of each notice on how one file was read."""
-    how, name = file.how, handle.name
-    if handle.info.eos is None and (isinstance(how, Splitting) or how.layout == "input_ids"):
-        yield "no-eos", f"{name} names no EOS token, so endings may not have been checked."
-    if isinstance(how, RowFormat):
-        if how.absent_field:
-            lack = f"its first rows have nothing in the field {how.absent_field!r}"
-            yield "no-field", f"{file.name} was read by its usual fields, as {how.layout}: {lack}."
-        if how.layout == "alpaca":
-            yield "alpaca", "The prompt is the instruction and its input, without Alpaca's wording."
-        if how.joins_texts:
-            yield "texts-joined", "A prompt and its answer were joined as text."
-        if how.joins_texts or how.layout == "text":
-            yield (
-                "plain-text",
-                "Endings were not checked, nor is an EOS counted that a trainer adds.",
-            )
-        if how.are_chunks:
-            yield "chunks", "The rows seem to be equal cuts from a stream, so they need not end."
-        if how.labels_are_targets:
-            yield "targets", "The labels seem to be targets, as for T5, and were only counted."
-        return
-    stated = np.dtype(file.shard.dtype)
+def _row_notices(name: str, how: RowFormat) -> Iterator[Notice]:
+    if how.absent_field:
+        lack = f"its first rows have nothing in the field {how.absent_field!r}"
+        yield Notice("no-field", f"{name} was read by its usual fields, as {how.layout}: {lack}.")
+    if how.layout == "alpaca":
+        prompt = "the instruction and its input, without Alpaca's wording"
+        yield Notice("alpaca", f"The prompt is {prompt}.")
+    if how.joins_texts:
+        yield Notice("texts-joined", "A prompt and its answer were joined as text.")
+    if how.joins_texts or how.layout == "text":
+        unchecked = "Endings were not checked, nor is an EOS counted that a trainer adds."
+        yield Notice("plain-text", unchecked)
+    if how.are_chunks:
+        yield Notice("chunks", "The rows seem to be equal cuts from a stream, and need not end.")
+    if how.labels_are_targets:
+        yield Notice("targets", "The labels seem to be targets, as for T5, and were only counted.")
+
+
+def _shard_notices(
+    handle: TokenizerHandle, shard: Shard, how: Splitting, rows: int, dtype: str | None
+) -> Iterator[Notice]:
+    stated, info = np.dtype(shard.dtype), handle.info
     if dtype and np.dtype(DTYPES[dtype]).itemsize != stated.itemsize:
-        yield "stated-type", f"A file that states its type, {stated.name}, was not read as {dtype}."
-    if _is_too_narrow(handle, file.shard):
-        yield (
-            "narrow-type",
-            f"{stated.name} cannot hold all {handle.info.vocab_size:,} ids of {name}.",
-        )
-    if (
-        file.rows > 1
-        and how.delimiter is not None
-        and (how.comes_first or how.delimiter != handle.info.eos)
-    ):
-        role = "starts" if how.comes_first else "ends"
-        yield (
-            "delimiter",
-            f"A document of a shard without an index {role} at the id {how.delimiter}.",
-        )
+        subject = f"A file that states its type, {stated.name},"
+        yield Notice("stated-type", f"{subject} was not read as {dtype}.")
+    if _is_too_narrow(handle, shard):
+        ids = f"all {info.vocab_size:,} ids of {handle.name}"
+        yield Notice("narrow-type", f"{stated.name} cannot hold {ids}.")
+    if rows > 1 and how.delimiter is not None and (how.comes_first or how.delimiter != info.eos):
+        boundary = f"{'starts' if how.comes_first else 'ends'} at the id {how.delimiter}"
+        yield Notice("delimiter", f"A document of a shard without an index {boundary}.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from tokviz.analysis.audit.layouts import ChatSample, TextSample
 from tokviz.analysis.audit.sequences import EncodedChat, EncodedText, shared_length
 from tokviz.analysis.chat.chat_tokens import overlapping
 from tokviz.analysis.chat.turns import RenderedChat
-from tokviz.analysis.stats.losses import LossMeter
 from tokviz.model.text import Ints, byte_offsets
 from tokviz.runtime.errors import native_errors
 
@@ -23,7 +21,7 @@ def encode_texts(table: IdTable, samples: Sequence[TextSample]) -> Iterator[Enco
     has_unknown = np.zeros(len(batch), bool)
     if table.ids_with(UNKNOWN):
         has_unknown[:] = [(table.flags[ids] & UNKNOWN).any() for ids in batch]
-    may_lose = _loss_meter(table).lost_bytes(texts, has_unknown) > 0
+    may_lose = table.loss_meter.lost_bytes(texts, has_unknown) > 0
     prompts = [sample.prompt for sample in samples if sample.prompt is not None]
     prompt_ids = iter(_encoded(table, prompts, specials=True))
     probe = table.view.encode_with_spans("a", specials=True)
@@ -93,8 +91,3 @@ def _with_mask(
         end=end,
         offsets=offsets,
     )
-
-
-@lru_cache(maxsize=2)
-def _loss_meter(table: IdTable) -> LossMeter:
-    return LossMeter(table.view)

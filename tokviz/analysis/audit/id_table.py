@@ -10,6 +10,7 @@ from tokviz.analysis.audit.runs import NONE, Runs
 from tokviz.analysis.chat.control_tokens import ControlTokens, stop_ids
 from tokviz.analysis.chat.conversation import EXAMPLE, ChatFormat, Conversation
 from tokviz.analysis.chat.turns import RenderedChat, lay_out
+from tokviz.analysis.stats.losses import LossMeter
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.model.backend import Backend
 from tokviz.model.piece import PieceKind
@@ -69,6 +70,10 @@ class IdTable:
     @cached_property
     def controls(self) -> ControlTokens:
         return ControlTokens.of(self.handle)
+
+    @cached_property
+    def loss_meter(self) -> LossMeter:
+        return LossMeter(self.view)
 
     @cached_property
     def has_ends(self) -> bool:

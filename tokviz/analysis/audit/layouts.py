@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,13 +72,9 @@ class RowFormat(NamedTuple):
         return None if self.absent_field else self.file.field
 
 
-def has_field(record: Record, field: str) -> bool:
-    return _named(record, field) is not None
-
-
 def layout_of(record: Record, field: str | None) -> str | None:
     """Name a record's layout. A field that the user named comes first, and then stored ids."""
-    named = _named(record, field or TEXT)
+    named = named_value(record, field or TEXT)
     if field and named is not None:
         value = decoded(named)
         if isinstance(value, list | np.ndarray) and len(value):
@@ -92,15 +89,14 @@ def layout_of(record: Record, field: str | None) -> str | None:
         is_sharegpt = isinstance(first, Mapping) and "from" in fold_keys(first)
         return "sharegpt" if is_sharegpt else "messages"
     if record.keys() & {*COMPLETIONS} and record.keys() & {*PROMPTS}:
-        return (
-            "alpaca" if "instruction" in record and "prompt" not in record else "prompt-completion"
-        )
+        is_alpaca = "instruction" in record and "prompt" not in record
+        return "alpaca" if is_alpaca else "prompt-completion"
     return "text" if isinstance(named, str) else None
 
 
 def _text(row_format: RowFormat, record: Record) -> list[Sample]:
     field = row_format.field or TEXT
-    text = _named(record, field)
+    text = named_value(record, field)
     if text is None and fold_name(field).partition(".")[0] not in record:
         raise TokvizError(f"it has no field {field!r}")
     return [] if text is None or text == "" else [TextSample(_string(text, "text"))]
@@ -141,9 +137,7 @@ def _preference(row_format: RowFormat, record: Record) -> list[Sample]:
     if chosen and rejected and any(message["role"] == "user" for message in chosen):
         # Each is a whole conversation, and the prompt is what they share.
         pairs = zip(chosen[:-1], rejected[:-1], strict=False)
-        shared = next(
-            (n for n, (a, b) in enumerate(pairs) if a != b), min(map(len, (chosen, rejected))) - 1
-        )
+        shared = len([*takewhile(lambda pair: pair[0] == pair[1], pairs)])
         return [answered(chosen[:shared], (m or [])[shared:], n) for n, m in answers.items()]
     if prompt is None and not (chosen or rejected):
         texts = {name: _string(record.get(name), name) for name in answers}
@@ -219,7 +213,8 @@ def _first(record: Record, names: Sequence[str]) -> Any:
     return next((record[name] for name in names if record.get(name) is not None), None)
 
 
-def _named(record: Record, field: str) -> Any:
+def named_value(record: Record, field: str) -> Any:
+    """Return what a record has in a field that the user named, or None."""
     try:
         return field_value(record, field.lower() if field.lower() in record else field)
     except TokvizError:
@@ -229,7 +224,7 @@ def _named(record: Record, field: str) -> Any:
 def _chosen_field(row_format: RowFormat, record: Record, usual: Sequence[str]) -> Any:
     if (field := row_format.field) is None:
         return _first(record, usual)
-    if (value := _named(record, field)) is None:
+    if (value := named_value(record, field)) is None:
         raise TokvizError(f"it has nothing in the field {field!r}")
     return value
 

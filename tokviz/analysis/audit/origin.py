@@ -83,9 +83,8 @@ def measure(handle: TokenizerHandle, samples: Sequence[Ints]) -> Agreement:
 def _agreement(table: IdTable, samples: Sequence[Ints]) -> Agreement:
     all_ids = np.concatenate([np.empty(0, np.int64), *samples])
     absent = all_ids[table.has(all_ids, ABSENT)]
-    is_foreign = (
-        len(absent) > _FOREIGN_SHARE * len(all_ids) or len(np.unique(absent)) >= _FOREIGN_IDS
-    )
+    are_common = len(absent) > _FOREIGN_SHARE * len(all_ids)
+    is_foreign = are_common or len(np.unique(absent)) >= _FOREIGN_IDS
     failed = []
     for ids in samples:
         has_text = ~table.has(ids, ABSENT | CONTROL | UNKNOWN)
@@ -112,11 +111,9 @@ def _mismatches(table: IdTable, ids: list[int]) -> Mask:
         length = block.a - start
         if length or block.b > other_start:
             is_at_an_edge = start == 0 or block.a == len(ids)
-            is_at_a_space = any(
-                blank[max(start - 2, 0) : block.a] + blank_again[other_start : block.b]
-            )
+            are_spaces = blank[max(start - 2, 0) : block.a] + blank_again[other_start : block.b]
             is_long = length > _LONGEST_FORGIVEN and not all(blank[start : block.a])
-            if is_long or not (is_at_an_edge or is_at_a_space):
+            if is_long or not (is_at_an_edge or any(are_spaces)):
                 found[min(start, len(ids) - 1)] = True
         start, other_start = block.a + block.size, block.b + block.size
     return found

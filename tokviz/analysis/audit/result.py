@@ -3,20 +3,31 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokviz.analysis.audit.findings import DataFinding
 from tokviz.analysis.audit.origin import Verdict
 from tokviz.analysis.audit.row_view import RowView, ScannedFile
-from tokviz.analysis.lint.finding import Lint
-
-if TYPE_CHECKING:
-    import pandas as pd
+from tokviz.analysis.audit.tally import Place
+from tokviz.analysis.lint.finding import Finding, Lint
 
 _PERCENTILES = {"min": 0, "p50": 50, "p95": 95, "p99": 99, "max": 100}
 _MOST_BINS = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataFinding(Finding):
+    """A fault of some rows, or of some whole files."""
+
+    count: int
+    rows: Sequence[Place]
+    """The first hundred."""
+    counts_files: bool = False
+    """Whether `count` is of files, each of which is in `rows` by its first row."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"count": self.count, "rows": [p._asdict() for p in self.rows]}
 
 
 class Origin(NamedTuple):
@@ -46,6 +57,8 @@ class Cut(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Audit(Lint):
     """The findings on some training data, and its sizes. `name` is the tokenizer's."""
+
+    _frame_columns = (*Lint._frame_columns, "count", "rows")
 
     findings: Sequence[DataFinding]
     files: Sequence[ScannedFile] = field(repr=False)
@@ -113,9 +126,3 @@ class Audit(Lint):
             "files": [file.to_dict() for file in self.files],
             **({"row": self.row.to_dict()} if self.row else {}),
         }
-
-    def to_frame(self) -> "pd.DataFrame":
-        """Return a table with a row per finding."""
-        counts = [finding.count for finding in self.findings]
-        rows: Any = [[place._asdict() for place in finding.rows] for finding in self.findings]
-        return super().to_frame().assign(count=counts, rows=rows)

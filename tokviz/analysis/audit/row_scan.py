@@ -62,7 +62,7 @@ def tell_format(handle: TokenizerHandle, file: RowFile, first_rows: Sequence[Any
     ((layout, _),) = counts.most_common(1)
     row_format = RowFormat(layout, file, bool(handle.info.chat_templates))
     field = file.field if layout != "text" else None
-    if field and not any(layouts.has_field(record, field) for record in records):
+    if field and all(layouts.named_value(record, field) is None for record in records):
         row_format = row_format._replace(absent_field=field)
 
     table, samples = id_table(handle), list[layouts.Sample]()
@@ -127,9 +127,8 @@ def scan_rows(
             sequences += row
             numbers += [number] * len(row)
     tally.check(documents.of_rows(table, max_len, sequences), file, np.array(numbers, np.int64))
-    tally.inferred = any(
-        isinstance(s, EncodedChat) and s.rendered.marked is None for s in sequences
-    )
+    chats = (sequence for sequence in sequences if isinstance(sequence, EncodedChat))
+    tally.inferred = any(chat.rendered.marked is None for chat in chats)
     stored = [sequence for sequence in sequences if not isinstance(sequence, EncodedText)]
     wanted = _SAMPLES_OF_THE_FIRST_BATCH if batch.first == 1 else _SAMPLES_OF_A_LATER_ONE
     for sequence in stored[:: len(stored) // wanted + 1]:

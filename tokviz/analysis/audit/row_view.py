@@ -15,11 +15,11 @@ from tokviz.analysis.audit.id_table import IdTable, id_table
 from tokviz.analysis.audit.layouts import RowFormat
 from tokviz.analysis.audit.row_scan import Unusable, failure_of_row, read_rows
 from tokviz.analysis.audit.rule import Fault
-from tokviz.analysis.audit.rules import RULES
+from tokviz.analysis.audit.rules import NEED_RIGHT_TOKENIZER, RULES
 from tokviz.analysis.audit.runs import Runs
 from tokviz.analysis.audit.sequences import EncodedChat, EncodedText, TokenSequence
 from tokviz.analysis.audit.shard_scan import Splitting
-from tokviz.analysis.audit.tally import EMPTY, Evidence
+from tokviz.analysis.audit.tally import EMPTY
 from tokviz.corpus.lines import BadRowError
 from tokviz.corpus.rows import Bookmark, RowFile
 from tokviz.corpus.shards import Shard
@@ -46,6 +46,7 @@ class ScannedFile:
     """A file after its audit, with what it takes to find any of its rows at once."""
 
     source: Shard | RowFile
+    layout: str
     how: Splitting | RowFormat
     rows: int
     bookmarks: Sequence[Bookmark] = ()
@@ -58,17 +59,20 @@ class ScannedFile:
         return self.source.name
 
     @property
-    def layout(self) -> str:
-        return self.how.layout if isinstance(self.how, RowFormat) else self.shard.layout
-
-    @property
-    def shard(self) -> Shard:
-        assert isinstance(self.source, Shard)
-        return self.source
+    def shard(self) -> Shard | None:
+        return self.source if isinstance(self.source, Shard) else None
 
     def to_dict(self) -> dict[str, Any]:
-        dtype = np.dtype(self.source.dtype).name if isinstance(self.source, Shard) else None
+        dtype = self.shard and np.dtype(self.shard.dtype).name
         return {"file": self.name, "layout": self.layout, "rows": self.rows, "dtype": dtype}
+
+
+class Evidence(NamedTuple):
+    """What a row shows of a fault."""
+
+    detail: str
+    """A clause about the row, or nothing."""
+    example: str | None
 
 
 class ShownSequence(NamedTuple):
@@ -86,9 +90,8 @@ class ShownSequence(NamedTuple):
     """The byte of the text at which the first fault is."""
 
     def to_dict(self) -> dict[str, Any]:
-        own = {
-            name: getattr(self, name) for name in ("title", "trained", "faults", "first", "length")
-        }
+        names = "title", "trained", "faults", "first", "length"
+        own = {name: getattr(self, name) for name in names}
         return self.result.to_dict() | {"text": self.result.text, "ids": self.result.ids} | own
 
 
@@ -132,24 +135,21 @@ def open_row(
     if isinstance(file.source, RowFile):
         row = file.source.row(number, file.bookmarks)
     else:
-        row = _document(file, number)
-    light = ScannedFile(file.source, file.how, file.rows, is_foreign=file.is_foreign)
-    if isinstance(file.source, Shard):
-        light = replace(light, source=shard_scan.without_index(file.source))
-    job = partial(_view, handle, light, number, row, max_len, code)
+        row = _document(file, file.source, number)
+    unchecked = NEED_RIGHT_TOKENIZER if file.is_foreign else set()
+    job = partial(_check_row, handle, file.how, row, max_len, unchecked, code)
     try:
-        return run_isolated(job, [handle], workers.LOADING_SIZE + len(str(row)), slow=True)
+        found = run_isolated(job, [handle], workers.LOADING_SIZE + len(str(row)), slow=True)
     except TokvizError as error:
-        return _without_tokens(file, number, row, failure_of_row(error))
+        found = failure_of_row(error)
+    if isinstance(found, Unusable):
+        source = None if isinstance(row, BadRowError) else str(row)[:_LONGEST_SOURCE]
+        return RowView(file.name, number, [], {found.code: Evidence(found.reason, None)}, source)
+    return RowView(file.name, number, *found, is_foreign=file.is_foreign)
 
 
-def _without_tokens(file: ScannedFile, number: int, row: object, why: Unusable) -> RowView:
-    source = None if isinstance(row, BadRowError) else str(row)[:_LONGEST_SOURCE]
-    return RowView(file.name, number, [], {why.code: Evidence(why.reason, None)}, source)
-
-
-def _document(file: ScannedFile, number: int) -> TokenSequence:
-    shard, splitting, ids = file.shard, file.how, file.shard.ids()
+def _document(file: ScannedFile, shard: Shard, number: int) -> TokenSequence:
+    splitting, ids = file.how, shard.ids()
     assert isinstance(splitting, Splitting)
     if shard.starts is not None:
         edges = shard.starts[number - 1 : number + 1]
@@ -173,22 +173,19 @@ def _document(file: ScannedFile, number: int) -> TokenSequence:
     )
 
 
-def _view(
+def _check_row(
     handle: TokenizerHandle,
-    file: ScannedFile,
-    number: int,
+    how: Splitting | RowFormat,
     row: Any,
     max_len: int | None,
+    unchecked: set[str],
     code: str,
-) -> RowView:
+) -> tuple[list[ShownSequence], dict[str, Evidence]] | Unusable:
     table = id_table(handle)
-    sequences: list[TokenSequence] | Unusable = [row]
-    if isinstance(file.how, RowFormat):
-        (sequences,) = read_rows(table, file.how, [row])
+    (sequences,) = read_rows(table, how, [row]) if isinstance(how, RowFormat) else [[row]]
     if isinstance(sequences, Unusable):
-        return _without_tokens(file, number, row, sequences)
-
-    rules = [r for r in RULES.values() if not (file.is_foreign and r.needs_right_tokenizer)]
+        return sequences
+    rules = [rule for rule in RULES.values() if rule.code not in unchecked]
     shown, evidence = [], dict[str, Evidence]()
     for sequence in sequences:
         checked = documents.of_rows(table, max_len, [sequence])
@@ -197,8 +194,7 @@ def _view(
             fault = Fault(sequence, table, int(runs.start[0]), runs.size)
             evidence.setdefault(name, Evidence(RULES[name].detail(fault), _example(fault)))
         shown.append(_shown(checked, faults, code))
-    in_order = {name: evidence[name] for name in RULES if name in evidence}
-    return RowView(file.name, number, shown, in_order, is_foreign=file.is_foreign)
+    return shown, {name: evidence[name] for name in RULES if name in evidence}
 
 
 def _example(fault: Fault) -> str:
@@ -239,7 +235,7 @@ def _shown(checked: Documents, faults: dict[str, Runs], code: str) -> ShownSeque
 
 def _decoded(table: IdTable, ids: Ints) -> Tokenization:
     """Decode stored ids. One that the tokenizer lacks is written as a token such as `<id 7>`."""
-    view, handle = table.view, table.handle
+    view, handle, size = table.view, table.handle, table.view.info.vocab_size
     pieces, index = index_pieces(ids, view.piece_or_placeholder)
     known = {piece.id for piece in pieces if view.piece(piece.id)}
     text = "".join(
@@ -249,6 +245,4 @@ def _decoded(table: IdTable, ids: Ints) -> Tokenization:
         for is_known, run in groupby(ids.tolist(), known.__contains__)
     )
     spans = spans_in_decoded(text, pieces, index)
-    return Tokenization(
-        handle.name, handle.info.format, view.info.vocab_size, text, spans, text, ()
-    )
+    return Tokenization(handle.name, handle.info.format, size, text, spans, text, ())

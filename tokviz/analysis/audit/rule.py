@@ -53,10 +53,6 @@ class Rule:
     shown_by_mask: bool = False
     """Whether the row view leaves the tokens unmarked, since their labels show the fault."""
 
-    @property
-    def counts_files(self) -> bool:
-        return self.check_file is not None
-
     def find(self, documents: Documents) -> Runs:
         """Run the check once, however many other rules build on it."""
         if self.code not in documents.found:

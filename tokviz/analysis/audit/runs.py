@@ -1,8 +1,8 @@
 """Sets of token positions, stored as runs, so that their size does not depend on the tokens'.
 
 >>> trained = Runs.of(np.array([0, 1, 1, 0, 1, 1], bool))
->>> (trained - Runs.between([5], [6])).positions().tolist()
-[1, 2, 4]
+>>> trained - Runs.between([5], [6])
+Runs(start=array([1, 4]), stop=array([3, 5]))
 >>> trained.count(np.array([0, 2, 6])).tolist()  # In two documents, which start at 0 and 2.
 [1, 3]
 """
@@ -58,8 +58,9 @@ class Runs:
         few, many = sorted((self, other), key=lambda runs: len(runs.start))
         # Each run of the few overlaps a range of the many, and is cut down to each in that range.
         low, high = many.stop.searchsorted(few.start, "right"), many.start.searchsorted(few.stop)
-        met = _ranges(low, high)
-        start, stop = np.repeat(few.start, high - low), np.repeat(few.stop, high - low)
+        counts = high - low
+        met = np.arange(counts.sum()) + np.repeat(high - np.cumsum(counts), counts)  # The ranges.
+        start, stop = np.repeat(few.start, counts), np.repeat(few.stop, counts)
         return Runs(np.maximum(start, many.start[met]), np.minimum(stop, many.stop[met]))
 
     def __sub__(self, other: "Runs") -> "Runs":
@@ -100,19 +101,9 @@ class Runs:
         """Return how many members lie between each edge and the next."""
         return np.diff(self.rank(edges)) if self else np.zeros(len(edges) - 1, np.int64)
 
-    def positions(self) -> Ints:
-        return _ranges(self.start, self.stop)
-
     @cached_property
     def _sizes_before(self) -> Ints:
         return np.append(0, np.cumsum(self.stop - self.start))
-
-
-def _ranges(start: Ints, stop: Ints) -> Ints:
-    """Concatenate the range from each start to its stop."""
-    sizes = stop - start
-    members: Ints = np.arange(sizes.sum()) + np.repeat(stop - np.cumsum(sizes), sizes)
-    return members
 
 
 NONE = Runs.between([], [])

@@ -4,7 +4,6 @@ A job checks the documents that start in its part, and follows the last of them 
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -91,9 +90,8 @@ def starts_in(ids: Ints, splitting: Splitting, first: int, stop: int) -> Ints:
     starts = np.zeros(int(first == 0), np.int64)
     if delimiter is not None:
         low, shift = max(first, 1), int(not comes_first)
-        starts = np.append(
-            starts, sparse_nonzero(ids[low - shift : stop - shift] == delimiter) + low
-        )
+        found = sparse_nonzero(ids[low - shift : stop - shift] == delimiter)
+        starts = np.append(starts, found + low)
     # A run of delimiters that come first opens one document.
     return starts[(starts == 0) | (ids[starts - 1] != delimiter)] if comes_first else starts
 
@@ -101,12 +99,8 @@ def starts_in(ids: Ints, splitting: Splitting, first: int, stop: int) -> Ints:
 def end_of_document(shard: Shard, splitting: Splitting, position: int) -> int:
     """Return the first start of a document from a position on, or else the shard's end."""
     for first in range(position, shard.count, _LOOK_AHEAD):
-        # Each round maps the file anew, which lets its pages go.
-        if len(
-            starts := starts_in(
-                shard.ids(), splitting, first, min(first + _LOOK_AHEAD, shard.count)
-            )
-        ):
+        ids, stop = shard.ids(), min(first + _LOOK_AHEAD, shard.count)  # A new map frees its pages.
+        if len(starts := starts_in(ids, splitting, first, stop)):
             return int(starts[0])
     return shard.count
 
@@ -125,10 +119,8 @@ def scan_part(
     tally, own = Tally(len(edges) - 1), slice(edges[0], edges[-1])
     should_end = np.full(tally.rows, splitting.should_end)
     should_end[-1] &= part.edges is not None or not is_cut_off(shard, edges[-2], edges[-1])
-    mask = None if loss is None else loss[own]
-    found = documents.of_shard(
-        id_table(handle), max_len, ids[own], mask, edges - edges[0], should_end
-    )
+    table, mask = id_table(handle), None if loss is None else loss[own]
+    found = documents.of_shard(table, max_len, ids[own], mask, edges - edges[0], should_end)
     tally.check(found, shard.name, np.arange(1, tally.rows + 1))
     return tally
 
@@ -136,8 +128,3 @@ def scan_part(
 def is_cut_off(shard: Shard, start: int, stop: int) -> bool:
     """Tell whether a document is the last of several in a stream, which is cut up by size."""
     return start > 0 and stop == shard.count
-
-
-def without_index(shard: Shard) -> Shard:
-    """Return what a job needs, which is small to send."""
-    return replace(shard, starts=None)

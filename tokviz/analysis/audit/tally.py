@@ -1,7 +1,7 @@
 """The counts of an audit, for a batch, a file or all of the data."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,14 +24,6 @@ class Place(NamedTuple):
     """From 1."""
 
 
-class Evidence(NamedTuple):
-    """What the first row with a fault shows of it."""
-
-    detail: str
-    """A clause about that row, or nothing."""
-    example: str | None
-
-
 @dataclass
 class Tally:
     rows: int = 0
@@ -43,7 +35,6 @@ class Tally:
     counts: Counter[str] = field(default_factory=Counter)
     """The rows with each fault."""
     places: dict[str, list[Place]] = field(default_factory=dict)
-    evidence: dict[str, Evidence] = field(default_factory=dict)
     samples: list[Ints] = field(default_factory=list)
     """Some stretches of stored ids, to tell their origin by."""
     inferred: bool = False
@@ -67,11 +58,6 @@ class Tally:
         self.cut += documents.cut.size
         self.trained_cut += (documents.cut & documents.trained).size
 
-    def forget(self, codes: Iterable[str]) -> None:
-        for code in codes:
-            for found in (self.counts, self.places, self.evidence):
-                found.pop(code, None)
-
     def add(self, other: "Tally", rows_before: int = 0) -> None:
         """Add the counts of later rows, whose numbers are `rows_before` too low."""
         self.rows += other.rows
@@ -83,7 +69,6 @@ class Tally:
         for code, places in other.places.items():
             own = self.places.setdefault(code, [])
             own += (Place(file, rows_before + row) for file, row in places[: MOST_ROWS - len(own)])
-        self.evidence = other.evidence | self.evidence
         self.samples += other.samples
         if len(self.samples) > _MOST_SAMPLES:
             del self.samples[1::2]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, get_args
 
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.notices import Notice
@@ -72,6 +72,8 @@ class Finding:
 class Lint:
     """The findings for one tokenizer, the gravest first."""
 
+    _frame_columns: ClassVar[Sequence[str]] = _COLUMNS
+
     name: str
     findings: Sequence[Finding]
     notices: Sequence[Notice] = ()
@@ -108,7 +110,7 @@ class Lint:
         """Return a table with a row per finding."""
         import pandas as pd  # Slow to import, and the command line rarely needs it.
 
-        return pd.DataFrame([finding.to_dict() for finding in self.findings], columns=_COLUMNS)
+        return pd.DataFrame([f.to_dict() for f in self.findings], columns=[*self._frame_columns])
 
 
 def check_fail_on(severity: str) -> None:

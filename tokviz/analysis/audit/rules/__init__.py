@@ -11,3 +11,4 @@ RULES: dict[str, Rule] = {
     rule.code: rule for rule in sorted(_FOUND, key=lambda r: (SEVERITIES.index(r.severity), r.rank))
 }
 """By code, the gravest first."""
+NEED_RIGHT_TOKENIZER = {code for code, rule in RULES.items() if rule.needs_right_tokenizer}

@@ -6,8 +6,8 @@ Example: `Hi </s> </s>` with the labels `Hi -100 -100`, from a collator that mas
 from tokviz.analysis.audit.documents import Documents
 from tokviz.analysis.audit.id_table import END
 from tokviz.analysis.audit.rule import Rule
-from tokviz.analysis.audit.rules import missing_eos
 from tokviz.analysis.audit.rules.labels_differ import has_sound_mask
+from tokviz.analysis.audit.rules.missing_eos import last_word_or_end
 from tokviz.analysis.audit.runs import NONE, Runs
 
 
@@ -16,9 +16,8 @@ def check(documents: Documents) -> Runs:
     if not chosen.any():
         return NONE
     trained_ends = documents.having(END, documents.trained & documents.tokens)
-    last = missing_eos.last_word_or_end(
-        documents, chosen & (trained_ends.count(documents.edges) == 0)
-    )
+    chosen &= trained_ends.count(documents.edges) == 0
+    last = last_word_or_end(documents, chosen)
     return Runs.at(last[documents.table.has(documents.ids[last], END)])
 
 

@@ -27,9 +27,8 @@ def has_sound_mask(documents: Documents) -> Mask:
     if not (faults := RULE.find(documents)):
         return documents.has_mask
     bounds = documents.sequence_edges
-    is_sound: Mask = np.repeat(
-        faults.count(bounds) == 0, np.diff(documents.edges.searchsorted(bounds))
-    )
+    documents_in_each = np.diff(documents.edges.searchsorted(bounds))
+    is_sound: Mask = np.repeat(faults.count(bounds) == 0, documents_in_each)
     return documents.has_mask & is_sound
 
 

@@ -21,9 +21,8 @@ def last_word_or_end(documents: Documents, chosen: Mask) -> Ints:
     counted = documents.trained | documents.whole(~is_masked)
 
     def is_wanted(at: Ints) -> Mask:
-        return (
-            table.has(ids[at], END) | (~table.has(ids[at], BLANK) & counted.has(at))
-        ) & tokens.has(at)
+        is_word = ~table.has(ids[at], BLANK) & counted.has(at)
+        return (table.has(ids[at], END) | is_word) & tokens.has(at)
 
     numbers = np.flatnonzero(chosen & (documents.lengths > 0))
     first, last = tokens.nth(ranks[numbers]), tokens.nth(ranks[numbers + 1] - 1)

@@ -23,9 +23,8 @@ def check(documents: Documents) -> Runs:
 
 
 def detail(fault: Fault) -> str:
-    return (
-        _loss(fault.sequence)[1] if isinstance(fault.sequence, EncodedText) else fault.see_token()
-    )
+    sequence = fault.sequence
+    return _loss(sequence)[1] if isinstance(sequence, EncodedText) else fault.see_token()
 
 
 def _loss(sequence: EncodedText) -> tuple[Ints | list[int], str]:
@@ -41,9 +40,8 @@ def _loss(sequence: EncodedText) -> tuple[Ints | list[int], str]:
     if isinstance(sequence, EncodedChat) and (rendered := sequence.rendered).left_out:
         before = [span[1] for n, span in rendered.contents.items() if n < rendered.left_out[0]]
         count = int(sequence.overlapping([(0, max(before, default=0))]).sum())
-        return [
-            min(count, len(sequence.ids) - 1)
-        ], f"the {left_out(sequence.conversation, rendered)}"
+        place = min(count, len(sequence.ids) - 1)
+        return [place], f"the {left_out(sequence.conversation, rendered)}"
     return [], ""
 
 
