@@ -82,9 +82,8 @@ class Chat:
         return self.result.to_dict() | fields | {"roles": [*self.roles], "inferred": self.inferred}
 
     def to_frame(self) -> "pd.DataFrame":
-        return self.result.to_frame().assign(
-            role=np.array(self.roles, object), trained=self.trained
-        )
+        roles = np.array(self.roles, object)
+        return self.result.to_frame().assign(role=roles, trained=self.trained)
 
 
 def chat(handle: TokenizerHandle, conversation: Conversation, template: str | None = None) -> Chat:
@@ -111,10 +110,8 @@ def _unread(template: str, conversation: Conversation) -> Notice | None:
     if not (unread := [name for name in given if name not in read]):
         return None
     close = get_close_matches(unread[0], read, n=1)
-    sentence = (
-        f"The chat template does not read {listing(unread)}, so setting that changes nothing."
-    )
-    return Notice("unread-variable", sentence + (f" Did you mean {close[0]}?" if close else ""))
+    unused = f"The chat template does not read {listing(unread)}, so setting that changes nothing."
+    return Notice("unread-variable", unused + (f" Did you mean {close[0]}?" if close else ""))
 
 
 def overlapping(start: Ints, end: Ints, spans: Iterable[Span], offsets: Ints | None) -> Mask:
@@ -136,10 +133,12 @@ def left_out(conversation: Conversation, rendered: RenderedChat) -> str:
     return f"template leaves out the content or the tool calls of message {listing(named)}"
 
 
-def _tokenize(model: TokenizerHandle, conversation: Conversation, rendered: RenderedChat) -> Chat:
-    """Encode as `apply_chat_template` does, with no tokens added. `model` is the model's view."""
+def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conversation) -> Chat:
+    """Render, and encode as `apply_chat_template` does, with no tokens added."""
+    (rendered,) = lay_out(chat_format, ControlTokens.of(handle), [conversation])
     if rendered.text is None:
         raise TokvizError(rendered.error)
+    model = as_its_model_sees(handle)
     result = Tokenizer(model).inspect(rendered.text, specials=False)
     start, end = result.spans.start, np.maximum.accumulate(result.spans.end)
     within = partial(overlapping, start, end, offsets=byte_offsets(result.text))
@@ -149,6 +148,7 @@ def _tokenize(model: TokenizerHandle, conversation: Conversation, rendered: Rend
         spans_by_role.setdefault(conversation.messages[index]["role"], []).append(span)
     for role, spans in spans_by_role.items():
         roles[within(spans)] = role
+    lacking = rendered.left_out and left_out(conversation, rendered)
     return Chat(
         result,
         within(rendered.contents.values()),
@@ -156,30 +156,21 @@ def _tokenize(model: TokenizerHandle, conversation: Conversation, rendered: Rend
         roles.tolist(),
         inferred=rendered.marked is None,
         doubled_bos=_double_bos_warning(model, result),
-        left_out=Notice("left-out", f"The {left_out(conversation, rendered)}.")
-        if rendered.left_out
-        else None,
+        left_out=Notice("left-out", f"The {lacking}.") if lacking else None,
     )
 
 
-def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conversation) -> Chat:
-    (rendered,) = lay_out(chat_format, ControlTokens.of(handle), [conversation])
-    return _tokenize(as_its_model_sees(handle), conversation, rendered)
-
-
 def _double_bos_warning(handle: TokenizerHandle, result: Tokenization) -> Notice | None:
-    bos = handle.info.bos
+    bos, tokenizer = handle.info.bos, Tokenizer(handle)
     if bos is None:
         return None
-    tokenizer = Tokenizer(handle)
     if result.ids[:2] == [bos, bos]:
-        return Notice(
-            "double-bos", f"The rendered text begins with {tokenizer.piece(bos)} twice. Remove one."
-        )
-    if tokenizer.encode(result.text)[:2] == [bos, bos]:
-        return Notice(
-            "double-bos",
+        sentence = f"The rendered text begins with {tokenizer.piece(bos)} twice. Remove one."
+    elif tokenizer.encode(result.text)[:2] == [bos, bos]:
+        sentence = (
             f"The chat template writes {tokenizer.piece(bos)}, and the tokenizer adds another. "
-            "Encode the rendered text with add_special_tokens=False.",
+            "Encode the rendered text with add_special_tokens=False."
         )
-    return None
+    else:
+        return None
+    return Notice("double-bos", sentence)

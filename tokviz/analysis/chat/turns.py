@@ -8,7 +8,6 @@ message before it, to the first end of a turn after its own content.
 Only the whole chat is rendered, so it does no harm if a template rewrites earlier turns.
 """
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -67,10 +66,7 @@ def _lay_out_all(
     formats: dict[tuple[bool, str], TurnFormat] = {}
 
     def format_for(conversation: Conversation) -> TurnFormat:
-        variables = (
-            json.dumps(conversation.variables, default=str) if conversation.variables else ""
-        )
-        key = conversation.tools is None, variables
+        key = conversation.tools is None, repr(conversation.variables)
         if key not in formats:
             formats[key] = turn_format.learn(lambda probe: render(probe).text, conversation, tokens)
         return formats[key]
@@ -135,14 +131,13 @@ def _with_marks(message: Message, index: int) -> Message:
         return {**part, "text": marked(part["text"])} if has_text else marked(part)
 
     content = message.get("content")
-    changed = {
-        "content": [*map(marked_part, content)] if type(content) is list else marked(content)
-    }
+    content = [*map(marked_part, content)] if type(content) is list else marked(content)
+    changed = {**message, "content": content}
     if (name := _last_call_name(message)) is not None:
         *others, call = message["tool_calls"]
         marked_call = {**call, "function": {**call["function"], "name": chr(mark + 2) + name}}
         changed["tool_calls"] = [*others, marked_call]
-    return {**message, **changed}
+    return changed
 
 
 def _between_marks(
