@@ -17,6 +17,7 @@ a bc ab
 abc ab
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -93,7 +94,9 @@ def replay_merges(model: ModelTables, word: str) -> Merging:
     and empties the right one's.
     """
     by_score = model.rules.merges_by_score
-    nodes: list[Node | None] = [Node(symbol) for symbol in _initial_symbols(model, word)]
+    symbols = _with_affixes(model, _characters_and_user_defined(model, word))
+    symbols = symbols if model.rules.unknowns_last else model.replace_missing(symbols)
+    nodes: list[Node | None] = [Node(symbol) for symbol in symbols]
     end = len(nodes)
     next_slot = list(range(1, end + 1))
     previous_slot = list(range(-1, end - 1))
@@ -149,12 +152,6 @@ def leaf_offsets(model: ModelTables, word: str) -> list[int]:
     return offsets
 
 
-def _initial_symbols(model: ModelTables, word: str) -> list[str]:
-    """Cut a word into what merging starts from."""
-    symbols = _with_affixes(model, _characters_and_user_defined(model, word))
-    return symbols if model.rules.unknowns_last else model.replace_missing(symbols)
-
-
 def _with_affixes(model: ModelTables, units: list[str]) -> list[str]:
     """Spell the units of a word with the model's prefix and suffix."""
     symbols = [*units[:1], *(model.prefix + unit for unit in units[1:])]
@@ -165,16 +162,8 @@ def _with_affixes(model: ModelTables, units: list[str]) -> list[str]:
 
 def _characters_and_user_defined(model: ModelTables, word: str) -> list[str]:
     """Cut a word into characters, but keep each user-defined piece whole."""
-    present = [piece for piece in model.user_defined if piece in word]
-    if not present:
-        return list(word)
-    symbols = []
-    at = 0
-    while at < len(word):
-        symbol = next((piece for piece in present if word.startswith(piece, at)), word[at])
-        symbols.append(symbol)
-        at += len(symbol)
-    return symbols
+    present = [re.escape(piece) for piece in model.user_defined if piece in word]
+    return re.findall("|".join([*present, "."]), word, re.DOTALL) if present else list(word)
 
 
 def _merge_cost(model: ModelTables, left: str, right: str) -> float | None:

@@ -124,14 +124,13 @@ def _places_in_whole(starts: Ints, whole_starts: Ints) -> list[int | None]:
 def _confirm(backend: Backend, part: Part, tokens: TokenSpans) -> Part | None:
     """Return the part with a reason for the whole text's pieces, or None if it has none."""
     rows = tokens.index[part.tokens.start : part.tokens.stop].tolist()
-    native = [backend.piece_or_placeholder(tokens.pieces[row].id).spelling for row in rows]
-    if list(part.reason.pieces) == native:
+    ids = [tokens.pieces[row].id for row in rows]
+    if list(part.reason.pieces) == [backend.piece_or_placeholder(id).spelling for id in ids]:
         return part
-    model = model_tables(backend)
-    if model.algorithm != "Unigram":
+    if model_tables(backend).algorithm != "Unigram":
         return None
     # Rounding decides a tie, and depends on the score of all that comes before.
-    reasons = explain_word(model, part.word._replace(spelled=part.reason.word), native)
+    reasons = explain_word(backend, part.word._replace(spelled=part.reason.word, ids=ids))
     return part._replace(reason=reasons[0]) if len(reasons) == 1 and reasons[0].replayed else None
 
 
@@ -152,12 +151,10 @@ def _nearest(parts: list[Part], place: int) -> list[Part]:
 
 def _parts(backend: Backend, words: Sequence[PreToken]) -> Iterator[Part]:
     """Replay each pre-token of an excerpt. The `tokens` of these parts count in the excerpt."""
-    model = model_tables(backend)
-    place = 0
+    place, is_replayed = 0, model_tables(backend).algorithm in _REPLAYED
     for word_number, word in enumerate(words):
-        native = [backend.piece_or_placeholder(id).spelling for id in word.ids]
-        reasons = explain_word(model, word, native)
-        if model.algorithm not in _REPLAYED and len(native) > 1:
+        reasons = explain_word(backend, word)
+        if not is_replayed and len(word.ids) > 1:
             reasons = list(_by_unit(backend, word, reasons[0]))
         for number, reason in enumerate(reasons):
             tokens = range(place, place + len(reason.pieces))

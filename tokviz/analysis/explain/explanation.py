@@ -10,9 +10,7 @@ import numpy as np
 from tokviz.analysis.explain.bpe import Merging
 from tokviz.analysis.explain.context import Context, replay_context
 from tokviz.analysis.explain.excerpts import is_inside_character, whole_characters
-from tokviz.analysis.explain.model_tables import model_tables
 from tokviz.analysis.explain.reasons import Reason, explain_word
-from tokviz.analysis.explain.spellers import with_speller
 from tokviz.analysis.explain.unigram import Choices
 from tokviz.analysis.explain.wordpiece import Matching
 from tokviz.loading.handle import TokenizerHandle
@@ -120,7 +118,7 @@ def explain(handle: TokenizerHandle, text: str, specials: bool = True) -> Explan
             f"{limits.EXPLAINED_CHARACTERS:,}. Give the part that is of interest."
         )
     with native_errors(f"{handle.origin}: the tokenizer failed on this input"):
-        return with_speller(_explain(handle.backend, text, specials), handle.backend)
+        return _with_speller(_explain(handle.backend, text, specials), handle.backend)
 
 
 def explain_token(
@@ -146,7 +144,22 @@ def explain_token(
             explanation = _explain_chosen(handle.backend, whole, int(matches[0]))
         else:
             explanation = _explain_inserted(handle.backend, whole, start)
-        return with_speller(explanation, handle.backend)
+        return _with_speller(explanation, handle.backend)
+
+
+def _with_speller(explanation: Explanation, backend: Backend) -> Explanation:
+    """Set the `speller` of the explanation, its reasons and their merges: each is drawn alone."""
+    speller, plain_text = Speller.of(backend), set(explanation.added)
+    if not explanation.steps:  # Without a replay, a reason quotes the text and not a pre-token.
+        plain_text.update(reason.word for reason in explanation.reasons)
+    speller = replace(speller, verbatim=speller.verbatim | plain_text)
+    reasons = []
+    for reason in explanation.reasons:
+        detail = reason.detail
+        if isinstance(detail, Merging):
+            detail = replace(detail, speller=speller)
+        reasons.append(replace(reason, detail=detail, speller=speller))
+    return replace(explanation, reasons=reasons, speller=speller)
 
 
 @lru_cache(maxsize=1)  # Whoever asks about one token soon asks about the next.
@@ -286,14 +299,8 @@ def _explain(backend: Backend, text: str, specials: bool) -> Explanation:
     pre_tokenized = backend.pre_tokenize(text)
     if backend.definition is None or pre_tokenized is None:
         return Explanation(text, {}, note=_ONLY_IDS)
-    model = model_tables(backend)
     words = pre_tokenized.words
-    pieces: list[str] = []
-    reasons: list[Reason] = []
-    for word in words:
-        native = [backend.piece_or_placeholder(id).spelling for id in word.ids]
-        pieces += native
-        reasons += explain_word(model, word, native)
+    reasons = [reason for word in words for reason in explain_word(backend, word)]
     spans = backend.encode_with_spans(text, specials)
     return Explanation(
         text,
@@ -301,7 +308,7 @@ def _explain(backend: Backend, text: str, specials: bool) -> Explanation:
         added=[word.data.decode(errors="replace") for word in words if word.added],
         normalized=_align_normalized(text, pre_tokenized.normalized),
         words=[word.spelled for word in words],
-        pieces=pieces,
+        pieces=[piece for reason in reasons for piece in reason.pieces],
         finished=[spans.pieces[row].spelling for row in spans.index.tolist()],
         decoded=backend.decode(spans.ids[~_from_template(spans)].tolist(), keep_specials=True),
         reasons=reasons,
@@ -329,12 +336,8 @@ def _reason_dict(reason: Reason) -> dict[str, Any]:
     match reason.detail:
         case Merging() as merging:
             fields["merges"] = [
-                {
-                    "left": node.parts[0].piece,
-                    "right": node.parts[1].piece,
-                    merging.measure: node.priority,
-                }
-                for node in merging.steps
+                {"left": left.piece, "right": right.piece, merging.measure: priority}
+                for _, (left, right), _, priority in merging.steps
             ]
         case Choices(segmentations):
             fields["segmentations"] = [

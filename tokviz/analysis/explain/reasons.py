@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from tokviz.analysis.explain.bpe import Merging, Node, leaf_offsets, replay_merges
-from tokviz.analysis.explain.model_tables import SPACE_MARKER, ModelTables
+from tokviz.analysis.explain.model_tables import SPACE_MARKER, ModelTables, model_tables
 from tokviz.analysis.explain.unigram import Choices, best_segmentations, independent_parts
 from tokviz.analysis.explain.wordpiece import Matching, replay_matches
+from tokviz.model.backend import Backend
 from tokviz.model.definition import PreToken
 from tokviz.model.readings import Speller
 from tokviz.runtime.wording import counted, quoted
@@ -15,6 +16,10 @@ _TIE_MARGIN = 1e-3
 """Scores closer than this can come out in either order in the library's floating point."""
 _MAX_TREES_PER_REASON = 12
 
+_WITHOUT_REPLAY = {
+    "LongestMatch": "From left to right, it takes the longest piece that fits.",
+    "WordLevel": "The model looks the whole word up.",
+}
 _NO_CHOICES = "This tokenizer makes no choices: each unit of the text has one id, or none."
 
 
@@ -32,12 +37,13 @@ class Reason:
     speller: Speller = field(default=Speller(), repr=False)
 
 
-def explain_word(model: ModelTables, word: PreToken, native: Sequence[str]) -> list[Reason]:
+def explain_word(backend: Backend, word: PreToken) -> list[Reason]:
     """Return the reasons for a word's native pieces.
 
     Joined, their `pieces` are always those, and their `word`s are the word.
     """
-    text = word.spelled
+    model, text = model_tables(backend), word.spelled
+    native = [backend.piece_or_placeholder(id).spelling for id in word.ids]
     if word.added:
         return [Reason(text, native, "An added token: it is matched whole, before the model runs.")]
     match model.algorithm:
@@ -47,17 +53,11 @@ def explain_word(model: ModelTables, word: PreToken, native: Sequence[str]) -> l
             reasons = list(_unigram_reasons(model, text, native))
         case "WordPiece":
             reasons = [_wordpiece_reason(model, text)]
-        case "LongestMatch":
-            return [
-                Reason(text, native, "From left to right, it takes the longest piece that fits.")
-            ]
-        case "WordLevel":
-            return [Reason(text, native, "The model looks the whole word up.")]
-        case _:
-            return [Reason(text, native, _NO_CHOICES)]
+        case other:
+            return [Reason(text, native, _WITHOUT_REPLAY.get(other or "", _NO_CHOICES))]
     if model.segments_unknown_text:
         reasons = _fuse_unknowns(model, reasons)
-    if [piece for reason in reasons for piece in reason.pieces] != list(native):
+    if [piece for reason in reasons for piece in reason.pieces] != native:
         sentence = "The replay does not give the native pieces here, so it is not shown."
         return [Reason(text, native, sentence, replayed=False)]
     return reasons
