@@ -1,23 +1,20 @@
 """List a vocabulary as a table, search it, and summarize the tables of several tokenizers."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import pandas as pd
 
 from tokviz.analysis.diff.vocabularies import piece_names
 from tokviz.analysis.scripts import script_of
 from tokviz.analysis.vocabulary import patterns
+from tokviz.analysis.vocabulary.listing import id_range, piece_text
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.errors import TokvizError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 MODES = ("text", "regex", "id", "hex bytes")
 """The ways to read the text of a query."""
-
-_MAX_ID_DIGITS = 17
-"""A number with more could overflow the table's 64-bit ids."""
 
 
 class Query(NamedTuple):
@@ -31,13 +28,11 @@ class Query(NamedTuple):
     """The fewest and the most bytes, both included."""
 
 
-def catalogue(handle: TokenizerHandle) -> "pd.DataFrame":
+def catalogue(handle: TokenizerHandle) -> pd.DataFrame:
     """Return a table with a row per piece. Its `bytes` are in hex, and `length` counts them.
 
     The column `key` is for `overlaps`, and not for showing.
     """
-    import pandas as pd  # Slow to import, and the command line rarely needs it.
-
     pieces = handle.backend.pieces
     texts = [*map(piece_text, pieces)]
     statuses = [_status(piece, text) for piece, text in zip(pieces, texts, strict=True)]
@@ -54,7 +49,7 @@ def catalogue(handle: TokenizerHandle) -> "pd.DataFrame":
     return pd.DataFrame(columns)
 
 
-def search(frame: "pd.DataFrame", query: Query) -> "pd.DataFrame":
+def search(frame: pd.DataFrame, query: Query) -> pd.DataFrame:
     """Return the rows of a catalogue that match. Text is sought as decoded and as spelled."""
     if query.statuses:
         frame = frame[frame["status"].isin(query.statuses)]
@@ -71,24 +66,10 @@ def search(frame: "pd.DataFrame", query: Query) -> "pd.DataFrame":
     if query.mode == "regex":
         found = patterns.matching(query.text, frame["text"].tolist(), frame["piece"].tolist())
         return frame.loc[found]
-    return frame[_contains(frame["text"], query.text) | _contains(frame["piece"], query.text)]
+    return frame.loc[patterns.containing(query.text, frame["text"], frame["piece"])]
 
 
-def matching_pieces(pieces: Sequence[Piece], text: str, regex: bool) -> list[Piece]:
-    """Return the pieces that `search` finds for a text or a regex, without a whole catalogue."""
-    import pandas as pd
-
-    columns = {"text": [*map(piece_text, pieces)], "piece": [piece.spelling for piece in pieces]}
-    found = search(pd.DataFrame(columns, dtype="str"), Query(text, "regex" if regex else "text"))
-    return [pieces[place] for place in found.index.tolist()]
-
-
-def piece_text(piece: Piece) -> str:
-    """Return the text that yields a piece, with U+FFFD for a part of a character."""
-    return piece.surface.decode(errors="replace")
-
-
-def script_shares(frames: Mapping[str, "pd.DataFrame"], most: int = 12) -> "pd.DataFrame":
+def script_shares(frames: Mapping[str, pd.DataFrame], most: int = 12) -> pd.DataFrame:
     """Count each catalogue's pieces by script. All but the `most` commonest count as one."""
     rows = _count_by(frames, "script")
     common = rows.groupby("script")["share"].max().nlargest(most).index
@@ -96,7 +77,7 @@ def script_shares(frames: Mapping[str, "pd.DataFrame"], most: int = 12) -> "pd.D
     return rows.groupby(["tokenizer", "script"], as_index=False, sort=False).sum()
 
 
-def length_shares(frames: Mapping[str, "pd.DataFrame"], longest: int = 24) -> "pd.DataFrame":
+def length_shares(frames: Mapping[str, pd.DataFrame], longest: int = 24) -> pd.DataFrame:
     """Count each catalogue's pieces by length in bytes. Those past `longest` count as that."""
     clipped = {}
     for name, frame in frames.items():
@@ -105,14 +86,12 @@ def length_shares(frames: Mapping[str, "pd.DataFrame"], longest: int = 24) -> "p
     return _count_by(clipped, "length")
 
 
-def overlaps(frames: Mapping[str, "pd.DataFrame"]) -> "pd.DataFrame":
+def overlaps(frames: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """Count, for each two catalogues, the pieces of the first that the second has too.
 
     They are matched as `diff` matches them across formats: `▁the`, `Ġthe` and WordPiece's `the`
     are one piece, and `##the` is another.
     """
-    import pandas as pd
-
     contents = {name: set(frame["key"].tolist()) for name, frame in frames.items()}
     rows = []
     for name, pieces in contents.items():
@@ -122,10 +101,8 @@ def overlaps(frames: Mapping[str, "pd.DataFrame"]) -> "pd.DataFrame":
     return pd.DataFrame(rows, columns=["tokenizer", "other", "pieces", "share"])
 
 
-def _count_by(frames: Mapping[str, "pd.DataFrame"], column: str) -> "pd.DataFrame":
+def _count_by(frames: Mapping[str, pd.DataFrame], column: str) -> pd.DataFrame:
     """Return the number and the share of pieces, for each tokenizer and value of the column."""
-    import pandas as pd
-
     rows = [
         (name, value, count, count / len(frame))
         for name, frame in frames.items()
@@ -148,34 +125,12 @@ def _script(status: str, text: str) -> str:
     return "special" if status in ("special", "unknown") else "raw bytes"
 
 
-def _contains(column: "pd.Series[str]", text: str) -> "pd.Series[bool]":
-    """Match a text in any case."""
-    import pandas as pd
-    from pyarrow import ArrowInvalid, array, compute, string
-
-    try:
-        found = compute.match_substring(array(column, string()), text, ignore_case=True)
-    except (ArrowInvalid, UnicodeError) as error:
-        raise TokvizError("No piece can hold that text: it is too long, or not Unicode.") from error
-    return pd.Series(found.to_numpy(zero_copy_only=False), column.index, dtype=bool)
-
-
 def _matches_ids(ids: "pd.Series[int]", text: str) -> "pd.Series[bool]":
     """Match a list of ids and ranges, such as `7 100-120` or `[7, 8]`."""
-    import pandas as pd
-
     found = pd.Series(False, ids.index)
-    for part in text.replace(",", " ").replace("–", "-").strip("[] ").split():
-        first, _, last = part.partition("-")
-        last = last or first
-        if not (_is_id(first) and _is_id(last)):
-            raise TokvizError(f"{part[:20]!r} is not an id. Write ids or ranges, as in 7 100-120.")
-        found |= ids.between(int(first), int(last))
+    for wanted in map(id_range, text.replace(",", " ").strip("[] ").split()):
+        found |= ids.between(wanted[0], wanted[-1])
     return found
-
-
-def _is_id(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) <= _MAX_ID_DIGITS
 
 
 def _normalize_hex(text: str) -> str:

@@ -90,7 +90,6 @@ def _read_embeddings(handle: TokenizerHandle, weights: Path) -> EmbeddingReport:
     pieces = handle.backend.pieces
     rows = len(matrix)
     id_count = pieces[-1].id + 1 if pieces else 0
-    check_weights(handle, weights, rows)
     embedded = [piece for piece in pieces if piece.id < rows]
     unused_rows = [piece.id for piece in embedded if _never_occurs(piece)]
     if not tied:
@@ -155,17 +154,12 @@ def _candidates(pieces: list[Piece], values: list[float], excluded: set[int]) ->
 
 def _nearest_neighbours(handle: TokenizerHandle, weights: Path, id: int) -> list[Scored]:
     matrix = _matrices(handle, weights).input
-    check_weights(handle, weights, len(matrix))
     if id >= len(matrix):
         raise TokvizError(f"{weights}: the embeddings have no row {id}.")
     count = min(_NEIGHBOURS + 1, len(matrix))  # The nearest is the row itself.
     similarities, rows = _cosine_similarity(matrix, matrix[id]).topk(count)
-    neighbours = []
-    for row, similarity in zip(rows.tolist(), similarities.tolist(), strict=True):
-        piece = handle.backend.piece(row)
-        if piece and piece.id != id:
-            neighbours.append(Scored(piece, similarity))
-    return neighbours
+    found = zip(map(handle.backend.piece, rows.tolist()), similarities.tolist(), strict=True)
+    return [Scored(piece, similarity) for piece, similarity in found if piece and piece.id != id]
 
 
 def _cosine_similarity(matrix: "Tensor", vector: "Tensor") -> "Tensor":
@@ -175,7 +169,9 @@ def _cosine_similarity(matrix: "Tensor", vector: "Tensor") -> "Tensor":
 
 def _matrices(handle: TokenizerHandle, weights: Path) -> Matrices:
     with confined(handle.spec.roots):
-        return _read_cached(weights, tuple(map(stamp, weight_files(weights))))
+        matrices = _read_cached(weights, tuple(map(stamp, weight_files(weights))))
+    check_weights(handle, weights, len(matrices.input))
+    return matrices
 
 
 @lru_cache(maxsize=1)

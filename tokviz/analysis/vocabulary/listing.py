@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
-from tokviz.analysis.vocabulary.catalogue import matching_pieces, piece_text
+from tokviz.analysis.vocabulary import patterns
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.piece import Piece, PieceKind
@@ -16,6 +17,7 @@ from tokviz.runtime.notices import Notice, Option
 from tokviz.runtime.wording import quoted
 
 _ID_RANGE = re.compile(r"\s*([0-9]{1,17})\s*(?:[-–]\s*([0-9]{1,17})\s*)?")
+"""A number with more digits could overflow a catalogue's 64-bit ids."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,11 @@ class PieceList:
             "pieces": pieces,
             "notices": list(self.notices),
         }
+
+
+def piece_text(piece: Piece) -> str:
+    """Return the text that yields a piece, with U+FFFD for a part of a character."""
+    return piece.surface.decode(errors="replace")
 
 
 def id_range(text: str) -> range:
@@ -85,5 +92,7 @@ def _list_pieces(
     every = handle.backend.pieces
     pieces = [p for p in every if (ids is None or p.id in ids) and kind in (None, p.kind)]
     if query:
-        pieces = matching_pieces(pieces, query, regex)
+        search = patterns.matching if regex else patterns.containing
+        found = search(query, [*map(piece_text, pieces)], [piece.spelling for piece in pieces])
+        pieces = [*compress(pieces, found)]
     return PieceList(handle.name, len(every), pieces, handle.info.notices)

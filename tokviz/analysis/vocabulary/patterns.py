@@ -1,12 +1,13 @@
-"""Search pieces with a user's regular expression, in bounded time and memory."""
+"""Search pieces for a text, or with a user's regular expression in bounded time and memory."""
 
 import math
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import regex
 
+from tokviz.model.text import Mask
 from tokviz.runtime.errors import TokvizError
 
 _PIECE_SECONDS = 0.25
@@ -21,6 +22,19 @@ _TOO_SLOW = (
 _GROUP_REPEAT = re.compile(r"\)(?:\+|\{0*([0-9]{1,9}))")
 _REPEAT = re.compile(r"(?<!\))\{0*([0-9]{1,9})")
 _IGNORED_IF_VERBOSE = re.compile(r"\s|#.*\n")
+
+
+def containing(text: str, texts: Iterable[str], spellings: Iterable[str]) -> Mask:
+    """Tell, for each piece, whether its text or its spelling holds a text, in any case."""
+    from pyarrow import ArrowInvalid, array, compute, string  # Slow to import.
+
+    try:
+        columns = (array(column, string()) for column in (texts, spellings))
+        found = [compute.match_substring(column, text, ignore_case=True) for column in columns]
+    except (ArrowInvalid, UnicodeError) as error:
+        raise TokvizError("No piece can hold that text: it is too long, or not Unicode.") from error
+    in_either: Mask = compute.or_(*found).to_numpy(zero_copy_only=False)
+    return in_either
 
 
 def matching(pattern: str, texts: Sequence[str], spellings: Sequence[str]) -> list[bool]:
