@@ -239,7 +239,7 @@ def test_what_a_template_leaves_out_is_lost(tmp_path):
     renamed = [{"role": "human", "content": "Hi"}, exchange(0)[1]]
     file = json_lines(tmp_path / "a.jsonl", [answering("Yes"), {"messages": renamed}, calling({})])
     assert faults(tokviz.audit(model, file)) == {"text-lost": [2, 3]}
-    (result,) = tokviz.chat(model, renamed).results
+    (result,) = tokviz.chat(model, messages=renamed).results
     assert "Hi" not in result.text
     assert "the tool calls of message 1 (human)" in result.notices[0]
 
