@@ -169,7 +169,7 @@ def test_the_class_stays_where_the_text_to_keep_depends_on_it(tmp_path):
     source = folders.write(tmp_path / "source", files)
     (keep := tmp_path / "keep.txt").write_text("\n".join(f"a   {n} {n}" for n in range(100)))
     for name, options in {"GPT2Tokenizer": {"keep": keep}, "PreTrainedTokenizerFast": {}}.items():
-        tokviz.edit(source, tmp_path / name, extend=5, corpus=HINDI, **options)
+        tokviz.edit(source, tmp_path / name, extend=5, corpus=HINDI, join_marks=True, **options)
         assert stored(tmp_path / name, "tokenizer_config.json")["tokenizer_class"] == name
 
 

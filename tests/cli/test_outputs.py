@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests import folders
-from tests.browser import TOKVIZ
+from tests.processes import TOKVIZ
 from tokviz.building.training.recipes import FLAVORS
 from tokviz.cli.commands import COMMANDS
 from tokviz.cli.parsing import whole_parser

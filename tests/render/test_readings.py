@@ -92,7 +92,7 @@ def test_every_command_shows_readings(pair, run, tmp_path):
         (["show", old, "--text", "да", "--explain"], r"── Ð´ \(д\) +step 1"),
         (["diff", old, new], r"The merge Ð´ \(д\) \+ Ð° \(а\) \(rank 2\) was removed"),
         (["diff", old, new], r"old Ð´Ð° \(да\)\n +new Ð´ \(д\) Ð° \(а\)"),
-        (["diff", old, new, "--text", "x"], r"model: The merge Ð´ \(д\)"),
+        (["diff", old, new, "--text", "x"], r"model +The merge Ð´ \(д\)"),
         (["lint", new], r"makes 1 piece: Ð´Ð° \(да\)\."),
     ]:
         assert re.search(shown, run(*words)[1])

@@ -1,8 +1,7 @@
 """The report of `audit`."""
 
-from tokviz.analysis.audit.findings import DataFinding
 from tokviz.analysis.audit.origin import STRETCH
-from tokviz.analysis.audit.result import Audit
+from tokviz.analysis.audit.result import Audit, DataFinding
 from tokviz.analysis.audit.row_view import RowView
 from tokviz.render.blocks import (
     Bar,

@@ -20,6 +20,8 @@ class Address {
       onTravel();
     };
     addEventListener("popstate", travelled, { capture: true });
+    // If the address is rewritten while a reload is under way, Chromium drops the entry's id.
+    addEventListener("beforeunload", () => clearTimeout(this.#timer));
   }
 
   /** @returns {Place} */

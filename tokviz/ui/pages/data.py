@@ -118,7 +118,7 @@ def _row(handle: TokenizerHandle, report: Audit, inputs: object) -> Place:
     if view := result(
         "row", (inputs, file.name, number, code), "Reading the row…", lambda _: read()
     ):
-        reports.draw(audit_report.row(view), "row")
+        reports.draw(audit_report.row(view), "row_view")
     return Place(file.name, number)
 
 
