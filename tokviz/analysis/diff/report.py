@@ -8,10 +8,10 @@ from tokviz.analysis.diff import growth
 from tokviz.analysis.diff.causes import CauseId, FoundCause
 from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import (
+    AddedTokenChange,
     Change,
     ConfigChange,
     OtherSettingChange,
-    TokenFlagChange,
 )
 from tokviz.analysis.diff.changes.definition_diff import pipeline_order
 from tokviz.analysis.diff.inspecting import text_to_inspect
@@ -125,7 +125,7 @@ def reported_change(
 
 def is_ignored(change: Change, allowances: Allowances) -> bool:
     """Tell whether a change concerns only decoding, while only ids are compared."""
-    only_special = isinstance(change, TokenFlagChange) and change.flags.keys() == {"special"}
+    only_special = isinstance(change, AddedTokenChange) and change.flags.keys() == {"special"}
     return allowances.ids_only and (change.stage is Stage.DECODER or only_special)
 
 

@@ -81,11 +81,6 @@ class PipelineChange(Change):
     def identity(self) -> Hashable:
         return self.key, self.position
 
-    @property
-    @abstractmethod
-    def related_values(self) -> list[Any]:
-        """The JSON values in which probes look for strings, patterns and lengths to try."""
-
 
 @dataclass(frozen=True, eq=False)
 class StepChange(PipelineChange):
@@ -97,10 +92,6 @@ class StepChange(PipelineChange):
     @property
     def key(self) -> str:
         return f"{self.stage}.step_{self.presence}"
-
-    @property
-    def related_values(self) -> list[Any]:
-        return [self.step]
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,40 +114,21 @@ class SettingChange(PipelineChange):
     def new_value(self) -> Any:
         return self.new_step.get(self.setting)
 
-    @property
-    def related_values(self) -> list[Any]:
-        if self.stage is Stage.MODEL:
-            return [self.old_value, self.new_value]
-        # A Split's new behavior shows only on text that its unchanged pattern matches.
-        return [self.old_step, self.new_step]
-
 
 @dataclass(frozen=True, eq=False)
 class AddedTokenChange(Change):
-    """Added tokens were introduced or removed."""
+    """Added tokens were introduced or removed, or have other flags, such as `rstrip`."""
 
     stage = Stage.ADDED_TOKENS
     tokens: Sequence[str]
-    presence: Presence
+    presence: Presence | None
+    """None if both sides have them."""
+    flags: Mapping[str, object]
+    """The new value of each flag that changed."""
 
     @property
     def key(self) -> str:
-        return f"added_tokens.{self.presence}"
-
-    @property
-    def affected_tokens(self) -> Sequence[str]:
-        return self.tokens
-
-
-@dataclass(frozen=True, eq=False)
-class TokenFlagChange(Change):
-    """Added tokens have other flags, such as `rstrip`."""
-
-    stage = Stage.ADDED_TOKENS
-    key = "added_tokens.flags"
-    tokens: Sequence[str]
-    flags: Mapping[str, object]
-    """The new value of each flag that changed."""
+        return f"added_tokens.{self.presence or 'flags'}"
 
     @property
     def affected_tokens(self) -> Sequence[str]:
@@ -305,32 +277,20 @@ class ChatTemplateChange(Change):
 
 
 @dataclass(frozen=True, eq=False)
-class TableDigestChange(Change):
-    """A table no longer has the digest that a snapshot holds. Which entries changed is unknown."""
+class TableChange(Change):
+    """A table is not the one that a snapshot recorded. Which entries changed is not listed."""
 
-    stage = Stage.MODEL
+    stage: Stage
     table: str
-    """`pieces`, `scores` or `merges`."""
-    old_count: int
-    new_count: int
+    """`pieces`, `scores` or `merges`. At the stage `ids`: `ids`, or `added_tokens` for theirs."""
+    old_count: int = 0
+    new_count: int = 0
 
     @property
     def key(self) -> str:
+        if self.stage is Stage.IDS:
+            return "ids.renumbered" if self.table == "ids" else "ids.added_tokens"
         return "vocabulary.changed" if self.table == "pieces" else f"{self.table}.changed"
-
-
-class IdDigestChange(Change):
-    """The pieces are those of a snapshot, but their ids no longer have its digest."""
-
-    stage = Stage.IDS
-    key = "ids.renumbered"
-
-
-class AddedTokenRenumbering(Change):
-    """The model's tables are those of a snapshot, but added tokens have other ids."""
-
-    stage = Stage.IDS
-    key = "ids.added_tokens"
 
 
 @dataclass(frozen=True)

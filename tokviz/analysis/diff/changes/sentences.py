@@ -3,17 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from typing import TypeVar
 
 from tokviz.analysis.diff.changes.change import (
     MOST_SEPARATE,
     AddedTokenChange,
-    AddedTokenRenumbering,
     Change,
     ChatTemplateChange,
     ConfigChange,
-    IdDigestChange,
     MergeOrderChange,
     ModelTypeChange,
     OtherSettingChange,
@@ -23,8 +20,7 @@ from tokviz.analysis.diff.changes.change import (
     SettingChange,
     SingleMergeMove,
     StepChange,
-    TableDigestChange,
-    TokenFlagChange,
+    TableChange,
     UnmatchedPieces,
     VocabularyChange,
 )
@@ -57,18 +53,13 @@ def describe(change: Change | OtherSettingChange, name: PieceNamer) -> str:
             transition = _transition(change.old_value, change.new_value)
             return f"In the {where}: {change.setting} {transition}."
         case AddedTokenChange():
-            verb = "introduced" if change.presence is Presence.ADDED else "removed"
-            return _added_tokens(change, singular=f"was {verb}", plural=f"were {verb}")
-        case TokenFlagChange():
-            values = [f"{flag} {_value(value)}" for flag, value in change.flags.items()]
-            flags = listing(values, _MOST_FLAGS_LISTED)
-            return _added_tokens(change, singular=f"now has {flags}", plural=f"now have {flags}")
+            return _added_tokens(change)
         case VocabularyChange():
             return _many_entries(change, name) if change.summed_up else _one_entry(change, name)
         case SingleMergeMove():
             return _single_move(change, name)
         case MergeOrderChange():
-            names = _listed(change.merges, partial(_merge_name, name=name))
+            names = _listed(change.merges, lambda merge: _merge_name(merge, name))
             return f"{len(change.merges):,} merges were reordered: {names}."
         case ScoreChange():
             return _scores(change, name)
@@ -84,14 +75,14 @@ def describe(change: Change | OtherSettingChange, name: PieceNamer) -> str:
             return f"{_config(change)} {change.effect}"
         case ChatTemplateChange():
             return _chat_template(change)
-        case TableDigestChange():
+        case TableChange(table="ids"):
+            return "Same pieces, other ids."
+        case TableChange(table="added_tokens"):
+            return "Added tokens have other ids."
+        case TableChange():
             before, after = change.old_count, change.new_count
             size = f"from {before:,} to {after:,}" if before != after else f"still {after:,}"
             return f"The model's {change.table} changed ({size})."
-        case IdDigestChange():
-            return "Same pieces, other ids."
-        case AddedTokenRenumbering():
-            return "Added tokens have other ids."
         case OtherSettingChange():
             return f"{OTHER_SETTINGS[change.name]} differs."
     raise NotImplementedError(f"{type(change).__name__} has no sentence.")
@@ -118,8 +109,13 @@ def _step(change: StepChange) -> str:
     return f"{subject} was {verb} the {_stage_name(change.stage)}."
 
 
-def _added_tokens(change: AddedTokenChange | TokenFlagChange, singular: str, plural: str) -> str:
+def _added_tokens(change: AddedTokenChange) -> str:
     tokens = change.tokens
+    if change.presence:
+        verb = "introduced" if change.presence is Presence.ADDED else "removed"
+        singular, plural = f"was {verb}", f"were {verb}"
+    else:
+        singular, plural = f"now has {_flags(change.flags)}", f"now have {_flags(change.flags)}"
     if len(tokens) == 1:
         return f"The added token {tokens[0]} {singular}."
     return f"{counted(len(tokens), 'added token')} {plural}: {listing(tokens)}."
@@ -145,8 +141,11 @@ def _config(change: ConfigChange) -> str:
 def _config_token(token: str, before: Step | None, after: Step | None) -> str:
     if before is None or after is None:
         return f"{token} is {'now' if after else 'no longer'} an added token"
-    flags = [f"{flag} {_value(value)}" for flag, value in after.items() if value != before[flag]]
-    return f"{token} now has {listing(flags, _MOST_FLAGS_LISTED)}"
+    return f"{token} now has {_flags({k: v for k, v in after.items() if v != before[k]})}"
+
+
+def _flags(flags: Mapping[str, object]) -> str:
+    return listing([f"{flag} {_value(value)}" for flag, value in flags.items()], _MOST_FLAGS_LISTED)
 
 
 def _config_value(value: object, spellings: Mapping[int, str]) -> str:
@@ -176,7 +175,9 @@ def _chat_template(change: ChatTemplateChange) -> str:
 def _many_entries(change: VocabularyChange, name: PieceNamer) -> str:
     counts = {"piece": len(change.pieces), "merge": len(_merges_of_pairs(change))}
     subject = listing([counted(count, noun) for noun, count in counts.items() if count])
-    names = _listed(change.pieces, name) or _listed(change.merges, partial(_merge_name, name=name))
+    names = _listed(change.pieces, name) or _listed(
+        change.merges, lambda merge: _merge_name(merge, name)
+    )
     return f"{subject} were {change.presence}: {names}."
 
 

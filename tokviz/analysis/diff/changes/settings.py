@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -15,11 +16,8 @@ from tokviz.analysis.diff.changes.change import (
     Presence,
     SettingChange,
     StepChange,
-    TokenFlagChange,
 )
 from tokviz.model.definition import OTHER_SETTINGS, Stage, Step
-
-_NewFlags = tuple[tuple[str, object], ...]
 
 
 class AlignedStep(NamedTuple):
@@ -32,7 +30,7 @@ class AlignedStep(NamedTuple):
 def align_steps(old: Sequence[Step], new: Sequence[Step]) -> list[AlignedStep]:
     """Pair up the steps of one stage: equal steps first, and between those, steps of one type."""
     aligned: list[AlignedStep] = []
-    for equal, old_run, new_run in _matching_runs(old, new, _canonical_json):
+    for equal, old_run, new_run in _matching_runs(old, new, partial(json.dumps, sort_keys=True)):
         if equal:
             aligned += map(AlignedStep, old_run, new_run)
             continue
@@ -60,22 +58,19 @@ def step_changes(stage: Stage, aligned: Sequence[AlignedStep]) -> Iterator[Chang
 
 def added_token_changes(old: Mapping[str, Step], new: Mapping[str, Step]) -> Iterator[Change]:
     """Yield the added tokens that came, went or got other flags. Their ids do not count here."""
-    changed_alike: dict[Presence | _NewFlags, list[str]] = {}
+    changed_alike: dict[tuple[Presence | None, tuple[tuple[str, object], ...]], list[str]] = {}
     for token in dict.fromkeys([*old, *new]):
-        if token not in new:
-            changed_alike.setdefault(Presence.REMOVED, []).append(token)
-        elif token not in old:
-            changed_alike.setdefault(Presence.ADDED, []).append(token)
-        elif flags := _changed_flags(old[token], new[token]):
-            changed_alike.setdefault(flags, []).append(token)
+        if token in old and token in new:
+            before, after = old[token], new[token]
+            if flags := tuple((k, v) for k, v in after.items() if k != "id" and v != before.get(k)):
+                changed_alike.setdefault((None, flags), []).append(token)
+        else:
+            side = Presence.ADDED if token in new else Presence.REMOVED
+            changed_alike.setdefault((side, ()), []).append(token)
 
-    for how, tokens in changed_alike.items():
-        groups = [tokens] if len(tokens) > MOST_SEPARATE else [[token] for token in tokens]
-        for group in groups:
-            if isinstance(how, Presence):
-                yield AddedTokenChange(group, how)
-            else:
-                yield TokenFlagChange(group, dict(how))
+    for (presence, flags), tokens in changed_alike.items():
+        for group in [tokens] if len(tokens) > MOST_SEPARATE else [[token] for token in tokens]:
+            yield AddedTokenChange(group, presence, dict(flags))
 
 
 def other_setting_changes(
@@ -105,13 +100,3 @@ def _matching_runs(
     matcher = SequenceMatcher(None, old_labels, new_labels, autojunk=False)
     for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         yield tag == "equal", old[old_start:old_end], new[new_start:new_end]
-
-
-def _canonical_json(step: Step) -> str:
-    return json.dumps(step, sort_keys=True)
-
-
-def _changed_flags(old: Step, new: Step) -> _NewFlags:
-    return tuple(
-        (flag, value) for flag, value in new.items() if flag != "id" and value != old.get(flag)
-    )

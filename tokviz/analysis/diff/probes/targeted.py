@@ -13,10 +13,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, product
 from unicodedata import normalize
 
-from tokviz.analysis.diff.changes.change import Change, PipelineChange, SingleMergeMove
+from tokviz.analysis.diff.changes.change import Change, SettingChange, SingleMergeMove, StepChange
 from tokviz.analysis.diff.probes import general, regex_examples
 from tokviz.analysis.diff.probes.general import even_sample
 from tokviz.analysis.diff.probes.surfaces import OverlapIndex, PieceSurfaces, texts_containing
+from tokviz.model.definition import Stage
 
 __all__ = ["competition_probes", "direct_probes", "setting_numbers", "texts_containing"]
 
@@ -81,7 +82,9 @@ def competition_probes(change: Change, surfaces: PieceSurfaces) -> Iterator[list
     if not changed:
         return
     # The changed pieces against each other, and against those that they passed in rank.
-    rivals = list(dict.fromkeys([*_passed_surfaces(change, surfaces), *changed]))
+    passed = change.passed[:_MOST_PASSED] if isinstance(change, SingleMergeMove) else ()
+    passed_surfaces = surfaces.of_spellings(map("".join, even_sample(passed, _MOST_RIVALS)))
+    rivals = list(dict.fromkeys([*passed_surfaces, *changed]))
     rival_index = OverlapIndex.of(rivals)
     yield _overlapped(changed, rival_index, contexts=4)
 
@@ -123,7 +126,14 @@ def _setting_strings(change: Change) -> list[str]:
 
 
 def _setting_values(change: Change) -> Iterable[object]:
-    return _json_leaves(change.related_values) if isinstance(change, PipelineChange) else ()
+    match change:
+        case StepChange():
+            return _json_leaves(change.step)
+        case SettingChange(stage=Stage.MODEL):
+            return _json_leaves([change.old_value, change.new_value])
+        case SettingChange():  # A Split's new behavior shows only where its pattern matches.
+            return _json_leaves([change.old_step, change.new_step])
+    return ()
 
 
 def _json_leaves(value: object) -> Iterator[object]:
@@ -149,14 +159,6 @@ def _rough_matches(pattern: str) -> list[str]:
 def _affected_surfaces(change: Change, surfaces: PieceSurfaces) -> list[bytes]:
     pieces = even_sample(change.affected_pieces, _MOST_PIECES)
     return [surface for surface in surfaces.of_spellings(pieces) if surface]
-
-
-def _passed_surfaces(change: Change, surfaces: PieceSurfaces) -> list[bytes]:
-    """Return the results of the merges that a moved merge has passed."""
-    if not isinstance(change, SingleMergeMove):
-        return []
-    passed = even_sample(change.passed[:_MOST_PASSED], _MOST_RIVALS)
-    return surfaces.of_spellings("".join(merge) for merge in passed)
 
 
 def _overlapped(cores: Sequence[bytes], index: OverlapIndex, contexts: int) -> list[str]:

@@ -16,11 +16,7 @@ from typing import NamedTuple
 from tokviz.analysis.diff import report
 from tokviz.analysis.diff.causes import CauseId, FoundCause
 from tokviz.analysis.diff.changes import sentences
-from tokviz.analysis.diff.changes.change import (
-    AddedTokenRenumbering,
-    Change,
-    Renumbering,
-)
+from tokviz.analysis.diff.changes.change import Change, Renumbering
 from tokviz.analysis.diff.corpus_comparison import causes_by_document
 from tokviz.analysis.diff.diffing import SEARCH_SIZE
 from tokviz.analysis.diff.folder import own_files
@@ -299,7 +295,7 @@ def _put_down_to_changes(
         if isinstance(change, Renumbering):
             # The stand-in has the present tables, so only added tokens can have moved.
             for listed in baseline.changes:
-                if isinstance(listed, AddedTokenRenumbering):
+                if listed.key == "ids.added_tokens":
                     return found._replace(key=listed.key), [listed]
         return found, [change]
     changes = [change for change in baseline.changes if change.stage is cause_id.stage]

@@ -9,17 +9,11 @@ import json
 from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from tokviz.analysis.diff.changes.change import (
-    AddedTokenRenumbering,
-    Change,
-    IdDigestChange,
-    OtherSettingChange,
-    TableDigestChange,
-)
+from tokviz.analysis.diff.changes.change import Change, OtherSettingChange, TableChange
 from tokviz.analysis.diff.changes.definition_diff import DefinitionDiff
 from tokviz.analysis.diff.changes.settings import other_setting_changes
 from tokviz.analysis.diff.growth import all_ids
@@ -37,11 +31,6 @@ _DIGEST_LENGTH = 32
 _MOST_RANGES = 1000
 
 
-class _TableDigest(NamedTuple):
-    size: int
-    digest: str
-
-
 def rows(definition: Definition) -> Iterator[Row]:
     """Yield the fingerprint of a definition."""
     yield {"family": definition.family, "opaque": definition.opaque}
@@ -51,8 +40,7 @@ def rows(definition: Definition) -> Iterator[Row]:
             yield {"stage": stage, "step": settings}
     for content, token in definition.added.items():
         yield {"added": content, **token}
-    for name, table in _table_digests(definition).items():
-        yield {"table": name, "count": table.size, "digest": table.digest}
+    yield from _table_rows(definition).values()
     if definition.scores:
         yield {"single_precision_scores": _single_precision_digest(definition)}
     ranges = _ranges(definition.ids.values())
@@ -98,12 +86,12 @@ class FingerprintDiff:
             table_changes = [change for change in table_changes if change.key != "scores.changed"]
             rounding.append(OtherSettingChange("score_rounding"))
         if diff.renumbered and not table_changes:
-            table_changes.append(AddedTokenRenumbering())
+            table_changes.append(TableChange(Stage.IDS, "added_tokens"))
 
         old_settings = {row["aside"]: row["digest"] for row in recorded if "aside" in row}
         new_settings = {name: _digest(value) for name, value in new.other_settings.items()}
         opaque = head["opaque"] or new.opaque
-        buildable = new.build is not None and not _has_a_digest(steps)
+        has_a_digest = any(str(v).startswith(_DIGEST_PREFIX) for v in _setting_values(steps))
         changes = [*diff.changes, *table_changes]
         model_kept, original = _original_tables(recorded, restored, new, table_changes)
         added_ids = {token: flags["id"] for token, flags in restored.added.items()}
@@ -114,7 +102,7 @@ class FingerprintDiff:
                 *other_setting_changes(old_settings, new_settings, changes),
                 *rounding,
             ],
-            restored=restored if buildable else None,
+            restored=restored if new.build and not has_a_digest else None,
             complete=not opaque and old_settings.keys() ^ new_settings.keys() <= {"pair"},
             ids_kept=added_ids.items() <= all_ids(new).items() and model_kept,
             original=original,
@@ -128,7 +116,7 @@ def _original_tables(
 
     Return whether the model's ids are kept and, if its scores and merges are too, the definition.
     """
-    if all(isinstance(change, AddedTokenRenumbering) for change in table_changes):
+    if all(change.key == "ids.added_tokens" for change in table_changes):
         return True, restored
     before = {row["table"]: row for row in recorded if "table" in row}
     count = before["ids"]["count"]
@@ -144,7 +132,7 @@ def _original_tables(
         scores={piece: new.scores.get(piece, 0.0) for piece in ids} if new.scores else {},
         merges=[merge for merge in new.merges if later.isdisjoint(("".join(merge), *merge))],
     )
-    same = {name for name, t in _table_digests(cut).items() if t.digest == before[name]["digest"]}
+    same = {name for name, t in _table_rows(cut).items() if t["digest"] == before[name]["digest"]}
     if same >= {"pieces", "ids"}:
         return True, cut if same == before.keys() else None
     if all(change.key in ("scores.changed", "merges.changed") for change in table_changes):
@@ -196,30 +184,25 @@ def _setting_values(steps: Mapping[Stage, Sequence[Step]]) -> Iterator[object]:
             yield from step.values()
 
 
-def _has_a_digest(steps: Mapping[Stage, Sequence[Step]]) -> bool:
-    return any(str(value).startswith(_DIGEST_PREFIX) for value in _setting_values(steps))
-
-
 def _model_types(steps: Mapping[Stage, Sequence[Step]]) -> list[str]:
     return [step["type"] for step in steps.get(Stage.MODEL, [])]
 
 
 def _table_changes(recorded: Sequence[Row], new: Definition) -> list[Change]:
     before = {row["table"]: row for row in recorded if "table" in row}
-    after = _table_digests(new)
-    changed = [name for name in after if before[name]["digest"] != after[name].digest]
+    after = _table_rows(new)
+    changed = [name for name in after if before[name]["digest"] != after[name]["digest"]]
     if "pieces" in changed:  # Ids and scores are listed by piece, so their digests say no more.
         changed = [name for name in changed if name not in ("ids", "scores")]
-    changes: list[Change] = []
-    for name in changed:
-        if name == "ids":
-            changes.append(IdDigestChange())
-        else:
-            changes.append(TableDigestChange(name, before[name]["count"], after[name].size))
-    return changes
+    return [
+        TableChange(Stage.IDS, name)
+        if name == "ids"
+        else TableChange(Stage.MODEL, name, before[name]["count"], after[name]["count"])
+        for name in changed
+    ]
 
 
-def _table_digests(definition: Definition) -> dict[str, _TableDigest]:
+def _table_rows(definition: Definition) -> dict[str, Row]:
     pieces = sorted(definition.ids)
     scores = [float(definition.scores[piece]) for piece in pieces] if definition.scores else []
     tables: dict[str, Sequence[object]] = {
@@ -228,7 +211,7 @@ def _table_digests(definition: Definition) -> dict[str, _TableDigest]:
         "scores": scores,
         "merges": definition.merges,
     }
-    return {name: _TableDigest(len(table), _digest(table)) for name, table in tables.items()}
+    return {n: {"table": n, "count": len(t), "digest": _digest(t)} for n, t in tables.items()}
 
 
 def _single_precision_digest(definition: Definition) -> str:
