@@ -23,31 +23,21 @@ merges.removed True
 `find_causes` does this for many texts at once, and shrinks a text of each cause to its witness:
 
 >>> ablation = Ablation(pair, Aspect.PIECES, candidates=pair.changes)
->>> result = ablation.find_causes(["in the end", "add ½ cup"])
->>> {change.key: witness for change, witness in result.witnesses.items()}
+>>> unexplained = ablation.find_causes(["in the end", "add ½ cup"])
+>>> {change.key: witness for change, witness in ablation.witnesses.items()}
 {'normalizer.step_added': '½', 'merges.removed': ' the'}
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
 
 from tokviz.analysis.diff.changes.change import Change
 from tokviz.analysis.diff.outputs import Aspect, unequal_indices
 from tokviz.analysis.diff.pair import TokenizerPair
-from tokviz.analysis.diff.shrinking import shrink, simplest_first
+from tokviz.analysis.diff.shrinking import shrink, simplest_and_sample, simplest_first
 from tokviz.model.definition import Stage
 
-_MOST_TEXTS = 3000
-"""Of a batch, about this many are tried: the simplest, and an even sample of the rest."""
 _TEXTS_SHRUNK_PER_CAUSE = 3
-
-
-class AblationResult(NamedTuple):
-    witnesses: Mapping[Change, str]
-    """Every change that is a known cause so far, with a minimal text that shows it."""
-    unexplained: list[str]
-    """Some of the texts that no changes explain, for `symptoms` to look at."""
 
 
 class Ablation:
@@ -59,7 +49,8 @@ class Ablation:
         self._patched = pair.patched
         self._aspect = aspect
         self._candidates = list(candidates)
-        self._witnesses: dict[Change, str] = {}
+        self.witnesses: dict[Change, str] = {}
+        """Every change that is a known cause so far, with a minimal text that shows it."""
         # A template or a decoder is judged on the new pieces, so all other changes stay applied.
         self._always_applied: list[Change] = []
         if aspect is not Aspect.PIECES:
@@ -68,18 +59,25 @@ class Ablation:
     @property
     def pending(self) -> list[Change]:
         """The candidates that have no witness yet."""
-        return [change for change in self._candidates if change not in self._witnesses]
+        return [change for change in self._candidates if change not in self.witnesses]
 
-    def find_causes(self, texts: list[str]) -> AblationResult:
-        """Find the pending changes that explain any of these texts, all of which must differ."""
-        texts = _sample(simplest_first(texts))
+    def find_causes(self, texts: list[str]) -> list[str]:
+        """Find the pending changes that explain any of these texts, all of which must differ.
+
+        Return some of the texts that stay unexplained, for `symptoms` to look at.
+        """
+        texts = simplest_and_sample(texts, simplest=1500, others=3000)
         for change in self.pending:
             witness = self._find_witness([change], texts, on_top_of=[])
             if witness is not None:
-                self._witnesses[change] = witness
+                self.witnesses[change] = witness
         while self.pending and self._find_joint_cause(texts):
             pass
-        return AblationResult(dict(self._witnesses), self._unexplained(texts))
+        if self._pair.complete and self.witnesses:
+            return []
+        outputs = self._outputs_with(self._candidates if self.witnesses else [], texts)
+        wanted = self._pair.new.outputs(texts, self._aspect)
+        return [texts[index] for index in unequal_indices(outputs, wanted)]
 
     def _find_joint_cause(self, texts: list[str]) -> bool:
         """Look for changes that show only along with others, and tell whether there were any.
@@ -87,7 +85,7 @@ class Ablation:
         All pending changes are applied on top of the known causes. If that explains a further
         text, each change that its witness can do without is dropped, and the rest share it.
         """
-        known = list(self._witnesses)
+        known = list(self.witnesses)
         needed = self.pending
         witness = self._find_witness(needed, texts, on_top_of=known)
         if witness is None:
@@ -97,7 +95,7 @@ class Ablation:
             if fewer and self._explained_by(fewer, [witness], on_top_of=known):
                 needed = fewer
         for change in needed:
-            self._witnesses[change] = witness
+            self.witnesses[change] = witness
         return True
 
     def _find_witness(
@@ -136,14 +134,6 @@ class Ablation:
             if output == wanted[index]
         ]
 
-    def _unexplained(self, texts: list[str]) -> list[str]:
-        """Return the texts that the candidates leave unexplained: all, if none is a cause."""
-        if self._pair.complete and self._witnesses:
-            return []
-        outputs = self._outputs_with(self._candidates if self._witnesses else [], texts)
-        wanted = self._pair.new.outputs(texts, self._aspect)
-        return [texts[index] for index in unequal_indices(outputs, wanted)]
-
     def _outputs_with(self, changes: list[Change], texts: list[str]) -> Sequence[Hashable]:
         return self._patched.outputs([*self._always_applied, *changes], texts, self._aspect)
 
@@ -161,9 +151,9 @@ def candidates_for(pair: TokenizerPair, aspect: Aspect) -> list[Change]:
 
 
 def necessary_changes(
-    pair: TokenizerPair, texts: list[str], aspect: Aspect
-) -> Iterator[tuple[int, Change]]:
-    """Yield a text's index with each change without which it would not get the new output.
+    pair: TokenizerPair, texts: Mapping[int, str], aspect: Aspect
+) -> Iterator[tuple[int, int]]:
+    """Yield a text's index with that of each change without which it would not get the new output.
 
     This is ablation the other way round: apply all changes but one. It suits whole documents,
     which often hold several causes, so that no change alone explains them.
@@ -171,14 +161,8 @@ def necessary_changes(
     candidates = candidates_for(pair, aspect)
     if pair.patched is None or not texts or not candidates:
         return
-    wanted = pair.new.outputs(texts, aspect)
+    indices, documents = list(texts), list(texts.values())
+    wanted = pair.new.outputs(documents, aspect)
     for change in candidates:
-        others = [other for other in pair.patched.changes if other is not change]
-        for index in unequal_indices(pair.patched.outputs(others, texts, aspect), wanted):
-            yield index, change
-
-
-def _sample(texts: list[str]) -> list[str]:
-    half = _MOST_TEXTS // 2
-    stride = len(texts) // _MOST_TEXTS + 1
-    return texts[:half] + texts[half::stride]
+        for position in unequal_indices(pair.patched.all_but(change, documents, aspect), wanted):
+            yield indices[position], pair.changes.index(change)

@@ -1,11 +1,11 @@
-"""What the search and the corpus comparison call a cause: a change, or else a symptom."""
-
-from typing import NamedTuple
+"""Identify and name the cause of a difference: a change, or else a symptom."""
 
 from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import Change, ModelTypeChange
+from tokviz.analysis.diff.outputs import Aspect
 from tokviz.analysis.diff.pair import TokenizerPair
-from tokviz.analysis.diff.symptoms import Symptom
+from tokviz.analysis.diff.result import Cause
+from tokviz.analysis.diff.symptoms import Symptom, diagnose
 from tokviz.model.definition import Stage
 from tokviz.model.readings import Speller
 
@@ -14,21 +14,15 @@ CauseId = int | Symptom
 symptom that the cause's texts share. Unlike a `Change`, it means the same in every worker."""
 
 
-class FoundCause(NamedTuple):
-    """A cause and its witness. `report` adds the outputs and the counts, to make a `Cause`."""
+def change_as_cause(change: Change, witness: str, speller: Speller) -> Cause:
+    """Return a cause that still lacks its witness's outputs and its counts. `report` adds them."""
+    summary = sentences.describe(change, speller.name)
+    return Cause(str(change.stage), summary, witness, key=change.key)
 
-    stage: Stage
-    key: str
-    summary: str
-    witness: str
 
-    @classmethod
-    def of_change(cls, change: Change, witness: str, speller: Speller) -> "FoundCause":
-        return cls(change.stage, change.key, sentences.describe(change, speller.name), witness)
-
-    @classmethod
-    def of_symptom(cls, symptom: Symptom, summary: str, witness: str) -> "FoundCause":
-        return cls(symptom.stage, symptom.key, summary, witness)
+def diagnosed_cause(pair: TokenizerPair, text: str, aspect: Aspect) -> CauseId:
+    """Return the cause of a text that differs in this aspect, going by its symptom."""
+    return cause_of_symptom(pair, diagnose(pair.old, pair.new, text, aspect).symptom)
 
 
 def cause_of_symptom(pair: TokenizerPair, symptom: Symptom) -> CauseId:

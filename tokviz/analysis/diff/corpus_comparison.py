@@ -9,14 +9,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from tokviz.analysis.diff.ablation import necessary_changes
-from tokviz.analysis.diff.causes import CauseId, cause_of_symptom
+from tokviz.analysis.diff.causes import CauseId, diagnosed_cause
 from tokviz.analysis.diff.changes.change import Renumbering
 from tokviz.analysis.diff.folder.reporting import cause_id as config_cause_id
 from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.outputs import FAILED_ID, Aspect, as_rows, unequal_indices
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.shrinking import shrink
-from tokviz.analysis.diff.symptoms import UNEXPLAINED, UNRELATED, diagnose
+from tokviz.analysis.diff.symptoms import UNEXPLAINED, UNRELATED
 from tokviz.analysis.diff.tally import Tally
 from tokviz.analysis.diff.token_changes import split_token_changes
 from tokviz.corpus.batch import Batch
@@ -112,7 +112,7 @@ def _causes_of_other_tokens(
 
     unexplained = dict(texts)
     for aspect in (Aspect.PIECES, Aspect.FINAL_IDS):
-        for index, cause_id in _by_ablation(pair, texts, aspect):
+        for index, cause_id in necessary_changes(pair, texts, aspect):
             unexplained.pop(index, None)
             yield index, cause_id
 
@@ -120,9 +120,9 @@ def _causes_of_other_tokens(
     template_differs = pair.is_witness("", Aspect.FINAL_IDS)
     for index, text in unexplained.items():
         if template_differs:
-            yield index, _diagnosed_cause(pair, "", Aspect.FINAL_IDS)
+            yield index, diagnosed_cause(pair, "", Aspect.FINAL_IDS)
         elif text not in other_pieces:
-            yield index, _diagnosed_cause(pair, text, Aspect.FINAL_IDS)
+            yield index, diagnosed_cause(pair, text, Aspect.FINAL_IDS)
     to_diagnose = {index: text for index, text in unexplained.items() if text in other_pieces}
     yield from _by_symptoms(pair, to_diagnose, Aspect.PIECES)
 
@@ -146,20 +146,12 @@ def _causes_of_other_decodings(
     other_decodings = {index: text for index, text in enumerate(texts) if text in differing}
     other_pieces = set(pair.differing(list(differing), Aspect.PIECES))
     if pair.patched and pair.complete:
-        for index, cause_id in _by_ablation(pair, other_decodings, Aspect.DECODED_TEXT):
+        for index, cause_id in necessary_changes(pair, other_decodings, Aspect.DECODED_TEXT):
             if texts[index] not in other_pieces or pair.changes[cause_id].stage is Stage.DECODER:
                 yield index, cause_id
     else:
         same_pieces = {n: text for n, text in other_decodings.items() if text not in other_pieces}
         yield from _by_symptoms(pair, same_pieces, Aspect.DECODED_TEXT)
-
-
-def _by_ablation(
-    pair: TokenizerPair, texts: _TextsByIndex, aspect: Aspect
-) -> Iterator[tuple[int, int]]:
-    indices = list(texts)
-    for position, change in necessary_changes(pair, list(texts.values()), aspect):
-        yield indices[position], pair.changes.index(change)
 
 
 def _by_symptoms(
@@ -171,7 +163,7 @@ def _by_symptoms(
     if not pair.has_engine:
         words = list(dict.fromkeys(word for text in texts.values() for word in text.split(" ")))
         for word in pair.differing(words, aspect):
-            word_causes[word] = _diagnosed_cause(pair, word, aspect)
+            word_causes[word] = diagnosed_cause(pair, word, aspect)
 
     witness_causes: dict[str, CauseId] = {}
     for index, text in texts.items():
@@ -180,13 +172,9 @@ def _by_symptoms(
             cause_ids = [cause for witness, cause in witness_causes.items() if witness in text]
         if not cause_ids and len(witness_causes) < _MOST_SHRUNK_PER_BATCH and not pair.has_engine:
             witness = shrink(text, lambda part: pair.is_witness(part, aspect))
-            witness_causes[witness] = _diagnosed_cause(pair, witness, aspect)
+            witness_causes[witness] = diagnosed_cause(pair, witness, aspect)
             cause_ids = [witness_causes[witness]]
         if not cause_ids:
-            cause_ids = [_diagnosed_cause(pair, text, aspect)]
+            cause_ids = [diagnosed_cause(pair, text, aspect)]
         for cause_id in cause_ids:
             yield index, cause_id
-
-
-def _diagnosed_cause(pair: TokenizerPair, text: str, aspect: Aspect) -> CauseId:
-    return cause_of_symptom(pair, diagnose(pair.old, pair.new, text, aspect).symptom)

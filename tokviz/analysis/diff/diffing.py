@@ -146,11 +146,11 @@ def _compare(
 
 def _diff_on_probes(sides: _Sides) -> Diff:
     pair = sides.pair()
-    causes, texts_tried = search_causes(pair)
-    result = report.build_diff(pair, sides.old, sides.new, causes, Tally(), sides.allowances)
-    if causes or pair.complete or pair.identical:
+    search = search_causes(pair)
+    result = report.build_diff(pair, sides.old, sides.new, search.causes, Tally(), sides.allowances)
+    if search.causes or pair.complete or pair.identical:
         return result
-    notice = f"They cannot be proven equal, and agreed on {texts_tried:,} texts."
+    notice = f"They cannot be proven equal, and agreed on {search.texts_tried:,} texts."
     if pair.proof.obstacle:
         notice += f" What stands in the way: {pair.proof.obstacle}."
     return replace(result, notices=[*result.notices, Notice("not-proven", notice)])

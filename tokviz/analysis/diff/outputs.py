@@ -1,6 +1,7 @@
 """Run a tokenizer on many texts, and give outputs that can be compared with another's by `==`."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from itertools import pairwise
@@ -46,39 +47,23 @@ class Codebook:
         self._codes: dict[Hashable, int] = {}
 
     def codes(self, backend: Backend, pieces: Sequence[Piece]) -> list[int]:
-        names: list[Hashable]
-        if self._by_spelling:
-            names = [piece.spelling for piece in pieces]
-        else:
-            names = [backend.content_key(piece) for piece in pieces]
+        names = (p.spelling if self._by_spelling else backend.content_key(p) for p in pieces)
         return [self._codes.setdefault(name, len(self._codes)) for name in names]
 
 
+@dataclass(frozen=True, eq=False)
 class TokenizerRunner:
     """One side of a comparison: the old tokenizer, the new one, or a patched one."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        origin: str,
-        codebook: Codebook,
-        decodes_both_ways: bool,
-        tolerates_failures: bool,
-    ) -> None:
-        """`origin` names the tokenizer in errors. With `decodes_both_ways`, the decoding that
-        skips special tokens is compared too. With `tolerates_failures`, a text that the tokenizer
-        fails on gets `FAILED_ID`, and raises nothing."""
-        self.backend = backend
-        self._origin = origin
-        self._codebook = codebook
-        self._decodes_both_ways = decodes_both_ways
-        self._tolerates_failures = tolerates_failures
-        self._code_tables: dict[Backend, Ints] = {}
-
-    @property
-    def unlimited(self) -> Backend:
-        """The tokenizer without truncation and padding, where those can be switched off."""
-        return self.backend.unlimited
+    backend: Backend
+    origin: str
+    """Names the tokenizer in errors."""
+    codebook: Codebook
+    decodes_both_ways: bool
+    """Whether the decoding that skips special tokens is compared too."""
+    tolerates_failures: bool
+    """Whether a text that the tokenizer fails on gets `FAILED_ID`, and raises nothing."""
+    _code_tables: dict[Backend, Ints] = field(default_factory=dict)
 
     def outputs(self, texts: list[str], aspect: Aspect) -> Sequence[Hashable]:
         """Return a value for each text, equal between two runners if they agree in this aspect."""
@@ -92,7 +77,7 @@ class TokenizerRunner:
         try:
             return self.encode_or_raise(texts, aspect)
         except TokvizError:
-            if not self._tolerates_failures:
+            if not self.tolerates_failures:
                 raise
         if len(texts) == 1:
             return EncodedBatch.of([[FAILED_ID]])
@@ -103,7 +88,7 @@ class TokenizerRunner:
         return EncodedBatch(ids, lengths)
 
     def encode_or_raise(self, texts: list[str], aspect: Aspect) -> EncodedBatch:
-        failure = f"{self._origin}: the tokenizer failed on a text"
+        failure = f"{self.origin}: the tokenizer failed on a text"
         with native_errors(failure, "Correct that in it."):
             specials = aspect is Aspect.FINAL_IDS
             return self._backend_for(aspect).encode_batch(texts, specials=specials)
@@ -127,32 +112,30 @@ class TokenizerRunner:
         return table[ids]
 
     def _backend_for(self, aspect: Aspect) -> Backend:
-        return self.backend if aspect is Aspect.FINAL_IDS else self.unlimited
+        return self.backend if aspect is Aspect.FINAL_IDS else self.backend.unlimited
 
     def _look_up_codes(self, backend: Backend, ids: Ints) -> list[int]:
         listed = {}
         if len(ids) > _MOST_SINGLE_LOOKUPS:
             listed = {piece.id: piece for piece in backend.pieces}
         pieces = [listed.get(id) or backend.piece_or_placeholder(id) for id in ids.tolist()]
-        return self._codebook.codes(backend, pieces)
+        return self.codebook.codes(backend, pieces)
 
     def _decode(self, ids: list[int]) -> Hashable:
         """Return the text. Where skipping special tokens gives another, return both as a tuple."""
         if ids == [FAILED_ID]:
             return FAILED_ID
-        with native_errors(
-            f"{self._origin}: the tokenizer failed to decode", "Correct that in it."
-        ):
-            kept = self.unlimited.decode(ids, keep_specials=True)
-            if self._decodes_both_ways and not self._special_ids.isdisjoint(ids):
-                skipped = self.unlimited.decode(ids, keep_specials=False)
+        with native_errors(f"{self.origin}: the tokenizer failed to decode", "Correct that in it."):
+            kept = self.backend.unlimited.decode(ids, keep_specials=True)
+            if self.decodes_both_ways and not self._special_ids.isdisjoint(ids):
+                skipped = self.backend.unlimited.decode(ids, keep_specials=False)
                 if skipped != kept:
                     return kept, skipped
         return kept
 
     @cached_property
     def _special_ids(self) -> set[int]:
-        specials = self.unlimited.info.specials
+        specials = self.backend.unlimited.info.specials
         return {piece.id for piece in specials if piece.kind is not PieceKind.NORMAL}
 
 

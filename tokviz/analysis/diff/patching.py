@@ -1,6 +1,7 @@
 """Build the old tokenizer with only some of the changes applied, for `ablation` to try out."""
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
@@ -41,14 +42,14 @@ class PatchedTokenizer:
     ) -> Sequence[Hashable]:
         """Return each text's output, or None for each if these changes alone make no working
         tokenizer. None equals no real output."""
-        no_outputs = [None] * len(texts)
-        runner = self._runner(frozenset(applied), aspect is Aspect.FINAL_IDS)
-        if runner is None:
-            return no_outputs
-        try:
-            return runner.outputs(texts, aspect)
-        except TokvizError:
-            return no_outputs
+        if runner := self._runner(frozenset(applied), aspect is Aspect.FINAL_IDS):
+            with suppress(TokvizError):
+                return runner.outputs(texts, aspect)
+        return [None] * len(texts)
+
+    def all_but(self, change: Change, texts: list[str], aspect: Aspect) -> Sequence[Hashable]:
+        """Return the outputs with every change applied but this one."""
+        return self.outputs([other for other in self.changes if other is not change], texts, aspect)
 
     def _build(self, applied: frozenset[Change], post_process: bool) -> TokenizerRunner | None:
         definition = patched_definition(self._diff, [c for c in self.changes if c in applied])

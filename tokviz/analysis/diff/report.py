@@ -1,11 +1,12 @@
 """Put the causes that were found, the counts and the changes together into a `Diff`."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from tokviz.analysis.diff import growth
-from tokviz.analysis.diff.causes import CauseId, FoundCause
+from tokviz.analysis.diff.causes import CauseId
 from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import (
     AddedTokenChange,
@@ -14,7 +15,6 @@ from tokviz.analysis.diff.changes.change import (
     OtherSettingChange,
 )
 from tokviz.analysis.diff.changes.definition_diff import pipeline_order
-from tokviz.analysis.diff.inspecting import text_to_inspect
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.result import (
     Allowances,
@@ -36,27 +36,22 @@ from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.samples import parallel_samples
 
 _SAMPLE_CHARACTERS = 1500
+_IN_PLACE_OF_THE_EMPTY_TEXT = ("Hello", "a")
 
 
 def build_diff(
     pair: TokenizerPair,
     old: TokenizerHandle,
     new: TokenizerHandle,
-    found_causes: Mapping[CauseId, FoundCause],
+    found_causes: Mapping[CauseId, Cause],
     tally: Tally,
     allowances: Allowances,
 ) -> Diff:
     """Return the result of a comparison. Without a corpus, the tally is empty."""
-    causes = [
-        build_cause(
-            found,
-            *witness_outputs(old, new, found.witness),
-            tally,
-            cause_id,
-            text_to_inspect(old, new, found),
-        )
-        for cause_id, found in found_causes.items()
-    ]
+    causes = []
+    for cause_id, found in found_causes.items():
+        cause = tally.counted(with_outputs(found, old, new), cause_id)
+        causes.append(replace(cause, inspect_text=_text_to_inspect(old, new, cause)))
     changes = [
         reported_change(change, pair.speller, index in found_causes, is_ignored(change, allowances))
         for index, change in enumerate(pair.changes)
@@ -86,29 +81,6 @@ def verdict(has_causes: bool, proven_identical: bool) -> Verdict:
     if has_causes:
         return "different"
     return "identical" if proven_identical else "no_difference_found"
-
-
-def build_cause(
-    found: FoundCause,
-    old: WitnessOutput,
-    new: WitnessOutput,
-    tally: Tally,
-    cause_id: CauseId,
-    inspect_text: str | None = None,
-) -> Cause:
-    """Complete a cause with its witness's outputs, and with the counts under `cause_id`."""
-    return Cause(
-        str(found.stage),
-        found.summary,
-        found.witness,
-        old,
-        new,
-        tally.documents[cause_id],
-        tally.token_change[cause_id],
-        tally.examples.get(cause_id, []),
-        key=found.key,
-        inspect_text=inspect_text,
-    )
 
 
 def reported_change(
@@ -142,29 +114,51 @@ def witness_output(handle: TokenizerHandle, text: str, specials: bool = True) ->
     return WitnessOutput(result.ids, result.decoded, result, handle.backend.pre_tokenize(text))
 
 
-def witness_outputs(
-    old: TokenizerHandle, new: TokenizerHandle, text: str
-) -> tuple[WitnessOutput, WitnessOutput]:
-    """Run a witness through both. If they look alike, decode it with special tokens skipped."""
-    before, after = witness_output(old, text), witness_output(new, text)
-    if before.ids != after.ids or before.decoded != after.decoded:
-        return before, after
-    return (
-        before._replace(decoded=old.backend.decode(before.ids, keep_specials=False)),
-        after._replace(decoded=new.backend.decode(after.ids, keep_specials=False)),
-    )
+def with_outputs(cause: Cause, old: TokenizerHandle, new: TokenizerHandle) -> Cause:
+    """Run the witness through both. If they look alike, decode it with special tokens skipped."""
+    before, after = witness_output(old, cause.witness), witness_output(new, cause.witness)
+    if before.ids == after.ids and before.decoded == after.decoded:
+        before = before._replace(decoded=old.backend.decode(before.ids, keep_specials=False))
+        after = after._replace(decoded=new.backend.decode(after.ids, keep_specials=False))
+    return replace(cause, old=before, new=after)
+
+
+def _text_to_inspect(old: TokenizerHandle, new: TokenizerHandle, cause: Cause) -> str | None:
+    """Return a text on which the token view shows a difference at the cause's stage, if any.
+
+    The witness does not always do. A template's is the empty text, for which the view has nothing
+    to draw. And two decoders can differ only where special tokens are skipped, which it never does.
+    """
+    for text in (cause.witness,) if cause.witness else _IN_PLACE_OF_THE_EMPTY_TEXT:
+        if _shown(old, text, cause.stage) != _shown(new, text, cause.stage):
+            return text
+    return None
+
+
+def _shown(handle: TokenizerHandle, text: str, stage: str) -> object:
+    """Return what the view shows of the text that this stage can affect. None is an error."""
+    try:
+        result = Tokenizer(handle).inspect(text)
+    except TokvizError:
+        return None
+    if stage == Stage.DECODER:
+        return [result.mismatch]  # Of the decoded text, the view shows only this.
+    if stage == Stage.POST_PROCESSOR:
+        inserted = [(t.id, t.piece, t.start) for t in result.tokens if t.inserted]
+        return inserted, [loss for loss in result.losses if loss.kind == "truncated"]
+    return result.tokens, result.mismatch
 
 
 def match_counts_to_causes(
-    found: Mapping[CauseId, FoundCause], tally: Tally
-) -> tuple[dict[CauseId, FoundCause], Tally]:
+    found: Mapping[CauseId, Cause], tally: Tally
+) -> tuple[dict[CauseId, Cause], Tally]:
     """Return the causes to report for a corpus, and the counts under their ids.
 
     The corpus comparison counted documents under provisional causes. The search then confirmed
     each of those, or found a better one. Where several end up as one, the largest count is kept.
     """
     any_confirmed = any(cause_id in found for cause_id in tally.documents)
-    causes: dict[CauseId, FoundCause] = {}
+    causes: dict[CauseId, Cause] = {}
     counts = Tally(tally.groups)
     for provisional in tally.documents:
         if not isinstance(provisional, int) and provisional.stage is Stage.CONFIG:
@@ -176,8 +170,7 @@ def match_counts_to_causes(
             continue  # Another change makes up for this one.
         else:
             summary = "No change or stage accounts for this difference."
-            document = tally.samples[provisional][0]
-            causes[final] = FoundCause.of_symptom(UNEXPLAINED, summary, document)
+            causes[final] = UNEXPLAINED.as_cause(summary, tally.samples[provisional][0])
         if tally.documents[provisional] > counts.documents[final]:
             counts.documents[final] = tally.documents[provisional]
             counts.token_change[final] = tally.token_change[provisional]
@@ -185,15 +178,13 @@ def match_counts_to_causes(
     return causes, counts
 
 
-def _final_cause(
-    provisional: CauseId, found: Mapping[CauseId, FoundCause], tally: Tally
-) -> CauseId:
+def _final_cause(provisional: CauseId, found: Mapping[CauseId, Cause], tally: Tally) -> CauseId:
     """Prefer the cause itself, then one at a symptom's stage, then one that has no count yet."""
     if provisional in found:
         return provisional
     if not isinstance(provisional, int):
         for cause_id, cause in found.items():
-            if cause.stage is provisional.stage:
+            if cause.stage == provisional.stage:
                 return cause_id
     return next((cause_id for cause_id in found if cause_id not in tally.documents), UNEXPLAINED)
 
@@ -202,12 +193,12 @@ def _similarity(pair: TokenizerPair) -> Similarity:
     shared = pair.vocabularies.shared
     all_pieces = pair.vocabularies.old_size + pair.vocabularies.new_size - shared
     text = "\n".join(sample[:_SAMPLE_CHARACTERS] for sample in parallel_samples().values())
-    old_cuts, new_cuts = _cuts(pair.old.unlimited, text), _cuts(pair.new.unlimited, text)
+    old_cuts, new_cuts = _cuts(pair.old.backend, text), _cuts(pair.new.backend, text)
     agreement = len(old_cuts & new_cuts) / max(len(old_cuts | new_cuts), 1)
     return Similarity(shared, shared / all_pieces, agreement)
 
 
 def _cuts(backend: Backend, text: str) -> set[int]:
     """Return where tokens end. Their starts would depend on which word a space belongs to."""
-    spans = backend.encode_with_spans(text, specials=False)
+    spans = backend.unlimited.encode_with_spans(text, specials=False)
     return set(np.unique(spans.end[~spans.inserted]).tolist())

@@ -1,7 +1,7 @@
 """The result of a comparison. The page, the terminal, the JSON and the report only present it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from tokviz.analysis.chat.conversation import Conversation
@@ -74,24 +74,25 @@ class Cause:
     so programs should read `key`."""
     witness: str
     """A text that differs for this reason. Unless a snapshot supplied it, it is minimal."""
-    old: WitnessOutput = field(repr=False)
-    new: WitnessOutput = field(repr=False)
+    old: WitnessOutput = field(default=NOT_RUN, repr=False)
+    new: WitnessOutput = field(default=NOT_RUN, repr=False)
     documents: int = 0
     """How many documents of the corpus it affects."""
     token_change: int = 0
     """The tokens that those documents gained or lost by this cause."""
     examples: Sequence[Example] = ()
-    key: str = field(kw_only=True)
+    _: KW_ONLY
+    key: str
     """The stable name of its kind: a `Change.key` or a `Symptom.key`."""
-    inspect_text: str | None = field(kw_only=True, repr=False)
+    inspect_text: str | None = field(default=None, repr=False)
     """A text on which the two visibly differ in the token view: as a rule, the witness."""
-    has_witness: bool = field(default=True, kw_only=True)
+    has_witness: bool = True
     """False if `witness` is empty because no text is known to show the cause."""
-    conversation: Conversation | None = field(default=None, kw_only=True)
+    conversation: Conversation | None = None
     """A witness that is a conversation. `old` and `new` then have its rendered text and its ids."""
-    template_diff: str | None = field(default=None, kw_only=True, repr=False)
-    config: ConfigChange | None = field(default=None, kw_only=True, repr=False)
-    file_only: bool = field(default=False, kw_only=True)
+    template_diff: str | None = field(default=None, repr=False)
+    config: ConfigChange | None = field(default=None, repr=False)
+    file_only: bool = False
     """Whether it affects only the programs that read a folder's tokenizer file, and not
     transformers. `old` and `new` then have the files' ids."""
 
@@ -191,15 +192,16 @@ class Diff:
     similarity: Similarity | None = None
     """Only for unrelated tokenizers."""
     notices: Sequence[Notice] = ()
-    changes_tried_alone: bool = field(default=True, repr=False, kw_only=True)
+    _: KW_ONLY
+    changes_tried_alone: bool = field(default=True, repr=False)
     """If not, a change that is no cause may still be behind one of the witnesses."""
-    proof: str | None = field(default=None, kw_only=True)
+    proof: str | None = None
     """What was proven of two tokenizers of different formats, in words."""
-    ids_kept: bool | None = field(default=None, kw_only=True)
+    ids_kept: bool | None = None
     """Whether every old id still stands for the same piece. None if that cannot be known."""
-    only_new_tokens: bool = field(default=False, kw_only=True, repr=False)
+    only_new_tokens: bool = field(default=False, repr=False)
     """Whether nothing changed, but perhaps for new pieces and their merges."""
-    allowances: Allowances = field(default=Allowances(), kw_only=True, repr=False)
+    allowances: Allowances = field(default=Allowances(), repr=False)
 
     @property
     def outcome(self) -> Outcome:

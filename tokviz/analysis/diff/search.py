@@ -7,38 +7,32 @@ sees, is looked for separately.
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from tokviz.analysis.diff.ablation import Ablation, candidates_for
-from tokviz.analysis.diff.causes import CauseId, FoundCause, cause_of_symptom
+from tokviz.analysis.diff.causes import CauseId, cause_of_symptom, change_as_cause
 from tokviz.analysis.diff.outputs import Aspect
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.probes import general, targeted
 from tokviz.analysis.diff.probes.plan import probe_batches
-from tokviz.analysis.diff.shrinking import shrink, simplest_first
+from tokviz.analysis.diff.result import Cause
+from tokviz.analysis.diff.shrinking import shrink, simplest_and_sample, simplest_first
 from tokviz.analysis.diff.symptoms import SHIFTED_IDS, UNEXPLAINED, UNRELATED, Symptom, diagnose
 
 _ENGINE_SECONDS = 20
 _FIRST_ENGINE_BATCH = 8
 _QUICK_BATCH_SECONDS = 1
-_MOST_DIAGNOSED = 400
 _TRIES_PER_SYMPTOM = 3
 _SHORTEST_WITH_TWO_CAUSES = 8
 _MOST_WORDS_PER_TEXT = 200
 
 
-class SearchResult(NamedTuple):
-    causes: dict[CauseId, FoundCause]
-    texts_tried: int
-
-
-def search_causes(pair: TokenizerPair, texts: list[str] | None = None) -> SearchResult:
+def search_causes(pair: TokenizerPair, texts: list[str] | None = None) -> "Search":
     """Find the causes on generated probes. With `texts`, witnesses come from those alone."""
-    search = _Search(pair, texts)
+    search = Search(pair, texts)
     if pair.unrelated:
         search.find_any_difference()
     elif not pair.identical:
@@ -47,14 +41,14 @@ def search_causes(pair: TokenizerPair, texts: list[str] | None = None) -> Search
         search.find_causes_in(Aspect.PIECES)
         if not (pair.has_engine or pair.ids_only):  # An engine does not decode.
             search.find_causes_in(Aspect.DECODED_TEXT)
-    return SearchResult(search.causes, search.texts_tried)
+    return search
 
 
-class _Search:
+class Search:
     """The steps of `search_causes`, and what they have found so far."""
 
     def __init__(self, pair: TokenizerPair, given_texts: list[str] | None) -> None:
-        self.causes: dict[CauseId, FoundCause] = {}
+        self.causes: dict[CauseId, Cause] = {}
         self.texts_tried = 0
         self._pair = pair
         self._given_texts = given_texts
@@ -78,8 +72,8 @@ class _Search:
             self.texts_tried += len(texts)
             unexplained = pair.differing(texts, aspect)
             if ablation and unexplained:
-                witnesses, unexplained = ablation.find_causes(unexplained)
-                for change, witness in witnesses.items():
+                unexplained = ablation.find_causes(unexplained)
+                for change, witness in ablation.witnesses.items():
                     self._record_change(pair.changes.index(change), witness)
             self._find_symptoms(unexplained, aspect)
             if all_found():
@@ -129,9 +123,8 @@ class _Search:
         def differs(text: str) -> bool:
             if not text:
                 return False
-            if pair.is_witness(text, Aspect.FINAL_IDS):
-                return True
-            return bool(pair.only_renumbered([text], Aspect.FINAL_IDS))
+            aspect = Aspect.FINAL_IDS
+            return bool(pair.is_witness(text, aspect) or pair.only_renumbered([text], aspect))
 
         texts = general.everyday() if self._given_texts is None else self._given_texts
         text = next(filter(differs, simplest_first(texts)), None)
@@ -142,7 +135,7 @@ class _Search:
             f"The vocabularies are unrelated: of {vocabularies.old_size:,} and "
             f"{vocabularies.new_size:,} pieces, they share {vocabularies.shared:,}."
         )
-        self.causes[UNRELATED] = FoundCause.of_symptom(UNRELATED, summary, shrink(text, differs))
+        self.causes[UNRELATED] = UNRELATED.as_cause(summary, shrink(text, differs))
 
     def _batches(self, aspect: Aspect, ablation: Ablation | None) -> Iterable[list[str]]:
         """Return the batches to try, each without repeats and none empty."""
@@ -187,7 +180,7 @@ class _Search:
             texts = texts[:1]  # Each try may be slow, and will mostly say the same.
 
         tries: Counter[Symptom] = Counter()
-        for text in _sample(simplest_first(texts)):
+        for text in simplest_and_sample(texts, simplest=200, others=200):
             symptom = diagnose(pair.old, pair.new, text, aspect).symptom
             tries[symptom] += 1
             if tries[symptom] > _TRIES_PER_SYMPTOM:
@@ -213,11 +206,10 @@ class _Search:
         if isinstance(cause_id, int):
             self._record_change(cause_id, witness)
         else:
-            self.causes[cause_id] = FoundCause.of_symptom(symptom, summary, witness)
+            self.causes[cause_id] = symptom.as_cause(summary, witness)
 
     def _record_change(self, index: int, witness: str) -> None:
-        change = self._pair.changes[index]
-        self.causes[index] = FoundCause.of_change(change, witness, self._pair.speller)
+        self.causes[index] = change_as_cause(self._pair.changes[index], witness, self._pair.speller)
 
 
 def _constant_id_shift(pair: TokenizerPair) -> int:
@@ -235,10 +227,3 @@ def _constant_id_shift(pair: TokenizerPair) -> int:
 
 def _without_repeats(batches: Iterable[list[str]]) -> Iterator[list[str]]:
     return (list(dict.fromkeys(batch)) for batch in batches if batch)
-
-
-def _sample(texts: Sequence[str]) -> list[str]:
-    """Return the first texts and an even sample of the rest, `_MOST_DIAGNOSED` at most."""
-    half = _MOST_DIAGNOSED // 2
-    stride = len(texts) // half + 1
-    return [*texts[:half], *texts[half::stride]]

@@ -47,6 +47,12 @@ def simplest_first(texts: Iterable[str]) -> list[str]:
     return sorted(texts, key=lambda text: (len(text), not text.isprintable(), not text.isascii()))
 
 
+def simplest_and_sample(texts: Iterable[str], simplest: int, others: int) -> list[str]:
+    """Return the `simplest` texts, and then an even sample of the rest, `others` at most."""
+    ordered = simplest_first(texts)
+    return ordered[:simplest] + ordered[simplest :: len(ordered) // others + 1]
+
+
 def _remove_chunks(text: str, holds: Callable[[str], bool]) -> str:
     """Remove ever smaller chunks, until a pass over single characters removes none."""
     size = max(len(text) // 2, 1)

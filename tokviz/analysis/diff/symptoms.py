@@ -8,11 +8,13 @@ texts with that symptom count as one cause.
 
 import re
 import unicodedata
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from tokviz.analysis.diff.outputs import FAILED_ID, Aspect, TokenizerRunner
+from tokviz.analysis.diff.result import Cause
+from tokviz.model.backend import Backend
 from tokviz.model.definition import PreTokenized, Stage
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.readings import reading, with_reading
@@ -40,6 +42,9 @@ class Symptom(NamedTuple):
         """The stable name in the JSON: `symptom.STAGE`, or `symptom.STAGE.KIND`."""
         return f"symptom.{self.stage}.{self.kind}" if self.kind else f"symptom.{self.stage}"
 
+    def as_cause(self, summary: str, witness: str) -> Cause:
+        return Cause(str(self.stage), summary, witness, key=self.key)
+
 
 UNEXPLAINED = Symptom(Stage.UNEXPLAINED)
 UNRELATED = Symptom(Stage.MODEL, "unrelated")
@@ -57,6 +62,8 @@ class _Tokenized(NamedTuple):
 
     name: str
     """`old` or `new`."""
+    backend: Backend
+    """Without truncation and padding."""
     runner: TokenizerRunner
     pieces: list[Piece]
 
@@ -69,12 +76,9 @@ def diagnose(old: TokenizerRunner, new: TokenizerRunner, text: str, aspect: Aspe
             return Diagnosis(symptom, f"The {name} one fails on this text.")
     if aspect is Aspect.DECODED_TEXT:
         return _decoder_symptom(old, new, text)
-    return _encoding_symptom(
-        _Tokenized("old", old, old.pieces(text, aspect)),
-        _Tokenized("new", new, new.pieces(text, aspect)),
-        text,
-        aspect,
-    )
+    before = _Tokenized("old", old.backend.unlimited, old, old.pieces(text, aspect))
+    after = _Tokenized("new", new.backend.unlimited, new, new.pieces(text, aspect))
+    return _encoding_symptom(before, after, text, aspect)
 
 
 def _encoding_symptom(old: _Tokenized, new: _Tokenized, text: str, aspect: Aspect) -> Diagnosis:
@@ -83,8 +87,7 @@ def _encoding_symptom(old: _Tokenized, new: _Tokenized, text: str, aspect: Aspec
         return _post_processor_symptom(old, new, text, aspect)
     if diagnosis := _token_matched_by_one_side(old, new, text):
         return diagnosis
-    old_input = old.runner.unlimited.pre_tokenize(text)
-    new_input = new.runner.unlimited.pre_tokenize(text)
+    old_input, new_input = old.backend.pre_tokenize(text), new.backend.pre_tokenize(text)
     if old_input is None or new_input is None:
         remark = " An engine shows only ids, so the stage cannot be seen."
         return _naming_pieces(UNEXPLAINED, "The tokens differ", old, new, remark)
@@ -97,8 +100,8 @@ def _encoding_symptom(old: _Tokenized, new: _Tokenized, text: str, aspect: Aspec
 
 
 def _decoder_symptom(old: TokenizerRunner, new: TokenizerRunner, text: str) -> Diagnosis:
-    old_kept, old_skipped = _both_decodings(old.outputs([text], Aspect.DECODED_TEXT)[0])
-    new_kept, new_skipped = _both_decodings(new.outputs([text], Aspect.DECODED_TEXT)[0])
+    old_kept, old_skipped = _both_decodings(old, text)
+    new_kept, new_skipped = _both_decodings(new, text)
     before, after = (old_kept, new_kept) if old_kept != new_kept else (old_skipped, new_skipped)
     has_unknown = any(piece.kind is PieceKind.UNKNOWN for piece in old.pieces(text))
     symptom = Symptom(Stage.DECODER, "unknown_token" if has_unknown else "")
@@ -106,19 +109,18 @@ def _decoder_symptom(old: TokenizerRunner, new: TokenizerRunner, text: str) -> D
     return Diagnosis(symptom, f"The same pieces decode differently: {both}.")
 
 
-def _both_decodings(output: Hashable) -> tuple[str, str]:
+def _both_decodings(runner: TokenizerRunner, text: str) -> tuple[str, str]:
     """Return the decoded text with special tokens kept, and with them skipped."""
+    (output,) = runner.outputs([text], Aspect.DECODED_TEXT)
     kept, skipped = output if isinstance(output, tuple) else (output, output)
     return str(kept), str(skipped)
 
 
 def _is_an_engines_post_processing(old: _Tokenized, new: _Tokenized, text: str) -> bool:
     """Detect an engine's padding or truncation, which cannot be switched off for `PIECES`."""
-    if old.runner.unlimited.definition and new.runner.unlimited.definition:
+    if old.backend.definition and new.backend.definition:
         return False
-    short, long = sorted(
-        [_bytes_from_the_text(old, text), _bytes_from_the_text(new, text)], key=len
-    )
+    short, long = sorted((_bytes_from_the_text(side, text) for side in (old, new)), key=len)
     if short == long:
         return len(old.pieces) != len(new.pieces)
     is_one_end = short in (long[: len(short)], long[-len(short) :])
@@ -168,7 +170,7 @@ def _token_matched_by_one_side(old: _Tokenized, new: _Tokenized, text: str) -> D
     # `<unk>` can be an added token too, although its piece is of another kind.
     for side, other in ((old, new), (new, old)):
         if [piece.spelling for piece in side.pieces] == [text] and len(other.pieces) > 1:
-            model_input = side.runner.unlimited.pre_tokenize(text)
+            model_input = side.backend.pre_tokenize(text)
             if model_input and _added_tokens_in(model_input):
                 return only(side, text)
     return None
@@ -202,7 +204,8 @@ def _other_text_symptom(
     new_forms = _with_and_without_prefix_spaces(new_input.normalized, tokens)
     if old_forms.isdisjoint(new_forms):
         return _normalizer_symptom(old_input.normalized, new_input.normalized, text)
-    pre_tokenizes = _has_a_pre_tokenizer(old) or _has_a_pre_tokenizer(new)
+    definitions = filter(None, (old.backend.definition, new.backend.definition))
+    pre_tokenizes = any(definition.steps_of(Stage.PRE_TOKENIZER) for definition in definitions)
     symptom = Symptom(Stage.PRE_TOKENIZER if pre_tokenizes else Stage.NORMALIZER, "white_space")
     both = _one_against_the_other(old_data, new_data)
     return Diagnosis(symptom, f"Other white space reaches the model: {both}.")
@@ -239,9 +242,8 @@ def _other_words_symptom(
         matters = _crosses_words(old.pieces, new_words) or _crosses_words(new.pieces, old_words)
     if not matters:
         return None
-    both = _old_and_new(
-        f"cuts it into {_quoted_words(old_words)}", f"into {_quoted_words(new_words)}"
-    )
+    before, after = (" ".join(quoted(_as_text(w)) for w in side) for side in (old_words, new_words))
+    both = _old_and_new(f"cuts it into {before}", f"into {after}")
     return Diagnosis(Symptom(Stage.PRE_TOKENIZER), f"The text is cut into other words: {both}.")
 
 
@@ -253,9 +255,9 @@ def _model_symptom(old: _Tokenized, new: _Tokenized) -> Diagnosis:
                 side = "old" if before.kind is PieceKind.SPECIAL else "new"
                 summary = f"{_exactly(before.spelling)} is a special token only in the {side} one."
                 return Diagnosis(Symptom(Stage.ADDED_TOKENS, "special"), summary)
-    falls_back = new.runner.unlimited.info.byte_fallback
+    falls_back = new.backend.info.byte_fallback
     has_byte_pieces = any(p.kind is PieceKind.BYTE_FALLBACK for p in old.pieces + new.pieces)
-    if has_byte_pieces and old.runner.unlimited.info.byte_fallback != falls_back:
+    if has_byte_pieces and old.backend.info.byte_fallback != falls_back:
         claim = f"Byte fallback is {'on' if falls_back else 'off'} in the new one"
         return _naming_pieces(Symptom(Stage.MODEL, "byte_fallback"), claim, old, new)
     if sorted(piece.bytes for piece in old.pieces) == sorted(piece.bytes for piece in new.pieces):
@@ -285,13 +287,7 @@ def _crosses_words(pieces: list[Piece], other_words: list[bytes]) -> bool:
 
 
 def _has_a_model_without_spaces(old: _Tokenized, new: _Tokenized) -> bool:
-    algorithms = [side.runner.unlimited.info.algorithm for side in (old, new)]
-    return any(algorithm in _MODELS_WITHOUT_SPACES for algorithm in algorithms)
-
-
-def _has_a_pre_tokenizer(side: _Tokenized) -> bool:
-    definition = side.runner.unlimited.definition
-    return bool(definition and definition.steps_of(Stage.PRE_TOKENIZER))
+    return any(side.backend.info.algorithm in _MODELS_WITHOUT_SPACES for side in (old, new))
 
 
 def _with_and_without_prefix_spaces(normalized: str, added_tokens: set[str]) -> set[str]:
@@ -320,27 +316,17 @@ def _naming_pieces(
     symptom: Symptom, claim: str, old: _Tokenized, new: _Tokenized, remark: str = ""
 ) -> Diagnosis:
     """Return a diagnosis that backs its claim with the pieces of both sides."""
-    pieces = _old_and_new(
-        f"gives {_quoted_with_readings(old.pieces)}", _quoted_with_readings(new.pieces)
-    )
-    return Diagnosis(symptom, f"{claim}: {pieces}.{remark}")
-
-
-def _quoted_pieces(pieces: Sequence[Piece]) -> str:
-    return quoted(" ".join(piece.spelling for piece in pieces)) if pieces else "nothing"
+    before, after = _quoted_with_readings(old.pieces), _quoted_with_readings(new.pieces)
+    return Diagnosis(symptom, f"{claim}: {_old_and_new(f'gives {before}', after)}.{remark}")
 
 
 def _quoted_with_readings(pieces: Sequence[Piece]) -> str:
     """Quote the first pieces with their readings. A cut through a reading would falsify it."""
     first = pieces[:_MOST_PIECES_READ]
     if not any(reading(piece.spelling, piece.bytes) for piece in first):
-        return _quoted_pieces(pieces)
+        return quoted(" ".join(piece.spelling for piece in pieces)) if pieces else "nothing"
     names = " ".join(with_reading(piece.spelling, piece.bytes) for piece in first)
     return f"“{names} …”" if len(pieces) > len(first) else f"“{names}”"
-
-
-def _quoted_words(words: list[bytes]) -> str:
-    return " ".join(quoted(_as_text(word)) for word in words)
 
 
 def _exactly(text: str) -> str:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import TypeVar
 
 from tokviz.analysis.diff.causes import CauseId
-from tokviz.analysis.diff.result import Example, GroupCounts
+from tokviz.analysis.diff.result import Cause, Example, GroupCounts
 from tokviz.analysis.diff.shrinking import simplest_first
 from tokviz.corpus.batch import Batch
 
@@ -58,17 +58,16 @@ class Tally:
             line = batch.lines[index]
             return Example(batch.file, line, start, *counts, group_of(index), token_change)
 
-        indices_by_cause: dict[CauseId, list[int]] = {}
-        for index, cause_ids in causes.items():
-            for cause_id in cause_ids:
-                indices_by_cause.setdefault(cause_id, []).append(index)
-        for cause_id, indices in indices_by_cause.items():
-            tally.documents[cause_id] = len(indices)
-            gains = {index: causes[index][cause_id] for index in indices}
+        gains_by_cause: dict[CauseId, dict[int, int]] = {}
+        for index, shares in causes.items():
+            for cause_id, gain in shares.items():
+                gains_by_cause.setdefault(cause_id, {})[index] = gain
+        for cause_id, gains in gains_by_cause.items():
+            tally.documents[cause_id] = len(gains)
             tally.token_change[cause_id] = sum(gains.values())
-            worst = _worst(indices, gains.__getitem__, group_of)
+            worst = _worst(list(gains), gains.__getitem__, group_of)
             tally.examples[cause_id] = [example(index, gains[index]) for index in worst]
-            texts = sorted((batch.texts[index] for index in indices), key=len)
+            texts = sorted((batch.texts[index] for index in gains), key=len)
             tally.samples[cause_id] = texts[:_MOST_SAMPLES]
         return tally
 
@@ -85,20 +84,17 @@ class Tally:
             texts = dict.fromkeys(self.samples.get(cause_id, []) + other.samples[cause_id])
             self.samples[cause_id] = simplest_first(texts)[:_MOST_SAMPLES]
 
+    def counted(self, cause: Cause, cause_id: CauseId) -> Cause:
+        """Return the cause with the counts and the examples that are kept under `cause_id`."""
+        documents, gain = self.documents[cause_id], self.token_change[cause_id]
+        examples = self.examples.get(cause_id, [])
+        return replace(cause, documents=documents, token_change=gain, examples=examples)
+
     def all_samples(self) -> list[str]:
         return [text for texts in self.samples.values() for text in texts]
 
     def group_counts(self) -> list[GroupCounts]:
-        return [
-            GroupCounts(
-                group,
-                counts["total"],
-                counts["different"],
-                counts["old_tokens"],
-                counts["new_tokens"],
-            )
-            for group, counts in self.groups.items()
-        ]
+        return [GroupCounts(group, **counts) for group, counts in self.groups.items()]
 
 
 def _worst(documents: Sequence[T], gain: Callable[[T], int], group: Callable[[T], str]) -> list[T]:

@@ -7,10 +7,10 @@ a change has what the new tokenizer would lose without it, and a symptom what it
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from tokviz.analysis.diff.causes import CauseId, cause_of_symptom
+from tokviz.analysis.diff.causes import CauseId, diagnosed_cause
 from tokviz.analysis.diff.outputs import Aspect
 from tokviz.analysis.diff.pair import TokenizerPair
-from tokviz.analysis.diff.symptoms import Symptom, diagnose
+from tokviz.analysis.diff.symptoms import Symptom
 from tokviz.model.definition import Stage
 
 _BYTES_PER_TOKEN = 4
@@ -38,9 +38,8 @@ def split_token_changes(
     for index, gaining in contested.items():
         known = measured[index]
         if len(known) < len(gaining) - 1 and not pair.has_engine:
-            for cause_id, gain in filter(
-                None, map(by_word, ["", *filter(None, texts[index].split(" "))])
-            ):
+            words = ["", *filter(None, texts[index].split(" "))]
+            for cause_id, gain in filter(None, map(by_word, words)):
                 if cause_id in gaining and not (pair.patched and isinstance(cause_id, int)):
                     known[cause_id] = known.get(cause_id, 0) + gain
         unknown = [cause_id for cause_id in gaining if cause_id not in known]
@@ -65,8 +64,7 @@ def _by_ablation(
     for change in pair.patched.changes:
         cause_id = pair.changes.index(change)
         if indices := [index for index in causes if cause_id in causes[index]]:
-            others = [other for other in pair.patched.changes if other is not change]
-            rows = pair.patched.outputs(others, [texts[n] for n in indices], Aspect.FINAL_IDS)
+            rows = pair.patched.all_but(change, [texts[n] for n in indices], Aspect.FINAL_IDS)
             for index, row in zip(indices, rows, strict=True):
                 if isinstance(row, bytes):
                     gains[index][cause_id] = new_lengths[index] - len(row) // _BYTES_PER_TOKEN
@@ -78,5 +76,5 @@ def _word_gain(pair: TokenizerPair, word: str) -> tuple[CauseId, int] | None:
     aspect = Aspect.PIECES if word else Aspect.FINAL_IDS
     if not pair.differing([word], aspect):
         return None
-    cause_id = cause_of_symptom(pair, diagnose(pair.old, pair.new, word, aspect).symptom)
+    cause_id = diagnosed_cause(pair, word, aspect)
     return cause_id, len(pair.new.pieces(word, aspect)) - len(pair.old.pieces(word, aspect))

@@ -16,7 +16,7 @@ from tokviz.analysis.chat.conversation import EXAMPLE, TEMPLATE_CHOICE, ChatForm
 from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.template import Rendering, render_all
 from tokviz.analysis.diff import report
-from tokviz.analysis.diff.causes import CauseId, FoundCause
+from tokviz.analysis.diff.causes import CauseId, change_as_cause
 from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import ChatTemplateChange, ConfigChange
 from tokviz.analysis.diff.folder import keys
@@ -40,7 +40,8 @@ _MOST_DIFF_LINES = 400
 
 Folders = Callable[[], FolderPair]
 """Gives the pair in whichever process calls it, so it must be picklable."""
-_Found = dict[ConfigChange | ChatTemplateChange, Cause | None]
+_FolderChange = ConfigChange | ChatTemplateChange
+_Found = dict[_FolderChange, Cause | None]
 """Each change, with its cause if it is one."""
 
 
@@ -77,10 +78,9 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
         texts = None if tally is None else tally.samples.get(cause_id(change), [])
         witness = folders.find_witness(change, texts)
         if witness is not None:
-            outputs = report.witness_outputs(_seen(old), _seen(new), witness)
-            cause = FoundCause.of_change(change, witness, Speller())
-            built = report.build_cause(cause, *outputs, tally or Tally(), cause_id(change))
-            found[change] = replace(built, config=change)
+            cause = replace(change_as_cause(change, witness, Speller()), config=change)
+            cause = report.with_outputs(cause, _seen(old), _seen(new))
+            found[change] = tally.counted(cause, cause_id(change)) if tally else cause
         else:
             is_ignored = folders.ids_only and change.key in keys.DECODING_ONLY
             found[change] = _unwitnessed(change) if change.certain and not is_ignored else None
@@ -143,16 +143,13 @@ class _Chats:
         self._folders, self._handles = folders, handles
         self._search = ChatSearch(old, new, self._ids_differ)
 
-    def with_witness(
-        self, change: ConfigChange | ChatTemplateChange, cause: Cause | None
-    ) -> Cause | None:
+    def with_witness(self, change: _FolderChange, cause: Cause | None) -> Cause | None:
         """Return the change's cause with a conversation, if it has no text and one shows it."""
         old, new = self._search.old, self._search.new
+        has_text = cause and cause.has_witness
         if isinstance(change, ChatTemplateChange):
             without, names = new._replace(templates=old.templates), [change.name]
-        elif change.key in {*old.named_tokens, *new.named_tokens} and not (
-            cause and cause.has_witness
-        ):
+        elif change.key in {*old.named_tokens, *new.named_tokens} and not has_text:
             tokens = {**new.named_tokens, change.key: change.old_value}
             without = new._replace(named_tokens={k: v for k, v in tokens.items() if v is not None})
             names = [n for n, t in new.templates.items() if change.key in read_source(t).variables]
@@ -160,16 +157,12 @@ class _Chats:
             return cause
         witnesses = (self._search.find_witness(without, name) for name in names)
         conversation = next(filter(None, witnesses), None)
-        return cause if conversation is None else self._cause(change, conversation)
-
-    def _cause(
-        self, change: ConfigChange | ChatTemplateChange, conversation: Conversation
-    ) -> Cause:
-        search = self._search
-        renderings = [search.render(side, conversation) for side in (search.old, search.new)]
+        if conversation is None:
+            return cause
+        renderings = [self._search.render(side, conversation) for side in (old, new)]
         job = partial(_chat_outputs, self._folders, renderings)
-        old, new = run_isolated(job, self._handles, workers.LOADING_SIZE, slow=True)
-        return replace(_unwitnessed(change), old=old, new=new, conversation=conversation)
+        before, after = run_isolated(job, self._handles, workers.LOADING_SIZE, slow=True)
+        return replace(_unwitnessed(change), old=before, new=after, conversation=conversation)
 
     def _ids_differ(self, old: str, new: str) -> bool:
         job = partial(_ids_differ, self._folders, old, new)
@@ -219,32 +212,27 @@ def _moves_marks(old: ChatFormat, new: ChatFormat, name: str) -> bool:
     return before.text == after.text and before.marked != after.marked
 
 
-def _unwitnessed(change: ConfigChange | ChatTemplateChange) -> Cause:
-    found = FoundCause.of_change(change, "", Speller())
-    cause = report.build_cause(found, NOT_RUN, NOT_RUN, Tally(), Symptom(change.stage))
-    sources = (change.old_value, change.new_value)
+def _unwitnessed(change: _FolderChange) -> Cause:
+    cause = replace(change_as_cause(change, "", Speller()), has_witness=False)
     if change.key.startswith("chat_template"):
-        cause = replace(cause, template_diff=_template_diff(*sources))
-    config = change if isinstance(change, ConfigChange) else None
-    return replace(cause, has_witness=False, config=config)
+        cause = replace(cause, template_diff=_template_diff(change.old_value, change.new_value))
+    return replace(cause, config=change) if isinstance(change, ConfigChange) else cause
 
 
 def _template_diff(old: str | None, new: str | None) -> str:
-    """Return a unified diff. A long line is first broken after each tag: many templates are one."""
-
-    def lines(source: str | None) -> list[str]:
-        return [
-            part
-            for line in (source.split("\n") if source else [])
-            for part in (
-                filter(None, _AFTER_A_TAG.split(line)) if len(line) > _LONGEST_LINE else [line]
-            )
-        ]
-
-    diff = list(difflib.unified_diff(lines(old), lines(new), "old", "new", n=2, lineterm=""))
+    """Return a unified diff of two templates."""
+    diff = list(difflib.unified_diff(_lines(old), _lines(new), "old", "new", n=2, lineterm=""))
     if len(diff) > _MOST_DIFF_LINES:
         diff[_MOST_DIFF_LINES:] = [f"… {len(diff) - _MOST_DIFF_LINES:,} more lines"]
     return "\n".join(diff)
+
+
+def _lines(source: str | None) -> list[str]:
+    """Split a template into lines, and a long line after each tag: many templates are one line."""
+    parts: list[str] = []
+    for line in source.split("\n") if source else []:
+        parts += filter(None, _AFTER_A_TAG.split(line)) if len(line) > _LONGEST_LINE else [line]
+    return parts
 
 
 def _adds_new_tokens(folders: FolderPair, change: ConfigChange) -> bool:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tokviz.analysis.diff import report
-from tokviz.analysis.diff.causes import CauseId, FoundCause
+from tokviz.analysis.diff.causes import CauseId, change_as_cause
 from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import Change, Renumbering
 from tokviz.analysis.diff.corpus_comparison import causes_by_document
@@ -249,12 +249,11 @@ def _causes_from_probes(
     if stand_in is None or diff is None or diff.table_changes or not diff.complete:
         return
     for cause_id, found in search_causes(stand_in.pair).causes.items():
-        old, new = report.witness_outputs(stand_in.handle, handle, found.witness)
+        cause = report.with_outputs(found, stand_in.handle, handle)
         if isinstance(cause_id, int):
-            cause = report.build_cause(found, old, new, tally, cause_id)
-            yield _Attribution(cause, [stand_in.pair.changes[cause_id]])
+            yield _Attribution(tally.counted(cause, cause_id), [stand_in.pair.changes[cause_id]])
         else:  # The documents with this symptom are reported with a stored text.
-            yield _Attribution(report.build_cause(found, old, new, Tally(), cause_id), [])
+            yield _Attribution(cause, [])
 
 
 def _causes_from_stored_texts(
@@ -279,32 +278,30 @@ def _causes_from_stored_texts(
         old = WitnessOutput(recorded[witness].ids, recorded[witness].decoded)
         (present,) = round_trips(handle, [witness])
         new = report.witness_output(handle, witness)._replace(decoded=present.decoded)
-        cause = report.build_cause(found, old, new, tally, cause_id)
+        cause = tally.counted(replace(found, old=old, new=new), cause_id)
         attributions.append(_Attribution(cause, changes))
     return attributions
 
 
-def _put_down_to_changes(
-    baseline: Baseline, cause_id: CauseId, witness: str
-) -> tuple[FoundCause, list[Change]]:
+def _put_down_to_changes(baseline: Baseline, cause_id: CauseId, witness: str) -> _Attribution:
     """Return the cause and its changes. A symptom is put down to all changes at its stage."""
     if isinstance(cause_id, int):
         assert baseline.stand_in
         change = baseline.stand_in.pair.changes[cause_id]
-        found = FoundCause.of_change(change, witness, baseline.stand_in.pair.speller)
+        found = change_as_cause(change, witness, baseline.stand_in.pair.speller)
         if isinstance(change, Renumbering):
             # The stand-in has the present tables, so only added tokens can have moved.
             for listed in baseline.changes:
                 if listed.key == "ids.added_tokens":
-                    return found._replace(key=listed.key), [listed]
-        return found, [change]
+                    return _Attribution(replace(found, key=listed.key), [listed])
+        return _Attribution(found, [change])
     changes = [change for change in baseline.changes if change.stage is cause_id.stage]
     if len(changes) == 1:
         # A fingerprint holds no piece of the model, so its changes name none.
-        return FoundCause.of_change(changes[0], witness, Speller()), changes
+        return _Attribution(change_as_cause(changes[0], witness, Speller()), changes)
     summary = " ".join(sentences.describe(change, Speller().name) for change in changes)
     summary = summary or "The results differ from the stored ones."
-    return FoundCause.of_symptom(cause_id, summary, witness), changes
+    return _Attribution(cause_id.as_cause(summary, witness), changes)
 
 
 def _identities(changes: list[Change]) -> tuple[Hashable, ...]:
