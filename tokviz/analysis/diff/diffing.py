@@ -10,11 +10,7 @@ from tokviz.analysis.diff.corpus_comparison import compare_batch
 from tokviz.analysis.diff.folder import own_files
 from tokviz.analysis.diff.folder.folders import ModelFolder
 from tokviz.analysis.diff.folder.loading import byte_order_marks
-from tokviz.analysis.diff.folder.reporting import (
-    ConfigReport,
-    compare_config,
-    with_folders,
-)
+from tokviz.analysis.diff.folder.reporting import ConfigReport, compare_config, with_folders
 from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.pair import TokenizerPair, pair_of
 from tokviz.analysis.diff.result import Allowances, Diff
@@ -82,11 +78,9 @@ class _Sides(NamedTuple):
         both = self.old, self.new
         if not any(side.file_info for side in both) or not all(map(own_files.has_own_file, both)):
             return None
-        return (
-            None
-            if self.pair().unrelated
-            else self._replace(old=file_view(self.old), new=file_view(self.new))
-        )
+        if self.pair().unrelated:
+            return None
+        return self._replace(old=file_view(self.old), new=file_view(self.new))
 
 
 @lru_cache(maxsize=1)
@@ -131,17 +125,14 @@ def _compare(
         return result, None
     config, files = compare_config(sides.folders(), tally), sides.files()
     if files is None:
-        return own_files.without_repeats(result, None, config.repeated), config
+        return own_files.without_repeats(result, config.repeated), config
     has_witnesses = all(change.exercised for change in result.changes if change.stage)
     if in_files is None and _can_add(sides, files, has_witnesses):
         of_files = _diff_on_probes(files)
     else:
         of_files = _diff_on_samples(files, in_files or Tally())
-    is_absent = own_files.same_for_transformers(sides.pair(), result)
-    result = own_files.without_repeats(result, of_files, config.repeated)
-    return own_files.with_own_files(
-        result, of_files, sides.folders().new.file_name, is_absent
-    ), config
+    name = sides.folders().new.file_name
+    return own_files.with_own_files(result, of_files, config.repeated, sides.pair(), name), config
 
 
 def _diff_on_probes(sides: _Sides) -> Diff:

@@ -1,8 +1,13 @@
 """Tell whether a vocabulary kept its ids, and whether it did nothing but grow."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from tokviz.analysis.diff.changes.change import AddedTokenChange, Change, Presence, VocabularyChange
+from tokviz.analysis.diff.changes.change import (
+    AddedTokenChange,
+    AnyChange,
+    Presence,
+    VocabularyChange,
+)
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.model.definition import Definition
 
@@ -14,18 +19,15 @@ def keeps_ids(pair: TokenizerPair) -> bool:
     return not (pair.vocabularies.removed or pair.vocabularies.renumbered)
 
 
-def only_adds_tokens(pair: TokenizerPair) -> bool:
-    """Tell whether each change is a new piece, or a merge that makes or needs one."""
-    diff = pair.definition_diff
-    if diff is None or any(change.stage for change in pair.other_setting_changes):
-        return False
-    if not pair.changes:
+def only_adds_tokens(old: Definition, new: Definition, changes: Sequence[AnyChange]) -> bool:
+    """Tell whether each change that can alter ids is a new piece, or a merge that goes with one."""
+    if not (staged := [change for change in changes if change.stage]):
         return True
-    new_pieces = all_ids(diff.new).keys() - all_ids(diff.old).keys()
-    return all(is_addition(change, new_pieces) for change in pair.changes)
+    new_pieces = all_ids(new).keys() - all_ids(old).keys()
+    return all(_is_addition(change, new_pieces) for change in staged)
 
 
-def is_addition(change: Change, new_pieces: Collection[str]) -> bool:
+def _is_addition(change: AnyChange, new_pieces: Collection[str]) -> bool:
     """Tell whether a change adds nothing but these pieces and their merges.
 
     An old piece that becomes an added token is no such change, and nor is a merge of old pieces.

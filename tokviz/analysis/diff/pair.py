@@ -54,11 +54,10 @@ class TokenizerPair:
         """Read and compare both definitions. `origins` name the tokenizers in errors."""
         before, after = old.definition, new.definition
         has_engine = before is None or after is None
-        spelled_alike = False
-        diff = None
-        if before is not None and after is not None:
-            spelled_alike = _spelled_alike(before, after)
-            if spelled_alike and _model_type(old) == _model_type(new):
+        spelled_alike, diff = False, None
+        if before and after and _spelled_alike(before, after):
+            spelled_alike = True
+            if _model_type(old) == _model_type(new):
                 diff = DefinitionDiff.of(before, after)
 
         codebook = Codebook(by_spelling=spelled_alike)
@@ -127,13 +126,9 @@ class TokenizerPair:
         """The changes that a text can show, in pipeline order."""
         if self.identical:
             return []
-        if self.definition_diff:
-            changes = list(self.definition_diff.changes)
-        else:
-            changes = self._changes_across_formats()
-        if self.renumbering:
-            changes.append(self.renumbering)
-        return changes
+        diff = self.definition_diff
+        changes = diff.changes if diff else self._changes_across_formats()
+        return [*changes, self.renumbering] if self.renumbering else list(changes)
 
     @cached_property
     def renumbering(self) -> Renumbering | None:
@@ -172,6 +167,13 @@ class TokenizerPair:
         old_ids = as_rows(*self.old.encode(texts, aspect))
         new_ids = as_rows(*self.new.encode(texts, aspect))
         return [texts[index] for index in unequal_indices(old_ids, new_ids)]
+
+    def with_other_results(self, texts: list[str], decodes: bool = True) -> list[str]:
+        """Return the texts that users get other ids for or, with `decodes`, another decoding."""
+        differing = self.with_other_ids(texts, Aspect.FINAL_IDS)
+        if decodes:
+            differing += self.differing(texts, Aspect.DECODED_TEXT)
+        return list(dict.fromkeys(differing))
 
     def only_renumbered(self, texts: list[str], aspect: Aspect) -> list[str]:
         """Return the texts that get the same pieces from both, but other ids."""

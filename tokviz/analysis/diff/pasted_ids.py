@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import takewhile
+from itertools import takewhile, zip_longest
 
 from tokviz.formats.engines.backend import Engine
 from tokviz.loading.handle import TokenizerHandle
@@ -32,7 +32,7 @@ def against_pasted(
         summary = f"The ids are the same, all {counted(len(ids), 'token')}."
         pasted = replace(pasted, spans=native.spans)
     else:
-        index = _first_mismatch(native.ids, ids)
+        index = next(n for n, (a, b) in enumerate(zip_longest(native.ids, ids)) if a != b)
         summary = (
             f"They part at token {index + 1:,}: {_token_at(native, index)} "
             f"against the pasted {_token_at(pasted, index)}."
@@ -95,13 +95,6 @@ def _always_giving(ids: list[int], handle: TokenizerHandle) -> Tokenizer:
         handle.info, lambda texts, _: EncodedBatch.of([ids] * len(texts)), handle.backend
     )
     return Tokenizer(replace(handle.running(engine), name="pasted ids"))
-
-
-def _first_mismatch(a: list[int], b: list[int]) -> int:
-    for index, (x, y) in enumerate(zip(a, b, strict=False)):
-        if x != y:
-            return index
-    return min(len(a), len(b))
 
 
 def _token_at(tokenization: Tokenization, index: int) -> str:

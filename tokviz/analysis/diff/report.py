@@ -8,13 +8,9 @@ import numpy as np
 from tokviz.analysis.diff import growth
 from tokviz.analysis.diff.causes import CauseId
 from tokviz.analysis.diff.changes import sentences
-from tokviz.analysis.diff.changes.change import (
-    AddedTokenChange,
-    Change,
-    ConfigChange,
-    OtherSettingChange,
-)
+from tokviz.analysis.diff.changes.change import AddedTokenChange, AnyChange, ConfigChange
 from tokviz.analysis.diff.changes.definition_diff import pipeline_order
+from tokviz.analysis.diff.folder.keys import DECODING_ONLY
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.result import (
     Allowances,
@@ -52,26 +48,27 @@ def build_diff(
     for cause_id, found in found_causes.items():
         cause = tally.counted(with_outputs(found, old, new), cause_id)
         causes.append(replace(cause, inspect_text=_text_to_inspect(old, new, cause)))
-    changes = [
-        reported_change(change, pair.speller, index in found_causes, is_ignored(change, allowances))
-        for index, change in enumerate(pair.changes)
+    changes: list[AnyChange] = [*pair.changes, *pair.other_setting_changes]
+    reported = [
+        reported_change(change, pair.speller, index in found_causes, allowances)
+        for index, change in enumerate(changes)
     ]
-    changes += [reported_change(change, pair.speller) for change in pair.other_setting_changes]
     is_engine = old.spec.command is not None or new.spec.command is not None
-    all_traced = all(isinstance(cause_id, int) for cause_id in found_causes)
+    diff = pair.definition_diff
+    only_adds = diff is not None and growth.only_adds_tokens(diff.old, diff.new, changes)
     return Diff(
         old.name,
         new.name,
         verdict(has_causes=bool(causes), proven_identical=pair.identical),
         in_pipeline_order(causes),
-        changes,
+        reported,
         tally.group_counts(),
         _similarity(pair) if pair.unrelated else None,
         notices=[*old.named(old.info.notices), *new.named(new.info.notices)],
         changes_tried_alone=pair.patched is not None,
         proof=pair.proof.statement,
         ids_kept=None if is_engine else pair.identical or growth.keeps_ids(pair),
-        only_new_tokens=all_traced and growth.only_adds_tokens(pair),
+        only_new_tokens=only_adds and all(isinstance(cause_id, int) for cause_id in found_causes),
         allowances=allowances,
     )
 
@@ -84,21 +81,19 @@ def verdict(has_causes: bool, proven_identical: bool) -> Verdict:
 
 
 def reported_change(
-    change: Change | OtherSettingChange,
-    speller: Speller,
-    exercised: bool = False,
-    ignored: bool = False,
+    change: AnyChange, speller: Speller, exercised: bool, allowances: Allowances
 ) -> ReportedChange:
     stage = str(change.stage) if change.stage else None
     summary = sentences.describe(change, speller.name)
+    ignored = allowances.ids_only and concerns_only_decoding(change)
     file = change.file if isinstance(change, ConfigChange) else None
     return ReportedChange(stage, summary, exercised, change.key, ignored, file)
 
 
-def is_ignored(change: Change, allowances: Allowances) -> bool:
-    """Tell whether a change concerns only decoding, while only ids are compared."""
-    only_special = isinstance(change, AddedTokenChange) and change.flags.keys() == {"special"}
-    return allowances.ids_only and (change.stage is Stage.DECODER or only_special)
+def concerns_only_decoding(change: AnyChange) -> bool:
+    if isinstance(change, AddedTokenChange):
+        return change.flags.keys() == {"special"}
+    return change.stage is Stage.DECODER or change.key in DECODING_ONLY
 
 
 def in_pipeline_order(causes: Iterable[Cause]) -> list[Cause]:

@@ -1,7 +1,6 @@
 """Match the pieces of two vocabularies, to see what they share and whose ids moved."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from tokviz.model.backend import Backend
 from tokviz.model.piece import Piece, PieceKind
@@ -10,13 +9,6 @@ _RELATED_SHARE = 0.8
 _FEWEST_UNRELATED = 200
 _DUPLICATE_MARK = b"\xfd"
 """Never occurs in UTF-8."""
-
-
-class VocabularyEntry(NamedTuple):
-    """A piece in the old vocabulary and in the new one. None on the side that lacks it."""
-
-    old: Piece | None
-    new: Piece | None
 
 
 @dataclass(frozen=True)
@@ -61,13 +53,10 @@ class Vocabularies:
     def unrelated(self) -> bool:
         return are_unrelated(self.shared, min(self.old_size, self.new_size))
 
-    def entries(self) -> list[VocabularyEntry]:
-        """List the pieces that differ: the removed, then the added, then the renumbered."""
-        return [
-            *(VocabularyEntry(piece, None) for piece in self.removed),
-            *(VocabularyEntry(None, piece) for piece in self.added),
-            *(VocabularyEntry(old, new) for old, new in self.renumbered),
-        ]
+    def entries(self) -> list[tuple[Piece | None, Piece | None]]:
+        """List each piece that differs as both sides have it, with None where one lacks it."""
+        removed = [(piece, None) for piece in self.removed]
+        return [*removed, *((None, piece) for piece in self.added), *self.renumbered]
 
 
 def are_unrelated(shared: int, smaller_size: int) -> bool:

@@ -313,3 +313,6 @@ class OtherSettingChange:
     @property
     def key(self) -> str:
         return f"other.{self.name}"
+
+
+AnyChange = Change | OtherSettingChange

@@ -8,7 +8,7 @@ from typing import TypeVar
 from tokviz.analysis.diff.changes.change import (
     MOST_SEPARATE,
     AddedTokenChange,
-    Change,
+    AnyChange,
     ChatTemplateChange,
     ConfigChange,
     MergeOrderChange,
@@ -43,7 +43,7 @@ _SHARE_OF_A_SHIFT = 0.9
 _Entry = TypeVar("_Entry")
 
 
-def describe(change: Change | OtherSettingChange, name: PieceNamer) -> str:
+def describe(change: AnyChange, name: PieceNamer) -> str:
     """Return one sentence that says what changed. `name` gives the words for each piece in it."""
     match change:
         case StepChange():

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -11,16 +12,25 @@ from tokviz.analysis.chat.conversation import (
     TOOL_TEMPLATE,
     ChatFormat,
     Conversation,
-    Message,
 )
 from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.template import Rendering, render_all
-from tokviz.analysis.diff.folder.conversations import conversation_batches
+from tokviz.analysis.diff.changes.change import ChatTemplateChange, ConfigChange
+from tokviz.analysis.diff.folder.conversations import conversation_batches, with_message
+from tokviz.analysis.diff.folder.text_witness import FolderPair
+from tokviz.analysis.diff.report import witness_output
+from tokviz.analysis.diff.result import NOT_RUN, WitnessOutput
 from tokviz.analysis.diff.shrinking import shrink
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.isolation import run_isolated
 from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.workers import LOADING_SIZE
 
 _MOST_ENCODED_PER_BATCH = 30
+
+Folders = Callable[[], FolderPair]
+"""Gives the pair in whichever process calls it, so it must be picklable."""
 
 
 @dataclass(frozen=True)
@@ -29,32 +39,49 @@ class ChatSearch:
 
     old: ChatFormat
     new: ChatFormat
-    ids_differ: Callable[[str, str], bool]
-    """Whether the old tokenizer's ids for one text differ from the new one's for another."""
+    folders: Folders
+    handles: Sequence[TokenizerHandle]
+    """The renderings are tokenized in the worker that has these open."""
     now: datetime = field(default_factory=datetime.now)
     """The one moment at which all is rendered, since a template can write the time."""
 
-    def find_witness(self, without: ChatFormat, name: str) -> Conversation | None:
+    def find_witness(self, change: ConfigChange | ChatTemplateChange) -> Conversation | None:
+        """Find a conversation that shows a changed template, or a changed token that one reads."""
+        old, new = self.old, self.new
+        if isinstance(change, ChatTemplateChange):
+            return self._find(new._replace(templates=old.templates), change.name)
+        if change.key not in {*old.named_tokens, *new.named_tokens}:
+            return None
+        tokens = {**new.named_tokens, change.key: change.old_value}
+        without = new._replace(named_tokens={k: v for k, v in tokens.items() if v is not None})
+        names = [n for n, t in new.templates.items() if change.key in read_source(t).variables]
+        return next(filter(None, (self._find(without, name) for name in names)), None)
+
+    def outputs(self, conversation: Conversation) -> list[WitnessOutput]:
+        """Render and tokenize a conversation on both sides."""
+        renderings = [self._render(side, conversation) for side in (self.old, self.new)]
+        job = partial(_tokenize, self.folders, renderings)
+        return run_isolated(job, self.handles, LOADING_SIZE, slow=True)
+
+    def _find(self, without: ChatFormat, name: str) -> Conversation | None:
         """Find a conversation that uses the template `name`, and that shows one change.
 
         `without` is the new format without that change. A conversation that both render is
         preferred to one that fails on one side.
         """
+
+        def keeps(outcome: object, smaller: Conversation) -> bool:
+            return self._uses(name, smaller) and self._outcome(without, smaller) == outcome
+
         templates = {f.templates[name] for f in (without, self.new) if name in f.templates}
         for batch in conversation_batches([*map(read_source, sorted(templates))]):
             using = [c for c in (_asking_for(name, c) for c in batch) if self._uses(name, c)]
             for conversation in islice(self._changed(without, using), _MOST_ENCODED_PER_BATCH):
                 if outcome := self._outcome(without, conversation):
-
-                    def holds(smaller: Conversation, outcome: object = outcome) -> bool:
-                        return (
-                            self._uses(name, smaller) and self._outcome(without, smaller) == outcome
-                        )
-
-                    return shrink_conversation(conversation, holds)
+                    return shrink_conversation(conversation, partial(keeps, outcome))
         return None
 
-    def render(self, chat_format: ChatFormat, conversation: Conversation) -> Rendering:
+    def _render(self, chat_format: ChatFormat, conversation: Conversation) -> Rendering:
         """Render one conversation. A template that hangs on it has failed on it."""
         try:
             return render_all(chat_format, [conversation], self.now)[0]
@@ -74,14 +101,35 @@ class ChatSearch:
 
     def _outcome(self, without: ChatFormat, conversation: Conversation) -> tuple[bool, bool] | None:
         """Return which sides fail on a witness, or None if the conversation is no witness."""
-        before, after = (self.render(side, conversation).text for side in (without, self.new))
+        before, after = (self._render(side, conversation).text for side in (without, self.new))
         if before == after:
             return None
         if without != self.old:
-            before = self.render(self.old, conversation).text
+            before = self._render(self.old, conversation).text
         if before is None or after is None:
             return None if before == after else (before is None, after is None)
-        return (False, False) if self.ids_differ(before, after) else None
+        job = partial(_ids_differ, self.folders, before, after)
+        return (False, False) if run_isolated(job, self.handles, LOADING_SIZE, slow=True) else None
+
+
+def _ids_differ(folders: Folders, old_text: str, new_text: str) -> bool:
+    old, new = folders().old, folders().new
+    old_ids = old.view.encode(old_text, specials=False).tolist()
+    return bool(old_ids != new.view.encode(new_text, specials=False).tolist())
+
+
+def _tokenize(folders: Folders, renderings: Sequence[Rendering]) -> list[WitnessOutput]:
+    """Tokenize each side's rendering. The rendered text stands for the decoded one."""
+    outputs = []
+    for folder, (text, error, _) in zip((folders().old, folders().new), renderings, strict=True):
+        if text is None:
+            outputs.append(WitnessOutput([], f"({error})"))
+        elif folder.can_run:
+            output = witness_output(folder.view_handle, text, specials=False)
+            outputs.append(output._replace(decoded=text, pre_tokenized=None))
+        else:
+            outputs.append(NOT_RUN._replace(decoded=text))
+    return outputs
 
 
 def shrink_conversation(
@@ -106,7 +154,7 @@ def _with_shorter_text(
     message = conversation.messages[place]
 
     def with_text(text: str) -> Conversation:
-        return _with_message(conversation, place, {**message, key: text})
+        return with_message(conversation, place, {**message, key: text})
 
     return with_text(shrink(message[key], lambda text: holds(with_text(text))))
 
@@ -126,9 +174,9 @@ def _with_one_part_less(conversation: Conversation) -> Iterator[Conversation]:
     for place, message in enumerate(messages):
         for key, value in message.items():
             if key not in ("role", "content"):
-                yield _with_message(conversation, place, _without_key(message, key))
+                yield with_message(conversation, place, _without_key(message, key))
             for fewer in _one_less(value) if isinstance(value, list) else ():
-                yield _with_message(conversation, place, {**message, key: fewer})
+                yield with_message(conversation, place, {**message, key: fewer})
 
 
 def _one_less(entries: Sequence[Any]) -> list[list[Any]]:
@@ -138,12 +186,6 @@ def _one_less(entries: Sequence[Any]) -> list[list[Any]]:
 
 def _without_key(values: Mapping[str, Any], key: str) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name != key}
-
-
-def _with_message(conversation: Conversation, place: int, message: Message) -> Conversation:
-    messages = list(conversation.messages)
-    messages[place] = message
-    return replace(conversation, messages=messages)
 
 
 def _asking_for(name: str, conversation: Conversation) -> Conversation:

@@ -49,6 +49,7 @@ _CLOCK = {
         "parameters": {"type": "object", "properties": {}},
     },
 }
+_TOOL_LISTS: list[list[Any]] = [[], [_WEATHER, _CLOCK], [_CLOCK["function"]]]
 _DOCUMENTS = [{"title": "Rivers", "text": "They flow."}]
 
 
@@ -92,10 +93,7 @@ def conversation_batches(sources: Sequence[TemplateSource]) -> Iterator[list[Con
         *_contents(strings, numbers),
         *_roles([string for string in strings if string.replace("_", "").isalpha()]),
         *_message_keys(_distinct([s.keys for s in sources], _MOST_NAMES), strings),
-        *(
-            partial(replace, tools=tools)
-            for tools in ([], [_WEATHER, _CLOCK], [_CLOCK["function"]])
-        ),
+        *(partial(replace, tools=tools) for tools in _TOOL_LISTS),
     ]
     bases = _plain(_VARIED_ORDERS)
     without_tools = [base for base in bases if base.tools is None]
@@ -109,6 +107,12 @@ def conversation_batches(sources: Sequence[TemplateSource]) -> Iterator[list[Con
         varied.append(conversation)
     for start in range(0, len(varied), _BATCH):
         yield varied[start : start + _BATCH]
+
+
+def with_message(conversation: Conversation, place: int, message: Message) -> Conversation:
+    messages = list(conversation.messages)
+    messages[place] = message
+    return replace(conversation, messages=messages)
 
 
 def _plain(orders: Sequence[str]) -> list[Conversation]:
@@ -176,12 +180,7 @@ def _roles(roles: list[str]) -> Iterator[_Variation]:
     """Give a message another role that the templates name, such as `developer` or `ipython`."""
 
     def giving(role: str, place: int) -> _Variation:
-        def vary(old: Conversation) -> Conversation:
-            messages = list(old.messages)
-            messages[place] = {**messages[place], "role": role}
-            return replace(old, messages=messages)
-
-        return vary
+        return lambda old: with_message(old, place, {**old.messages[place], "role": role})
 
     for role in dict.fromkeys([*roles, "developer", "other"]):
         yield from (giving(role, 0), giving(role, -1))

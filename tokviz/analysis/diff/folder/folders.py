@@ -59,6 +59,10 @@ class ModelFolder:
                 return view
         return as_its_model_sees(self.handle).backend
 
+    @property
+    def view_handle(self) -> TokenizerHandle:
+        return self.handle.running(self.view)
+
     def views_with(self, *alternatives: ConfigFiles) -> Iterator[Backend]:
         """Yield the tokenizer as it would be with other config files, if those make one.
 

@@ -6,31 +6,27 @@ their own, so the chats are compared afterwards, from outside both.
 
 import difflib
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from typing import NamedTuple
 
 from tokviz.analysis.chat.conversation import EXAMPLE, TEMPLATE_CHOICE, ChatFormat, Conversation
 from tokviz.analysis.chat.source import read_source
-from tokviz.analysis.chat.template import Rendering, render_all
+from tokviz.analysis.chat.template import render_all
 from tokviz.analysis.diff import report
 from tokviz.analysis.diff.causes import CauseId, change_as_cause
 from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import ChatTemplateChange, ConfigChange
-from tokviz.analysis.diff.folder import keys
-from tokviz.analysis.diff.folder.chat_witness import ChatSearch
-from tokviz.analysis.diff.folder.folders import ModelFolder, are_comparable
+from tokviz.analysis.diff.folder.chat_witness import ChatSearch, Folders
+from tokviz.analysis.diff.folder.folders import are_comparable
 from tokviz.analysis.diff.folder.text_witness import FolderPair
-from tokviz.analysis.diff.result import NOT_RUN, Cause, Diff, WitnessOutput
+from tokviz.analysis.diff.result import Cause, Diff
 from tokviz.analysis.diff.symptoms import Symptom
 from tokviz.analysis.diff.tally import Tally
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.loading.isolation import run_isolated
 from tokviz.model.definition import Stage
 from tokviz.model.readings import Speller
-from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.notices import Notice
 
@@ -38,10 +34,7 @@ _LONGEST_LINE = 120
 _AFTER_A_TAG = re.compile(r"(?<=%\}|\}\})")
 _MOST_DIFF_LINES = 400
 
-Folders = Callable[[], FolderPair]
-"""Gives the pair in whichever process calls it, so it must be picklable."""
-_FolderChange = ConfigChange | ChatTemplateChange
-_Found = dict[_FolderChange, Cause | None]
+_Found = dict[ConfigChange | ChatTemplateChange, Cause | None]
 """Each change, with its cause if it is one."""
 
 
@@ -53,7 +46,7 @@ class ConfigReport(NamedTuple):
     """None if only the tokenizers are compared."""
     notices: list[Notice]
     only_new_tokens: bool
-    repeated: Collection[str] = ()
+    repeated: set[str]
     """The summaries of the changes to the tokenizer's steps that only repeat what the keys do."""
 
 
@@ -71,7 +64,8 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
             Notice("no-config", f"Only the tokenizers were compared: {name} has no config files.")
             for name in alone
         ]
-        return ConfigReport({}, None, notices if len(alone) == 1 else [], only_new_tokens=True)
+        notices = notices if len(alone) == 1 else []
+        return ConfigReport({}, None, notices, only_new_tokens=True, repeated=set())
 
     found: _Found = {}
     for change in folders.changes:
@@ -79,10 +73,10 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
         witness = folders.find_witness(change, texts)
         if witness is not None:
             cause = replace(change_as_cause(change, witness, Speller()), config=change)
-            cause = report.with_outputs(cause, _seen(old), _seen(new))
+            cause = report.with_outputs(cause, old.view_handle, new.view_handle)
             found[change] = tally.counted(cause, cause_id(change)) if tally else cause
         else:
-            is_ignored = folders.ids_only and change.key in keys.DECODING_ONLY
+            is_ignored = folders.ids_only and report.concerns_only_decoding(change)
             found[change] = _unwitnessed(change) if change.certain and not is_ignored else None
     notices = []
     if (old.config_files is None) != (new.config_files is None):
@@ -108,18 +102,22 @@ def with_folders(
     if only_texts:
         found = {c: cause if cause and cause.has_witness else None for c, cause in found.items()}
     if config.chat_formats and config.chat_formats[0] != config.chat_formats[1]:
-        chats = _Chats(*config.chat_formats, folders, handles)
+        search = ChatSearch(*config.chat_formats, folders, handles)
         found |= dict.fromkeys(_template_changes(*config.chat_formats))
-        for change, cause in found.items() if not only_texts else ():
+        for change, cause in found.items():
+            if only_texts or (cause and cause.has_witness):
+                continue
             try:
-                found[change] = chats.with_witness(change, cause)
+                if chat := search.find_witness(change):
+                    old, new = search.outputs(chat)
+                    cause = _unwitnessed(change)
+                    found[change] = replace(cause, old=old, new=new, conversation=chat)
             except TokvizError as error:
                 sentence = f"The search for a conversation was given up. {error}"
                 notices.append(Notice("search-given-up", sentence))
 
-    ignored = keys.DECODING_ONLY if diff.allowances.ids_only else ()
     changes = [
-        report.reported_change(change, Speller(), cause is not None, change.key in ignored)
+        report.reported_change(change, Speller(), cause is not None, diff.allowances)
         for change, cause in found.items()
     ]
     causes = report.in_pipeline_order([*diff.causes, *filter(None, found.values())])
@@ -132,61 +130,6 @@ def with_folders(
         notices=[*diff.notices, *notices],
         only_new_tokens=diff.only_new_tokens and config.only_new_tokens and only_config,
     )
-
-
-class _Chats:
-    """Finds the witness conversations, and tokenizes them in the tokenizers' worker."""
-
-    def __init__(
-        self, old: ChatFormat, new: ChatFormat, folders: Folders, handles: Sequence[TokenizerHandle]
-    ) -> None:
-        self._folders, self._handles = folders, handles
-        self._search = ChatSearch(old, new, self._ids_differ)
-
-    def with_witness(self, change: _FolderChange, cause: Cause | None) -> Cause | None:
-        """Return the change's cause with a conversation, if it has no text and one shows it."""
-        old, new = self._search.old, self._search.new
-        has_text = cause and cause.has_witness
-        if isinstance(change, ChatTemplateChange):
-            without, names = new._replace(templates=old.templates), [change.name]
-        elif change.key in {*old.named_tokens, *new.named_tokens} and not has_text:
-            tokens = {**new.named_tokens, change.key: change.old_value}
-            without = new._replace(named_tokens={k: v for k, v in tokens.items() if v is not None})
-            names = [n for n, t in new.templates.items() if change.key in read_source(t).variables]
-        else:
-            return cause
-        witnesses = (self._search.find_witness(without, name) for name in names)
-        conversation = next(filter(None, witnesses), None)
-        if conversation is None:
-            return cause
-        renderings = [self._search.render(side, conversation) for side in (old, new)]
-        job = partial(_chat_outputs, self._folders, renderings)
-        before, after = run_isolated(job, self._handles, workers.LOADING_SIZE, slow=True)
-        return replace(_unwitnessed(change), old=before, new=after, conversation=conversation)
-
-    def _ids_differ(self, old: str, new: str) -> bool:
-        job = partial(_ids_differ, self._folders, old, new)
-        return run_isolated(job, self._handles, workers.LOADING_SIZE, slow=True)
-
-
-def _ids_differ(folders: Folders, old_text: str, new_text: str) -> bool:
-    old, new = folders().old, folders().new
-    old_ids = old.view.encode(old_text, specials=False).tolist()
-    return bool(old_ids != new.view.encode(new_text, specials=False).tolist())
-
-
-def _chat_outputs(folders: Folders, renderings: Sequence[Rendering]) -> list[WitnessOutput]:
-    """Tokenize each side's rendering. The rendered text stands for the decoded one."""
-    outputs = []
-    for folder, (text, error, _) in zip((folders().old, folders().new), renderings, strict=True):
-        if text is None:
-            outputs.append(WitnessOutput([], f"({error})"))
-        elif folder.can_run:
-            output = report.witness_output(_seen(folder), text, specials=False)
-            outputs.append(output._replace(decoded=text, pre_tokenized=None))
-        else:
-            outputs.append(NOT_RUN._replace(decoded=text))
-    return outputs
 
 
 def _template_changes(old: ChatFormat, new: ChatFormat) -> Iterator[ChatTemplateChange]:
@@ -212,7 +155,7 @@ def _moves_marks(old: ChatFormat, new: ChatFormat, name: str) -> bool:
     return before.text == after.text and before.marked != after.marked
 
 
-def _unwitnessed(change: _FolderChange) -> Cause:
+def _unwitnessed(change: ConfigChange | ChatTemplateChange) -> Cause:
     cause = replace(change_as_cause(change, "", Speller()), has_witness=False)
     if change.key.startswith("chat_template"):
         cause = replace(cause, template_diff=_template_diff(change.old_value, change.new_value))
@@ -241,7 +184,3 @@ def _adds_new_tokens(folders: FolderPair, change: ConfigChange) -> bool:
     return (
         bool(change.tokens) and old.can_run and all(old.view.find(t) is None for t in change.tokens)
     )
-
-
-def _seen(folder: ModelFolder) -> TokenizerHandle:
-    return folder.handle.running(folder.view)

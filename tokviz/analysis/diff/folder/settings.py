@@ -244,13 +244,10 @@ def _can_try(old: ModelFolder, new: ModelFolder) -> bool:
 
 def _processor_template(files: _Files) -> Iterator[ConfigChange]:
     """Compare what a processor renders by, unless that is what the tokenizers are compared on."""
-    if all(side.chat_templates for side in files) and bool(files[0].templates) != bool(
-        files[1].templates
-    ):
-        was, now = (bool(side.templates) for side in files)
-        yield ConfigChange(
-            PROCESSOR_TEMPLATE, "only_template", not was, not now, keys.ONLY_PROCESSOR_EFFECT, True
-        )
+    was, now = (not side.templates for side in files)
+    if was != now and all(side.chat_templates for side in files):
+        effect = keys.ONLY_PROCESSOR_EFFECT
+        yield ConfigChange(PROCESSOR_TEMPLATE, "only_template", was, now, effect, certain=True)
     if not any(side.processor_template and side.templates for side in files):
         return
     before, after = (

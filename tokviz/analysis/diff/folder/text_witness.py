@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from tokviz.analysis.diff.changes.change import Change, ConfigChange
@@ -38,13 +38,9 @@ class FolderPair:
     def find_witness(self, change: ConfigChange, texts: list[str] | None = None) -> str | None:
         """Return a minimal text that shows the change, made from probes or else from `texts`."""
         for pair in self._ablations[change]:
-
-            def shows(text: str, pair: TokenizerPair = pair) -> bool:
-                return bool(self._showing(pair, [text]))
-
             for batch, decodes in _batches(pair) if texts is None else [(texts, True)]:
                 if found := self._showing(pair, batch, decodes):
-                    return shrink(simplest_first(found)[0], shows)
+                    return shrink(simplest_first(found)[0], partial(self._shows, pair))
         return None
 
     def token_changes(self, change: ConfigChange, texts: list[str]) -> dict[str, int]:
@@ -66,12 +62,15 @@ class FolderPair:
         views = self.old.views_with(config_files)
         return [c for view in views for c in TokenizerPair.of(self.old.view, view, origins).changes]
 
+    def _shows(self, ablation: TokenizerPair, text: str) -> bool:
+        return bool(self._showing(ablation, [text]))
+
     def _showing(
         self, ablation: TokenizerPair, texts: list[str], decodes: bool = True
     ) -> list[str]:
         """Return the texts that the key changes, and on which the two models really differ."""
-        changed = _differing(ablation, texts, decodes)
-        return _differing(self._views, changed, decodes) if changed else []
+        changed = ablation.with_other_results(texts, decodes)
+        return self._views.with_other_results(changed, decodes) if changed else []
 
     @cached_property
     def _views(self) -> TokenizerPair:
@@ -100,13 +99,6 @@ class FolderPair:
                 pair = TokenizerPair.of(views[0], views[1], (origin, origin), self.ids_only)
                 if not pair.identical:
                     yield pair
-
-
-def _differing(pair: TokenizerPair, texts: list[str], decodes: bool) -> list[str]:
-    differing = pair.with_other_ids(texts, Aspect.FINAL_IDS)
-    if decodes:
-        differing += pair.differing(texts, Aspect.DECODED_TEXT)
-    return list(dict.fromkeys(differing))
 
 
 def _batches(pair: TokenizerPair) -> Iterable[tuple[list[str], bool]]:

@@ -6,15 +6,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tokviz.analysis.diff import growth
 from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import Change
 from tokviz.analysis.diff.folder.folders import ModelFolder
+from tokviz.analysis.diff.folder.own_files import has_own_file
 from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.pair import TokenizerPair
+from tokviz.analysis.diff.result import Allowances
 from tokviz.analysis.diff.snapshots import file, recorded_folder
 from tokviz.analysis.diff.snapshots.fingerprint import FIELDS, FingerprintDiff, Row
-from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.handle import TokenizerHandle, file_view
 from tokviz.model.definition import Definition
 from tokviz.model.readings import as_spelled
 from tokviz.runtime.errors import TokvizError
@@ -22,20 +23,27 @@ from tokviz.runtime.errors import TokvizError
 _NAME = "the snapshot"
 
 
-class SnapshotHead(NamedTuple):
-    """The rows before a snapshot's texts, in a form that can be hashed and sent to a worker."""
+class Sides(NamedTuple):
+    """A snapshot's head and the tokenizer to check. It can be hashed, and sent to a worker."""
 
     path: Path
     rows_json: str
-    ids_only: bool
-    """Whether only ids are to be compared with it."""
+    """The rows before the snapshot's texts."""
+    handle: TokenizerHandle
+    allowances: Allowances
 
-    def of_file(self) -> "SnapshotHead":
-        """Return the head with the fingerprint of the folder's own file, if it has a second one."""
+    def folders(self) -> FolderPair:
+        """Return the recorded and the present folder, each around its own file."""
+        return baseline_of(self.files()).folders
+
+    def files(self) -> "Sides":
+        """Return both tokenizers as their own files have them, if both have one."""
         header, *rows = json.loads(self.rows_json)
+        if not has_own_file(self.handle) or header.get("format") != self.handle.info.format:
+            return self
         if in_file := [row[file.IN_FILE] for row in rows if file.IN_FILE in row]:
             rows = [*in_file, *(row for row in rows if not FIELDS.intersection(row))]
-        return self._replace(rows_json=json.dumps([header, *rows]))
+        return self._replace(rows_json=json.dumps([header, *rows]), handle=file_view(self.handle))
 
 
 class StandIn(NamedTuple):
@@ -50,10 +58,10 @@ class StandIn(NamedTuple):
 class Baseline:
     """What a snapshot's head tells of the old tokenizer, held against the present one."""
 
-    present: Definition | None
     diff: FingerprintDiff | None
     """None if the two definitions cannot be compared."""
     stand_in: StandIn | None
+    """None if nothing changed, or if the recorded steps make no tokenizer any more."""
     folders: FolderPair
     covers_folder: bool
     """Whether the snapshot recorded every kind of setting that the present folder has."""
@@ -62,47 +70,27 @@ class Baseline:
     def changes(self) -> list[Change]:
         return self.diff.changes if self.diff else []
 
-    @property
-    def only_new_tokens(self) -> bool:
-        """Whether the tokenizer has at most gained pieces and their merges."""
-        diff, new = self.diff, self.present
-        if not (diff and diff.original and new) or any(c.stage for c in diff.other_setting_changes):
-            return False
-        new_pieces = growth.all_ids(new).keys() - growth.all_ids(diff.original).keys()
-        others = [change for change in diff.changes if change not in diff.table_changes]
-        return all(growth.is_addition(change, new_pieces) for change in others)
-
 
 @lru_cache(maxsize=2)  # A folder, and its own file.
-def baseline_of(handle: TokenizerHandle, head: SnapshotHead) -> Baseline:
+def baseline_of(sides: Sides) -> Baseline:
     """Compare the head with the tokenizer. A process keeps this between the jobs of one check."""
+    handle, ids_only = sides.handle, sides.allowances.ids_only
     definition, present = handle.backend.definition, ModelFolder.of(handle)
     try:
-        rows = json.loads(head.rows_json)
+        rows = json.loads(sides.rows_json)
         diff = FingerprintDiff.of(rows, definition) if definition else None
         # Some damage, such as a count that is no number, shows only when a change is worded.
         for change in diff.changes if diff else []:
             sentences.describe(change, as_spelled)
-        folders = FolderPair(_old_folder(rows, present, diff), present, head.ids_only)
+        folders = FolderPair(_old_folder(rows, present, diff), present, ids_only)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise file.damaged(head.path) from error
+        raise file.damaged(sides.path) from error
     covers = file.version_of(rows) > 1 or not recorded_folder.exceeds_version_1(present, rows)
-    return Baseline(definition, diff, _stand_in(handle, diff, head.ids_only), folders, covers)
-
-
-def folders_of(handle: TokenizerHandle, head: SnapshotHead) -> FolderPair:
-    return baseline_of(handle, head).folders
-
-
-def _stand_in(
-    handle: TokenizerHandle, diff: FingerprintDiff | None, ids_only: bool
-) -> StandIn | None:
-    """Return None if nothing changed, or if the recorded steps make no tokenizer any more."""
-    built = _built(handle, diff.restored) if diff and diff.changes else None
-    if built is None:
-        return None
-    origins = _NAME, handle.origin
-    return StandIn(built, TokenizerPair.of(built.backend, handle.backend, origins, ids_only))
+    stand_in = None
+    if diff and diff.changes and (built := _built(handle, diff.restored)):
+        pair = TokenizerPair.of(built.backend, handle.backend, (_NAME, handle.origin), ids_only)
+        stand_in = StandIn(built, pair)
+    return Baseline(diff, stand_in, folders, covers)
 
 
 def _old_folder(rows: list[Row], present: ModelFolder, diff: FingerprintDiff | None) -> ModelFolder:

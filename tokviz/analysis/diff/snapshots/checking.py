@@ -26,13 +26,7 @@ from tokviz.analysis.diff.outputs import Aspect
 from tokviz.analysis.diff.result import Allowances, Cause, Diff, WitnessOutput
 from tokviz.analysis.diff.search import search_causes
 from tokviz.analysis.diff.snapshots import file
-from tokviz.analysis.diff.snapshots.baseline import (
-    Baseline,
-    SnapshotHead,
-    StandIn,
-    baseline_of,
-    folders_of,
-)
+from tokviz.analysis.diff.snapshots.baseline import Baseline, Sides, StandIn, baseline_of
 from tokviz.analysis.diff.snapshots.file import RecordedBatch
 from tokviz.analysis.diff.snapshots.fingerprint import Row
 from tokviz.analysis.diff.snapshots.recorded_folder import VERSION_1_GAPS
@@ -72,18 +66,18 @@ def check(
     recorded: _RecordedResults = {}
     with open_binary(path) as stream:
         rows, batches = file.read(path, stream)
-        head = SnapshotHead(path, json.dumps(rows), allowances.ids_only)
         handle, notices = _as_recorded(handle, rows)
-        job = partial(_check_batch, handle, head)
+        sides = Sides(path, json.dumps(rows), handle, allowances)
+        job = partial(_check_batch, sides)
         for batch_tally, batch_recorded in map_batches(job, batches, [handle], scheduler):
             tally.add(batch_tally)
             recorded |= batch_recorded
             recorded = {text: recorded[text] for text in tally.all_samples()}
             if progress and path.is_file():
                 progress(stream.tell(), path.stat().st_size)
-    conclude = partial(_compare, handle, head, tally, recorded, allowances)
+    conclude = partial(_compare, sides, tally, recorded)
     result, config = run_isolated(conclude, [handle], SEARCH_SIZE, slow=True)
-    result = with_folders(result, config, partial(folders_of, *_as_files(handle, head)), [handle])
+    result = with_folders(result, config, sides.folders, [handle])
     baseline_of.cache_clear()
     return replace(result, notices=[*result.notices, *notices, *byte_order_marks(handle.spec)])
 
@@ -108,40 +102,22 @@ def _as_recorded(handle: TokenizerHandle, rows: list[Row]) -> tuple[TokenizerHan
     return replace(bare, name=handle.name), [Notice("old-snapshot", sentence)]
 
 
-def _as_files(handle: TokenizerHandle, head: SnapshotHead) -> tuple[TokenizerHandle, SnapshotHead]:
-    """Return the present and the recorded tokenizer as their own files have them, if both do."""
-    recorded_format = json.loads(head.rows_json)[0].get("format")
-    if own_files.has_own_file(handle) and recorded_format == handle.info.format:
-        return file_view(handle), head.of_file()
-    return handle, head
-
-
-def _compare(
-    handle: TokenizerHandle,
-    head: SnapshotHead,
-    tally: Tally,
-    recorded: _RecordedResults,
-    allowances: Allowances,
-) -> tuple[Diff, ConfigReport]:
+def _compare(sides: Sides, tally: Tally, recorded: _RecordedResults) -> tuple[Diff, ConfigReport]:
     """Compare the tokenizer, its own file and its config files with those of the snapshot."""
-    result, files = _build_diff(handle, head, tally, recorded, allowances), _as_files(handle, head)
-    folders, stand_in = folders_of(*files), baseline_of(handle, head).stand_in
-    config = compare_config(folders)
-    if files == (handle, head):
-        return own_files.without_repeats(result, None, config.repeated), config
-    of_files = _build_diff(*files, Tally(), {}, allowances)
-    is_absent = own_files.same_for_transformers(stand_in and stand_in.pair, result)
-    result = own_files.without_repeats(result, of_files, config.repeated)
-    return own_files.with_own_files(result, of_files, folders.new.file_name, is_absent), config
+    result, files, folders = _build_diff(sides, tally, recorded), sides.files(), sides.folders()
+    stand_in, config = baseline_of(sides).stand_in, compare_config(folders)
+    if files == sides:
+        return own_files.without_repeats(result, config.repeated), config
+    of_files = _build_diff(files, Tally(), {})
+    pair, name = stand_in.pair if stand_in else None, folders.new.file_name
+    return own_files.with_own_files(result, of_files, config.repeated, pair, name), config
 
 
-def _check_batch(
-    handle: TokenizerHandle, head: SnapshotHead, batch: RecordedBatch
-) -> tuple[Tally, _RecordedResults]:
+def _check_batch(sides: Sides, batch: RecordedBatch) -> tuple[Tally, _RecordedResults]:
     """Count a batch's texts by cause, and return the recorded results of those that differ."""
-    present = round_trips(handle, batch.texts)
+    present = round_trips(sides.handle, batch.texts)
     # An engine's ids are decoded by another tokenizer, which is not the one being checked.
-    compares_decoding = handle.spec.command is None and not head.ids_only
+    compares_decoding = sides.handle.spec.command is None and not sides.allowances.ids_only
     failed: dict[int, RoundTrip] = {}
     for index, (ids, decoded) in enumerate(zip(batch.ids, batch.decoded, strict=True)):
         if present[index].ids != ids or (compares_decoding and present[index].decoded != decoded):
@@ -149,7 +125,7 @@ def _check_batch(
 
     causes: dict[int, dict[CauseId, int]] = {}
     if failed:
-        baseline = baseline_of(handle, head)
+        baseline = baseline_of(sides)
         by_stand_in = _causes_by_stand_in(baseline.stand_in, batch.texts, failed)
         for index, recorded in failed.items():
             same_ids = present[index].ids == recorded.ids
@@ -194,31 +170,21 @@ def _stage_by_elimination(baseline: Baseline, same_ids: bool) -> Symptom:
     return UNEXPLAINED
 
 
-def _build_diff(
-    handle: TokenizerHandle,
-    head: SnapshotHead,
-    tally: Tally,
-    recorded: _RecordedResults,
-    allowances: Allowances,
-) -> Diff:
-    baseline = baseline_of(handle, head)
+def _build_diff(sides: Sides, tally: Tally, recorded: _RecordedResults) -> Diff:
+    handle, baseline = sides.handle, baseline_of(sides)
     diff = baseline.diff
     attributions = list(_causes_from_probes(baseline, handle, tally))
-    attributions += _causes_from_stored_texts(baseline, handle, tally, recorded, attributions)
+    attributions += _causes_from_stored_texts(sides, tally, recorded, attributions)
     causes = report.in_pipeline_order(attribution.cause for attribution in attributions)
 
     exercised = {change.identity for _, changes in attributions for change in changes}
     speller = Speller.of(handle.backend)
     changes = [
-        report.reported_change(
-            change, speller, change.identity in exercised, report.is_ignored(change, allowances)
-        )
+        report.reported_change(change, speller, change.identity in exercised, sides.allowances)
         for change in baseline.changes
     ]
-    if diff:
-        changes += [
-            report.reported_change(change, speller) for change in diff.other_setting_changes
-        ]
+    for other in diff.other_setting_changes if diff else ():
+        changes.append(report.reported_change(other, speller, False, sides.allowances))
 
     notices = handle.named(handle.info.notices)
     if diff is None:
@@ -227,7 +193,7 @@ def _build_diff(
     proven_identical = diff is not None and diff.complete and not changes and baseline.covers_folder
     all_traced = all(changes for _, changes in attributions)
     return Diff(
-        head.path.name,
+        sides.path.name,
         handle.name,
         report.verdict(has_causes=bool(causes), proven_identical=proven_identical),
         causes,
@@ -235,8 +201,8 @@ def _build_diff(
         tally.group_counts(),
         notices=notices,
         ids_kept=diff.ids_kept if diff else None,
-        only_new_tokens=baseline.only_new_tokens and (all_traced or bool(diff and diff.complete)),
-        allowances=allowances,
+        only_new_tokens=diff is not None and diff.only_new_tokens and (all_traced or diff.complete),
+        allowances=sides.allowances,
     )
 
 
@@ -257,21 +223,17 @@ def _causes_from_probes(
 
 
 def _causes_from_stored_texts(
-    baseline: Baseline,
-    handle: TokenizerHandle,
-    tally: Tally,
-    recorded: _RecordedResults,
-    from_probes: list[_Attribution],
+    sides: Sides, tally: Tally, recorded: _RecordedResults, from_probes: list[_Attribution]
 ) -> list[_Attribution]:
     """Report the remaining causes in the tally, each with its shortest stored text as witness.
 
     Causes that are put down to the same changes are reported once.
     """
-    attributions = []
+    handle, attributions = sides.handle, []
     reported = {_identities(changes) for _, changes in from_probes if changes}
     for cause_id in tally.documents:
         witness = tally.samples[cause_id][0]
-        found, changes = _put_down_to_changes(baseline, cause_id, witness)
+        found, changes = _put_down_to_changes(baseline_of(sides), cause_id, witness)
         if _identities(changes) in reported:
             continue
         reported.add(_identities(changes))

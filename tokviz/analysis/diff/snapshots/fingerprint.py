@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from tokviz.analysis.diff.changes.change import Change, OtherSettingChange, TableChange
+from tokviz.analysis.diff.changes.change import AnyChange, Change, OtherSettingChange, TableChange
 from tokviz.analysis.diff.changes.definition_diff import DefinitionDiff
 from tokviz.analysis.diff.changes.settings import other_setting_changes
-from tokviz.analysis.diff.growth import all_ids
+from tokviz.analysis.diff.growth import all_ids, only_adds_tokens
 from tokviz.model.definition import Definition, Stage, Step
 
 Row = dict[str, Any]
@@ -56,7 +56,7 @@ class FingerprintDiff:
 
     changes: list[Change]
     table_changes: list[Change]
-    """Those of the changes that cannot be undone, since the old tables are not known."""
+    """Those of the changes that cannot be besides_tables, since the old tables are not known."""
     other_setting_changes: list[OtherSettingChange]
     restored: Definition | None
     """The recorded steps and added tokens on the present tables, if that can be built."""
@@ -66,6 +66,8 @@ class FingerprintDiff:
     """Whether every recorded id still stands for the same piece. None if that cannot be known."""
     original: Definition | None
     """The recorded definition itself, if its tables are the present ones but for new pieces."""
+    only_new_tokens: bool
+    """Whether the tokenizer has at most gained pieces and their merges."""
 
     @classmethod
     def of(cls, recorded: Sequence[Row], new: Definition) -> "FingerprintDiff | None":
@@ -93,19 +95,19 @@ class FingerprintDiff:
         opaque = head["opaque"] or new.opaque
         has_a_digest = any(str(v).startswith(_DIGEST_PREFIX) for v in _setting_values(steps))
         changes = [*diff.changes, *table_changes]
+        others = [*other_setting_changes(old_settings, new_settings, changes), *rounding]
         model_kept, original = _original_tables(recorded, restored, new, table_changes)
         added_ids = {token: flags["id"] for token, flags in restored.added.items()}
+        besides_tables: list[AnyChange] = [*diff.changes, *others]
         return cls(
             changes=changes,
             table_changes=table_changes,
-            other_setting_changes=[
-                *other_setting_changes(old_settings, new_settings, changes),
-                *rounding,
-            ],
+            other_setting_changes=others,
             restored=restored if new.build and not has_a_digest else None,
             complete=not opaque and old_settings.keys() ^ new_settings.keys() <= {"pair"},
             ids_kept=added_ids.items() <= all_ids(new).items() and model_kept,
             original=original,
+            only_new_tokens=bool(original and only_adds_tokens(original, new, besides_tables)),
         )
 
 
