@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tokviz.analysis.diff.outputs import as_rows, unequal_indices
 from tokviz.analysis.diff.probes import general
 from tokviz.analysis.diff.probes.surfaces import PieceSurfaces
 from tokviz.building.draft import Draft
@@ -153,8 +154,7 @@ def keep_file(draft: Draft, backend: Backend, roles: Mapping[str, str]) -> list[
         with draft.editing(name) as config:
             _drop_tokens(config, absent)
     sentence = f"The config no longer names {listing(absent)}, which the vocabulary lacks."
-    notice = Notice("tokens-dropped", sentence)
-    return [notice] if absent else []
+    return [Notice("tokens-dropped", sentence)] if absent else []
 
 
 def _drop_tokens(config: dict[str, Any], contents: list[str]) -> None:
@@ -178,8 +178,5 @@ def _disagreement(backend: Backend, files: ConfigFiles) -> str | None:
     if not files.config.get("split_special_tokens"):
         added = [*dict.fromkeys([*view.definition.added, *backend.definition.added])]
         texts = [*texts, *(f"a {token} b{token}c" for token in added)]
-    rows = [side.encode_batch(texts, specials=True).split() for side in (view, native)]
-    differing = (
-        t for t, *ids in zip(texts, *rows, strict=True) if ids[0].tolist() != ids[1].tolist()
-    )
-    return min(differing, key=len, default=None)
+    seen, own = (as_rows(*side.encode_batch(texts, specials=True)) for side in (view, native))
+    return min((texts[index] for index in unequal_indices(seen, own)), key=len, default=None)

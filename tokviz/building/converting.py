@@ -8,7 +8,7 @@ from tokviz.analysis.diff.diffing import SEARCH_SIZE
 from tokviz.building import auto_config
 from tokviz.building.destination import RANK_FILE, TOKENIZER_JSON
 from tokviz.building.draft import Draft
-from tokviz.building.written import Written, compare, drafting, name_for, open_copy, publish
+from tokviz.building.written import Written, compare, drafting, name_for, open_copy
 from tokviz.formats import detect, exporting
 from tokviz.formats.detect import FOR_TRANSFORMERS
 from tokviz.formats.flavor import META_FILE
@@ -36,7 +36,7 @@ def convert(source: TokenizerHandle, to: str, out: Path, overwrite: bool = False
     with drafting(source, out, overwrite) as draft:
         notices = run_isolated(partial(_write, draft, to), [source], SEARCH_SIZE, slow=True)
         result = compare(draft, open_copy(source, draft.folder, name_for(source, out, "converted")))
-        written = publish(draft, out, overwrite)
+        written = draft.publish()
     notices = [*notices, *draft.files.notices(), *result.notices]
     return Written(**vars(replace(result, notices=notices)), written=written)
 
@@ -98,12 +98,11 @@ def _misplaced_merges(backend: Backend) -> list[Notice]:
     assert backend.definition
     ids, merges = backend.definition.ids, backend.definition.merges
     order = [ids[piece] for piece in dict.fromkeys(map("".join, merges))]
-    notice = Notice(
-        "merge-order",
+    sentence = (
         "Its ids are not in the order of its merges, and a rank file has one number for both. "
-        "The ids were kept, so the rank file merges in another order.",
+        "The ids were kept, so the rank file merges in another order."
     )
-    return [] if order == sorted(order) else [notice]
+    return [] if order == sorted(order) else [Notice("merge-order", sentence)]
 
 
 def _configure(draft: Draft, backend: Backend, name: str) -> list[Notice]:
@@ -123,5 +122,4 @@ def _leave_out(draft: Draft, names: set[str]) -> list[Notice]:
         draft.remove(name)
     path = draft.source.spec.path
     sentence = f"Left out, since they belong to the old format: {listing(present, 6)}."
-    notice = Notice("files-left-out", sentence)
-    return [notice] if present and path and path.is_dir() else []
+    return [Notice("files-left-out", sentence)] if present and path and path.is_dir() else []

@@ -36,7 +36,7 @@ class Destination:
         `source` has the files that will be copied there.
         """
         self.path = Path(os.path.realpath(os.path.expanduser(out)))  # noqa: PTH111
-        self._out, self._overwrite = out, overwrite
+        self.out, self._overwrite = out, overwrite
         self._source = source or SourceFiles(Path())
         with self._reporting_errors():
             self._files_to_replace()
@@ -77,17 +77,17 @@ class Destination:
         if not self.path.exists():
             return []
         if not self.path.is_dir():
-            raise TokvizError(f"{self._out}: it exists, and is a file. Name a new directory.")
+            raise TokvizError(f"{self.out}: it exists, and is a file. Name a new directory.")
         names = []
         for name in _files_in(self.path):
             if not self._is_replaceable(name):
                 raise TokvizError(
-                    f"{self._out}: it exists, and holds more than a tokenizer, such as {name}. "
+                    f"{self.out}: it exists, and holds more than a tokenizer, such as {name}. "
                     "Name a new directory."
                 )
             names.append(name)
         if names and not self._overwrite:
-            raise TokvizError(f"{self._out}: it exists.", Option.OVERWRITE)
+            raise TokvizError(f"{self.out}: it exists.", Option.OVERWRITE)
         return names
 
     def _is_replaceable(self, name: str) -> bool:
@@ -118,7 +118,7 @@ class Destination:
         try:
             yield
         except OSError as error:
-            raise file_error(f"{self._out}: cannot be written", error) from error
+            raise file_error(f"{self.out}: cannot be written", error) from error
 
 
 def _files_in(folder: Path) -> Iterator[str]:

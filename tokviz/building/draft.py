@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tokviz.building.destination import Destination
 from tokviz.building.source_files import SourceFiles
 from tokviz.formats.config_files import read_config_files
 from tokviz.loading.handle import TokenizerHandle, file_view, open_spec
@@ -26,6 +27,8 @@ class Draft:
     named: TokenizerHandle
     """The source as the user named it."""
     files: SourceFiles
+    destination: Destination | None
+    """None for a dry run."""
 
     @property
     def source(self) -> TokenizerHandle:
@@ -39,22 +42,26 @@ class Draft:
         if self.source.spec.file_stamps() != self.source.file_stamps:
             raise self.source.changed_error()
 
-    def finish(self, with_description: bool) -> None:
-        """Copy the model's description if asked, and apply the source's modes within the umask."""
+    def publish(self, with_description: bool = True) -> list[str]:
+        """Move it to its destination, if it has one, and return the paths of the files there.
+
+        It first gets the model's description if asked, and the source's modes within the umask.
+        """
+        if self.destination is None:
+            return []
         self._copy(self.files.others if with_description else ())
+        files = filter(Path.is_file, self.folder.rglob("*"))
+        names = sorted(file.relative_to(self.folder).as_posix() for file in files)
         allowed = self.folder.stat().st_mode
-        for name in self.names():
+        for name in names:
             (self.folder / name).chmod(self.files.mode_of(name) & allowed)
         self.folder.chmod(allowed & (self.files.mode | 0o7700))
+        self.destination.receive(self.folder)
+        return [str(self.destination.out / name) for name in names]
 
     def _copy(self, names: Sequence[str]) -> None:
         for name in names:
             self.write_bytes(name, self.files.read(name))
-
-    def names(self) -> list[str]:
-        """List the files that it has now."""
-        files = filter(Path.is_file, self.folder.rglob("*"))
-        return sorted(file.relative_to(self.folder).as_posix() for file in files)
 
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file()

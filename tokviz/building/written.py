@@ -45,8 +45,9 @@ def drafting(source: TokenizerHandle, out: Path | None, overwrite: bool) -> Iter
                 f"directory outside {files.folder}."
             )
     try:
-        with Destination(out, overwrite, files).scratch() if out else Scratch() as scratch:
-            draft = Draft(scratch / "draft", source, files)
+        destination = Destination(out, overwrite, files) if out else None
+        with destination.scratch() if destination else Scratch() as scratch:
+            draft = Draft(scratch / "draft", source, files, destination)
             try:
                 draft.start()
                 yield draft
@@ -89,11 +90,3 @@ def name_for(source: TokenizerHandle, out: Path | None, participle: str) -> str:
     """Return what to call the result: its directory's name, unless that is the source's too."""
     name = out.expanduser().resolve().name if out else source.name
     return f"{name} ({participle})" if name == source.name else name
-
-
-def publish(draft: Draft, out: Path, overwrite: bool, with_description: bool = True) -> list[str]:
-    """Complete the draft, move it into place, and return the paths of its files."""
-    draft.finish(with_description)
-    names = draft.names()
-    Destination(out, overwrite, draft.files).receive(draft.folder)
-    return [str(out / name) for name in names]

@@ -2,11 +2,10 @@
 
 request             what is to be done
 editing             runs `lint`, the edits, the checks on them and `diff`
-applying            makes the edits in the draft, in order
+applying            makes the edits in the draft, in order, from lint's fixes on
 json_file           adds tokens and pieces to a `tokenizer.json`
 sentencepiece_file  the same for a SentencePiece model without config files
 roles               states BOS, EOS and padding in the config files
-fixes               applies the remedies that `lint` names, or says why there is none
 siblings            keeps the folder's other vocabularies in step
 checking            refuses an edit that moves an id, or changes a text that is to be kept
 result              what was done

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tokviz.analysis.lint.finding import ConfigFix, FileFix
+from tokviz.analysis.lint.finding import ConfigFix, FileFix, Files
 from tokviz.building import auto_config
 from tokviz.building.draft import Draft
-from tokviz.building.editing import fixes, roles
+from tokviz.building.editing import roles
 from tokviz.building.editing.json_file import JsonFile
 from tokviz.building.editing.request import Changes
 from tokviz.building.editing.result import NewToken
@@ -17,6 +17,7 @@ from tokviz.formats.flavor import META_FILE, Flavor
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import CONFIG
 from tokviz.model.readings import Speller
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.notices import Notice, Option
@@ -43,7 +44,7 @@ def apply(
     origin = draft.source.origin
     for remedy in remedies:
         if isinstance(remedy, ConfigFix):
-            fixes.fix_config(draft, remedy)
+            _fix_config(draft, remedy)
     in_file = [*dict.fromkeys(fix for fix in remedies if not isinstance(fix, ConfigFix))]
     if changes.is_empty and not in_file:
         return _with_the_same_file(draft)
@@ -51,13 +52,22 @@ def apply(
         file = _open(draft)
         if isinstance(file, JsonFile):
             for fix in in_file:
-                fixes.fix_file(file, fix)
+                # transformers saves some of the file's settings in the config too.
+                with draft.editing(CONFIG) as config:
+                    fix(Files(file.content, config, file.find, draft.config_files().roles))
         if changes.is_empty:
             file.save()
             return Applied([], file.notices)
         return _change(file, changes, words, kept)
     except CannotHoldError as reason:
         raise TokvizError(f"{origin}: it cannot hold this edit: {reason}.") from reason
+
+
+def _fix_config(draft: Draft, fix: ConfigFix) -> None:
+    for name in fix.files:
+        with draft.editing(name) as config:
+            for part in roles.stating(config, fix.key):
+                part[fix.key] = fix.value
 
 
 def _with_the_same_file(draft: Draft) -> Applied:
@@ -91,11 +101,8 @@ def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[st
     if changes.roles and isinstance(source, Flavor):
         raise CannotHoldError("in a flavor directory, BOS, EOS and padding are always ids 1 to 3")
     pad = changes.roles.get("pad")
-    if (
-        pad
-        and file.find(pad) != source.info.pad
-        and draft.config_files().counts_positions_from_padding
-    ):
+    moves_padding = pad and file.find(pad) != source.info.pad
+    if moves_padding and draft.config_files().counts_positions_from_padding:
         raise CannotHoldError(
             "this model numbers its positions from the padding id on, so another would break it"
         )
@@ -113,8 +120,7 @@ def _change(file: _File, changes: Changes, words: Counter[str], kept: Counter[st
     new = [NewToken(ids[t], t, _ids_of_text(source, t)) for t in named if t not in present]
     for role, token in changes.roles.items():
         id = file.set_role(role, token)
-        roles.name_in_configs(draft, role, token)
-        roles.number_in_configs(draft, role, id, former=getattr(source.info, role))
+        roles.put_in_configs(draft, role, token, id, former=getattr(source.info, role))
         former = source.info.named_tokens.get(f"{role}_token")
         if former and former != token and former in (source.info.chat_template or ""):
             sentence = f"The chat template spells out {former}, and so still writes that."

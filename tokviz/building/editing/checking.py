@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-import numpy as np
-
+from tokviz.analysis.diff.outputs import as_rows
 from tokviz.building.editing.result import NewToken
 from tokviz.corpus.batch import Batch
 from tokviz.corpus.jobs import map_batches
@@ -37,13 +36,16 @@ def check_ids(
     """Raise an error unless each old and new token has its id. Return a notice on the model."""
     size = 0
     for reader, before, after in _readings(old, new):
-        expected = {piece.spelling: before.find(piece.spelling) for piece in before.pieces}
-        for spelling, id in expected.items():
-            if (found := after.find(spelling)) != id:
-                raise _moved(old, reader, spelling, id, found)
-        for id, spelling, *_ in tokens:
-            if (found := _id_of(after, spelling)) != id:
-                raise _moved(old, reader, spelling, id, found)
+        spellings = (piece.spelling for piece in before.pieces)
+        kept = [(spelling, before.find(spelling), after.find(spelling)) for spelling in spellings]
+        added = [(token.piece, token.id, _id_of(after, token.piece)) for token in tokens]
+        for spelling, id, found in (*kept, *added):
+            if found != id:
+                fate = "no id" if found is None else f"the id {found}"
+                raise TokvizError(
+                    f"{old.origin}: it cannot hold this edit: {quoted(spelling)} would have "
+                    f"{fate}{reader}, and not {id}. Nothing was written."
+                )
         size = max(size, after.pieces[-1].id + 1)
     files = new.backend.config_files
     rows = files.file(MODEL_CONFIG).get("vocab_size") if files else None
@@ -106,8 +108,7 @@ def _id_of(backend: Backend, token: str) -> int | None:
 
 def _encode(backend: Backend, batch: Batch) -> list[bytes]:
     with native_errors(f"{batch.file}: encoding failed"):
-        rows = backend.encode_batch(batch.texts, specials=False).split()
-    return [ids.astype(np.int64).tobytes() for ids in rows]
+        return as_rows(*backend.encode_batch(batch.texts, specials=False))
 
 
 def _readings(old: TokenizerHandle, new: TokenizerHandle) -> Iterator[tuple[str, Backend, Backend]]:
@@ -121,13 +122,3 @@ def _readings(old: TokenizerHandle, new: TokenizerHandle) -> Iterator[tuple[str,
             for file in (file_view(old).backend, file_view(new).backend)
         )
         yield " in AutoTokenizer", before, after
-
-
-def _moved(
-    old: TokenizerHandle, reader: str, token: str, id: int | None, found: int | None
-) -> TokvizError:
-    fate = "no id" if found is None else f"the id {found}"
-    return TokvizError(
-        f"{old.origin}: it cannot hold this edit: {quoted(token)} would have {fate}{reader}, and "
-        f"not {id}. Nothing was written."
-    )

@@ -13,14 +13,15 @@ from tokviz.analysis.diff.result import Allowances
 from tokviz.analysis.lint.finding import Finding
 from tokviz.analysis.lint.linting import lint
 from tokviz.building.draft import Draft
-from tokviz.building.editing import applying, checking, fixes
+from tokviz.building.editing import applying, checking
 from tokviz.building.editing.request import Request
 from tokviz.building.editing.result import Edit, Unfixed
 from tokviz.building.extending.words import count_words
-from tokviz.building.written import compare, drafting, name_for, open_copy, publish
+from tokviz.building.written import compare, drafting, name_for, open_copy
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 
+_IN_VAIN = "Its remedy was applied, but did not mend it."
 _TIME_PER_CHARACTER = 4
 """Learning from a word gets the time limit of encoding it this often."""
 
@@ -57,12 +58,11 @@ def edit(
         result = compare(draft, edited, Allowances(new_tokens=True))
         after = [replace(f, message=draft.as_source(f.message)) for f in lint(edited).findings]
         gone, new = _unmatched(before.result(), after)
-        written = publish(draft, out, overwrite, with_description) if out and not dry_run else []
+        written = draft.publish(with_description)
 
     remarks += draft.files.notices()
-    remarks += [
-        notice for text in (request.corpus, request.keep) if text for notice in text.notices
-    ]
+    for corpus in filter(None, (request.corpus, request.keep)):
+        remarks += corpus.notices
     return Edit(
         **vars(result),
         written=written,
@@ -72,7 +72,9 @@ def edit(
         remarks=remarks,
         findings_gone=gone,
         findings_new=new,
-        not_fixed=[Unfixed(f, fixes.why_not_fixed(f)) for f in asked if f not in gone],
+        not_fixed=[
+            Unfixed(f, _IN_VAIN if f.fix else f.why_not_fixed) for f in asked if f not in gone
+        ],
     )
 
 

@@ -41,13 +41,8 @@ def resize(model: Any, tokens: Sequence[NewToken]) -> None:
 
 def set_roles(model: Any, role_ids: Mapping[str, int]) -> None:
     """Give the model's configs these ids, or saving it would write the old ones back."""
-    configs = (
-        model.config,
-        model.config.get_text_config(),
-        getattr(model, "generation_config", None),
-    )
-    for config in filter(None, configs):
+    generation = getattr(model, "generation_config", None)
+    for config in filter(None, (model.config, model.config.get_text_config(), generation)):
         for role, id in role_ids.items():
-            setattr(
-                config, f"{role}_token_id", with_id(getattr(config, f"{role}_token_id", None), id)
-            )
+            key = f"{role}_token_id"
+            setattr(config, key, with_id(getattr(config, key, None), id))

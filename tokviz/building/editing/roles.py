@@ -11,17 +11,13 @@ from tokviz.model.config_files import CONFIG, GENERATION_CONFIG, MODEL_CONFIG, R
 from tokviz.model.definition import Step
 
 
-def name_in_configs(draft: Draft, role: str, token: str) -> None:
-    """Name the token in the tokenizer's config files, where those exist."""
+def put_in_configs(draft: Draft, role: str, token: str, id: int, former: int | None) -> None:
+    """Give the tokenizer's config files the token, and the model's the id, where those exist."""
     for name in filter(draft.has, (CONFIG, ROLE_MAP)):
         with draft.editing(name) as config:
             stated = config.get(f"{role}_token")
             if not (isinstance(stated, dict) and stated.get("content") == token):
                 config[f"{role}_token"] = token
-
-
-def number_in_configs(draft: Draft, role: str, id: int, former: int | None) -> None:
-    """Give the model's config files the id."""
     key = f"{role}_token_id"
     for name in filter(draft.has, (MODEL_CONFIG, GENERATION_CONFIG)):
         with draft.editing(name) as config:

@@ -80,9 +80,9 @@ def extend(
         sentence = (
             f"Only {counted(len(pieces), 'piece')} of {count:,} could be made: no other pair "
             f"that may be merged occurs {LEAST_COUNT} times or more."
-            + " No pair of the text to keep may be merged."
-            * bool(kept)
         )
+        if kept:
+            sentence += " No pair of the text to keep may be merged."
         notices.append(Notice("fewer-pieces", sentence))
     notices += _gain(old, new, sampled, cuts_marks=bool(joined) and not join_marks)
     if not learner.rules.spelling.byte_fallback and (lost := sum(not p.merge for p in pieces)):
@@ -172,7 +172,7 @@ class _Learner:
         for character in self.missing:
             id, size = self.ids[character], len(spelling.piece(0, character).bytes)
             gain = int(counts[id]) * (size - 1 if spelling.byte_fallback else _UNKNOWN_WEIGHT)
-            if gain and self.rules.allows(character, True) and not self.kept.has_character(id):
+            if gain and self.rules.allows(character, True) and id not in self.kept.ids:
                 yield gain, character
 
 

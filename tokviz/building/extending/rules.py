@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import regex
 
@@ -60,20 +61,16 @@ def _as_text(data: bytes) -> str:
     return (start + lowest + b"\x80\x80").decode(errors="ignore") if start else "\ufffd"
 
 
-class KeptText:
+class KeptText(NamedTuple):
     """The text that must keep its ids, as the model gets it."""
 
-    def __init__(
-        self, ids: Collection[int], pairs: Collection[tuple[int, int]], pre_tokens: str = ""
-    ) -> None:
-        """`pre_tokens` has a NUL before each, and is only for a model that has no merges."""
-        self._ids, self._pairs, self._pre_tokens = ids, pairs, pre_tokens
-
-    def has_character(self, id: int) -> bool:
-        return id in self._ids
+    ids: Collection[int]
+    pairs: Collection[tuple[int, int]]
+    pre_tokens: str
+    """Each with a NUL before it. Empty for a model that has merges."""
 
     def could_take(self, pair: tuple[int, int], piece: str, continuation: str) -> bool:
         """Tell whether the piece that is made of this pair could change its ids."""
         if continuation:
             piece = piece[len(continuation) :] if piece.startswith(continuation) else "\0" + piece
-        return pair in self._pairs or piece in self._pre_tokens
+        return pair in self.pairs or piece in self.pre_tokens

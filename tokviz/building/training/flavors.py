@@ -103,14 +103,18 @@ def byte_level_tokenizer(unknown: str | None) -> Tokenizer:
 
 
 def train_byte_level(
-    documents: Iterable[str], vocab_size: int, specials: Sequence[str], unknown: str
+    documents: Iterable[str],
+    vocab_size: int,
+    specials: Sequence[str],
+    unknown: str | None,
+    alphabet: str = "",
 ) -> Tokenizer:
-    """Train a BPE that starts from all 256 bytes, so that it can encode any text."""
+    """Train a BPE that starts from an `alphabet`, or else from all 256 bytes."""
     tokenizer = byte_level_tokenizer(unknown)
     trainer = trainers.BpeTrainer(
         vocab_size=vocab_size,
         special_tokens=list(specials),
-        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        initial_alphabet=list(alphabet) or pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
     tokenizer.train_from_iterator(documents, trainer)

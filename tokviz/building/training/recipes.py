@@ -1,23 +1,29 @@
 """Train any kind of tokenizer on a corpus: check the recipe, and run its trainer in a worker."""
 
+import json
 import os
 import re
+import shutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from tokviz.building.destination import Destination
+from tokviz.building.auto_config import first_config
+from tokviz.building.destination import SENTENCEPIECE_MODEL, Destination
 from tokviz.building.training import flavors, small
-from tokviz.building.training.for_transformers import add_files_for_transformers
+from tokviz.building.training.flavors import Groups
 from tokviz.building.training.long_words import WordCutter
 from tokviz.building.training.spool import Spool, spool_corpus
 from tokviz.corpus.reading import Corpus
+from tokviz.formats import exporting
+from tokviz.formats.detect import FOR_TRANSFORMERS
 from tokviz.formats.flavor import MODEL_FILES, SPECIALS
 from tokviz.loading.handle import open_spec
 from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.loading.spec import TokenizerSpec
+from tokviz.model.config_files import CONFIG, VERSIONED_FILES
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.notices import Notice, Option
@@ -131,22 +137,32 @@ def _check_parallel(groups: dict[str, Spool], parallel: dict[str, Spool]) -> Non
         )
 
 
-def _run_trainer(
-    recipe: Recipe, groups: dict[str, Spool], parallel: dict[str, Spool], out: Path
-) -> list[Notice]:
+def _run_trainer(recipe: Recipe, groups: Groups, parallel: Groups, out: Path) -> list[Notice]:
     """Train in the worker, and return notices."""
     notices = []
     if recipe.flavor in ALPHABETS:
         notices = _train_alphabet(recipe, groups, out)
     else:
         _train_subwords(recipe, groups, parallel, out)
-    add_files_for_transformers(out)
+    _add_files_for_transformers(out)
     return notices
 
 
-def _train_subwords(
-    recipe: Recipe, groups: dict[str, Spool], parallel: dict[str, Spool], out: Path
-) -> None:
+def _add_files_for_transformers(folder: Path) -> None:
+    """Write the config, and the tokenizer again if transformers cannot find or read its file."""
+    handle = open_spec(TokenizerSpec(folder))
+    assert handle.file
+    files = {CONFIG: first_config(handle.backend)}
+    if handle.info.format == "sentencepiece":
+        shutil.copyfile(handle.file, folder / SENTENCEPIECE_MODEL)
+    elif handle.info.format != "huggingface":
+        files[CONFIG][VERSIONED_FILES] = [FOR_TRANSFORMERS]
+        files[FOR_TRANSFORMERS] = exporting.tokenizer_json(handle.backend)
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content, indent=2) + "\n")
+
+
+def _train_subwords(recipe: Recipe, groups: Groups, parallel: Groups, out: Path) -> None:
     size = recipe.vocab_size
     assert size is not None
     with native_errors("Training failed"):
@@ -167,7 +183,7 @@ def _train_subwords(
         raise _size_error(size, reached)
 
 
-def _train_unigram(groups: dict[str, Spool], size: int, condition: str, out: Path) -> None:
+def _train_unigram(groups: Groups, size: int, condition: str, out: Path) -> None:
     """Train Unigram, and leave more rare characters to byte fallback if they do not all fit."""
     threads = os.cpu_count() or 1
     for coverage in _COVERAGES:
@@ -184,7 +200,7 @@ def _train_unigram(groups: dict[str, Spool], size: int, condition: str, out: Pat
                 raise _size_error(size, int(smallest[1])) from error
 
 
-def _train_alphabet(recipe: Recipe, groups: dict[str, Spool], out: Path) -> list[Notice]:
+def _train_alphabet(recipe: Recipe, groups: Groups, out: Path) -> list[Notice]:
     """Keep the commonest characters that fit. Return a notice if they are too many or too few."""
     counts: Counter[str] = Counter()
     for document in flavors.all_documents(groups):

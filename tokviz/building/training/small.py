@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from tokenizers import pre_tokenizers, processors, trainers
+from tokenizers import Tokenizer, pre_tokenizers, processors, trainers
 
 from tokviz.building.training.flavors import FORMAT_VERSION, byte_level_tokenizer, train_byte_level
 from tokviz.loading.rules import long_values
@@ -63,13 +63,12 @@ def train_small_bpe(documents: Iterable[str], vocab_size: int, out: Path) -> Non
         vocab_size=vocab_size, special_tokens=["[PAD]"], show_progress=False
     )
     tokenizer.train_from_iterator(documents, trainer)
-    _save(out / "tokenizer.json", tokenizer.to_str())
+    _save_bpe(out, tokenizer)
 
 
 def train_long_value(documents: Iterable[str], vocab_size: int, out: Path) -> None:
     """Train a BPE with the special tokens that the rule for long YAML values needs."""
-    tokenizer = train_byte_level(documents, vocab_size, long_values.REQUIRED, unknown="[UNK]")
-    _save(out / "tokenizer.json", tokenizer.to_str())
+    _save_bpe(out, train_byte_level(documents, vocab_size, long_values.REQUIRED, unknown="[UNK]"))
 
 
 def train_chat(documents: Iterable[str], vocab_size: int, out: Path) -> None:
@@ -77,28 +76,19 @@ def train_chat(documents: Iterable[str], vocab_size: int, out: Path) -> None:
     specials = ["<unk>", "<s>", "<|im_start|>", "<|im_end|>"]
     tokenizer = train_byte_level(documents, vocab_size, specials, unknown=specials[0])
     tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
-    _save(out / "tokenizer.json", tokenizer.to_str())
-    config = {"bos_token": "<s>", "eos_token": "<|im_end|>", "chat_template": _CHAT_TEMPLATE}
-    _save(out / "tokenizer_config.json", json.dumps(config, indent=2) + "\n")
+    _save_bpe(out, tokenizer, bos_token="<s>", eos_token="<|im_end|>", chat_template=_CHAT_TEMPLATE)
 
 
 def train_instruct(documents: Iterable[str], vocab_size: int, out: Path) -> None:
     """Train a BPE with a chat template that takes tools. It drops bytes that it has not seen."""
     roles = [f"<|{name}|>" for name in ("system", "user", "assistant", "tool", "call")]
-    tokenizer = byte_level_tokenizer(unknown=None)
     printable = spell_bytes(bytes(range(0x20, 0x7F)) + b"\n\t")
-    trainer = trainers.BpeTrainer(
-        vocab_size=vocab_size,
-        special_tokens=["<pad>", "<s>", "<|end|>", *roles],
-        initial_alphabet=list(printable),
-        show_progress=False,
-    )
     # Each ends in an empty line, so that two line ends become one token.
-    tokenizer.train_from_iterator((f"{document}\n\n" for document in documents), trainer)
-    _save(out / "tokenizer.json", tokenizer.to_str())
+    documents = (f"{document}\n\n" for document in documents)
+    specials = ["<pad>", "<s>", "<|end|>", *roles]
+    tokenizer = train_byte_level(documents, vocab_size, specials, unknown=None, alphabet=printable)
     config = {"bos_token": "<s>", "eos_token": "<|end|>", "pad_token": "<pad>"}
-    config["chat_template"] = _INSTRUCT_TEMPLATE
-    _save(out / "tokenizer_config.json", json.dumps(config, indent=2) + "\n")
+    _save_bpe(out, tokenizer, **config, chat_template=_INSTRUCT_TEMPLATE)
 
 
 def _alphabet(documents: Iterable[str]) -> list[str]:
@@ -106,9 +96,13 @@ def _alphabet(documents: Iterable[str]) -> list[str]:
 
 
 def _save_vocabulary(out: Path, **fields: object) -> None:
-    _save(out / "vocab.json", json.dumps({"version": FORMAT_VERSION, **fields}, ensure_ascii=False))
+    text = json.dumps({"version": FORMAT_VERSION, **fields}, ensure_ascii=False)
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "vocab.json").write_text(text, encoding="utf-8")
 
 
-def _save(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")
+def _save_bpe(out: Path, tokenizer: Tokenizer, **config: str) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    (out / "tokenizer.json").write_text(tokenizer.to_str(), encoding="utf-8")
+    if config:
+        (out / "tokenizer_config.json").write_text(json.dumps(config, indent=2) + "\n")
