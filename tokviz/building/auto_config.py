@@ -68,7 +68,7 @@ def first_config(backend: Backend) -> dict[str, Any]:
 
 
 def write_first_config(draft: Draft, backend: Backend) -> None:
-    """Write that config, but leave any chat templates in their own files."""
+    """Write the `first_config`, but leave any chat templates in their own files."""
     first = first_config(backend)
     if draft.config_files().chat_templates:
         first.pop("chat_template", None)
@@ -112,7 +112,7 @@ def follow_file(draft: Draft, name: str, roles: Mapping[str, str]) -> list[Notic
 
 
 def state_roles(draft: Draft, name: str, roles: Mapping[str, str]) -> None:
-    """Write the roles into the config that neither it nor its class gives the file `name`."""
+    """Add to the config each role that the file `name` would otherwise not get."""
     named, stated = draft.open(name).info.named_tokens, draft.config_files().settings
     with draft.editing(CONFIG) as config:
         config |= {
@@ -136,7 +136,7 @@ def class_undoes(before: Backend, after: Backend, new_pieces: Sequence[str]) -> 
 
 
 def keep_file(draft: Draft, backend: Backend, roles: Mapping[str, str]) -> list[Notice]:
-    """Name the class that changes nothing, and state what the former class took for granted."""
+    """Name the class that loads the file as it is, and write out the former class's defaults."""
     assert backend.definition
     files = draft.config_files()
     defaults = class_of(backend, files).definition.defaults

@@ -55,7 +55,7 @@ class Destination:
             finished.rename(self.path)
             return
         new = [*_files_in(finished)]
-        # Whom the new folder would shut out and this one lets in, the files must shut out.
+        # If this folder is more open than the new one, the files' own modes make up for that.
         entry_mode = finished.stat().st_mode | ~self.path.stat().st_mode
         for name in new:
             mode = behind(entry_mode, (finished / name).stat().st_mode)

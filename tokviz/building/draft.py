@@ -43,7 +43,7 @@ class Draft:
             raise self.source.changed_error()
 
     def publish(self, with_description: bool = True) -> list[str]:
-        """Move it to its destination, if it has one, and return the paths of the files there.
+        """Move the draft to its destination, if any, and return the paths of the files there.
 
         It first gets the model's description if asked, and the source's modes within the umask.
         """
@@ -91,7 +91,7 @@ class Draft:
             self.write_json(name, content)
 
     def as_source(self, message: str) -> str:
-        """Name the source's directory in a message for this one, which is gone when it is read."""
+        """Replace the draft's temporary path in a message with the source's."""
         return message.replace(str(self.folder), str(self.files.folder))
 
     def config_files(self) -> ConfigFiles:

@@ -62,7 +62,7 @@ def open_copy(
 ) -> TokenizerHandle:
     """Open what was written from `source` under a name, in a worker if that was opened in one.
 
-    Like is compared with like: it has its file's ids, unless the source is a model's folder too.
+    The copy gives `AutoTokenizer`'s ids only if the source does, so that the two are comparable.
     """
     named, folder = source.spec.path, path if path.is_dir() else path.parent
     spec = TokenizerSpec(path, assume=assume, roots=source.spec.roots and (folder.resolve(),))

@@ -74,7 +74,7 @@ def build_diff(
 
 
 def verdict(has_causes: bool, proven_identical: bool) -> Verdict:
-    """Sum a result up. Only a witness proves a difference, and only the definitions disprove it."""
+    """Return the verdict. Only a cause shows a difference, and only a proof rules one out."""
     if has_causes:
         return "different"
     return "identical" if proven_identical else "no_difference_found"

@@ -123,8 +123,9 @@ class Search:
         def differs(text: str) -> bool:
             if not text:
                 return False
-            aspect = Aspect.FINAL_IDS
-            return bool(pair.is_witness(text, aspect) or pair.only_renumbered([text], aspect))
+            if pair.is_witness(text, Aspect.FINAL_IDS):
+                return True
+            return bool(pair.only_renumbered([text], Aspect.FINAL_IDS))
 
         texts = general.everyday() if self._given_texts is None else self._given_texts
         text = next(filter(differs, simplest_first(texts)), None)

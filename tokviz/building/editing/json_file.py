@@ -33,7 +33,7 @@ from tokviz.runtime.wording import quoted
 
 
 class JsonFile:
-    """Its content, which `save` writes back. A folder without such a file is given one."""
+    """Edits a `tokenizer.json` in memory, until `save`. A folder without one is given one."""
 
     def __init__(self, draft: Draft) -> None:
         self.draft, self.notices = draft, list[Notice]()
@@ -121,7 +121,7 @@ class JsonFile:
             self.draft.write_json(TOKENIZER_JSON, self.content)
 
     def configure(self, new_pieces: Sequence[str]) -> Iterator[Notice]:
-        """Once it is saved, make `AutoTokenizer` follow the edit, and yield notices.
+        """Make `AutoTokenizer` follow the saved file, and yield notices.
 
         The tokenizer's class stays unless it would undo the edit. Another class could change the
         ids of texts that the edit has nothing to do with.

@@ -20,7 +20,7 @@ _SCORE_STEP = 1e-6
 
 
 class SentencePieceFile:
-    """Its model, which `save` writes back to the file and to each copy of it."""
+    """Edits a SentencePiece model in memory, until `save` writes each copy of its file."""
 
     def __init__(self, draft: Draft) -> None:
         assert draft.source.file
@@ -82,7 +82,7 @@ class SentencePieceFile:
             self.draft.write_bytes(name, self._model.SerializeToString())
 
     def configure(self, new_pieces: Sequence[str]) -> Iterator[Notice]:
-        """Once it is saved, let `AutoTokenizer` find it, and yield notices."""
+        """Write the files by which `AutoTokenizer` finds the saved model, and yield notices."""
         draft = self.draft
         if self._new_controls:
             sentence = (

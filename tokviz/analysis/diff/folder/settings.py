@@ -178,7 +178,7 @@ def _other_keys(old: ModelFolder, new: ModelFolder, files: _Files) -> Iterator[C
     named = {*old.chat_format.named_tokens, *new.chat_format.named_tokens}
     stated = [_with_aliases(side.settings) for side in files]
     for folder, settings in zip((old, new), stated, strict=True):
-        # The pattern is compared as a step, and the stand-in only repeats the file that was read.
+        # The pattern is compared as a step, and the file for transformers repeats the one read.
         if folder.handle.info.format == "tiktoken":
             settings.pop("pat_str", None)
         if _effective(folder, VERSIONED_FILES) == [FOR_TRANSFORMERS] != [folder.file_name]:
