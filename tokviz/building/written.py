@@ -45,8 +45,9 @@ def drafting(source: TokenizerHandle, out: Path | None, overwrite: bool) -> Iter
                 f"directory outside {files.folder}."
             )
     try:
-        with Destination(out, overwrite, files).scratch() if out else Scratch() as scratch:
-            draft = Draft(scratch / "draft", source, files)
+        destination = Destination(out, overwrite, files) if out else None
+        with destination.scratch() if destination else Scratch() as scratch:
+            draft = Draft(scratch / "draft", source, files, destination)
             try:
                 draft.start()
                 yield draft
@@ -61,7 +62,7 @@ def open_copy(
 ) -> TokenizerHandle:
     """Open what was written from `source` under a name, in a worker if that was opened in one.
 
-    Like is compared with like: it has its file's ids, unless the source is a model's folder too.
+    The copy gives `AutoTokenizer`'s ids only if the source does, so that the two are comparable.
     """
     named, folder = source.spec.path, path if path.is_dir() else path.parent
     spec = TokenizerSpec(path, assume=assume, roots=source.spec.roots and (folder.resolve(),))
@@ -89,11 +90,3 @@ def name_for(source: TokenizerHandle, out: Path | None, participle: str) -> str:
     """Return what to call the result: its directory's name, unless that is the source's too."""
     name = out.expanduser().resolve().name if out else source.name
     return f"{name} ({participle})" if name == source.name else name
-
-
-def publish(draft: Draft, out: Path, overwrite: bool, with_description: bool = True) -> list[str]:
-    """Complete the draft, move it into place, and return the paths of its files."""
-    draft.finish(with_description)
-    names = draft.names()
-    Destination(out, overwrite, draft.files).receive(draft.folder)
-    return [str(out / name) for name in names]

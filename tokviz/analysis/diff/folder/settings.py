@@ -178,7 +178,7 @@ def _other_keys(old: ModelFolder, new: ModelFolder, files: _Files) -> Iterator[C
     named = {*old.chat_format.named_tokens, *new.chat_format.named_tokens}
     stated = [_with_aliases(side.settings) for side in files]
     for folder, settings in zip((old, new), stated, strict=True):
-        # The pattern is compared as a step, and the stand-in only repeats the file that was read.
+        # The pattern is compared as a step, and the file for transformers repeats the one read.
         if folder.handle.info.format == "tiktoken":
             settings.pop("pat_str", None)
         if _effective(folder, VERSIONED_FILES) == [FOR_TRANSFORMERS] != [folder.file_name]:
@@ -244,13 +244,10 @@ def _can_try(old: ModelFolder, new: ModelFolder) -> bool:
 
 def _processor_template(files: _Files) -> Iterator[ConfigChange]:
     """Compare what a processor renders by, unless that is what the tokenizers are compared on."""
-    if all(side.chat_templates for side in files) and bool(files[0].templates) != bool(
-        files[1].templates
-    ):
-        was, now = (bool(side.templates) for side in files)
-        yield ConfigChange(
-            PROCESSOR_TEMPLATE, "only_template", not was, not now, keys.ONLY_PROCESSOR_EFFECT, True
-        )
+    was, now = (not side.templates for side in files)
+    if was != now and all(side.chat_templates for side in files):
+        effect = keys.ONLY_PROCESSOR_EFFECT
+        yield ConfigChange(PROCESSOR_TEMPLATE, "only_template", was, now, effect, certain=True)
     if not any(side.processor_template and side.templates for side in files):
         return
     before, after = (
