@@ -40,7 +40,7 @@ screenshots: browser
 	$(BIN)/python -m scripts.screenshots
 
 demos: .venv/app-ready
-	$(BIN)/python -m tokviz.building.training.demos
+	$(BIN)/python -m scripts.demos
 
 browser: .venv/dev-ready
 	scripts/install-browser.sh

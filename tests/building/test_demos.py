@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 
 import tokviz
+from scripts.demos import train_demos
 from tests.contract import texts
-from tokviz.building.training.demos import train_demos
 from tokviz.runtime.resources import DEMOS
 from tokviz.runtime.samples import parallel_samples
 

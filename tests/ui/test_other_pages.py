@@ -114,7 +114,7 @@ def test_a_lossy_cell_is_grey_and_not_the_palest(browser, url):
 def test_chat(inspector):
     page = inspector.page
     inspector.go("Chat")
-    expect(page.get_by_role("alert").first).to_contain_text("Doubled BOS")
+    expect(page.get_by_role("alert").first).to_contain_text("adds another")
     expect(page.get_by_role("note")).to_contain_text("No chat template in gpt2, ")
     inspector.add(SMOLLM2)
     for left in (2, 1):

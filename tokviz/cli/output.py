@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 from rich.console import Console
 
 from tokviz.render import markdown
-from tokviz.render.blocks import Report
+from tokviz.render.blocks import Paragraph, Report, notes
 from tokviz.render.json_output import to_json
 from tokviz.render.terminal.blocks import print_blocks
 from tokviz.runtime import outputs
@@ -55,6 +55,11 @@ def conclude(result: _R, report: Callable[[_R], Report], arguments: argparse.Nam
     """Present a result that has a verdict, and return the exit status."""
     present(report(result), arguments, result.to_dict)
     return int(not result.passed)
+
+
+def tell(notices: Iterable[str], done: str) -> None:
+    """Say on standard error what a command without a report has done."""
+    print_blocks(Console(stderr=True), [*notes(notices), Paragraph(done)])
 
 
 def print_json(fields: Mapping[str, object]) -> None:

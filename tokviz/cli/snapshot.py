@@ -3,13 +3,9 @@
 import argparse
 from pathlib import Path
 
-from rich.console import Console
-
 from tokviz.analysis.diff.snapshots.recording import record
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
-from tokviz.render.blocks import Paragraph, notes
-from tokviz.render.terminal.blocks import print_blocks
 from tokviz.runtime.wording import counted
 
 
@@ -28,6 +24,5 @@ def run(arguments: argparse.Namespace) -> int:
         corpus = options.corpus_of(arguments, progress)
         count = record(handle, corpus, output.file(arguments, "snapshot_out"))
     notices = [*handle.info.notices, *(corpus.notices if corpus else ())]
-    done = Paragraph(f"Recorded {counted(count, 'text')} in {arguments.snapshot_out}.")
-    print_blocks(Console(stderr=True), [*notes(notices), done])
+    output.tell(notices, f"Recorded {counted(count, 'text')} in {arguments.snapshot_out}.")
     return 0

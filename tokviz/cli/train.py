@@ -4,14 +4,10 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from rich.console import Console
-
 from tokviz.building.training.recipes import FLAVORS, Recipe, train
 from tokviz.cli import options, output
 from tokviz.cli.progress import progress_bar
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS
-from tokviz.render.blocks import Paragraph, notes
-from tokviz.render.terminal.blocks import print_blocks
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +36,5 @@ def run(arguments: argparse.Namespace) -> int:
         assert corpus
         dev = replace(corpus, paths=arguments.dev, progress=None) if arguments.dev else None
         notices = train(recipe, corpus, arguments.out, dev, arguments.force)
-    done = Paragraph(f"Trained {arguments.flavor} into {arguments.out}.")
-    print_blocks(Console(stderr=True), [*notes(notices), done])
+    output.tell(notices, f"Trained {arguments.flavor} into {arguments.out}.")
     return 0

@@ -4,17 +4,15 @@ import builtins
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tokviz.model.piece import PieceKind
 from tokviz.model.spans import ByteStatus, TokenSpans
 from tokviz.model.text import describe_position, first_difference
+from tokviz.runtime.frames import Frame, frame
 from tokviz.runtime.notices import Notice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _MISMATCH_CHARACTERS = 12
 _LOST = [ByteStatus.DROPPED, ByteStatus.TRUNCATED, ByteStatus.UNKNOWN]
@@ -171,10 +169,8 @@ class Tokenization:
             "notices": list(self.notices),
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> Frame:
         """Return a row for each token, with the fields of the JSON output."""
-        import pandas as pd  # Slow to import, and the command line rarely needs it.
-
         spans = self.spans
         types = {
             "id": "int64",
@@ -188,6 +184,6 @@ class Tokenization:
             (p.id, p.spelling, p.bytes.hex(), p.kind.value, p.byte_piece, p.partial)
             for p in spans.pieces
         ]
-        frame = pd.DataFrame(rows, columns=list(types)).astype(types).take(spans.index)
-        frame = frame.assign(start=spans.start, end=spans.end, inserted=spans.inserted)
-        return frame.reset_index(drop=True)[list(Token._fields)]
+        table = frame(rows, columns=list(types)).astype(types).take(spans.index)
+        table = table.assign(start=spans.start, end=spans.end, inserted=spans.inserted)
+        return table.reset_index(drop=True)[list(Token._fields)]

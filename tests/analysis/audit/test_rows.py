@@ -12,6 +12,7 @@ import pytest
 from pyarrow import parquet
 
 import tokviz
+from scripts.faulty_data import write_faulty_data
 from tests import real
 from tests.analysis.audit.data import (
     BOS,
@@ -29,7 +30,6 @@ from tests.analysis.audit.data import (
 from tests.folders import CHATML, chat_model, write
 from tokviz.analysis.audit.row_view import open_row
 from tokviz.analysis.audit.rules import RULES
-from tokviz.building.training.faulty_data import write_faulty_data
 from tokviz.corpus import rows as row_files
 from tokviz.runtime.resources import DEMOS, FAULTY_DATA
 

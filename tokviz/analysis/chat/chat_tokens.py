@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +19,9 @@ from tokviz.model.text import Ints, Mask, byte_offsets
 from tokviz.model.tokenization import Tokenization
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.frames import Frame
 from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 INFERRED = Notice(
     "mask-inferred",
@@ -48,10 +46,8 @@ class Chat:
     """Whether `is_trained` was inferred, for lack of `{% generation %}` marks."""
     doubled_bos: Notice | None
     """A warning, if encoding the text the usual way would begin with BOS twice."""
-    left_out: Notice | None = None
-    """A warning, if the template does not write all of the messages."""
-    unread: Notice | None = None
-    """A warning, if it ignores a variable that was set."""
+    ignored: Sequence[Notice]
+    """Warnings about the messages and the variables that the template ignores."""
 
     @property
     def name(self) -> str:
@@ -73,7 +69,7 @@ class Chat:
 
     @property
     def notices(self) -> list[Notice]:
-        own = self.unread, self.left_out, self.doubled_bos, INFERRED if self.inferred else None
+        own = *self.ignored, self.doubled_bos, INFERRED if self.inferred else None
         return [*self.result.notices, *filter(None, own)]
 
     def to_dict(self) -> dict[str, Any]:
@@ -81,7 +77,7 @@ class Chat:
         fields = {name: getattr(self, name) for name in ("text", "ids", "trained", "notices")}
         return self.result.to_dict() | fields | {"roles": [*self.roles], "inferred": self.inferred}
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> Frame:
         roles = np.array(self.roles, object)
         return self.result.to_frame().assign(role=roles, trained=self.trained)
 
@@ -100,7 +96,8 @@ def chat(handle: TokenizerHandle, conversation: Conversation, template: str | No
         raise TokvizError(f"{handle.name} has no chat template called {name}, but only {names}.")
     job = partial(_chat, handle, chat_format, conversation)
     result = run_isolated(job, [handle], limits.CHAT_BYTES)
-    return replace(result, unread=_unread(chat_format.templates.get(name, name), conversation))
+    unread = _unread(chat_format.templates.get(name, name), conversation)
+    return replace(result, ignored=[*result.ignored, unread]) if unread else result
 
 
 def _unread(template: str, conversation: Conversation) -> Notice | None:
@@ -156,7 +153,7 @@ def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conver
         roles.tolist(),
         inferred=rendered.marked is None,
         doubled_bos=_double_bos_warning(model, result),
-        left_out=Notice("left-out", f"The {lacking}.") if lacking else None,
+        ignored=[Notice("left-out", f"The {lacking}.")] if lacking else [],
     )
 
 

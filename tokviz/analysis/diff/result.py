@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from tokviz.analysis.chat.conversation import Conversation
 from tokviz.analysis.diff.changes.change import ConfigChange
 from tokviz.model.definition import PreTokenized
 from tokviz.model.tokenization import Tokenization
+from tokviz.runtime.frames import Frame, frame
 from tokviz.runtime.notices import Notice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Verdict = Literal["identical", "different", "no_difference_found"]
 Outcome = Literal[Verdict, "only_new_tokens", "unexercised"]
@@ -250,9 +248,7 @@ class Diff:
             "notices": list(self.notices),
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> Frame:
         """Return a table with a row for each cause."""
-        import pandas as pd  # Slow to import, and the command line rarely needs it.
-
         columns = ["stage", "summary", "witness", "old_ids", "new_ids", "documents"]
-        return pd.DataFrame([cause.to_dict() for cause in self.causes], columns=columns)
+        return frame([cause.to_dict() for cause in self.causes], columns=columns)

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tokviz.analysis.diff.result import Diff
 from tokviz.loading.versions import Version
+from tokviz.runtime.frames import Frame, frame
 from tokviz.runtime.notices import Notice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Entry(NamedTuple):
@@ -85,10 +83,8 @@ class History:
             "notices": list(self.notices),
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> Frame:
         """Return a table with a row per version."""
-        import pandas as pd  # Slow to import, and the command line rarely needs it.
-
         rows = [
             (
                 entry.name,
@@ -97,4 +93,4 @@ class History:
             )
             for entry in self.entries
         ]
-        return pd.DataFrame(rows, columns=["tokenizer", "status", "causes"])
+        return frame(rows, columns=["tokenizer", "status", "causes"])

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.frames import Frame, frame
 from tokviz.runtime.notices import Notice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Severity = Literal["error", "warning", "info"]
 SEVERITIES = get_args(Severity)
@@ -106,11 +104,9 @@ class Lint:
             "notices": list(self.notices),
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> Frame:
         """Return a table with a row per finding."""
-        import pandas as pd  # Slow to import, and the command line rarely needs it.
-
-        return pd.DataFrame([f.to_dict() for f in self.findings], columns=[*self._frame_columns])
+        return frame([f.to_dict() for f in self.findings], columns=[*self._frame_columns])
 
 
 def check_fail_on(severity: str) -> None:

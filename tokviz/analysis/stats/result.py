@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from tokviz.runtime.frames import Frame, frame
 from tokviz.runtime.notices import Notice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Record = dict[str, Any]
 """A row of a table, as it appears in the JSON output."""
@@ -147,8 +145,6 @@ class Stats:
         names = ("rows", "tokenizers", "ratios", "reference", "notices")
         return {name: getattr(self, name) for name in names} | {"corpus": self.corpus._asdict()}
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> Frame:
         """Return `rows` as a table."""
-        import pandas as pd  # Slow to import, and the command line rarely needs it.
-
-        return pd.DataFrame(list(self.rows))
+        return frame(self.rows)

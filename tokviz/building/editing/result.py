@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from tokviz.analysis.lint.finding import Finding
 from tokviz.building.written import Written
+from tokviz.runtime.frames import Frame, frame
 from tokviz.runtime.notices import Notice
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _COLUMNS = ["id", "piece", "from_ids"]
 
@@ -64,8 +62,6 @@ class Edit(Written):
             "not_fixed": [f.to_dict() | {"reason": reason} for f, reason in self.not_fixed],
         }
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> Frame:
         """Return a table with a row for each new token."""
-        import pandas as pd  # Slow to import, and the command line rarely needs it.
-
-        return pd.DataFrame([token.to_dict() for token in self.new_tokens], columns=_COLUMNS)
+        return frame([token.to_dict() for token in self.new_tokens], columns=_COLUMNS)

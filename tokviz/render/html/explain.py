@@ -1,32 +1,18 @@
 """Render an `Explanation`, as fragments for the app."""
 
-from typing import Literal, NamedTuple
-
 from markupsafe import Markup
 
-from tokviz.analysis.explain.bpe import Merging, Node
+from tokviz.analysis.explain.bpe import Merging
 from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
 from tokviz.render.blocks import Table
 from tokviz.render.html.blocks import fragment
 from tokviz.render.html.templating import render
 from tokviz.render.text import explain as explain_text
-from tokviz.render.text.labels import Cell
 from tokviz.runtime.wording import listing
 
 _MOST_CELLS = 120
 _MOST_REWRITES = 6
-_MAX_TREE_DEPTH = 14
-
-
-class _Branch(NamedTuple):
-    """A node of a merge tree, as the template draws it."""
-
-    piece: Cell
-    state: Literal["", "now", "later"]
-    """Whether its merge is the latest one done, or is still to come. It is a CSS class."""
-    caption: str
-    parts: list["_Branch"]
 
 
 def pipeline(explanation: Explanation) -> Markup:
@@ -58,21 +44,5 @@ def verdict(reason: Reason, focus: int | None = None) -> Markup:
 def forest(merging: Merging, done: int) -> Markup:
     """Render the pieces after `done` merges, and the merge trees with the later merges faint."""
     pieces = explain_text.cells((node.piece for node in merging.after(done)), merging.speller)
-    trees = [_branch(tree, merging, done, depth=0) for tree in merging.trees]
-    return render("explain.html", "forest", pieces=pieces, trees=trees)
-
-
-def _branch(node: Node, merging: Merging, done: int, depth: int) -> _Branch:
-    piece = Cell(node.piece, merging.speller.reading(node.piece))
-    if not node.parts:
-        return _Branch(piece, state="", caption="", parts=[])
-    number = merging.number(node)
-    caption = f"{number}: {explain_text.priority(node, merging)}"
-    parts = []
-    if depth < _MAX_TREE_DEPTH:
-        parts = [_branch(part, merging, done, depth + 1) for part in node.parts]
-    elif below := explain_text.merges_below(node):
-        caption += f", {below}"
-    if number > done:
-        return _Branch(piece, "later", caption, parts)
-    return _Branch(piece, "now" if number == done else "", caption, parts)
+    trees = [explain_text.merge_tree(tree, merging) for tree in merging.trees]
+    return render("explain.html", "forest", pieces=pieces, trees=trees, done=done)

@@ -4,10 +4,11 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from tokviz.analysis.explain.bpe import Merging, Node
+from tokviz.analysis.explain.bpe import Merging
 from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
-from tokviz.render.terminal.blocks import cell_text, line, plain_table, print_notices
+from tokviz.render.blocks import Table
+from tokviz.render.terminal.blocks import cell_text, line, print_blocks, print_notices
 from tokviz.render.text import explain as explain_text
 from tokviz.render.text.explain import PipelineRow
 from tokviz.render.text.labels import Cell, visible
@@ -18,7 +19,6 @@ _MOST_CELLS = 100
 _CELL_CHARACTERS = 400
 _MOST_REWRITES = 8
 _MOST_WORDS = 40
-_MAX_TREE_DEPTH = 12
 
 
 def print_explanation(console: Console, explanation: Explanation) -> None:
@@ -63,22 +63,14 @@ def _print_reason(console: Console, reason: Reason) -> None:
     headings, rows = explain_text.model_steps(reason)
     if isinstance(reason.detail, Merging) and reason.detail.steps:
         for node in reason.detail.trees:
-            console.print(_merge_tree(node, reason.detail, depth=0))
-    elif rows:
-        table = plain_table(left=headings)
-        for row in rows:
-            table.add_row(*(Text(visible(cell)) for cell in row))
-        console.print(table)
+            console.print(_tree(explain_text.merge_tree(node, reason.detail)))
+    print_blocks(console, [Table("", headings, rows, whole=True)])
 
 
-def _merge_tree(node: Node, merging: Merging, depth: int) -> Tree:
-    label = cell_text(Cell(node.piece, merging.speller.reading(node.piece)))
-    if node.parts:
-        priority = explain_text.priority(node, merging)
-        label.append(f"  step {merging.number(node)}, {priority}", "dim")
+def _tree(branch: explain_text.Branch) -> Tree:
+    label = cell_text(branch.piece)
+    if branch.step:
+        label.append(f"  step {branch.step}, {branch.caption}", "dim")
     tree = Tree(label, guide_style="dim")
-    if depth < _MAX_TREE_DEPTH:
-        tree.children = [_merge_tree(part, merging, depth + 1) for part in node.parts]
-    elif below := explain_text.merges_below(node):
-        label.append(f", {below}", "dim")
+    tree.children = [*map(_tree, branch.parts)]
     return tree

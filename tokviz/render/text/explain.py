@@ -14,6 +14,7 @@ from tokviz.render.text.labels import Cell
 from tokviz.runtime.wording import counted
 
 _MOST_CODE_POINTS = 8
+_MAX_TREE_DEPTH = 12
 _QUOTATION = re.compile("“([^”]+)”")
 
 
@@ -26,6 +27,15 @@ class PipelineRow(NamedTuple):
     cells: Sequence[Cell]
     remark: str = ""
     """Shown in place of the cells, for a stage that did nothing."""
+
+
+class Branch(NamedTuple):
+    """A node of a merge tree. `step` numbers its merge, and is 0 for a leaf."""
+
+    piece: Cell
+    step: int
+    caption: str
+    parts: list["Branch"]
 
 
 def options_note(options: Sequence[str]) -> str:
@@ -89,20 +99,28 @@ def _code_points(text: str) -> str:
     return f"{shown} (and {rest:,} more)" if rest > 0 else shown
 
 
-def merges_below(node: Node) -> str:
-    """Say how many merges a tree leaves out if it ends at this node, or nothing if none."""
+def merge_tree(node: Node, merging: Merging, depth: int = 0) -> Branch:
+    """Caption each merge. A deep tree is cut, and says how many merges it leaves out."""
+    piece = Cell(node.piece, merging.speller.reading(node.piece))
+    if not node.parts:
+        return Branch(piece, 0, "", [])
+    digits = 0 if node.priority == int(node.priority) else 2
+    caption = f"{merging.measure} {node.priority:,.{digits}f}"
+    parts = []
+    if depth < _MAX_TREE_DEPTH:
+        parts = [merge_tree(part, merging, depth + 1) for part in node.parts]
+    elif count := _merges_below(node):
+        caption += f", and {counted(count, 'more merge')} below it"
+    return Branch(piece, merging.number(node), caption, parts)
+
+
+def _merges_below(node: Node) -> int:
     count, pending = 0, list(node.parts)
     while pending:
         parts = pending.pop().parts
         count += bool(parts)
         pending += parts
-    return f"and {counted(count, 'more merge')} below it" if count else ""
-
-
-def priority(node: Node, merging: Merging) -> str:
-    """Describe what gave a merge its turn, as in "rank 1,204" or "score -3.25"."""
-    digits = 0 if node.priority == int(node.priority) else 2
-    return f"{merging.measure} {node.priority:,.{digits}f}"
+    return count
 
 
 def model_steps(reason: Reason) -> tuple[list[str], list[list[str]]]:

@@ -12,7 +12,6 @@ from tokviz.analysis.audit.tally import Place
 from tokviz.corpus.reading import Progress
 from tokviz.corpus.shards import DTYPES
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.render.blocks import notes
 from tokviz.render.reports import audit as audit_report
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
@@ -90,8 +89,8 @@ def _report(handle: TokenizerHandle, report: Audit, inputs: object) -> None:
                 go = partial(_go_to, place=place, code=finding.code)
                 key = f"show-{finding.code}"
                 action_button(f"{label}: row {place.row:,}", go, key=key, icon=":material/search:")
-        others = (notice for notice in report.notices if notice not in handle.info.notices)
-        reports.draw([*notes(others), *audit_report.figures(report)])
+        reports.notices(report.notices, handle)
+        reports.draw(audit_report.figures(report))
         reports.offer("audit.html", partial(audit_report.report, report))
 
 

@@ -9,7 +9,7 @@ from tokviz.analysis.stats.result import CELL_METRICS, PERCENTILES, Stats
 from tokviz.analysis.stats.stats import stats
 from tokviz.corpus.reading import Progress
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.render.blocks import Heading, notes
+from tokviz.render.blocks import Heading
 from tokviz.render.charts import stats as stats_charts
 from tokviz.render.csv_output import stats_csv
 from tokviz.render.json_output import to_json
@@ -86,8 +86,7 @@ def _reference(measured: Stats, row: "st.delta_generator.DeltaGenerator") -> Non
 
 
 def _notices(session: Session, measured: Stats, handles: dict[str, TokenizerHandle]) -> None:
-    on_cards = {f"{h.name}: {notice}" for h in handles.values() for notice in h.info.notices}
-    reports.draw(notes(notice for notice in measured.notices if notice not in on_cards))
+    reports.notices(measured.notices, *handles.values())
     uploads = {handle.name: session.visitor.uploads.find(name) for name, handle in handles.items()}
     if made_here := [title for title, upload in uploads.items() if upload and upload.title]:
         learners = listing(made_here, 6)

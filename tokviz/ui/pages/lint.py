@@ -5,7 +5,6 @@ from functools import partial
 import streamlit as st
 
 from tokviz.analysis.lint.linting import lint
-from tokviz.render.blocks import notes
 from tokviz.render.reports import lint as lint_report
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
@@ -23,9 +22,8 @@ def draw(_session: Session, opened: Opened) -> None:
         report = result("lint", handle, "Checking…", lambda _: lint(handle))
         if report is None:
             return
-        # The sidebar shows the tokenizer's own notices.
-        others = (notice for notice in report.notices if notice not in handle.info.notices)
-        reports.draw([lint_report.verdict(report), *notes(others)])
+        reports.draw([lint_report.verdict(report)])
+        reports.notices(report.notices, handle)
         for number, finding in enumerate(report.findings):
             with st.container(border=True, horizontal=True, key=f"lint-{number}"):
                 reports.draw([lint_report.entry(finding)])

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable
 from itertools import groupby
 
-from tokviz.render.blocks import Block, Entry, Paragraph, Report, Tokens
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.render.blocks import Block, Entry, Paragraph, Report, Tokens, notes
 from tokviz.render.html import page
 from tokviz.render.html.blocks import fragment
-from tokviz.runtime.notices import in_app
+from tokviz.runtime.notices import Notice, in_app
 from tokviz.ui.widgets import components
 from tokviz.ui.widgets.common import download, html
 
@@ -22,6 +23,12 @@ def draw(blocks: Iterable[Block], key: str = "") -> None:
             assert isinstance(block, Tokens)
             components.tokens(block.packed(), f"{key}-{views}" if views else key)
             views += 1
+
+
+def notices(found: Iterable[Notice], *handles: TokenizerHandle) -> None:
+    """Draw a result's notices, but not those that the sidebar shows for these tokenizers."""
+    on_cards = [n for h in handles for n in (*h.info.notices, *h.named(h.info.notices))]
+    draw(notes(notice for notice in found if notice not in on_cards))
 
 
 def offer(name: str, report: Callable[[], Report], label: str = "Download the report") -> None:

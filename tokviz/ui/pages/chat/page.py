@@ -9,7 +9,6 @@ from tokviz.analysis.chat import chat_tokens
 from tokviz.analysis.chat.chat_tokens import INFERRED, Chat
 from tokviz.analysis.chat.conversation import ChatFormat, Conversation
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.render.blocks import notes
 from tokviz.render.html import page
 from tokviz.render.reports import chat as chat_report
 from tokviz.runtime.errors import TokvizError
@@ -108,12 +107,9 @@ def _rendered(
         result_button("Open in Inspect", show, f"{key}-inspect", icon=":material/search:")
     if original:
         message(chat_report.comparison(original, chat), "note")
-    shown = chat.left_out, chat.doubled_bos, INFERRED
-    if chat.left_out:
-        message(chat.left_out)
-    if chat.doubled_bos:
-        message(f"Doubled BOS. {chat.doubled_bos}")
-    reports.draw(notes(n for n in chat.notices if n not in (*handle.info.notices, *shown)))
+    for warning in (*chat.ignored, *filter(None, [chat.doubled_bos])):
+        message(warning)
+    reports.notices(chat.result.notices, handle)
     if colouring == "trained":
         message(f"{chat_report.totals(chat)} {INFERRED if chat.inferred else ''}".strip(), "note")
     reports.draw([chat_report.tokens(chat, colouring)], key)

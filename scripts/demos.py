@@ -1,10 +1,10 @@
-"""Train the demo tokenizers on the sample texts: `python -m tokviz.building.training.demos`."""
+"""Train the demo tokenizers on the sample texts: `python -m scripts.demos`."""
 
 import json
 from pathlib import Path
 
+from scripts.faulty_data import write_faulty_data
 from tokviz.building.training import flavors, small
-from tokviz.building.training.faulty_data import write_faulty_data
 from tokviz.formats import flavor
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS
 from tokviz.offsets.tracing import trace
