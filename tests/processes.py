@@ -1,5 +1,6 @@
 """Start tokviz as a program, and wait for what it does."""
 
+import signal
 import socket
 import sys
 import time
@@ -21,3 +22,9 @@ def wait_until(condition, seconds):
             return False
         time.sleep(POLL_SECONDS)
     return True
+
+
+def heed_signals():
+    """Undo what a child inherits from a test run in the background, or under nohup."""
+    for ignored in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(ignored, signal.SIG_DFL)

@@ -51,8 +51,8 @@ def test_the_manuals_commands_and_output_are_found():
 def test_commands(page, run):
     for words in commands(page):
         status, output = run(*words)
-        expected = int(words[0] in ("diff", "history", "audit"))  # Their examples show a fault.
-        assert status == expected, output
+        shows_a_fault = words[0] in ("diff", "history", "audit") and page.name != "engines.md"
+        assert status == shows_a_fault, output
 
 
 @pytest.mark.slow

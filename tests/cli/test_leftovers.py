@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 
-from tests.processes import TOKVIZ, wait_until
+from tests.processes import TOKVIZ, heed_signals, wait_until
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TransientError
 from tokviz.runtime.resources import SAMPLE_TEXTS
@@ -32,12 +32,6 @@ def have_ended(processes):
             return True
 
     return wait_until(lambda: all(map(has_ended, processes)), 20)
-
-
-def heed_signals():
-    """Undo what a child inherits from a test run in the background, or under nohup."""
-    for ignored in (signal.SIGINT, signal.SIGHUP):
-        signal.signal(ignored, signal.SIG_DFL)
 
 
 def train(corpus, out):

@@ -18,6 +18,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from tests.browser import TOKVIZ, Inspector, free_port, link, wait_until, wait_until_healthy
+from tests.processes import heed_signals
 from tokviz.runtime.resources import DEMOS
 from tokviz.ui import accounts
 from tokviz.ui.state.corpora import corpora_under
@@ -71,7 +72,9 @@ def running(folder, *words, **variables):
     command = [*TOKVIZ, *map(str, words), "--port", str(port), "--no-browser"]
     environment = os.environ | {"TMPDIR": str(folder)} | variables
     with relay(port) as stranger, log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)
+        process = subprocess.Popen(
+            command, stdout=output, stderr=output, env=environment, preexec_fn=heed_signals
+        )
         try:
             wait_until_healthy(url := f"http://127.0.0.1:{port}", process)
             yield App(process, url, stranger, log)
