@@ -163,14 +163,15 @@ def test_a_class_that_always_puts_its_regex_back_is_refused(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_class_stays_where_the_text_to_keep_depends_on_it(tmp_path):
+def test_text_to_keep_keeps_the_ids_that_the_class_gives_it(tmp_path):
     files = folders.chat_model() | {"tokenizer.json": folders.tokenizer_json("digits")}
     files["tokenizer.json"]["model"] = folders.tokenizer_json()["model"]
     source = folders.write(tmp_path / "source", files)
     (keep := tmp_path / "keep.txt").write_text("\n".join(f"a   {n} {n}" for n in range(100)))
-    for name, options in {"GPT2Tokenizer": {"keep": keep}, "PreTrainedTokenizerFast": {}}.items():
-        tokviz.edit(source, tmp_path / name, extend=5, corpus=HINDI, join_marks=True, **options)
-        assert stored(tmp_path / name, "tokenizer_config.json")["tokenizer_class"] == name
+    tokviz.edit(source, out := tmp_path / "out", extend=5, corpus=HINDI, keep=keep)
+    assert stored(out, "tokenizer_config.json")["tokenizer_class"] == "GPT2Tokenizer"
+    with pytest.raises(ValueError, match="would change its ids in AutoTokenizer"):
+        tokviz.edit(source, extend=5, corpus=HINDI, keep=keep, join_marks=True, dry_run=True)
 
 
 @pytest.mark.parametrize("kind", ["byte-level", "word-piece"])

@@ -185,3 +185,61 @@ def test_a_stored_snapshot_of_a_folder_that_differs_from_its_file(version, run):
     stored = Path(__file__).with_name("snapshots")
     status, output = run("check", stored / "model", stored / f"v{version}.jsonl", "--json")
     assert (status, output["verdict"]) == (0, "identical")
+
+
+@pytest.mark.slow
+def test_the_config_can_send_auto_tokenizer_to_a_versioned_file(run, tmp_path):
+    from transformers import AutoTokenizer
+
+    names = ["tokenizer.3.json", "tokenizer.4.0.0.json", "tokenizer.99.0.json"]
+    files = chat_model(fast_tokenizer_files=names) | dict.fromkeys(names, SOUND[FILE])
+    unmerged = SOUND[FILE] | {"model": SOUND[FILE]["model"] | {"merges": []}}
+    old, new = write(tmp_path / "old", files), write(tmp_path / "new", files | {names[1]: unmerged})
+    ids = AutoTokenizer.from_pretrained(new).encode(" the cat")
+    assert tokviz.load(new).encode(" the cat") == ids != native_ids(new, " the cat")
+    assert tokviz.diff(old, new).verdict == "different"
+    run("snapshot", old, "--out", tmp_path / "snapshot")
+    assert [run("check", folder, tmp_path / "snapshot")[0] for folder in (old, new)] == [0, 1]
+
+
+def test_both_files_of_a_folder_converted_to_tiktoken_are_compared(tmp_path):
+    source = write(tmp_path / "source", SOUND)
+    for name in ("old", "json", "ranks"):
+        tokviz.convert(source, "tiktoken", tmp_path / name)
+    stand_in = json.loads((path := tmp_path / "json" / "tokenizer.5.0.0.json").read_text("utf-8"))
+    path.write_text(json.dumps(stand_in | {"model": stand_in["model"] | {"merges": []}}))
+    (ranks,) = (tmp_path / "ranks").glob("*.tiktoken")
+    ranks.write_text("\n".join(ranks.read_text().splitlines()[:-1]))
+    verdicts = [
+        tokviz.diff(tmp_path / "old", tmp_path / n).verdict for n in ("old", "json", "ranks")
+    ]
+    assert verdicts == ["identical", "different", "different"]
+
+
+@pytest.mark.parametrize("setting", ["dropout", "type_id"])
+def test_check_fails_on_a_setting_that_no_ids_show(setting, run, tmp_path):
+    def files(is_changed):
+        text = {"Sequence": {"id": "A", "type_id": int(is_changed and setting == "type_id")}}
+        pair = [text, {"Sequence": {"id": "B", "type_id": 1}}]
+        template = {
+            "type": "TemplateProcessing",
+            "single": [text],
+            "pair": pair,
+            "special_tokens": {},
+        }
+        dropout = 0.1 if is_changed and setting == "dropout" else None
+        return in_file(model=SOUND[FILE]["model"] | {"dropout": dropout}, post_processor=template)
+
+    old, new = write(tmp_path / "old", files(False)), write(tmp_path / "new", files(True))
+    run("snapshot", old, "--out", snapshot := tmp_path / "snapshot")
+    assert [run("check", folder, snapshot)[0] for folder in (old, new)] == [0, 1]
+    assert run("check", new, snapshot, "--allow-unexercised")[0] == 0
+
+
+def test_lint_finds_an_added_token_that_the_config_leaves_out(tmp_path):
+    added = SOUND[FILE]["added_tokens"]
+    files = in_file(added_tokens=[*added, added[0] | {"id": SIZE, "content": "<tool>"}])
+    folder = write(tmp_path, files)
+    assert tokviz.load(folder).encode("<tool>") != native_ids(folder, "<tool>") == [SIZE]
+    (finding,) = (f for f in tokviz.lint(folder).findings if f.code == "files-disagree")
+    assert "<tool>" in finding.message

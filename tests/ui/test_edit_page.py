@@ -29,7 +29,7 @@ def test_a_finding_is_fixed_and_the_folder_downloaded(browser, url, model):
     with Inspector(browser, link(url, "lint", t=model), on_inspect=False) as inspector:
         inspector.page.get_by_role("button", name="Fix").click()
         inspector.expect_page("Edit")
-        expect(inspector.page.get_by_text("1 finding gone, 0 new")).to_be_visible()
+        expect(inspector.page.get_by_text("1 lint finding gone")).to_be_visible()
         files = downloaded(inspector)
         assert json.loads(files["tokenizer.json"])["truncation"] is None
         assert files["README.md"] == b"# Card"
@@ -43,7 +43,7 @@ def test_the_text_shows_before_and_after_and_a_reload_keeps_the_edit(browser, ur
         page.get_by_label("Text", exact=True).fill("zq")
         page.get_by_label("Tokens to add").evaluate(PASTE, "zq\r\n\r\n<b>x</b>")
         for _ in range(2):
-            expect(page.get_by_text("2 new tokens.")).to_be_visible()
+            expect(page.locator(".tv-verdict", has_text="2 new tokens")).to_be_visible()
             expect(cells.nth(0).locator(".chip .label")).to_have_text(["z", "q"])
             expect(cells.nth(1).locator(".chip .label")).to_have_text(["zq"])
             page.reload()

@@ -29,7 +29,8 @@ from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing
 
 _DESCRIPTION = re.compile(
-    r"(readme|licen[cs]e|notice|copying|use_policy)([-_][\w-]+)?(\.(md|txt|rst))?"
+    r"(readme([-_][a-z]{2}){0,2}|(licen[cs]e|notice|copying|use_policy)([-_][\w-]+)?)"
+    r"(\.(md|txt|rst))?"
     r"|((video_)?preprocessor|processor|adapter|quantize|sentence_\w+)_config\.json"
     r"|(config_sentence_transformers|modules|params)\.json|[0-9]+_\w+/config\.json"
     # Further vocabulary files of transformers' classes, which tokviz does not read.

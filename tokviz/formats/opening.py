@@ -17,6 +17,7 @@ from tokviz.formats.roles import CUSTOMARY, first_named
 from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.model.config_files import CONFIG, FILES, ConfigFiles
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.notices import Notice
 
 _UTF_16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -52,12 +53,31 @@ def _open(file: TokenizerFile, format: FileFormat, as_folder: bool) -> Backend:
     if as_folder and in_file.info.format == "huggingface":
         unknown = class_of(in_file, config).notices(config)
         in_file.info = replace(in_file.info, notices=[*unknown, *in_file.info.notices])
-    view = model_view(in_file, config) if as_folder else in_file
+    view = _folder_view(file, in_file, config) if as_folder else in_file
     has_class = view.info.tokenizer_class and config.describes_a_tokenizer
     for backend in filter(None, (view, view.in_file)):
         backend.config_files = config
         backend.reopen = partial(_reopen, file.path, file.assume, format, as_folder)
         backend.info = _with_config(backend, config, format.records_roles and not has_class)
+    return view
+
+
+def _folder_view(file: TokenizerFile, in_file: Backend, config: ConfigFiles) -> Backend:
+    """Return what `AutoTokenizer` makes of the folder, whose config can send it to another file."""
+    name = config.versioned_file
+    if name in (None, file.path.name) or not (path := file.path.with_name(name)).is_file():
+        return model_view(in_file, config)
+    versioned = replace(file, path=path)
+    versioned.config_files = config
+    view = model_view(_open(versioned, _format_of(versioned), as_folder=False), config)
+    info, notices = in_file.info, [*in_file.info.notices]
+    if info.format == "huggingface":
+        sentence = f"AutoTokenizer reads {name} in place of {file.path.name}, as {CONFIG} says."
+        notices.append(Notice("versioned-file", sentence))
+    view.in_file = in_file
+    view.info = replace(
+        view.info, format=info.format, other_files=[*info.other_files, name], notices=notices
+    )
     return view
 
 

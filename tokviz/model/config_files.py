@@ -38,6 +38,7 @@ NUMBERED_TOKENS = "added_tokens_decoder"
 EXTRA_TOKENS = ("extra_special_tokens", "additional_special_tokens")
 """Two names for one list. The first wins."""
 VERSIONED_FILES = "fast_tokenizer_files"
+_VERSIONED_NAME = re.compile(r"tokenizer\.[0-5](\.[0-9]+)*\.json")
 """The key that lists files for transformers to read in place of `tokenizer.json`."""
 DEFAULT_TEMPLATE = "default"
 
@@ -119,6 +120,13 @@ class ConfigFiles:
         """The token for each of the `ROLES` that has one."""
         named = self.named_tokens
         return {role: named[f"{role}_token"] for role in ROLES if f"{role}_token" in named}
+
+    @property
+    def versioned_file(self) -> str | None:
+        """The file that transformers 5 reads in place of `tokenizer.json`, if one is listed."""
+        listed = self.file(CONFIG).get(VERSIONED_FILES)
+        names = map(str, listed) if isinstance(listed, list) else ()
+        return max(filter(_VERSIONED_NAME.fullmatch, names), default=None)
 
     @property
     def describes_a_tokenizer(self) -> bool:

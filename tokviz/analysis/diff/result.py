@@ -206,7 +206,8 @@ class Diff:
         is_new = self.only_new_tokens and self.ids_kept and self.changes
         if self.allowances.new_tokens and is_new:
             return "only_new_tokens"
-        counts = any(change.stage and not change.ignored for change in self.unexercised)
+        compared = [change for change in self.unexercised if not change.ignored]
+        counts = any(change.stage or not self.allowances.ids_only for change in compared)
         if counts and not self.causes and not self.allowances.unexercised:
             return "unexercised"
         return self.verdict

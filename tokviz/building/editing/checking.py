@@ -67,37 +67,24 @@ def check_ids(
 
 
 def check_kept(old: TokenizerHandle, new: TokenizerHandle, keep: Corpus) -> Notice:
-    """Raise an error at the first document that gets other ids. Else say what was checked.
-
-    A document that had two sets of ids, by the file and by its class, may end with the file's.
-    """
-    counts = [*map_batches(partial(_check_batch, old, new), keep.batches(), [old, new])]
-    total, unified = map(sum, zip(*counts, strict=True))
+    """Raise an error at the first document that gets other ids. Else say what was checked."""
+    total = sum(map_batches(partial(_check_batch, old, new), keep.batches(), [old, new]))
     compared = f"{counted(total, 'document')} compared, without the template's tokens"
-    if not unified:
-        return Notice("text-kept", f"The text to keep has its old ids: {compared}.")
-    return Notice(
-        "text-kept",
-        f"The text to keep has the old file's ids: {compared}. In "
-        f"{unified:,} of them AutoTokenizer departed from that file, and now follows it.",
-    )
+    return Notice("text-kept", f"The text to keep has its old ids: {compared}.")
 
 
-def _check_batch(old: TokenizerHandle, new: TokenizerHandle, batch: Batch) -> tuple[int, int]:
-    """Return the number of documents, and of those that now have the file's ids in both."""
-    unified, in_file = 0, None
+def _check_batch(old: TokenizerHandle, new: TokenizerHandle, batch: Batch) -> int:
+    """Compare a batch by the file and by `AutoTokenizer`, and return its number of documents."""
     for reader, *sides in _readings(old, new):
         before, after = (_encode(side, batch) for side in sides)
-        in_file = in_file or before
         for place, ids in enumerate(after):
-            if ids not in (before[place], in_file[place]):
+            if ids != before[place]:
                 raise TokvizError(
                     f"{batch.file}, line {batch.lines[place]}: this text is to be kept, but the "
                     f"edit would change its ids{reader}: {quoted(batch.texts[place])}. Nothing "
                     "was written."
                 )
-            unified += ids != before[place]
-    return len(batch.texts), unified
+    return len(batch.texts)
 
 
 def _id_of(backend: Backend, token: str) -> int | None:

@@ -29,9 +29,9 @@ def verdict(result: Edit) -> Verdict:
     gone, new = len(result.findings_gone), len(result.findings_new)
     gains = [counted(len(result.new_tokens), "new token")] * bool(result.new_tokens)
     gains += [f"{counted(gone, 'lint finding')} gone"] * bool(gone)
-    gains += [counted(new, "new lint finding")] * bool(new)
     is_changed = result.causes or result.changes
     title = listing(gains) or ("Edited" if is_changed else "Nothing changed")
+    title += f", with {counted(new, 'new lint finding')}" * bool(new)
     is_sound = is_changed and not any(f.severity != "info" for f in result.findings_new)
     subject = f"{result.old} → {result.new}"
     if is_sound and result.ids_kept is not False:

@@ -24,10 +24,13 @@ def report(lint: Lint) -> Report:
 def verdict(lint: Lint, *more: str) -> Verdict:
     """Count the findings by severity. Findings that were ignored rule out "No fault found"."""
     counts = [counted(lint.count(key), noun) for key, noun in _NOUNS.items() if lint.count(key)]
-    title = listing(counts) or ("No other fault found" if lint.ignored else "No fault found")
-    ignored = f"Ignored: {', '.join(dict.fromkeys(lint.ignored))}." if lint.ignored else ""
+    title, detail = listing(counts), ""
+    if not lint.count("error") + lint.count("warning"):
+        title, detail = f"No {'other ' * bool(lint.ignored)}fault found", f"{title}." * bool(title)
+    if lint.ignored:
+        detail = f"{detail} Ignored: {', '.join(dict.fromkeys(lint.ignored))}.".strip()
     tone: Tone = "bad" if not lint.passed else "doubtful" if lint.count("warning") else "good"
-    return Verdict(tone, "✓" if tone == "good" else "!", title, ignored, more, lint.name)
+    return Verdict(tone, "✓" if tone == "good" else "!", title, detail, more, lint.name)
 
 
 def entry(finding: Finding, facts: Sequence[tuple[str, str]] | None = None) -> Entry:

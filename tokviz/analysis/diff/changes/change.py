@@ -305,10 +305,10 @@ class OtherSettingChange:
 
     @property
     def stage(self) -> Stage | None:
-        """Only a setting that can give other ids has one, and so fails a check."""
+        """Only a setting that can give other ids has one."""
         if self.name == "pair":
             return Stage.POST_PROCESSOR
-        return Stage.MODEL if self.name in ("sentencepiece", "target") else None
+        return Stage.MODEL if self.name in ("sentencepiece", "target", "dropout") else None
 
     @property
     def key(self) -> str:

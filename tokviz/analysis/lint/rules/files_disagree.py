@@ -7,7 +7,9 @@ from tokviz.analysis.diff.search import search_causes
 from tokviz.analysis.lint.context import Context
 from tokviz.analysis.lint.rule import UNDECIDED, Findings, Rule
 from tokviz.loading.handle import TokenizerHandle
+from tokviz.model.config_files import CONFIG
 from tokviz.model.definition import Stage
+from tokviz.runtime.wording import listing
 
 _MOST_SPECIAL_TOKENS = 20
 RULE = Rule(
@@ -21,6 +23,10 @@ RULE = Rule(
 
 def check(context: Context) -> Findings:
     yield from map(RULE.finding, context.file.info.config_conflicts)
+    in_file, in_model = context.backend.definition, context.model.definition
+    lost = [t for t in in_file.added if t not in in_model.added] if in_file and in_model else []
+    if lost and context.file.info.format == "huggingface":
+        yield RULE.finding(f"{CONFIG} leaves out {listing(lost)}, which AutoTokenizer then lacks.")
     for other in context.other_files:
         if isinstance(other, TokenizerHandle):
             yield from _disagreements(other, context.file)
