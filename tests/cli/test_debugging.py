@@ -27,7 +27,7 @@ FAILURES = {
         {"pre_tokenizer": BACKTRACKING},
         ("a" * 28 + "!") * 2000,
         "did not finish in time",
-        ["Timeout (", "in encode_with_spans"],
+        ["most recent call first", "in encode_with_spans"],
     ),
 }
 

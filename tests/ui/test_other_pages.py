@@ -150,7 +150,7 @@ def test_a_click_adds_the_file_where_it_gives_other_ids(browser, url):
     with Inspector(browser, link(url, t=SMOLLM2, text="x =  1")) as inspector:
         note = inspector.page.get_by_role("note").filter(has_text="tokenizer.json")
         expect(note).to_contain_text("GPT2Tokenizer")
-        inspector.press("Add the file")
+        inspector.button("Add the file").click()
         expect(inspector.lanes).to_have_count(2)
         inspector.page.reload()
         expect(inspector.lanes.last).to_contain_text("tokenizer.json")

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from tokviz.analysis.lint.finding import Finding
 from tokviz.building.editing.result import Edit
 from tokviz.building.written import Written
 from tokviz.model.readings import beside
@@ -26,13 +27,13 @@ def report(result: Edit) -> Report:
 
 def verdict(result: Edit) -> Verdict:
     """Say what was gained. An edit is meant to make a difference, so that is no failure."""
-    gone, new = len(result.findings_gone), len(result.findings_new)
+    gone, new = len(result.findings_gone), len(_new_findings(result))
     gains = [counted(len(result.new_tokens), "new token")] * bool(result.new_tokens)
     gains += [f"{counted(gone, 'lint finding')} gone"] * bool(gone)
     is_changed = result.causes or result.changes
     title = listing(gains) or ("Edited" if is_changed else "Nothing changed")
     title += f", with {counted(new, 'new lint finding')}" * bool(new)
-    is_sound = is_changed and not any(f.severity != "info" for f in result.findings_new)
+    is_sound = is_changed and not any(f.severity != "info" for f in _new_findings(result))
     subject = f"{result.old} → {result.new}"
     if is_sound and result.ids_kept is not False:
         return Verdict("good", "✓", title, "", diff.statements(result), subject)
@@ -61,7 +62,7 @@ def details(result: Edit) -> list[Block]:
     blocks.append(Table("What changed", ["stage", "change", "shown by"], changes))
     for heading, entries in {
         "Findings that are gone": [lint.entry(finding, []) for finding in result.findings_gone],
-        "New findings": [*map(lint.entry, result.findings_new)],
+        "New findings": [*map(lint.entry, _new_findings(result))],
         "Not fixed": [lint.entry(finding, [("reason", why)]) for finding, why in result.not_fixed],
     }.items():
         blocks += [Heading(heading), *entries] if entries else []
@@ -74,3 +75,9 @@ def _files(result: Written) -> str:
     folder = os.path.commonpath([Path(path).parent for path in result.written]) or os.curdir
     names = [os.path.relpath(path, folder) for path in result.written]
     return f"Wrote {counted(len(names), 'file')} to {folder}: {listing(names, 8)}."
+
+
+def _new_findings(result: Edit) -> list[Finding]:
+    """Leave out the lack of embeddings for the new tokens, which is expected, and has a notice."""
+    is_told = any(notice.code == "embeddings-needed" for notice in result.notices)
+    return [f for f in result.findings_new if not (is_told and f.code == "embedding-rows")]
