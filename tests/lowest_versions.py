@@ -89,6 +89,8 @@ def test_each_bound_is_the_installed_version():
     lines = project["dependencies"] + [line for extra in extras for line in extra]
     bounds = {}
     for requirement in map(Requirement, lines):
+        if requirement.marker and not requirement.marker.evaluate():
+            continue
         (bound,) = [clause.version for clause in requirement.specifier if clause.operator == ">="]
         bounds[requirement.name] = Version(bound)
     del bounds["torch"]
