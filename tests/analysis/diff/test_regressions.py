@@ -70,7 +70,7 @@ def test_a_change_that_no_text_shows_is_listed(tmp_path):
     merges[-2:] = merges[:-3:-1]
     result = tokviz.diff(real.load("gpt2"), save(tree, tmp_path / "new"))
     assert result.verdict == "no_difference_found"
-    assert [change.stage for change in result.unexercised] == ["model", None]
+    assert [change.stage for change in result.unexercised] == ["model", "model"]
 
 
 def test_independent_changes_each_get_a_witness(tmp_path):

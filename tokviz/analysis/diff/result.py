@@ -206,7 +206,10 @@ class Diff:
         is_new = self.only_new_tokens and self.ids_kept and self.changes
         if self.allowances.new_tokens and is_new:
             return "only_new_tokens"
-        compared = [change for change in self.unexercised if not change.ignored]
+        # Saving a tokenizer anew is enough to round its scores.
+        compared = [
+            c for c in self.unexercised if not (c.ignored or c.key == "other.score_rounding")
+        ]
         counts = any(change.stage or not self.allowances.ids_only for change in compared)
         if counts and not self.causes and not self.allowances.unexercised:
             return "unexercised"

@@ -79,5 +79,5 @@ def _files(result: Written) -> str:
 
 def _new_findings(result: Edit) -> list[Finding]:
     """Leave out the lack of embeddings for the new tokens, which is expected, and has a notice."""
-    is_told = any(notice.code == "embeddings-needed" for notice in result.notices)
+    is_told = any(notice.code == "embeddings-needed" for notice in result.remarks)
     return [f for f in result.findings_new if not (is_told and f.code == "embedding-rows")]
