@@ -236,6 +236,7 @@ def test_check_fails_on_a_setting_that_no_ids_show(setting, run, tmp_path):
     assert run("check", new, snapshot, "--allow-unexercised")[0] == 0
 
 
+@pytest.mark.slow
 def test_lint_finds_an_added_token_that_the_config_leaves_out(tmp_path):
     added = SOUND[FILE]["added_tokens"]
     files = in_file(added_tokens=[*added, added[0] | {"id": SIZE, "content": "<tool>"}])
