@@ -28,9 +28,7 @@ from tokviz.render.blocks import (
     Witness,
 )
 from tokviz.render.text.labels import Cell, show_spaces, visible
-from tokviz.runtime.resources import SAMPLE_TEXTS
 
-ENGLISH = SAMPLE_TEXTS / "parallel" / "eng_Latn.txt"
 MARKUP = [
     *"\\`*_~<>[]()|&$@#!:-+=.1a \n\t\x1b\u202e\xa0",
     *("```", "~~~", "    ", "<b>", "<!--", "&lt;", "[a](b)", "[^1]", "[ ]", "[!NOTE]", "---"),
