@@ -181,9 +181,7 @@ def diff(
     """Find where two tokenizers differ and why, as `tokviz diff` does."""
     if text is not None and corpus is not None:
         raise TokvizError("Give a text or a corpus, not both.")
-    documents = None if text is None else Corpus(text=text)
-    if corpus is not None:
-        documents = Corpus(_paths(corpus), field, group_by, encoding)
+    documents = _corpus(corpus, field, group_by, encoding) if text is None else Corpus(text=text)
     first, second = _handles([old, new])
     allowances = Allowances(ids_only, allow_new_tokens)
     return Result(diffing.diff(first, second, documents, allowances), diff_report.report)
@@ -211,10 +209,7 @@ def edit(
         raise TokvizError("Give a directory to write, or ask for a dry run.")
     roles = parse_roles(role if isinstance(role, Mapping) else _texts(role))
     changes = Changes(_texts(add_token), _texts(add_special), roles, extend, join_marks)
-    learned, kept = (
-        None if paths is None else Corpus(_paths(paths), field, encoding=encoding)
-        for paths in (corpus, keep)
-    )
+    learned, kept = (_corpus(paths, field, None, encoding) for paths in (corpus, keep))
     request = Request(changes, CODES if fix else (), learned, kept)
     (source,) = _handles([tokenizer])
     place = None if out is None else Path(out)
@@ -234,7 +229,7 @@ def history(
     """Find where in some checkpoints or commits the tokenizer changed, as `tokviz history` does."""
 
     def compare(old: TokenizerHandle, new: TokenizerHandle) -> Diff:
-        documents = None if corpus is None else Corpus(_paths(corpus), field, group_by, encoding)
+        documents = _corpus(corpus, field, group_by, encoding)
         result = diffing.diff(old, new, documents, Allowances(ids_only, allow_new_tokens))
         return cast(Diff, Result(result, diff_report.report))  # So that it can be printed too.
 
@@ -316,6 +311,10 @@ def _within_the_depth_limit(value: T) -> T:
     except json_files.RefusedJsonError as error:
         raise TokvizError(f"The conversation: {error}.") from error
     return value
+
+
+def _corpus(paths: Paths | None, *settings: Any) -> Corpus | None:
+    return None if paths is None else Corpus(_paths(paths), *settings)
 
 
 def _texts(texts: str | Iterable[str]) -> list[str]:

@@ -10,7 +10,7 @@ import tokviz
 from tokviz.analysis.explain.explanation import explain
 from tokviz.model.piece import Piece
 from tokviz.render.html import explain as explain_html
-from tokviz.render.html.environment import ENVIRONMENT
+from tokviz.render.html.templating import environment
 from tokviz.render.text.explain import _code_points
 
 LETTERS = "abcdefghijklmnopqrst"
@@ -43,7 +43,7 @@ def test_a_deep_merge_tree_accounts_for_every_merge(run, tmp_path, monkeypatch):
     Tokenizer(models.BPE({piece: id for id, piece in enumerate(pieces)}, merges)).save(str(file))
     output = " ".join(run("show", file, "--text", LETTERS, "--explain")[1].split())
     (reason,) = explain(tokviz.load(file)._handle, LETTERS).reasons
-    for shown in (output, explain_html.forest(reason.detail, len(merges))):
+    for shown in (output, explain_html.forest(reason, len(merges))):
         hidden = int(re.search(r"and (\d+) more", shown)[1])
         assert len(re.findall(r"rank \d", shown)) + hidden == len(merges)
 
@@ -54,7 +54,7 @@ def test_the_code_points_of_a_rewrite():
 
 @pytest.mark.parametrize(("count", "is_cut"), [(1006, False), (1010, True)])
 def test_the_special_tokens_on_a_card(count, is_cut):
-    source = ENVIRONMENT.loader.get_source(ENVIRONMENT, "app.html")[0]
-    template = ENVIRONMENT.from_string(source + "{{ _specials(pieces) }}")
+    source = environment().loader.get_source(environment(), "app.html")[0]
+    template = environment().from_string(source + "{{ _specials(pieces) }}")
     shown = template.render(pieces=[Piece(id, f"<{id}>") for id in range(count)])
     assert ("… and 4 more" in shown, "… and" in shown) == (is_cut, is_cut)

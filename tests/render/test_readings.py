@@ -80,7 +80,7 @@ def why(file, text):
     id = tokviz.load(file).encode(text)[0]
     explanation = explain_token(handle, text, id, 0, specials=True)
     (reason,) = explanation.reasons
-    forest = explain_html.forest(reason.detail, 1) if reason.detail else ""
+    forest = explain_html.forest(reason, 1) if reason.merging else ""
     return explain_html.verdict(reason, 0), forest, explain_html.pipeline(explanation)
 
 
@@ -158,7 +158,7 @@ def test_each_reading_is_what_the_library_decodes(name, outside_data, tmp_path):
     elif name != "gguf":
         file = real.path(name)
     explanation = explain(load_tokenizers([file])[0], TEXT)
-    nodes = [n for reason in explanation.reasons for n in reason.detail.steps]
+    nodes = [n for reason in explanation.reasons for n in reason.merging.steps]
     spellings = [*explanation.words, *explanation.pieces, *(node.piece for node in nodes)]
     for spelling in set(spellings) - {"Ġ"}:
         shown, decoded = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
@@ -12,32 +12,23 @@ from tokviz.runtime.errors import native_errors
 from tokviz.runtime.notices import Notice
 
 
-class FileCount(NamedTuple):
-    file: str
-    tokens: int
-
-
 @dataclass(frozen=True)
 class TokenCounts:
     """How many tokens each file has in one tokenizer."""
 
     tokenizer: str
-    files: Sequence[FileCount]
+    files: Sequence[tuple[str, int]]
     notices: Sequence[Notice]
 
     @property
     def tokens(self) -> int:
         """The sum over the files."""
-        return sum(file.tokens for file in self.files)
+        return sum(tokens for _, tokens in self.files)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the output of `tokviz count --json`, but for its version."""
-        return {
-            "tokenizer": self.tokenizer,
-            "files": [file._asdict() for file in self.files],
-            "tokens": self.tokens,
-            "notices": list(self.notices),
-        }
+        files = [{"file": file, "tokens": tokens} for file, tokens in self.files]
+        return vars(self) | {"files": files, "tokens": self.tokens}
 
 
 def count_tokens(handle: TokenizerHandle, texts: Iterable[tuple[str, str]]) -> TokenCounts:
@@ -50,7 +41,7 @@ def count_tokens(handle: TokenizerHandle, texts: Iterable[tuple[str, str]]) -> T
         text, replaced = replace_surrogates(raw)
         notices += [notice.about(file) for notice in replaced]
         job = partial(_count, handle, file, text)
-        files.append(FileCount(file, run_isolated(job, [handle], len(text.encode()), slow=True)))
+        files.append((file, run_isolated(job, [handle], len(text.encode()), slow=True)))
     return TokenCounts(handle.name, files, notices)
 
 

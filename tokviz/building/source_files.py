@@ -5,10 +5,7 @@ chosen from a list of what belongs to a tokenizer and to its model's description
 """
 
 import codecs
-import io
 import re
-import stat
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -112,20 +109,6 @@ class SourceFiles:
         path = self.folder / name
         mode = path.stat().st_mode & 0o777 | 0o600
         return mode if "/" not in name else behind(path.parent.stat().st_mode, mode)
-
-    def zipped(self, copy: Path, with_description: bool) -> bytes:
-        """Return a written copy as a ZIP file, on request with the description of this folder."""
-        import zipfile  # Most runs never need it.
-
-        paths = sorted(filter(Path.is_file, copy.rglob("*")))
-        files = {path.relative_to(copy).as_posix(): path.read_bytes() for path in paths}
-        files |= {name: self.read(name) for name in self.others if with_description}
-        with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-            for name, content in files.items():
-                entry = zipfile.ZipInfo(f"{copy.name}/{name}", time.localtime()[:6])
-                entry.external_attr = (stat.S_IFREG | behind(self.mode, self.mode_of(name))) << 16
-                archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-        return data.getvalue()
 
     def notices(self) -> list[Notice]:
         reasons = {

@@ -6,36 +6,31 @@ from pathlib import Path
 from tokviz.analysis.chat import parsing
 from tokviz.analysis.chat.chat_tokens import chat
 from tokviz.cli import options, output
+from tokviz.cli.declaring import argument, flag, repeatable
 from tokviz.render.reports.chat import report
 from tokviz.runtime import limits
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizers", nargs="+", metavar="TOKENIZER", help=options.NAME_HELP)
-    parser.add_argument(
+ARGUMENTS = [
+    options.TOKENIZERS,
+    argument(
         "--messages",
+        "FILE",
+        'JSON: a list of messages, or an object with "messages" and "tools"; - is stdin',
         type=Path,
         required=True,
-        metavar="FILE",
-        help='JSON: a list of messages, or an object with "messages" and "tools"; - is stdin',
-    )
-    parser.add_argument("--tools", type=Path, metavar="FILE", help="a JSON list of tools")
-    parser.add_argument(
+    ),
+    argument("--tools", "FILE", "a JSON list of tools", type=Path),
+    repeatable(
         "--set",
-        action="append",
-        default=[],
-        metavar="KEY=JSON",
-        help="a variable, such as enable_thinking=false; chat_template=NAME picks a named template",
-    )
-    parser.add_argument(
-        "--no-generation-prompt", action="store_true", help="do not open the assistant's turn"
-    )
-    parser.add_argument(
-        "--template", type=Path, metavar="FILE", help="render with this template instead"
-    )
-    options.add_encoding(parser)
-    options.add_reports(parser)
-    options.add_loading(parser)
+        "KEY=JSON",
+        "a variable, such as enable_thinking=false; chat_template=NAME picks a named template",
+    ),
+    flag("--no-generation-prompt", "do not open the assistant's turn"),
+    argument("--template", "FILE", "render with this template instead", type=Path),
+    options.ENCODING,
+    *options.REPORTS,
+    options.LOADING,
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -6,23 +6,19 @@ from pathlib import Path
 from tokviz.analysis.diff.result import Allowances
 from tokviz.analysis.diff.snapshots.checking import check
 from tokviz.cli import options, output
-from tokviz.cli.diff import add_allowances
+from tokviz.cli.declaring import argument, flag
 from tokviz.cli.progress import progress_bar
 from tokviz.render.reports.diff import report
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
-    parser.add_argument("snapshot", metavar="FILE", type=Path, help="from `tokviz snapshot`")
-    parser.add_argument(
-        "--allow-unexercised",
-        action="store_true",
-        help="pass a change of the definition that no text exercised",
-    )
-    add_allowances(parser)
-    options.add_reports(parser)
-    options.add_scheduler(parser)
-    options.add_loading(parser)
+ARGUMENTS = [
+    options.TOKENIZER,
+    argument("snapshot", "FILE", "from `tokviz snapshot`", type=Path),
+    flag("--allow-unexercised", "pass a change of the definition that no text exercised"),
+    *options.ALLOWANCES,
+    *options.REPORTS,
+    options.SCHEDULER,
+    options.LOADING,
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

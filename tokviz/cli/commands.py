@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Command(NamedTuple):
-    """Its module under `tokviz.cli` has the same name, and has `configure` and `run`."""
+    """Its module under `tokviz.cli` has the same name, and has `ARGUMENTS` and `run`."""
 
     summary: str
     example: str

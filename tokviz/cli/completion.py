@@ -4,13 +4,12 @@ import argparse
 
 import shtab
 
+from tokviz.cli.declaring import choice
 from tokviz.cli.parsing import whole_parser
 
 _WITHOUT_PATHS = (int, float)
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("shell", type=str.lower, choices=shtab.SUPPORTED_SHELLS)
+ARGUMENTS = [choice("shell", choices=shtab.SUPPORTED_SHELLS)]
 
 
 def run(arguments: argparse.Namespace) -> int:

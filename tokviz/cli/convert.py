@@ -1,25 +1,26 @@
 """Write a tokenizer in another format, and check that it is the same."""
 
 import argparse
+from pathlib import Path
 
 from tokviz.building.converting import TARGETS, convert
 from tokviz.cli import options, output
+from tokviz.cli.declaring import argument, choice
 from tokviz.cli.progress import progress_bar
 from tokviz.render.reports.edit import converted
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
-    parser.add_argument(
+ARGUMENTS = [
+    options.TOKENIZER,
+    choice(
         "--to",
-        type=str.lower,
+        help="a tokenizer.json, or a rank file with its pattern and specials",
         choices=TARGETS,
         required=True,
-        help="a tokenizer.json, or a rank file with its pattern and specials",
-    )
-    options.add_out(parser)
-    options.add_reports(parser)
-    options.add_loading(parser)
+    ),
+    argument("--out", "DIR", type=Path, required=True),
+    *options.REPORTS,
+    options.LOADING,
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

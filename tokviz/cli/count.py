@@ -8,6 +8,7 @@ from rich.console import Console
 
 from tokviz.analysis.token_counts import TokenCounts, count_tokens
 from tokviz.cli import options, output
+from tokviz.cli.declaring import argument
 from tokviz.render.blocks import Block, Paragraph, notes
 from tokviz.render.terminal.blocks import print_blocks
 from tokviz.runtime import limits
@@ -16,19 +17,19 @@ from tokviz.runtime.wording import counted
 
 _STANDARD_INPUT = "-"
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
-    parser.add_argument(
+ARGUMENTS = [
+    options.TOKENIZER,
+    argument(
         "files",
+        "FILE",
+        "each is one text, with its line ends; - or none is standard input",
         nargs="*",
         default=[],
-        metavar="FILE",
-        help="each is one text, with its line ends; - or none is standard input",
-    )
-    options.add_encoding(parser)
-    options.add_json(parser)
-    options.add_loading(parser)
+    ),
+    options.ENCODING,
+    options.JSON,
+    options.LOADING,
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -7,43 +7,29 @@ from tokviz.analysis.lint.rules import CODES
 from tokviz.building.editing.editing import edit
 from tokviz.building.editing.request import Changes, Request, parse_roles
 from tokviz.cli import options, output
+from tokviz.cli.declaring import argument, flag, repeatable, several
 from tokviz.cli.progress import progress_bar
 from tokviz.render.reports.edit import report
 from tokviz.runtime.errors import TokvizError
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
-    options.add_out(parser, required=False)
-    parser.add_argument("--dry-run", action="store_true", help="show the result; write nothing")
-    parser.add_argument(
-        "--fix", action="store_true", help="mend each lint finding that has one safe remedy"
-    )
-    for flag, metavar, help in (
-        ("--add-token", "TEXT", "make this text one token, wherever it occurs"),
-        ("--add-special", "TEXT", "the same, as a special token"),
-        ("--role", "bos|eos|pad=TEXT", "give a token a role, and add it if it is new"),
-    ):
-        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=help)
-    parser.add_argument(
-        "--extend", type=int, default=0, metavar="N", help="learn N pieces from the corpus"
-    )
-    options.add_corpus(parser)
-    parser.add_argument(
-        "--keep",
-        nargs="+",
-        action="extend",
-        type=Path,
-        metavar="PATH",
-        help="text that must keep its ids, read like the corpus",
-    )
-    parser.add_argument(
-        "--join-marks",
-        action="store_true",
-        help="stop the pre-tokenizer from cutting the corpus's words at combining marks",
-    )
-    options.add_reports(parser)
-    options.add_loading(parser)
+ARGUMENTS = [
+    options.TOKENIZER,
+    argument("--out", "DIR", type=Path),
+    flag("--dry-run", "show the result; write nothing"),
+    flag("--fix", "mend each lint finding that has one safe remedy"),
+    repeatable("--add-token", "TEXT", "make this text one token, wherever it occurs"),
+    repeatable("--add-special", "TEXT", "the same, as a special token"),
+    repeatable("--role", "bos|eos|pad=TEXT", "give a token a role, and add it if it is new"),
+    argument("--extend", "N", "learn N pieces from the corpus", type=int, default=0),
+    options.corpus(),
+    *options.READING,
+    several("--keep", "PATH", "text that must keep its ids, read like the corpus", type=Path),
+    flag(
+        "--join-marks", "stop the pre-tokenizer from cutting the corpus's words at combining marks"
+    ),
+    *options.REPORTS,
+    options.LOADING,
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -4,19 +4,18 @@ import argparse
 
 from tokviz.analysis.lint.linting import lint
 from tokviz.cli import options, output
+from tokviz.cli.declaring import argument
 from tokviz.cli.progress import progress_bar
 from tokviz.loading.weights import locate_weights, model_files
 from tokviz.render.reports.lint import report
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
-    parser.add_argument(
-        "--weights", metavar="MODEL", help="also audit this model's embeddings; needs torch"
-    )
-    options.add_gate(parser)
-    options.add_reports(parser)
-    options.add_loading(parser)
+ARGUMENTS = [
+    options.TOKENIZER,
+    argument("--weights", "MODEL", "also audit this model's embeddings; needs torch"),
+    *options.GATE,
+    *options.REPORTS,
+    options.LOADING,
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

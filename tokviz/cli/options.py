@@ -4,10 +4,12 @@ import argparse
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tokviz.cli import output
+from tokviz.cli.declaring import argument, choice, flag, group, repeatable, several
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.loader import load_tokenizers
@@ -23,60 +25,58 @@ NAME_HELP = (
     "a directory, a file, a ZIP, a Hub name or address, tiktoken:NAME, demo:NAME, bytes, "
     "transformers:DIR or exec:COMMAND"
 )
-ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
+_ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
 
+TOKENIZER = argument("tokenizer", "TOKENIZER", NAME_HELP)
+TOKENIZERS = argument("tokenizers", "TOKENIZER", NAME_HELP, nargs="+")
+ASSUME = repeatable(
+    "--assume",
+    "KEY=VALUE",
+    "change what is assumed where a tokenizer's files do not record the pipeline",
+)
+_VOCABULARY_HELP = "what spells an exec: engine's ids (default: the first other tokenizer)"
+LOADING = group("loading", ASSUME, argument("--vocabulary", "TOKENIZER", _VOCABULARY_HELP))
+"""What `open_handles` reads."""
 
-def add_loading(parser: argparse.ArgumentParser) -> None:
-    """Add the options that `open_handles` reads."""
-    group = parser.add_argument_group("loading")
-    add_assume(group)
-    group.add_argument(
-        "--vocabulary",
-        metavar="TOKENIZER",
-        help="what spells an exec: engine's ids (default: the first other tokenizer)",
-    )
+_CORPUS_HELP = "files or folders of text, JSON Lines, CSV, TSV or Parquet, gzipped or not"
+corpus = partial(several, "--corpus", "PATH", _CORPUS_HELP, type=Path)
+ENCODING = argument("--encoding", help="of the input (default: utf-8)", default="utf-8")
+READING = [
+    argument("--field", help="the field to read (default: text, or a chat's texts)"),
+    argument("--group-by", "FIELD", "default: the file's name"),
+    ENCODING,
+]
+SCHEDULER = argument("--scheduler", "ADDRESS", "run on this Dask cluster")
 
+_FAIL_ON_HELP = "exit with status 1 on a finding that is at least this grave (default: error)"
+GATE = [
+    several("--ignore", "CODE", "leave out the findings with these codes"),
+    choice("--fail-on", help=_FAIL_ON_HELP, choices=["error", "warning"], default="error"),
+]
+ALLOWANCES = [
+    flag("--ids-only", "ignore decoded text and the spelling of pieces"),
+    flag(
+        "--allow-new-tokens",
+        "pass if new pieces and their merges are the only change, and all old ids are kept",
+    ),
+]
 
-def add_assume(parser: Any) -> None:
-    """Add --assume to a parser, or to a group of its options."""
-    parser.add_argument(
-        "--assume",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="change what is assumed where a tokenizer's files do not record the pipeline",
-    )
+JSON = flag("--json", "print one JSON object")
+HTML = argument("--html", "OUT", "also write a page that works offline", type=Path)
+FORCE = flag("--force", "replace what an output names, unless it is read")
+_MARKDOWN = argument("--markdown", "OUT", "also write Markdown; - prints it instead", type=Path)
+REPORTS = [JSON, HTML, FORCE, _MARKDOWN]
+"""What `output.present` reads."""
 
 
 def assumptions_of(arguments: argparse.Namespace) -> dict[str, str]:
     return dict(map(_parse_assumption, arguments.assume))
 
 
-def add_encoding(parser: argparse.ArgumentParser) -> None:
-    """Add --encoding, for input files."""
-    parser.add_argument("--encoding", default="utf-8", help="of the input (default: utf-8)")
-
-
-def add_corpus(parser: argparse.ArgumentParser, within: Any = None, required: bool = False) -> None:
-    """Add --corpus, in the group `within` if one is given, and the options for reading it."""
-    (within or parser).add_argument(
-        "--corpus",
-        nargs="+",
-        action="extend",
-        type=Path,
-        required=required,
-        metavar="PATH",
-        help="files or folders of text, JSON Lines, CSV, TSV or Parquet, gzipped or not",
-    )
-    parser.add_argument("--field", help="the field to read (default: text, or a chat's texts)")
-    parser.add_argument("--group-by", metavar="FIELD", help="default: the file's name")
-    add_encoding(parser)
-
-
 def corpus_of(
     arguments: argparse.Namespace, progress: "Progress", option: str = "corpus"
 ) -> "Corpus | None":
-    """Return the files that an option names, if any, read as those of `add_corpus` say."""
+    """Return the files that an option names, if any, read as the options of `READING` say."""
     if not (paths := vars(arguments)[option]):
         return None
     from tokviz.corpus.reading import Corpus  # `show` starts sooner without it.
@@ -84,72 +84,12 @@ def corpus_of(
     return Corpus(
         paths,
         text_field=arguments.field,
-        group_by=arguments.group_by,
+        group_by=vars(arguments).get("group_by"),
         encoding=arguments.encoding,
-        encoding_remedy=ENCODING_REMEDY,
+        encoding_remedy=_ENCODING_REMEDY,
         progress=progress,
         scheduler=vars(arguments).get("scheduler"),
     )
-
-
-def add_scheduler(parser: argparse.ArgumentParser) -> None:
-    """Add --scheduler, for a Dask cluster."""
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-
-
-def add_gate(parser: argparse.ArgumentParser) -> None:
-    """Add --ignore and --fail-on, which decide the exit status from the findings."""
-    parser.add_argument(
-        "--ignore",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="CODE",
-        help="leave out the findings with these codes",
-    )
-    parser.add_argument(
-        "--fail-on",
-        type=str.lower,
-        choices=["error", "warning"],
-        default="error",
-        help="exit with status 1 on a finding that is at least this grave (default: error)",
-    )
-
-
-def add_out(parser: argparse.ArgumentParser, required: bool = True) -> None:
-    """Add --out and --force, for a directory to write."""
-    parser.add_argument("--out", type=Path, required=required, metavar="DIR")
-    add_force(parser)
-
-
-def add_force(parser: argparse.ArgumentParser) -> None:
-    """Add --force, once however many outputs a command has."""
-    if parser.get_default("force") is None:
-        parser.add_argument(
-            "--force", action="store_true", help="replace what an output names, unless it is read"
-        )
-
-
-def add_html(parser: argparse.ArgumentParser) -> None:
-    """Add --html, for a report."""
-    parser.add_argument(
-        "--html", type=Path, metavar="OUT", help="also write a page that works offline"
-    )
-    add_force(parser)
-
-
-def add_reports(parser: argparse.ArgumentParser) -> None:
-    """Add the options that `output.present` reads."""
-    add_json(parser)
-    add_html(parser)
-    parser.add_argument(
-        "--markdown", type=Path, metavar="OUT", help="also write Markdown; - prints it instead"
-    )
-
-
-def add_json(parser: argparse.ArgumentParser) -> None:
-    """Add --json."""
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def open_handles(names: Sequence[str], arguments: argparse.Namespace) -> list[TokenizerHandle]:
@@ -188,7 +128,7 @@ def read_input(path: Path | None, encoding: str, limit: int) -> tuple[str, str]:
             print("Type the text, then press Ctrl-D.", file=sys.stderr)
         origin, data = "Standard input", sys.stdin.buffer.read(limit + 1)
         limits.check_size(origin, len(data), limit)
-    return decode_text(data, origin, encoding, ENCODING_REMEDY), origin
+    return decode_text(data, origin, encoding, _ENCODING_REMEDY), origin
 
 
 def _parse_assumption(setting: str) -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -15,6 +15,7 @@ from tokviz.render.terminal.blocks import print_blocks
 from tokviz.runtime import outputs
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import stamp
+from tokviz.runtime.json_files import leaves
 from tokviz.runtime.outputs import Output
 
 _STANDARD_OUTPUT = Path("-")
@@ -84,8 +85,10 @@ def check_outputs(arguments: argparse.Namespace, other_inputs: Iterable[Path] = 
     files = [path for path in places.values() if path.is_file() or not path.exists()]
     if len({path.resolve() for path in files}) < len(files):
         raise TokvizError(f"{files[0]}: it is named for two outputs. Name another for one.")
-    named = [value for option, value in given.items() if option not in places]
-    inputs = [*_paths_among(named), *other_inputs, Path("/dev/stdin")] if places else []
+    named = leaves([value for option, value in given.items() if option not in places])
+    # `Path.expanduser` raises on an odd name.
+    paths = [Path(os.path.expanduser(p)) for p in named if isinstance(p, Path)]  # noqa: PTH111
+    inputs = [*paths, *other_inputs, Path("/dev/stdin")] if places else []
     for option, place in places.items():
         if option == "out":
             _check_holds_no_input(place, inputs)
@@ -93,14 +96,6 @@ def check_outputs(arguments: argparse.Namespace, other_inputs: Iterable[Path] = 
         if place.is_file() and any(_covers(path, place) for path in inputs):
             raise TokvizError(f"{place}: the command reads this file. Name another for the output.")
         file(arguments, option).check()
-
-
-def _paths_among(values: Iterable[object]) -> Iterator[Path]:
-    for value in values:
-        if isinstance(value, list):
-            yield from _paths_among(value)
-        elif isinstance(value, Path):
-            yield Path(os.path.expanduser(value))  # noqa: PTH111  (`Path` raises on an odd name)
 
 
 def _covers(path: Path, output: Path) -> bool:

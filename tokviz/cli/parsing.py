@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from importlib import import_module
 
 from tokviz.cli.commands import COMMANDS
+from tokviz.cli.declaring import add
 from tokviz.runtime.errors import TokvizError
 
 _OTHER_WORDS = {
@@ -56,7 +57,7 @@ def _configure(parser: argparse.ArgumentParser, name: str) -> list[str]:
     parser.description = module.__doc__
     parser.epilog = f"example: tokviz {name} {COMMANDS[name].example}"
     parser.set_defaults(run=module.run, command=name)
-    module.configure(parser)
+    add(parser, module.ARGUMENTS)
     return [*parser._option_string_actions]
 
 

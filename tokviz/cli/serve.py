@@ -8,25 +8,24 @@ import threading
 import webbrowser
 from collections.abc import Sequence
 
+from tokviz.cli.declaring import argument, flag
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.pools import QUICK
 
 _PORTS = range(8501, 8601)
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+ARGUMENTS = [
+    argument(
         "paths",
+        "TOKENIZER_OR_PARENT_DIR",
+        "tokenizers to open, or directories whose tokenizers to offer",
         nargs="*",
-        metavar="TOKENIZER_OR_PARENT_DIR",
-        help="tokenizers to open, or directories whose tokenizers to offer",
-    )
-    parser.add_argument("--port", type=int, metavar="N", help="default: the first free from 8501")
-    parser.add_argument("--host", default="127.0.0.1", metavar="H", help="default: 127.0.0.1")
-    parser.add_argument(
-        "--no-key", action="store_true", help="with --host, let guests in without a key"
-    )
-    parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
+    ),
+    argument("--port", "N", "default: the first free from 8501", type=int),
+    argument("--host", "H", "default: 127.0.0.1", default="127.0.0.1"),
+    flag("--no-key", "with --host, let guests in without a key"),
+    flag("--no-browser", "do not open a browser"),
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

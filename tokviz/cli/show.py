@@ -4,11 +4,12 @@ import argparse
 import os
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 
 from tokviz.cli import options, output
+from tokviz.cli.declaring import argument, flag, group, one_of
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.ids import parse_ids
 from tokviz.loading.isolation import run_isolated
@@ -18,7 +19,6 @@ from tokviz.loading.tokenizer import Tokenizer
 from tokviz.model.tokenization import Tokenization
 from tokviz.offsets.tracing import trace
 from tokviz.render.terminal import tokens as terminal
-from tokviz.render.terminal.blocks import print_notices
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError
 
@@ -30,69 +30,65 @@ if TYPE_CHECKING:
 _BYTES_PER_ID = 4
 _OPTIONS = ("bos", "eos", "role", "max_len", "preprocess")
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizers", nargs="+", metavar="TOKENIZER", help=options.NAME_HELP)
-    inputs = parser.add_argument_group("input (default: standard input)")
-    one_of = inputs.add_mutually_exclusive_group()
-    one_of.add_argument("--text", metavar="T", help="the text itself")
-    one_of.add_argument("--file", metavar="F", type=Path, help="a text file; CR LF is kept")
-    one_of.add_argument(
+_INPUT = one_of(
+    argument("--text", "T", "the text itself"),
+    argument("--file", "F", "a text file; CR LF is kept", type=Path),
+    argument(
         "--ids",
-        metavar='"1 2 3"',
+        '"1 2 3"',
+        "ids to decode, a file of them, or - for standard input",
         nargs="?",
         const="-",
-        help="ids to decode, a file of them, or - for standard input",
-    )
-    parser.add_argument(
-        "--no-specials", action="store_true", help="leave out the template's tokens"
-    )
-    parser.add_argument("--bos", action="store_true", help="begin with the BOS token")
-    parser.add_argument("--eos", action="store_true", help="end with the EOS token")
-    parser.add_argument("--role", choices=ROLES, help="apply the long-value rule of YAML models")
-    parser.add_argument("--max-len", type=int, metavar="N", help="keep the first N tokens")
-    parser.add_argument("--preprocess", choices=PREPROCESSINGS, help="prepare the text first")
-    parser.add_argument("--all", action="store_true", help="print a long text's tokens too")
-    parser.add_argument("--explain", action="store_true", help="say why each token came to be")
-    parser.add_argument(
-        "--surprisal", metavar="MODEL", help="score the tokens with this causal language model"
-    )
-    options.add_encoding(parser)
-    options.add_json(parser)
-    options.add_html(parser)
-    options.add_loading(parser)
+    ),
+)
+ARGUMENTS = [
+    options.TOKENIZERS,
+    group("input (default: standard input)", _INPUT),
+    flag("--no-specials", "leave out the template's tokens"),
+    flag("--bos", "begin with the BOS token"),
+    flag("--eos", "end with the EOS token"),
+    argument("--role", help="apply the long-value rule of YAML models", choices=ROLES),
+    argument("--max-len", "N", "keep the first N tokens", type=int),
+    argument("--preprocess", help="prepare the text first", choices=PREPROCESSINGS),
+    flag("--all", "print a long text's tokens too"),
+    flag("--explain", "say why each token came to be"),
+    argument("--surprisal", "MODEL", "score the tokens with this causal language model"),
+    options.ENCODING,
+    options.JSON,
+    options.HTML,
+    options.FORCE,
+    options.LOADING,
+]
 
 
 def run(arguments: argparse.Namespace) -> int:
     output.check_outputs(arguments, options.files_of([arguments.ids or ""], []))
     handles = options.open_handles(arguments.tokenizers, arguments)
     results = _inspect(handles, arguments)
-    extras = [_extras(*pair, arguments) for pair in zip(handles, results, strict=True)]
+    pairs = zip(handles, results, strict=True)
+    explanations = [_explain(*pair, arguments) for pair in pairs if arguments.explain]
+    surprisal = _surprisal(handles[0], results[0], arguments) if arguments.surprisal else None
     if arguments.html:
         from tokviz.render.html import page
 
-        output.file(arguments, "html").write(page.tokens_report(results, extras[0].surprisal))
+        output.file(arguments, "html").write(page.tokens_report(results, surprisal))
     if arguments.json:
-        entries = [
-            result.to_dict() | extra.to_dict()
-            for result, extra in zip(results, extras, strict=True)
-        ]
+        entries = [result.to_dict() for result in results]
+        for entry, explanation in zip(entries, explanations, strict=False):
+            entry["explanation"] = explanation.to_dict()
+        if surprisal:
+            entries[0]["surprisal"] = surprisal.to_dict()
         output.print_json({"results": entries})
         return 0
     console = Console()
 
     def print_extras(number: int) -> None:
-        explanation, surprisal = extras[number]
         if surprisal:
             terminal.print_surprisal(console, results[number], surprisal)
-        if explanation:
+        if explanations:
             from tokviz.render.terminal.explain import print_explanation
-            from tokviz.render.text.explain import options_note
 
-            console.line()
-            if explanation.steps and (note := options_note(_given_options(arguments))):
-                print_notices(console, [note])
-            print_explanation(console, explanation)
+            print_explanation(console, explanations[number], _given_options(arguments))
 
     terminal.print_results(console, results, arguments.ids is not None, arguments.all, print_extras)
     return 0
@@ -104,36 +100,27 @@ def _given_options(arguments: argparse.Namespace) -> list[str]:
     return [f"--{key.replace('_', '-')}" for key in given]
 
 
-class _Extras(NamedTuple):
-    """What --explain and --surprisal add to a result."""
-
-    explanation: "Explanation | None"
-    surprisal: "Surprisal | None"
-
-    def to_dict(self) -> dict[str, object]:
-        return {key: value.to_dict() for key, value in self._asdict().items() if value}
-
-
-def _extras(
+def _explain(
     handle: TokenizerHandle, result: Tokenization, arguments: argparse.Namespace
-) -> _Extras:
-    why = bits = None
-    if arguments.explain:
-        from tokviz.analysis.explain.explanation import explain
+) -> "Explanation":
+    from tokviz.analysis.explain.explanation import explain
 
-        text = trace(result.text, preprocessing_steps(arguments.preprocess)).text
-        job = partial(explain, handle, text, not arguments.no_specials)
-        why = run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
-    if arguments.surprisal:
-        from tokviz.analysis.explain.surprisal import surprisal
-        from tokviz.loading.weights import locate_weights, model_files
+    text = trace(result.text, preprocessing_steps(arguments.preprocess)).text
+    job = partial(explain, handle, text, not arguments.no_specials)
+    return run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
 
-        if len(arguments.tokenizers) > 1:
-            raise TokvizError("--surprisal takes one tokenizer: the model's own.")
-        model = locate_weights(arguments.surprisal, whole=True)
-        output.check_outputs(arguments, model_files(model))
-        bits = surprisal(handle, model, result)
-    return _Extras(why, bits)
+
+def _surprisal(
+    handle: TokenizerHandle, result: Tokenization, arguments: argparse.Namespace
+) -> "Surprisal":
+    from tokviz.analysis.explain.surprisal import surprisal
+    from tokviz.loading.weights import locate_weights, model_files
+
+    if len(arguments.tokenizers) > 1:
+        raise TokvizError("--surprisal takes one tokenizer: the model's own.")
+    model = locate_weights(arguments.surprisal, whole=True)
+    output.check_outputs(arguments, model_files(model))
+    return surprisal(handle, model, result)
 
 
 def _inspect(handles: list[TokenizerHandle], arguments: argparse.Namespace) -> list[Tokenization]:

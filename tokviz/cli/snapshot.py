@@ -5,17 +5,19 @@ from pathlib import Path
 
 from tokviz.analysis.diff.snapshots.recording import record
 from tokviz.cli import options, output
+from tokviz.cli.declaring import argument
 from tokviz.cli.progress import progress_bar
 from tokviz.runtime.wording import counted
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
-    parser.add_argument("--out", dest="snapshot_out", type=Path, required=True, metavar="FILE")
-    options.add_force(parser)
-    options.add_corpus(parser)
-    options.add_scheduler(parser)
-    options.add_loading(parser)
+ARGUMENTS = [
+    options.TOKENIZER,
+    argument("--out", "FILE", dest="snapshot_out", type=Path, required=True),
+    options.FORCE,
+    options.corpus(),
+    *options.READING,
+    options.SCHEDULER,
+    options.LOADING,
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

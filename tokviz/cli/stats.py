@@ -5,24 +5,26 @@ from pathlib import Path
 
 from tokviz.analysis.stats.stats import stats
 from tokviz.cli import options, output
+from tokviz.cli.declaring import argument
 from tokviz.cli.progress import progress_bar
 from tokviz.render.csv_output import stats_csv
 from tokviz.render.reports.stats import report
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizers", nargs="+", metavar="TOKENIZER", help=options.NAME_HELP)
-    options.add_corpus(parser, required=True)
-    parser.add_argument("--reference", metavar="GROUP", help="for premiums (default: English)")
-    parser.add_argument("--csv", type=Path, metavar="OUT", help="also write the rows as CSV")
-    parser.add_argument(
+ARGUMENTS = [
+    options.TOKENIZERS,
+    options.corpus(required=True),
+    *options.READING,
+    argument("--reference", "GROUP", "for premiums (default: English)"),
+    argument("--csv", "OUT", "also write the rows as CSV", type=Path),
+    argument(
         "--via",
-        metavar="exec:COMMAND",
-        help="get the ids from this faster engine, in which {} stands for the tokenizer's file",
-    )
-    options.add_reports(parser)
-    options.add_scheduler(parser)
-    options.add_loading(parser)
+        "exec:COMMAND",
+        "get the ids from this faster engine, in which {} stands for the tokenizer's file",
+    ),
+    *options.REPORTS,
+    options.SCHEDULER,
+    options.LOADING,
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

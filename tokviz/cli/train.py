@@ -6,25 +6,22 @@ from pathlib import Path
 
 from tokviz.building.training.recipes import FLAVORS, Recipe, train
 from tokviz.cli import options, output
+from tokviz.cli.declaring import argument, choice, repeatable
 from tokviz.cli.progress import progress_bar
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "flavor", metavar="FLAVOR", type=str.lower, choices=FLAVORS, help=", ".join(FLAVORS)
-    )
-    options.add_corpus(parser, required=True)
-    parser.add_argument(
-        "--vocab-size", type=int, metavar="N", help="optional for char and codepoint"
-    )
-    parser.add_argument("--condition", default="default", metavar="NAME", help="for meta.json")
-    options.add_out(parser)
-    parser.add_argument(
-        "--dev", nargs="+", type=Path, metavar="PATH", help="pa: parallel text to balance on"
-    )
-    parser.add_argument("--special", action="append", default=[], help="char: a special token")
-    parser.add_argument("--preprocess", choices=PREPROCESSINGS, help="small-bpe: prepare the text")
+ARGUMENTS = [
+    choice("flavor", "FLAVOR", ", ".join(FLAVORS), choices=FLAVORS),
+    options.corpus(required=True),
+    *options.READING,
+    argument("--vocab-size", "N", "optional for char and codepoint", type=int),
+    argument("--condition", "NAME", "for meta.json", default="default"),
+    argument("--out", "DIR", type=Path, required=True),
+    options.FORCE,
+    argument("--dev", "PATH", "pa: parallel text to balance on", type=Path, nargs="+"),
+    repeatable("--special", help="char: a special token"),
+    argument("--preprocess", help="small-bpe: prepare the text", choices=PREPROCESSINGS),
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

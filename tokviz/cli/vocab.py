@@ -6,32 +6,29 @@ from rich.console import Console
 
 from tokviz.analysis.vocabulary.listing import id_range, list_pieces
 from tokviz.cli import options, output
+from tokviz.cli.declaring import argument, choice, flag
 from tokviz.model.piece import PieceKind
 from tokviz.render.terminal.pieces import print_pieces
 from tokviz.runtime.errors import TokvizError
 
 _KINDS = [kind.value for kind in PieceKind]
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("tokenizer", metavar="TOKENIZER", help=options.NAME_HELP)
-    parser.add_argument(
+ARGUMENTS = [
+    options.TOKENIZER,
+    argument(
         "query",
+        "QUERY",
+        "what a piece's text or spelling must hold, in any letter case",
         nargs="?",
         default="",
-        metavar="QUERY",
-        help="what a piece's text or spelling must hold, in any letter case",
-    )
-    parser.add_argument(
-        "--regex", action="store_true", help="QUERY is a regular expression, and case counts"
-    )
-    parser.add_argument("--ids", metavar="A-B", help="only these ids, with both ends; or one id")
-    parser.add_argument(
-        "--kind", type=str.lower, choices=_KINDS, metavar="KIND", help=", ".join(_KINDS)
-    )
-    parser.add_argument("--all", action="store_true", help="print a long list to its end")
-    options.add_json(parser)
-    options.add_loading(parser)
+    ),
+    flag("--regex", "QUERY is a regular expression, and case counts"),
+    argument("--ids", "A-B", "only these ids, with both ends; or one id"),
+    choice("--kind", "KIND", ", ".join(_KINDS), choices=_KINDS),
+    flag("--all", "print a long list to its end"),
+    options.JSON,
+    options.LOADING,
+]
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -22,6 +22,12 @@ class ChosenTokenizer(NamedTuple):
     preprocess: str | None
     max_len: int | None
 
+    @property
+    def options(self) -> list[str]:
+        """The names of the options that are set, other than the assumptions."""
+        limit = f"at most {self.max_len:,} tokens" if self.max_len else None
+        return [*filter(None, ["BOS" * self.bos, "EOS" * self.eos, self.preprocess, limit])]
+
 
 def inspect_chosen(choice: ChosenTokenizer, text: str, specials: bool, as_yaml: bool) -> Outcome:
     """Inspect a text with the chosen options; as YAML if asked, and if the vocabulary allows it."""

@@ -50,6 +50,17 @@ def check_depth(parsed: object, depth: int = limits.JSON_DEPTH) -> None:
     raise RefusedJsonError(TOO_DEEP)
 
 
+def leaves(value: object, without: str | None = None) -> Iterator[Any]:
+    """Yield the plain values inside lists and objects, but none under the key `without`."""
+    if isinstance(value, dict):
+        value = [entry for key, entry in value.items() if key != without]
+    if isinstance(value, list):
+        for entry in value:
+            yield from leaves(entry, without)
+    else:
+        yield value
+
+
 def read_object(path: Path) -> dict[str, Any]:
     """Return the JSON object in a file."""
     return parse_object(path, decode_text(read_file(path), str(path)))

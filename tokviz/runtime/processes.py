@@ -6,6 +6,7 @@ import subprocess
 import sys
 import weakref
 from collections.abc import Sequence
+from typing import Any
 
 
 def start(words: Sequence[str], stderr: int | None) -> "subprocess.Popen[bytes]":
@@ -15,23 +16,15 @@ def start(words: Sequence[str], stderr: int | None) -> "subprocess.Popen[bytes]"
     on any event. The only event is the write end closing, which the kernel does when this process
     ends. That needs no help from a child that is stuck in native code.
     """
-    pipe = subprocess.PIPE
+    options: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    options |= {"stderr": stderr, "start_new_session": True}
     if sys.platform != "linux":
-        return subprocess.Popen(
-            words, stdin=pipe, stdout=pipe, stderr=stderr, start_new_session=True
-        )
+        return subprocess.Popen(words, **options)
     import fcntl
 
     read_end, write_end = os.pipe()
     try:
-        process = subprocess.Popen(
-            words,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=stderr,
-            start_new_session=True,
-            pass_fds=[read_end],
-        )
+        process = subprocess.Popen(words, pass_fds=[read_end], **options)
         fcntl.fcntl(read_end, fcntl.F_SETOWN, -process.pid)
         fcntl.fcntl(read_end, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(read_end, fcntl.F_SETFL, os.O_ASYNC)

@@ -22,7 +22,7 @@ import traceback
 import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from tokviz.runtime import limits, processes
@@ -99,7 +99,7 @@ class Pool:
         job's bytes of input. Jobs with one `key` go to one worker, which has their tokenizer open.
         """
         seconds = limits.seconds(size) * self._limits.time_share
-        with _without_time_limit():  # If this is a worker too, the other one keeps the time.
+        with time_limit(0, share=0):  # If this is a worker too, the other one keeps the time.
             worker = self._take(key)
             try:
                 outcome = worker.run(job, origin, seconds)
@@ -200,18 +200,9 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 def time_limit(size: int, share: float = 1) -> Iterator[None]:
     """Give one step of a job `share` of the time for `size` bytes, then restart the job's own.
 
-    Outside a worker this does nothing.
+    A `share` of 0 lifts the limit. Outside a worker this does nothing.
     """
-    with _timer_set_to(limits.seconds(size) * share):
-        yield
-
-
-def _without_time_limit() -> AbstractContextManager[None]:
-    return _timer_set_to(0)
-
-
-@contextmanager
-def _timer_set_to(seconds: float) -> Iterator[None]:
+    seconds = limits.seconds(size) * share
     if not _time_limits:
         yield
         return

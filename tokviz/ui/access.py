@@ -24,7 +24,6 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tokviz.render.html.templating import render
 from tokviz.ui.accounts import is_from_this_account, is_loopback
 from tokviz.ui.state.roles import Role
 
@@ -78,6 +77,8 @@ class Access:
             or await _is_own_account(connection)
         ):
             return None
+        from tokviz.render.html.templating import render  # The server listens sooner without it.
+
         return HTMLResponse(render("page.html", "needs_key"), 403)
 
     def _remember(self, connection: HTTPConnection, key: str) -> Response:

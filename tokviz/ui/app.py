@@ -1,11 +1,14 @@
 """The frame around the pages."""
 
 from importlib import import_module
+from itertools import groupby
 
 import streamlit as st
 
-from tokviz.render.html import app as app_html
+from tokviz.render.html import blocks
+from tokviz.render.html.templating import render
 from tokviz.runtime.errors import SHOWN_ERRORS
+from tokviz.runtime.resources import asset
 from tokviz.runtime.wording import listing
 from tokviz.ui.navigation import PAGES
 from tokviz.ui.pages.inspect import page as inspect_page
@@ -13,7 +16,7 @@ from tokviz.ui.session import Session
 from tokviz.ui.sidebar import picker, share_menu
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.widgets import components, examples
-from tokviz.ui.widgets.common import ASSETS, message, problem
+from tokviz.ui.widgets.common import ASSETS, message, problem, show
 
 _LEFT_OUT = {"text": "text", "messages": "chat messages", "controls": "settings"}
 
@@ -22,7 +25,8 @@ def main() -> None:
     icon = str(ASSETS / "icon.svg")
     st.set_page_config("tokviz", page_icon=icon, layout="wide", initial_sidebar_state=320)
     st.logo(str(ASSETS / "logo.svg"), icon_image=icon, size="large")
-    st.html(app_html.stylesheet(ASSETS / "app.css", ASSETS / "presentation.css"))
+    styles = [ASSETS / "app.css", ASSETS / "presentation.css", blocks.STYLE]
+    st.html(render("app.html", "stylesheet", "".join(map(asset, styles))))
     # The store says which page is shown. Streamlit only has to know that each address exists.
     addresses = [st.Page(lambda: None, title="tokviz", url_path=name) for name in ["_", *PAGES]]
     st.navigation(addresses, position="hidden")
@@ -59,7 +63,8 @@ def _draw() -> None:
 def _page(session: Session, opened: Opened) -> None:
     name = session.state.page
     # The other pages are imported when they are first shown.
-    module = inspect_page if name == "inspect" else import_module(PAGES[name].module)
+    path = f"tokviz.ui.pages.{PAGES[name].module}"
+    module = inspect_page if name == "inspect" else import_module(path)
     # Each page has a place of its own, so that Streamlit never mixes the elements of two.
     places = {page: st.container(key=f"page-{page}") for page in PAGES}
     with places[name]:
@@ -71,11 +76,10 @@ def _page(session: Session, opened: Opened) -> None:
 
 def _heading(session: Session) -> None:
     state = session.state
-    links = [app_html.Link(page.group, name.capitalize(), name) for name, page in PAGES.items()]
     with st.container(key="heading"):
-        st.html(app_html.navigation(links, state.page))
+        show("navigation", groupby(PAGES, lambda name: PAGES[name].group), state.page)
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-            st.html(app_html.purpose(state.page.capitalize(), PAGES[state.page].purpose))
+            show("purpose", state.page.capitalize(), PAGES[state.page].purpose)
             examples.menu(session)
         share_menu.presentation(session)
         examples.lesson(state)

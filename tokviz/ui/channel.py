@@ -28,39 +28,27 @@ async def serve(socket: WebSocket, visitors: Visitors, access: Access) -> None:
         await socket.close()
         return
     await socket.accept()
-    with suppress(WebSocketDisconnect):
+    try:
         hello = protocol.read_hello(await socket.receive_json())
         role = await access.role(socket, hello.owner_key)
         tab, resumed = await asyncio.to_thread(visitors.connect, hello, role)
         try:
             session.attach(tab)
             await _send(socket, _welcome(tab, resumed, has_text=bool(hello.revision)))
-            await _exchange(socket, session, Updates(tab, hello.revision), visitors)
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(_receive_actions(socket, tab))
+                tasks.create_task(_send_updates(socket, session, Updates(tab, hello.revision)))
+                tasks.create_task(_tick(session, visitors))
         finally:
             visitors.disconnect(tab)
+    except* WebSocketDisconnect:
+        pass  # The page has gone.
 
 
 def _welcome(tab: Tab, resumed: bool, has_text: bool) -> Update:
     earlier = [] if has_text else [text.value for text in tab.store.state.earlier_texts]
     keys = {"visitor": tab.visitor.key, "tab": tab.key}
     return Update({"type": "welcome", **keys, "resumed": resumed, "earlier": earlier})
-
-
-async def _exchange(
-    socket: WebSocket, session: Session, updates: Updates, visitors: Visitors
-) -> None:
-    """Receive actions and send updates until the page goes."""
-    tasks = [
-        asyncio.create_task(_receive_actions(socket, session.tab)),
-        asyncio.create_task(_send_updates(socket, session, updates)),
-        asyncio.create_task(_tick(session, visitors)),
-    ]
-    try:
-        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        await asyncio.gather(*ended)
-    finally:
-        for task in tasks:
-            task.cancel()
 
 
 async def _receive_actions(socket: WebSocket, tab: Tab) -> None:

@@ -6,27 +6,23 @@ from typing import NamedTuple
 class Page(NamedTuple):
     group: str
     module: str
-    """It has a function `draw(session, opened)`."""
+    """Its name under `pages/`. It has a function `draw(session, opened)`."""
     purpose: str
 
 
-def _page(group: str, module: str, purpose: str) -> Page:
-    return Page(group, f"tokviz.ui.pages.{module}", purpose)
-
-
 PAGES = {
-    "inspect": _page(
+    "inspect": Page(
         "Explore", "inspect.page", "See how each tokenizer cuts a text, byte for byte."
     ),
-    "vocabulary": _page(
+    "vocabulary": Page(
         "Explore", "vocabulary.page", "Search the pieces, and compare vocabularies."
     ),
-    "chat": _page("Explore", "chat.page", "See what each chat template makes of a conversation."),
-    "regressions": _page("Check", "regressions", "Find where two tokenizers differ, and why."),
-    "lint": _page("Check", "lint", "Check one tokenizer for known faults."),
-    "data": _page("Check", "data", "See what a model will really learn from its training data."),
-    "languages": _page("Measure", "languages", "Compare what each language costs in tokens."),
-    "edit": _page("Build", "edit", "Fix or extend a tokenizer, and see what that changes."),
-    "train": _page("Build", "train", "Train a tokenizer on a corpus."),
+    "chat": Page("Explore", "chat.page", "See what each chat template makes of a conversation."),
+    "regressions": Page("Check", "regressions", "Find where two tokenizers differ, and why."),
+    "lint": Page("Check", "lint", "Check one tokenizer for known faults."),
+    "data": Page("Check", "data", "See what a model will really learn from its training data."),
+    "languages": Page("Measure", "languages", "Compare what each language costs in tokens."),
+    "edit": Page("Build", "edit", "Fix or extend a tokenizer, and see what that changes."),
+    "train": Page("Build", "train", "Train a tokenizer on a corpus."),
 }
 """By address. `state.CONTROLS` lists what each page's link holds."""

@@ -11,7 +11,7 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, ClassVar, Concatenate, ParamSpec
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 import streamlit as st
@@ -24,8 +24,6 @@ from tokviz.ui.state.state import State, new_id
 from tokviz.ui.state.store import Snapshot
 from tokviz.ui.state.tab import Tab
 from tokviz.ui.state.visitor import Visitor
-
-P = ParamSpec("P")
 
 _PATIENCE_SECONDS = 0.15
 """How long one run waits for jobs, so that a quick one is never shown as working."""
@@ -94,6 +92,7 @@ class Session:
         return cls._by_ticket.get(ticket)
 
     def attach(self, tab: Tab) -> None:
+        self.dispatch = tab.store.dispatch
         self.tab, self.is_attached = tab, True
         tab.store.redraw()
 
@@ -135,10 +134,14 @@ class Session:
             self._run, self._has_drawn = new_id(), True
             self.tab.store.on_change()
 
-    def dispatch(
-        self, action: Callable[Concatenate[State, P], State], *args: P.args, **kwargs: P.kwargs
-    ) -> None:
-        self.tab.store.dispatch(action, *args, **kwargs)
+    @contextmanager
+    def reporting(self, place: str) -> Iterator[None]:
+        """Clear the error at a place on the page, and show there any that the block raises."""
+        self.dispatch(actions.report, place, "")
+        try:
+            yield
+        except SHOWN_ERRORS as error:
+            self.dispatch(actions.report, place, str(error))
 
     def on_click(self, act: Callable[[], object]) -> Callable[[], None]:
         """Return a button's callback. It acts after the widgets that changed with the click."""

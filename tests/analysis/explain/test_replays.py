@@ -55,7 +55,7 @@ def test_merges_in_order_with_their_ranks(tmp_path):
     (reason,) = explain(
         open_spec(TokenizerSpec(save({"model": model}, tmp_path / "t"))), "abcab"
     ).reasons
-    merging = reason.detail
+    merging = reason.merging
     assert [(node.piece, node.priority) for node in merging.steps] == [
         ("bc", 0),
         ("ab", 1),
@@ -70,7 +70,7 @@ def test_merges_in_order_with_their_ranks(tmp_path):
 def test_alternatives_are_sentencepieces_own_best(word):
     (reason,) = explain(open_published("t5-spm"), word).reasons
     native = SentencePieceProcessor(model_file=str(real.path("t5-spm")))
-    options = reason.detail.segmentations
+    options = reason.segmentations
     assert [option.parts for option in options] == native.nbest_encode(
         word, nbest_size=6, return_type=str
     )
@@ -81,7 +81,7 @@ def test_alternatives_are_sentencepieces_own_best(word):
 def test_why_a_word_is_unknown():
     first, second = explain(open_published("bert"), "a🦙b " + "a" * 101).reasons
     assert first.sentence == "The vocabulary lacks “##🦙”, and that makes the whole word unknown."
-    assert [(step.piece, step.misses) for step in first.detail.steps] == [("a", 2), (None, 2)]
+    assert [(step.piece, step.misses) for step in first.matches] == [("a", 2), (None, 2)]
     assert "any with over 100 is unknown" in second.sentence
 
 

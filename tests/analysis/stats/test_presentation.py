@@ -17,8 +17,8 @@ from tokviz.analysis.stats.formulas import percentile
 from tokviz.analysis.stats.result import CELL_METRICS, PERCENTILES
 from tokviz.analysis.stats.totals import KEPT_LENGTHS
 from tokviz.render.csv_output import stats_csv
+from tokviz.render.reports import stats as stats_report
 from tokviz.render.reports.stats import conclusion, corpus_description
-from tokviz.render.text import stats as stats_text
 from tokviz.runtime.resources import DEMOS, SAMPLE_TEXTS
 from tokviz.runtime.samples import parallel_samples
 
@@ -108,7 +108,7 @@ def test_a_tie_has_no_winner_and_no_star():
 def test_the_star_marks_the_best_value_of_its_table():
     result = tokviz.stats("bytes", "demo:char", "demo:bpe", "demo:unigram", corpus=PARALLEL)
     for key, metric in CELL_METRICS.items():
-        grid = stats_text.by_group(result, key)
+        grid = stats_report.by_group(result, key)
         assert ("★" in grid.about) == any("★" in cell for row in grid.rows for cell in row)
         assert grid.rows
         for _, *cells in grid.rows:

@@ -15,7 +15,7 @@ from tests.analysis.diff.pairs import CUT, ROWS, definition, save
 from tests.formats.test_engines import EXAMPLES, command
 from tokviz.analysis.stats.formulas import gini
 from tokviz.corpus import lines
-from tokviz.render.text import stats as stats_text
+from tokviz.render.reports import stats as stats_report
 from tokviz.runtime.resources import DEMOS, SAMPLE_TEXTS
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
@@ -133,7 +133,7 @@ def test_conditions_are_compared_with_an_interval(tmp_path):
         folder = shutil.copytree(DEMOS / demo, tmp_path / condition)
         (folder / "meta.json").write_text(json.dumps({"flavor": "bpe", "condition": condition}))
     result = tokviz.stats(sorted(tmp_path.iterdir()), corpus=PARALLEL)
-    assert stats_text.by_condition(result).headings[1:] == ["bpe_starved / bpe_destarved"]
+    assert stats_report.by_condition(result).headings[1:] == ["bpe_starved / bpe_destarved"]
     assert result.ratios
     assert all(
         ratio["interval"][0] < ratio["ratio"] < ratio["interval"][1] for ratio in result.ratios

@@ -11,6 +11,7 @@ from tokviz.analysis.audit.origin import Verdict
 from tokviz.analysis.audit.row_view import RowView, ScannedFile
 from tokviz.analysis.audit.tally import Place
 from tokviz.analysis.lint.finding import Finding, Lint
+from tokviz.analysis.stats.formulas import percentile
 
 _PERCENTILES = {"min": 0, "p50": 50, "p95": 95, "p99": 99, "max": 100}
 _MOST_BINS = 20
@@ -90,12 +91,8 @@ class Audit(Lint):
     @property
     def lengths(self) -> dict[str, int]:
         """Percentiles by nearest rank, so that each is some document's length."""
-        lengths = sorted(self.documents_by_length) or [0]
-        reached = np.cumsum([self.documents_by_length.get(length, 0) for length in lengths])
-        return {
-            name: lengths[int(np.searchsorted(100 * reached, percent * self.documents))]
-            for name, percent in _PERCENTILES.items()
-        }
+        by_length = self.documents_by_length or {0: 1}
+        return {name: percentile(by_length, percent) for name, percent in _PERCENTILES.items()}
 
     @property
     def histogram(self) -> list[Bin]:

@@ -20,13 +20,12 @@ abc ab
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from heapq import heappop, heappush
 from typing import NamedTuple
 
 from tokviz.analysis.explain.model_tables import ModelTables
-from tokviz.model.readings import Speller
 
 
 class Node(NamedTuple):
@@ -57,7 +56,6 @@ class Merging:
     """A merge tree for each final piece."""
     measure: str
     """What a node's priority is: `rank` or `score`."""
-    speller: Speller = field(default=Speller(), repr=False)
 
     @cached_property
     def steps(self) -> list[Node]:

@@ -7,12 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokviz.analysis.explain.bpe import Merging
 from tokviz.analysis.explain.context import Context, replay_context
 from tokviz.analysis.explain.excerpts import is_inside_character, whole_characters
 from tokviz.analysis.explain.reasons import Reason, explain_word
-from tokviz.analysis.explain.unigram import Choices
-from tokviz.analysis.explain.wordpiece import Matching
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.model.backend import Backend
@@ -148,17 +145,12 @@ def explain_token(
 
 
 def _with_speller(explanation: Explanation, backend: Backend) -> Explanation:
-    """Set the `speller` of the explanation, its reasons and their merges: each is drawn alone."""
+    """Set the `speller` of the explanation and of its reasons, since each is drawn alone."""
     speller, plain_text = Speller.of(backend), set(explanation.added)
     if not explanation.steps:  # Without a replay, a reason quotes the text and not a pre-token.
         plain_text.update(reason.word for reason in explanation.reasons)
     speller = replace(speller, verbatim=speller.verbatim | plain_text)
-    reasons = []
-    for reason in explanation.reasons:
-        detail = reason.detail
-        if isinstance(detail, Merging):
-            detail = replace(detail, speller=speller)
-        reasons.append(replace(reason, detail=detail, speller=speller))
+    reasons = [replace(reason, speller=speller) for reason in explanation.reasons]
     return replace(explanation, reasons=reasons, speller=speller)
 
 
@@ -333,17 +325,16 @@ def _align_normalized(text: str, normalized: str) -> list[NormalizedSegment]:
 
 def _reason_dict(reason: Reason) -> dict[str, Any]:
     fields: dict[str, Any] = {"word": reason.word, "pieces": reason.pieces, "why": reason.sentence}
-    match reason.detail:
-        case Merging() as merging:
-            fields["merges"] = [
-                {"left": left.piece, "right": right.piece, merging.measure: priority}
-                for _, (left, right), _, priority in merging.steps
-            ]
-        case Choices(segmentations):
-            fields["segmentations"] = [
-                {"pieces": option.parts, "scores": option.scores, "score": option.score}
-                for option in segmentations
-            ]
-        case Matching(steps):
-            fields["matches"] = [step._asdict() for step in steps]
+    if merging := reason.merging:
+        fields["merges"] = [
+            {"left": left.piece, "right": right.piece, merging.measure: priority}
+            for _, (left, right), _, priority in merging.steps
+        ]
+    if reason.segmentations:
+        fields["segmentations"] = [
+            {"pieces": option.parts, "scores": option.scores, "score": option.score}
+            for option in reason.segmentations
+        ]
+    if reason.matches:
+        fields["matches"] = [step._asdict() for step in reason.matches]
     return fields

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from tokviz.analysis.explain.bpe import Merging, Node, leaf_offsets, replay_merges
 from tokviz.analysis.explain.model_tables import SPACE_MARKER, ModelTables, model_tables
-from tokviz.analysis.explain.unigram import Choices, best_segmentations, independent_parts
-from tokviz.analysis.explain.wordpiece import Matching, replay_matches
+from tokviz.analysis.explain.unigram import Segmentation, best_segmentations, independent_parts
+from tokviz.analysis.explain.wordpiece import MatchStep, replay_matches
 from tokviz.model.backend import Backend
 from tokviz.model.definition import PreToken
 from tokviz.model.readings import Speller
@@ -30,8 +30,12 @@ class Reason:
     word: str
     pieces: Sequence[str]
     sentence: str
-    detail: Merging | Choices | Matching | None = None
-    """The steps of the replay, where there is one to show."""
+    merging: Merging | None = None
+    """The replay of BPE."""
+    segmentations: Sequence[Segmentation] = ()
+    """The best that Unigram had to choose from, the chosen one first."""
+    matches: Sequence[MatchStep] = ()
+    """The replay of WordPiece. A step that finds no piece is the last."""
     replayed: bool = True
     """False if the replay did not give the native pieces."""
     speller: Speller = field(default=Speller(), repr=False)
@@ -126,7 +130,7 @@ def _unigram_reasons(model: ModelTables, word: str, native: Sequence[str]) -> It
             lead = options[0].score - options[1].score
             sentence = f"Its score is the highest, {lead:.2f} above the next."
         pieces = model.replace_missing(options[0].parts)
-        yield Reason(text, pieces, sentence + _missing_remark(model, text), Choices(options))
+        yield Reason(text, pieces, sentence + _missing_remark(model, text), segmentations=options)
 
 
 def _end_in_native(
@@ -145,16 +149,16 @@ def _wordpiece_reason(model: ModelTables, word: str) -> Reason:
     if len(word) > limit:
         sentence = f"The word has {len(word):,} characters, and any with over {limit:,} is unknown."
         return Reason(word, unknown, sentence)
-    matching = replay_matches(model, word)
-    last = matching.steps[-1]
+    matches = replay_matches(model, word)
+    last = matches[-1]
     if last.piece is None:
         # It had a miss for each character of the rest, so what else `rest` holds is the prefix.
         prefix_length = len(last.rest) - last.misses
         missing = last.rest[: prefix_length + 1]
         sentence = f"The vocabulary lacks {quoted(missing)}, and that makes the whole word unknown."
-        return Reason(word, unknown, sentence, matching)
-    pieces = [step.piece for step in matching.steps if step.piece]
-    return Reason(word, pieces, "Each step takes the longest piece that fits.", matching)
+        return Reason(word, unknown, sentence, matches=matches)
+    pieces = [step.piece for step in matches if step.piece]
+    return Reason(word, pieces, "Each step takes the longest piece that fits.", matches=matches)
 
 
 def _missing_remark(model: ModelTables, text: str) -> str:

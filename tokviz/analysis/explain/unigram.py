@@ -16,7 +16,6 @@ The model outputs the best one. That need not start with the longest piece, or h
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -39,14 +38,6 @@ class Segmentation(NamedTuple):
     @property
     def score(self) -> float:
         return sum(self.scores)
-
-
-@dataclass(frozen=True)
-class Choices:
-    """The best segmentations that Unigram had to choose from."""
-
-    segmentations: Sequence[Segmentation]
-    """The chosen one first."""
 
 
 class _LatticePath(NamedTuple):

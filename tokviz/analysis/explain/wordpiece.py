@@ -7,7 +7,7 @@ are missing, so `un` is taken. `##able` then fits at once.
 >>> settings = {"type": "WordPiece", "continuing_subword_prefix": "##"}
 >>> ids = {"u": 0, "un": 1, "##a": 2, "##able": 3, "##nab": 4}
 >>> model = ModelTables(Definition("example", {Stage.MODEL: [settings]}, ids))
->>> for step in replay_matches(model, "unable").steps:
+>>> for step in replay_matches(model, "unable"):
 ...     print(step)
 MatchStep(rest='unable', piece='un', misses=4)
 MatchStep(rest='##able', piece='##able', misses=0)
@@ -15,12 +15,10 @@ MatchStep(rest='##able', piece='##able', misses=0)
 It never goes back. `u ##nab` would cover this word, but after `un ##a` nothing fits, and the model
 then gives the unknown token for the whole word.
 
->>> [step.piece for step in replay_matches(model, "unab").steps]
+>>> [step.piece for step in replay_matches(model, "unab")]
 ['un', '##a', None]
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tokviz.analysis.explain.model_tables import ModelTables
@@ -37,14 +35,7 @@ class MatchStep(NamedTuple):
     """How many longer beginnings are not in the vocabulary."""
 
 
-@dataclass(frozen=True)
-class Matching:
-    """How WordPiece cut a word. A step that finds no piece is the last."""
-
-    steps: Sequence[MatchStep]
-
-
-def replay_matches(model: ModelTables, word: str) -> Matching:
+def replay_matches(model: ModelTables, word: str) -> list[MatchStep]:
     """Match pieces from left to right, until the word ends or no piece fits."""
     steps: list[MatchStep] = []
     start = 0
@@ -58,4 +49,4 @@ def replay_matches(model: ModelTables, word: str) -> Matching:
         if piece is None:
             break
         start = end
-    return Matching(steps)
+    return steps

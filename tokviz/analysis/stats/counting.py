@@ -49,15 +49,10 @@ def count_batch(
         is_whole_batch = len(places) == len(batch.texts)
         texts = batch.texts if is_whole_batch else [batch.texts[place] for place in places]
         text_counts = _count_text(texts)
-        counters = (_token_counter(handle, via, corpus_bytes) for handle in handles)
+        counters = (token_counter(handle, via, corpus_bytes) for handle in handles)
         by_tokenizer = [counter.count(texts, text_counts["bytes"]) for counter in counters]
         groups[name] = GroupTotals(text_counts, by_tokenizer)
     return groups
-
-
-def release_counters() -> None:
-    """Drop what this process keeps between batches, which would keep an engine's child alive."""
-    _token_counter.cache_clear()
 
 
 def _count_text(texts: list[str]) -> Counter[str]:
@@ -164,7 +159,8 @@ class _TokenCounter:
         return b"".join(word.data for word in pre_tokenized.words) == _VERBATIM_PROBE.encode()
 
 
-_token_counter = lru_cache(maxsize=16)(_TokenCounter)
+token_counter = lru_cache(maxsize=16)(_TokenCounter)
+"""What a process keeps between batches. It keeps an engine's child alive until it is cleared."""
 
 
 def _histogram(ids: Ints) -> tuple[Ints, Ints]:

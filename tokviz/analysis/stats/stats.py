@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from tokviz.analysis.stats import figures
-from tokviz.analysis.stats.counting import count_batch, release_counters
+from tokviz.analysis.stats.counting import count_batch, token_counter
 from tokviz.analysis.stats.notices import caveats
 from tokviz.analysis.stats.result import CorpusSummary, Record, Stats
 from tokviz.analysis.stats.totals import GroupTotals, TokenTotals
@@ -88,7 +88,7 @@ def _count_corpus(
                     f"The corpus has over {limits.GROUPS:,} groups. Group it by another field."
                 )
     finally:
-        release_counters()
+        token_counter.cache_clear()
     # The folder of an upload has no name that the user knows, so its files stand for it.
     named = [corpus.name_of(path) for path in corpus.paths if path != corpus.named_from]
     return groups, CorpusSummary(

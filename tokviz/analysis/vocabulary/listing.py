@@ -42,12 +42,7 @@ class PieceList:
             }
             for piece in self.pieces
         ]
-        return {
-            "tokenizer": self.tokenizer,
-            "total": self.total,
-            "pieces": pieces,
-            "notices": list(self.notices),
-        }
+        return vars(self) | {"pieces": pieces}
 
 
 def piece_text(piece: Piece) -> str:

@@ -15,7 +15,7 @@ from tokviz.analysis.lint.linting import lint
 from tokviz.building.draft import Draft
 from tokviz.building.editing import applying, checking
 from tokviz.building.editing.request import Request
-from tokviz.building.editing.result import Edit, Unfixed
+from tokviz.building.editing.result import Edit
 from tokviz.building.extending.words import count_words
 from tokviz.building.written import compare, drafting, name_for, open_copy
 from tokviz.loading.handle import TokenizerHandle
@@ -72,9 +72,7 @@ def edit(
         remarks=remarks,
         findings_gone=gone,
         findings_new=new,
-        not_fixed=[
-            Unfixed(f, _IN_VAIN if f.fix else f.why_not_fixed) for f in asked if f not in gone
-        ],
+        not_fixed=[(f, _IN_VAIN if f.fix else f.why_not_fixed) for f in asked if f not in gone],
     )
 
 

@@ -26,11 +26,6 @@ class NewToken(NamedTuple):
         return {name: getattr(self, name) for name in _COLUMNS}
 
 
-class Unfixed(NamedTuple):
-    finding: Finding
-    reason: str
-
-
 @dataclass(frozen=True)
 class Edit(Written):
     """The diff of a tokenizer against its edited copy, and what `lint` says of the two."""
@@ -44,8 +39,8 @@ class Edit(Written):
     """What the edit itself has to say. The JSON has them among the notices."""
     findings_gone: Sequence[Finding] = field(default=(), kw_only=True)
     findings_new: Sequence[Finding] = field(default=(), kw_only=True)
-    not_fixed: Sequence[Unfixed] = field(default=(), kw_only=True)
-    """The findings that were to be mended, and remain."""
+    not_fixed: Sequence[tuple[Finding, str]] = field(default=(), kw_only=True)
+    """The findings that were to be mended and remain, each with the reason."""
 
     @property
     def passed(self) -> bool:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from tokviz.analysis.stats.result import CELL_METRICS, Stats
 from tokviz.render.charts.tokenizers import by_tokenizer
-from tokviz.render.text import stats as tables
+from tokviz.render.reports import stats as tables
 
 SELECTION = "cell"
 """The heat map's selection. It gives a cell's `tokenizer` and `group` as `Stats` has them."""

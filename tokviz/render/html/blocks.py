@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from markupsafe import Markup
@@ -10,12 +9,7 @@ from markupsafe import Markup
 from tokviz.render.blocks import Block, Section, Tokens
 from tokviz.render.html.templating import render
 
-ASSETS = Path(__file__).with_name("assets")
-
-
-@cache
-def style() -> str:
-    return (ASSETS / "blocks.css").read_text(encoding="utf-8")
+STYLE = Path(__file__).with_name("assets") / "blocks.css"
 
 
 def fragment(blocks: Iterable[Block]) -> Markup:

@@ -9,6 +9,7 @@ from tokviz.render.blocks import Report, Tokens, notes
 from tokviz.render.html import blocks
 from tokviz.render.html.templating import render
 from tokviz.render.web import token_view
+from tokviz.runtime.resources import asset
 
 
 def document(report: Report) -> str:
@@ -18,9 +19,9 @@ def document(report: Report) -> str:
         "document",
         title=report.title,
         content=blocks.fragment(report.blocks),
-        page_style=_read_asset("page.css") + blocks.style(),
-        view_style=token_view.style(),
-        script=token_view.script() + _read_asset("page.js"),
+        page_style=asset(blocks.STYLE.with_name("page.css")) + asset(blocks.STYLE),
+        view_style=asset(token_view.STYLE),
+        script=token_view.script() + asset(blocks.STYLE.with_name("page.js")),
     )
     # Users get a plain string: `Markup` would escape whatever they add to it or replace in it.
     return str(html) + "\n"
@@ -49,7 +50,3 @@ def tokens_report(
 def framed(page: str) -> str:
     """Put a page in an iframe, so that its styles and scripts do not mix with a notebook's."""
     return str(render("page.html", "framed", page=page))
-
-
-def _read_asset(name: str) -> str:
-    return (blocks.ASSETS / name).read_text(encoding="utf-8")

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich import table
 from rich.console import Console
-from rich.text import Text
+from rich.style import StyleType
+from rich.text import Text, TextType
 
 from tokviz.render.blocks import (
     Block,
@@ -38,9 +39,9 @@ _MOST_ROWS = 30
 _BAR_WIDTH = 40
 
 
-def line(console: Console, text: Text) -> None:
+def line(console: Console, *parts: TextType | tuple[str, StyleType]) -> None:
     """Print a line and leave its wrapping to the terminal, so that it can be copied whole."""
-    console.print(text, soft_wrap=True)
+    console.print(Text.assemble(*parts), soft_wrap=True)
 
 
 def print_blocks(console: Console, blocks: Iterable[Block]) -> None:
@@ -74,7 +75,7 @@ def _print_heading(console: Console, block: Block) -> bool:
     """Print a block if it is a heading, with no empty line before it, and tell whether it was."""
     if isinstance(block, Heading):
         title = visible(block.text) + ". " * bool(block.text and block.about)
-        line(console, Text.assemble((title, "bold"), (visible(block.about), "dim")))
+        line(console, (title, "bold"), (visible(block.about), "dim"))
     return isinstance(block, Heading)
 
 

@@ -4,10 +4,8 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from tokviz.analysis.explain.bpe import Merging
 from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
-from tokviz.render.blocks import Table
 from tokviz.render.terminal.blocks import cell_text, line, print_blocks, print_notices
 from tokviz.render.text import explain as explain_text
 from tokviz.render.text.explain import PipelineRow
@@ -21,10 +19,14 @@ _MOST_REWRITES = 8
 _MOST_WORDS = 40
 
 
-def print_explanation(console: Console, explanation: Explanation) -> None:
-    """Print the text after each stage, and then why each distinct word got its pieces."""
-    if explanation.note:
-        print_notices(console, [explanation.note])
+def print_explanation(console: Console, explanation: Explanation, options: list[str]) -> None:
+    """Print the text after each stage, and then why each distinct word got its pieces.
+
+    `options` are the flags that change the text or its tokens outside those stages.
+    """
+    console.line()
+    about_options = explain_text.options_note(options if explanation.steps else [])
+    print_notices(console, filter(None, [about_options, explanation.note]))
     _print_pipeline(console, explanation)
     reason_by_word = {reason.word: reason for reason in explanation.reasons}
     reasons = list(reason_by_word.values())
@@ -39,7 +41,7 @@ def _print_pipeline(console: Console, explanation: Explanation) -> None:
     for row in explain_text.pipeline_rows(explanation):
         title = (row.title.ljust(_TITLE_WIDTH), "bold")
         output = row.remark or _quoted_cells(row)
-        line(console, Text.assemble(title, output, (f"  {row.steps}", "dim")))
+        line(console, title, output, (f"  {row.steps}", "dim"))
         if row.title == "normalizer" and not row.remark:
             rewrites = listing(explain_text.rewrites(explanation), _MOST_REWRITES)
             line(console, Text(" " * _TITLE_WIDTH + rewrites, "yellow"))
@@ -59,12 +61,10 @@ def _cut(text: str) -> str:
 def _print_reason(console: Console, reason: Reason) -> None:
     word = cell_text(Cell(reason.word, reason.speller.reading(reason.word)), quote=True)
     word.stylize("bold")
-    line(console, Text.assemble(word, " ", visible(explain_text.sentence(reason))))
-    headings, rows = explain_text.model_steps(reason)
-    if isinstance(reason.detail, Merging) and reason.detail.steps:
-        for node in reason.detail.trees:
-            console.print(_tree(explain_text.merge_tree(node, reason.detail)))
-    print_blocks(console, [Table("", headings, rows, whole=True)])
+    line(console, word, " ", visible(explain_text.sentence(reason)))
+    for branch in explain_text.merge_trees(reason):
+        console.print(_tree(branch))
+    print_blocks(console, [explain_text.model_steps(reason)])
 
 
 def _tree(branch: explain_text.Branch) -> Tree:

@@ -23,7 +23,7 @@ def print_pieces(console: Console, found: PieceList, whole: bool = False) -> Non
     count = counted(found.total, "piece")
     if len(found.pieces) < found.total:
         count = f"{len(found.pieces):,} of {count}"
-    line(console, Text.assemble((visible(found.tokenizer), "bold"), f": {count}."))
+    line(console, (visible(found.tokenizer), "bold"), f": {count}.")
     print_notices(console, found.notices)
     shown = found.pieces if whole else found.pieces[:_MOST_PIECES]
     if shown:

@@ -57,7 +57,7 @@ def print_results(
 def _print_result(console: Console, result: Tokenization, most: int) -> None:
     counts = result.counts
     about = f"  {result.format}, {result.vocab_size:,} ids"
-    line(console, Text.assemble((visible(result.name), "bold"), (about, _DIM)))
+    line(console, (visible(result.name), "bold"), (about, _DIM))
     print_notices(console, result.notices)
     is_long = counts.tokens > most
     console.print(Segments(_stream(result, _TOKENS_OF_LONG if is_long else most)), crop=False)
@@ -70,14 +70,8 @@ def _print_result(console: Console, result: Tokenization, most: int) -> None:
             line(console, Text(f"… {counts.tokens - _MOST_ROWS:,} more; --json lists all.", _DIM))
     for loss in _losses(result):
         line(console, loss)
-    line(
-        console,
-        Text(
-            f"{counted(counts.tokens, 'token')}, "
-            f"{counts.bytes_per_token or 0:.2f} bytes per token, "
-            f"{counts.byte_fallback:,} byte fallback, {counts.unknown:,} unknown."
-        ),
-    )
+    size = f"{counted(counts.tokens, 'token')}, {counts.bytes_per_token or 0:.2f} bytes per token"
+    line(console, f"{size}, {counts.byte_fallback:,} byte fallback, {counts.unknown:,} unknown.")
 
 
 def _print_round_trip(console: Console, result: Tokenization) -> None:
@@ -90,12 +84,9 @@ def _print_round_trip(console: Console, result: Tokenization) -> None:
 
 def _print_decoded(console: Console, result: Tokenization, most: int) -> None:
     lines = "\n".join(map(visible, result.decoded[:most].split("\n")))
-    line(console, Text.assemble(("Decoded: ", "bold"), lines))
-    if len(result.decoded) > most:
-        line(
-            console,
-            Text(f"… and {len(result.decoded) - most:,} more characters. {_THE_REST}", _DIM),
-        )
+    line(console, ("Decoded: ", "bold"), lines)
+    if (rest := len(result.decoded) - most) > 0:
+        line(console, (f"… and {rest:,} more characters. {_THE_REST}", _DIM))
 
 
 def print_surprisal(console: Console, result: Tokenization, surprisal: "Surprisal") -> None:

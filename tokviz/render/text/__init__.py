@@ -1,1 +1,1 @@
-"""The labels and table cells that reports, the token view and the app have in common."""
+"""The labels and words that reports, the token view and the app have in common."""

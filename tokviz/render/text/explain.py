@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tokviz.analysis.explain.bpe import Merging, Node
+from tokviz.analysis.explain.bpe import Node
 from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
-from tokviz.analysis.explain.unigram import Choices
-from tokviz.analysis.explain.wordpiece import Matching
 from tokviz.model.readings import Speller, beside
+from tokviz.render.blocks import Table
 from tokviz.render.text.labels import Cell
 from tokviz.runtime.wording import counted
 
@@ -99,48 +98,34 @@ def _code_points(text: str) -> str:
     return f"{shown} (and {rest:,} more)" if rest > 0 else shown
 
 
-def merge_tree(node: Node, merging: Merging, depth: int = 0) -> Branch:
-    """Caption each merge. A deep tree is cut, and says how many merges it leaves out."""
-    piece = Cell(node.piece, merging.speller.reading(node.piece))
-    if not node.parts:
-        return Branch(piece, 0, "", [])
-    digits = 0 if node.priority == int(node.priority) else 2
-    caption = f"{merging.measure} {node.priority:,.{digits}f}"
-    parts = []
-    if depth < _MAX_TREE_DEPTH:
-        parts = [merge_tree(part, merging, depth + 1) for part in node.parts]
-    elif count := _merges_below(node):
-        caption += f", and {counted(count, 'more merge')} below it"
-    return Branch(piece, merging.number(node), caption, parts)
+def merge_trees(reason: Reason) -> list[Branch]:
+    """Caption BPE's merges, if any. A deep tree is cut, and says how many merges it leaves out."""
+    if not (merging := reason.merging) or not merging.steps:
+        return []
+
+    def branch(node: Node, depth: int) -> Branch:
+        piece = Cell(node.piece, reason.speller.reading(node.piece))
+        if not node.parts:
+            return Branch(piece, 0, "", [])
+        digits = 0 if node.priority == int(node.priority) else 2
+        caption = f"{merging.measure} {node.priority:,.{digits}f}"
+        parts = [branch(part, depth + 1) for part in node.parts if depth < _MAX_TREE_DEPTH]
+        if not parts and (below := len([*node.merges()]) - 1):
+            caption += f", and {counted(below, 'more merge')} below it"
+        return Branch(piece, merging.number(node), caption, parts)
+
+    return [branch(tree, 0) for tree in merging.trees]
 
 
-def _merges_below(node: Node) -> int:
-    count, pending = 0, list(node.parts)
-    while pending:
-        parts = pending.pop().parts
-        count += bool(parts)
-        pending += parts
-    return count
-
-
-def model_steps(reason: Reason) -> tuple[list[str], list[list[str]]]:
-    """Return the headings and rows of a table of what a Unigram or WordPiece model tried.
-
-    Both are empty for other models. BPE's merges are drawn as trees instead.
-    """
-    rows = []
+def model_steps(reason: Reason) -> Table:
+    """Tabulate what a Unigram or WordPiece model tried. For other models there are no rows."""
     name = reason.speller.name
-    match reason.detail:
-        case Choices(segmentations):
-            for segmentation in segmentations:
-                scores = " ".join(f"{score:.1f}" for score in segmentation.scores)
-                rows.append(
-                    [" ".join(map(name, segmentation.parts)), f"{segmentation.score:.2f}", scores]
-                )
-            return ["segmentation", "score", "its pieces' scores"], rows
-        case Matching(steps):
-            rows = [
-                [name(step.rest), name(step.piece or "none"), str(step.misses)] for step in steps
-            ]
-            return ["rest of the word", "longest piece", "longer ones that it lacks"], rows
-    return [], []
+    if reason.matches:
+        headings = ["rest of the word", "longest piece", "longer ones that it lacks"]
+        rows = [[name(m.rest), name(m.piece or "none"), str(m.misses)] for m in reason.matches]
+    else:
+        headings, rows = ["segmentation", "score", "its pieces' scores"], []
+        for option in reason.segmentations:
+            scores = " ".join(f"{score:.1f}" for score in option.scores)
+            rows.append([" ".join(map(name, option.parts)), f"{option.score:.2f}", scores])
+    return Table("", headings, rows, whole=True)

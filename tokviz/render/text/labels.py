@@ -5,7 +5,7 @@ import unicodedata
 from typing import NamedTuple
 
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.model.readings import spells_out, with_reading
+from tokviz.model.readings import spells_out
 from tokviz.model.tokenization import Tokenization
 
 MEANINGS = {
@@ -102,15 +102,6 @@ def piece_label(piece: Piece) -> str:
     carrier = "◌" if label and unicodedata.category(label[0]) in ("Mn", "Mc", "Me") else ""
     shown = visible(label).replace(" ", "␣").replace("⟨LF⟩", "↵").replace("⟨TAB⟩", "⇥")
     return shown if shown.startswith("⟨") else carrier + shown or "⟨empty⟩"
-
-
-def piece_title(spelling: str, data: bytes) -> str:
-    """Return a piece's spelling, and its reading if it needs one, in a form that is safe to show.
-
-    >>> piece_title("Ðĵ", "Г".encode()), piece_title("ě", b"\\x1b"), piece_title("Ġa", b" a")
-    ('Ðĵ (Г)', 'ě (⟨ESC⟩)', 'Ġa')
-    """
-    return visible(with_reading(spelling, data))
 
 
 def piece_statuses(piece: Piece) -> list[str]:

@@ -5,7 +5,7 @@ import math
 import struct
 import zlib
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,8 +18,10 @@ from tokviz.model.spans import ByteStatus
 from tokviz.model.text import Ints
 from tokviz.model.tokenization import Tokenization
 from tokviz.render.text import labels
+from tokviz.runtime.resources import asset
 
 _FOLDER = Path(__file__).parent
+STYLE = _FOLDER / "view.css"
 _SCRIPTS = (
     "dom",
     "model",
@@ -50,15 +52,9 @@ class Excerpt(NamedTuple):
     line: int
 
 
-@cache
 def script() -> str:
     """Join the scripts into one scope, so that they need no build step. It defines `TokenView`."""
-    return "\n".join((_FOLDER / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
-
-
-@cache
-def style() -> str:
-    return (_FOLDER / "view.css").read_text(encoding="utf-8")
+    return "\n".join(asset(_FOLDER / f"{name}.js") for name in _SCRIPTS)
 
 
 def pack(results: Sequence[Tokenization], excerpt: Excerpt | None = None, **extra: Any) -> bytes:

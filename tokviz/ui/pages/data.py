@@ -79,12 +79,9 @@ def _report(handle: TokenizerHandle, report: Audit, inputs: object) -> None:
             with st.container(border=True):
                 reports.draw([audit_report.entry(report, finding)])
                 # A further click goes on to the next row with this fault.
-                is_open = (
-                    shown in finding.rows and controls.value_of("data_code", "") == finding.code
-                )
-                place = finding.rows[
-                    (finding.rows.index(shown) + 1) % len(finding.rows) if is_open else 0
-                ]
+                rows = finding.rows
+                is_open = shown in rows and controls.value_of("data_code", "") == finding.code
+                place = rows[(rows.index(shown) + 1) % len(rows) if is_open else 0]
                 label = "Show the next" if is_open and place != shown else "Show"
                 go = partial(_go_to, place=place, code=finding.code)
                 key = f"show-{finding.code}"
@@ -114,9 +111,8 @@ def _row(handle: TokenizerHandle, report: Audit, inputs: object) -> Place:
         st.number_input(f"Row, of {file.rows:,}", 1, file.rows, number, width=190, **binding)
     max_len = report.cut and report.cut.max_len
     read = partial(open_row, handle, file, number, max_len, code)
-    if view := result(
-        "row", (inputs, file.name, number, code), "Reading the row…", lambda _: read()
-    ):
+    key = inputs, file.name, number, code
+    if view := result("row", key, "Reading the row…", lambda _: read()):
         reports.draw(audit_report.row(view), "row_view")
     return Place(file.name, number)
 

@@ -12,10 +12,8 @@ from tokviz.building.editing.request import MOST_NEW_PIECES, ROLES, Changes, Req
 from tokviz.corpus.reading import Progress
 from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.render.html import app as app_html
 from tokviz.render.reports import edit as edit_report
 from tokviz.render.web import token_view
-from tokviz.runtime.errors import SHOWN_ERRORS
 from tokviz.runtime.wording import counted
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, tokenizing, uploads
@@ -26,12 +24,13 @@ from tokviz.ui.widgets import components, controls, corpus_picker, reports
 from tokviz.ui.widgets.common import (
     are_ready,
     download,
-    html,
     message,
     problem,
     result,
     result_button,
+    result_of,
     retry_button,
+    show,
 )
 
 _FIRST_TEXT_LENGTH = 5000
@@ -45,7 +44,7 @@ def draw(session: Session, opened: Opened) -> None:
     left, right = st.columns([1, 2], gap="medium")
     with left:
         with st.container(key="results-fixes"):
-            report = result("lint", source, "Checking…", lambda _: lint(source))
+            report = result_of("lint", "Checking…", lint, source)
             fix = _fixes(report) if report else []
         changes = _changes(session, source)
     with right:
@@ -70,14 +69,14 @@ def _fixes(report: Lint) -> list[str]:
 def _changes(session: Session, source: TokenizerHandle) -> Changes:
     tokens = _lines("Tokens to add", "edit_tokens")
     specials = _lines("Special tokens", "edit_specials")
-    html(app_html.bold("Roles"))
+    show("bold", "Roles")
     roles = {}
     for role, column in zip(ROLES, st.columns(len(ROLES)), strict=True):
         present = source.info.named_tokens.get(f"{role}_token", "")
         with column:
             roles[role] = controls.text(_ROLE_LABELS[role], f"edit_{role}", placeholder=present)
 
-    html(app_html.bold("Extend"))
+    show("bold", "Extend")
     count = min(max(controls.value_of("edit_extend", 0), 0), MOST_NEW_PIECES)
     binding = controls.bound("edit_extend", count, controls.setter_of("edit_extend", 0))
     st.number_input("New pieces", 0, MOST_NEW_PIECES, count, 500, **binding)
@@ -93,7 +92,7 @@ def _lines(label: str, name: str) -> list[str]:
     """Show a text box, and return its lines that are not empty."""
     value = controls.value_of(name, "")
     with st.container(gap="xsmall"):
-        html(app_html.bold(label))
+        show("bold", label)
         components.text_box(label, "set_control", name, value, "One on each line")
     return re.findall("[^\r\n]+", value)
 
@@ -120,9 +119,7 @@ def _preview(
 def _tokens(text: str, handles: list[TokenizerHandle]) -> None:
     choices = tuple((h.name, ChosenTokenizer(h, False, False, None, None)) for h in handles)
     request = tokenizing.Request(text, choices, specials=True, as_yaml=False)
-    if tokens := result(
-        "edit_text", request, "Tokenizing…", lambda _: tokenizing.tokenize(request)
-    ):
+    if tokens := result_of("edit_text", "Tokenizing…", tokenizing.tokenize, request):
         for error in tokens.errors:
             message(error)
         if tokens.is_worth_retrying:
@@ -142,19 +139,15 @@ def _details(session: Session, name: str, preview: Preview) -> None:
         about = "The edited tokenizer and its configs, as a ZIP file."
         zipped = partial(preview.zipped, with_description)
         download("Download", f"{preview.folder.name}.zip", about, zipped, key="edited")
-        show = partial(_inspect, session, name, preview)
-        result_button("Open in Inspect", show, "edit-inspect", icon=":material/search:")
+        inspect = partial(_inspect, session, name, preview)
+        result_button("Open in Inspect", inspect, "edit-inspect", icon=":material/search:")
     problem("edit")
     reports.draw(edit_report.details(edit))
 
 
 def _inspect(session: Session, source: str, preview: Preview) -> None:
     """Add the edited tokenizer to the visitor's list, and show it beside its source."""
-    try:
+    with session.reporting("edit"):
         edited = session.visitor.add_upload(preview.files(), "edited")
-    except SHOWN_ERRORS as error:
-        session.dispatch(actions.report, "edit", str(error))
-    else:
-        session.dispatch(actions.report, "edit", "")
         # Until it is typed in, the box shows the start of the text that Inspect has.
         session.dispatch(actions.inspect, session.state.controls.get("edit_text"), [source, edited])

@@ -14,7 +14,6 @@ from tokviz.render.charts import stats as stats_charts
 from tokviz.render.csv_output import stats_csv
 from tokviz.render.json_output import to_json
 from tokviz.render.reports import stats as stats_report
-from tokviz.render.text import stats as tables
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import listing
 from tokviz.ui.session import Session
@@ -41,8 +40,8 @@ def draw(session: Session, opened: Opened) -> None:
             _notices(session, measured, opened.handles)
         _heat_map(session, measured, metric, opened.handles)
         if metric in PERCENTILES:
-            reports.draw([tables.lengths(measured)])
-        reports.draw([tables.by_tokenizer(measured)])
+            reports.draw([stats_report.lengths(measured)])
+        reports.draw([stats_report.by_tokenizer(measured)])
         _charts(measured)
         _ratios(measured)
         with st.container(horizontal=True):
@@ -71,13 +70,15 @@ def _measure(session: Session, opened: Opened) -> Stats | None:
 def _metric(measured: Stats) -> str:
     keys = [key for key in CELL_METRICS if key != "premium" or measured.reference]
     titles = {key: CELL_METRICS[key].title for key in keys}
-    return controls.select("Metric", "metric", titles, tables.default_metric(measured), width=210)
+    return controls.select(
+        "Metric", "metric", titles, stats_report.default_metric(measured), width=210
+    )
 
 
 def _reference(measured: Stats, row: "st.delta_generator.DeltaGenerator") -> None:
     wanted = controls.value_of("reference", measured.reference)
     if measured.reference:
-        labels = tables.labelled_groups(measured)
+        labels = stats_report.labelled_groups(measured)
         with row:
             setter = controls.setter_of("reference")
             controls.choice("Reference", "reference", labels, measured.reference, setter, width=220)
@@ -108,9 +109,9 @@ def _heat_map(
             names = sorted(handles, key=lambda name: handles[name].name != cell["tokenizer"])
             session.dispatch(actions.inspect, "\n".join(texts), names)
 
-    grid = tables.by_group(measured, metric)
+    grid = stats_report.by_group(measured, metric)
     click = "Click a cell to inspect its costliest sentences."
-    about = " ".join([grid.about, *tables.lossy_legend(measured), click])
+    about = " ".join([grid.about, *stats_report.lossy_legend(measured), click])
     reports.draw([Heading(grid.title, about)])
     st.altair_chart(
         stats_charts.heat_map(measured, metric),
@@ -132,9 +133,9 @@ def _charts(measured: Stats) -> None:
 
 
 def _ratios(measured: Stats) -> None:
-    reports.draw([tables.by_condition(measured)])
-    names = tables.tokenizer_names(measured)
+    reports.draw([stats_report.by_condition(measured)])
+    names = stats_report.tokenizer_names(measured)
     if len(names) > 1:
         below = controls.select("Compare the others with", "ratios_to", names, width=320)
         pairs = [(name, below) for name in names if name != below]
-        reports.draw([tables.ratios(measured, pairs)])
+        reports.draw([stats_report.ratios(measured, pairs)])

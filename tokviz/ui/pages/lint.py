@@ -11,7 +11,7 @@ from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.tokenizer_list import file_name
 from tokviz.ui.widgets import controls, reports
-from tokviz.ui.widgets.common import action_button, are_ready, inspect_button, result
+from tokviz.ui.widgets.common import action_button, are_ready, inspect_button, result_of
 
 
 def draw(_session: Session, opened: Opened) -> None:
@@ -19,7 +19,7 @@ def draw(_session: Session, opened: Opened) -> None:
         return
     name, handle = controls.one_tokenizer(opened)
     with st.container(key="results"):
-        report = result("lint", handle, "Checking…", lambda _: lint(handle))
+        report = result_of("lint", "Checking…", lint, handle)
         if report is None:
             return
         reports.draw([lint_report.verdict(report)])

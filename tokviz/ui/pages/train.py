@@ -7,13 +7,12 @@ import streamlit as st
 
 from tokviz.building.training.recipes import ALPHABETS, FLAVORS, Recipe
 from tokviz.formats.flavor import MODEL_FILES
-from tokviz.render.html import app as app_html
-from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
-from tokviz.ui.state import actions, training
+from tokviz.ui.state import training
 from tokviz.ui.state.corpora import SAMPLES
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
+from tokviz.ui.state.uploads import zipped
 from tokviz.ui.state.visitor import TrainingRun, Visitor
 from tokviz.ui.widgets import controls, corpus_picker
 from tokviz.ui.widgets.common import (
@@ -23,6 +22,7 @@ from tokviz.ui.widgets.common import (
     message,
     outcome,
     problem,
+    show,
     typed_path,
 )
 
@@ -84,18 +84,11 @@ def _settings(session: Session, flavor: str) -> None:
 
 
 def _start(session: Session) -> None:
-    try:
-        order = _order(session.visitor, session.tab.store.state)
-    except TokvizError as error:
-        session.dispatch(actions.report, "train", str(error))
-        return
-    session.dispatch(actions.report, "train", "")
-    size = order.recipe.vocab_size
-    title = order.recipe.flavor + (f", {size:,} pieces asked for" if size is not None else "")
-    training.start(session.visitor, order, title)
+    with session.reporting("train"):
+        _train(session.visitor, session.tab.store.state)
 
 
-def _order(visitor: Visitor, state: State) -> training.Order:
+def _train(visitor: Visitor, state: State) -> None:
     flavor, values = _flavor(state), state.controls
     size = None if flavor in ALPHABETS else values.get("size", _SIZE)
     condition = values.get("condition", Recipe.condition)
@@ -105,11 +98,11 @@ def _order(visitor: Visitor, state: State) -> training.Order:
     dev = corpus_picker.chosen(visitor, state, "dev_corpus", None) if flavor == "pa" else None
     typed = typed_path(values.get("directory", "")) if visitor.is_owner else ""
     directory = Path(typed).expanduser().absolute() if typed else None
-    return training.Order(recipe, corpus, dev, directory, values.get("overwrite", False))
+    training.start(visitor, recipe, corpus, dev, directory, values.get("overwrite", False))
 
 
 def _run(visitor: Visitor, number: int, run: TrainingRun) -> None:
-    st.html(app_html.bold(f"Run {number}: {run.title}"))
+    show("bold", f"Run {number}: {run.title}")
     trained = outcome(run.job, "Training…")
     if trained is None or (upload := visitor.uploads.find(trained.name)) is None:
         return
@@ -118,7 +111,5 @@ def _run(visitor: Visitor, number: int, run: TrainingRun) -> None:
         message(notice, "note")
     with st.container(horizontal=True):
         inspect_button(None, [trained.name], f"trained-inspect-{number}")
-        zipped, about = partial(training.zipped, upload), "Its directory, as a ZIP file."
-        download(
-            "Download", f"{upload.title or 'tokenizer'}.zip", about, zipped, key=f"trained-{number}"
-        )
+        name, about = f"{upload.title or 'tokenizer'}.zip", "Its directory, as a ZIP file."
+        download("Download", name, about, lambda: zipped(upload.read()), key=f"trained-{number}")

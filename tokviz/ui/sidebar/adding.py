@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
@@ -28,26 +27,18 @@ UPLOAD_TYPES = [
 ]
 """The extensions that the browser uploads. It leaves out a model's gigabytes of weights."""
 
-
-class WellKnown(NamedTuple):
-    repository: str
-    access: str = "no login"
-    megabytes: int | None = None
-    """The size of the download, where it has been measured."""
-
-
 _GATED = "needs a login and accepted terms"
-WELL_KNOWN = {
-    "GPT-2": WellKnown("openai-community/gpt2", megabytes=3),
-    "Llama 3.2": WellKnown("meta-llama/Llama-3.2-1B-Instruct", _GATED),
-    "Qwen 2.5": WellKnown("Qwen/Qwen2.5-0.5B-Instruct"),
-    "Gemma 3": WellKnown("google/gemma-3-1b-it", _GATED),
-    "Mistral 7B": WellKnown("mistralai/Mistral-7B-Instruct-v0.3", "may need a login"),
-    "BERT": WellKnown("google-bert/bert-base-uncased", megabytes=1),
-    "T5": WellKnown("google-t5/t5-small", megabytes=2),
-    "XLM-R": WellKnown("FacebookAI/xlm-roberta-base", megabytes=14),
+_WELL_KNOWN = {
+    "GPT-2": ("openai-community/gpt2", "about 3 MB, no login"),
+    "Llama 3.2": ("meta-llama/Llama-3.2-1B-Instruct", _GATED),
+    "Qwen 2.5": ("Qwen/Qwen2.5-0.5B-Instruct", "no login"),
+    "Gemma 3": ("google/gemma-3-1b-it", _GATED),
+    "Mistral 7B": ("mistralai/Mistral-7B-Instruct-v0.3", "may need a login"),
+    "BERT": ("google-bert/bert-base-uncased", "about 1 MB, no login"),
+    "T5": ("google-t5/t5-small", "about 2 MB, no login"),
+    "XLM-R": ("FacebookAI/xlm-roberta-base", "about 14 MB, no login"),
 }
-
+"""Each one's repository, and what its download takes. A size is given where it was measured."""
 _FAILED_NAME = "failed_name"
 """The control with the last typed name that could not be added. It goes back into the box."""
 
@@ -89,11 +80,10 @@ def well_known(session: Session) -> None:
     key = session.bind("well-known", controls.value_of("well_known_clicks", 0)).key
     with st.popover("Well-known", icon=":material/star:", width="stretch", key=key):
         st.caption("A click downloads the tokenizer's files from Hugging Face, and no weights.")
-        for title, known in WELL_KNOWN.items():
-            size = [f"about {known.megabytes} MB"] if known.megabytes else []
-            about = ", ".join([f"`{known.repository}`", *size, known.access])
-            add = partial(_add_well_known, session, known.repository)
-            button(f"**{title}** :small[{about}]", add, type="tertiary", key=f"known-{title}")
+        for title, (repository, about) in _WELL_KNOWN.items():
+            label = f"**{title}** :small[`{repository}`, {about}]"
+            add = partial(_add_well_known, session, repository)
+            button(label, add, type="tertiary", key=f"known-{title}")
 
 
 def by_upload(session: Session) -> None:

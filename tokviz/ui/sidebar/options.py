@@ -7,12 +7,12 @@ import streamlit as st
 from tokviz.formats.assumptions import Assumption
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.rules.preprocessing import PREPROCESSINGS
-from tokviz.render.html import app as app_html
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import Options, State
 from tokviz.ui.widgets import controls
+from tokviz.ui.widgets.common import show
 
 _LONGEST = 2**31 - 1
 
@@ -37,7 +37,7 @@ def _draw(session: Session, name: str, handle: TokenizerHandle) -> None:
     def bound(option: str, value: object) -> dict[str, Any]:
         return controls.bound(f"{option}-{name}", value, setter(option))
 
-    st.html(app_html.bold(handle.name))
+    show("bold", handle.name)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         for option, id in (("bos", info.bos), ("eos", info.eos)):
             on = getattr(options, option) and id is not None

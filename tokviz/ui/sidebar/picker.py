@@ -4,7 +4,9 @@ from functools import partial
 
 import streamlit as st
 
-from tokviz.render.html import app as app_html
+from tokviz.loading.chosen import ChosenTokenizer
+from tokviz.render.html.templating import render
+from tokviz.render.text.labels import file_size
 from tokviz.runtime import limits
 from tokviz.ui.session import Session
 from tokviz.ui.sidebar import adding, options, share_menu
@@ -50,7 +52,17 @@ def draw(session: Session, opened: Opened) -> None:
         adding.by_upload(session)
         options.menu(session, opened)
         share_menu.menu(session)
-    html(app_html.cards(opened.ready.values()))
+    html("".join(map(_card, opened.ready.values())))
+
+
+def _card(choice: ChosenTokenizer) -> str:
+    """Render what a tokenizer is, and the options chosen for it."""
+    handle, info = choice.handle, choice.handle.info
+    ids = {"BOS": info.bos, "EOS": info.eos, "padding": info.pad}
+    roles = [f"{role} {id}" for role, id in ids.items() if id is not None]
+    roles += ["chat template"] if info.chat_template else []
+    size = file_size(handle.size) if handle.file else None
+    return render("app.html", "card", handle.name, info, handle.file, size, roles, choice.options)
 
 
 def explain_failures(session: Session, opened: Opened, place: str) -> None:

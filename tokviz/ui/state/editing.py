@@ -10,8 +10,9 @@ from tokviz.building.editing.request import Request
 from tokviz.building.editing.result import Edit
 from tokviz.building.source_files import SourceFiles
 from tokviz.loading.handle import TokenizerHandle
+from tokviz.runtime.files import behind
 from tokviz.runtime.scratch import Scratch, folder_name
-from tokviz.ui.state.uploads import Files
+from tokviz.ui.state.uploads import Files, zipped
 
 
 @dataclass(frozen=True)
@@ -42,4 +43,9 @@ class Preview:
 
     def zipped(self, with_description: bool) -> bytes:
         """Return the folder as a ZIP file, on request with the model's description."""
-        return SourceFiles.of(self.source).zipped(self.folder, with_description)
+        source, top = SourceFiles.of(self.source), f"{self.folder.name}/"
+        others = {top + name: source.read(name) for name in source.others if with_description}
+        return zipped(
+            {**self.files(), **others},
+            lambda path: behind(source.mode, source.mode_of(path.removeprefix(top))),
+        )

@@ -1,10 +1,7 @@
 """Train a tokenizer for a visitor. The run goes on whatever page they are on."""
 
-import io
-import zipfile
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from tokviz.building.training.recipes import Recipe, train
 from tokviz.corpus.reading import Corpus
@@ -12,36 +9,35 @@ from tokviz.formats.flavor import read_meta
 from tokviz.runtime.notices import Notice
 from tokviz.runtime.scratch import Scratch, folder_name
 from tokviz.ui.state.jobs import Job
-from tokviz.ui.state.uploads import Upload
 from tokviz.ui.state.visitor import TrainedTokenizer, TrainingRun, Visitor
 
 
-class Order(NamedTuple):
-    """What to train, on what, and where to write it."""
+def start(
+    visitor: Visitor,
+    recipe: Recipe,
+    corpus: Corpus,
+    dev: Corpus | None,
+    directory: Path | None,
+    overwrite: bool,
+) -> None:
+    """Add a run to the visitor's, unless one is running: a second click starts nothing.
 
-    recipe: Recipe
-    corpus: Corpus
-    dev: Corpus | None = None
-    directory: Path | None = None
-    """None if the tokenizer is only to be inspected and downloaded."""
-    overwrite: bool = False
-
-
-def start(visitor: Visitor, order: Order, title: str) -> None:
-    """Add a run to the visitor's, unless one is running: a second click starts nothing."""
+    Without a `directory`, the tokenizer is only to be inspected and downloaded.
+    """
+    size = recipe.vocab_size
+    title = recipe.flavor + (f", {size:,} pieces asked for" if size is not None else "")
 
     def work(job: Job[TrainedTokenizer]) -> TrainedTokenizer:
         with Scratch() as scratch:
-            out = order.directory or scratch / f"{order.recipe.flavor}-trained"
-            corpus = replace(order.corpus, progress=job.progress)
-            notices = train(order.recipe, corpus, out, order.dev, order.overwrite)
+            out = directory or scratch / f"{recipe.flavor}-trained"
+            notices = train(recipe, replace(corpus, progress=job.progress), out, dev, overwrite)
             # The visitor gets a copy, which a later run into the same directory leaves as it is.
             name = folder_name(meta.name) if (meta := read_meta(out)) else out.name
             files = {
                 f"{name}/{file.name}": file.read_bytes() for file in out.iterdir() if file.is_file()
             }
-        if order.directory:
-            notices.insert(0, Notice("saved", f"Saved in {order.directory}."))
+        if directory:
+            notices.insert(0, Notice("saved", f"Saved in {directory}."))
         return TrainedTokenizer(visitor.add_upload(files, "trained"), notices)
 
     with visitor.lock:
@@ -49,11 +45,3 @@ def start(visitor: Visitor, order: Order, title: str) -> None:
             visitor.training_runs = [*visitor.training_runs, TrainingRun(title, Job(work))]
             visitor.training_runs[-1].job.add_done_callback(lambda _: visitor.redraw())
     visitor.redraw()
-
-
-def zipped(upload: Upload) -> bytes:
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path, content in upload.read().items():
-            archive.writestr(path, content)
-    return data.getvalue()

@@ -5,11 +5,15 @@ any machine, and a workspace file can carry the files that belong to it.
 """
 
 import hashlib
+import io
 import os
 import shutil
+import stat
 import threading
+import time
+import zipfile
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -121,6 +125,16 @@ def name_of(files: Files) -> str:
         digest.update(f"{path}\0{len(data)}\0".encode(errors="replace"))
         digest.update(data)
     return PREFIX + digest.hexdigest()[:16]
+
+
+def zipped(files: Files, mode_of: Callable[[str], int] = lambda _: 0o600) -> bytes:
+    """Return a ZIP file, in which each path has the permissions that `mode_of` gives."""
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for path, content in files.items():
+            entry = zipfile.ZipInfo(path, time.localtime()[:6])
+            entry.external_attr = (stat.S_IFREG | mode_of(path)) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return data.getvalue()
 
 
 def _inside(path: str) -> str:

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, TypeVarTuple
 
 import streamlit as st
 
 from tokviz.corpus.reading import Progress
-from tokviz.render.html import app as app_html
+from tokviz.render.html.templating import render
 from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError, TransientError
 from tokviz.runtime.notices import in_app
 from tokviz.runtime.wording import listing
@@ -24,6 +24,8 @@ from tokviz.ui.state.open_tokenizers import Opened
 ASSETS = Path(__file__).parent.parent / "assets"
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+Tone = Literal["error", "note"]
 
 
 def html(markup: str) -> None:
@@ -32,11 +34,16 @@ def html(markup: str) -> None:
         st.html(Session.current().visitor.uploads.without_temporary_folder(markup))
 
 
-def message(text: str, tone: app_html.Tone = "error") -> None:
-    html(app_html.message(in_app(text), tone))
+def show(macro: str, *values: object) -> None:
+    """Show one of the fragments in `render/html/templates/app.html`."""
+    html(render("app.html", macro, *values))
 
 
-def problem(place: str, tone: app_html.Tone = "error") -> None:
+def message(text: str, tone: Tone = "error") -> None:
+    show("message", in_app(text), tone)
+
+
+def problem(place: str, tone: Tone = "error") -> None:
     """Show the error that was reported for this place, if there is one."""
     if text := Session.current().state.problems.get(place):
         message(text, tone)
@@ -70,8 +77,8 @@ def action_button(label: str, action: actions.Action, **options: Any) -> None:
 
 def inspect_button(text: str | None, names: Sequence[str], key: str, alone: bool = False) -> None:
     """Offer to show a text on the Inspect page. `actions.inspect` describes the arguments."""
-    show = partial(actions.inspect, text=text, names=names, alone=alone)
-    action_button("Open in Inspect", show, key=key, icon=":material/search:")
+    inspect = partial(actions.inspect, text=text, names=names, alone=alone)
+    action_button("Open in Inspect", inspect, key=key, icon=":material/search:")
 
 
 def download(
@@ -103,6 +110,11 @@ def result(
     return outcome(job, title, subject, can_retry=True)
 
 
+def result_of(slot: str, title: str, function: Callable[[*Ts], T], *inputs: *Ts) -> T | None:
+    """Return the `result` of a function that depends only on its arguments."""
+    return result(slot, inputs, title, lambda _: function(*inputs))
+
+
 def outcome(job: Job[T], title: str, subject: str = "", can_retry: bool = False) -> T | None:
     """Return a job's result. Or return None, and show its progress or `subject`'s error."""
     if not Session.current().wait_briefly([job]):
@@ -122,7 +134,7 @@ def outcome(job: Job[T], title: str, subject: str = "", can_retry: bool = False)
 
 def working(title: str, job: Job[Any] | None = None) -> None:
     seconds = int(time.monotonic() - job.started) if job else 0
-    html(app_html.working(title, seconds, job.share if job else None))
+    show("working", title, seconds, job.share if job else None)
 
 
 def are_ready(opened: Opened) -> bool:

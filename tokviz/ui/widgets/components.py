@@ -11,6 +11,7 @@ import streamlit as st
 
 from tokviz.render.web import token_view
 from tokviz.runtime import limits
+from tokviz.runtime.resources import asset
 from tokviz.ui.session import Session
 from tokviz.ui.widgets.common import ASSETS
 
@@ -39,17 +40,17 @@ def drawn(version: int) -> None:
 
 
 def editor() -> None:
-    _mount("editor", "editor", css=_asset("editor.css"))
+    _mount("editor", "editor", css=asset(ASSETS / "editor.css"))
 
 
 def live_view() -> None:
     """Show the tokens of the editor's text, which the browser gets from the store."""
-    _mount("liveView", "view", css=token_view.style() + _asset("live_view.css"))
+    _mount("liveView", "view", css=asset(token_view.STYLE) + asset(ASSETS / "live_view.css"))
 
 
 def tokens(packed: bytes, key: str) -> None:
     serial = struct.pack("<d", _serial(key, packed))
-    _mount("fixedView", key, serial + packed, token_view.style())
+    _mount("fixedView", key, serial + packed, asset(token_view.STYLE))
 
 
 def text_box(label: str, action: str, id: str, value: str, placeholder: str = "") -> None:
@@ -64,7 +65,7 @@ def text_box(label: str, action: str, id: str, value: str, placeholder: str = ""
         "limit": limits.CHAT_BYTES,
     }
     key = f"box-{id}"
-    _mount("textBox", key, data | {"serial": _serial(key, data)}, _asset("editor.css"))
+    _mount("textBox", key, data | {"serial": _serial(key, data)}, asset(ASSETS / "editor.css"))
 
 
 def _serial(key: str, data: object) -> int:
@@ -83,9 +84,6 @@ def _script() -> str:
         window.tokviz ??= new Client({limits.TEXT_BYTES});
         export default (component) => window.tokviz.connect(component);
     """
-    return "\n".join([token_view.script(), *(_asset(f"{name}.js") for name in _SCRIPTS), start])
-
-
-@cache
-def _asset(name: str) -> str:
-    return (ASSETS / name).read_text(encoding="utf-8")
+    return "\n".join(
+        [token_view.script(), *(asset(ASSETS / f"{name}.js") for name in _SCRIPTS), start]
+    )

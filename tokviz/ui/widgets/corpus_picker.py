@@ -10,7 +10,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from tokviz.corpus.reading import Corpus
 from tokviz.runtime import resources
-from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError
+from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import stamp
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.ui.session import Session
@@ -120,10 +120,6 @@ def _stamps(corpus: Corpus) -> list[object]:
 
 
 def _store(session: Session, control: str, files: list[UploadedFile]) -> None:
-    session.dispatch(actions.report, "page", "")
-    try:
+    with session.reporting("page"):
         upload = session.visitor.uploads.store({f.name: f.getvalue() for f in files}, "corpus")
-    except SHOWN_ERRORS as error:
-        session.dispatch(actions.report, "page", str(error))
-    else:
         session.dispatch(actions.set_control, control, upload.name)

@@ -4,13 +4,11 @@ from functools import partial
 
 import streamlit as st
 
-from tokviz.analysis.explain.bpe import Merging
 from tokviz.analysis.explain.explanation import explain_token
 from tokviz.analysis.explain.reasons import Reason
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.text import replace_surrogates
 from tokviz.render.blocks import Heading
-from tokviz.render.html import app as app_html
 from tokviz.render.html import explain as explain_html
 from tokviz.render.text.explain import options_note
 from tokviz.runtime import workers
@@ -47,7 +45,7 @@ def dialog_if_asked(session: Session, opened: Opened) -> None:
         for number, reason in enumerate(explanation.reasons):
             draw_reason(reason, explanation.focus, f"why-{number}")
         if pipeline := explain_html.pipeline(explanation):
-            if note := options_note(app_html.option_names(choice)):
+            if note := options_note(choice.options):
                 message(note, "note")
             reports.draw([Heading(f"The pipeline of {choice.handle.name}")])
             st.html(pipeline)
@@ -58,7 +56,7 @@ def dialog_if_asked(session: Session, opened: Opened) -> None:
 
 def draw_reason(reason: Reason, focus: int | None, key: str) -> None:
     st.html(explain_html.verdict(reason, focus))
-    if isinstance(merging := reason.detail, Merging) and (steps := len(merging.steps)):
+    if reason.merging and (steps := len(reason.merging.steps)):
         key = Session.current().bind(f"step-{key}", (reason.word, steps)).key
         done = st.slider("Step through the merges", 0, steps, steps, key=key, width=420)
-        st.html(explain_html.forest(merging, done))
+        st.html(explain_html.forest(reason, done))

@@ -3,8 +3,6 @@
 Example: a user asks "What does <|im_end|> mean?", and the turn ends in the middle of the question.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from tokviz.analysis.audit.id_table import CONTROL, IdTable
@@ -13,6 +11,7 @@ from tokviz.analysis.audit.sequences import EncodedChat
 from tokviz.analysis.chat.control_tokens import pattern_of
 from tokviz.analysis.chat.conversation import texts_of
 from tokviz.model.text import Ints
+from tokviz.runtime.json_files import leaves
 
 _CONTEXT = 6
 
@@ -24,7 +23,7 @@ def typed_tokens(chat: EncodedChat, table: IdTable) -> Ints | list[int]:
             spans.append(contents[index])
         # Thinking and tool calls have no marks, and are found by the text around the token.
         others = [value for key, value in message.items() if key not in ("role", "content")]
-        for string in _strings(others):
+        for string in (leaf for leaf in leaves(others) if isinstance(leaf, str)):
             for token in special.finditer(string):
                 around = string[max(0, token.start() - _CONTEXT) : token.end() + _CONTEXT].strip()
                 around = f'"{around}"' if around == token[0] else around
@@ -32,14 +31,6 @@ def typed_tokens(chat: EncodedChat, table: IdTable) -> Ints | list[int]:
                     spans.append((found, found + len(around)))
     # A tokenizer that spells the token out in pieces does no harm.
     return np.flatnonzero(chat.overlapping(spans) & table.has(chat.ids, CONTROL)) if spans else []
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for entry in value.values() if isinstance(value, dict) else value:
-            yield from _strings(entry)
 
 
 RULE = Rule(

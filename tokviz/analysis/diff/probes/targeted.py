@@ -18,6 +18,7 @@ from tokviz.analysis.diff.probes import general, regex_examples
 from tokviz.analysis.diff.probes.general import even_sample
 from tokviz.analysis.diff.probes.surfaces import OverlapIndex, PieceSurfaces, texts_containing
 from tokviz.model.definition import Stage
+from tokviz.runtime.json_files import leaves
 
 __all__ = ["competition_probes", "direct_probes", "setting_numbers", "texts_containing"]
 
@@ -128,23 +129,12 @@ def _setting_strings(change: Change) -> list[str]:
 def _setting_values(change: Change) -> Iterable[object]:
     match change:
         case StepChange():
-            return _json_leaves(change.step)
+            return leaves(change.step, without="type")
         case SettingChange(stage=Stage.MODEL):
-            return _json_leaves([change.old_value, change.new_value])
+            return leaves([change.old_value, change.new_value], without="type")
         case SettingChange():  # A Split's new behavior shows only where its pattern matches.
-            return _json_leaves([change.old_step, change.new_step])
+            return leaves([change.old_step, change.new_step], without="type")
     return ()
-
-
-def _json_leaves(value: object) -> Iterator[object]:
-    """Yield the plain values inside lists and objects, but not the `type` of a step."""
-    if isinstance(value, dict):
-        value = [entry for name, entry in value.items() if name != "type"]
-    if isinstance(value, list):
-        for entry in value:
-            yield from _json_leaves(entry)
-    else:
-        yield value
 
 
 def _rough_matches(pattern: str) -> list[str]:

@@ -15,7 +15,7 @@ from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.ui.state import actions
 from tokviz.ui.state.state import ROLES, ChatMessage, State
 from tokviz.ui.widgets import components, controls
-from tokviz.ui.widgets.common import action_button, result
+from tokviz.ui.widgets.common import action_button, result_of
 
 _TABS = ["Turns", "JSON"]
 _VARIABLES = "chat_variables"
@@ -96,7 +96,7 @@ def _variables(state: State, handles: Sequence[TokenizerHandle]) -> None:
     """Offer a box for each variable that a template reads, and for any other that is set."""
     templates = [item for handle in handles for item in handle.info.chat_templates.items()]
     sources = tuple(source for _, source in templates)
-    read = result("variables", sources, "Reading the templates…", lambda _: _names_in(sources))
+    read = result_of("variables", "Reading the templates…", _names_in, sources)
     values = _values(state)
     template_names = [*dict.fromkeys(name for name, _ in templates)]
     names = [TEMPLATE_CHOICE] * (len(template_names) > 1) + [*(read or [])[:_MOST_VARIABLES]]

@@ -8,7 +8,6 @@ from tokviz.loading.chosen import missing_for_yaml
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.rules import long_values
 from tokviz.runtime import limits
-from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text
 from tokviz.runtime.samples import parallel_samples, sample_title, topic_samples
 from tokviz.runtime.wording import listing
@@ -89,17 +88,13 @@ def _text_file(session: Session) -> None:
             session.on_click(load)()
 
     def load() -> None:
-        if (file := binding.reported) is None:
-            return session.dispatch(actions.report, "text_file", "")
         encoding = session.tab.store.state.controls.get("encoding", controls.ENCODINGS[0])
         remedy = "Choose its encoding under Open a file."
-        try:
-            limits.check_size(file.name, file.size, limits.TEXT_BYTES)
-            text = decode_text(file.getvalue(), file.name, encoding, remedy)
-        except TokvizError as error:
-            return session.dispatch(actions.report, "text_file", str(error))
-        session.dispatch(actions.replace_text, text)
-        return session.dispatch(actions.report, "text_file", "")
+        with session.reporting("text_file"):
+            if (file := binding.reported) is not None:
+                limits.check_size(file.name, file.size, limits.TEXT_BYTES)
+                text = decode_text(file.getvalue(), file.name, encoding, remedy)
+                session.dispatch(actions.replace_text, text)
 
     with st.popover("Open a file", icon=":material/upload_file:"):
         megabytes = limits.TEXT_BYTES // limits.MB

@@ -3,7 +3,8 @@
 import pandas as pd
 import streamlit as st
 
-from tokviz.analysis.vocabulary import catalogue, embeddings
+from tokviz.analysis.vocabulary import catalogue
+from tokviz.analysis.vocabulary.embeddings import NO_REFERENCE, read_embeddings
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.render import tables
 from tokviz.render.blocks import Table
@@ -12,7 +13,7 @@ from tokviz.ui.pages.vocabulary import pieces_tab
 from tokviz.ui.session import Session
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.widgets import controls, reports, weights_picker
-from tokviz.ui.widgets.common import are_ready, message, result
+from tokviz.ui.widgets.common import are_ready, message, result, result_of
 
 
 def draw(session: Session, opened: Opened) -> None:
@@ -63,17 +64,14 @@ def _embeddings(handle: TokenizerHandle) -> None:
     )
     if (weights := weights_picker.pick(handle, pieces_tab.READ_WEIGHTS)) is None:
         return
-    inputs = handle, weights
-    audit = result(
-        "audit", inputs, "Reading the embeddings…", lambda _: embeddings.read_embeddings(*inputs)
-    )
+    audit = result_of("audit", "Reading the embeddings…", read_embeddings, handle, weights)
     if audit is None:
         return
     tie = "tied" if audit.tied else "untied"
     rows = f"{audit.matrix} ({tie}) has {audit.rows:,} rows, and the tokenizer {audit.ids:,} ids."
     message(rows, "error" if audit.rows < audit.ids else "note")
     if audit.indicator is None:
-        message(embeddings.NO_REFERENCE, "note")
+        message(NO_REFERENCE, "note")
         return
     st.caption(
         f"Candidates for under-trained tokens: the lowest 2% by {audit.indicator}, whose median is "

@@ -7,18 +7,19 @@ import streamlit as st
 
 from tokviz.analysis.diff.probes.targeted import texts_containing
 from tokviz.analysis.explain.explanation import explain
-from tokviz.analysis.vocabulary import embeddings
 from tokviz.analysis.vocabulary.catalogue import MODES, Query, catalogue, search
+from tokviz.analysis.vocabulary.embeddings import nearest_neighbours
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
+from tokviz.model.readings import with_reading
 from tokviz.render import tables
 from tokviz.render.blocks import Heading, Table
-from tokviz.render.text.labels import character_name, piece_title
+from tokviz.render.text.labels import character_name
 from tokviz.runtime import workers
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.widgets import controls, reports, weights_picker, why
-from tokviz.ui.widgets.common import inspect_button, message, result
+from tokviz.ui.widgets.common import inspect_button, message, result, result_of
 
 READ_WEIGHTS = "Read the embeddings"
 
@@ -34,7 +35,7 @@ def read_catalogue(handle: TokenizerHandle) -> pd.DataFrame:
 
 
 def draw(session: Session, name: str, handle: TokenizerHandle) -> None:
-    frame = result("catalogue", handle, "Reading the vocabulary…", lambda _: read_catalogue(handle))
+    frame = result_of("catalogue", "Reading the vocabulary…", read_catalogue, handle)
     if frame is None:
         return
     if frame.empty:
@@ -60,22 +61,15 @@ def _query(frame: pd.DataFrame) -> Query:
     with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
         text = controls.text("Search", "search", resets=_PLACE)
         mode = controls.select("As", "search_as", MODES, resets=_PLACE, width=130)
-        statuses, scripts = (
-            controls.several(
-                label,
-                control,
-                [*frame[column].cat.categories],
-                _PLACE,
-                placeholder="Any",
-                width=180,
-            )
-            for label, control, column in [
-                ("Status", "statuses", "status"),
-                ("Script", "scripts", "script"),
-            ]
-        )
+        statuses = _filter("Status", "statuses", frame["status"])
+        scripts = _filter("Script", "scripts", frame["script"])
         lengths = _lengths(max(int(frame["length"].max()), 1))
     return Query(text, mode, statuses, scripts, lengths)
+
+
+def _filter(label: str, control: str, column: "pd.Series[str]") -> list[str]:
+    offered = [*column.cat.categories]
+    return controls.several(label, control, offered, _PLACE, placeholder="Any", width=180)
 
 
 def _lengths(longest: int) -> tuple[int, int]:
@@ -121,7 +115,7 @@ def _table(session: Session, found: pd.DataFrame, total: int, search_inputs: obj
 def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
     id, data = int(row["id"]), bytes.fromhex(row["bytes"])
     text = next(iter(texts_containing(data)), "") if data else row["piece"]
-    reports.draw([Heading(f"{piece_title(row['piece'], data)}  (id {id}, {row['status']})")])
+    reports.draw([Heading(f"{with_reading(row['piece'], data)}  (id {id}, {row['status']})")])
     job = partial(explain, handle, text, specials=False)
     replay = partial(run_isolated, job, [handle], workers.LOADING_SIZE, True)
     if explanation := result("piece", (handle, text), "Replaying…", lambda _: replay()):
@@ -141,10 +135,7 @@ def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
         st.caption(f"… and {len(odd) - len(rows):,} more characters.")
     inspect_button(text, [name], "piece-inspect")
     if weights := weights_picker.picked(handle, READ_WEIGHTS):
-        inputs = handle, weights, id
-        near = result(
-            "near", inputs, "Comparing…", lambda _: embeddings.nearest_neighbours(*inputs)
-        )
+        near = result_of("near", "Comparing…", nearest_neighbours, handle, weights, id)
         if near:
             st.caption("Nearest neighbours among the embeddings")
             st.dataframe(tables.scored_table(near, "similarity"), hide_index=True)
