@@ -153,6 +153,26 @@ def test_transformers_gives_the_ids_and_roles_of_a_converted_demo(name, to, tmp_
     assert roles(tmp_path / "o") == role_ids(source)
 
 
+def test_a_missing_byte_is_named_as_the_cause(tmp_path):
+    content = json.loads(byte_level.ENGLISH.tokenizer().to_str())
+    vocabulary = content["model"]["vocab"]
+    vocabulary["xy"] = vocabulary.pop("q")
+    source = folders.write(tmp_path / "model", {"tokenizer.json": content})
+    causes = {c.key: c for c in tokviz.convert(source, "tiktoken", tmp_path / "o").causes}
+    assert causes["symptom.model.missing_byte"].witness == "q"
+    assert "0x71" in causes["symptom.model.missing_byte"].summary
+    assert "unexplained" not in [cause.stage for cause in causes.values()]
+
+
+def test_a_proof_never_stands_under_no_difference_found(run, model, tmp_path):
+    tokviz.convert(model, "tiktoken", tmp_path / "o")
+    folders.write(tmp_path / "o", {"preprocessor_config.json": {"frobnicate": 1}})
+    assert tokviz.diff(model, tmp_path / "o").verdict == "no_difference_found"
+    output = run("diff", model, tmp_path / "o")[1]
+    assert "Proven" in output
+    assert "No difference found" not in output
+
+
 @pytest.mark.slow
 def test_gpt2_goes_to_ranks_and_back(tmp_path):
     source = real.directory("openai-community/gpt2")
@@ -179,6 +199,7 @@ def test_ranks_that_are_wrong_are_never_silently_so(name, tmp_path):
         return ids != original.encode(text, add_special_tokens=False).ids
 
     assert any(differs(cause.witness) for cause in result.causes)
+    assert "unexplained" not in [cause.stage for cause in result.causes]
 
 
 @pytest.mark.slow

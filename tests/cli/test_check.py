@@ -157,3 +157,11 @@ def test_a_damaged_snapshot(damage, message, run, tmp_path):
     status, output = run("check", TINY, tmp_path / "snapshot")
     assert status == 2
     assert message in output
+
+
+def test_version_2_says_what_it_cannot_vouch_for(run, tmp_path):
+    model = shutil.copytree(VERSION_2.with_name("snapshot-v2-model"), tmp_path / "model")
+    (model / "sentence_bert_config.json").write_text('{"max_seq_length": 128}')
+    status, output = run("check", model, VERSION_2, "--json")
+    assert (status, output["verdict"]) == (0, "no_difference_found")
+    assert "sentence_bert_config.json" in " ".join(output["notices"])

@@ -83,7 +83,9 @@ def compare(draft: Draft, result: TokenizerHandle, allowances: Allowances | None
 
     found = diff(draft.named, result, allowances=allowances)
     causes = [replace(c, new=c.new._replace(decoded=renamed(c.new.decoded))) for c in found.causes]
-    return replace(found, causes=causes, notices=[n.reworded(renamed) for n in found.notices])
+    notices = [notice.reworded(renamed) for notice in found.notices]
+    # Other notices name the files that were left behind, or written anew.
+    return replace(found, causes=causes, notices=notices, not_compared=())
 
 
 def name_for(source: TokenizerHandle, out: Path | None, participle: str) -> str:

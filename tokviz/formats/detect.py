@@ -1,10 +1,12 @@
 """Tell a file's format from its content, and which files of a directory are tokenizers."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from tokviz.formats.file_format import FileFormat, json_body, read_head
+from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body, read_head
 from tokviz.formats.gguf.backend import FORMAT as GGUF
 from tokviz.formats.registry import FORMATS
 from tokviz.model import config_files
@@ -71,6 +73,24 @@ def tokenizer_files(directory: Path) -> list[Path]:
         for path, format in formats.items()
         if format.part_of is None and (not format.one_per_directory or path == last_file[format])
     ]
+
+
+def with_parts(path: Path) -> list[Path]:
+    """List a file with its merges or its vocabulary, if it has such a part."""
+    formats = contents(path.parent)
+    own, files = formats.get(path), [path]
+    parts = [f.name for f in formats.values() if own and own.name == f.part_of]
+    for name in {*parts, *([own.part_of] if own and own.part_of else [])}:
+        with suppress(TokvizError):  # Not every vocabulary has merges.
+            files.append(TokenizerFile(path, Assumptions(), contents).companion(name).path)
+    return files
+
+
+def is_snapshot(path: Path) -> bool:
+    """Tell whether `tokviz snapshot` wrote a file."""
+    with suppress(TokvizError):
+        return path.is_file() and json_body(read_head(path)).startswith(_SNAPSHOT_START)
+    return False
 
 
 def is_recognized(path: Path) -> bool:

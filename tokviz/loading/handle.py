@@ -15,6 +15,7 @@ from tokviz.formats.flavor import Flavor, read_meta
 from tokviz.formats.opening import open_file, why_no_tokenizer
 from tokviz.formats.raw_bytes import RawBytes
 from tokviz.loading.display_names import spec_name
+from tokviz.loading.inventory import Inventory
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.model.backend import Backend, TokenizerInfo
 from tokviz.runtime import workers
@@ -49,6 +50,7 @@ class TokenizerHandle:
     """The `info` of its file alone, if its folder's config files make another tokenizer of that."""
     as_file: bool = False
     """Whether it stands for that file. Only `file_view` sets this."""
+    inventory: Inventory = field(default=Inventory(), compare=False)
     _backend: Backend | None = field(default=None, compare=False)
 
     @property
@@ -146,6 +148,7 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
         size=file.stat().st_size if file else 0,
         assumptions=tuple(assume.made),
         file_info=backend.in_file.info if backend.in_file else None,
+        inventory=Inventory.of(spec, file, backend),
         _backend=backend,
     )
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tokviz.formats import detect, flavor
+from tokviz.formats import detect, flavor, folder_files
 from tokviz.formats.assumptions import normalized_key
 from tokviz.formats.config_files import config_paths
 from tokviz.runtime.errors import TokvizError
@@ -36,6 +36,8 @@ class TokenizerSpec:
     """Settings that no file records but that came with the tokenizer, as tiktoken's pattern."""
     roots: tuple[Path, ...] | None = None
     """If given, no file outside these is read."""
+    listed: tuple[tuple[str, str], ...] = ()
+    """For a folder on the Hub, each file in it with its id in git, whether downloaded or not."""
 
     def with_vocabulary(self, vocabulary: "TokenizerSpec | None") -> "TokenizerSpec":
         """Give an `exec:` engine this vocabulary. Any other tokenizer keeps its own."""
@@ -65,4 +67,6 @@ class TokenizerSpec:
         # Opening reports a directory that cannot be read.
         with suppress(TokvizError), confined(self.roots):
             files += detect.contents(directory)
+            if self.path == directory:
+                files += [*folder_files.loader_configs(directory), *directory.glob("*.py")]
         return files

@@ -45,7 +45,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,6 +94,9 @@ class TokenizerInfo:
     """The transformers class that made this tokenizer of a SentencePiece model."""
     other_files: Sequence[str] = ()
     """The names of files beside its own that look like tokenizers, but are parts of it."""
+    unread_keys: Mapping[str, Any] = field(default_factory=dict)
+    """The keys of its file that its definition leaves out, and that are not known to be harmless,
+    with their JSON values. `diff` lists any that differs."""
     notices: Sequence[Notice] = ()
     """Sentences that the user sees with every result, such as what had to be assumed."""
     config_conflicts: Sequence[str] = ()

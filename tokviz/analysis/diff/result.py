@@ -200,6 +200,8 @@ class Diff:
     only_new_tokens: bool = field(default=False, repr=False)
     """Whether nothing changed, but perhaps for new pieces and their merges."""
     allowances: Allowances = field(default=Allowances(), repr=False)
+    not_compared: Sequence[str] = ()
+    """The files that differ, that tokviz does not read, and that are not known to be harmless."""
 
     @property
     def outcome(self) -> Outcome:
@@ -247,6 +249,7 @@ class Diff:
             "tokens": self.tokens,
             "causes": [cause.to_dict() for cause in self.causes],
             "changes": [change.to_dict() for change in self.changes],
+            "not_compared": list(self.not_compared),
             "groups": [group._asdict() for group in self.groups],
             "similarity": self.similarity._asdict() if self.similarity else None,
             "notices": list(self.notices),

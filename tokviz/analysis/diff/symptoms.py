@@ -72,13 +72,22 @@ def diagnose(old: TokenizerRunner, new: TokenizerRunner, text: str, aspect: Aspe
     """Find the symptom of a text that differs in this aspect."""
     for name, runner in (("old", old), ("new", new)):
         if FAILED_ID in runner.encode([text], aspect).ids:
-            symptom = Symptom(Stage.UNEXPLAINED, "failure")
-            return Diagnosis(symptom, f"The {name} one fails on this text.")
+            return _failure_symptom(name, runner.backend, text)
     if aspect is Aspect.DECODED_TEXT:
         return _decoder_symptom(old, new, text)
     before = _Tokenized("old", old.backend.unlimited, old, old.pieces(text, aspect))
     after = _Tokenized("new", new.backend.unlimited, new, new.pieces(text, aspect))
     return _encoding_symptom(before, after, text, aspect)
+
+
+def _failure_symptom(name: str, backend: Backend, text: str) -> Diagnosis:
+    """Explain why one side fails on a text, if it lacks a piece for one of the text's bytes."""
+    if backend.info.byte_level and backend.definition:
+        present = {piece.bytes[0] for piece in backend.pieces if len(piece.bytes) == 1}
+        if missing := [f"0x{byte:02X}" for byte in sorted({*text.encode()} - present)]:
+            summary = f"The {name} one has no piece for the byte {missing[0]}, and fails on it."
+            return Diagnosis(Symptom(Stage.MODEL, "missing_byte"), summary)
+    return Diagnosis(Symptom(Stage.UNEXPLAINED, "failure"), f"The {name} one fails on this text.")
 
 
 def _encoding_symptom(old: _Tokenized, new: _Tokenized, text: str, aspect: Aspect) -> Diagnosis:

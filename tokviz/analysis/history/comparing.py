@@ -32,6 +32,7 @@ def history(
     last: TokenizerHandle | None = None
     previous, last_contents = None, None
     made: list[Assumption] = []
+    not_compared: set[str] = set()
     for done, version in enumerate(found.versions):
         if progress:
             progress(done, len(found.versions))
@@ -48,6 +49,7 @@ def history(
             if last and previous:
                 old, new = replace(last, name=previous.name), replace(handle, name=version.name)
                 change = compare(old, new)
+                not_compared.update(change.not_compared)
                 entry = entry._replace(change=None if change.verdict == "identical" else change)
             last = handle
             made += handle.assumptions
@@ -59,4 +61,4 @@ def history(
     if len(marks) > _MOST_NOTICES:
         sentence = f"… and {len(marks) - _MOST_NOTICES:,} more with such a mark."
         marks[_MOST_NOTICES:] = [Notice("byte-order-mark", sentence)]
-    return History(entries, [*found.notices, *marks])
+    return History(entries, [*found.notices, *marks], sorted(not_compared))

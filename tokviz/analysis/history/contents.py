@@ -9,6 +9,8 @@ from typing import cast
 
 from tokviz.analysis.diff.folder.keys import NO_EFFECT
 from tokviz.formats.config_files import config_paths, read_config_files
+from tokviz.formats.folder_files import is_harmless, walk
+from tokviz.loading.inventory import keys_beside
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -16,7 +18,7 @@ from tokviz.runtime.files import Stamp, confined, open_binary, stamp
 
 
 def contents(spec: TokenizerSpec) -> object | None:
-    """Return a value that is equal only for specs that open as the same tokenizer.
+    """Return a value that is equal only for specs that hold the same tokenizer and other files.
 
     None if that cannot be told from the files: for an engine, or a GGUF file with its weights.
     """
@@ -25,8 +27,10 @@ def contents(spec: TokenizerSpec) -> object | None:
     folder = spec.path if spec.path.is_dir() else spec.path.parent
     with confined(spec.roots):
         config_files = read_config_files(folder)
-        files = sorted({*spec.files()} - {*config_paths(folder)})
-        digests = {file.name: _digest(file, stamp(file)) for file in files if file.exists()}
+        further = keys_beside(spec.path, config_files)
+        others = [folder / name for name in walk(folder)] if folder == spec.path else []
+        files = {*spec.files(), *others} - {*config_paths(folder), *(folder / n for n in further)}
+        digests = {str(f.relative_to(folder)): _digest(f, stamp(f)) for f in files if f.exists()}
     if config_files.errors or None in digests.values():
         return None
     # Each save writes its own path and version into these.
@@ -35,7 +39,8 @@ def contents(spec: TokenizerSpec) -> object | None:
         for name, keys in config_files.files.items()
     }
     named_file = None if folder == spec.path else spec.path.name
-    return named_file, digests, json.dumps(settings), spec.assume
+    listed = {n: id for n, id in spec.listed if not is_harmless(n) and not (folder / n).exists()}
+    return named_file, digests, listed, json.dumps([settings, further]), spec.assume
 
 
 @lru_cache(maxsize=4 * limits.VERSIONS)

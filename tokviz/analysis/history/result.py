@@ -44,6 +44,8 @@ class History:
 
     entries: Sequence[Entry]
     notices: Sequence[Notice] = ()
+    not_compared: Sequence[str] = ()
+    """The files that any diff of neighbours left out, even an identical one."""
 
     @property
     def tokenizers(self) -> list[str]:
@@ -80,6 +82,7 @@ class History:
             "passed": self.passed,
             "changes": [change.to_dict() for change in self.changes],
             "unreadable": [{"tokenizer": e.name, "error": e.error} for e in self.unreadable],
+            "not_compared": list(self.not_compared),
             "notices": list(self.notices),
         }
 

@@ -303,7 +303,10 @@ class HuggingFace(Backend):
 def _open(file: TokenizerFile) -> Backend:
     backend = HuggingFace(file.path, file.json, file.text)
     conflicts = config_conflicts(backend, file.json, file.config_files)
-    backend.info = replace(backend.info, config_conflicts=conflicts, flags_specials=True)
+    unread = definitions.unread_keys(file.json, backend._native)
+    backend.info = replace(
+        backend.info, config_conflicts=conflicts, flags_specials=True, unread_keys=unread
+    )
     return backend
 
 

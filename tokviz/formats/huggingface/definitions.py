@@ -22,6 +22,9 @@ _MODEL_SETTINGS = {
     "Unigram": [],
 }
 _MODEL_SETTINGS["BPE"] += ["fuse_unk", "byte_fallback", "ignore_merges"]
+_MODEL_KEYS = ("type", "vocab", "merges", "dropout", "unk_id", "byte_fallback")
+_OLDER_KEYS = {("Metaspace", "add_prefix_space"), ("Metaspace", "str_rep")}
+"""The library reads these into other keys."""
 _PLAIN_STAGES = (Stage.NORMALIZER, Stage.PRE_TOKENIZER, Stage.DECODER)
 _OFFSET_AND_PAIR_KEYS = ("trim_offsets", "stride", "strategy", "pad_type_id", "pad_token")
 
@@ -261,3 +264,33 @@ def _model(definition: Definition) -> Step:
 
 def _pick(settings: Mapping[str, Any], *keys: str) -> Step:
     return {key: settings[key] for key in keys}
+
+
+def unread_keys(content: Step, native: Tokenizer) -> dict[str, Any]:
+    """Return the keys of a `tokenizer.json` that the library passes over, each by its path."""
+    model = [*_MODEL_SETTINGS[type(native.model).__name__], *_MODEL_KEYS]
+    stages = {stage: getattr(native, stage) for stage in (*_PLAIN_STAGES, Stage.POST_PROCESSOR)}
+    known: Step = {
+        stage: json.loads(held.__getstate__()) if held is not None else None
+        for stage, held in stages.items()
+    }
+    known |= {
+        "version": None,
+        "model": dict.fromkeys(model),
+        "added_tokens": [dict.fromkeys(["id", "content", *FLAGS])]
+        * len(content.get("added_tokens") or ()),
+        "truncation": native.truncation,
+        "padding": dict.fromkeys([*(native.padding or ()), "strategy"]),
+    }
+    return dict(_other_keys(content, known, ""))
+
+
+def _other_keys(stated: object, known: object, path: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(stated, list) and isinstance(known, list):
+        stated, known = dict(enumerate(stated)), dict(enumerate(known))
+    if isinstance(stated, dict) and isinstance(known, dict):
+        for key, value in stated.items():
+            if key in known:
+                yield from _other_keys(value, known[key], f"{path}{key}.")
+            elif value is not None and (known.get("type"), key) not in _OLDER_KEYS:
+                yield f"{path}{key}", value

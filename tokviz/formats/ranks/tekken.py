@@ -1,6 +1,7 @@
 """Mistral's `tekken.json`."""
 
 import binascii
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,10 @@ _EARLY_SPECIALS = [
     *["[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"],
     "[TOOL_CONTENT]",
 ]
+_READ = (
+    *("config", "vocab", "special_tokens", "pattern", "num_vocab_tokens"),
+    *("default_vocab_size", "default_num_special_tokens"),
+)
 
 
 def _open(file: TokenizerFile) -> Backend:
@@ -28,7 +33,19 @@ def _open(file: TokenizerFile) -> Backend:
     except (KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise TokvizError(f"{path}: not a valid tekken.json: {cause}. Export it again.") from error
-    return Ranks(path, "tekken", table)
+    backend = Ranks(path, "tekken", table)
+    backend.info = replace(backend.info, unread_keys=_unread_keys(file.json))
+    return backend
+
+
+def _unread_keys(stored: dict[str, Any]) -> dict[str, Any]:
+    """Return the keys that decide no id of a text. mistral-common builds its chats by them."""
+    keys = {f"config.{k}": value for k, value in stored["config"].items() if k not in _READ}
+    keys |= {key: value for key, value in stored.items() if key not in _READ}
+    for token in stored.get("special_tokens") or []:
+        rest = {k: v for k, v in token.items() if k not in ("rank", "token_str")}
+        keys |= {} if rest == {"is_control": True} else {f"special_tokens.{token['rank']}": rest}
+    return keys
 
 
 def _read_table(path: Path, stored: dict[str, Any]) -> RankTable:

@@ -36,6 +36,7 @@ _LOOKS: dict[str, tuple[Tone, str]] = {
 _LONGEST_DRAWN = 5000
 """In characters, or in tokens."""
 _MOST_STAGES = 8
+_MOST_FILES = 12
 _MOST_CELLS = 40
 _MOST_MESSAGES = 12
 _CHARACTERS_BEFORE_DIFFERENCE = 40
@@ -58,9 +59,20 @@ def report(diff: Diff) -> Report:
 
 
 def verdict(diff: Diff) -> Verdict:
-    return Verdict(
-        *_LOOKS[diff.outcome], *_headline(diff), statements(diff), f"{diff.old} → {diff.new}"
-    )
+    subject = f"{diff.old} → {diff.new}"
+    answer = Verdict(*_LOOKS[diff.outcome], *_headline(diff), statements(diff), subject)
+    return naming_files(answer, diff.not_compared)
+
+
+def naming_files(answer: Verdict, not_compared: Sequence[str]) -> Verdict:
+    """Name the files that a verdict does not cover. A pass then looks less than whole."""
+    if not not_compared:
+        return answer
+    named = f"Not compared: {listing(not_compared, _MOST_FILES)}."
+    if answer.tone != "good":
+        return answer._replace(detail=f"{answer.detail} {named}")
+    title = f"{answer.title}, as far as compared"
+    return answer._replace(tone="doubtful", title=title, detail=f"{named} {answer.detail}")
 
 
 def cause_blocks(number: int, cause: Cause) -> list[Block]:
@@ -132,8 +144,11 @@ def _without_a_cause(diff: Diff, total: str) -> tuple[str, list[str]]:
             "That fails the check, unless --allow-unexercised is given.",
         ]
     what = "config files" if all(change.file for change in diff.changes) else "definitions"
-    changed = f"the {what} differ" if diff.changes else "nothing is proven"
-    return "No difference found", [f"{same}, but {changed}."]
+    unproven = "the rest is not proven" if diff.proof else "nothing is proven"
+    if diff.not_compared:
+        unproven = "a loader may tokenize by a file that differs"
+    changed = f"the {what} differ" if diff.changes else unproven
+    return "Proven in part" if diff.proof else "No difference found", [f"{same}, but {changed}."]
 
 
 def statements(diff: Diff) -> list[str]:

@@ -39,7 +39,11 @@ def report(history: History) -> Report:
 
 def overview(history: History) -> list[Block]:
     marks = [(entry.status, entry.label) for entry in history.entries]
-    return [_verdict(history), *notes(history.notices), Strip(marks)]
+    return [
+        diff.naming_files(_verdict(history), history.not_compared),
+        *notes(history.notices),
+        Strip(marks),
+    ]
 
 
 def _verdict(history: History) -> Verdict:

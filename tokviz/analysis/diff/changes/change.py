@@ -16,6 +16,7 @@ sentence is made by `sentences.describe`, for people only: no code may compare o
 | `ids.renumbered`, `ids.added_tokens` | the ids of the same pieces, or of added tokens alone |
 | `chat_template.changed`, `.added`, `.removed` | a chat template |
 | the config's own key, as in `eos_token` | a setting in a config file, at the stage `config` |
+| `code` | a module that an `auto_map` names, at the stage `config` |
 | `other.NAME` | a setting that the ids of one text cannot show, as in `other.dropout` |
 """
 

@@ -128,6 +128,9 @@ def _config(change: ConfigChange) -> str:
     before, after = change.old_value, change.new_value
     if change.name == "unreadable":
         return f"{change.file} cannot be read in the {'new' if after else 'old'} one."
+    if change.name == "code" and change.file.endswith(".py"):
+        verb = "changed" if before and after else "was added" if after else "was removed"
+        return f"{change.file} {verb}."
     if change.tokens:
         details = [_config_token(token, before[token], after[token]) for token in change.tokens]
         return f"By {change.file}, {listing(details)}."

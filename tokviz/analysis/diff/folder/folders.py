@@ -9,7 +9,9 @@ from tokviz.analysis.chat.conversation import ChatFormat
 from tokviz.formats.auto.model_view import model_view
 from tokviz.formats.auto.rebuilding import FolderClass, class_of
 from tokviz.formats.control_tokens import with_control_tokens
+from tokviz.formats.folder_files import may_hold_a_vocabulary
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees, file_view
+from tokviz.loading.inventory import Inventory, not_compared
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import ConfigFiles
 from tokviz.runtime.errors import TokvizError
@@ -29,12 +31,15 @@ class ModelFolder:
     directory and of a GGUF file, but not of a file that was named by itself."""
     can_run: bool = field(default=True, kw_only=True)
     """False for a snapshot whose tokenizer cannot be rebuilt. The handle is then the new one's."""
+    inventory: Inventory | None = field(default=None, kw_only=True)
+    """None for a snapshot that is too old to have one."""
 
     @classmethod
     def of(cls, handle: TokenizerHandle) -> "ModelFolder":
         config_files, path = handle.backend.config_files, handle.spec.path
         is_whole = path is not None and (config_files is None or path.is_dir())
-        return cls(file_view(handle), config_files, ChatFormat.of(handle.info), is_whole)
+        chat_format, inventory = ChatFormat.of(handle.info), handle.inventory
+        return cls(file_view(handle), config_files, chat_format, is_whole, inventory=inventory)
 
     @property
     def file_name(self) -> str:
@@ -76,6 +81,21 @@ class ModelFolder:
                     yield with_control_tokens(file.reopen(config_files))
                 else:
                     yield with_control_tokens(model_view(file, config_files))
+
+
+def unread_files(old: ModelFolder, new: ModelFolder) -> tuple[list[str], bool]:
+    """Return the files that differ and are not compared, and whether one may decide ids.
+
+    That is a vocabulary that both have, or any file beside a class that tokviz does not know.
+    """
+    if old.inventory is None or new.inventory is None:
+        return [], False
+    before = old.inventory.with_digests(old.handle.spec)
+    after = new.inventory.with_digests(new.handle.spec)
+    names = not_compared(before, after)
+    in_both = set(names).intersection(before.digests or (), after.digests or ())
+    is_known = old.tokenizer_class.known and new.tokenizer_class.known
+    return names, any(map(may_hold_a_vocabulary, in_both)) or bool(names and not is_known)
 
 
 def are_comparable(old: ModelFolder, new: ModelFolder) -> bool:

@@ -72,8 +72,20 @@ ONLY_PROCESSOR_EFFECT = "With a template in that file alone, the tokenizer canno
 ADDED_TOKENS_EFFECT = "AutoTokenizer adds the config's tokens to those of the tokenizer's file."
 OTHER_LOADERS_EFFECT = "transformers generates by generation_config.json, but converters read this."
 PROCESSOR_EFFECT = "A processor renders chats by it, and the tokenizer does not."
-UNREADABLE_EFFECT = "transformers cannot load such a file."
+UNREADABLE_EFFECT = "Its loader fails on such a file."
 UNKNOWN_EFFECT = "tokviz does not know what this key does."
+UNKNOWN_CLASS_TOKENS_EFFECT = "tokviz does not know what the folder's class makes of it."
+STATED_ID_EFFECT = "AutoTokenizer numbers the tokens itself, but converters go by these ids."
+ROWS_EFFECT = "An id from this number on has no row in the model's embeddings."
+TOKEN_ID_EFFECT = "The model or its generation treats this id in a way of its own."
+CODE_EFFECT = "An auto_map names this code, which tokviz compares as bytes and never runs."
+PLACEHOLDER_EFFECT = "A processor writes the tokens of a prompt by it."
+SENTENCE_EFFECTS = {
+    "max_seq_length": "sentence-transformers cuts a text at this many tokens.",
+    "do_lower_case": "It decides whether sentence-transformers puts a text in lower case.",
+    "prompts": "sentence-transformers puts one of these before a text.",
+    "default_prompt_name": "sentence-transformers puts this prompt before every text.",
+}
 
 DEFAULTS: dict[str, Any] = {
     **dict.fromkeys(["split_special_tokens", "sanitize_control_tokens", CLEAN_UP_BPE], False),

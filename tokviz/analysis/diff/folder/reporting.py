@@ -19,7 +19,7 @@ from tokviz.analysis.diff.causes import CauseId, change_as_cause
 from tokviz.analysis.diff.changes import sentences
 from tokviz.analysis.diff.changes.change import ChatTemplateChange, ConfigChange
 from tokviz.analysis.diff.folder.chat_witness import ChatSearch, Folders
-from tokviz.analysis.diff.folder.folders import are_comparable
+from tokviz.analysis.diff.folder.folders import are_comparable, unread_files
 from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.result import Cause, Diff
 from tokviz.analysis.diff.symptoms import Symptom
@@ -48,6 +48,9 @@ class ConfigReport(NamedTuple):
     only_new_tokens: bool
     repeated: set[str]
     """The summaries of the changes to the tokenizer's steps that only repeat what the keys do."""
+    not_compared: list[str]
+    is_complete: bool
+    """Whether no file that may decide ids is among `not_compared`."""
 
 
 def cause_id(change: ConfigChange) -> CauseId:
@@ -58,15 +61,6 @@ def cause_id(change: ConfigChange) -> CauseId:
 def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigReport:
     """Find the changed keys and their witnesses: among probes, or in a corpus's `tally`."""
     old, new = folders.old, folders.new
-    if not are_comparable(old, new):
-        alone = [side.handle.name for side in (old, new) if not side.has_config]
-        notices = [
-            Notice("no-config", f"Only the tokenizers were compared: {name} has no config files.")
-            for name in alone
-        ]
-        notices = notices if len(alone) == 1 else []
-        return ConfigReport({}, None, notices, only_new_tokens=True, repeated=set())
-
     found: _Found = {}
     for change in folders.changes:
         texts = None if tally is None else tally.samples.get(cause_id(change), [])
@@ -78,8 +72,12 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
         else:
             is_ignored = folders.ids_only and report.concerns_only_decoding(change)
             found[change] = _unwitnessed(change) if change.certain and not is_ignored else None
-    notices = []
-    if (old.config_files is None) != (new.config_files is None):
+    notices, chat_formats = [], (old.chat_format, new.chat_format)
+    if not (is_comparable := are_comparable(old, new)):
+        if len(alone := [side.handle.name for side in (old, new) if not side.has_config]) == 1:
+            sentence = f"Only the tokenizers were compared: {alone[0]} has no config files."
+            notices.append(Notice("no-config", sentence))
+    elif (old.config_files is None) != (new.config_files is None):
         sentence = "Of the settings, only the chat templates compare across these formats."
         notices.append(Notice("settings-not-compared", sentence))
     only_new = all(_adds_new_tokens(folders, change) for change in folders.changes)
@@ -87,7 +85,9 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
     by_keys = folders.changes_by(filter(None, shown)) if shown else []
     name = Speller.of(old.view, new.view).name if by_keys else Speller().name
     repeated = {sentences.describe(c, name) for c in by_keys if c.stage is not Stage.IDS}
-    return ConfigReport(found, (old.chat_format, new.chat_format), notices, only_new, repeated)
+    unread, may_matter = unread_files(old, new)
+    formats = chat_formats if is_comparable else None
+    return ConfigReport(found, formats, notices, only_new, repeated, unread, not may_matter)
 
 
 def with_folders(
@@ -122,9 +122,11 @@ def with_folders(
     ]
     causes = report.in_pipeline_order([*diff.causes, *filter(None, found.values())])
     only_config = all(isinstance(change, ConfigChange) for change in found)
+    is_identical = diff.verdict == "identical" and not changes and config.is_complete
     return replace(
         diff,
-        verdict=report.verdict(bool(causes), diff.verdict == "identical" and not changes),
+        verdict=report.verdict(bool(causes), is_identical),
+        not_compared=config.not_compared,
         causes=causes,
         changes=[*diff.changes, *changes],
         notices=[*diff.notices, *notices],

@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from tokviz.analysis.diff.changes.change import ConfigChange
-from tokviz.analysis.diff.folder import keys
-from tokviz.analysis.diff.folder.folders import ModelFolder
+from tokviz.analysis.diff.folder import further, keys
+from tokviz.analysis.diff.folder.folders import ModelFolder, are_comparable
 from tokviz.formats.detect import FOR_TRANSFORMERS
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import (
@@ -33,34 +33,39 @@ from tokviz.model.definition import TEXT_SLOT, Stage
 CLASS_KEYS = ("tokenizer_class", "model_type")
 TOKEN_LISTS = (NUMBERED_TOKENS, *EXTRA_TOKENS, "model_specific_special_tokens")
 _OWN_RULES = {"chat_template", "tokenizer_class", "max_len", *TOKEN_LISTS}
+_ROLE_IDS = ("eos_token_id", "bos_token_id", "pad_token_id", "decoder_start_token_id")
 _MOST_IDS_NAMED = 8
 
 _Files = tuple[ConfigFiles, ConfigFiles]
 
 
 def config_changes(old: ModelFolder, new: ModelFolder) -> list[ConfigChange]:
-    """Return the changes: first the tokenizer's own, then those to generation."""
+    """Return the changes: first the tokenizer's own, then those to generation, then all others."""
+    in_own_file = [*further.own_file_changes(old, new)]
     before, after = old.config_files, new.config_files
-    if before is None and after is None:
-        return list(_roles_in_the_file(old, new))
+    if not are_comparable(old, new) or (before is None) != (after is None):
+        return in_own_file
     if before is None or after is None:
-        return []
-    if before.files == after.files and before.errors.keys() == after.errors.keys():
-        return []
-    files = before, after
-    changes = [
-        *_unreadable_files(files),
-        *_class(old, new),
-        *_named_tokens(old, new, files),
-        *_added_tokens(old, new, files),
-        *_other_keys(old, new, files),
-        *_processor_template(files),
-        *_generation(old, new, files),
-    ]
-    if old.has_config and new.has_config:
-        return changes
-    # A directory with nothing but a tokenizer states none of this. It need not have lost it.
-    return [replace(change, certain=False) for change in changes]
+        return [*_roles_in_the_file(old, new), *in_own_file]
+    files, changes = (before, after), []
+    if before.files != after.files or before.errors.keys() != after.errors.keys():
+        changes = [
+            *_unreadable_files(files),
+            *_class(old, new),
+            *_named_tokens(old, new, files),
+            *_added_tokens(old, new, files),
+            *_other_keys(old, new, files),
+            *_processor_template(files),
+            *_generation(old, new, files),
+            *_embedding_rows(old, new, files),
+        ]
+    places = {(change.file, change.key) for change in changes}
+    rest = [*_unexplained_tokens(old, new, files), *further.further_changes(old, new)]
+    changes += {(c.file, c.key): c for c in rest if (c.file, c.key) not in places}.values()
+    if not (old.has_config and new.has_config):
+        # A directory with nothing but a tokenizer states none of this. It need not have lost it.
+        changes = [replace(change, certain=False) for change in changes]
+    return [*changes, *in_own_file]
 
 
 def _roles_in_the_file(old: ModelFolder, new: ModelFolder) -> Iterator[ConfigChange]:
@@ -146,6 +151,27 @@ def _added_tokens(old: ModelFolder, new: ModelFolder, files: _Files) -> Iterator
         was, now = ({c: _token_state(side, c) for c in contents} for side in (old, new))
         effect = keys.ADDED_TOKENS_EFFECT
         yield ConfigChange(file, key or contents[0], was, now, effect, not old.can_run, contents)
+
+
+def _unexplained_tokens(
+    old: ModelFolder, new: ModelFolder, files: _Files
+) -> Iterator[ConfigChange]:
+    """List the changes to the config's tokens that the tokenizers themselves need not show."""
+    if not (old.tokenizer_class.known and new.tokenizer_class.known):
+        for key in dict.fromkeys([*TOKEN_LISTS, *files[0].named_tokens, *files[1].named_tokens]):
+            was, now = (side.config.get(key) or None for side in files)
+            if was != now:
+                effect = keys.UNKNOWN_CLASS_TOKENS_EFFECT
+                yield ConfigChange(CONFIG, key, was, now, effect, certain=False)
+    before, after = (_misnumbered(*side) for side in zip((old, new), files, strict=True))
+    if before != after and old.can_run:
+        file = CONFIG if any(NUMBERED_TOKENS in side.file(CONFIG) for side in files) else ADDED
+        yield ConfigChange(file, NUMBERED_TOKENS, before, after, keys.STATED_ID_EFFECT, False)
+
+
+def _misnumbered(folder: ModelFolder, files: ConfigFiles) -> dict[str, int | None]:
+    tokens = files.numbered_tokens
+    return {t.content: t.id for t in tokens if folder.view.find(t.content) not in (t.id, None)}
 
 
 def _stated_tokens(files: ConfigFiles) -> dict[tuple[str, str], dict[str, ConfigToken]]:
@@ -269,13 +295,29 @@ def _generation(old: ModelFolder, new: ModelFolder, files: _Files) -> Iterator[C
             file = GENERATION_CONFIG if has_own else MODEL_CONFIG
             change = ConfigChange(file, key, *values, keys.CERTAIN_EFFECTS[key], certain=certain)
             yield _naming_ids(change, old, new)
-    if not all(MODEL_CONFIG in side.files and GENERATION_CONFIG in side.files for side in files):
+    with_own = [GENERATION_CONFIG in side.files for side in files]
+    if not (any(with_own) and all(MODEL_CONFIG in side.files for side in files)):
         return
-    for key in ("eos_token_id", "bos_token_id", "pad_token_id", "decoder_start_token_id"):
+    for key in GENERATION_KEYS:
         values = files[0].file(MODEL_CONFIG).get(key), files[1].file(MODEL_CONFIG).get(key)
-        if _comparable(key, values[0]) != _comparable(key, values[1]):
-            effect = keys.OTHER_LOADERS_EFFECT
-            yield _naming_ids(ConfigChange(MODEL_CONFIG, key, *values, effect, True), old, new)
+        certain = all(with_own) and key in _ROLE_IDS
+        # Saving a model moves the other keys to generation_config.json.
+        moved = [side.file(GENERATION_CONFIG).get(key) for side in files]
+        stated = [value or other for value, other in zip(values, moved, strict=True)]
+        was_moved = not certain and None in values and stated[0] == stated[1]
+        if _comparable(key, values[0]) != _comparable(key, values[1]) and not was_moved:
+            change = ConfigChange(MODEL_CONFIG, key, *values, keys.OTHER_LOADERS_EFFECT, certain)
+            yield _naming_ids(change, old, new)
+
+
+def _embedding_rows(old: ModelFolder, new: ModelFolder, files: _Files) -> Iterator[ConfigChange]:
+    """Compare `vocab_size` by the ids that it leaves out. Rows to spare are architecture."""
+    was, now = (side.file(MODEL_CONFIG).get("vocab_size") for side in files)
+    if type(was) is int and type(now) is int and was != now:
+        lacking = max(0, old.view.info.vocab_size - was), max(0, new.view.info.vocab_size - now)
+        if lacking[0] != lacking[1] and (old.can_run or lacking[1]):
+            certain = lacking[1] > lacking[0]
+            yield ConfigChange(MODEL_CONFIG, "vocab_size", was, now, keys.ROWS_EFFECT, certain)
 
 
 def _comparable(key: str, value: object) -> object:

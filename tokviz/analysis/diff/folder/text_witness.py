@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from tokviz.analysis.diff.changes.change import Change, ConfigChange
-from tokviz.analysis.diff.folder.folders import ModelFolder, are_comparable
+from tokviz.analysis.diff.folder.folders import ModelFolder
 from tokviz.analysis.diff.folder.settings import CLASS_KEYS, TOKEN_LISTS, config_changes
 from tokviz.analysis.diff.outputs import Aspect
 from tokviz.analysis.diff.pair import TokenizerPair
@@ -15,10 +15,9 @@ from tokviz.analysis.diff.shrinking import shrink, simplest_first
 from tokviz.model.config_files import (
     ADDED,
     CONFIG,
-    GENERATION_CONFIG,
     MODEL_CONFIG,
     NUMBERED_TOKENS,
-    PROCESSOR_TEMPLATE,
+    ROLE_MAP,
     ConfigFiles,
 )
 
@@ -33,7 +32,7 @@ class FolderPair:
 
     @cached_property
     def changes(self) -> list[ConfigChange]:
-        return config_changes(self.old, self.new) if are_comparable(self.old, self.new) else []
+        return config_changes(self.old, self.new)
 
     def find_witness(self, change: ConfigChange, texts: list[str] | None = None) -> str | None:
         """Return a minimal text that shows the change, made from probes or else from `texts`."""
@@ -84,9 +83,7 @@ class FolderPair:
     def _with_and_without(self, change: ConfigChange) -> Iterator[TokenizerPair]:
         """Yield the old tokenizer without and with the key: alone, then among all the new keys."""
         before, after = self.old.config_files, self.new.config_files
-        concerns_texts = change.file not in (GENERATION_CONFIG, PROCESSOR_TEMPLATE) and (
-            change.file != MODEL_CONFIG or change.key in CLASS_KEYS
-        )
+        concerns_texts = change.file in (CONFIG, ROLE_MAP, ADDED) or change.key in CLASS_KEYS
         if before is None or after is None or not self.old.can_run or not concerns_texts:
             return
         contexts = [(before, _with_key(before, after, change))]

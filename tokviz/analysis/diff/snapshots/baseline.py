@@ -85,7 +85,9 @@ def baseline_of(sides: Sides) -> Baseline:
         folders = FolderPair(_old_folder(rows, present, diff), present, ids_only)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise file.damaged(sides.path) from error
-    covers = file.version_of(rows) > 1 or not recorded_folder.exceeds_version_1(present, rows)
+    version = file.version_of(rows)
+    covers = version > 1 or not recorded_folder.exceeds_version_1(present, rows)
+    covers = covers and (version > 2 or not recorded_folder.unrecorded(handle))
     stand_in = None
     if diff and diff.changes and (built := _built(handle, diff.restored)):
         pair = TokenizerPair.of(built.backend, handle.backend, (_NAME, handle.origin), ids_only)

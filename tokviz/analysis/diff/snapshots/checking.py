@@ -29,7 +29,11 @@ from tokviz.analysis.diff.snapshots import file
 from tokviz.analysis.diff.snapshots.baseline import Baseline, Sides, StandIn, baseline_of
 from tokviz.analysis.diff.snapshots.file import RecordedBatch
 from tokviz.analysis.diff.snapshots.fingerprint import Row
-from tokviz.analysis.diff.snapshots.recorded_folder import VERSION_1_GAPS
+from tokviz.analysis.diff.snapshots.recorded_folder import (
+    VERSION_1_GAPS,
+    VERSION_2_GAPS,
+    unrecorded,
+)
 from tokviz.analysis.diff.snapshots.recording import RoundTrip, round_trips
 from tokviz.analysis.diff.symptoms import UNEXPLAINED, Symptom
 from tokviz.analysis.diff.tally import Tally
@@ -41,6 +45,7 @@ from tokviz.model.definition import Stage
 from tokviz.model.readings import Speller
 from tokviz.runtime.files import open_binary
 from tokviz.runtime.notices import Notice
+from tokviz.runtime.wording import listing
 
 _RecordedResults = dict[str, RoundTrip]
 """What the snapshot holds for the texts that may become witnesses."""
@@ -88,10 +93,10 @@ def _as_recorded(handle: TokenizerHandle, rows: list[Row]) -> tuple[TokenizerHan
     by_class = (
         version == 2 and rows[0].get("format") == "sentencepiece" and "huggingface" in families
     )
-    if version > 2 or by_class or handle.spec.path is None:
+    if version > 2 or handle.spec.path is None:
         return handle, []
     if version == 2:
-        return file_view(handle), []
+        return handle if by_class else file_view(handle), [Notice("old-snapshot", VERSION_2_GAPS)]
     if not ("sentencepiece" in families and handle.info.tokenizer_class and handle.file):
         return file_view(handle), [Notice("old-snapshot", VERSION_1_GAPS)]
     bare = open_isolated(replace(handle.spec, path=handle.file), slow=True)
@@ -190,6 +195,9 @@ def _build_diff(sides: Sides, tally: Tally, recorded: _RecordedResults) -> Diff:
     if diff is None:
         sentence = "The two definitions cannot be compared, so only the stored texts count."
         notices.append(Notice("only-stored-texts", sentence))
+    if not baseline.covers_folder and (files := unrecorded(handle)):
+        sentence = f"The snapshot cannot vouch for all that is in {listing(files, 8)}."
+        notices.append(Notice("not-recorded", sentence))
     proven_identical = diff is not None and diff.complete and not changes and baseline.covers_folder
     all_traced = all(changes for _, changes in attributions)
     return Diff(

@@ -1,7 +1,7 @@
 """Record a model folder's config files in a snapshot, and read them back.
 
 Version 1 has only the roles and the default chat template. Its folder is taken to be the present
-one but for those.
+one but for those. Version 2 has no inventory.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,10 +10,12 @@ from typing import Any
 from tokviz.analysis.chat.conversation import ChatFormat
 from tokviz.analysis.diff.folder.folders import ModelFolder
 from tokviz.analysis.diff.folder.keys import NO_EFFECT
+from tokviz.analysis.diff.snapshots.file import version_of
 from tokviz.analysis.diff.snapshots.fingerprint import Row
 from tokviz.formats.auto.rebuilding import named_tokens
 from tokviz.formats.credentials import without_credentials
 from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.inventory import Inventory
 from tokviz.model.config_files import (
     CONFIG,
     DEFAULT_TEMPLATE,
@@ -27,7 +29,11 @@ from tokviz.model.config_files import (
 VERSION_1_GAPS = (
     "The snapshot is of version 1. Of the config files it covers only the roles and the default "
     "chat template: not the class, the tokens that they add, other settings, named templates or "
-    "when generation stops. Write it again to cover those."
+    "when generation stops. Nor does it cover other files. Write it again to cover those."
+)
+VERSION_2_GAPS = (
+    "The snapshot is of version 2. It has no record of other loaders' config files, of code, of "
+    "other files, or of keys that tokviz does not know. Write it again to cover those."
 )
 _ROLE_KEYS = [f"{role}_token" for role in ROLES]
 
@@ -46,17 +52,24 @@ def rows(folder: ModelFolder) -> Iterator[Row]:
     yield {"named_tokens": dict(folder.chat_format.named_tokens)}
     if folder.chat_format.templates != (config_files.chat_templates if config_files else {}):
         yield {"chat_templates": dict(folder.chat_format.templates)}
+    assert folder.inventory
+    inventory = folder.inventory.with_digests(folder.handle.spec)
+    for key, value in inventory.own_keys.items():
+        yield {"own_key": key, "value": value}
+    for file, settings in inventory.keys.items():
+        yield {"further": file}
+        for key, value in settings.items():
+            yield {"further": file, "key": key, "value": value}
+    if inventory.digests is not None:
+        yield {"read_files": sorted(inventory.read)}
+        for file, digests in inventory.digests.items():
+            yield {"other_file": file, "digests": digests}
 
 
 def restore(recorded: Sequence[Row], handle: TokenizerHandle, can_run: bool) -> ModelFolder:
     """Return the recorded folder around `handle`, which stands for the recorded tokenizer."""
     single = {key: value for row in recorded if "file" not in row for key, value in row.items()}
-    files: dict[str, dict[str, Any]] = {}
-    for row in recorded:
-        if "file" in row:
-            settings = files.setdefault(str(row["file"]), {})
-            if "key" in row:
-                settings[str(row["key"])] = row["value"]
+    files = _by_file(recorded, "file")
     errors = {str(row["unreadable"]): "" for row in recorded if "unreadable" in row}
     # An older snapshot can hold a credential, even among its named tokens.
     config_files = ConfigFiles(without_credentials(files), errors)
@@ -64,7 +77,43 @@ def restore(recorded: Sequence[Row], handle: TokenizerHandle, can_run: bool) -> 
     templates = single.get("chat_templates", config_files.chat_templates)
     chat_format = ChatFormat(_strings(templates), _strings(named))
     kept = config_files if single["reads_config_files"] else None
-    return ModelFolder(handle, kept, chat_format, bool(single["whole_folder"]), can_run=can_run)
+    inventory = _inventory(recorded, single) if version_of([*recorded]) > 2 else None
+    is_whole = bool(single["whole_folder"])
+    return ModelFolder(handle, kept, chat_format, is_whole, can_run=can_run, inventory=inventory)
+
+
+def _inventory(recorded: Sequence[Row], single: Row) -> Inventory:
+    digests = {
+        str(row["other_file"]): tuple(map(str, row["digests"]))
+        for row in recorded
+        if "other_file" in row
+    }
+    return Inventory(
+        str(recorded[0].get("format")),
+        {str(row["own_key"]): row["value"] for row in recorded if "own_key" in row},
+        _by_file(recorded, "further"),
+        frozenset(single.get("read_files", ())),
+        digests=digests if "read_files" in single else None,
+    )
+
+
+def _by_file(recorded: Sequence[Row], field: str) -> dict[str, dict[str, Any]]:
+    """Read the rows in which `field` names a file, each with one of its keys or with none."""
+    files: dict[str, dict[str, Any]] = {}
+    for row in recorded:
+        if field in row:
+            settings = files.setdefault(str(row[field]), {})
+            if "key" in row:
+                settings[str(row["key"])] = row["value"]
+    return files
+
+
+def unrecorded(handle: TokenizerHandle) -> list[str]:
+    """Name the files with settings or code that a snapshot before version 3 has no record of."""
+    inventory, config_files = handle.inventory, handle.backend.config_files
+    own = [handle.file.name] if inventory.own_keys and handle.file else []
+    versioned = filter(None, [config_files.versioned_file] if config_files else [])
+    return [*own, *(file for file, keys in inventory.keys.items() if keys), *versioned]
 
 
 def restore_version_1(
