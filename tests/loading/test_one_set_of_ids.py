@@ -180,11 +180,11 @@ def test_a_snapshot_has_the_folders_ids(run, tmp_path):
     assert (status, [cause["stage"] for cause in output["causes"]]) == (1, ["config"])
 
 
-@pytest.mark.parametrize("version", [2, 3])
-def test_a_stored_snapshot_of_a_folder_that_differs_from_its_file(version, run):
+@pytest.mark.parametrize(("version", "folder"), [(2, "model"), (3, "embedder")])
+def test_a_stored_snapshot_of_a_folder_that_differs_from_its_file(version, folder, run):
     stored = Path(__file__).with_name("snapshots")
-    status, output = run("check", stored / "model", stored / f"v{version}.jsonl", "--json")
-    assert (status, output["verdict"]) == (0, "identical")
+    status, output = run("check", stored / folder, stored / f"v{version}.jsonl", "--json")
+    assert (status, output["verdict"], output["not_compared"]) == (0, "identical", [])
 
 
 @pytest.mark.slow

@@ -47,7 +47,8 @@ _ARCHITECTURE = re.compile(
     r"|projector|projection|norm|layernorm|eps|epsilon|bias|act|activation|initializer|init|scale"
     r"|dropout|pdrop|layerdrop|prob|logits?|softcapping|multiplier|experts?|moe|router|routed|topk|mamba"
     r"|ssm|lora|residual|encoder|decoder|vision|audio|classifier|summary|pooler|problem|loss|tie|dtype"
-    r"|bfloat16|quantization|checkpointing|tp|torchscript|js|unsloth)(_|$)"
+    r"|bfloat16|quantization|checkpointing|tp|torchscript|js|unsloth|is_llama|dense|swiglu"
+    r"|backbone|channels|depths|kernel|strides?|dilation|drop|layerscale)(_|$)"
 )
 """Words that mark a key of `config.json` as architecture, unless it has one of `_TOKENS` too."""
 _TOKENS = re.compile(
@@ -78,6 +79,8 @@ def further_keys(file: Path, config_files: ConfigFiles) -> dict[str, Any]:
         found = dict(_of_the_model(_without_read_keys(content)))
     else:
         found = {k: v for k, v in content.items() if not _is_accounted_for(file.name, k, v)}
+    if found.get(NUMBERED_TOKENS, "") is None:  # transformers fails on this null.
+        found[NUMBERED_TOKENS] = "null"
     return {key: value for key, value in found.items() if value is not None}
 
 

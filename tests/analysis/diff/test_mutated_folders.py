@@ -3,6 +3,7 @@
 The usual profile tries a seeded sample of the changes, and the thorough one all.
 """
 
+import re
 import json
 import random
 import shutil
@@ -13,10 +14,12 @@ import tokviz
 from tests import real
 from tests.folders import chat_model, sentencepiece_files, write
 from tests.scale import scaled
+from tokviz.runtime.errors import TokvizError
 
 pytestmark = pytest.mark.slow
 
 CONFIG = "tokenizer_config.json"
+ARCHITECTURE = re.compile("hidden_|initializer|attention_heads|rope|dtype")
 PIECES = 2000
 TEXT = " Héllo  World's 123 . 中文 <new> \n"
 CHAT = [{"role": "user", "content": TEXT}, {"role": "assistant", "content": "<|im_end|> a"}]
@@ -154,20 +157,23 @@ def test_what_transformers_notices_is_never_identical(name, tmp_path):
     original = write(tmp_path / "old", files)
     old, expected = tokviz.load(original), behaviour(original)
     assert expected != "fails"
-    changes = list(changed_folders(files))
+    # The tokenizers library aborts the process on a prefix that a BPE's merges do not have.
+    changes = [c for c in changed_folders(files) if "continuing_subword_prefix" not in c[0]]
     missed, noticed = [], 0
     for place, change in scaled(random.Random(name).sample(changes, 20), changes):
         shutil.rmtree(tmp_path / "new", ignore_errors=True)
         new = write(tmp_path / "new", files | change)
-        if behaviour(new) == expected:
+        found = behaviour(new)
+        # transformers refuses an impossible architecture, which says nothing about tokens.
+        if found == expected or (found == "fails" and ARCHITECTURE.search(str(place[:2]))):
             continue
         noticed += 1
         try:
             # With a text, the verdict is reached as ever, but no witness is sought.
             is_identical = tokviz.diff(old, new, text="a").verdict == "identical"
-        except tokviz.TokvizError:
+        except TokvizError:
             is_identical = False
         missed += [place] * is_identical
     print(f"{name}: transformers noticed {noticed} of {len(changes)} changes")
     assert noticed
-    assert missed == []
+    assert not missed, "\n".join(map(str, missed))

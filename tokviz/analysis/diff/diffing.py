@@ -131,7 +131,8 @@ def _compare(
         of_files = _diff_on_probes(files)
     else:
         of_files = _diff_on_samples(files, in_files or Tally())
-    name = sides.folders().new.file_name
+    old, new = sides.folders().old.file_name, sides.folders().new.file_name
+    name = new if old == new else f"{new} in place of {old}"
     return own_files.with_own_files(result, of_files, config.repeated, sides.pair(), name), config
 
 
