@@ -1,9 +1,9 @@
 """Commands, functions and stored files give what they gave in the release.
 
-An object may gain fields, a CSV file columns at its end, and a result findings of new
-kinds. Any other difference breaks users' programs, unless it corrects a wrong result or writes a
-new version of a file: then change that case's line in the recording, and give the reason in the
-commit.
+An object may gain fields, a CSV file columns at its end, and a snapshot or a result lines or
+findings of new kinds. Any other difference breaks users' programs, unless it corrects a wrong
+result or writes a new version of a file: then change that case's line in the recording, and give
+the reason in the commit.
 Wording is not recorded: neither what a terminal or a page shows, nor the sentences in JSON.
 """
 
@@ -15,6 +15,7 @@ from tests.release.inputs import write_inputs
 RECORDED = cases.recorded()
 CODES = {part.partition("'")[0] for part in repr(RECORDED).split("'code': '")[1:]}
 """The codes of the recorded findings. Any other is of a new kind."""
+NEWER_LINES = ('{"further":', '{"read_files":', '{"other_file":')
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +47,9 @@ def released_part(value, released):
             value = value | {"findings": known}
         if "out.csv" in value and "out.csv" in released:
             value = value | {"out.csv": released_columns(value["out.csv"], released["out.csv"])}
+        if "out.snapshot" in value:
+            lines = [line for line in value["out.snapshot"] if not line.startswith(NEWER_LINES)]
+            value = value | {"out.snapshot": lines}
         return {key: released_part(value[key], released[key]) for key in released if key in value}
     if isinstance(value, list) and isinstance(released, list) and len(value) == len(released):
         return [released_part(*pair) for pair in zip(value, released, strict=True)]

@@ -3,9 +3,9 @@
 The usual profile tries a seeded sample of the changes, and the thorough one all.
 """
 
-import re
 import json
 import random
+import re
 import shutil
 
 import pytest
