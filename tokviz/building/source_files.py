@@ -6,22 +6,19 @@ chosen from a list of what belongs to a tokenizer and to its model's description
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tokviz.formats import detect
-from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.config_files import config_paths
 from tokviz.formats.credentials import scrubbed
-from tokviz.formats.file_format import TokenizerFile
 from tokviz.formats.flavor import META_FILE
+from tokviz.formats.folder_files import code_files
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.hub import is_cached_file
-from tokviz.runtime.errors import TokvizError, file_error
+from tokviz.runtime.errors import file_error
 from tokviz.runtime.files import Roots, behind, confined, read_file
-from tokviz.runtime.json_files import read_object
 from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing
 
@@ -42,7 +39,6 @@ _TOKENIZER_PREFIXES = (
     "chat_template",
     "generation_",
 )
-_RELATIVE_IMPORT = re.compile(r"^\s*(?:from|import)\s+\.\s*(?:import\s+([\w, ]+)|(\w+))", re.M)
 _NOT_WORTH_NAMING = (".git", ".cache")
 
 
@@ -79,7 +75,7 @@ class SourceFiles:
                 wanted += [folder / META_FILE] if source.info.flavor else []
                 wanted = wanted if path == folder else _read_with(path, source)
                 own = [file for file in wanted if file in vocabularies or _may_copy(folder, file)]
-                others = [*_description(folder, own)] if path == folder else []
+                others = _description(folder, own) if path == folder else []
             found = _entries(folder, [*own, *others]) if path == folder else wanted
             beside = {file for file in vocabularies if file.name in detect.CUSTOMARY_NAMES}
             return cls(
@@ -140,44 +136,14 @@ def _read_with(path: Path, source: TokenizerHandle) -> list[Path]:
     """List a file, its merges or its vocabulary, and the config files that count for it."""
     if source.info.format == "gguf":
         return []
-    formats = detect.contents(path.parent)
-    own, files = formats.get(path), [path]
-    parts = [f.name for f in formats.values() if own and own.name == f.part_of]
-    for name in {*parts, *([own.part_of] if own and own.part_of else [])}:
-        with suppress(TokvizError):  # Not every vocabulary has merges.
-            files.append(TokenizerFile(path, Assumptions(), detect.contents).companion(name).path)
-    return [*files, *filter(Path.is_file, config_paths(path.parent))]
+    return [*detect.with_parts(path), *filter(Path.is_file, config_paths(path.parent))]
 
 
-def _description(folder: Path, own: list[Path]) -> Iterator[Path]:
-    """Yield the files that describe the model, and the code that an `auto_map` names."""
+def _description(folder: Path, own: list[Path]) -> list[Path]:
+    """List the files that describe the model, and the code that an `auto_map` names."""
     candidates = [*folder.iterdir(), *folder.glob("[0-9]*_*/config.json")]
-    files = [
-        file
-        for file in candidates
-        if _DESCRIPTION.fullmatch(file.relative_to(folder).as_posix())
-        and file not in own
-        and _may_copy(folder, file)
-    ]
-    yield from files
-    configs = (file for file in (*own, *files) if file.name.endswith("config.json"))
-    modules, seen = [name for config in configs for name in _mapped_modules(config)], set()
-    while modules:
-        file = folder / f"{modules.pop()}.py"
-        if file not in seen and _may_copy(folder, file):
-            seen.add(file)
-            yield file
-            # transformers also loads the modules that one imports relatively.
-            imports = _RELATIVE_IMPORT.findall(read_file(file).decode(errors="replace"))
-            modules += re.findall(r"\w+", " ".join(map(" ".join, imports)))
-
-
-def _mapped_modules(config: Path) -> list[str]:
-    """Return the modules of this folder that a config's `auto_map` names, as in `module.Class`."""
-    try:
-        return re.findall(r"'([\w-]+)\.\w+'", repr(read_object(config).get("auto_map")))
-    except TokvizError:
-        return []
+    files = [f for f in candidates if _DESCRIPTION.fullmatch(f.relative_to(folder).as_posix())]
+    return [f for f in (*files, *code_files(folder)) if f not in own and _may_copy(folder, f)]
 
 
 def _may_copy(folder: Path, file: Path) -> bool:
