@@ -46,14 +46,14 @@ def pytest_runtest_protocol(item):
         return (yield)
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(globals(), "_in_quick_test", True)
-        for download in ("hf_hub_download", "snapshot_download"):
+        for download in ("hf_hub_download", "snapshot_download", "list_repo_tree"):
             patch.setitem(vars(huggingface_hub), download, _without_the_hub)
         return (yield)
 
 
-def _without_the_hub(repository, *_, local_files_only=False, **__):
+def _without_the_hub(repository, *_, **__):
     """A mistyped path, which tests call `nowhere`, is looked up as a Hub name too."""
-    if repository != "nowhere" and not local_files_only:
+    if repository != "nowhere":
         require_mark("the Hub")
     raise huggingface_hub.errors.LocalEntryNotFoundError(repository)
 

@@ -79,7 +79,7 @@ def load(
     (given,) = _tokenizers_in(name, is_nested=True)
     if assume and isinstance(given, TokenizerHandle):
         raise TokvizError("Assumptions are for a tokenizer that is given by its name or path.")
-    (handle,) = load_tokenizers([given], assume=assume, vocabulary=vocabulary)
+    (handle,) = load_tokenizers([given], assume=assume, vocabulary=vocabulary, or_cached=True)
     return Tokenizer(handle)
 
 
@@ -95,7 +95,7 @@ def show(
     """
     if (text is None) == (ids is None):
         raise TokvizError("Give text= or else ids=, by keyword.")
-    opened = [*map(Tokenizer, _handles(tokenizers))]
+    opened = [*map(Tokenizer, _handles(tokenizers, or_cached=True))]
     if text is not None:
         return ShowResult([tokenizer.inspect(text, **options) for tokenizer in opened])
     numbers = as_id_list(() if ids is None else ids)
@@ -125,7 +125,7 @@ def chat(
         add_generation_prompt and not no_generation_prompt,
     )
     source = None if template is None else _template_source(template)
-    chats = [chat_tokens.chat(handle, conversation, source) for handle in _handles(tokenizers)]
+    chats = [chat_tokens.chat(handle, conversation, source) for handle in _handles(tokenizers, or_cached=True)]
     return Result(PerTokenizer(chats), chat_report)
 
 
@@ -260,11 +260,11 @@ def stats(
 ) -> Result[Stats]:
     """Measure what a corpus costs in each tokenizer, as `tokviz stats` does."""
     documents = Corpus(_paths(corpus), field, group_by, encoding)
-    return Result(measure(_handles(tokenizers), documents, reference), stats_report.report)
+    return Result(measure(_handles(tokenizers, or_cached=True), documents, reference), stats_report.report)
 
 
-def _handles(arguments: Iterable[Several]) -> list[TokenizerHandle]:
-    return load_tokenizers(_flattened(arguments))
+def _handles(arguments: Iterable[Several], or_cached: bool = False) -> list[TokenizerHandle]:
+    return load_tokenizers(_flattened(arguments), or_cached=or_cached)
 
 
 def _flattened(arguments: Iterable[Several]) -> list[Name | TokenizerHandle]:

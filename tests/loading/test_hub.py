@@ -1,11 +1,14 @@
 """What is downloaded, from a Hub on this machine."""
 
 import io
+import json
 
 import pytest
+from huggingface_hub import constants
 
-from tests.folders import chat_model
+from tests.folders import chat_model, write
 from tests.hub_mock import REPOSITORY, hub
+from tokviz.loading.names import locate
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +21,7 @@ ROWS = MODEL["config.json"]["vocab_size"]
 def test_a_name_brings_only_tokenizer_files(is_a_mirror, tmp_path):
     others = dict.fromkeys(["model.safetensors", "pytorch_model.bin", "tokenization.py"], b"\0")
     with hub([MODEL | others], tmp_path) as server:
-        server.lists_commit_trees = not is_a_mirror
+        server.is_a_mirror = is_a_mirror
         assert server.run("show", NAME, "--text", "a")[0] == 0
         assert sorted(server.downloaded) == sorted(MODEL)
 
@@ -64,3 +67,60 @@ def test_a_repository_without_weights(tmp_path):
         status, output = server.run("lint", NAME, "--weights", NAME)
     assert status == 2
     assert "it has no weights" in output
+
+
+CODE = {
+    "tokenization_own.py": b"from .pieces import cut\n",
+    "pieces.py": b"cut = str.split\n",
+    "train.py": b"print()\n",
+}
+RICH = chat_model(
+    auto_map={"AutoTokenizer": ["tokenization_own.Own", None]},
+    fast_tokenizer_files=["tokenizer.4.0.0.json"],
+)
+RICH |= CODE | {"tokenizer.4.0.0.json": RICH["tokenizer.json"], "model.safetensors": b"\0"}
+RICH |= {"sentence_bert_config.json": {"max_seq_length": 256}, "rules/glossary.dat": b"a"}
+RICH |= {"in_lfs.dat": b"\0", "windows.ini": b"a\r\n"}
+
+
+@pytest.mark.parametrize("folder", ["", "text/"])
+def test_a_name_brings_what_other_loaders_read(folder, tmp_path, monkeypatch):
+    files = {folder + name: data for name, data in RICH.items()}
+    with hub([files | {"other/tokenizer.json": b"{}"}], tmp_path) as server:
+        server.serve_this_process(monkeypatch)
+        spec = locate(f"{NAME}/{folder}")
+    unread = ("train.py", ".safetensors", ".dat", ".ini")
+    assert sorted(server.downloaded) == sorted(name for name in files if not name.endswith(unread))
+    listed = {*RICH, *([] if folder else ["other/tokenizer.json"])} - {"model.safetensors"}
+    assert {name for name, _ in spec.listed} == listed
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "is_read"),
+    [
+        ("sentence_bert_config.json", {"max_seq_length": 128}, True),
+        ("pieces.py", b"cut = list\n", True),
+        ("rules/glossary.dat", b"b", False),
+    ],
+)
+def test_a_name_gives_the_answer_of_its_clone(file, content, is_read, run, tmp_path, monkeypatch):
+    commits = [RICH, RICH | {file: content}]
+    clones = [write(tmp_path / str(number), files) for number, files in enumerate(commits)]
+
+    def answer(*pair):
+        status, output = run("diff", *pair, "--json")
+        return status, output["verdict"], output["changes"], output["not_compared"]
+
+    with hub(commits, tmp_path) as server:
+        server.serve_this_process(monkeypatch)
+        server.in_lfs = {"in_lfs.dat"}
+        old = f"{NAME}@{next(iter(server.commits))}"
+        expected = answer(*clones)
+        assert (expected[0], expected[3]) == ((1, []) if is_read else (0, [file]))
+        assert answer(old, NAME) == answer(clones[0], NAME) == expected
+        assert answer(clones[1], NAME) == (0, "identical", [], [])
+        status, history = run("history", NAME, "--json")
+        assert status == expected[0]
+        assert file in json.dumps(history)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+        assert answer(old, NAME) == expected

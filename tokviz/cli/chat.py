@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
         not arguments.no_generation_prompt,
     )
     template = read(arguments.template)[0].replace("\r\n", "\n") if arguments.template else None
-    handles = options.open_handles(arguments.tokenizers, arguments)
+    handles = options.open_handles(arguments.tokenizers, arguments, or_cached=True)
     chats = [chat(handle, conversation, template) for handle in handles]
     output.present(report(chats), arguments, lambda: {"results": [c.to_dict() for c in chats]})
     return 0

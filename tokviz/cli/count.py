@@ -35,7 +35,7 @@ ARGUMENTS = [
 def run(arguments: argparse.Namespace) -> int:
     files = arguments.files or [_STANDARD_INPUT]
     _check_files(files)
-    (handle,) = options.open_handles([arguments.tokenizer], arguments)
+    (handle,) = options.open_handles([arguments.tokenizer], arguments, or_cached=True)
     texts = (
         (file, options.read_input(Path(file), arguments.encoding, limits.TEXT_BYTES)[0])
         for file in files

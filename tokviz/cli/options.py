@@ -92,8 +92,13 @@ def corpus_of(
     )
 
 
-def open_handles(names: Sequence[str], arguments: argparse.Namespace) -> list[TokenizerHandle]:
-    """Open a command's tokenizers in workers. Refuse an output that would replace their files."""
+def open_handles(
+    names: Sequence[str], arguments: argparse.Namespace, or_cached: bool = False
+) -> list[TokenizerHandle]:
+    """Open a command's tokenizers in workers. Refuse an output that would replace their files.
+
+    `or_cached` is as for `load_tokenizers`.
+    """
 
     def open_in_worker(spec: TokenizerSpec) -> TokenizerHandle:
         # A cluster's workers have current directories of their own.
@@ -102,7 +107,7 @@ def open_handles(names: Sequence[str], arguments: argparse.Namespace) -> list[To
 
     assume = assumptions_of(arguments)
     handles = load_tokenizers(
-        names, assume=assume, vocabulary=arguments.vocabulary, open_with=open_in_worker
+        names, assume=assume, vocabulary=arguments.vocabulary, open_with=open_in_worker, or_cached=or_cached
     )
     every_name = [*names, arguments.vocabulary or ""]
     output.check_outputs(arguments, files_of(every_name, (handle.spec for handle in handles)))

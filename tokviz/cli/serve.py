@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     for name in arguments.paths:
         from tokviz.loading.names import locate
 
-        locate(name)
+        locate(name, or_cached=True)
     host = arguments.host
     port = _free_port(host, _PORTS if arguments.port is None else [arguments.port])
 

@@ -63,7 +63,7 @@ ARGUMENTS = [
 
 def run(arguments: argparse.Namespace) -> int:
     output.check_outputs(arguments, options.files_of([arguments.ids or ""], []))
-    handles = options.open_handles(arguments.tokenizers, arguments)
+    handles = options.open_handles(arguments.tokenizers, arguments, or_cached=True)
     results = _inspect(handles, arguments)
     pairs = zip(handles, results, strict=True)
     explanations = [_explain(*pair, arguments) for pair in pairs if arguments.explain]

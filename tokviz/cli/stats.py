@@ -29,7 +29,7 @@ ARGUMENTS = [
 
 def run(arguments: argparse.Namespace) -> int:
     with progress_bar("Counting") as progress:
-        handles = options.open_handles(arguments.tokenizers, arguments)
+        handles = options.open_handles(arguments.tokenizers, arguments, or_cached=True)
         output.check_outputs(arguments, options.files_of([arguments.via or ""], []))
         corpus = options.corpus_of(arguments, progress)
         assert corpus

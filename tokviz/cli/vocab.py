@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise TokvizError("--regex needs a QUERY, as in: tokviz vocab TOKENIZER '^the' --regex")
     ids = None if arguments.ids is None else id_range(arguments.ids)
     kind = PieceKind(arguments.kind) if arguments.kind else None
-    (handle,) = options.open_handles([arguments.tokenizer], arguments)
+    (handle,) = options.open_handles([arguments.tokenizer], arguments, or_cached=True)
     found = list_pieces(handle, arguments.query, arguments.regex, ids, kind)
     if arguments.json:
         output.print_json(found.to_dict())

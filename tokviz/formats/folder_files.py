@@ -32,6 +32,8 @@ LOADER_CONFIGS = (
 Digests = tuple[str, ...]
 """Two files are the same if they share one. A file that could not be read has none."""
 
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n"
+"""What git holds in the place of a large file."""
 _MOST_ENTRIES = 500
 _LARGEST_PARSED = 20_000_000
 _HARMLESS_FOLDER = re.compile(
@@ -109,7 +111,7 @@ def walk(directory: Path) -> dict[str, Stamp]:
 
 
 def digests(file: Path) -> Digests:
-    """Return a file's id in git, and for JSON a digest that its layout does not change."""
+    """Return each id that git can have for a file, and for JSON a digest that ignores its layout."""
     return _digests(file, stamp(file)) if file.is_file() and may_read(file) else ()
 
 
@@ -135,14 +137,20 @@ def _digests(file: Path, _: Stamp) -> Digests:
         data = read_file(file)
     except TokvizError:
         return ()
+    pointer = _LFS_POINTER % (hashlib.sha256(data).hexdigest().encode(), len(data))
+    on_the_hub = _git_id(data), _git_id(pointer)
     if b"\0" not in data:  # Text, which git and editors save in several ways.
         data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-    blob = hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
+    blob = _git_id(data)
     if file.suffix == ".json" and len(data) <= _LARGEST_PARSED and blob not in _JSON_DIGESTS:
         with suppress(TokvizError):
             content = json.dumps(parse_object(file, decode_text(data, file.name)), sort_keys=True)
             _JSON_DIGESTS[blob] = "json:" + hashlib.sha256(content.encode()).hexdigest()[:32]
-    return (blob, _JSON_DIGESTS[blob]) if blob in _JSON_DIGESTS else (blob,)
+    return tuple(dict.fromkeys([blob, *on_the_hub, _JSON_DIGESTS.get(blob, blob)]))
+
+
+def _git_id(data: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
 
 
 _JSON_DIGESTS: dict[str, str] = {}

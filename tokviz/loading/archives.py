@@ -1,5 +1,7 @@
 """Unpack a ZIP file that holds a tokenizer's directory. Weights stay in it."""
 
+from tokviz.loading.spec import TokenizerSpec, listed_below
+from tokviz.formats.folder_files import is_harmless
 import shutil
 import zipfile
 import zlib
@@ -15,17 +17,17 @@ from tokviz.runtime.wording import listing
 _MOST_FILES = 5000
 
 
-def unpacked(archive: Path) -> Path:
+def unpacked(archive: Path) -> TokenizerSpec:
     """Return the tokenizer's directory, in a temporary copy of the archive's files."""
     return _unpacked(archive.absolute(), stamp(archive))
 
 
 @lru_cache(maxsize=64)
-def _unpacked(archive: Path, _: Stamp) -> Path:
+def _unpacked(archive: Path, _: Stamp) -> TokenizerSpec:
     folder = scratch.new_folder(archive.stem, origin=archive)
     try:
         with open_binary(archive) as file, zipfile.ZipFile(file) as opened:
-            _extract(archive, opened, folder)
+            packed = _extract(archive, opened, folder)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise TokvizError(f"{archive}: it cannot be unpacked: {error}.") from error
     found = [path for path in map(Path, discover(folder)) if path.is_dir()]
@@ -37,17 +39,24 @@ def _unpacked(archive: Path, _: Stamp) -> Path:
     if not all(path.is_relative_to(found[0]) for path in found):
         names = listing([path.relative_to(folder).as_posix() for path in found], 6)
         raise TokvizError(f"{archive}: it holds several tokenizers: {names}. Unpack it first.")
-    return found[0]
+    return TokenizerSpec(found[0], listed=listed_below(found[0], packed))
 
 
-def _extract(archive: Path, opened: zipfile.ZipFile, folder: Path) -> None:
-    """Write each file inside the folder, whatever its name tries to reach."""
-    members = {}
+def _extract(archive: Path, opened: zipfile.ZipFile, folder: Path) -> dict[Path, str]:
+    """Write each file inside the folder, whatever its name tries to reach.
+
+    Return the checksum of each GGUF file, which holds a tokenizer but stays packed as weights do.
+    """
+    members, packed = {}, {}
     for member in opened.infolist():
         name = member.filename.replace("\\", "/")  # As Windows PowerShell writes them.
         parts = [part.replace(":", "_") for part in PurePosixPath(name).parts if part.strip("./ ")]
         path = folder.joinpath(*parts)
-        if parts and parts[0] != "__MACOSX" and not name.endswith("/") and not holds_weights(path):
+        if not parts or parts[0] == "__MACOSX" or name.endswith("/"):
+            continue
+        if path.suffix.lower() == ".gguf":
+            packed[path] = f"crc32:{member.CRC:08x}:{member.file_size}"
+        elif not (holds_weights(path) and is_harmless(path.name)):
             members[path] = member
     if len(members) > _MOST_FILES:
         raise TokvizError(f"{archive}: it has more than {_MOST_FILES:,} files. Unpack it first.")
@@ -57,3 +66,4 @@ def _extract(archive: Path, opened: zipfile.ZipFile, folder: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with opened.open(member) as source, path.open("wb") as target:
             shutil.copyfileobj(source, target)
+    return packed

@@ -132,7 +132,7 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
     certain = dict(spec.known).keys() - dict(spec.assume).keys()
     assume.made = [made for made in assume.made if made.key not in certain]
 
-    notices = []
+    notices = [Notice("cached-copy", spec.doubt.notice)] if spec.doubt and spec.doubt.notice else []
     if file and spec.path and spec.path.is_dir() and not backend.info.flavor:
         read = {file.name, *backend.info.other_files, *CUSTOMARY_NAMES, FOR_TRANSFORMERS}
         if others := [f.name for f in tokenizer_files(spec.path) if f.name not in read]:

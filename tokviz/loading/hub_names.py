@@ -37,6 +37,9 @@ class Reference(NamedTuple):
         parts = path.rstrip("/").split("/")
         if {"", ".", ".."} & {*parts[2:]}:
             raise TokvizError(f"hf:{reference}: not a Hub name. Write hf:OWNER/NAME/SUBFOLDER.")
+        # The cache keeps a revision's commit in a file of that name.
+        if revision and {"", ".", ".."} & {*re.split(r"[/\\:]", revision)}:
+            raise TokvizError(f"hf:{reference}: not a revision. Name a branch, a tag or a commit.")
         return cls("/".join(parts[:2]), "/".join(parts[2:]), revision or None)
 
     def at(self, revision: str) -> str:

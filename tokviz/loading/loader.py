@@ -20,6 +20,7 @@ def load_tokenizers(
     assume: Mapping[str, object] | None = None,
     vocabulary: Name | None = None,
     open_with: Callable[[TokenizerSpec], TokenizerHandle] = open_spec,
+    or_cached: bool = False,
 ) -> list[TokenizerHandle]:
     """Open tokenizers that are to be used together, and give each a name of its own.
 
@@ -27,13 +28,16 @@ def load_tokenizers(
     goes to all those given by name, and each of its keys must matter to one of them. An `exec:`
     engine takes its pieces from `vocabulary`, or else from the first tokenizer that has some.
     `open_with` decides in which process the files are read; by default, in this one.
+
+    `or_cached` accepts a Hub model's cached copy that may be old or incomplete, with a notice.
+    It is never for a verdict.
     """
-    specs = [_spec_of(tokenizer, assume or {}) for tokenizer in tokenizers]
+    specs = [_spec_of(tokenizer, assume or {}, or_cached) for tokenizer in tokenizers]
     engine_vocabulary = default_vocabulary(specs)
     if vocabulary is not None:
         if all(spec.command is None for spec in specs):
             raise TokvizError("A vocabulary is for an exec: engine, and there is none.")
-        engine_vocabulary = _spec_of(vocabulary, assume or {})
+        engine_vocabulary = _spec_of(vocabulary, assume or {}, or_cached)
 
     handles = []
     for tokenizer, spec in zip(tokenizers, specs, strict=True):
@@ -85,13 +89,14 @@ def with_unique_names(handles: Sequence[TokenizerHandle]) -> list[TokenizerHandl
 
 
 def _spec_of(
-    tokenizer: Name | TokenizerSpec | TokenizerHandle, assume: Mapping[str, object]
+    tokenizer: Name | TokenizerSpec | TokenizerHandle, assume: Mapping[str, object], or_cached: bool
 ) -> TokenizerSpec:
-    if isinstance(tokenizer, TokenizerHandle):
-        return tokenizer.spec
-    if isinstance(tokenizer, TokenizerSpec):
-        return tokenizer
-    return locate(tokenizer).with_assumptions(assume)
+    given = tokenizer.spec if isinstance(tokenizer, TokenizerHandle) else tokenizer
+    if not isinstance(given, TokenizerSpec):
+        return locate(given, or_cached=or_cached).with_assumptions(assume)
+    if not or_cached:
+        given.require_current()
+    return given
 
 
 def _differing_path_parts(handles: Sequence[TokenizerHandle]) -> Sequence[str]:

@@ -1,5 +1,6 @@
 """Parse a tokenizer's name, as users write it, into a spec."""
 
+from dataclasses import replace
 import json
 import os
 from collections.abc import Iterator
@@ -7,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tokviz.formats import detect
 from tokviz.formats.ranks.encodings import named_encoding, rank_file
 from tokviz.loading import hub, hub_names
 from tokviz.loading.spec import BYTES, EXEC, HUB, TIKTOKEN, TRANSFORMERS, TokenizerSpec
@@ -42,11 +42,11 @@ def settled(name: str) -> str:
     return as_path(name) if is_path else name
 
 
-def locate(name: Name, offline: bool = False) -> TokenizerSpec:
+def locate(name: Name, offline: bool = False, or_cached: bool = False) -> TokenizerSpec:
     """Find where the named tokenizer is, without opening or running it.
 
-    A Hub name is downloaded, or with `offline` looked up in the cache. A path object is always a
-    path, even to a directory called `bytes`.
+    A Hub name is downloaded; `hub.download` describes `offline` and `or_cached`. A path object is
+    always a path, even to a directory called `bytes`.
     """
     if not isinstance(name, str):
         name = as_path(name)
@@ -57,11 +57,11 @@ def locate(name: Name, offline: bool = False) -> TokenizerSpec:
     if name.startswith(TIKTOKEN):
         return _named_encoding(name.removeprefix(TIKTOKEN), offline)
     if name.startswith(TRANSFORMERS):
-        path = _find_path(name.removeprefix(TRANSFORMERS), offline)
-        if not path.is_dir():
+        spec = _find_files(name.removeprefix(TRANSFORMERS), offline, or_cached)
+        if not (spec.path and spec.path.is_dir()):
             raise TokvizError(f"{name}: transformers takes a directory, not a file.")
-        return TokenizerSpec(path, transformers=True)
-    return TokenizerSpec(_find_path(name, offline))
+        return replace(spec, transformers=True)
+    return _find_files(name, offline, or_cached)
 
 
 def existing_path(name: Name) -> Path:
@@ -82,7 +82,7 @@ def as_typed(name: str) -> Iterator[None]:
     try:
         yield
     except hub.DownloadError as error:
-        if not hub_names.is_bare(name):
+        if not hub_names.is_bare(name) or not (error.is_unknown or "/" in name):
             raise
         step = "For the Hugging Face Hub, write hf:OWNER/NAME"
         if "/" in name:
@@ -107,14 +107,14 @@ def spec_of_encoding(encoding: Any) -> TokenizerSpec:
     return TokenizerSpec(folder, known=known)
 
 
-def _find_path(name: str, offline: bool) -> Path:
+def _find_files(name: str, offline: bool, or_cached: bool) -> TokenizerSpec:
     if name.startswith("demo:"):
         if name not in demo_names():
             raise TokvizError(f"{name}: no such demo. There are {', '.join(demo_names())}.")
-        return DEMOS / name.removeprefix("demo:")
+        return TokenizerSpec(DEMOS / name.removeprefix("demo:"))
     if (reference := hub_names.reference_in(name)) is not None:
         with as_typed(name):
-            return _downloaded(name, reference, offline)
+            return _downloaded(name, reference, offline, or_cached)
     if not name.strip():
         raise TokvizError("The tokenizer's name is empty.")
     path = existing_path(name)
@@ -122,17 +122,14 @@ def _find_path(name: str, offline: bool) -> Path:
         from tokviz.loading.archives import unpacked  # Most runs never need zipfile.
 
         return unpacked(path)
-    return path
+    return TokenizerSpec(path)
 
 
-def _downloaded(name: str, reference: str, offline: bool) -> Path:
-    path = hub.download(reference, offline=offline)
-    if path.is_file() or (path.is_dir() and detect.tokenizer_files(path)):
-        return path
+def _downloaded(name: str, reference: str, offline: bool, or_cached: bool) -> TokenizerSpec:
+    copy = hub.download(reference, offline=offline, or_cached=or_cached)
+    if copy.has_tokenizer:
+        return copy.spec
     step = "Name the model that it builds on, or a subfolder, as in hf:OWNER/NAME/tokenizer"
     if hub_names.Reference.parse(reference).inside:
         step = "Check the path"
-    raise TokvizError(
-        f"{name}: no tokenizer files were found, on the Hub or, if that is out of reach, in the "
-        f"cache. {step}."
-    )
+    raise TokvizError(f"{name}: no tokenizer files were found. {step}.")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tokviz.formats import detect, flavor, folder_files
 from tokviz.formats.assumptions import normalized_key
@@ -16,6 +17,19 @@ EXEC = "exec:"
 HUB = "hf:"
 TIKTOKEN = "tiktoken:"
 TRANSFORMERS = "transformers:"
+
+
+Listed = tuple[tuple[str, str], ...]
+"""Files by their relative paths, each with a digest such as its id in git, or "" if unknown."""
+
+
+class Doubt(NamedTuple):
+    """Why a Hub model's cached copy may be old or incomplete."""
+
+    notice: str
+    """What to say beside any result. It can be empty."""
+    error: str = ""
+    """What to say in place of a verdict. If it is empty, a verdict may be given."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +50,14 @@ class TokenizerSpec:
     """Settings that no file records but that came with the tokenizer, as tiktoken's pattern."""
     roots: tuple[Path, ...] | None = None
     """If given, no file outside these is read."""
-    listed: tuple[tuple[str, str], ...] = ()
-    """For a folder on the Hub, each file in it with its id in git, whether downloaded or not."""
+    listed: Listed = ()
+    """For a partial copy of a folder, as of the Hub's, the original's files, here or not."""
+    doubt: Doubt | None = None
+
+    def require_current(self) -> None:
+        """Refuse a cached copy on which no verdict may rest."""
+        if self.doubt and self.doubt.error:
+            raise TokvizError(self.doubt.error)
 
     def with_vocabulary(self, vocabulary: "TokenizerSpec | None") -> "TokenizerSpec":
         """Give an `exec:` engine this vocabulary. Any other tokenizer keeps its own."""
@@ -70,3 +90,9 @@ class TokenizerSpec:
             if self.path == directory:
                 files += [*folder_files.loader_configs(directory), *directory.glob("*.py")]
         return files
+
+
+def listed_below(folder: Path, digests: Mapping[Path, str]) -> Listed:
+    """Return `TokenizerSpec.listed` for a folder, from the digests of files anywhere."""
+    inside = sorted(file for file in digests if file.is_relative_to(folder))
+    return tuple((file.relative_to(folder).as_posix(), digests[file]) for file in inside)

@@ -25,7 +25,6 @@ from tokviz.runtime.files import confined, may_read
 from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted, listing
 
-_SHORT_COMMIT = 7
 _LAST = re.compile(r"(best|final|last|latest)(?![a-z])[^0-9]*$", re.IGNORECASE)
 
 
@@ -63,6 +62,8 @@ def find_versions(
 ) -> Versions:
     """Take several names as they are. One name is a Hub model, or a directory of checkpoints."""
     found = _find(names, progress)
+    for version in found.versions:
+        version.spec.require_current()
     vocabulary = default_vocabulary(version.spec for version in found.versions)
     versions = [
         version._replace(source=version.source.with_assumptions(assume).with_vocabulary(vocabulary))
@@ -100,7 +101,7 @@ def checkpoints(parent: TokenizerSpec) -> Versions:
     with confined(parent.roots):
         for folder in _subdirectories(root):
             if found := _tokenizer_folder(folder):
-                versions.append(Version(folder.name, replace(parent, path=found)))
+                versions.append(Version(folder.name, replace(parent, path=found, listed=())))
             elif re.search("[0-9]", folder.name):
                 empty.append(folder.name)
         own = tokenizer_files(root)
@@ -169,12 +170,12 @@ def _commits(reference: str, progress: Callable[[int, int], None] | None) -> Ver
     for done, commit in enumerate(commits):
         if progress:
             progress(done, len(commits))
-        folder = hub.download(place.at(commit.id))
-        title = f"{commit.id[:_SHORT_COMMIT]} ({commit.date}, {commit.title})"
-        if folder.is_file() or (folder.is_dir() and tokenizer_files(folder)):
-            versions.append(Version(HUB + place.at(commit.id), TokenizerSpec(folder), title))
+        copy = hub.download(place.at(commit.id))
+        title = f"{commit.id[: hub.SHORT_COMMIT]} ({commit.date}, {commit.title})"
+        if copy.has_tokenizer:
+            versions.append(Version(HUB + place.at(commit.id), copy.spec, title))
         elif versions:  # A repository starts without one.
-            empty.append(commit.id[:_SHORT_COMMIT])
+            empty.append(commit.id[: hub.SHORT_COMMIT])
     if not versions:
         raise TokvizError(f"hf:{reference}: none of its commits has tokenizer files.")
     sentence = f"The tokenizer is missing in {counted(len(empty), 'commit')}: {listing(empty, 6)}."

@@ -1,6 +1,5 @@
 """Read a model's embedding matrix, without the rest of the model and without running anything."""
 
-import glob
 import re
 import zipfile
 from collections.abc import Callable, Collection, Iterator
@@ -54,14 +53,18 @@ def locate_weights(name: Name, whole: bool = False) -> Path:
 
 
 def _download(reference: str, whole: bool) -> Path:
-    """Download the weights in one format, and the tokenizer, which tells whose they are."""
+    """Download the weights in one format, and the tokenizer, which tells whose they are.
+
+    A whole model only scores tokens and decides no verdict, so its cached copy will do.
+    """
+    download = partial(hub.download, reference, or_cached=whole)
     for name in _HUB_NAMES:
-        folder = hub.download(reference, [*hub.TOKENIZER_FILES, name, name + _INDEX])
+        folder = download([name, name + _INDEX]).path
         if (folder / name).is_file():
             return folder
         if shards := _shards(folder / (name + _INDEX)):
             tensors = list(shards) if whole else _tensors_needed(folder, shards)
-            return hub.download(reference, [*{glob.escape(shards[tensor]) for tensor in tensors}])
+            return download([name + _INDEX, *{shards[tensor] for tensor in tensors}]).path
     raise TokvizError(f"hf:{reference}: it has no weights. Expected {' or '.join(_HUB_NAMES)}.")
 
 

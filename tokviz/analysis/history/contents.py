@@ -31,7 +31,7 @@ def contents(spec: TokenizerSpec) -> object | None:
         others = [folder / name for name in walk(folder)] if folder == spec.path else []
         files = {*spec.files(), *others} - {*config_paths(folder), *(folder / n for n in further)}
         digests = {str(f.relative_to(folder)): _digest(f, stamp(f)) for f in files if f.exists()}
-    if config_files.errors or None in digests.values():
+    if config_files.errors or None in digests.values() or "" in dict(spec.listed).values():
         return None
     # Each save writes its own path and version into these.
     settings = {

@@ -147,4 +147,4 @@ def open_handle(spec: TokenizerSpec) -> TokenizerHandle:
 
 @lru_cache(maxsize=_KEPT_HANDLES)
 def _open(spec: TokenizerSpec, _stamps: tuple[object, ...]) -> TokenizerHandle:
-    return load_tokenizers([spec], open_with=open_isolated)[0]
+    return load_tokenizers([spec], open_with=open_isolated, or_cached=True)[0]

@@ -1,5 +1,6 @@
 """The tokenizers that one visitor can choose from. Nothing else can be opened."""
 
+from tokviz.loading.hub_cache import cache_directory
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -79,8 +80,8 @@ class TokenizerList:
         self.launched, self.launch_errors = [*dict.fromkeys(launched)], errors
 
     def scan_hub_cache(self) -> None:
-        if not self._is_guest and hub.cache_directory().is_dir():
-            self._discover(hub.cache_directory())
+        if not self._is_guest and cache_directory().is_dir():
+            self._discover(cache_directory())
 
     def unpack_if_changed(self, name: str) -> bool:
         """Unpack a listed ZIP file again if it has changed, and tell whether it had.
@@ -193,7 +194,7 @@ class TokenizerList:
         """List what a name stands for, without opening it. Return the ones to show at once."""
         if is_archive(name):
             return [self._add_archive(Path(name).expanduser().absolute())]
-        spec, name = locate(name, offline), full_name(name)
+        spec, name = locate(name, offline, or_cached=True), full_name(name)
         if spec.path is None:
             label = name if spec.command is None else command_name(spec.command)
             return [self._add(name, label, spec)]

@@ -1,0 +1,39 @@
+"""The app, while the Hub fails and when it is back."""
+
+from playwright.sync_api import expect
+
+from tests.folders import chat_model, write
+from tests.browser import Inspector, app, link
+from tests.hub_mock import REPOSITORY, hub
+
+NAME = f"hf:{REPOSITORY}"
+
+
+def test_a_failure_keeps_the_name_and_gives_no_old_verdict(browser, tmp_path):
+    clone = write(tmp_path / "clone", chat_model())
+    with (
+        hub([chat_model()], tmp_path) as server,
+        app(env=server.environment()) as url,
+        Inspector(browser, url) as inspector,
+    ):
+        page = inspector.page
+        server.failure = 429
+        inspector.add(NAME)
+        expect(inspector.sidebar.get_by_role("alert")).to_contain_text("429 Too Many Requests")
+        expect(page.get_by_label("Path or Hub name")).to_have_value(NAME)
+        server.failure = None
+        page.get_by_role("button", name="Add", exact=True).click()
+        expect(inspector.lanes.last).to_have_text("model")
+
+        page.goto(link(url, "regressions", compare=[clone, NAME]))
+        verdict = page.locator(".st-key-results")
+        expect(verdict).to_contain_text("Identical")
+        server.commit(chat_model(eos_token="<|endoftext|>"))
+        server.failure = 503
+        page.reload()
+        messages = page.locator(".st-key-messages")
+        expect(messages.get_by_role("alert")).to_contain_text("503 Service Unavailable")
+        expect(page.get_by_text("Identical")).to_have_count(0)
+        server.failure = None
+        messages.get_by_role("button", name="Retry").click()
+        expect(page.locator(".st-key-results-causes")).to_contain_text("eos_token")
