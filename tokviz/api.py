@@ -125,7 +125,10 @@ def chat(
         add_generation_prompt and not no_generation_prompt,
     )
     source = None if template is None else _template_source(template)
-    chats = [chat_tokens.chat(handle, conversation, source) for handle in _handles(tokenizers, or_cached=True)]
+    chats = [
+        chat_tokens.chat(handle, conversation, source)
+        for handle in _handles(tokenizers, or_cached=True)
+    ]
     return Result(PerTokenizer(chats), chat_report)
 
 
@@ -260,7 +263,9 @@ def stats(
 ) -> Result[Stats]:
     """Measure what a corpus costs in each tokenizer, as `tokviz stats` does."""
     documents = Corpus(_paths(corpus), field, group_by, encoding)
-    return Result(measure(_handles(tokenizers, or_cached=True), documents, reference), stats_report.report)
+    return Result(
+        measure(_handles(tokenizers, or_cached=True), documents, reference), stats_report.report
+    )
 
 
 def _handles(arguments: Iterable[Several], or_cached: bool = False) -> list[TokenizerHandle]:

@@ -38,7 +38,7 @@ def saved(tensors, file):
 
 @pytest.mark.parametrize("file", ["model.safetensors", "pytorch_model.bin"])
 @pytest.mark.parametrize(("tied", "needed"), [(False, [1]), (None, [1, 3]), ("one file", None)])
-def test_only_the_weights_that_are_needed(file, tied, needed, tmp_path):
+def test_only_the_weights_that_are_needed(file, tied, needed, run, tmp_path, monkeypatch):
     import torch
 
     matrix = torch.randn(ROWS, 8, generator=torch.Generator().manual_seed(0))
@@ -53,7 +53,8 @@ def test_only_the_weights_that_are_needed(file, tied, needed, tmp_path):
         weights, expected = {"pytorch_model.bin": b"unused", file: saved(tensors, file)}, {file}
     config = MODEL["config.json"] | ({"tie_word_embeddings": False} if tied is False else {})
     with hub([MODEL | weights | {"config.json": config}], tmp_path) as server:
-        status, output = server.run(
+        server.serve_this_process(monkeypatch)
+        status, output = run(
             "lint", NAME, "--weights", NAME, "--ignore", "class-rebuilds-pipeline", "--json"
         )
         assert {*server.downloaded} - {*MODEL} == expected
@@ -62,9 +63,10 @@ def test_only_the_weights_that_are_needed(file, tied, needed, tmp_path):
     assert "the norm of the input embedding" in message
 
 
-def test_a_repository_without_weights(tmp_path):
+def test_a_repository_without_weights(run, tmp_path, monkeypatch):
     with hub([MODEL], tmp_path) as server:
-        status, output = server.run("lint", NAME, "--weights", NAME)
+        server.serve_this_process(monkeypatch)
+        status, output = run("lint", NAME, "--weights", NAME)
     assert status == 2
     assert "it has no weights" in output
 
@@ -90,7 +92,10 @@ def test_a_name_brings_what_other_loaders_read(folder, tmp_path, monkeypatch):
         server.serve_this_process(monkeypatch)
         spec = locate(f"{NAME}/{folder}")
     unread = ("train.py", ".safetensors", ".dat", ".ini")
-    assert sorted(server.downloaded) == sorted(name for name in files if not name.endswith(unread))
+    assert {file.name for file in spec.path.iterdir()} == {
+        n for n in RICH if not n.endswith(unread)
+    }
+    assert not [name for name in server.downloaded if name.endswith(unread) or "other" in name]
     listed = {*RICH, *([] if folder else ["other/tokenizer.json"])} - {"model.safetensors"}
     assert {name for name, _ in spec.listed} == listed
 

@@ -12,7 +12,6 @@ from tests import real
 from tests.app_state import opened
 from tests.folders import chat_model, write
 from tests.hub_mock import REPOSITORY, hub
-from tokviz.loading.loader import load_tokenizers
 from tokviz.loading.names import locate
 from tokviz.runtime.errors import TransientError
 from tokviz.ui.state import sharing
@@ -66,7 +65,7 @@ def test_a_failure_at_any_request_is_an_error(failure, failing, server, caplog):
     server.commit(CHANGED)
     server.failure, server.failing = failure, failing
     server.requests.clear()
-    with pytest.raises(ValueError, match=f"({CAUSES[failure]}).*HF_HUB_OFFLINE=1"):
+    with pytest.raises(ValueError, match=f"({CAUSES[failure]}).*cached commit"):
         locate(NAME)
     assert len(server.requests) <= len(MODEL) + 6  # Nothing was tried again.
     assert caplog.messages == []
@@ -116,7 +115,7 @@ def test_commands_with_a_verdict_fail_and_the_others_say_so(server, clone, run, 
         ("snapshot", NAME, "--out", out),
         ("lint", NAME),
         ("audit", NAME, rows),
-        ("edit", NAME, "--out", out),
+        ("edit", NAME, "--fix", "--out", out),
     ]:
         status, output = run(*words)
         assert (status, output.count("\n")) == (2, 1), output
@@ -137,7 +136,7 @@ def test_commands_with_a_verdict_fail_and_the_others_say_so(server, clone, run, 
 def test_an_open_copy_gets_no_verdict(server, clone):
     locate(NAME)
     server.failure = 429
-    copy = tokviz.Tokenizer(*load_tokenizers([NAME], or_cached=True))
+    copy = tokviz.load(NAME)
     assert [notice.code for notice in copy.inspect("a").notices] == ["cached-copy"]
     for judge in (tokviz.diff, tokviz.history, lambda _, new: tokviz.lint(new)):
         for given in (NAME, copy):
@@ -161,7 +160,9 @@ def test_a_current_copy_costs_two_requests_and_a_pinned_one_none(server, run):
     server.failure = 503
     assert locate(short) == first
     (first.path / "chat_template.jinja").unlink()
-    with pytest.raises(ValueError, match=r"503.*is incomplete: the cache lacks chat_template.jinja"):
+    with pytest.raises(
+        ValueError, match=r"503.*is incomplete: the cache lacks chat_template.jinja"
+    ):
         locate(f"{NAME}@{commit}")
 
 

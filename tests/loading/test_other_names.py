@@ -135,6 +135,17 @@ def test_a_zip_is_its_directory(folder, run, tmp_path):
     assert (status, result["verdict"]) == (0, "identical")
 
 
+@pytest.mark.parametrize("file", ["vocab.bin", "q4/model.gguf", "glossary.dat"])
+def test_two_zips_name_the_files_that_their_directories_would(file, tmp_path):
+    def archive(name, content):
+        files = {"tokenizer.json": JSON, file: content, "model.safetensors": name}
+        return zipped(tmp_path / f"{name}.zip", {f"mine/{n}": c for n, c in files.items()})
+
+    old = archive("old", "a")
+    assert tokviz.diff(old, archive("same", "a")).not_compared == []
+    assert tokviz.diff(old, archive("new", "b")).not_compared == [file]
+
+
 def test_a_zip_that_is_of_no_use_says_why(tmp_path):
     two = zipped(tmp_path / "two.zip", {"a/tokenizer.json": JSON, "b/tokenizer.json": JSON})
     (cut := tmp_path / "cut.zip").write_bytes(two.read_bytes()[:-40])

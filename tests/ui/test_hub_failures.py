@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.folders import chat_model, write
 from tests.browser import Inspector, app, link
+from tests.folders import chat_model, write
 from tests.hub_mock import REPOSITORY, hub
 
 NAME = f"hf:{REPOSITORY}"

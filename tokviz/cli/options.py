@@ -107,7 +107,11 @@ def open_handles(
 
     assume = assumptions_of(arguments)
     handles = load_tokenizers(
-        names, assume=assume, vocabulary=arguments.vocabulary, open_with=open_in_worker, or_cached=or_cached
+        names,
+        assume=assume,
+        vocabulary=arguments.vocabulary,
+        open_with=open_in_worker,
+        or_cached=or_cached,
     )
     every_name = [*names, arguments.vocabulary or ""]
     output.check_outputs(arguments, files_of(every_name, (handle.spec for handle in handles)))

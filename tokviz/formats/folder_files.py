@@ -111,7 +111,7 @@ def walk(directory: Path) -> dict[str, Stamp]:
 
 
 def digests(file: Path) -> Digests:
-    """Return each id that git can have for a file, and for JSON a digest that ignores its layout."""
+    """Return each id that git can have for a file, and for JSON a digest without its layout."""
     return _digests(file, stamp(file)) if file.is_file() and may_read(file) else ()
 
 

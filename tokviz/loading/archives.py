@@ -1,14 +1,14 @@
 """Unpack a ZIP file that holds a tokenizer's directory. Weights stay in it."""
 
-from tokviz.loading.spec import TokenizerSpec, listed_below
-from tokviz.formats.folder_files import is_harmless
 import shutil
 import zipfile
 import zlib
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
+from tokviz.formats.folder_files import is_harmless
 from tokviz.loading.discovery import discover
+from tokviz.loading.spec import TokenizerSpec, listed_below
 from tokviz.runtime import limits, scratch
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import Stamp, holds_weights, open_binary, stamp

@@ -51,6 +51,8 @@ class TokenizerHandle:
     as_file: bool = False
     """Whether it stands for that file. Only `file_view` sets this."""
     inventory: Inventory = field(default=Inventory(), compare=False)
+    other_files: object = None
+    """Tells apart handles whose inventories were renewed, for caches. `renewed` sets it."""
     _backend: Backend | None = field(default=None, compare=False)
 
     @property

@@ -121,7 +121,9 @@ def commits(reference: str) -> list[Commit]:
     if kept := cache.kept("commits", last):
         return [Commit(*commit) for commit in kept]
     if constants.HF_HUB_OFFLINE:
-        raise DownloadError(reference, f"its commits are not cached. Run it once without {_OFFLINE}")
+        raise DownloadError(
+            reference, f"its commits are not cached. Run it once without {_OFFLINE}"
+        )
     try:
         with impatient():
             listed = list_repo_commits(cache.name, revision=last)
@@ -194,7 +196,7 @@ class _Folder:
 
     def from_cache(self, failure: Exception | None, or_cached: bool) -> Copy:
         """Return the cached copy. `failure` is what the Hub did, if it was asked."""
-        from huggingface_hub.constants import HF_HUB_OFFLINE as is_offline  # noqa: N811
+        from huggingface_hub.constants import HF_HUB_OFFLINE as is_offline
 
         cause = explain(failure) if failure else "the Hub was not asked for its current files"
         go_online = f"Run it once without {_OFFLINE}"

@@ -68,7 +68,9 @@ class Inventory:
         if self.stamps is None or spec.path is None:  # A snapshot's has its digests.
             return self
         found: dict[str, Digests] = {
-            name: (id,) if id else () for name, id in spec.listed if not folder_files.is_harmless(name)
+            name: (id,) if id else ()
+            for name, id in spec.listed
+            if not folder_files.is_harmless(name)
         }
         with confined(spec.roots):
             now, room = folder_files.walk(spec.path), _MOST_HASHED

@@ -1,10 +1,10 @@
 """Parse a tokenizer's name, as users write it, into a spec."""
 
-from dataclasses import replace
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 

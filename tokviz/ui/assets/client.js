@@ -41,6 +41,7 @@ class Client {
     storeOwnerKey();
     this.#text = new MainText((action) => this.#sendTyped(action), textLimit);
     keepMenusOpenWhileUploading(); // Its listener for clicks has to come first.
+    nameTheFilesOfFolders();
     addEventListener("click", (event) => this.#click(event), { capture: true });
     for (const type of ["pointerdown", "focusin"]) {
       addEventListener(type, (event) => this.#completeLink(event), { capture: true });

@@ -22,7 +22,7 @@ from tokviz.render.web import token_view
 from tokviz.runtime import workers
 from tokviz.ui.session import Session
 from tokviz.ui.sidebar import picker
-from tokviz.ui.state import actions
+from tokviz.ui.state import actions, other_files
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
 from tokviz.ui.state.tokenizer_list import FIRST_DEMOS, file_name
@@ -102,10 +102,18 @@ def _choose(session: Session, names: tuple[str, ...]) -> None:
 def _compare(session: Session, old: TokenizerHandle, new: TokenizerHandle) -> Diff | None:
     picked = corpus_picker.watched(session, "diff_corpus")
 
-    def compare(progress: Progress) -> Diff:
-        return diffing.diff(old, new, replace(picked.corpus, progress=progress) if picked else None)
+    specs = [old.spec, new.spec]
+    stamps = other_files.stamps(specs)
+    session.watch(lambda: other_files.stamps(specs) != stamps)
+    inputs = (old, new, stamps)
+    pair = result("other_files", inputs, "Comparing…", lambda _: other_files.renewed(old, new))
+    if pair is None:
+        return None
 
-    return result("diff", (old, new, picked and picked.key), "Comparing…", compare)
+    def compare(progress: Progress) -> Diff:
+        return diffing.diff(*pair, replace(picked.corpus, progress=progress) if picked else None)
+
+    return result("diff", (pair, picked and picked.key), "Comparing…", compare)
 
 
 def _causes(diff: Diff, handles: dict[str, TokenizerHandle]) -> None:

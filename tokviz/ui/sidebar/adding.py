@@ -11,7 +11,7 @@ from tokviz.loading.spec import TIKTOKEN
 from tokviz.render.text.labels import file_size
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
-from tokviz.ui.state import actions
+from tokviz.ui.state import actions, left_out
 from tokviz.ui.widgets import controls
 from tokviz.ui.widgets.common import button, typed_path
 
@@ -23,6 +23,7 @@ UPLOAD_TYPES = [
     ),
     "spm",
     "jinja",
+    "py",
     *(f"v{version}" for version in range(1, 16)),  # Mistral's tokenizer.model.v3 and so on.
 ]
 """The extensions that the browser uploads. It leaves out a model's gigabytes of weights."""
@@ -63,9 +64,10 @@ def offer_download(session: Session, names: Sequence[str], key: str) -> None:
         errors = []
         for name in names:
             try:
-                session.visitor.tokenizer_list.add_typed(name)
+                session.visitor.tokenizer_list.download(name)
             except TokvizError as error:
                 errors.append(str(error))
+        session.visitor.tokenizers.forget_failures()
         return partial(actions.report, place="sidebar", problem=" ".join(errors))
 
     if names:
@@ -130,5 +132,5 @@ def _add_well_known(session: Session, repository: str) -> None:
 def _add_upload(session: Session, files: list[UploadedFile]) -> None:
     contents = {file.name: file.getvalue() for file in files}
     session.tab.add_tokenizers(
-        "Opening the upload…", lambda: [session.visitor.add_upload(contents)]
+        "Opening the upload…", lambda: [session.visitor.add_upload(left_out.recorded(contents))]
     )

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.loading.handle import TokenizerHandle
@@ -19,6 +19,7 @@ from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.state.uploads import Uploads
 
 _KEPT_HANDLES = 64
+_PAGES_WITH_VERDICTS = ("regressions", "lint", "data", "edit")
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Opened:
 
     ready: dict[str, ChosenTokenizer] = field(default_factory=dict)
     failed: dict[str, TokvizError | TransientError] = field(default_factory=dict)
-    loading: dict[str, Job[TokenizerHandle]] = field(default_factory=dict)
+    loading: dict[str, Job[Any]] = field(default_factory=dict)
 
     @property
     def handles(self) -> dict[str, TokenizerHandle]:
@@ -47,20 +48,30 @@ class OpenTokenizers:
         self._uploads = uploads
         self._on_done = on_done
         self._attempts: dict[tuple[str, TokenizerSpec | None], _Attempt] = {}
+        self._hub_checks: dict[str, Job[None]] = {}
         self._by_title: dict[str, dict[str, TokenizerHandle]] = {}
         """Each tokenizer that this visitor has opened, by its handle's name and then its own."""
         self._lock = threading.RLock()
 
     def get(self, state: State, names: Iterable[str]) -> Opened:
-        """Return these tokenizers with the state's options. Start to open any that is not open."""
+        """Return these tokenizers with the state's options. Start to open any that is not open.
+
+        A page with a verdict gets a Hub model only once its copy is known to be whole and current.
+        """
         opened, handles = Opened(), {}
+        has_verdict = state.page in _PAGES_WITH_VERDICTS
         with self._lock:
             for name in names:
-                job = self._attempt(name, self._spec(state, name)).job
+                check = self._unpassed_hub_check(name) if has_verdict else None
+                job: Job[Any] = check or self._attempt(name, self._spec(state, name)).job
                 if not job.done():
                     opened.loading[name] = job
                 elif isinstance(error := job.exception(), SHOWN_ERRORS):
                     opened.failed[name] = error
+                elif job is check and not error:  # It has passed just now.
+                    opened.loading[name] = job
+                elif has_verdict and (doubt := job.result().spec.doubt) and doubt.error:
+                    opened.failed[name] = TransientError(doubt.error)
                 else:
                     handles[name] = job.result()
                     if (upload := self._uploads.find(name)) and upload.title:
@@ -98,10 +109,19 @@ class OpenTokenizers:
             self._attempts = {key: tried for key, tried in self._attempts.items() if key[1]}
 
     def forget_failures(self) -> None:
-        """Open again the tokenizers whose failure is worth retrying."""
+        """Open again the tokenizers whose failure is worth retrying, and ask the Hub again."""
         with self._lock:
+            self._hub_checks = {n: job for n, job in self._hub_checks.items() if not job.done()}
             attempts = self._attempts.items()
             self._attempts = {key: one for key, one in attempts if not one.job.is_worth_retrying}
+
+    def _unpassed_hub_check(self, name: str) -> Job[None] | None:
+        """Return the job that makes a Hub model's copy current, while it runs or if it failed."""
+        if name not in self._hub_checks and self._list.is_hub_copy(name):
+            self._hub_checks[name] = Job(lambda _: self._list.make_current(name))
+            self._hub_checks[name].add_done_callback(lambda _: self._on_done())
+        job = self._hub_checks.get(name)
+        return job if job and (not job.done() or job.exception()) else None
 
     def _spec(self, state: State, name: str) -> TokenizerSpec | None:
         specs = self._list.specs

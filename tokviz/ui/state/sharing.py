@@ -104,6 +104,7 @@ def follow_link(visitor: Visitor, page: str, query: str) -> Action:
 def open_file(visitor: Visitor, data: bytes, name: str) -> Action:
     """Store the uploads that a workspace file holds, and return the action that shows it."""
     stored = workspace.from_file(data, name)
+    visitor.tokenizers.forget_failures()
     renamed = {}
     for upload_name, files in stored.files.items():
         if upload_name in _corpus_names(stored):

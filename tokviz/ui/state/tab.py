@@ -60,6 +60,7 @@ class Tab:
 
         def add() -> Action:
             names = find()
+            self.visitor.tokenizers.forget_failures()
             for name in names:
                 open_handle(self.visitor.tokenizer_list.specs[name])
             return lambda state: actions.add_tokenizers(state, names)

@@ -1,6 +1,5 @@
 """The tokenizers that one visitor can choose from. Nothing else can be opened."""
 
-from tokviz.loading.hub_cache import cache_directory
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -13,13 +12,15 @@ from tokviz.loading import hub
 from tokviz.loading.discovery import discover
 from tokviz.loading.display_names import command_name, short_name
 from tokviz.loading.handle import TokenizerHandle
+from tokviz.loading.hub_cache import cache_directory
+from tokviz.loading.hub_names import Reference
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.loader import default_vocabulary
 from tokviz.loading.names import demo_names, full_name, is_archive, locate
-from tokviz.loading.spec import BYTES, EXEC, HUB, TIKTOKEN, TRANSFORMERS, TokenizerSpec
-from tokviz.runtime.errors import TokvizError
+from tokviz.loading.spec import BYTES, EXEC, HUB, TIKTOKEN, TRANSFORMERS, Doubt, TokenizerSpec
+from tokviz.runtime.errors import TokvizError, TransientError
 from tokviz.runtime.files import Stamp, confined, stamp
-from tokviz.ui.state import uploads
+from tokviz.ui.state import left_out, uploads
 from tokviz.ui.state.corpora import Offer, corpora_under
 from tokviz.ui.state.roles import Role
 from tokviz.ui.state.uploads import Upload
@@ -28,7 +29,7 @@ FIRST_DEMOS = ["demo:unigram", "demo:bpe", "demo:pa"]
 
 
 class NotDownloadedError(TokvizError):
-    """A Hub tokenizer that is not in the cache, and that the user may download."""
+    """A Hub tokenizer that has no fit copy in the cache, and that the user may download."""
 
 
 class TokenizerList:
@@ -51,6 +52,8 @@ class TokenizerList:
         """The directories that were given or added, other than those of a single model."""
         self._archives: dict[str, Stamp] = {}
         """The listed ZIP files, each as it was when it was unpacked."""
+        self._asked_for: set[str] = set()
+        """The paths and Hub repositories that were launched or typed, and not only linked."""
         self._launch_names = launch_names
         self._lock = threading.Lock()
         self.scan_launch_names()
@@ -117,8 +120,8 @@ class TokenizerList:
         """Add a name from a link or a workspace, which may neither download nor start anything."""
         if name.startswith(EXEC):
             raise TokvizError("A link or a workspace cannot start a command.")
-        if name in self.specs:
-            return name
+        if (full := name if name in self.specs else full_name(name)) in self.specs:
+            return full
         if name in self._archives:
             return self._add_archive(Path(name))
         if self._add_file_of_folder(name):
@@ -141,12 +144,43 @@ class TokenizerList:
         """Return the name under which this machine has a link's tokenizer, or could download it."""
         try:
             return self.add_linked(name)
+        except NotDownloadedError:
+            return full_name(name)
         except TokvizError:
             if name.startswith(EXEC):
                 return f"{EXEC}…"  # It must not match an engine that was given at launch.
         folder = Path(name.replace("\\", "/"))
         repository = hub.cached_repository(folder)  # In the sender's cache.
         return f"hf:{repository}@{folder.name}" if repository else name
+
+    def download(self, name: str) -> None:
+        """Act on the button for a `NotDownloadedError`."""
+        if reference := self._cached_reference(name):
+            self._asked_for.add(_repository(HUB + reference))
+        else:
+            self.add_typed(name)
+
+    def is_hub_copy(self, name: str) -> bool:
+        """Tell whether a listed tokenizer needs `make_current` before a verdict."""
+        return name in self.specs and bool(name.startswith(HUB) or self._cached_reference(name))
+
+    def make_current(self, name: str) -> None:
+        """List a Hub model's whole and current copy, or raise the reason why there is none.
+
+        The Hub is asked only about a model that the user has asked for.
+        """
+        reference = self._cached_reference(name)
+        on_hub = HUB + reference if reference else name
+        offline = _repository(on_hub) not in self._asked_for
+        try:
+            spec = self._located(on_hub, offline, or_cached=False)
+        except hub.DownloadError as error:
+            raise (NotDownloadedError if offline else TransientError)(str(error)) from error
+        if reference:  # Its label is the model's name, as if it were the Hub's present version.
+            commit = reference.rpartition("@")[2][: hub.SHORT_COMMIT]
+            notice = f"This is the cached commit {commit}. For the latest, add the model by name."
+            spec = replace(spec, doubt=Doubt(notice))
+        self._add(name, name, spec)
 
     def folder(self, name: str) -> TokenizerSpec:
         """Return a directory of checkpoints. A link can name it, so nothing is downloaded."""
@@ -176,10 +210,8 @@ class TokenizerList:
         names = []
         for path, label in found.items():
             inside = Path(path).relative_to(upload.folder)
-            name, spec = (
-                f"{upload.name}/{inside.as_posix()}",
-                TokenizerSpec(Path(path), roots=roots),
-            )
+            name = f"{upload.name}/{inside.as_posix()}"
+            spec = TokenizerSpec(Path(path), roots=roots, listed=left_out.listed(upload, inside))
             titled = upload.title and "/".join([upload.title, *inside.parts[1:]])
             names.append(self._add(name, titled or label, spec))
         return names[0]
@@ -194,12 +226,12 @@ class TokenizerList:
         """List what a name stands for, without opening it. Return the ones to show at once."""
         if is_archive(name):
             return [self._add_archive(Path(name).expanduser().absolute())]
-        spec, name = locate(name, offline, or_cached=True), full_name(name)
-        if spec.path is None:
+        spec, name = self._located(name, offline, or_cached=True), full_name(name)
+        if (path := spec.path) is None:
             label = name if spec.command is None else command_name(spec.command)
             return [self._add(name, label, spec)]
-        path = spec.path.absolute()
-        spec = replace(spec, path=path, roots=_guest_roots(path) if self._is_guest else None)
+        if not offline:
+            self._asked_for.add(_repository(name) if name.startswith(HUB) else str(path))
         if spec.transformers:
             return [self._add(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), spec)]
         if name.startswith(("demo:", TIKTOKEN)):
@@ -219,6 +251,20 @@ class TokenizerList:
         if not found or str(path) in found:
             return [self._add(str(path), path.name, spec)]
         return (directories if len(directories) > 1 else found)[:2]
+
+    def _located(self, name: str, offline: bool, or_cached: bool) -> TokenizerSpec:
+        spec = locate(name, offline, or_cached).absolute()
+        roots = _guest_roots(spec.path) if spec.path and self._is_guest else None
+        return replace(spec, roots=roots)
+
+    def _cached_reference(self, name: str) -> str | None:
+        """Return the pinned Hub name of a path that was found in the cache, and not typed."""
+        path = Path(name)
+        is_typed = {name, str(path.parent)} & self._asked_for
+        if self._is_guest or is_typed or not (reference := hub.cached_reference(path)):
+            return None
+        caches = cache_directory(), cache_directory().resolve()
+        return reference if any(map(path.is_relative_to, caches)) else None
 
     def _add_file_of_folder(self, name: str) -> bool:
         """List a name that `file_name` made for a listed folder, and tell whether it is one."""
@@ -262,6 +308,11 @@ def file_name(name: str, handle: TokenizerHandle) -> str:
     """Return the name that opens a folder's main file alone. Other names stay as they are."""
     place, revision = _split_revision(name)
     return f"{place}/{handle.file.name}{revision}" if handle.file and handle.file_info else name
+
+
+def _repository(name: str) -> str:
+    """Cut an `hf:` name down to its repository."""
+    return HUB + Reference.parse(name.removeprefix(HUB)).repository
 
 
 def _split_revision(name: str) -> tuple[str, str]:

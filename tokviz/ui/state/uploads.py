@@ -74,7 +74,7 @@ class Uploads:
 
         The upload gets `number` if that is free, and else the next one.
         """
-        files = {_inside(path): data for path, data in files.items()}
+        files = {inside(path): data for path, data in files.items()}
         name, size = name_of(files), sum(map(len, files.values()))
         with self._lock:
             if name in self._uploads:
@@ -89,7 +89,7 @@ class Uploads:
             if not number or any((u.kind, u.number) == (kind, number) for u in self.all()):
                 number = self._highest[kind] + 1
             folder = self._directory.path / f"{kind} {number}"
-            _write(folder, files.items())
+            write(folder, files.items())
             self._highest[kind] = max(self._highest[kind], number)
             self._uploads[name] = Upload(name, kind, number, folder, tuple(sorted(files)), size)
             return self._uploads[name]
@@ -137,12 +137,13 @@ def zipped(files: Files, mode_of: Callable[[str], int] = lambda _: 0o600) -> byt
     return data.getvalue()
 
 
-def _inside(path: str) -> str:
+def inside(path: str) -> str:
+    """Make a relative path that cannot lead out of its folder."""
     parts = PurePosixPath(replace_surrogates(path)[0].replace("\\", "/")).parts
     return "/".join(part.replace(":", "_") for part in parts if part.strip(". /"))
 
 
-def _write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
+def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     folder.mkdir()
     for path, data in files:
         try:

@@ -15,7 +15,7 @@ from tokviz.loading.versions import Version, Versions, checkpoints
 from tokviz.render.reports import history as history_report
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
-from tokviz.ui.state import actions
+from tokviz.ui.state import actions, other_files
 from tokviz.ui.state.open_tokenizers import open_handle
 from tokviz.ui.widgets import controls, reports
 from tokviz.ui.widgets.common import button, message, result, typed_path
@@ -68,11 +68,16 @@ def _list(session: Session, name: str) -> tuple[Versions | str, object]:
         found = checkpoints(session.visitor.tokenizer_list.folder(typed_path(name)))
     except TokvizError as error:
         return str(error), None
-    return found, [version.spec.file_stamps() for version in found.versions]
+    specs = [version.spec for version in found.versions]
+    return found, ([spec.file_stamps() for spec in specs], other_files.stamps(specs))
+
+
+def _compare(old: TokenizerHandle, new: TokenizerHandle) -> Diff:
+    return _kept_diff(*other_files.renewed(old, new))
 
 
 @lru_cache(maxsize=_KEPT_DIFFS)
-def _compare(old: TokenizerHandle, new: TokenizerHandle) -> Diff:
+def _kept_diff(old: TokenizerHandle, new: TokenizerHandle) -> Diff:
     """Keep the diffs, so that a new checkpoint costs at most one more."""
     return diffing.diff(old, new)
 
