@@ -54,7 +54,7 @@ def path(name):
 @_published
 def directory(repository):
     """Return the folder with a Hub repository's tokenizer files, as tokviz downloads them."""
-    return locate(f"hf:{repository}").path
+    return locate(f"hf:{repository}", or_cached=True).path
 
 
 def copy(repository, target, *names):

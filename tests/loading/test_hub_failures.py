@@ -273,4 +273,5 @@ def test_the_apps_list_of_the_cache_knows_a_part_from_the_whole(server, tmp_path
     visitor.tokenizer_list.download(name)
     visitor.tokenizers.forget_failures()
     assert template(visitor, name) == MODEL["chat_template.jinja"]
+    visitor.tokenizer_list.scan_hub_cache()
     assert "This is the cached commit" in opened(visitor, name).info.notices[0]

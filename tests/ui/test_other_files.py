@@ -47,7 +47,7 @@ def test_a_dropped_folder_is_not_known_to_be_whole(tmp_path):
 
 
 def test_the_verdict_follows_every_file(inspector, url, tmp_path):
-    files = MODEL | {"rules/glossary.dat": "a"}
+    files = chat_model() | {"rules/glossary.dat": "a"}
     old, new = (write(tmp_path / "run" / f"step-{step}", files) for step in (1, 2))
     page = inspector.page
     page.goto(link(url, t=old))

@@ -198,7 +198,7 @@ class _Folder:
         """Return the cached copy. `failure` is what the Hub did, if it was asked."""
         from huggingface_hub.constants import HF_HUB_OFFLINE as is_offline
 
-        cause = explain(failure) if failure else "the Hub was not asked for its current files"
+        cause = explain(failure) if failure else "the Hub was not asked if the cache is current"
         go_online = f"Run it once without {_OFFLINE}"
         if (commit := self._cache.commit_of(self._revision)) is None:
             reason = f"it is not in the cache. {go_online}" if is_offline else cause

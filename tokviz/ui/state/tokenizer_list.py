@@ -84,7 +84,9 @@ class TokenizerList:
 
     def scan_hub_cache(self) -> None:
         if not self._is_guest and cache_directory().is_dir():
-            self._discover(cache_directory())
+            for name, label in discover(cache_directory()).items():
+                if name not in self.specs:  # `make_current` may have added to its spec.
+                    self._add(name, label, TokenizerSpec(Path(name)))
 
     def unpack_if_changed(self, name: str) -> bool:
         """Unpack a listed ZIP file again if it has changed, and tell whether it had.
