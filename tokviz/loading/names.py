@@ -82,10 +82,10 @@ def as_typed(name: str) -> Iterator[None]:
     try:
         yield
     except hub.DownloadError as error:
-        if not hub_names.is_bare(name) or not (error.is_unknown or "/" in name):
+        if not hub_names.is_bare(name):
             raise
         step = "For the Hugging Face Hub, write hf:OWNER/NAME"
-        if "/" in name:
+        if "/" in name or not error.is_unknown:
             step = f"As a name on the Hugging Face Hub: {error.reason}"
         raise TokvizError(f"{name}: no such file or directory. {step}.") from error
 
