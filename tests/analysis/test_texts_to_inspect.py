@@ -26,6 +26,8 @@ NO_TEXT_CAN_SHOW = {
     *["baked-dropout", "id-gap", "duplicate-id", "added-id-mismatch", "pad-is-unk"],
     *["files-disagree", "broken-file", "chat-template-fails", "class-rebuilds-pipeline"],
     *["no-generation-marks", "prompt-not-prefix", "stream-decode-differs"],
+    *["template-crashes", "template-drops-content", "template-leaks-repr", "turn-not-closed"],
+    *["template-depends-on-date", "no-chat-template"],
 }
 
 
@@ -39,6 +41,8 @@ def shows_the_finding(finding, result):
             return bool(losses & {"dropped", "unknown"})
         case "lossy-round-trip":
             return not result.round_trip and "truncated" not in losses
+        case "marker-not-token":
+            return not any(t.kind in ("added", "special") for t in named)
         case "baked-truncation":
             return "truncated" in losses
         case "baked-padding":

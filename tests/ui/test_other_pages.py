@@ -74,6 +74,12 @@ def test_search_open_compare_and_lint(inspector):
     expect(inspector.editor).to_have_value("a<|endoftext|>b")
 
 
+def test_lint_shows_a_templates_conversation(browser, url):
+    with Inspector(browser, link(url, "lint", t="demo:instruct"), on_inspect=False) as inspector:
+        finding = inspector.page.locator('[class*="st-key-lint-"]', has_text="template-leaks-repr")
+        expect(finding.locator(".tv-trail")).to_contain_text('assistant: {"content": null}')
+
+
 def test_a_cell_opens_its_costliest_sentences(inspector):
     page = inspector.page
     inspector.go("Languages")

@@ -7,6 +7,7 @@ import tokviz
 from tests import folders, real
 from tests.analysis.diff.pairs import CUT, METASPACE, add_bos, native, save
 from tokviz.formats import exporting
+from tokviz.model.byte_alphabet import spell_bytes
 
 GPT2, SMOLLM2 = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -25,6 +26,7 @@ def test_smollm2():
     found = serious(real.directory(SMOLLM2))
     assert found.keys() == {"missing-bytes", "class-rebuilds-pipeline", "pad-is-eos"}
     assert found["missing-bytes"].message.startswith("21 of the 256 bytes")
+    assert {finding.severity for finding in found.values()} == {"warning"}
     example = found["missing-bytes"].example
     assert native(real.path("smollm2"))(example)[1] == "ab" != example
 
@@ -97,7 +99,6 @@ def add_token(tree, content, gap=0):
         ("duplicate-id", lambda tree: tree["model"]["vocab"].update(zzzz=300)),
         ("baked-truncation", lambda tree: tree.update(truncation=CUT)),
         ("baked-padding", lambda t: t.update(padding=PADDING | {"pad_id": 1, "pad_token": "<s>"})),
-        ("pad-is-unk", lambda t: t.update(padding=PADDING | {"pad_id": 0, "pad_token": "<unk>"})),
         ("encoding-fails", lambda tree: tree.update(truncation=CUT | {"strategy": "OnlySecond"})),
         ("baked-dropout", lambda tree: tree["model"].update(dropout=0.1)),
         ("template-id-mismatch", wrong_bos),
@@ -116,6 +117,25 @@ def test_each_fault(code, change, small_llama, tmp_path):
     faulty = deepcopy(small_llama)
     change(faulty)
     assert code in codes(faulty) - codes(small_llama)
+
+
+def test_padding_that_is_unknown_matters_only_if_some_text_is(small_llama, tmp_path):
+    tree = deepcopy(small_llama) | {"padding": PADDING | {"pad_id": 0, "pad_token": "<unk>"}}
+    assert "pad-is-unk" not in serious(save(tree, tmp_path / "whole"))
+    del tree["model"]["vocab"]["<0xF0>"]
+    assert "pad-is-unk" in serious(save(tree, tmp_path / "lacking"))
+
+
+@pytest.mark.parametrize(
+    ("byte", "severity"),
+    [(0x04, "warning"), (0xF1, "warning"), (0x09, "error"), (0x85, "error"), (0xF3, "error")],
+)
+def test_a_missing_byte_is_an_error_only_if_writing_needs_it(byte, severity, tmp_path):
+    lacking = spell_bytes(bytes([byte]))
+    tree = folders.tokenizer_json() | {"added_tokens": []}
+    alphabet = [piece for piece in tree["model"]["vocab"] if len(piece) == 1 and piece != lacking]
+    tree["model"] |= {"vocab": {piece: id for id, piece in enumerate(alphabet)}, "merges": []}
+    assert serious(save(tree, tmp_path / "t"))["missing-bytes"].severity == severity
 
 
 @pytest.mark.slow

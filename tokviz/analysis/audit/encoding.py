@@ -9,6 +9,8 @@ from tokviz.analysis.audit.id_table import UNKNOWN, IdTable
 from tokviz.analysis.audit.layouts import ChatSample, TextSample
 from tokviz.analysis.audit.sequences import EncodedChat, EncodedText, shared_length
 from tokviz.analysis.chat.chat_tokens import overlapping
+from tokviz.analysis.chat.conversation import CONTINUE
+from tokviz.analysis.chat.sanitizing import Segment, encode_segments
 from tokviz.analysis.chat.turns import RenderedChat
 from tokviz.model.text import Ints, byte_offsets
 from tokviz.runtime.errors import native_errors
@@ -39,12 +41,17 @@ def encode_texts(table: IdTable, samples: Sequence[TextSample]) -> Iterator[Enco
 def encode_chats(table: IdTable, samples: Sequence[ChatSample]) -> Iterator[EncodedChat | str]:
     """Encode each conversation as `apply_chat_template` does, or yield the template's error."""
     prompts = [
-        replace(c, messages=c.messages[:count], add_generation_prompt=True)
+        replace(
+            c.without_variable(CONTINUE), messages=c.messages[:count], add_generation_prompt=True
+        )
         for c, count, _ in samples
         if count
     ]
     chats = table.render([*(sample.conversation for sample in samples), *prompts])
     batch = _encoded(table, [chat.text or "" for chat in chats], specials=False)
+    for place, chat in enumerate(chats):
+        if chat.segments:
+            batch[place] = encode_segments(table.view, chat.segments).ids
     prompt_ids = iter(batch[len(samples) :])
     for sample, chat, ids in zip(samples, chats, batch, strict=False):
         prompt = next(prompt_ids) if sample.prompt_messages else None
@@ -70,7 +77,7 @@ def _with_mask(
         end = np.cumsum(lengths)
         start = end - lengths
     else:
-        spans = table.view.encode_with_spans(text, specials=False)
+        spans = encode_segments(table.view, chat.segments or [Segment(text, False)])
         start, end = spans.start, np.maximum.accumulate(spans.end)
     offsets = None if len(data) == len(text) else byte_offsets(text)
 

@@ -10,6 +10,7 @@ import numpy as np
 from tokviz.analysis.audit.origin import Verdict
 from tokviz.analysis.audit.row_view import RowView, ScannedFile
 from tokviz.analysis.audit.tally import Place
+from tokviz.analysis.chat.conversation import without_key
 from tokviz.analysis.lint.finding import Finding, Lint
 from tokviz.analysis.stats.formulas import percentile
 
@@ -28,7 +29,8 @@ class DataFinding(Finding):
     """Whether `count` is of files, each of which is in `rows` by its first row."""
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"count": self.count, "rows": [p._asdict() for p in self.rows]}
+        fields = without_key(super().to_dict(), "conversation")
+        return fields | {"count": self.count, "rows": [place._asdict() for place in self.rows]}
 
 
 class Origin(NamedTuple):

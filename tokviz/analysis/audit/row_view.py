@@ -20,6 +20,7 @@ from tokviz.analysis.audit.runs import Runs
 from tokviz.analysis.audit.sequences import EncodedChat, EncodedText, TokenSequence
 from tokviz.analysis.audit.shard_scan import Splitting
 from tokviz.analysis.audit.tally import EMPTY
+from tokviz.analysis.chat.chat_tokens import tokenized
 from tokviz.corpus.lines import BadRowError
 from tokviz.corpus.rows import Bookmark, RowFile
 from tokviz.corpus.shards import Shard
@@ -208,9 +209,10 @@ def _shown(checked: Documents, faults: dict[str, Runs], code: str) -> ShownSeque
     leading = faults.get(code, next(iter(faults.values()), None))
     at_fault = int(leading.start[0]) if leading else 0
     first = max(0, min(at_fault - _MOST_SHOWN // 2, length - _MOST_SHOWN))
-    if isinstance(sequence, EncodedText):
-        specials, first = not isinstance(sequence, EncodedChat), 0
-        result = Tokenizer(table.model).inspect(sequence.text, specials=specials)
+    if isinstance(sequence, EncodedChat):
+        result, first = tokenized(table.model, sequence.rendered), 0
+    elif isinstance(sequence, EncodedText):
+        result, first = Tokenizer(table.model).inspect(sequence.text), 0
     else:
         result = _decoded(table, sequence.ids[first : first + _MOST_SHOWN])
     shown = np.arange(first, min(first + len(result.spans), length))

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tokviz.analysis.chat.control_tokens import ControlTokens
-from tokviz.analysis.chat.conversation import TEMPLATE_CHOICE, ChatFormat, Conversation
+from tokviz.analysis.chat.conversation import OPTIONS, TEMPLATE_CHOICE, ChatFormat, Conversation
+from tokviz.analysis.chat.sanitizing import encode_segments
 from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.turns import RenderedChat, Span, lay_out
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
@@ -102,11 +103,11 @@ def chat(handle: TokenizerHandle, conversation: Conversation, template: str | No
 
 def _unread(template: str, conversation: Conversation) -> Notice | None:
     """Name the variables that the template never reads, such as a mistyped one."""
-    given = [name for name in conversation.variables if name != TEMPLATE_CHOICE]
+    given = [name for name in conversation.variables if name not in OPTIONS]
     read = read_source(template).variables if given else []
     if not (unread := [name for name in given if name not in read]):
         return None
-    close = get_close_matches(unread[0], read, n=1)
+    close = get_close_matches(unread[0], [*read, *OPTIONS], n=1)
     unused = f"The chat template does not read {listing(unread)}, so setting that changes nothing."
     return Notice("unread-variable", unused + (f" Did you mean {close[0]}?" if close else ""))
 
@@ -130,13 +131,22 @@ def left_out(conversation: Conversation, rendered: RenderedChat) -> str:
     return f"template leaves out the content or the tool calls of message {listing(named)}"
 
 
+def tokenized(model: TokenizerHandle, rendered: RenderedChat) -> Tokenization:
+    """Encode a rendered chat as `apply_chat_template` does, with no tokens added."""
+    result = Tokenizer(model).inspect(rendered.text or "", specials=False)
+    if not rendered.segments:
+        return result
+    spans = encode_segments(model.backend, rendered.segments)
+    decoded = model.backend.decode(spans.ids.tolist(), keep_specials=True)
+    return replace(result, spans=spans, decoded=decoded)
+
+
 def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conversation) -> Chat:
-    """Render, and encode as `apply_chat_template` does, with no tokens added."""
     (rendered,) = lay_out(chat_format, ControlTokens.of(handle), [conversation])
     if rendered.text is None:
         raise TokvizError(rendered.error)
     model = as_its_model_sees(handle)
-    result = Tokenizer(model).inspect(rendered.text, specials=False)
+    result = tokenized(model, rendered)
     start, end = result.spans.start, np.maximum.accumulate(result.spans.end)
     within = partial(overlapping, start, end, offsets=byte_offsets(result.text))
     roles = np.full(len(start), None, object)

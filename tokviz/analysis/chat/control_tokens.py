@@ -4,10 +4,14 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from tokviz.analysis.chat.conversation import SANITIZE
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import as_ids
 from tokviz.model.piece import PieceKind
+
+TAG = re.compile(r"<[^<>\s]{1,60}>|\[/?[A-Z_]{3,40}\]|\[\|\w{1,40}\|\]")
+"""Matches what could be a control token, such as `<|end|>`, `</think>` or `[INST]`."""
 
 
 class ControlTokens(NamedTuple):
@@ -17,6 +21,10 @@ class ControlTokens(NamedTuple):
     added: tuple[str, ...]
     """The added tokens that are not special, such as `<tool_call>`."""
     stops: tuple[str, ...]
+    are_sanitized: bool = False
+    """Whether by default one that is typed in a message counts as plain text."""
+    listed: tuple[str, ...] | None = None
+    """The config's `chat_control_tokens`: the added tokens that are sanitized with the special."""
 
     @classmethod
     def of(cls, handle: TokenizerHandle) -> "ControlTokens":
@@ -53,8 +61,12 @@ def is_control(backend: Backend, id: int) -> bool:
 def _control_tokens(view: Backend, handle: TokenizerHandle) -> ControlTokens:
     specials = [p.spelling for p in view.info.specials if p.kind is PieceKind.SPECIAL]
     added = view.definition.added if view.definition else {}
+    config = handle.backend.config_files.config if handle.backend.config_files else {}
+    listed = config.get("chat_control_tokens")
     return ControlTokens(
         tuple(filter(str.strip, specials)),
         tuple(token for token in added.keys() - {*specials} if token.strip()),
         tuple(view.piece_or_placeholder(id).spelling for id in stop_ids(handle)),
+        bool(config.get(SANITIZE)),
+        tuple(map(str, listed)) if isinstance(listed, list) else None,
     )

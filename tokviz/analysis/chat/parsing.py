@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from tokviz.analysis.chat.conversation import Conversation, Message
+from tokviz.analysis.chat.conversation import Conversation, Message, without_nulls
 from tokviz.corpus.records import MESSAGE_LISTS, decoded, fold_keys
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -119,6 +119,9 @@ def parse_variables(settings: Iterable[str]) -> dict[str, Any]:
 def _checked(variables: Mapping[str, Any]) -> Mapping[str, Any]:
     if taken := [name for name in _ARGUMENTS if name in variables]:
         raise TokvizError(f"{taken[0]} is an argument of its own, and cannot be set as a variable")
+    documents = variables.get("documents") or []
+    if not (isinstance(documents, list | tuple) and all(isinstance(d, Mapping) for d in documents)):
+        raise TokvizError("the documents are not a list of objects")
     return variables
 
 
@@ -137,4 +140,4 @@ def _message(value: object, number: int) -> Message:
     content = value.get("content")
     if not (isinstance(content, str | list) or any(value.get(k) for k in value if k != "role")):
         raise TokvizError(f"message {number} has no content")
-    return value
+    return without_nulls(value)

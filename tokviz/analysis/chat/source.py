@@ -1,14 +1,14 @@
 """Read a chat template without running it: what it looks at, and what it is apart from its layout.
 
->>> source = _read("{% if think %}{{ messages[0].thought }}{% endif %}")
+>>> source = read_here("{% if think %}{{ messages[0].thought }}{% endif %}")
 >>> source.variables, source.keys
 (['think'], ['thought'])
->>> _read("a{# Why? #}b{{ x }}").tree == _read("{{ 'ab' }} {{-x}}").tree
+>>> read_here("a{# Why? #}b{{ x }}").tree == read_here("{{ 'ab' }} {{-x}}").tree
 True
 """
 
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
 
@@ -37,17 +37,21 @@ class TemplateSource:
     """The strings that it compares, looks for or cuts at, such as `system` or `</think>`."""
     numbers: list[int] = field(default_factory=list)
     has_generation_marks: bool = False
+    literals: list[str] = field(default_factory=list)
+    """Its own text: what stands between the tags, and every string in them."""
 
 
 def read_source(template: str) -> TemplateSource:
     """Parse a template. Of one that cannot be parsed, nothing is known but its text."""
     try:
-        return sandboxed(partial(_read, template))
+        return sandboxed(partial(read_here, template))
     except TokvizError:
         return TemplateSource(template)
 
 
-def _read(template: str) -> TemplateSource:
+@lru_cache(8)
+def read_here(template: str) -> TemplateSource:
+    """Parse in this process, which must be one that `sandboxed` runs a job in."""
     from jinja2 import TemplateError, meta, nodes
 
     try:
@@ -69,6 +73,7 @@ def _read(template: str) -> TemplateSource:
     tested = [string for node in tests if not _raises(node) for string in constants(node, str)]
     # A list or a mapping of roles can be set first, and be looked into later.
     tested += [s for node in root.find_all((nodes.List, nodes.Dict)) for s in constants(node, str)]
+    own_text = [node.data for node in root.find_all(nodes.TemplateData)]
     return TemplateSource(
         tree,
         variables=[*dict.fromkeys(name for name in names if name in free)],
@@ -76,6 +81,7 @@ def _read(template: str) -> TemplateSource:
         tested_strings=[*dict.fromkeys(filter(None, tested))],
         numbers=[*dict.fromkeys(constants(root, int))],
         has_generation_marks=GENERATION_BLOCK in names,
+        literals=[*dict.fromkeys([*own_text, *constants(root, str)])],
     )
 
 

@@ -2,13 +2,24 @@
 
 import json
 import random
+import traceback
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
+from enum import Enum, auto
 from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeVar
 
-from tokviz.analysis.chat.conversation import TEMPLATE_CHOICE, ChatFormat, Conversation, texts_of
+from tokviz.analysis.chat import final_message
+from tokviz.analysis.chat.conversation import (
+    CONTINUE,
+    OPTIONS,
+    REASONING_KEYS,
+    ChatFormat,
+    Conversation,
+    Message,
+    texts_of,
+)
 from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits, workers
@@ -44,6 +55,29 @@ _POOL = workers.Pool(
 )
 
 
+class Failure(Enum):
+    """Why a conversation has no text."""
+
+    REFUSED = auto()
+    """The template called `raise_exception`."""
+    CRASHED = auto()
+    STOPPED = auto()
+    """It ran out of time or memory."""
+
+
+class _RefusalError(TokvizError):
+    pass
+
+
+class _DictMaker:
+    """All of `dict` that transformers 5 gives a template. The class itself has any subscript."""
+
+    fromkeys = staticmethod(dict.fromkeys)
+
+    def __call__(self, /, *mappings: Any, **values: Any) -> dict[Any, Any]:
+        return dict(*mappings, **values)
+
+
 class Rendering(NamedTuple):
     """The text of a conversation, or else why there is none."""
 
@@ -51,6 +85,9 @@ class Rendering(NamedTuple):
     error: str = ""
     marked: list[tuple[int, int]] | None = None
     """The characters that each `{% generation %}` block wrote. None for a template without any."""
+    failure: Failure | None = None
+    line: int | None = None
+    """The template's line at which it crashed."""
 
 
 def render_all(
@@ -58,6 +95,14 @@ def render_all(
 ) -> list[Rendering]:
     """Render conversations as of one moment. This raises only if a template hangs or dies."""
     return sandboxed(partial(_render_all, chat_format, conversations, now))
+
+
+def render_one(chat_format: ChatFormat, conversation: Conversation, now: datetime) -> Rendering:
+    """Render one conversation. A template that hangs or dies on it has failed on it."""
+    try:
+        return render_all(chat_format, [conversation], now)[0]
+    except TokvizError as error:
+        return Rendering(None, str(error), failure=Failure.STOPPED)
 
 
 def sandboxed(job: Callable[[], T]) -> T:
@@ -75,7 +120,7 @@ def time_for(conversation: Conversation) -> AbstractContextManager[None]:
 @cache
 def environment() -> "Environment":
     """Return a sandbox with the options, tags, filters and functions that transformers gives."""
-    from jinja2 import ext, nodes, parser, sandbox  # Only workers need Jinja.
+    from jinja2 import ext, nodes, parser, sandbox, utils  # Only workers need Jinja.
 
     class GenerationTag(ext.Extension):
         """`{% generation %}` marks the assistant's part for training, and changes no text."""
@@ -88,10 +133,25 @@ def environment() -> "Environment":
             call = nodes.Call(nodes.Name(GENERATION_BLOCK, "load"), [], [], None, None)
             return nodes.CallBlock(call, [], [], body).set_lineno(line)
 
+    class Namespace(utils.Namespace):
+        """transformers 5 lets a namespace have no name that starts with an underscore."""
+
+        def __init__(self, /, *mappings: Any, **values: Any) -> None:
+            super().__init__()
+            for name, value in dict(*mappings, **values).items():
+                self[name] = value
+
+        def __setitem__(self, name: str, value: Any) -> None:
+            if str(name).startswith("_"):
+                raise ValueError(f"a namespace's attribute cannot start with an underscore: {name}")
+            super().__setitem__(name, value)
+
     sandboxed_environment = sandbox.ImmutableSandboxedEnvironment(
         trim_blocks=True, lstrip_blocks=True, extensions=[GenerationTag, ext.loopcontrols]
     )
     sandboxed_environment.filters["tojson"] = _to_json
+    sandboxed_environment.globals["dict"] = _DictMaker()
+    sandboxed_environment.globals["namespace"] = Namespace
     sandboxed_environment.globals["raise_exception"] = _refuse
     sandboxed_environment.globals[GENERATION_BLOCK] = lambda caller: caller()
     return sandboxed_environment
@@ -111,16 +171,18 @@ def render_here(chat_format: ChatFormat, conversation: Conversation, now: dateti
     """Render in this process, which must be one that `sandboxed` runs a job in."""
     try:
         return _render(chat_format, conversation, now)
+    except _RefusalError as error:
+        return Rendering(None, str(error), failure=Failure.REFUSED)
     except TokvizError as error:
-        return Rendering(None, str(error))
+        frames = traceback.walk_tb(error.__cause__.__traceback__ if error.__cause__ else None)
+        lines = [line for frame, line in frames if frame.f_code.co_filename == "<template>"]
+        return Rendering(None, str(error), None, Failure.CRASHED, lines[-1] if lines else None)
 
 
 def _render(chat_format: ChatFormat, conversation: Conversation, now: datetime) -> Rendering:
     """Render part by part, so that endless output stops at the limit."""
-    name = chat_format.template_name(conversation)
-    # transformers takes a name that it does not know for a template's source.
-    source = chat_format.templates.get(name, conversation.variables.get(TEMPLATE_CHOICE))
-    if not isinstance(source, str):
+    if (source := chat_format.template_for(conversation)) is None:
+        name = chat_format.template_name(conversation)
         which = "" if name == DEFAULT_TEMPLATE and not chat_format.templates else f" called {name}"
         raise TokvizError(f"There is no chat template{which}.")
     parts, size, marked = [], 0, []
@@ -130,18 +192,18 @@ def _render(chat_format: ChatFormat, conversation: Conversation, now: datetime) 
         marked.append((size, size + len(text)))
         return text
 
+    messages = [*map(_with_reasoning_copied, conversation.messages)]
+    if continued := conversation.variables.get(CONTINUE):
+        messages, open_text = final_message.tagged(messages, continued, source)
     context = {
         GENERATION_BLOCK: generation_block,
-        "messages": [
-            {key: value for key, value in message.items() if value is not None}
-            for message in conversation.messages
-        ],
+        "messages": messages,
         "tools": conversation.tools,
         "documents": None,
-        "add_generation_prompt": conversation.add_generation_prompt,
+        "add_generation_prompt": conversation.add_generation_prompt and not continued,
         "strftime_now": lambda format: now.strftime(format),
         **chat_format.named_tokens,
-        **{key: value for key, value in conversation.variables.items() if key != TEMPLATE_CHOICE},
+        **{key: value for key, value in conversation.variables.items() if key not in OPTIONS},
     }
     if "random" in source:  # Jinja's filter of that name.
         random.seed(0)
@@ -154,8 +216,19 @@ def _render(chat_format: ChatFormat, conversation: Conversation, now: datetime) 
             if size > limits.CHAT_BYTES:
                 limits.check_size("The chat template's output", size, limits.CHAT_BYTES)
             parts.append(part)
-    text = replace_surrogates("".join(parts))[0]
-    return Rendering(text, "", marked if _has_marks(source) else None)
+    text = "".join(parts)
+    if continued:
+        text = final_message.cut_at_tag(text, open_text)
+        marked = [(start, min(end, len(text))) for start, end in marked if start < len(text)]
+    return Rendering(replace_surrogates(text)[0], "", marked if _has_marks(source) else None)
+
+
+def _with_reasoning_copied(message: Message) -> Message:
+    """Put a message's reasoning under both keys that templates read, as transformers 5 does."""
+    for key in REASONING_KEYS:
+        if (reasoning := message.get(key)) is not None:
+            return {"thinking": reasoning, **message, "reasoning_content": reasoning}
+    return message
 
 
 @lru_cache(_TEMPLATES_KEPT)
@@ -176,11 +249,19 @@ def _has_marks(source: str) -> bool:
     return any(n.name == GENERATION_BLOCK for n in environment().parse(source).find_all(nodes.Name))
 
 
-def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
+def _to_json(
+    value: object,
+    ensure_ascii: bool = False,
+    indent: int | str | None = None,
+    separators: tuple[str, str] | None = None,
+    sort_keys: bool = False,
+) -> str:
     """Stand in for Jinja's `tojson`, which escapes for HTML and sorts the keys."""
-    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
+    return json.dumps(
+        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    )
 
 
 def _refuse(message: object) -> NoReturn:
     reason = str(message)[:_MAX_REFUSAL_LENGTH]
-    raise TokvizError(f"The chat template refuses these messages: {reason}")
+    raise _RefusalError(f"The chat template refuses these messages: {reason}")

@@ -15,9 +15,9 @@ from datetime import datetime
 from functools import partial
 from typing import Any, NamedTuple
 
-from tokviz.analysis.chat import turn_format
+from tokviz.analysis.chat import sanitizing, turn_format
 from tokviz.analysis.chat.control_tokens import ControlTokens, pattern_of
-from tokviz.analysis.chat.conversation import ChatFormat, Conversation, Message, texts_of
+from tokviz.analysis.chat.conversation import CONTINUE, ChatFormat, Conversation, Message, texts_of
 from tokviz.analysis.chat.template import Rendering, render_here, sandboxed, time_for
 from tokviz.analysis.chat.turn_format import TurnFormat
 
@@ -46,6 +46,8 @@ class RenderedChat(NamedTuple):
     """What ends an answer in this template."""
     left_out: tuple[int, ...] = ()
     """The messages whose content or tool calls the template was seen not to write."""
+    segments: Sequence[sanitizing.Segment] = ()
+    """The parts of the text that are encoded apart, if it has sanitized control tokens."""
 
     @property
     def trained(self) -> list[Span]:
@@ -68,13 +70,27 @@ def _lay_out_all(
     def format_for(conversation: Conversation) -> TurnFormat:
         key = conversation.tools is None, repr(conversation.variables)
         if key not in formats:
-            formats[key] = turn_format.learn(lambda probe: render(probe).text, conversation, tokens)
+            like = conversation.without_variable(CONTINUE)
+            formats[key] = turn_format.learn(lambda probe: render(probe).text, like, tokens)
         return formats[key]
+
+    def sanitized(conversation: Conversation, spellings: tuple[str, ...]) -> RenderedChat:
+        def enclosed(given: Conversation) -> Rendering:
+            return render(sanitizing.enclose_tokens(given, spellings))
+
+        chat = _lay_out(
+            lambda c: sanitizing.without_enclosures(enclosed(c)), format_for, conversation
+        )
+        text = enclosed(conversation).text or ""
+        return chat._replace(segments=sanitizing.segments(text, spellings))
 
     chats = []
     for conversation in conversations:
         with time_for(conversation):
-            chats.append(_lay_out(render, format_for, conversation))
+            if spellings := sanitizing.tokens_to_sanitize(chat_format, tokens, conversation):
+                chats.append(sanitized(conversation, spellings))
+            else:
+                chats.append(_lay_out(render, format_for, conversation))
     return chats
 
 
@@ -83,7 +99,7 @@ def _lay_out(
     format_for: Callable[[Conversation], TurnFormat],
     conversation: Conversation,
 ) -> RenderedChat:
-    text, error, marked = render(conversation)
+    text, error, marked, _, _ = render(conversation)
     if text is None:
         return RenderedChat(None, error)
     messages, turns = conversation.messages, format_for(conversation)
@@ -132,7 +148,7 @@ def _with_marks(message: Message, index: int) -> Message:
 
     content = message.get("content")
     content = [*map(marked_part, content)] if type(content) is list else marked(content)
-    changed = {**message, "content": content}
+    changed = {**message} if content is None else {**message, "content": content}
     if (name := _last_call_name(message)) is not None:
         *others, call = message["tool_calls"]
         marked_call = {**call, "function": {**call["function"], "name": chr(mark + 2) + name}}

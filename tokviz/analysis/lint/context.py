@@ -12,11 +12,13 @@ from tokviz.analysis.chat.template import Rendering, render_all
 from tokviz.analysis.lint import folder
 from tokviz.analysis.lint.round_trips import RoundTrips
 from tokviz.analysis.lint.rule import Shown
+from tokviz.analysis.lint.trial import Trial
 from tokviz.analysis.vocabulary.embeddings import EmbeddingReport
 from tokviz.formats.auto.model_view import model_view
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees, open_cached
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.definition import Stage, Step
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.tokenization import Tokenization
@@ -37,8 +39,8 @@ class Chats(NamedTuple):
     answered: str | None = None
     second_prompt: str | None = None
     answered_twice: str | None = None
-    error: str = ""
-    """Why the template cannot be used."""
+    conversations: Sequence[Conversation] = ()
+    """What the four texts are the renderings of."""
 
 
 @dataclass
@@ -95,21 +97,29 @@ class Context:
         return folder.auto_load(self.file) if wanted else folder.AutoLoad()
 
     @cached_property
+    def trials(self) -> list[Trial]:
+        """Each chat template, tried on many conversations."""
+        chat_format = ChatFormat.of(self.file.info)
+        return [Trial(chat_format, name, self.now) for name in chat_format.templates]
+
+    @cached_property
     def chats(self) -> Chats:
         """A rule about the chat template has nothing to check if `chats.prompt` is None."""
-        named, first = self.named, None
-        if not self.file.info.chat_template:
+        named = self.named
+        trial = next((trial for trial in self.trials if trial.name == DEFAULT_TEMPLATE), None)
+        if trial is None or not trial.text_of("u"):
             return Chats()
         if not named.is_open:  # Else `chat` would start another worker, and open it again there.
             named = replace(open_cached(named.spec, named.file_stamps), name=named.name)
         counts = range(1, len(_MESSAGES) + 1)
-        starts = [Conversation(_MESSAGES[:n], add_generation_prompt=n % 2 == 1) for n in counts]
+        plain = (Conversation(_MESSAGES[:n], add_generation_prompt=n % 2 == 1) for n in counts)
+        starts = [*map(trial.fitted, plain)]
         try:
             first = chat(named, starts[0])
             prompt, answered, second, twice = (each.text for each in self.render(starts))
-        except TokvizError as error:
-            return Chats(first, error=str(error))
-        return Chats(first, prompt, answered, second, twice)
+        except TokvizError:
+            return Chats()
+        return Chats(first, prompt, answered, second, twice, starts)
 
     def render(self, conversations: Sequence[Conversation]) -> list[Rendering]:
         """Render conversations in the sandbox. This raises only if the template hangs or dies."""

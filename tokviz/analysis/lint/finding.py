@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
+from tokviz.analysis.chat.conversation import Conversation
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.frames import Frame, frame
 from tokviz.runtime.notices import Notice
@@ -52,7 +53,9 @@ class Finding:
     consequence: str
     remedy: str
     example: str | None = None
-    """A text that the fault concerns."""
+    """A text that the fault concerns. With a `conversation`, it is as a rule the rendering."""
+    conversation: Conversation | None = field(default=None, kw_only=True, hash=False)
+    """The shortest conversation that was found to show a chat template's fault."""
     inspect_text: str | None = field(default=None, kw_only=True, repr=False)
     """A text that was seen to show the fault in the token view: as a rule, the example."""
     in_file: bool = field(default=False, kw_only=True, repr=False)
@@ -63,7 +66,19 @@ class Finding:
     """The reason, if there is no `fix`."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _COLUMNS}
+        conversation = self.conversation and self.conversation.to_dict()
+        return {name: getattr(self, name) for name in _COLUMNS} | {"conversation": conversation}
+
+
+class Coverage(NamedTuple):
+    """What one chat template was tried on."""
+
+    name: str
+    conversations: int
+    refused: int
+    """How many of them the template refuses by `raise_exception`, which is no fault."""
+    not_tried: list[str]
+    """What the template does not support, such as `tools`."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +93,7 @@ class Lint:
     ignored: Sequence[str] = field(default=(), kw_only=True)
     """The code of each finding that was left out on request."""
     fail_on: str = field(default=FAILING[0], kw_only=True)
+    chat_templates: Sequence[Coverage] = field(default=(), kw_only=True)
 
     @property
     def passed(self) -> bool:
@@ -95,6 +111,7 @@ class Lint:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the output of `tokviz lint --json`, but for its version."""
+        tried = [coverage._asdict() for coverage in self.chat_templates]
         return {
             "name": self.name,
             "passed": self.passed,
@@ -102,6 +119,7 @@ class Lint:
             "fixable": self.fixable,
             "ignored": list(self.ignored),
             "notices": list(self.notices),
+            **({"chat_templates": tried} if tried else {}),
         }
 
     def to_frame(self) -> Frame:

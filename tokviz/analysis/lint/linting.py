@@ -9,7 +9,14 @@ from pathlib import Path
 from tokviz.analysis.diff.folder.loading import byte_order_marks
 from tokviz.analysis.lint import rules
 from tokviz.analysis.lint.context import Context
-from tokviz.analysis.lint.finding import SEVERITIES, Finding, Lint, check_fail_on, parse_codes
+from tokviz.analysis.lint.finding import (
+    SEVERITIES,
+    Coverage,
+    Finding,
+    Lint,
+    check_fail_on,
+    parse_codes,
+)
 from tokviz.analysis.vocabulary.embeddings import EmbeddingReport, read_embeddings
 from tokviz.loading.handle import TokenizerHandle, file_view, open_spec
 from tokviz.loading.isolation import run_isolated
@@ -41,7 +48,7 @@ def lint(
     embeddings = None if weights is None else read_embeddings(file, weights)
     checked = open_spec(spec.vocabulary) if spec.command and spec.vocabulary else handle
     job = partial(_run_rules, checked, embeddings, unwanted)
-    findings, remarks = run_isolated(job, [checked], _RULE_SIZE, slow=True)
+    findings, remarks, tried = run_isolated(job, [checked], _RULE_SIZE, slow=True)
 
     # The conflicts are among the findings already.
     notices = [notice for notice in file.info.notices if notice not in file.info.config_conflicts]
@@ -58,13 +65,13 @@ def lint(
     findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     kept = [finding for finding in findings if finding.code not in unwanted]
     ignored = [finding.code for finding in findings if finding.code in unwanted]
-    return Lint(handle.name, kept, notices, ignored=ignored, fail_on=fail_on)
+    return Lint(handle.name, kept, notices, ignored=ignored, fail_on=fail_on, chat_templates=tried)
 
 
 def _run_rules(
     handle: TokenizerHandle, embeddings: EmbeddingReport | None, ignored: Collection[str]
-) -> tuple[list[Finding], list[Notice]]:
-    """Return what the rules yield: findings, and notices of what they could not check."""
+) -> tuple[list[Finding], list[Notice], list[Coverage]]:
+    """Return what the rules yield: findings, notices of what they could not check, and coverage."""
     context = Context(handle, file_view(handle), embeddings, ignored)
     results: list[Finding | Notice] = []
     for code in rules.CODES:
@@ -73,4 +80,5 @@ def _run_rules(
         with workers.time_limit(_RULE_SIZE), native_errors(failure):
             results += check(context)
     findings = [result for result in results if isinstance(result, Finding)]
-    return findings, [result for result in results if not isinstance(result, Finding)]
+    notices = [result for result in results if not isinstance(result, Finding)]
+    return findings, notices, [trial.coverage for trial in context.trials]

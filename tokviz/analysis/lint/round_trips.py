@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from enum import Enum, auto
+from unicodedata import category
 
 from tokviz.analysis.diff.probes import general
 from tokviz.analysis.diff.probes.targeted import texts_containing
@@ -63,13 +64,19 @@ class RoundTrips:
 
         self.examples: dict[Outcome, str] = {}
         """A text for each outcome that neither missing bytes nor unused pieces explain."""
-        for text in _PROBES:
+        for text in sorted(_PROBES, key=has_control_code):
             outcome = self.outcome(text)
             if outcome in _NOT_ENCODED and outcome not in self.examples:
                 if not self._is_explained(text):
                     self.examples[outcome] = self._shrunk(text, outcome)
             else:
                 self.examples.setdefault(outcome, text)
+
+    @property
+    def has_unknown_text(self) -> bool:
+        """Whether some text was found to give the unknown token."""
+        texts = *self.examples.values(), self.lost_to_a_missing_byte, self.lost_to_unused_pieces
+        return self._first(filter(None, texts), (Outcome.UNKNOWN,)) is not None
 
     def run(self, text: str) -> tuple[list[int], str] | None:
         """Return a text's ids and what they decode as, or None if the library raises an error."""
@@ -131,3 +138,7 @@ class RoundTrips:
 
 def equal_but_for_spacing(first: str, second: str) -> bool:
     return "".join(first.split()) == "".join(second.split())
+
+
+def has_control_code(text: str) -> bool:
+    return any(category(character) == "Cc" and character not in "\t\n\r" for character in text)

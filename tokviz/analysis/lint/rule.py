@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple, TypedDict, Unpack
 
+from tokviz.analysis.chat.conversation import Conversation
 from tokviz.analysis.lint.finding import ConfigFix, FileFix, Finding, Severity
 from tokviz.runtime.notices import Notice, Option
 
@@ -31,6 +32,7 @@ class _Overrides(TypedDict, total=False):
     consequence: str
     remedy: str
     fix: ConfigFix | FileFix | None
+    conversation: Conversation | None
 
 
 class Rule(NamedTuple):

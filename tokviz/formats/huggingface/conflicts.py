@@ -19,8 +19,6 @@ def config_conflicts(
         *_settings(definition, config_files),
         *_template(backend, definition, config_files),
     ]
-    if split := [marker for marker in config_files.chat_markers() if backend.find(marker) is None]:
-        found.append(f"The chat template writes {listing(split)}, which the tokenizer lacks")
     return [f"{dispute}." for dispute in found]
 
 

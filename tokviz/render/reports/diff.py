@@ -1,6 +1,5 @@
 """The report of `diff` and `check`, and of `convert`, which compares what it wrote."""
 
-import json
 from collections.abc import Sequence
 from functools import partial
 
@@ -21,6 +20,7 @@ from tokviz.render.blocks import (
     Witness,
     notes,
 )
+from tokviz.render.text.conversation import conversation_lines
 from tokviz.render.text.labels import Cell, shortened
 from tokviz.render.text.languages import group_labels
 from tokviz.render.web import token_view
@@ -38,7 +38,6 @@ _LONGEST_DRAWN = 5000
 _MOST_STAGES = 8
 _MOST_FILES = 12
 _MOST_CELLS = 40
-_MOST_MESSAGES = 12
 _CHARACTERS_BEFORE_DIFFERENCE = 40
 _CELLS_BEFORE_DIFFERENCE = 5
 
@@ -170,20 +169,7 @@ def _ids_statement(diff: Diff) -> str:
 def _witness_parts(cause: Cause) -> list[tuple[str, str]]:
     if cause.conversation is None:
         return [("", shortened(cause.witness))]
-    messages, tools, prompt, variables = cause.conversation.to_dict().values()
-    lines = []
-    for message in messages[:_MOST_MESSAGES]:
-        rest = {key: value for key, value in message.items() if key != "role"}
-        lines.append((message["role"], _json(rest["content"] if [*rest] == ["content"] else rest)))
-    if len(messages) > _MOST_MESSAGES:
-        lines.append(("…", counted(len(messages) - _MOST_MESSAGES, "more message")))
-    arguments = {"tools": tools} if tools is not None else {}
-    arguments |= {"add_generation_prompt": prompt, **variables}
-    return lines + [(name, _json(value)) for name, value in arguments.items()]
-
-
-def _json(value: object) -> str:
-    return shortened(json.dumps(value, ensure_ascii=False))
+    return conversation_lines(cause.conversation)
 
 
 def _overview(diff: Diff) -> str:

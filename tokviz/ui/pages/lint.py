@@ -26,7 +26,7 @@ def draw(_session: Session, opened: Opened) -> None:
         reports.notices(report.notices, handle)
         for number, finding in enumerate(report.findings):
             with st.container(border=True, horizontal=True, key=f"lint-{number}"):
-                reports.draw([lint_report.entry(finding)])
+                reports.draw(lint_report.explained(finding))
                 if finding.fix:
                     fix = partial(actions.fix, code=finding.code)
                     action_button("Fix", fix, key=f"fix-{number}", icon=":material/build:")

@@ -5,7 +5,7 @@
    `further` adds every other key and the code, unless it is known to be harmless.
 3. `text_witness` applies one key at a time to the old tokenizer, as `AutoTokenizer` would, and
    looks for a text that then differs.
-4. `chat_witness` does the same for a template, on the conversations that `conversations` makes.
+4. `chat_witness` does the same for a template, on the conversations of `chat/examples`.
 5. `reporting` adds the causes and the changes to the `Diff` of the two tokenizers.
 6. `own_files` adds what only the folders' tokenizer files show.
 

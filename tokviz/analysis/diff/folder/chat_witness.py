@@ -1,30 +1,25 @@
 """Find a minimal conversation that two chat formats turn into other ids."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from tokviz.analysis.chat.conversation import (
-    TEMPLATE_CHOICE,
-    TOOL_TEMPLATE,
     ChatFormat,
     Conversation,
 )
+from tokviz.analysis.chat.examples import conversation_batches
+from tokviz.analysis.chat.shrinking import shrink_conversation
 from tokviz.analysis.chat.source import read_source
-from tokviz.analysis.chat.template import Rendering, render_all
+from tokviz.analysis.chat.template import Rendering, render_all, render_one
 from tokviz.analysis.diff.changes.change import ChatTemplateChange, ConfigChange
-from tokviz.analysis.diff.folder.conversations import conversation_batches, with_message
 from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.report import witness_output
 from tokviz.analysis.diff.result import NOT_RUN, WitnessOutput
-from tokviz.analysis.diff.shrinking import shrink
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
-from tokviz.model.config_files import DEFAULT_TEMPLATE
-from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.workers import LOADING_SIZE
 
 _MOST_ENCODED_PER_BATCH = 30
@@ -75,18 +70,14 @@ class ChatSearch:
 
         templates = {f.templates[name] for f in (without, self.new) if name in f.templates}
         for batch in conversation_batches([*map(read_source, sorted(templates))]):
-            using = [c for c in (_asking_for(name, c) for c in batch) if self._uses(name, c)]
+            using = [c for c in (c.asking_for(name) for c in batch) if self._uses(name, c)]
             for conversation in islice(self._changed(without, using), _MOST_ENCODED_PER_BATCH):
                 if outcome := self._outcome(without, conversation):
                     return shrink_conversation(conversation, partial(keeps, outcome))
         return None
 
     def _render(self, chat_format: ChatFormat, conversation: Conversation) -> Rendering:
-        """Render one conversation. A template that hangs on it has failed on it."""
-        try:
-            return render_all(chat_format, [conversation], self.now)[0]
-        except TokvizError as error:
-            return Rendering(None, str(error))
+        return render_one(chat_format, conversation, self.now)
 
     def _uses(self, name: str, conversation: Conversation) -> bool:
         return name in (self.old.template_name(conversation), self.new.template_name(conversation))
@@ -121,7 +112,7 @@ def _ids_differ(folders: Folders, old_text: str, new_text: str) -> bool:
 def _tokenize(folders: Folders, renderings: Sequence[Rendering]) -> list[WitnessOutput]:
     """Tokenize each side's rendering. The rendered text stands for the decoded one."""
     outputs = []
-    for folder, (text, error, _) in zip((folders().old, folders().new), renderings, strict=True):
+    for folder, (text, error, *_) in zip((folders().old, folders().new), renderings, strict=True):
         if text is None:
             outputs.append(WitnessOutput([], f"({error})"))
         elif folder.can_run:
@@ -130,66 +121,3 @@ def _tokenize(folders: Folders, renderings: Sequence[Rendering]) -> list[Witness
         else:
             outputs.append(NOT_RUN._replace(decoded=text))
     return outputs
-
-
-def shrink_conversation(
-    conversation: Conversation, holds: Callable[[Conversation], bool]
-) -> Conversation:
-    """Drop messages, keys, tools and variables, and then characters, for as long as `holds`."""
-    while True:
-        while smaller := next(filter(holds, _with_one_part_less(conversation)), None):
-            conversation = smaller
-        before = conversation
-        for place, message in enumerate(conversation.messages):
-            for key, value in message.items():
-                if key != "role" and isinstance(value, str):
-                    conversation = _with_shorter_text(conversation, place, key, holds)
-        if conversation == before:
-            return conversation
-
-
-def _with_shorter_text(
-    conversation: Conversation, place: int, key: str, holds: Callable[[Conversation], bool]
-) -> Conversation:
-    message = conversation.messages[place]
-
-    def with_text(text: str) -> Conversation:
-        return with_message(conversation, place, {**message, key: text})
-
-    return with_text(shrink(message[key], lambda text: holds(with_text(text))))
-
-
-def _with_one_part_less(conversation: Conversation) -> Iterator[Conversation]:
-    messages, tools = list(conversation.messages), conversation.tools
-    # A template that demands alternating roles lets messages go only in pairs.
-    for count in dict.fromkeys([len(messages) // 4 * 2, 2, 1]):
-        for place in range(len(messages) - count + 1) if 0 < count < len(messages) else ():
-            yield replace(conversation, messages=messages[:place] + messages[place + count :])
-    if tools is not None:
-        yield from (replace(conversation, tools=fewer) for fewer in (None, *_one_less(tools)))
-    if conversation.add_generation_prompt:
-        yield replace(conversation, add_generation_prompt=False)
-    for name in conversation.variables:
-        yield replace(conversation, variables=_without_key(conversation.variables, name))
-    for place, message in enumerate(messages):
-        for key, value in message.items():
-            if key not in ("role", "content"):
-                yield with_message(conversation, place, _without_key(message, key))
-            for fewer in _one_less(value) if isinstance(value, list) else ():
-                yield with_message(conversation, place, {**message, key: fewer})
-
-
-def _one_less(entries: Sequence[Any]) -> list[list[Any]]:
-    places = range(len(entries)) if len(entries) > 1 else ()
-    return [[*entries[:place], *entries[place + 1 :]] for place in places]
-
-
-def _without_key(values: Mapping[str, Any], key: str) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name != key}
-
-
-def _asking_for(name: str, conversation: Conversation) -> Conversation:
-    """transformers picks these two by itself. Any other template must be asked for."""
-    if name in (DEFAULT_TEMPLATE, TOOL_TEMPLATE):
-        return conversation
-    return replace(conversation, variables={**conversation.variables, TEMPLATE_CHOICE: name})

@@ -1,14 +1,44 @@
-"""The chat template cannot render a plain chat, so nobody can prompt the model with it."""
+"""A chat template renders no conversation at all, so nobody can prompt the model with it."""
 
+import re
+from collections.abc import Iterator
+
+from tokviz.analysis.chat.template import TEMPLATE_ORIGIN, Failure
 from tokviz.analysis.lint.context import Context
-from tokviz.analysis.lint.rule import IN_TEMPLATE, Findings, Rule
+from tokviz.analysis.lint.finding import Finding
+from tokviz.analysis.lint.rule import IN_TEMPLATE, Rule
+from tokviz.model.config_files import DEFAULT_TEMPLATE
+from tokviz.runtime.notices import Notice
 
+_GO = re.compile(r"\{\{-? *(if |range )?\.[A-Z]")
 RULE = Rule(
-    "chat-template-fails", "warning", "{chat} cannot be rendered.", "Correct it.", IN_TEMPLATE
+    "chat-template-fails",
+    "error",
+    "Even a chat of one message cannot be rendered.",
+    "Correct it.",
+    IN_TEMPLATE,
+)
+_REFUSES = RULE._replace(
+    severity="warning",
+    consequence="It takes no ordinary chat, so nothing else about it could be checked.",
+    remedy="If it is meant for another kind of input, try that with `tokviz chat`.",
+)
+_FOR_OLLAMA = RULE._replace(remedy="This looks like a Go template, as Ollama uses. Write Jinja.")
+_SKIPPED = Notice(
+    "check-skipped",
+    "No default chat template renders a plain prompt, so BOS, the stop tokens and the prompt's ids "
+    "were not checked in a chat.",
 )
 
 
-def check(context: Context) -> Findings:
-    if context.chats.error:
-        chat = "A chat of a few turns" if context.chats.first else "Even a chat of one message"
-        yield RULE.filled(chat=chat).finding(context.chats.error)
+def check(context: Context) -> Iterator[Finding | Notice]:
+    failing = [trial for trial in context.trials if not trial.renders_any]
+    for trial in failing:
+        conversation, rendering = trial.tried[0]
+        rule = _FOR_OLLAMA if _GO.search(trial.template) else RULE
+        rule = _REFUSES if rendering.failure is Failure.REFUSED else rule
+        message = rendering.error.replace(TEMPLATE_ORIGIN, trial.subject, 1)
+        yield rule.finding(message, conversation=conversation)
+    is_reported = any(trial.name == DEFAULT_TEMPLATE for trial in failing)
+    if context.trials and context.chats.prompt is None and not is_reported:
+        yield _SKIPPED

@@ -2,7 +2,7 @@
 
 from tokviz.analysis.lint.context import Context
 from tokviz.analysis.lint.finding import Files
-from tokviz.analysis.lint.round_trips import Outcome
+from tokviz.analysis.lint.round_trips import Outcome, has_control_code
 from tokviz.analysis.lint.rule import RETRAINING, Findings, Rule
 from tokviz.analysis.lint.rules import byte_fallback_off
 from tokviz.formats.huggingface import steps
@@ -46,7 +46,9 @@ def check(context: Context) -> Findings:
             message = (
                 f"The model drops what its vocabulary lacks, such as {quoted(text)}, in silence."
             )
-            yield _DROPPED.finding(message, text, context.losing(text))
+            # The probes with control codes come last, so no other text was dropped.
+            rule = _DROPPED._replace(severity="warning") if has_control_code(text) else _DROPPED
+            yield rule.finding(message, text, context.losing(text))
         elif outcome is Outcome.UNKNOWN and not trips.lacks_byte_pieces:
             message = f"Text such as {quoted(text)} is unknown."
             yield _UNKNOWN.finding(message, text, context.losing(text))

@@ -1,8 +1,8 @@
 """The chat template does not mark the answers, so transformers cannot build an assistant mask."""
 
-from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.lint.context import Context
 from tokviz.analysis.lint.rule import IN_TEMPLATE, Findings, Rule
+from tokviz.model.config_files import DEFAULT_TEMPLATE
 
 RULE = Rule(
     "no-generation-marks",
@@ -14,6 +14,9 @@ RULE = Rule(
 
 
 def check(context: Context) -> Findings:
-    template, chats = context.file.info.chat_template, context.chats
-    if template and not chats.error and not read_source(template).has_generation_marks:
-        yield RULE.finding("The chat template has no {% generation %} marks.", chats.answered)
+    chats = context.chats
+    for trial in context.trials:
+        is_marked = trial.source.has_generation_marks
+        if trial.name == DEFAULT_TEMPLATE and chats.answered is not None and not is_marked:
+            message = "The chat template has no {% generation %} marks."
+            yield RULE.finding(message, chats.answered, conversation=chats.conversations[1])

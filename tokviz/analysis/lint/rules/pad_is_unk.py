@@ -19,5 +19,5 @@ def check(context: Context) -> Findings:
         return
     # Config files often name EOS as the unknown token of a model that never gives one.
     is_named = info.named_tokens.get("unk_token") == pad.spelling and info.pad != info.eos
-    if pad.kind is PieceKind.UNKNOWN or is_named:
+    if (pad.kind is PieceKind.UNKNOWN or is_named) and context.round_trips.has_unknown_text:
         yield RULE.finding(f"Padding and the unknown token share the id {pad.id}, {pad.spelling}.")

@@ -26,21 +26,21 @@ _REWRITTEN = RULE._replace(
 
 def check(context: Context) -> Findings:
     chats = context.chats
-    for prompt, whole in (
-        (chats.prompt, chats.answered),
-        (chats.second_prompt, chats.answered_twice),
+    for prompt, whole, place in (
+        (chats.prompt, chats.answered, 1),
+        (chats.second_prompt, chats.answered_twice, 3),
     ):
         if prompt is None or whole is None:
             continue
         if parting := _in_text(prompt, whole) or _in_ids(context, prompt, whole):
             message = f"A chat with its answer does not start with the ids of its prompt. {parting}"
-            yield RULE.finding(message, prompt)
+            yield RULE.finding(message, prompt, conversation=chats.conversations[place])
             return
     before, answer, _ = (chats.answered or "").partition(FIRST_ANSWER)
     later = chats.second_prompt
     if answer and later is not None and (parting := _in_text(before + answer, later)):
         message = f"A turn is written differently once another follows it. {parting}"
-        yield _REWRITTEN.finding(message, later)
+        yield _REWRITTEN.finding(message, later, conversation=chats.conversations[2])
 
 
 def _in_text(start: str, whole: str) -> str | None:
