@@ -12,6 +12,7 @@ from tests import gguf_files, real
 from tests.analysis.lint import confirming
 from tests.analysis.lint.test_folder import model, stops
 from tests.folders import CHATML, write
+from tests.scale import thorough
 
 CODES = {
     *["chat-template-fails", "template-crashes", "template-drops-content", "template-leaks-repr"],
@@ -322,7 +323,7 @@ FOREVER = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% 
         ("{{ if .System }}{{ .System }}{{ end }}", "chat-template-fails", "a Go template"),
         (CHATML + "{{ 'a' * 10**7 if messages[1] }}", CRASH, "output is larger than the limit"),
         ("{{ " + "(" * 5000 + "1" + ")" * 5000 + " }}", "chat-template-fails", "recursion"),
-        pytest.param(FOREVER, "chat-template-fails", "in time", marks=pytest.mark.slow),
+        thorough(FOREVER, "chat-template-fails", "in time"),
         pytest.param(
             f"{SOUND}{{% if messages[-1].role == 'tool' %}}{FOREVER}{{% endif %}}",
             CRASH,

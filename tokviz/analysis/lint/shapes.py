@@ -3,7 +3,7 @@
 All are conversations that OpenAI's API accepts, or that transformers documents.
 
 >>> [trait.name for trait in traits_of(example("uct"))]
-['RESULT', 'CALL', 'TOOLS']
+['PLAIN_STRING', 'RESULT', 'CALL', 'TOOLS']
 >>> is_well_formed(example("uct")), is_well_formed(example("ut"))
 (True, False)
 """
@@ -33,7 +33,7 @@ _FEWEST_TURNS, _MOST_TURNS = 12, 100
 
 
 class Trait(Enum):
-    """What a conversation has beyond one user's message, in words. The most telling come first."""
+    """What a conversation can have, in words. The most telling come first."""
 
     PLAIN_STRING = "content that is a string, and not a list of parts"
     NULL = "a tool call whose content is null"

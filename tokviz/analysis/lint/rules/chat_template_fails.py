@@ -21,7 +21,7 @@ RULE = Rule(
 _REFUSES = RULE._replace(
     severity="warning",
     consequence="It takes no ordinary chat, so nothing else about it could be checked.",
-    remedy="If it is meant for another kind of input, try that with `tokviz chat`.",
+    remedy="None, if it is meant for another kind of input.",
 )
 _FOR_OLLAMA = RULE._replace(remedy="This looks like a Go template, as Ollama uses. Write Jinja.")
 _SKIPPED = Notice(
