@@ -20,7 +20,8 @@ def check(context: Context) -> Findings:
         return context.showing([text], lambda got: id is not None and got.ids.count(id) > 1)
 
     if (chat := context.chats.first) and chat.doubled_bos:
-        yield RULE.finding(chat.doubled_bos, chat.text, twice(chat.text, context.file.info.bos))
+        shown, given = twice(chat.text, context.file.info.bos), context.chats.conversations[0]
+        yield RULE.finding(chat.doubled_bos, chat.text, shown, conversation=given)
     before_text = []
     for step in context.steps(Stage.POST_PROCESSOR, "Template"):
         if TEXT_SLOT in step["tokens"]:
