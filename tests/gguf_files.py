@@ -11,10 +11,15 @@ import pytest
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import pre_tokenizers
 
+import tokviz
 from tests import real, slow
+from tokviz.analysis.diff.snapshots import checking, recording
+from tokviz.corpus.reading import Corpus
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.gguf.backend import open_gguf
+from tokviz.formats.gguf.header import read_header
 from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.outputs import SNAPSHOT, Output
 
 NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
 ALPHABET = sorted(pre_tokenizers.ByteLevel.alphabet())
@@ -162,7 +167,11 @@ def converted_bert():
 
 
 def converted_sentencepiece(name):
-    model = sentencepiece_model_pb2.ModelProto.FromString(real.path(name).read_bytes())
+    return _from_sentencepiece(real.path(name))
+
+
+def _from_sentencepiece(file):
+    model = sentencepiece_model_pb2.ModelProto.FromString(file.read_bytes())
     fields = {
         "model": "llama",
         "tokens": [entry.piece for entry in model.pieces],
@@ -178,3 +187,73 @@ def converted_sentencepiece(name):
             "precompiled_charsmap": model.normalizer_spec.precompiled_charsmap,
         }
     return fields
+
+
+def convert(folder, path, pre="gpt-2", padding=5, **changes):
+    """Write a folder's tokenizer as llama.cpp's converter does. `changes` are as for `write`.
+
+    The roles, the merges and the templates come from the converter's own `SpecialVocab`.
+    """
+    stated = gguf.SpecialVocab(folder, load_merges=True)
+    if (folder / "tokenizer.model").exists():
+        fields = _from_sentencepiece(folder / "tokenizer.model")
+        fields["scores"] += [-10000.0] * padding
+    else:
+        fields = _from_json(folder / "tokenizer.json") | {
+            "pre": pre,
+            "merges": stated.merges or None,
+        }
+    size = len(fields["tokens"])
+    fields["tokens"] += [f"[PAD{id}]" for id in range(size, size + padding)]
+    fields["token_type"] += [UNUSED] * padding
+    names = {"unk": "unknown", "sep": "seperator", "pad": "padding"}
+    fields |= {
+        f"{names.get(role, role)}_token_id": id for role, id in stated.special_token_ids.items()
+    }
+    fields |= {f"add_{role}_token": adds for role, adds in stated.add_special_token.items()}
+    for token, kind in changes.pop("types", {}).items():
+        fields["token_type"][fields["tokens"].index(token)] = kind
+    fields["other"] = {"tokenizer.chat_template": stated.chat_template}
+    return write(path, **fields | changes)
+
+
+def _from_json(file):
+    content = json.loads(file.read_text(encoding="utf-8"))
+    added = {token["content"]: token for token in content["added_tokens"]}
+    ids = content["model"]["vocab"] | {text: token["id"] for text, token in added.items()}
+    tokens = sorted(ids, key=ids.get)
+
+    def kind(text):
+        if text not in added:
+            return NORMAL
+        return CONTROL if added[text]["special"] or text.startswith("<|") else USER_DEFINED
+
+    types = [*map(kind, tokens)]
+    if "merges" in content["model"]:
+        return {"model": "gpt2", "tokens": tokens, "token_type": types}
+    spelled = [t if kind(t) == CONTROL else t[2:] if t[:2] == "##" else f"▁{t}" for t in tokens]
+    return {"model": "bert", "tokens": spelled, "token_type": types}
+
+
+def read(path):
+    """Return a file's keys as the arguments of `write`."""
+    values = read_header(path).values
+    fields = {"name": values.get("general.name", ""), "other": {}}
+    for key, value in values.items():
+        value = value.tolist() if hasattr(value, "tolist") else value
+        if key.startswith("tokenizer.ggml."):
+            fields[key.removeprefix("tokenizer.ggml.")] = value
+        elif key.startswith("tokenizer."):
+            fields["other"][key] = value
+    return fields
+
+
+def snapshot(name, out, text=None):
+    """Write a snapshot of one text, or else of the probes, in this process."""
+    corpus = None if text is None else Corpus(text=text)
+    recording.record(tokviz.load(name)._handle, corpus, Output(out, SNAPSHOT))
+    return out
+
+
+def check(name, path):
+    return checking.check(tokviz.load(name)._handle, path)

@@ -110,10 +110,11 @@ def test_wordpiece_keeps_the_stored_spellings(load):
     assert result.decoded == "hello hellos"
 
 
-def test_a_cased_wordpiece_says_so(load):
-    cased = {"tokenizer.ggml.normalizer.lowercase": False}
-    assert pieces(load(gguf_files.TINY["wordpiece"]), "Á") == ["▁a"]
-    assert pieces(load(gguf_files.TINY["wordpiece"], other=cased), "A á") == ["<unk>", "<unk>"]
+def test_wordpiece_is_never_cased(load):
+    """Build 9222 does not know the key."""
+    cased = load(gguf_files.TINY["wordpiece"], **{"normalizer.lowercase": False})
+    assert pieces(cased, "Á") == ["▁a"]
+    assert any("lowercase" in notice for notice in cased.inspect("").notices)
 
 
 @pytest.mark.parametrize(("pre", "warning"), [("new-2031", "UNKNOWN"), (None, "MISSING")])
@@ -171,25 +172,35 @@ def test_a_merge_can_start_like_a_version_line(load):
 
 
 @pytest.mark.parametrize("merge", ["a c", "xy z", "nospace", "", "a b c", "abc abc", b"\xff a"])
-def test_a_merge_outside_the_vocabulary_is_left_out(load, merge, capfd):
+def test_an_odd_merge_is_harmless(load, merge, capfd):
     result = load(small_bpe(), merges=["a b", merge, "ab c"]).inspect("abc")
     assert spans(result) == [("abc", 0, 3)]
-    assert any("Left out 1 of the merges" in notice for notice in result.notices)
     assert "panicked" not in capfd.readouterr().err
+
+
+def test_a_merge_outside_the_vocabulary_applies(load):
+    tokenizer = load(small_bpe(["b c"], normal=["xyz"]), merges=["a b", "b c", "x y", "xy z"])
+    assert spans(tokenizer.inspect("abc")) == [("a", 0, 1), ("b", 1, 2), ("c", 2, 3)]
+    assert pieces(tokenizer, "xyz") == ["xyz"]
 
 
 @pytest.mark.parametrize("fields", [small_bpe(), small_sentencepiece()], ids=["bpe", "spm"])
 def test_odd_tokens_keep_their_ids(load, fields):
     size = len(fields["tokens"])
-    tokens = [*fields["tokens"], "", b"\xff\xfe", "x\0", "b"]
+    tokens = [*fields["tokens"], "", b"\xff\xfe", "xx\0y", "b"]
     tokenizer = load(fields, tokens=tokens, token_type=None, scores=None)
     assert tokenizer.vocab_size == size + 4
-    assert [tokenizer.piece(size + n) for n in range(4)] == ["", r"\xff\xfe", "x\0", "b"]
+    assert [tokenizer.piece(size + n) for n in range(4)] == [
+        f"[EMPTY_{size}]",
+        r"\xff\xfe",
+        "xx",
+        "b",
+    ]
     assert tokenizer.piece_bytes(size + 1) == b"\xff\xfe"
     assert tokenizer.piece(tokens.index("b")) == "b"
     result = tokenizer.inspect("b")
     assert result.ids[-1] == size + 3
-    assert any("No text gives 4 of the tokens" in notice for notice in result.notices)
+    assert any("2 of the tokens" in notice for notice in result.notices)
 
 
 def test_an_end_of_turn_is_special_whatever_its_type(load):

@@ -74,7 +74,7 @@ def test_a_bad_structure_in_a_large_file(tmp_path, cause):
         ("bpe", {"merges": None}, "merges is missing"),
         ("bpe", {"token_type": [1]}, "token_type has 1 entries for 8 tokens"),
         ("bpe", {"token_type": [1.0] * 8}, "token_type is not a list of whole numbers"),
-        ("bpe", {"bos_token_id": 8}, "bos_token_id is 8, but there are only 8 tokens"),
+        ("bpe", {"bos_token_id": 8}, "the BOS token, but none is named"),
         ("bpe", {"bos_token_id": "<s>"}, "bos_token_id is not a whole number"),
         ("bpe", {"bos_token_id": None}, "the BOS token, but none is named"),
         ("bpe", {"add_bos_token": "yes"}, "add_bos_token is not true or false"),

@@ -11,7 +11,8 @@ from tokviz.formats.auto.pipeline import bpe, step
 from tokviz.formats.characters import Characters
 from tokviz.formats.code_points import CodePoints
 from tokviz.formats.flavor import Flavor
-from tokviz.formats.gguf.sentencepiece_backend import GgufSentencePiece
+from tokviz.formats.gguf.reconstruction import Reconstruction
+from tokviz.formats.gguf.sentencepiece import GgufSentencePiece
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.huggingface.spelling import flatten
@@ -88,6 +89,8 @@ def _without_template(backend: Backend) -> TokenizerJson:
             )
         case GgufSentencePiece():
             return _from_gguf(backend)
+        case Reconstruction():
+            return _without_template(backend.approximation)
         case Ranks():
             return _from_ranks(backend.table)
         case RawBytes():

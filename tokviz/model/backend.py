@@ -83,6 +83,9 @@ class TokenizerInfo:
     eos: int | None = None
     pad: int | None = None
     """The ids in these three roles, whether or not `encode` adds them."""
+    stop_ids: Sequence[int] | None = None
+    """The ids that end generation, where the tokenizer's own file decides that, as a GGUF file
+    does. None where config files do."""
     flavor: str | None = None
     condition: str | None = None
     """The flavor and the condition come from the `meta.json` of a flavor directory."""

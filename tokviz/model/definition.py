@@ -86,6 +86,9 @@ class Definition:
     """The merges of a BPE model. The first applies first."""
     added: Mapping[str, Step] = field(default_factory=dict)
     """The `id` and the flags of each token that is matched before the model runs."""
+    token_types: Mapping[str, str] | None = None
+    """The type, such as `control`, of each piece that is not `normal`, if the file stores types.
+    `added` has what the tokenizer makes of them."""
     other_settings: Mapping[str, object] = field(default_factory=dict)
     """Settings that no step records, by their keys in `OTHER_SETTINGS`."""
     unrecorded: Collection[str] = field(default=(), compare=False)

@@ -173,6 +173,8 @@ def _double_bos_warning(handle: TokenizerHandle, result: Tokenization) -> Notice
         return None
     if result.ids[:2] == [bos, bos]:
         sentence = f"The rendered text begins with {tokenizer.piece(bos)} twice. Remove one."
+    elif handle.info.format == "gguf":  # llama.cpp drops the template's BOS if it adds its own.
+        return None
     elif tokenizer.encode(result.text)[:2] == [bos, bos]:
         sentence = (
             f"The chat template writes {tokenizer.piece(bos)}, and the tokenizer adds another. "

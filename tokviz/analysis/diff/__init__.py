@@ -9,7 +9,8 @@ From two tokenizers to a verdict, starting at `diffing.diff`:
 
 1. `pair` sets the two side by side. `vocabularies` matches their pieces, and `changes` lists what
    differs between the definitions. If that list is complete and empty, the verdict is `identical`.
-   Across formats, `proof` can come to the same verdict for byte-level BPE.
+   Across formats, `proof` can come to the same verdict for byte-level BPE. `conversion`
+   lists the changes between a GGUF file and its original.
 2. `search` drives steps 3 to 7, once for each aspect that is compared: the final ids, the pieces
    and the decoded text.
 3. `probes` makes texts: first from the changes themselves, then general ones.

@@ -22,11 +22,19 @@ def change_as_cause(change: Change, witness: str, speller: Speller) -> Cause:
 
 def diagnosed_cause(pair: TokenizerPair, text: str, aspect: Aspect) -> CauseId:
     """Return the cause of a text that differs in this aspect, going by its symptom."""
-    return cause_of_symptom(pair, diagnose(pair.old, pair.new, text, aspect).symptom)
+    return cause_of_symptom(pair, diagnose(pair.old, pair.new, text, aspect).symptom, text)
 
 
-def cause_of_symptom(pair: TokenizerPair, symptom: Symptom) -> CauseId:
-    """Return the change that must be behind a symptom, or else the symptom itself."""
+def cause_of_symptom(pair: TokenizerPair, symptom: Symptom, text: str) -> CauseId:
+    """Return the change that must be behind a text's symptom, or else the symptom itself."""
+    named = [n for n, change in enumerate(pair.changes) if change.stage is symptom.stage]
+    if pair.conversion and named:
+        # A change is the cause if it names a piece that only one side gives for the text.
+        old, new = ({p.spelling for p in side.pieces(text)} for side in (pair.old, pair.new))
+        for index in named:
+            change = pair.changes[index]
+            if not (old ^ new).isdisjoint([*change.affected_tokens, *change.affected_pieces]):
+                return index
     if symptom.stage is Stage.MODEL and pair.spelled_alike:
         for index, change in enumerate(pair.changes):
             if isinstance(change, ModelTypeChange):

@@ -131,7 +131,7 @@ def _causes_of_other_decodings(
     pair: TokenizerPair, texts: list[str]
 ) -> Iterator[tuple[int, CauseId]]:
     """Attribute the texts that decode differently, unless other pieces account for that."""
-    if pair.has_engine or pair.ids_only:
+    if not pair.compares_decoding:
         return
     stages = {change.stage for change in pair.changes}
     to_decode = texts

@@ -5,7 +5,8 @@ There are four cases, from the most that can be known to the least:
 - One family and one type of model. `definition_diff` lists the changes, and `patched` can apply
   them if the format can build a tokenizer. Causes are found by `ablation`.
 - Other formats or types of model, with much the same vocabulary. Causes are found by `symptoms`,
-  unless there is a `proof` that the two agree.
+  unless there is a `proof` that the two agree. A GGUF file beside any other format belongs here
+  (`conversion`).
 - An engine: another program, which has no definition and shows only ids (`has_engine`).
 - Vocabularies that share little (`unrelated`). Nearly every text differs, so no causes are sought.
 """
@@ -22,6 +23,7 @@ from tokviz.analysis.diff.changes.change import (
     UnmatchedPieces,
 )
 from tokviz.analysis.diff.changes.definition_diff import DefinitionDiff
+from tokviz.analysis.diff.conversion import NOT_PROVEN, Conversion
 from tokviz.analysis.diff.outputs import Aspect, Codebook, TokenizerRunner, as_rows, unequal_indices
 from tokviz.analysis.diff.patching import PatchedTokenizer
 from tokviz.analysis.diff.probes.surfaces import PieceSurfaces
@@ -46,6 +48,7 @@ class TokenizerPair:
     patched: PatchedTokenizer | None
     ids_only: bool
     """Whether a text differs only if its ids do, whatever their pieces and their decoding."""
+    conversion: Conversion | None = None
 
     @classmethod
     def of(
@@ -55,7 +58,9 @@ class TokenizerPair:
         before, after = old.definition, new.definition
         has_engine = before is None or after is None
         spelled_alike, diff = False, None
-        if before and after and _spelled_alike(before, after):
+        if conversion := Conversion.of(old, new):
+            old, new = conversion.sides
+        elif before and after and _spelled_alike(before, after):
             spelled_alike = True
             if _model_type(old) == _model_type(new):
                 diff = DefinitionDiff.of(before, after)
@@ -73,7 +78,9 @@ class TokenizerPair:
         if diff is not None and diff.old.build and diff.new.build:
             patched = PatchedTokenizer(diff, make_runner)
         old_runner, new_runner = make_runner(old, origins[0]), make_runner(new, origins[1])
-        return cls(old_runner, new_runner, has_engine, spelled_alike, diff, patched, ids_only)
+        return cls(
+            old_runner, new_runner, has_engine, spelled_alike, diff, patched, ids_only, conversion
+        )
 
     @cached_property
     def surfaces(self) -> PieceSurfaces:
@@ -92,6 +99,11 @@ class TokenizerPair:
         return not self.spelled_alike and self.vocabularies.unrelated
 
     @property
+    def compares_decoding(self) -> bool:
+        """An engine does not decode, and llama.cpp's programs each decode in their own way."""
+        return not (self.has_engine or self.ids_only or self.conversion)
+
+    @property
     def complete(self) -> bool:
         """Whether `changes` holds everything that can make a text differ."""
         return self.definition_diff is not None and self.definition_diff.complete
@@ -107,6 +119,8 @@ class TokenizerPair:
         old, new = self.old.backend, self.new.backend
         if old.info.format == new.info.format or not (old.definition and new.definition):
             return Proof()
+        if self.conversion:
+            return Proof(obstacle=NOT_PROVEN)
         if self._has_equal_definitions:
             return EQUAL_DEFINITIONS
         is_byte_level = old.info.byte_level and new.info.byte_level
@@ -185,7 +199,7 @@ class TokenizerPair:
         """List the little that is known without comparable definitions."""
         if self.unrelated or self.has_engine:
             return []
-        changes: list[Change] = []
+        changes = self.conversion.changes() if self.conversion else []
         old_type, new_type = _model_type(self.old.backend), _model_type(self.new.backend)
         if old_type != new_type:
             changes.append(ModelTypeChange(old_type, new_type))

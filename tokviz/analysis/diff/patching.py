@@ -1,9 +1,10 @@
 """Build the old tokenizer with only some of the changes applied, for `ablation` to try out."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from typing import TypeVar
 
 from tokviz.analysis.diff.changes.change import (
     Change,
@@ -20,6 +21,7 @@ from tokviz.model.definition import Definition, Merge, Stage, Step
 from tokviz.runtime.errors import TokvizError
 
 _MOST_BUILDS_KEPT = 12
+_Entry = TypeVar("_Entry")
 
 
 class PatchedTokenizer:
@@ -73,7 +75,13 @@ def patched_definition(diff: DefinitionDiff, applied: Sequence[Change]) -> Defin
     else:
         base = _with_patched_tables(diff, applied)
     steps = {stage: list(_patched_steps(diff, stage, applied)) for stage in Stage}
-    return replace(base, steps=steps, added=_patched_added_tokens(diff, applied))
+    old, new = diff.old, diff.new
+    tokens = [token for change in applied for token in change.affected_tokens]
+    types = None
+    if old.token_types is not None:
+        types = _patched_entries(old.token_types, new.token_types or {}, tokens)
+    added = _patched_entries(old.added, new.added, tokens)
+    return replace(base, steps=steps, added=added, token_types=types)
 
 
 def _patched_steps(diff: DefinitionDiff, stage: Stage, applied: Sequence[Change]) -> Iterator[Step]:
@@ -90,14 +98,15 @@ def _patched_steps(diff: DefinitionDiff, stage: Stage, applied: Sequence[Change]
     return (step for step in steps if step)
 
 
-def _patched_added_tokens(diff: DefinitionDiff, applied: Sequence[Change]) -> dict[str, Step]:
-    added = dict(diff.old.added)
-    for change in applied:
-        for token in change.affected_tokens:
-            added.pop(token, None)
-            if token in diff.new.added:
-                added[token] = diff.new.added[token]
-    return added
+def _patched_entries(
+    old: Mapping[str, _Entry], new: Mapping[str, _Entry], tokens: Sequence[str]
+) -> dict[str, _Entry]:
+    entries = dict(old)
+    for token in tokens:
+        entries.pop(token, None)
+        if token in new:
+            entries[token] = new[token]
+    return entries
 
 
 def _with_patched_tables(diff: DefinitionDiff, applied: Sequence[Change]) -> Definition:

@@ -8,7 +8,12 @@ import numpy as np
 from tokviz.analysis.diff import growth
 from tokviz.analysis.diff.causes import CauseId
 from tokviz.analysis.diff.changes import sentences
-from tokviz.analysis.diff.changes.change import AddedTokenChange, AnyChange, ConfigChange
+from tokviz.analysis.diff.changes.change import (
+    AddedTokenChange,
+    AnyChange,
+    ConfigChange,
+    TokenTypeChange,
+)
 from tokviz.analysis.diff.changes.definition_diff import pipeline_order
 from tokviz.analysis.diff.folder.keys import DECODING_ONLY
 from tokviz.analysis.diff.pair import TokenizerPair
@@ -47,6 +52,8 @@ def build_diff(
     causes = []
     for cause_id, found in found_causes.items():
         cause = tally.counted(with_outputs(found, old, new), cause_id)
+        if pair.conversion:
+            cause = replace(cause, summary=cause.summary + pair.conversion.remark(cause.witness))
         causes.append(replace(cause, inspect_text=_text_to_inspect(old, new, cause)))
     changes: list[AnyChange] = [*pair.changes, *pair.other_setting_changes]
     reported = [
@@ -93,6 +100,8 @@ def reported_change(
 def concerns_only_decoding(change: AnyChange) -> bool:
     if isinstance(change, AddedTokenChange):
         return change.flags.keys() == {"special"}
+    if isinstance(change, TokenTypeChange):
+        return {change.old_type, change.new_type}.isdisjoint(["normal", "byte", "unused"])
     return change.stage is Stage.DECODER or change.key in DECODING_ONLY
 
 

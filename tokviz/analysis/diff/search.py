@@ -39,7 +39,7 @@ def search_causes(pair: TokenizerPair, texts: list[str] | None = None) -> "Searc
         search.find_renumbering()
         search.find_causes_in(Aspect.FINAL_IDS)
         search.find_causes_in(Aspect.PIECES)
-        if not (pair.has_engine or pair.ids_only):  # An engine does not decode.
+        if pair.compares_decoding:
             search.find_causes_in(Aspect.DECODED_TEXT)
     return search
 
@@ -142,6 +142,8 @@ class Search:
         """Return the batches to try, each without repeats and none empty."""
         if self._given_texts is None:
             batches = _without_repeats(probe_batches(self._pair, aspect, ablation))
+            if conversion := self._pair.conversion:
+                return map(conversion.probes, batches)
             return self._paced_for_an_engine(batches) if self._pair.has_engine else batches
         if aspect is Aspect.FINAL_IDS and self._given_texts:
             # Where the pieces differ too, only the empty text shows the template alone.
@@ -188,7 +190,7 @@ class Search:
                 continue
             # A long text can hold a second cause behind the first, which shrinking may bring out.
             worth_another_try = len(text) >= _SHORTEST_WITH_TWO_CAUSES and not pair.has_engine
-            if cause_of_symptom(pair, symptom) in self.causes and not worth_another_try:
+            if cause_of_symptom(pair, symptom, text) in self.causes and not worth_another_try:
                 continue
             if differs_in_this_aspect(text):
                 self._record_symptom(shrink(text, differs_in_this_aspect), aspect)
@@ -200,7 +202,7 @@ class Search:
         if symptom == UNEXPLAINED and (shift := _constant_id_shift(pair)):
             symptom = SHIFTED_IDS
             summary = f"Same cuts, ids {shift:+} throughout."
-        cause_id = cause_of_symptom(pair, symptom)
+        cause_id = cause_of_symptom(pair, symptom, witness)
         known = self.causes.get(cause_id)
         if known is not None and len(known.witness) <= len(witness):
             return

@@ -34,6 +34,8 @@ def unreached_pieces(backend: Backend) -> list[Piece]:
     That is no proof: another context might give one.
     """
     unreached = [piece for piece in backend.pieces if piece.kind is PieceKind.NORMAL]
+    if types := backend.definition and backend.definition.token_types:
+        unreached = [piece for piece in unreached if types.get(piece.spelling) != "unused"]
     for before, after in _CONTEXTS:
         texts = [
             before + text + after

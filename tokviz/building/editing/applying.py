@@ -83,7 +83,7 @@ def _open(draft: Draft) -> _File:
     inner = backend.inner if isinstance(backend, Flavor) else backend
     if isinstance(inner, SentencePieceModel):
         return SentencePieceFile(draft)
-    if isinstance(inner, HuggingFace) and inner.info.format != "gguf":
+    if isinstance(inner, HuggingFace):
         return JsonFile(draft)
     refusal = (
         f"{draft.source.origin}: tokviz adds tokens only to a tokenizer.json, a bare vocabulary "

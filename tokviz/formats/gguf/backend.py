@@ -1,26 +1,23 @@
 """Recognise a GGUF file, and open its tokenizer."""
 
-import json
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.file_format import FileFormat, TokenizerFile
-from tokviz.formats.gguf import definitions
-from tokviz.formats.gguf.header import Header, read_header, readable
+from tokviz.formats.gguf import keys, tokenizer_json
+from tokviz.formats.gguf.bpe import GgufBpe
+from tokviz.formats.gguf.header import PREFIX, Header, read_header, readable
 from tokviz.formats.gguf.pre_tokenizers import ALWAYS_ADD_BOS, PRE_TOKENIZERS
-from tokviz.formats.gguf.roles import Roles, read_roles
-from tokviz.formats.gguf.sentencepiece_backend import GgufSentencePiece
-from tokviz.formats.gguf.vocabulary import MARKER, PREFIX, Vocabulary, read_vocabulary
-from tokviz.formats.huggingface.backend import HuggingFace
-from tokviz.formats.huggingface.spelling import Spelling
+from tokviz.formats.gguf.reconstruction import Reconstruction
+from tokviz.formats.gguf.roles import Ends, ends, stated_ids
+from tokviz.formats.gguf.sentencepiece import GgufSentencePiece, Settings
+from tokviz.formats.gguf.unigram import GgufUnigram
+from tokviz.formats.gguf.vocabulary import Vocabulary, read_vocabulary
+from tokviz.formats.gguf.wordpiece import GgufWordPiece
+from tokviz.formats.sentencepiece.proto import ModelType
 from tokviz.model.backend import Backend
-from tokviz.model.config_files import DEFAULT_TEMPLATE
-from tokviz.model.definition import Definition, Step
-from tokviz.model.piece import Piece
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.notices import Notice
 
@@ -28,62 +25,93 @@ RECONSTRUCTION = Notice(
     "reconstructed",
     "This is a reconstruction of llama.cpp's tokenizer from the GGUF file, not llama.cpp itself.",
 )
-_MODELS = ("gpt2", "gemma4", "whitespace", "llama", "t5", "bert")
-_TEMPLATE = "tokenizer.chat_template"
-_NOT_FOLLOWED: dict[str, Any] = {
-    f"{PREFIX}metaspace.prepend_scheme": "never",
-    f"{PREFIX}normalizer.nfc": False,
+_ADDS = ("add_bos_token", "add_eos_token")
+_NORMALIZER = ("add_space_prefix", "remove_extra_whitespaces", "precompiled_charsmap")
+_MODELS = {
+    "gpt2": ("merges", *_ADDS),
+    "gemma4": ("merges", *_ADDS),
+    "whitespace": ("merges", "normalizer.lowercase", *_ADDS),
+    "llama": ("pre", "scores", "add_space_prefix", *_ADDS),
+    "t5": ("pre", "scores", *_NORMALIZER, *_ADDS),
+    "bert": ("pre",),
 }
+"""Each tokenizer model, with the keys that its definition holds or that mean nothing to it."""
+_OF_LATER_BUILDS: dict[str, str | bool] = {
+    "metaspace.prepend_scheme": "never",
+    "normalizer.nfc": False,
+    "normalizer.lowercase": True,
+    "normalizer.strip_accents": True,
+}
+"""Keys that build 9222 passes over, each with the value that changes nothing in later builds."""
 
 
 def open_gguf(path: Path, assume: Assumptions) -> Backend:
     header = read_header(path)
     model = _model_name(header)
-    vocabulary = read_vocabulary(header)
-    size = len(vocabulary.tokens)
-    notices = [RECONSTRUCTION]
-    backend: Backend
+    vocabulary = read_vocabulary(header, model)
+    notices, chosen = [RECONSTRUCTION], {}
+    backend: Reconstruction
     if model in ("llama", "t5"):
-        roles = read_roles(header, size, model)
-        backend = GgufSentencePiece(header, vocabulary, roles, unigram=model == "t5")
-        if model == "llama" and not backend.info.byte_fallback:
-            sentence = (
-                "Byte tokens are missing, so llama.cpp can fail on text that is shown as unknown."
-            )
-            notices.append(Notice("missing-byte-tokens", sentence))
+        backend = _open_sentencepiece(header, vocabulary, is_unigram=model == "t5")
     elif model == "bert":
-        roles = read_roles(header, size, model)
-        definition = definitions.wordpiece(header, vocabulary, roles)
-        backend = GgufPipeline(path, definition, vocabulary, Spelling(marker=MARKER), prefixed=True)
+        around = ends(header, vocabulary.roles, "bos", "sep")
+        backend = GgufWordPiece(path, vocabulary, around, _unknown(header, vocabulary))
     else:
         name = "gemma4" if model == "gemma4" else _pre_tokenizer(header, assume, notices)
-        backend, roles = _open_bpe(header, vocabulary, name, notices)
-    for key, usual in _NOT_FOLLOWED.items():
-        if header.get(key, usual) != usual:
-            sentence = f"The file sets {key}, which is not followed, so ids can differ."
-            notices.append(Notice("setting-not-followed", sentence))
-    if unreachable := size - len(vocabulary.ids):
-        sentence = (
-            f"No text gives {unreachable:,} of the tokens: they are empty, repeated later in "
-            "the vocabulary or not UTF-8 text."
-        )
-        notices.append(Notice("unreachable-tokens", sentence))
-    # No text's ids depend on the other roles, so one that is out of range is only left out.
-    ids = {"bos": roles.bos, "eos": roles.eos, "pad": header.get(f"{PREFIX}padding_token_id", -1)}
-    ids |= {role: header.get(f"{PREFIX}{role}_token_id", -1) for role in ("eot", "eom")}
-    named = {role: id for role, id in ids.items() if id is not None and 0 <= id < size}
+        backend = _open_bpe(header, vocabulary, name)
+        # Names that cut alike can still differ, as in how llama.cpp decodes.
+        stored = name if model == "gemma4" else readable(header.get(f"{PREFIX}pre", ""))
+        chosen = {f"{PREFIX}pre": stored or "default"}
+    named = _named_ids(header, backend, model)
     backend.info = replace(
         backend.info,
-        format="gguf",
-        vocab_size=size,
-        bos=roles.bos,
-        eos=roles.eos,
+        bos=named.get("bos"),
+        eos=named.get("eos"),
         pad=named.get("pad"),
-        chat_templates=_chat_templates(header),
-        named_tokens={f"{r}_token": backend.piece_or_placeholder(named[r]).spelling for r in named},
-        notices=notices,
+        stop_ids=vocabulary.stops,
+        chat_templates=keys.chat_templates(header),
+        named_tokens={f"{r}_token": readable(vocabulary.tokens[id]) for r, id in named.items()},
+        unread_keys=keys.unread(header, vocabulary, _MODELS[model], named) | chosen,
+        notices=[*notices, *_oddities(header, backend, model)],
     )
     return backend
+
+
+def _named_ids(header: Header, backend: Reconstruction, model: str) -> dict[str, int]:
+    """Return the roles that a chat template or a trainer knows by name."""
+    ids = backend.vocabulary.roles
+    if isinstance(backend, GgufBpe):  # Its default id suits Falcon alone, so only if it is added.
+        ids = stated_ids(header, backend.info.vocab_size)
+        ids |= {
+            role: id for role, end in zip(("bos", "eos"), backend.ends, strict=True) for id in end
+        }
+    elif model == "bert":
+        ids = {**ids, "eos": ids["sep"]}
+    return {role: ids[role] for role in ("bos", "eos", "pad", "eot", "eom") if role in ids}
+
+
+def _oddities(header: Header, backend: Reconstruction, model: str) -> Iterator[Notice]:
+    """Say where llama.cpp fails on the file, or where its builds differ."""
+    if model == "llama" and not backend.info.byte_fallback:
+        sentence = "Byte tokens are missing, so llama.cpp fails on text that is shown as unknown."
+        yield Notice("missing-byte-tokens", sentence)
+    for name, usual in _OF_LATER_BUILDS.items():
+        is_read = model == "bert" or usual is not True
+        if is_read and header.get(PREFIX + name, usual) != usual:  # type: ignore[type-var]
+            sentence = (
+                f"The file sets {PREFIX}{name}. llama.cpp's build 9222 passes over that, and so "
+                "does tokviz. Later builds can give other ids."
+            )
+            yield Notice("setting-not-followed", sentence)
+    for key, kind in keys.mistyped(header).items():
+        sentence = f"llama.cpp refuses this file: {key} is of the type {kind}, and not uint32."
+        yield Notice("mistyped-key", sentence)
+    if unreachable := backend.info.vocab_size - len(backend.vocabulary.ids):
+        sentence = (
+            f"{unreachable:,} of the tokens are not UTF-8 text, or are repeated later in the "
+            "vocabulary. llama.cpp fails on a file with a repeated token."
+        )
+        yield Notice("unreachable-tokens", sentence)
 
 
 def _model_name(header: Header) -> str:
@@ -107,75 +135,50 @@ def _model_name(header: Header) -> str:
     )
 
 
-def _chat_templates(header: Header) -> dict[str, str]:
-    """Return the default template, and those under `tokenizer.chat_template.NAME`."""
-    prefix = f"{_TEMPLATE}."
-    names = {key: key.removeprefix(prefix) for key in header.values if key.startswith(prefix)}
-    names[_TEMPLATE] = DEFAULT_TEMPLATE
-    return {
-        name: readable(header.get(key, "")) for key, name in names.items() if header.get(key, "")
-    }
+def _open_sentencepiece(header: Header, vocabulary: Vocabulary, is_unigram: bool) -> Reconstruction:
+    adds_prefix = header.get(f"{PREFIX}add_space_prefix", not is_unigram)
+    unknown = vocabulary.roles.get("unk")
+    around = _ends(header, vocabulary, add_bos=not is_unigram, add_eos=is_unigram)
+    if not is_unigram:
+        settings = Settings(ModelType.BPE, unknown, adds_prefix)
+        return GgufSentencePiece(header.path, vocabulary, around, settings)
+    merges_spaces = header.get(f"{PREFIX}remove_extra_whitespaces", False)
+    character_map = header.numbers(f"{PREFIX}precompiled_charsmap", whole=True)
+    table = b"" if character_map is None else character_map.tobytes()
+    settings = Settings(ModelType.UNIGRAM, unknown, adds_prefix, merges_spaces, table)
+    return GgufUnigram(header.path, vocabulary, around, settings)
 
 
-class GgufPipeline(HuggingFace):
-    """Also knows the tokens that a `tokenizer.json` cannot hold, and decodes like llama.cpp."""
-
-    def __init__(
-        self,
-        path: Path,
-        definition: Step,
-        vocabulary: Vocabulary,
-        spelling: Spelling,
-        prefixed: bool,
-    ) -> None:
-        self.vocabulary = vocabulary
-        self._stored_spelling = spelling
-        self._prefixed = prefixed
-        super().__init__(path, definition, json.dumps(definition, ensure_ascii=False))
-
-    def piece(self, id: int) -> Piece | None:
-        return super().piece(id) or self.vocabulary.piece(id, self._stored_spelling)
-
-    def decode(self, ids: list[int], keep_specials: bool) -> str:
-        return self.vocabulary.decode(ids, self._stored_spelling, keep_specials, self._prefixed)
-
-    @cached_property
-    def definition(self) -> Definition:
-        inherited = super().definition
-        # Its WordPiece spells every piece in another way than a `tokenizer.json`.
-        family = "gguf-wordpiece" if self.info.algorithm == "WordPiece" else inherited.family
-        return replace(
-            inherited, family=family, other_settings={**inherited.other_settings, "llama_cpp": True}
-        )
-
-
-def _open_bpe(
-    header: Header, vocabulary: Vocabulary, name: str, notices: list[Notice]
-) -> tuple[Backend, Roles]:
+def _open_bpe(header: Header, vocabulary: Vocabulary, name: str) -> GgufBpe:
     pre = PRE_TOKENIZERS[name]
-    if name in ALWAYS_ADD_BOS:
-        header = replace(header, values={**header.values, f"{PREFIX}add_bos_token": True})
     if f"{PREFIX}merges" not in header.values and name != "kimi-k2":
         raise header.damaged(f"{PREFIX}merges is missing")
-    roles = read_roles(header, len(vocabulary.tokens), "gpt2", pre.add_bos)
-    spelling = Spelling(pre.byte_level, not pre.byte_level, MARKER * pre.marks_spaces)
+    if header.get(f"{PREFIX}model", "") == "whitespace":
+        lower = [{"type": "Lowercase"}] * header.get(f"{PREFIX}normalizer.lowercase", False)
+        cuts = [{"type": "WhitespaceSplit"}]
+        pre = replace(pre, normalizers=[*pre.normalizers, *lower], first_cuts=cuts)
+    around = _ends(header, vocabulary, pre.add_bos, add_eos=False)
+    if name in ALWAYS_ADD_BOS:
+        around = around._replace(before=ends(header, vocabulary.roles, "bos", None).before)
+    unknown = _unknown(header, vocabulary) if pre.has_unknown else None
+    pipeline = tokenizer_json.bpe(pre, vocabulary.ids, unknown)
+    outline = tokenizer_json.outline(header.path, pipeline, vocabulary, around)
+    merges = header.strings(f"{PREFIX}merges")
+    return GgufBpe(header.path, vocabulary, around, outline, pre.whole_line_ends, merges)
 
-    def build(merges: definitions.Merges) -> Backend:
-        definition = definitions.bpe(header, vocabulary, roles, pre, merges)
-        return GgufPipeline(header.path, definition, vocabulary, spelling, pre.prepends_marker)
 
-    stored = definitions.read_merges(header)
-    if definitions.can_try_unchecked(stored, vocabulary.ids):
-        with suppress(TokvizError):
-            return build(stored), roles
-    merges = definitions.usable_merges(stored, vocabulary.ids)
-    if left_out := len(stored) - len(merges):
-        sentence = (
-            f"Left out {left_out:,} of the merges, for a part or a result that is not in the "
-            "vocabulary. Where llama.cpp applies such a merge, its ids differ."
-        )
-        notices.append(Notice("merges-left-out", sentence))
-    return build(merges), roles
+def _ends(header: Header, vocabulary: Vocabulary, add_bos: bool, add_eos: bool) -> Ends:
+    """Return what goes around a text. The two flags are for a file that does not say."""
+    first = "bos" if header.get(f"{PREFIX}add_bos_token", add_bos) else None
+    last = "eos" if header.get(f"{PREFIX}add_eos_token", add_eos) else None
+    return ends(header, vocabulary.roles, first, last)
+
+
+def _unknown(header: Header, vocabulary: Vocabulary) -> str:
+    id = vocabulary.roles.get("unk")
+    if id is None or vocabulary.ids.get(vocabulary.tokens[id]) != id:
+        raise header.damaged(f"{PREFIX}unknown_token_id names no usable token")
+    return vocabulary.tokens[id]
 
 
 def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[Notice]) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -15,6 +15,7 @@ from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import open_binary
 
 MAGIC = b"GGUF"
+PREFIX = "tokenizer.ggml."
 CONVERT_AGAIN = "Download or convert the model again."
 
 # A NUL-filled stretch parses as any number of empty values, so the size alone bounds no time.
@@ -39,6 +40,8 @@ class Header:
 
     path: Path
     values: dict[str, Any]
+    number_types: dict[str, str] = field(default_factory=dict)
+    """The stored type, such as `uint32`, of each value that is one number."""
 
     def get(self, key: str, default: Scalar) -> Scalar:
         value: Scalar = self.values.get(key, default)
@@ -65,7 +68,7 @@ class Header:
 
 def read_header(path: Path) -> Header:
     with open_binary(path) as file:
-        return Header(path, _Reader(path, file).read())
+        return _Reader(path, file).read()
 
 
 def readable(text: str) -> str:
@@ -87,20 +90,23 @@ class _Reader:
         self._values_left = _MAX_VALUES
         self._strings_left = _MAX_STRINGS
 
-    def read(self) -> dict[str, Any]:
+    def read(self) -> Header:
         if self._take(len(MAGIC)) != MAGIC:
             raise TokvizError(f"{self._path}: not a GGUF file. Give the model's .gguf file.")
         self._read_version()
         self._scalar("Q")  # The number of tensors.
         values: dict[str, Any] = {}
+        number_types = {}
         for _ in range(self._spend_values(self._scalar("Q"))):
             self._place = "the header"
             [key] = self._strings(1)
             self._place = repr(readable(key[:80]))
             if key in values:
                 raise self._damaged(f"the key {self._place} occurs twice")
-            values[key] = self._value(self._scalar("I"))
-        return values
+            values[key] = self._value(kind := self._scalar("I"))
+            if kind in _SCALARS:
+                number_types[key] = np.dtype(_SCALARS[kind]).name
+        return Header(self._path, values, number_types)
 
     def _read_version(self) -> None:
         data = self._take(4)

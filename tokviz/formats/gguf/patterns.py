@@ -5,6 +5,8 @@ They say what llama.cpp does, which is not always what its own patterns say. Its
 in a range of characters.
 """
 
+import re
+
 CONTRACTION = r"(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])"
 LEAD = r"[^\r\n\p{L}\p{N}]?"
 SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -68,13 +70,18 @@ DEEPSEEK_ASIAN = r"[\x{800}-\x{9fa5}\x{ac00}-\x{d7ff}&&\S]+"
 DEEPSEEK_SIGNS = r"\s?[!-/:-~\x{ff01}-\x{ff0f}\x{ff1a}-\x{ff5e}\x{2018}-\x{201f}\x{3001}\x{3002}]+"
 
 
-def _ranges(hexadecimal: str) -> str:
+def ranges(hexadecimal: str) -> str:
     """Turn hex ranges such as `41-5a b5` into the inside of a character class."""
     parts = (part.split("-") for part in hexadecimal.split())
     return "".join("-".join(rf"\x{{{code}}}" for code in part) for part in parts)
 
 
-DEEPSEEK_LETTERS = _ranges(
+def for_python(pattern: str) -> str:
+    r"""Write each `\x{41}` as its character, since Python's regexes lack that escape."""
+    return re.sub(r"\\x\{(\w+)\}", lambda code: chr(int(code[1], 16)), pattern)
+
+
+DEEPSEEK_LETTERS = ranges(
     "41-5a 61-7a b5 c0-d6 d8-f6 f8-1ba 1bc-1bf 1c4-293 295-2af 370-373 376 377 37b-37d 37f 386 "
     "388-38a 38c 38e-3a1 3a3-3f5 3f7-481 48a-52f 531-556 10a0-10c5 13a0-13f5 13f8-13fd 1c90-1cba "
     "1cbd-1cbf 1d00-1d2b 1d6b-1d77 1d79-1d9a 1e00-1f15 1f18-1f1d 1f20-1f45 1f48-1f4d 1f50-1f57 "
@@ -85,19 +92,20 @@ DEEPSEEK_LETTERS = _ranges(
     "ff41-ff5a 10400-1044f 104b0-104d3 104d8-104fb 10c80-10cb2 10cc0-10cf2 118a0-118df 1e900-1e943"
 )
 # 8c48 is llama.cpp's: it is what f900, the first compatibility ideograph, normalizes to.
-AFMOE_ASIAN = _ranges(
+AFMOE_ASIAN = ranges(
     "4e00-9fff 3400-4dbf 8c48-faff 3040-30ff ff65-ff9f 2f00-2fdf e40-eff 1780-17ff 1000-109f "
     "1100-11ff"
 )
 YOUTU_ASIAN = either(
-    f"[{_ranges('ac00-d7a3 3131-318e')}]+",
-    f"[{_ranges('ff01 2026 201c 201d 2018 2019 2014 ff1a ff1b ff0c 3001-303f fe30-fe4f')}]+",
-    f"[{_ranges('3105-312f')}]+",
+    f"[{ranges('ac00-d7a3 3131-318e')}]+",
+    f"[{ranges('ff01 2026 201c 201d 2018 2019 2014 ff1a ff1b ff0c 3001-303f fe30-fe4f')}]+",
+    f"[{ranges('3105-312f')}]+",
     JAPANESE,
 )
 _HAN = "4e00-9fff 3400-4dbf f900-faff 20000-2a6df 2a700-2b81f 2f800-2fa1f"
-BERT_HAN = _ranges(f"{_HAN} 2b920-2ceaf")
-_KIMI_HAN = _ranges(f"{_HAN} 2b820-2ebef")
+BERT_ALONE = r"\p{P}$+<=>^`|~" + ranges(f"{_HAN} 2b920-2ceaf")
+"""The characters that are each a word to WordPiece."""
+_KIMI_HAN = ranges(f"{_HAN} 2b820-2ebef")
 KIMI = either(
     f"[{_KIMI_HAN}]+",
     rf"{LEAD}[\p{{L}}&&[^{_KIMI_HAN}]]+{CONTRACTION}?",

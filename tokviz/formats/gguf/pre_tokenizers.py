@@ -20,7 +20,10 @@ class PreTokenizer:
     marks_spaces: bool = False
     prepends_marker: bool = False
     has_unknown: bool = False
+    whole_line_ends: bool = False
+    """Whether a run of line ends that is in the vocabulary is taken whole."""
     normalizers: Sequence[dict[str, Any]] = ()
+    first_cuts: Sequence[dict[str, Any]] = ()
 
 
 _MARKED = r"\p{L}\p{M}"
@@ -90,7 +93,8 @@ _BUILD_9222 = {
         ],
         add_bos=True,
     ),
-    "gemma4 sarvam-moe": PreTokenizer([p.LINES], byte_level=False, marks_spaces=True),
+    "sarvam-moe": PreTokenizer([p.LINES], byte_level=False, marks_spaces=True),
+    "gemma4": PreTokenizer([p.LINES], byte_level=False, marks_spaces=True, whole_line_ends=True),
 }
 
 # Names from llama.cpp's later source.
@@ -134,7 +138,8 @@ _LATER = {
     ),
     "raon": PreTokenizer([p.RAON], normalizers=[{"type": "NFC"}]),
     "zonos3": PreTokenizer([r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]{2,}[\r\n/]*| +(?!\S)"]),
-    "granite-embed-multi-311m domyn-small": _BUILD_9222["gemma4 sarvam-moe"],
+    "granite-embed-multi-311m": _BUILD_9222["gemma4"],
+    "domyn-small": _BUILD_9222["sarvam-moe"],
     "mmbert": PreTokenizer([p.LINES], byte_level=False, marks_spaces=True, prepends_marker=True),
     "whitespace": PreTokenizer([r"\S+"], byte_level=False),
     "soprano": PreTokenizer(

@@ -1,55 +1,59 @@
-"""Which tokens begin and end a text, and which stands for the unknown."""
+"""Which tokens have a role, such as EOS, and which of them go around a text."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from tokviz.formats.gguf.header import Header
-from tokviz.formats.gguf.vocabulary import PREFIX
+from tokviz.formats.gguf.header import PREFIX, Header
 
-# Converters have written "no such token" as -1, signed or not.
-_UNSET = (-1, 2**32 - 1)
-_BPE_DEFAULT = 11
-_DEFAULTS = {"llama": (1, 2, 0), "t5": (None, 1, 2)}
-"""The ids of BOS, EOS and unknown, for a file that names none."""
+_KEY_NAMES = {
+    **{role: [role] for role in ("bos", "eos", "eot", "eom", "mask")},
+    **{"unk": ["unknown"], "sep": ["seperator"], "pad": ["padding"]},  # The key is spelled so.
+    "fim_pre": ["fim_pre", "prefix"],
+    "fim_suf": ["fim_suf", "suffix"],
+    "fim_mid": ["fim_mid", "middle"],
+    **{role: [role] for role in ("fim_pad", "fim_rep", "fim_sep")},
+}
+ROLE_KEYS = {role: [f"{PREFIX}{n}_token_id" for n in names] for role, names in _KEY_NAMES.items()}
+"""The keys that give each role its id. Of two, the later wins."""
+DEFAULT_IDS = {
+    "gpt2": {"bos": 11, "eos": 11},  # Falcon's.
+    "whitespace": {"bos": 11, "eos": 11},
+    "llama": {"bos": 1, "eos": 2, "unk": 0},
+    "t5": {"eos": 1, "unk": 2},
+    "bert": {"bos": 101, "unk": 100, "sep": 102},
+}
+"""By tokenizer model, the ids for a file that gives none, or one that is out of range."""
+_NO_DEFAULT_BOS = ("glm4", "chatglm-bpe")
 
 
-@dataclass(frozen=True)
-class Roles:
-    bos: int | None
-    eos: int | None
-    unknown: int | None
+class Ends(NamedTuple):
+    """The ids that `add_special` puts before and after a text."""
+
     before: list[int]
     after: list[int]
-    """What `add_special` puts around a text."""
 
 
-def read_roles(header: Header, size: int, model: str, add_bos: bool = False) -> Roles:
-    """Read the roles, with llama.cpp's defaults. `add_bos` is that of a BPE's pre-tokenizer."""
-    id_of = partial(_id, header, size)
-    if model == "bert":
-        add_bos = add_eos = True
-        bos = id_of("bos", 101 if size > 101 else id_of("cls", None))
-        eos, unknown = id_of("seperator", 102), id_of("unknown", 100)  # The key is spelled so.
-    else:
-        add_bos = header.get(f"{PREFIX}add_bos_token", add_bos or model == "llama")
-        add_eos = header.get(f"{PREFIX}add_eos_token", model == "t5")
-        # BPE's default is right for Falcon alone, so it counts only where it shows in the ids.
-        for_bpe = (_BPE_DEFAULT if add_bos else None, _BPE_DEFAULT if add_eos else None, None)
-        bos, eos, unknown = map(id_of, ("bos", "eos", "unknown"), _DEFAULTS.get(model, for_bpe))
-
-    def end(role: str, id: int | None, added: bool) -> list[int]:
-        if added and id is None:
-            raise header.damaged(f"every text is to get the {role} token, but none is named")
-        return [id] if added and id is not None else []
-
-    return Roles(bos, eos, unknown, end("BOS", bos, add_bos), end("EOS", eos, add_eos))
+def stated_ids(header: Header, size: int) -> dict[str, int]:
+    """Return the id of each role for which the file gives one that is in range."""
+    ids = ((role, header.get(key, -1)) for role, keys in ROLE_KEYS.items() for key in keys)
+    return {role: id for role, id in ids if 0 <= id < size}
 
 
-def _id(header: Header, size: int, role: str, default: int | None) -> int | None:
-    key = f"{PREFIX}{role}_token_id"
-    id = header.get(key, -1)
-    if id in _UNSET:
-        return default if default is not None and default < size else None
-    if not 0 <= id < size:
-        raise header.damaged(f"{key} is {id:,}, but there are only {size:,} tokens")
-    return id
+def role_ids(header: Header, size: int, model: str) -> dict[str, int]:
+    """Return the id of each role, with llama.cpp's defaults."""
+    defaults = dict(DEFAULT_IDS.get(model, {}))
+    if model == "gpt2" and header.get(f"{PREFIX}pre", "") in _NO_DEFAULT_BOS:
+        del defaults["bos"]
+    if model == "bert" and size <= defaults["bos"]:  # llama.cpp refuses such a file.
+        defaults["bos"] = header.get(f"{PREFIX}cls_token_id", -1)
+    return {role: id for role, id in defaults.items() if 0 <= id < size} | stated_ids(header, size)
+
+
+def ends(header: Header, ids: Mapping[str, int], first: str | None, last: str | None) -> Ends:
+    """Return the ids of the roles that go around a text. None is no token on that side."""
+    for role in filter(None, (first, last)):
+        if role not in ids:
+            raise header.damaged(
+                f"every text is to get the {role.upper()} token, but none is named"
+            )
+    return Ends([ids[first]] if first else [], [ids[last]] if last else [])

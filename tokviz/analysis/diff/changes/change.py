@@ -8,6 +8,7 @@ sentence is made by `sentences.describe`, for people only: no code may compare o
 | `STAGE.step_added`, `STAGE.step_removed` | a whole step, as in `normalizer.step_added` |
 | `STAGE.SETTING` | one setting of a step, as in `normalizer.lowercase` |
 | `added_tokens.added`, `.removed`, `.flags` | added tokens |
+| `added_tokens.type` | the type that a GGUF file gives a token, such as control |
 | `vocabulary.added`, `.removed` | pieces, along with their merges |
 | `merges.added`, `.removed`, `.reordered` | merges alone |
 | `scores.changed` | the scores of pieces |
@@ -130,6 +131,21 @@ class AddedTokenChange(Change):
     @property
     def key(self) -> str:
         return f"added_tokens.{self.presence or 'flags'}"
+
+    @property
+    def affected_tokens(self) -> Sequence[str]:
+        return self.tokens
+
+
+@dataclass(frozen=True, eq=False)
+class TokenTypeChange(Change):
+    """Tokens that both sides have got another type. That is a cause even if no text shows it."""
+
+    stage = Stage.ADDED_TOKENS
+    key = "added_tokens.type"
+    tokens: Sequence[str]
+    old_type: str
+    new_type: str
 
     @property
     def affected_tokens(self) -> Sequence[str]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from tokviz.analysis.diff.changes.change import Change, OtherSettingChange
 from tokviz.analysis.diff.changes.settings import (
     AlignedStep,
-    added_token_changes,
     align_steps,
     other_setting_changes,
     step_changes,
+    token_changes,
 )
 from tokviz.analysis.diff.changes.tables import TableDiff
 from tokviz.model.definition import Definition, Stage
@@ -32,7 +32,7 @@ class DefinitionDiff:
             stage: align_steps(old.steps_of(stage), new.steps_of(stage)) for stage in Stage
         }
         tables = TableDiff.of(old, new)
-        changes = [*added_token_changes(old.added, new.added), *tables.changes]
+        changes = [*token_changes(old, new), *tables.changes]
         for stage, aligned in aligned_steps.items():
             changes += step_changes(stage, aligned)
         changes.sort(key=lambda change: pipeline_order(change.stage))

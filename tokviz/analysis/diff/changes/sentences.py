@@ -21,6 +21,7 @@ from tokviz.analysis.diff.changes.change import (
     SingleMergeMove,
     StepChange,
     TableChange,
+    TokenTypeChange,
     UnmatchedPieces,
     VocabularyChange,
 )
@@ -54,6 +55,13 @@ def describe(change: AnyChange, name: PieceNamer) -> str:
             return f"In the {where}: {change.setting} {transition}."
         case AddedTokenChange():
             return _added_tokens(change)
+        case TokenTypeChange():
+            many = f"{counted(len(change.tokens), 'token')} ({listing(change.tokens)})"
+            return (
+                f"The type of {many if change.tokens[1:] else change.tokens[0]} went from "
+                f"{change.old_type} to {change.new_type}. Programs go by the type to match a token "
+                "in a text, and to hide it in their output."
+            )
         case VocabularyChange():
             return _many_entries(change, name) if change.summed_up else _one_entry(change, name)
         case SingleMergeMove():

@@ -16,8 +16,9 @@ from tokviz.analysis.diff.changes.change import (
     Presence,
     SettingChange,
     StepChange,
+    TokenTypeChange,
 )
-from tokviz.model.definition import OTHER_SETTINGS, Stage, Step
+from tokviz.model.definition import OTHER_SETTINGS, Definition, Stage, Step
 
 
 class AlignedStep(NamedTuple):
@@ -56,6 +57,31 @@ def step_changes(stage: Stage, aligned: Sequence[AlignedStep]) -> Iterator[Chang
             yield StepChange(stage, position, Presence.ADDED, new)
 
 
+def token_changes(old: Definition, new: Definition) -> list[Change]:
+    """List the tokens that got another type, and then the other changes to the added tokens."""
+    retyped = {}
+    if old.token_types is not None and new.token_types is not None:
+        for token in dict.fromkeys([*old.token_types, *new.token_types]):
+            types = old.token_types.get(token, "normal"), new.token_types.get(token, "normal")
+            if types[0] != types[1] and token in old.ids and token in new.ids:
+                retyped[token] = types
+    before, after = ({k: v for k, v in d.added.items() if k not in retyped} for d in (old, new))
+    return [*type_changes(retyped), *added_token_changes(before, after)]
+
+
+def type_changes(types: Mapping[str, tuple[str, str]]) -> Iterator[Change]:
+    """Yield the changes for these tokens, each of which comes with its old and its new type."""
+    changed_alike: dict[tuple[str, str], list[str]] = {}
+    for token, both in types.items():
+        changed_alike.setdefault(both, []).append(token)
+    for both, tokens in changed_alike.items():
+        yield from (TokenTypeChange(group, *both) for group in _groups(tokens))
+
+
+def _groups(tokens: list[str]) -> list[list[str]]:
+    return [tokens] if len(tokens) > MOST_SEPARATE else [[token] for token in tokens]
+
+
 def added_token_changes(old: Mapping[str, Step], new: Mapping[str, Step]) -> Iterator[Change]:
     """Yield the added tokens that came, went or got other flags. Their ids do not count here."""
     changed_alike: dict[tuple[Presence | None, tuple[tuple[str, object], ...]], list[str]] = {}
@@ -69,7 +95,7 @@ def added_token_changes(old: Mapping[str, Step], new: Mapping[str, Step]) -> Ite
             changed_alike.setdefault((side, ()), []).append(token)
 
     for (presence, flags), tokens in changed_alike.items():
-        for group in [tokens] if len(tokens) > MOST_SEPARATE else [[token] for token in tokens]:
+        for group in _groups(tokens):
             yield AddedTokenChange(group, presence, dict(flags))
 
 

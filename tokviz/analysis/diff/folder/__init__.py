@@ -3,6 +3,7 @@
 1. `folders` sets the two model folders side by side.
 2. `settings` lists the config keys whose effective value changed, with the help of `keys`.
    `further` adds every other key and the code, unless it is known to be harmless.
+   `gguf_settings` does the same where one side is a GGUF file, or both are.
 3. `text_witness` applies one key at a time to the old tokenizer, as `AutoTokenizer` would, and
    looks for a text that then differs.
 4. `chat_witness` does the same for a template, on the conversations of `chat/examples`.

@@ -1,8 +1,8 @@
 """Two model folders, side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from tokviz.analysis.chat.conversation import ChatFormat
@@ -33,13 +33,19 @@ class ModelFolder:
     """False for a snapshot whose tokenizer cannot be rebuilt. The handle is then the new one's."""
     inventory: Inventory | None = field(default=None, kw_only=True)
     """None for a snapshot that is too old to have one."""
+    stop_tokens: Sequence[str] | None = field(default=None, kw_only=True)
+    """The spellings of `TokenizerInfo.stop_ids`."""
 
     @classmethod
     def of(cls, handle: TokenizerHandle) -> "ModelFolder":
         config_files, path = handle.backend.config_files, handle.spec.path
         is_whole = path is not None and (config_files is None or path.is_dir())
         chat_format, inventory = ChatFormat.of(handle.info), handle.inventory
-        return cls(file_view(handle), config_files, chat_format, is_whole, inventory=inventory)
+        folder = cls(file_view(handle), config_files, chat_format, is_whole, inventory=inventory)
+        if (ids := handle.info.stop_ids) is None:
+            return folder
+        pieces = map(handle.backend.piece_or_placeholder, ids)
+        return replace(folder, stop_tokens=[piece.spelling for piece in pieces])
 
     @property
     def file_name(self) -> str:

@@ -25,7 +25,10 @@ def own_file_changes(old: ModelFolder, new: ModelFolder) -> Iterator[ConfigChang
     before, after = old.inventory, new.inventory
     if before and after and before.format == after.format:
         for key, *values in _differing(before.own_keys, after.own_keys):
-            yield ConfigChange(new.file_name, key, values[0], values[1], keys.UNKNOWN_EFFECT, False)
+            effect, certain = keys.GGUF_EFFECTS.get(key, keys.UNKNOWN_EFFECT), False
+            if after.format == "gguf" and _TOKEN_ID.search(key):
+                effect, certain = keys.TOKEN_ID_EFFECT, None not in values
+            yield ConfigChange(new.file_name, key, values[0], values[1], effect, certain)
 
 
 def further_changes(old: ModelFolder, new: ModelFolder) -> Iterator[ConfigChange]:

@@ -80,6 +80,9 @@ ROWS_EFFECT = "An id from this number on has no row in the model's embeddings."
 TOKEN_ID_EFFECT = "The model or its generation treats this id in a way of its own."
 CODE_EFFECT = "An auto_map names this code, which tokviz compares as bytes and never runs."
 PLACEHOLDER_EFFECT = "A processor writes the tokens of a prompt by it."
+STOP_EFFECT = "llama.cpp stops on it."
+STOPS_EFFECT = "Generation ends on these tokens, and on no others."
+GGUF_EFFECTS = {"tokenizer.ggml.pre": "llama.cpp cuts a text, and decodes, by this name."}
 SENTENCE_EFFECTS = {
     "max_seq_length": "sentence-transformers cuts a text at this many tokens.",
     "do_lower_case": "It decides whether sentence-transformers puts a text in lower case.",

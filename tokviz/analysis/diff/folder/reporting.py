@@ -17,9 +17,10 @@ from tokviz.analysis.chat.template import render_all
 from tokviz.analysis.diff import report
 from tokviz.analysis.diff.causes import CauseId, change_as_cause
 from tokviz.analysis.diff.changes import sentences
-from tokviz.analysis.diff.changes.change import ChatTemplateChange, ConfigChange
+from tokviz.analysis.diff.changes.change import ChatTemplateChange, ConfigChange, TokenTypeChange
 from tokviz.analysis.diff.folder.chat_witness import ChatSearch, Folders
 from tokviz.analysis.diff.folder.folders import are_comparable, unread_files
+from tokviz.analysis.diff.folder.gguf_settings import is_conversion
 from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.result import Cause, Diff
 from tokviz.analysis.diff.symptoms import Symptom
@@ -77,7 +78,7 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
         if len(alone := [side.handle.name for side in (old, new) if not side.has_config]) == 1:
             sentence = f"Only the tokenizers were compared: {alone[0]} has no config files."
             notices.append(Notice("no-config", sentence))
-    elif (old.config_files is None) != (new.config_files is None):
+    elif (old.config_files is None) != (new.config_files is None) and not is_conversion(old, new):
         sentence = "Of the settings, only the chat templates compare across these formats."
         notices.append(Notice("settings-not-compared", sentence))
     only_new = all(_adds_new_tokens(folders, change) for change in folders.changes)
@@ -101,6 +102,8 @@ def with_folders(
     found, notices = dict(config.found), list(config.notices)
     if only_texts:
         found = {c: cause if cause and cause.has_witness else None for c, cause in found.items()}
+    else:
+        diff = _with_types_as_causes(diff)
     if config.chat_formats and config.chat_formats[0] != config.chat_formats[1]:
         search = ChatSearch(*config.chat_formats, folders, handles)
         found |= dict.fromkeys(_template_changes(*config.chat_formats))
@@ -132,6 +135,17 @@ def with_folders(
         notices=[*diff.notices, *notices],
         only_new_tokens=diff.only_new_tokens and config.only_new_tokens and only_config,
     )
+
+
+def _with_types_as_causes(diff: Diff) -> Diff:
+    """Make a cause of each changed token type that no text showed.
+
+    llama.cpp overrules the type of a token such as `<|im_end|>`, but other readers do not.
+    """
+    unseen = [c for c in diff.unexercised if c.key == TokenTypeChange.key and not c.ignored]
+    causes = [Cause(str(c.stage), c.summary, "", key=c.key, has_witness=False) for c in unseen]
+    changes = [c._replace(exercised=True) if c in unseen else c for c in diff.changes]
+    return replace(diff, causes=[*diff.causes, *causes], changes=changes)
 
 
 def _template_changes(old: ChatFormat, new: ChatFormat) -> Iterator[ChatTemplateChange]:

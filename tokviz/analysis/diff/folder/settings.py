@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokviz.analysis.diff.changes.change import ConfigChange
-from tokviz.analysis.diff.folder import further, keys
+from tokviz.analysis.diff.folder import further, gguf_settings, keys
 from tokviz.analysis.diff.folder.folders import ModelFolder, are_comparable
 from tokviz.formats.detect import FOR_TRANSFORMERS
 from tokviz.model.backend import Backend
@@ -43,10 +43,12 @@ def config_changes(old: ModelFolder, new: ModelFolder) -> list[ConfigChange]:
     """Return the changes: first the tokenizer's own, then those to generation, then all others."""
     in_own_file = [*further.own_file_changes(old, new)]
     before, after = old.config_files, new.config_files
+    if are_comparable(old, new) and gguf_settings.is_conversion(old, new):
+        return [*gguf_settings.across_conversion(old, new)]
     if not are_comparable(old, new) or (before is None) != (after is None):
         return in_own_file
     if before is None or after is None:
-        return [*_roles_in_the_file(old, new), *in_own_file]
+        return [*gguf_settings.between_files(old, new), *in_own_file]
     files, changes = (before, after), []
     if before.files != after.files or before.errors.keys() != after.errors.keys():
         changes = [
@@ -66,16 +68,6 @@ def config_changes(old: ModelFolder, new: ModelFolder) -> list[ConfigChange]:
         # A directory with nothing but a tokenizer states none of this. It need not have lost it.
         changes = [replace(change, certain=False) for change in changes]
     return [*changes, *in_own_file]
-
-
-def _roles_in_the_file(old: ModelFolder, new: ModelFolder) -> Iterator[ConfigChange]:
-    """Compare the roles of a format that keeps them in its one file, as GGUF does."""
-    before, after = old.chat_format.named_tokens, new.chat_format.named_tokens
-    file = new.file_name
-    for name in dict.fromkeys([*before, *after]):
-        if before.get(name) != after.get(name):
-            effect = keys.CERTAIN_EFFECTS.get(name, keys.CERTAIN_EFFECTS["eos_token"])
-            yield ConfigChange(file, name, before.get(name), after.get(name), effect, certain=True)
 
 
 def _unreadable_files(files: _Files) -> Iterator[ConfigChange]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tokviz.analysis.diff.ablation import Ablation
-from tokviz.analysis.diff.changes.change import Change
+from tokviz.analysis.diff.changes.change import Change, TokenTypeChange
 from tokviz.analysis.diff.outputs import Aspect
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.probes import general, targeted
@@ -49,8 +49,10 @@ def probe_batches(
                 if ablation and change not in ablation.pending:
                     break
 
-    # For a change to the model's tables, general probes add nothing to the targeted ones.
-    if pair.complete and ablation and all(change.affected_pieces for change in ablation.pending):
+    # For a change to the model's tables or to a type, general probes add nothing to those.
+    pending = ablation.pending if ablation else []
+    are_targeted = all(c.affected_pieces or isinstance(c, TokenTypeChange) for c in pending)
+    if pair.complete and ablation and are_targeted:
         return
     yield from _general_batches(pair, aspect)
 

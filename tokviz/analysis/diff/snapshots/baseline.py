@@ -78,7 +78,9 @@ def baseline_of(sides: Sides) -> Baseline:
     definition, present = handle.backend.definition, ModelFolder.of(handle)
     try:
         rows = json.loads(sides.rows_json)
-        diff = FingerprintDiff.of(rows, definition) if definition else None
+        # The steps of a GGUF file only describe llama.cpp, and are comparable to no other format's.
+        is_alike = (rows[0].get("format") == "gguf") == (handle.info.format == "gguf")
+        diff = FingerprintDiff.of(rows, definition) if definition and is_alike else None
         # Some damage, such as a count that is no number, shows only when a change is worded.
         for change in diff.changes if diff else []:
             sentences.describe(change, as_spelled)

@@ -39,6 +39,7 @@ from tokviz.analysis.diff.symptoms import UNEXPLAINED, Symptom
 from tokviz.analysis.diff.tally import Tally
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Progress
+from tokviz.formats.gguf.reconstruction import Reconstruction
 from tokviz.loading.handle import TokenizerHandle, file_view
 from tokviz.loading.isolation import open_isolated, run_isolated
 from tokviz.model.definition import Stage
@@ -127,6 +128,8 @@ def _check_batch(sides: Sides, batch: RecordedBatch) -> tuple[Tally, _RecordedRe
     for index, (ids, decoded) in enumerate(zip(batch.ids, batch.decoded, strict=True)):
         if present[index].ids != ids or (compares_decoding and present[index].decoded != decoded):
             failed[index] = RoundTrip(ids, decoded)
+    for index in _as_approximated(sides, batch, failed, present):
+        present[index] = failed.pop(index)
 
     causes: dict[int, dict[CauseId, int]] = {}
     if failed:
@@ -141,6 +144,19 @@ def _check_batch(sides: Sides, batch: RecordedBatch) -> tuple[Tally, _RecordedRe
     new_lengths = [len(result.ids) for result in present]
     tally = Tally.of(batch, old_lengths, new_lengths, causes)
     return tally, {batch.texts[index]: recorded for index, recorded in failed.items()}
+
+
+def _as_approximated(
+    sides: Sides, batch: RecordedBatch, failed: Mapping[int, RoundTrip], present: list[RoundTrip]
+) -> list[int]:
+    """Return the texts that fail only because an older snapshot has a GGUF file's inexact ids."""
+    backend, others = sides.handle.backend, [n for n in failed if failed[n].ids != present[n].ids]
+    if not (others and isinstance(backend, Reconstruction)):
+        return []
+    if file.version_of(json.loads(sides.rows_json)) > 2:
+        return []
+    then = backend.approximation.encode_batch([batch.texts[n] for n in others], specials=True)
+    return [n for n, ids in zip(others, then.split(), strict=True) if ids.tolist() == failed[n].ids]
 
 
 def _causes_by_stand_in(

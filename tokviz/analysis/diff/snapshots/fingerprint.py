@@ -23,6 +23,7 @@ Row = dict[str, Any]
 """One line of a snapshot. Its field names are part of the file's format."""
 
 FIELDS = {"family", "step", "added", "table", "single_precision_scores", "id_ranges", "aside"}
+FIELDS |= {"token_type"}
 """Each row of a fingerprint has one of these."""
 _LONGEST_VALUE = 2000
 """A longer setting, such as a precompiled character map, is recorded as its digest."""
@@ -40,6 +41,9 @@ def rows(definition: Definition) -> Iterator[Row]:
             yield {"stage": stage, "step": settings}
     for content, token in definition.added.items():
         yield {"added": content, **token}
+    if (types := definition.token_types) is not None:
+        for name in sorted({"control", *types.values()}):  # So there is a row even without any.
+            yield {"token_type": name, "tokens": [t for t in types if types[t] == name]}
     yield from _table_rows(definition).values()
     if definition.scores:
         yield {"single_precision_scores": _single_precision_digest(definition)}
@@ -79,9 +83,12 @@ class FingerprintDiff:
         if _model_types(steps) != _model_types(new.steps):
             return None
 
-        restored = replace(new, steps=steps, added=_recorded_added_tokens(recorded))
-        diff = DefinitionDiff.of(restored, new)
         table_changes = _table_changes(recorded, new)
+        types = _recorded_types(recorded, new, table_changes)
+        restored = replace(
+            new, steps=steps, added=_recorded_added_tokens(recorded), token_types=types
+        )
+        diff = DefinitionDiff.of(restored, new)
         rounding = []
         is_rescored = any(change.key == "scores.changed" for change in table_changes)
         if is_rescored and {"single_precision_scores": _single_precision_digest(new)} in recorded:
@@ -178,6 +185,19 @@ def _recorded_added_tokens(recorded: Sequence[Row]) -> dict[str, Step]:
         for row in recorded
         if "added" in row
     }
+
+
+def _recorded_types(
+    recorded: Sequence[Row], new: Definition, table_changes: Sequence[Change]
+) -> Mapping[str, str] | None:
+    """Read the token types. An older snapshot has none, and is taken to have the present ones."""
+    rows = [row for row in recorded if "token_type" in row]
+    if not rows or new.token_types is None:
+        return new.token_types
+    types = {str(token): str(row["token_type"]) for row in rows for token in row["tokens"]}
+    # A token without a recorded type was a normal piece, unless it may be a new one.
+    has_other_pieces = any(change.key == "vocabulary.changed" for change in table_changes)
+    return {**new.token_types, **types} if has_other_pieces else types
 
 
 def _setting_values(steps: Mapping[Stage, Sequence[Step]]) -> Iterator[object]:

@@ -52,6 +52,8 @@ def rows(folder: ModelFolder) -> Iterator[Row]:
     yield {"named_tokens": dict(folder.chat_format.named_tokens)}
     if folder.chat_format.templates != (config_files.chat_templates if config_files else {}):
         yield {"chat_templates": dict(folder.chat_format.templates)}
+    if folder.stop_tokens is not None:
+        yield {"stop_tokens": [*folder.stop_tokens]}
     assert folder.inventory
     inventory = folder.inventory.with_digests(folder.handle.spec)
     for key, value in inventory.own_keys.items():
@@ -79,7 +81,10 @@ def restore(recorded: Sequence[Row], handle: TokenizerHandle, can_run: bool) -> 
     kept = config_files if single["reads_config_files"] else None
     inventory = _inventory(recorded, single) if version_of([*recorded]) > 2 else None
     is_whole = bool(single["whole_folder"])
-    return ModelFolder(handle, kept, chat_format, is_whole, can_run=can_run, inventory=inventory)
+    stops = [*map(str, single["stop_tokens"])] if "stop_tokens" in single else None
+    return ModelFolder(
+        handle, kept, chat_format, is_whole, can_run=can_run, inventory=inventory, stop_tokens=stops
+    )
 
 
 def _inventory(recorded: Sequence[Row], single: Row) -> Inventory:
@@ -111,7 +116,8 @@ def _by_file(recorded: Sequence[Row], field: str) -> dict[str, dict[str, Any]]:
 def unrecorded(handle: TokenizerHandle) -> list[str]:
     """Name the files with settings or code that a snapshot before version 3 has no record of."""
     inventory, config_files = handle.inventory, handle.backend.config_files
-    own = [handle.file.name] if inventory.own_keys and handle.file else []
+    has_more = inventory.own_keys or handle.info.stop_ids is not None
+    own = [handle.file.name] if has_more and handle.file else []
     versioned = filter(None, [config_files.versioned_file] if config_files else [])
     return [*own, *(file for file, keys in inventory.keys.items() if keys), *versioned]
 

@@ -1,14 +1,17 @@
 """A config lacks the EOS id, or has other BOS, EOS or padding ids, so answers can run on."""
 
 import json
+from itertools import chain
 
 from tokviz.analysis.chat.control_tokens import is_control
 from tokviz.analysis.lint.context import Context
 from tokviz.analysis.lint.finding import ConfigFix
 from tokviz.analysis.lint.rule import Findings, Rule
 from tokviz.analysis.lint.rules import turn_end_not_stop
+from tokviz.formats.gguf.roles import ROLE_KEYS
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import GENERATION_CONFIG, MODEL_CONFIG, ConfigFiles, as_ids
+from tokviz.model.piece import PieceKind
 from tokviz.runtime.wording import listing
 
 RULE = Rule(
@@ -24,6 +27,13 @@ _NEVER_STOPS = RULE._replace(
 _NO_STOP_ID = RULE._replace(
     consequence="transformers' generate does not stop at the end of a text, unless it is told to."
 )
+_IN_GGUF = RULE._replace(
+    consequence="An answer ends wherever the model writes that piece.",
+    remedy="Give the key the id of the right control token, or convert the model again.",
+    why_not_fixed="tokviz does not write GGUF files.",
+)
+_UNSET = 2**32 - 1
+"""How converters have written "no such token"."""
 _EFFECTS = {
     "bos": "starts a sequence with another token than the tokenizer",
     "eos": "does not stop where the tokenizer ends a sequence",
@@ -36,6 +46,26 @@ def check(context: Context) -> Findings:
         yield from _no_stop_id(context, config_files)
         for role in _EFFECTS:
             yield from _wrong_ids(context, config_files, role)
+    elif context.model.info.stop_ids is not None:
+        yield from _ids_in_a_gguf_file(context)
+
+
+def _ids_in_a_gguf_file(context: Context) -> Findings:
+    """Report a role's id that is out of range, and an ordinary piece that ends generation."""
+    model, info = context.model, context.file.info
+    for key in chain(*ROLE_KEYS.values()):
+        id = info.unread_keys.get(key)
+        if type(id) is int and info.vocab_size <= id < _UNSET:
+            yield _IN_GGUF.finding(
+                f"{key} is {id}, but there are only {info.vocab_size:,} tokens.",
+                consequence="llama.cpp passes over the key, and uses its default id if it has one.",
+            )
+    for id in info.stop_ids or ():
+        piece = model.piece_or_placeholder(id)
+        if piece.kind is PieceKind.NORMAL:
+            text = piece.bytes.decode(errors="ignore") or None
+            message = f"llama.cpp stops on {context.name_ids([id])}, which is an ordinary piece."
+            yield _IN_GGUF.finding(message, text, context.giving([text], id))
 
 
 def _no_stop_id(context: Context, config_files: ConfigFiles) -> Findings:

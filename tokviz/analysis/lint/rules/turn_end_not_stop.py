@@ -1,5 +1,6 @@
 """The assistant's turn ends in a token on which generation does not stop, so answers run on."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import takewhile
 
@@ -27,6 +28,9 @@ def check(context: Context) -> Findings:
     # Some templates end the last answer with another token than the earlier ones.
     last, earlier = (_after_the_answer(model, t) for t in (chats.answered, chats.second_prompt))
     endings = [*last[:1], *earlier] if earlier else last
+    if model.info.stop_ids is not None:
+        yield from _by_llama_cpp(context, endings, model.info.stop_ids)
+        return
     generation = config_files.generation if config_files else {}
     eos, stated = context.file.info.named_tokens.get("eos_token"), generation.get("eos_token_id")
     eos_id = model.find(eos) if eos else None
@@ -53,6 +57,19 @@ def check(context: Context) -> Findings:
     # A base model often ships a template that it was never trained on, and keeps its own EOS.
     rule = rule if eos_id == token.id else rule._replace(severity="warning")
     yield rule.finding(message, chats.answered, context.giving([chats.answered], token.id), fix=fix)
+
+
+def _by_llama_cpp(context: Context, endings: list[int], stops: Sequence[int]) -> Findings:
+    """Check a GGUF file. A server renders chats by its template, and has no other stop ids."""
+    if endings and not {*endings} & {*stops}:
+        answered, ending = context.chats.answered, context.name_ids(endings[:1])
+        when = f"stops only on {context.name_ids(stops)}" if stops else "stops on no token"
+        yield RULE.finding(
+            f"The assistant's turn ends in {ending}, but llama.cpp {when}.",
+            answered,
+            context.giving([answered], endings[0]),
+            remedy=f"Set tokenizer.ggml.eot_token_id, or else eos_token_id, to {endings[0]}.",
+        )
 
 
 def _after_the_answer(model: Backend, text: str | None) -> list[int]:
