@@ -7,7 +7,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,8 @@ from tokviz.formats.gguf.cpp_order import sort_order
 from tokviz.formats.gguf.vocabulary import Added
 
 _WHITE_SPACE = " \t\n\r\v\f"  # C's isspace.
-_BEGINNING = 3
+_NOTHING = r"[^\s\S]"
+_FREE = re.compile(b"\0+")
 
 
 class Part(NamedTuple):
@@ -29,35 +30,44 @@ class Part(NamedTuple):
 class Partitioner:
     def __init__(self, added: Sequence[Added]) -> None:
         self._added = added
-        # Thousands of tokens share a few beginnings, and most texts hold none of those.
-        self._by_beginning: dict[str, list[Added]] = defaultdict(list)
-        for token in added:
-            self._by_beginning[token.content[:_BEGINNING]].append(token)
-        firsts = "".join(sorted({re.escape(token.content[0]) for token in added}))
-        self._beginnings = re.compile(f"([{firsts}])(?=(.?)(.?))" if added else r"\A(?!)", re.S)
+        self._by_content = {token.content: token for token in added}
+        # Thousands of tokens share a few beginnings and lengths.
+        self._lengths: dict[str, set[int]] = defaultdict(set)
+        for content in self._by_content:
+            self._lengths[content[0]].add(len(content))
+        alone = _any_of(content for content in self._by_content if len(content) == 1)
+        first, second = (_any_of(c[at] for c in self._by_content if c[1:]) for at in (0, 1))
+        self._beginning = re.compile(f"{first}(?={second})" + f"|{alone}" * (alone != _NOTHING))
 
     def parts(self, text: str) -> list[Part]:
         """Cut a text at its added tokens. A gap is white space that a token swallowed."""
-        parts = [Part(0, text)] if text else []
-        for token in self._present(text):
-            whole, parts = parts, []
-            for part in whole:
-                if part.id is not None or token.content not in part.text:
-                    parts.append(part)
-                else:
-                    parts += _cut(part, token)
-        return parts
+        if not (found := self._occurrences(text)):
+            return [Part(0, text)] if text else []
+        taken, parts = bytearray(len(text)), []
+        for at, token in found:
+            start, end = at, at + len(token.content)
+            if taken.find(1, start, end) >= 0:
+                continue
+            while (
+                token.lstrip and start and text[start - 1] in _WHITE_SPACE and not taken[start - 1]
+            ):
+                start -= 1
+            while token.rstrip and end < len(text) and text[end] in _WHITE_SPACE and not taken[end]:
+                end += 1
+            taken[start:end] = b"\1" * (end - start)
+            parts.append(Part(at, token.content, token.id))
+        parts += (Part(run.start(), text[run.start() : run.end()]) for run in _FREE.finditer(taken))
+        return sorted(parts)
 
-    def _present(self, text: str) -> list[Added]:
-        """Return the tokens that a text holds, in the order in which they are matched."""
-        if not (found := self._added and self._beginnings.findall(text)):
-            return []
-        beginnings = {start for a, b, c in set(found) for start in (a, a + b, a + b + c)}
-        groups = (self._by_beginning.get(beginning, ()) for beginning in beginnings)
-        present = [token for group in groups for token in group if token.content in text]
-        if len(present) > 1:
-            present.sort(key=lambda token: self._ranks[token.id])
-        return present
+    def _occurrences(self, text: str) -> list[tuple[int, Added]]:
+        """Return every place of every token, even overlapping ones, in the order of matching."""
+        found = [
+            (at, token)
+            for at in map(re.Match.start, self._beginning.finditer(text))
+            for length in self._lengths[text[at]]
+            if at + length <= len(text) and (token := self._by_content.get(text[at : at + length]))
+        ]
+        return sorted(found, key=lambda entry: self._ranks[entry[1].id]) if found[1:] else found
 
     @cached_property
     def _ranks(self) -> dict[int, int]:
@@ -65,14 +75,6 @@ class Partitioner:
         return {self._added[index].id: rank for rank, index in enumerate(order)}
 
 
-def _cut(part: Part, token: Added) -> Iterator[Part]:
-    text, start = part.text, 0
-    while (at := text.find(token.content, start)) >= 0:
-        if before := text[start:at].rstrip(_WHITE_SPACE if token.lstrip else ""):
-            yield Part(part.start + start, before)
-        yield Part(part.start + at, token.content, token.id)
-        start = at + len(token.content)
-        while token.rstrip and start < len(text) and text[start] in _WHITE_SPACE:
-            start += 1
-    if start < len(text):
-        yield Part(part.start + start, text[start:])
+def _any_of(characters: Iterable[str]) -> str:
+    escaped = "".join(map(re.escape, sorted({*characters})))
+    return f"[{escaped}]" if escaped else _NOTHING
