@@ -56,7 +56,8 @@ def check(context: Context) -> Findings:
     message = f"The assistant's turn ends in {ending}, but {where} {context.name_ids(stops)}."
     # A base model often ships a template that it was never trained on, and keeps its own EOS.
     rule = rule if eos_id == token.id else rule._replace(severity="warning")
-    yield rule.finding(message, chats.answered, context.giving([chats.answered], token.id), fix=fix)
+    text, chat = context.giving([chats.answered], token.id), chats.conversations[1]
+    yield rule.finding(message, chats.answered, text, fix=fix, conversation=chat)
 
 
 def _by_llama_cpp(context: Context, endings: list[int], stops: Sequence[int]) -> Findings:
@@ -69,6 +70,7 @@ def _by_llama_cpp(context: Context, endings: list[int], stops: Sequence[int]) ->
             answered,
             context.giving([answered], endings[0]),
             remedy=f"Set tokenizer.ggml.eot_token_id, or else eos_token_id, to {endings[0]}.",
+            conversation=context.chats.conversations[1],
         )
 
 
