@@ -7,6 +7,7 @@ from transformers.models.m2m_100 import tokenization_m2m_100
 from transformers.models.mbart import tokenization_mbart
 from transformers.models.mbart50 import tokenization_mbart50
 from transformers.models.nllb import tokenization_nllb
+from transformers.models.whisper import tokenization_whisper
 
 from tokviz.formats.auto.tables import TABLES_FILE
 
@@ -23,10 +24,13 @@ def tables():
         "nllb": tokenization_nllb.FAIRSEQ_LANGUAGE_CODES,
         **tokenization_m2m_100.FAIRSEQ_LANGUAGE_CODES,
     }
+    whisper = tokenization_whisper.TO_LANGUAGE_CODE
     overruling = sorted(tokenization_auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS)
     return {
         "model_types": {name: " ".join(types) for name, types in sorted(model_types.items())},
         "overruling_model_types": " ".join(overruling),
+        "hub_names": " ".join(tokenization_auto.MODEL_IDS_TO_TOKENIZERS_BACKEND),
+        "whisper_languages": ",".join(f"{name}={code}" for name, code in whisper.items()),
         "languages": {name: " ".join(codes) for name, codes in languages.items()},
     }
 

@@ -4,13 +4,12 @@ import gzip
 import html
 import re
 import struct
-import unicodedata
 from collections import Counter
 from functools import cache, partial
 from itertools import islice, pairwise, product
 
+import ftfy
 import regex
-from hypothesis import reject
 
 from tests.contract import TRAPS
 from tests.formats.bare_cases import rank_lines
@@ -164,17 +163,9 @@ def smiles():
 
 
 def clip_cleaned(text):
-    """Clean a text as CLIP does. It leaves out entities and escapes, which have their own tests."""
-    if re.search(r"&#?\w+;|[\x1b\x80-\x84\x86-\x9fĲĳŉǄ-ǌǱ-ǳﬅ]", text):
-        reject()
-    previous = None
-    while text != previous:
-        previous = text
-        text = re.sub("[ﬀ-ﬆ\uff01-\uffef]", lambda m: unicodedata.normalize("NFKC", m[0]), text)
-        text = re.sub("[“-‟]", '"', re.sub("[ʼ‘-‛]", "'", text)).replace("\x85", "…")
-        text = re.sub("[\0-\b\v\x0e-\x1f\x7f\u206a-\u206f\ufeff\ufff9-\ufffc]", "", text)
-        text = unicodedata.normalize("NFC", text)
-    return html.unescape(html.unescape(text)).lower()
+    """Clean a text in the steps of CLIP's own code."""
+    text = html.unescape(html.unescape(ftfy.fix_text(text))).strip()
+    return regex.sub(r"\s+", " ", text).strip().lower()
 
 
 @cache

@@ -1,18 +1,25 @@
 """A folder gives what `AutoTokenizer` gives: ids, decoding, roles and chat ids."""
 
 import json
+import random
 import shutil
+from itertools import product
 
 import pytest
 import tokenizers
 from sentencepiece import SentencePieceProcessor
 
 import tokviz
-from tests import folders, real
+from tests import folders, hub_mock, random_folders, real, zoo
 from tests.contract import TRAPS, check_contract
+from tests.scale import scaled, thorough
 from tokviz.analysis.chat.chat_tokens import chat
 from tokviz.analysis.chat.conversation import Conversation
+from tokviz.formats.auto import tables
+from tokviz.formats.auto.choosing import canonical, choose_class
 from tokviz.formats.auto.tables import TABLES_FILE
+from tokviz.formats.config_files import read_config_files
+from tokviz.formats.huggingface import steps
 
 pytestmark = pytest.mark.slow
 
@@ -94,6 +101,18 @@ JSON_CLASSES = [
     ("MPNetTokenizer", "word-piece"),
     ("TokenizersBackend", "word-piece"),
 ]
+ALIKE_IN_EVERY_CLASS = ("template-files", "template-list", "named-tokens", "extra-tokens")
+
+
+def with_settings(cases):
+    """Pair each class with each setting. As a rule, the first class stands for all where it can."""
+    return [
+        (thorough if index and setting in ALIKE_IN_EVERY_CLASS else pytest.param)(
+            case, setting, id=f"{case[0]}-{setting}"
+        )
+        for index, case in enumerate(cases)
+        for setting in SETTINGS
+    ]
 
 
 def build(folder, files, setting):
@@ -131,8 +150,7 @@ def check_roles_and_chat(handle, native):
     assert rendered.ids == native.apply_chat_template(MESSAGES)["input_ids"]
 
 
-@pytest.mark.parametrize("setting", SETTINGS)
-@pytest.mark.parametrize("case", folders.SENTENCEPIECE_CLASSES, ids=lambda case: case[0])
+@pytest.mark.parametrize(("case", "setting"), with_settings(folders.SENTENCEPIECE_CLASSES))
 def test_a_sentencepiece_folder(case, setting, tmp_path):
     folder = build(tmp_path, folders.sentencepiece_files(*case), setting)
     native, tokenizer = real.auto_tokenizer(folder), tokviz.load(folder)
@@ -148,9 +166,9 @@ def test_a_sentencepiece_folder(case, setting, tmp_path):
         check_contract(result)
 
 
-@pytest.mark.parametrize("setting", SETTINGS)
-@pytest.mark.parametrize(("name", "kind"), JSON_CLASSES)
-def test_a_folder_with_a_tokenizer_json(name, kind, setting, tmp_path):
+@pytest.mark.parametrize(("case", "setting"), with_settings(JSON_CLASSES))
+def test_a_folder_with_a_tokenizer_json(case, setting, tmp_path):
+    name, kind = case
     files = {"tokenizer.json": folders.tokenizer_json(kind), CONFIG: {"tokenizer_class": name}}
     folder = build(tmp_path, files, setting)
     native, tokenizer = real.auto_tokenizer(folder), tokviz.load(folder)
@@ -302,7 +320,225 @@ def test_accents_and_letter_case_are_settings_of_their_own(strip, lower, tmp_pat
     assert ids == real.auto_tokenizer(tmp_path).encode("thé Thé")
 
 
-def test_the_tables_are_those_of_transformers():
-    from scripts.transformers_tables import tables
+def test_random_mixes_of_classes_and_settings(tmp_path):
+    for seed in range(scaled(80, 1500)):
+        folder = folders.write(tmp_path / str(seed), random_folders.files(seed))
+        native, tokenizer = real.auto_tokenizer(folder), tokviz.load(folder)
+        assert (
+            tokenizer.encode_batch(random_folders.TEXTS) == native(random_folders.TEXTS).input_ids
+        )
+        assert tokenizer.vocab_size == len(native), seed
+        assert tokenizer._handle.info.named_tokens == native.special_tokens_map, seed
+        assert "unknown-class" not in notice_codes(tokenizer), seed
 
-    assert json.loads(TABLES_FILE.read_bytes()) == tables()
+
+def notice_codes(tokenizer):
+    return [notice.code for notice in tokenizer._handle.info.notices]
+
+
+def test_named_tokens_in_an_object_leave_the_older_list_in_force(tmp_path):
+    named = {"extra_special_tokens": {"image_token": "<|im_end|>"}}
+    old = folders.write(tmp_path / "old", folders.chat_model(**named))
+    new = folders.chat_model(**named, additional_special_tokens=["<a>"])
+    new = folders.write(tmp_path / "new", new)
+    assert tokviz.load(new).vocab_size == len(real.auto_tokenizer(new)) == 601
+    (cause,) = tokviz.diff(old, new).causes
+    assert (cause.witness, cause.key) == ("<a>", "additional_special_tokens")
+
+
+def json_of(name):
+    if name == "CLIP":
+        return zoo.word_end(special_tokens=["<unk>", "<|startoftext|>", "<|endoftext|>"]).to_str()
+    if name == "Siglip2":
+        model = tokenizers.models.BPE(unk_token="<unk>")
+        words = tokenizers.pre_tokenizers.Metaspace()
+        return zoo.train(model, None, words, special_tokens=["<unk>"]).to_str()
+    return folders.tokenizer_json("digits")
+
+
+@pytest.mark.parametrize("setting", ["flipped-back", "listed-tokens"])
+@pytest.mark.parametrize("name", ["Qwen3_5", "GPTNeoX", "Cohere", "Deberta", "CLIP", "Siglip2"])
+def test_a_further_class(name, setting, tmp_path):
+    files = {"tokenizer.json": json_of(name), CONFIG: {"tokenizer_class": f"{name}Tokenizer"}}
+    native, tokenizer = real.auto_tokenizer(build(tmp_path, files, setting)), tokviz.load(tmp_path)
+    check_encodes_alike(tokenizer._backend, native, [*TEXTS, "<|ENDOFTEXT|>!"])
+    check_inspects_alike(tmp_path, native, TEXTS[::3])
+    check_roles_and_chat(tokenizer._handle, native)
+    assert "unknown-class" not in notice_codes(tokenizer)
+
+
+@pytest.mark.parametrize("is_bare", [False, True])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"language": "Haitian Creole", "task": "translate"},
+        {"language": "de", "predict_timestamps": True},
+    ],
+)
+def test_whisper_starts_a_text_with_its_language_and_task(settings, is_bare, tmp_path):
+    from transformers.models.whisper.tokenization_whisper import LANGUAGES
+
+    names = ["startoftranscript", *LANGUAGES, "translate", "transcribe", "notimestamps"]
+    config = {"additional_special_tokens": [f"<|{name}|>" for name in names], **settings}
+    content = folders.tokenizer_json()
+    files = random_folders.bare(content) if is_bare else {"tokenizer.json": content}
+    folders.write(tmp_path, files | {CONFIG: config, "config.json": {"model_type": "whisper"}})
+    tokenizer = tokviz.load(tmp_path)
+    check_encodes_alike(tokenizer._backend, real.auto_tokenizer(tmp_path))
+    assert "unknown-class" not in notice_codes(tokenizer)
+
+
+PROTEINS = [
+    "<cls>",
+    "<pad>",
+    "<eos>",
+    "<unk>",
+    *"LAGVSERTIDPKQNFYMHWCXBUZO.-",
+    "<null_1>",
+    "<mask>",
+]
+K_MERS = ["<unk>", "<pad>", "<mask>", "<cls>", *map("".join, product("ATCG", repeat=3)), *"ATCGN"]
+
+
+@pytest.mark.parametrize(
+    ("pieces", "config"),
+    [
+        (PROTEINS, {}),
+        (PROTEINS, {"split_special_tokens": True}),
+        (
+            PROTEINS,
+            {"added_tokens_decoder": {"33": token("<new>", special=False)}, "a_token": "AG"},
+        ),
+        (K_MERS, {"eos_token": None}),
+    ],
+    ids=["ESM-2", "split", "added", "Nucleotide Transformer"],
+)
+def test_esm(pieces, config, tmp_path):
+    files = {"vocab.txt": "\n".join(pieces), CONFIG: {"tokenizer_class": "EsmTokenizer", **config}}
+    native, tokenizer = real.auto_tokenizer(folders.write(tmp_path, files)), tokviz.load(tmp_path)
+    parts = [*"AAATTCCGGMKNJj.- \n\x1c<é", "<mask>", "<null_1>", "<new>", "<unk>", "<cls"]
+    rng = random.Random(0)
+    texts = [*TEXTS, *("".join(rng.choices(parts, k=12)) for _ in range(200))]
+    check_encodes_alike(tokenizer._backend, native, texts)
+    for text in texts[::10]:
+        check_contract(tokenizer.inspect(text))
+    assert tokenizer.vocab_size == len(native)
+    assert "unknown-class" not in notice_codes(tokenizer)
+
+
+@pytest.mark.parametrize("config", [{CONFIG: {"tokenizer_class": "EsmTokenizer"}}, {}])
+def test_a_protein_gets_the_ids_of_esm_2(config, tmp_path):
+    folders.write(tmp_path, {"vocab.txt": "\n".join(PROTEINS), **config})
+    assert tokviz.load(tmp_path).encode("MKTAY") == [0, 20, 15, 11, 5, 19, 2]
+
+
+@pytest.fixture(scope="module")
+def large_folder(tmp_path_factory):
+    """A folder with just enough pieces for transformers to take it for one of Mistral's."""
+    content = folders.tokenizer_json("digits")
+    content["pre_tokenizer"]["pretokenizers"][0] = steps.split("[aeiou]")
+    content["model"]["vocab"] |= {f"filler{id}": id for id in range(600, 100_001)}
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "fix_mistral_regex": True}
+    folder = tmp_path_factory.mktemp("large")
+    return folders.write(folder, {"tokenizer.json": content, CONFIG: config})
+
+
+@pytest.mark.parametrize(
+    ("model", "is_fixed"),
+    [
+        ({"model_type": "mistral", "transformers_version": "4.50.0"}, True),
+        ({"model_type": "mistral", "transformers_version": "5.0.0"}, False),
+        thorough({"model_type": "llama"}, False),
+        thorough({}, True),
+        thorough(None, False),
+    ],
+)
+def test_fix_mistral_regex(model, is_fixed, large_folder):
+    tokenizer = tokviz.load(folders.write(large_folder, {"config.json": model}))
+    check_encodes_alike(tokenizer._backend, real.auto_tokenizer(large_folder))
+    told = [n for text in TEXTS for n in tokenizer.inspect(text).notices if "fix_mistral" in n]
+    assert bool(told) == is_fixed
+
+
+def test_a_version_that_ends_the_mistral_fix_is_a_difference(large_folder, tmp_path):
+    old, new = (shutil.copytree(large_folder, tmp_path / name) for name in ("old", "new"))
+    for folder, version in ((old, "4.50.0"), (new, "5.0.0")):
+        model = {"model_type": "mistral", "transformers_version": version}
+        folders.write(folder, {"config.json": model})
+    assert [cause.key for cause in tokviz.diff(old, new).causes] == ["fix_mistral_regex"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({}, {"extra_special_tokens": []}),
+        ({"a_token": "<a>", "b_token": "<b>"}, {"b_token": "<b>", "a_token": "<a>"}),
+    ],
+    ids=["an empty list", "another order"],
+)
+def test_other_ids_without_another_stated_token_are_a_difference(before, after, tmp_path):
+    files = folders.sentencepiece_files("XLNetTokenizer", "xlnet", "spiece.model")
+    real.auto_tokenizer(folders.write(tmp_path / "source", files)).backend_tokenizer.save(
+        str(tmp_path / "tokenizer.json")
+    )
+    saved = {"tokenizer.json": (tmp_path / "tokenizer.json").read_bytes()}
+    config = files[CONFIG] | {"added_tokens_decoder": {}}
+    old = folders.write(tmp_path / "old", saved | {CONFIG: config | before})
+    new = folders.write(tmp_path / "new", saved | {CONFIG: config | after})
+    assert real.auto_tokenizer(old)("<a><eop>") != real.auto_tokenizer(new)("<a><eop>")
+    assert tokviz.diff(old, new).verdict == "different"
+
+
+def test_each_way_to_choose_a_class(tmp_path, monkeypatch):
+    """Every class is made to answer with its name, so that no vocabulary is needed."""
+    from transformers import PreTrainedTokenizerBase
+
+    name_only = classmethod(lambda cls, *_, **__: cls.__name__)
+    monkeypatch.setattr(PreTrainedTokenizerBase, "from_pretrained", name_only)
+    monkeypatch.chdir(tmp_path)
+    aliases = ["Bart", "Longformer", "LED", "Mvp", "Electra", "SqueezeBert", "LayoutLM", "Lxmert"]
+    pair = {"model_type": "encoder-decoder", "decoder": {"model_type": "gpt2"}}
+    cases = [("a", f"{name}TokenizerFast", None) for name in aliases]
+    cases += [
+        ("a", name, pair | {"encoder": {"model_type": "roberta"}}) for name in (None, "T5Tokenizer")
+    ]
+    cases += [
+        (hub_name, "GPT2Tokenizer", model)
+        for hub_name in (
+            "Salesforce/blip2-opt-2.7b",
+            "me/blip2-opt-2.7b",
+            "allenai/dolma2-tokenizer",
+        )
+        for model in (None, {}, {"model_type": "opt"})
+    ]
+    cases += [
+        ("a", name, {"model_type": model_type})
+        for name in (None, "Qwen2Tokenizer", "TokenizersBackend")
+        for model_type in ("qwen3_5", "qwen3", "esm", "gpt_neox", "modernbert", "mistral", "new")
+    ]
+    for hub_name, name, model in cases:
+        files = {CONFIG: {"tokenizer_class": name}, "config.json": model}
+        folder = folders.write(tmp_path / hub_name, files)
+        chosen = choose_class(read_config_files(folder, hub_name)).name
+        assert chosen == canonical(real.auto_tokenizer(hub_name)), (hub_name, files)
+
+
+def test_a_hub_name_that_overrules_the_class_and_an_edited_copy(tmp_path, monkeypatch):
+    files = folders.chat_model()
+    files["tokenizer.json"]["normalizer"] = {"type": "Lowercase"}
+    clone, name = folders.write(tmp_path / "clone", files), f"hf:{hub_mock.REPOSITORY}"
+    monkeypatch.setitem(tables._tables(), "hub_names", hub_mock.REPOSITORY.lower())
+    with hub_mock.hub([files], tmp_path) as server:
+        server.serve_this_process(monkeypatch)
+        ids = tokviz.load(name).encode("A")
+        assert [cause.key for cause in tokviz.diff(name, clone).causes] == ["hub_name"]
+        assert tokviz.edit(name, tmp_path / "out", add_token="new").passed
+    assert ids == tokviz.load(clone / "tokenizer.json").encode("A")
+    assert ids != tokviz.load(clone).encode("A")
+    assert ids == real.auto_tokenizer(tmp_path / "out").encode("A")
+
+
+def test_the_tables_are_those_of_transformers():
+    from scripts.transformers_tables import tables as copied
+
+    assert json.loads(TABLES_FILE.read_bytes()) == copied()

@@ -1,12 +1,15 @@
 """The files of minbpe, llama2.c, RWKV, CLIP, Whisper, Llama and rxnfp, and formats only named."""
 
 import gzip
+import pickle
 import random
 import struct
+import warnings
 from contextlib import suppress
 
 import numpy as np
 import pytest
+import tiktoken
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
@@ -302,6 +305,28 @@ def test_a_format_that_is_not_read_is_named(files, format, tmp_path):
     for path in (paths[0], tmp_path):
         with pytest.raises(TokvizError, match=f"looks like {format}.*does not read.*exec:COMMAND"):
             tokviz.load(path)
+
+
+def test_nanochats_pickle_is_refused_with_two_lines_that_export_it(tmp_path, monkeypatch, run):
+    ranks = {bytes([byte]): byte for byte in range(256)} | {b"12": 256, b"123": 257}
+    specials = {"<|bos|>": 258, "<|user_start|>": 259}
+    pattern = r"\p{L}++|\p{N}{1,2}|[^\p{L}\p{N}]"
+    encoding = tiktoken.Encoding(
+        "a", pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials
+    )
+    file = save(tmp_path, "tokenizer.pkl", pickle.dumps(encoding))
+    with monkeypatch.context() as patch:
+        patch.setattr(tiktoken.Encoding, "__setstate__", lambda *_: pytest.fail("unpickled"))
+        for name in (file, tmp_path):
+            with pytest.raises(TokvizError, match="never loads a pickle"):
+                tokviz.load(name)
+    status, message = run("show", file, "--text", "a")
+    assert status == 2
+    monkeypatch.chdir(tmp_path)
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        exec("\n".join(message.split("`")[1::2]))
+    text = "<|bos|>é 123"
+    assert tokviz.load("exported").encode(text) == encoding.encode(text, allowed_special="all")
 
 
 @pytest.mark.parametrize("name", slow.params(cases.NAMES[:-1]))

@@ -1,20 +1,26 @@
 """Read the config files beside a tokenizer. `model/config_files.py` says what they mean."""
 
 import codecs
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tokviz.formats.auto import tables
 from tokviz.formats.credentials import without_credentials
 from tokviz.model.config_files import (
     CONFIG,
+    ENCODER_TYPE,
     FILES,
     GENERATION_CONFIG,
     GENERATION_KEYS,
+    HUB_NAME,
+    MISTRAL_FIX,
     MODEL_CONFIG,
     NAMED_TEMPLATES,
     PROCESSOR_TEMPLATE,
     ROLE_MAP,
+    SAVED_BY_5,
     ConfigFiles,
     config_token,
 )
@@ -35,8 +41,11 @@ def config_paths(directory: Path) -> list[Path]:
     return [*(directory / name for name in FILES), *named]
 
 
-def read_config_files(directory: Path) -> ConfigFiles:
-    """Read those that exist. Of the model's own, only the keys that concern tokens are kept."""
+def read_config_files(directory: Path, hub_name: str = "") -> ConfigFiles:
+    """Read those that exist. Of the model's own, only the keys that concern tokens are kept.
+
+    `hub_name` is the repository's, if the user named the directory by that.
+    """
     files, errors = {}, {}
     for path in filter(Path.is_file, config_paths(directory)):
         name = path.relative_to(directory).as_posix()
@@ -46,6 +55,11 @@ def read_config_files(directory: Path) -> ConfigFiles:
             raise  # transformers reads it, so it cannot count as absent.
         except TokvizError as error:
             errors[name] = str(error)
+    model = files.get(MODEL_CONFIG, {})
+    if not ConfigFiles(files).config.get(MISTRAL_FIX):
+        model.pop(SAVED_BY_5, None)
+    if "model_type" in model and tables.keeps_file(hub_name):
+        model[HUB_NAME] = hub_name
     return ConfigFiles(files, errors)
 
 
@@ -86,8 +100,19 @@ def _read(path: Path) -> dict[str, Any]:
         parts = [content[key] for key in LANGUAGE_MODEL_KEYS if isinstance(content.get(key), dict)]
         inner = _stated(parts[0], ("vocab_size", *GENERATION_KEYS)) if parts else {}
         size = _stated(inner, ("vocab_size",))  # The outer one can be stale.
-        return inner | _stated(content, _MODEL_KEYS) | size
+        return inner | _stated(content, _MODEL_KEYS) | size | _derived(content)
     return content
+
+
+def _derived(model: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what `AutoTokenizer` goes by in a model's config, beyond the `_MODEL_KEYS`."""
+    derived: dict[str, Any] = {}
+    if re.match("[5-9]|[1-9][0-9]", str(model.get("transformers_version"))):
+        derived[SAVED_BY_5] = True
+    if model.get("model_type") == "encoder-decoder":
+        encoder = model.get("encoder")
+        derived[ENCODER_TYPE] = (isinstance(encoder, dict) and encoder.get("model_type")) or "bert"
+    return derived
 
 
 def _stated(content: Mapping[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:

@@ -26,9 +26,11 @@ CUSTOMARY_NAMES = {
 }
 """Each usual file name with its format, the preferred first."""
 
-FOR_TRANSFORMERS = "tokenizer.5.0.0.json"
+FOR_TRANSFORMERS = "tokenizer.0.0.0.json"
 """A `tokenizer.json` that stands in for a format that transformers cannot read. That library takes
-a file with a version in its name if the config lists it, and tokviz prefers any other."""
+such a file if the config lists it and the version in its name is not above its own."""
+STAND_INS = (FOR_TRANSFORMERS, "tokenizer.5.0.0.json")
+"""With the name that stored directories have. tokviz prefers any other file to these."""
 
 # Only the first file of a split GGUF model holds the tokenizer.
 _LATER_GGUF_SHARD = re.compile(r"-(?!00001)[0-9]{5}-of-[0-9]{5}\.gguf$")
@@ -56,7 +58,7 @@ def contents(directory: Path) -> dict[Path, FileFormat]:
         name = path.name.lower()
         return (
             name != "tokenizer.json",
-            name == FOR_TRANSFORMERS,
+            name in STAND_INS,
             FORMATS[formats[path]],
             name_order.get(name, len(name_order)),
         )

@@ -60,6 +60,8 @@ class TokenizerFile:
     assume: Assumptions
     """Ask this for each setting that the file does not record."""
     list_directory: Callable[[Path], dict[Path, FileFormat]]
+    hub_name: str = ""
+    """The repository's name, if the user named the file's folder by that."""
 
     @cached_property
     def head(self) -> bytes:
@@ -86,7 +88,7 @@ class TokenizerFile:
     @cached_property
     def config_files(self) -> ConfigFiles:
         """Return what `tokenizer_config.json` and the like say, in the same directory."""
-        return read_config_files(self.path.parent)
+        return read_config_files(self.path.parent, self.hub_name)
 
     def siblings(self, format_name: str) -> list[Path]:
         """List the other files of this format in the same directory."""

@@ -8,26 +8,33 @@ from pathlib import Path
 
 from tokviz.formats import detect, unread
 from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.auto.choosing import MISTRAL_COMMON, has_own_code, stated_class
 from tokviz.formats.auto.model_view import model_view
+from tokviz.formats.auto.python_classes import MARIAN
 from tokviz.formats.auto.rebuilding import class_of, named_tokens
+from tokviz.formats.auto.tables import registered_class
 from tokviz.formats.config_files import config_notices
 from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.formats.registry import FORMATS
 from tokviz.formats.roles import CUSTOMARY, first_named
 from tokviz.model.backend import Backend, TokenizerInfo
-from tokviz.model.config_files import CONFIG, FILES, ConfigFiles
+from tokviz.model.config_files import CONFIG, FILES, MODEL_CONFIG, ConfigFiles
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.notices import Notice
 
 _UTF_16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_TEKKEN = "tekken.json"
 
 
-def open_file(path: Path, assume: Assumptions, as_folder: bool = False) -> Backend:
+def open_file(
+    path: Path, assume: Assumptions, as_folder: bool = False, hub_name: str = ""
+) -> Backend:
     """Open the file, and complete its roles and chat template from the config files beside it.
 
     `as_folder` says that the user named its directory, and means the ids of the model in it.
+    `hub_name` is the repository's name, if the user gave that.
     """
-    file = TokenizerFile(path, assume, detect.contents)
+    file = TokenizerFile(path, assume, detect.contents, hub_name)
     file.check_downloaded()
     format = _format_of(file)
     if format.part_of:
@@ -40,7 +47,9 @@ def _main_file(part: TokenizerFile, format_name: str) -> Path:
     try:
         return part.companion(format_name).path
     except TokvizError as error:
-        if not part.siblings(format_name) and (description := unread.describe(part.head)):
+        if not part.siblings(format_name) and (
+            description := unread.describe(part.path, part.head)
+        ):
             raise TokvizError(f"{error} If there never was one, it {description}") from error
         raise
 
@@ -50,16 +59,32 @@ def _open(file: TokenizerFile, format: FileFormat, as_folder: bool) -> Backend:
     in_file, config = format.open(file), file.config_files if format.reads_config_files else None
     if config is None:
         return in_file
-    if as_folder and in_file.info.format == "huggingface":
-        unknown = class_of(in_file, config).notices(config)
-        in_file.info = replace(in_file.info, notices=[*unknown, *in_file.info.notices])
     view = _folder_view(file, in_file, config) if as_folder else in_file
+    if as_folder:
+        notices = [*_class_notices(file, view, config), *view.info.notices]
+        view.info = replace(view.info, notices=notices)
     has_class = view.info.tokenizer_class and config.describes_a_tokenizer
     for backend in filter(None, (view, view.in_file)):
         backend.config_files = config
         backend.reopen = partial(_reopen, file.path, file.assume, format, as_folder)
         backend.info = _with_config(backend, config, format.records_roles and not has_class)
     return view
+
+
+def _class_notices(file: TokenizerFile, view: Backend, config: ConfigFiles) -> list[Notice]:
+    """Say so if the folder's class may give other ids than the view."""
+    folder_class = class_of(view.in_file or view, config)
+    if view.info.tokenizer_class == MARIAN and not has_own_code(config):
+        return []  # Its files tell the class.
+    model_type = str(config.file(MODEL_CONFIG).get("model_type"))
+    is_mistral = MISTRAL_COMMON in (registered_class(model_type), stated_class(config).name)
+    if is_mistral and folder_class.known and file.path.with_name(_TEKKEN).is_file():
+        sentence = (
+            f"If mistral-common is installed, AutoTokenizer runs that on {_TEKKEN}, so the model's "
+            "ids may differ from these. Compare them with a transformers: engine."
+        )
+        return [Notice("unknown-class", sentence)]
+    return folder_class.notices(config)
 
 
 def _folder_view(file: TokenizerFile, in_file: Backend, config: ConfigFiles) -> Backend:
@@ -157,7 +182,7 @@ def _format_of(file: TokenizerFile) -> FileFormat:
     if file.data.lstrip().startswith(b"{") or file.data.startswith(_UTF_16_BOMS):
         return _json_format_of(file)
     format = detect.identify(file.data)
-    if not format and (description := unread.describe(file.head)):
+    if not format and (description := unread.describe(file.path, file.head)):
         raise TokvizError(f"{file.path}: it {description}")
     format = format or detect.CUSTOMARY_NAMES.get(file.path.name.lower())
     if format and not format.has_signature:

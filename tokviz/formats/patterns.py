@@ -19,10 +19,19 @@ PATTERNS = {
     "cl100k": rf"{_START}|{_DIGITS}|{_SIGNS}[\r\n]*|\s+\z|\s*[\r\n]|{_BLANKS}",
     "llama3": rf"{_START}|{_DIGITS}|{_SIGNS}[\r\n]*|\s*[\r\n]+|{_BLANKS}",
     "qwen2": rf"{_START}|\p{{N}}|{_SIGNS}[\r\n]*|\s*[\r\n]+|{_BLANKS}",
+    "qwen3.5": rf"{_SUFFIX}|{_LEAD}[\p{{L}}\p{{M}}]+|\p{{N}}"
+    rf"| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|{_BLANKS}",
     "o200k": rf"{_LEAD}{_UPPER}*{_LOWER}+{_SUFFIX}?|{_LEAD}{_UPPER}+{_LOWER}*{_SUFFIX}?"
     rf"|{_DIGITS}|{_SIGNS}[\r\n/]*|\s*[\r\n]+|{_BLANKS}",
 }
 
+TEKKEN = (
+    rf"{_LEAD}{_UPPER}*{_LOWER}+|{_LEAD}{_UPPER}+{_LOWER}*|\p{{N}}|{_SIGNS}[\r\n/]*"
+    rf"|\s*[\r\n]+|{_BLANKS}"
+)
+CLIP_WORDS = (
+    r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+)
 WORDS_WITH_MARKS = rf" ?[\p{{L}}\p{{M}}]+| ?\p{{N}}+| ?[^\s\p{{L}}\p{{M}}\p{{N}}]+|{_BLANKS}"
 """For the BPEs that tokviz trains. GPT-2's cuts at each mark, so no merge makes Hindi cheap."""
 DIGITS_THEN_GPT2 = rf"'s|'t|'re|'ve|'m|'ll|'d| ?\p{{L}}+|\p{{N}}|{_SIGNS}|\s+(?![^\s\p{{N}}])|\s+"
@@ -58,13 +67,7 @@ KNOWN_PATTERNS = [
     KnownPattern("Llama 3's", (PATTERNS["llama3"],)),
     KnownPattern("Qwen2's", (PATTERNS["qwen2"],)),
     KnownPattern("o200k's", (PATTERNS["o200k"],)),
-    KnownPattern(
-        "Tekken's",
-        (
-            rf"{_LEAD}{_UPPER}*{_LOWER}+|{_LEAD}{_UPPER}+{_LOWER}*|\p{{N}}|{_SIGNS}[\r\n/]*"
-            rf"|\s*[\r\n]+|{_BLANKS}",
-        ),
-    ),
+    KnownPattern("Tekken's", (TEKKEN,)),
     KnownPattern("tokviz's own", (WORDS_WITH_MARKS,)),
 ]
 

@@ -1,5 +1,6 @@
 """Name the formats that tokviz knows by their looks but does not read, and say what to do."""
 
+import json
 import re
 from itertools import islice, pairwise
 from pathlib import Path
@@ -15,10 +16,19 @@ _WAY_ROUND = (
     "On the command line or in Python, run the program that uses it as an exec:COMMAND engine "
     "or, if transformers loads its directory, name that as transformers:DIR."
 )
+_PICKLES = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
+_PICKLED_ENCODING = (
+    "is a pickled tiktoken encoding, as nanochat saves it. tokviz never loads a pickle, since that "
+    "can run code. If you trust the file, export it with two lines of Python: "
+    '`import pickle, tokviz` and `tokviz.convert(pickle.load(open({name}, "rb")), "tiktoken", '
+    '"exported")`. Then name the directory exported.'
+)
 
 
-def describe(head: bytes) -> str | None:
-    """Return advice on a file with this start, if tokviz knows its format but cannot read it."""
+def describe(path: Path, head: bytes) -> str | None:
+    """Return advice on a file that starts with `head`, if its format is known but not read."""
+    if head.startswith(_PICKLES) and b"tiktoken.core" in head[:100]:
+        return _PICKLED_ENCODING.format(name=json.dumps(str(path), ensure_ascii=False))
     name = _name(head)
     return name and f"looks like {name}, which tokviz does not read. {_WAY_ROUND}"
 
@@ -27,7 +37,7 @@ def describe_directory(directory: Path) -> str | None:
     """Return the name of the first file in a directory that `describe` knows, and its advice."""
     for path in islice(filter(Path.is_file, sorted(directory.glob("[!.]*"))), _MOST_FILES):
         try:
-            if description := describe(read_head(path)):
+            if description := describe(path, read_head(path)):
                 return f"{path.name} {description}"
         except TokvizError:
             continue

@@ -8,7 +8,7 @@ from typing import Any
 
 from tokviz.formats.assumptions import Assumption, Assumptions, assumption_notices
 from tokviz.formats.control_tokens import with_control_tokens
-from tokviz.formats.detect import CUSTOMARY_NAMES, FOR_TRANSFORMERS, tokenizer_files
+from tokviz.formats.detect import CUSTOMARY_NAMES, STAND_INS, tokenizer_files
 from tokviz.formats.engines.auto_tokenizer import open_auto_tokenizer
 from tokviz.formats.engines.command import open_command
 from tokviz.formats.flavor import Flavor, read_meta
@@ -136,7 +136,7 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
 
     notices = [Notice("cached-copy", spec.doubt.notice)] if spec.doubt and spec.doubt.notice else []
     if file and spec.path and spec.path.is_dir() and not backend.info.flavor:
-        read = {file.name, *backend.info.other_files, *CUSTOMARY_NAMES, FOR_TRANSFORMERS}
+        read = {file.name, *backend.info.other_files, *CUSTOMARY_NAMES, *STAND_INS}
         if others := [f.name for f in tokenizer_files(spec.path) if f.name not in read]:
             sentence = f"Read {file.name}. The directory also holds {listing(others, 6)}."
             notices.append(Notice("other-tokenizers", sentence))
@@ -178,5 +178,5 @@ def _open_backend(spec: TokenizerSpec, assume: Assumptions) -> tuple[str, Path |
     if meta := read_meta(path):
         return meta.name, meta.model_file, Flavor(meta, open_file(meta.model_file, assume))
     if files := tokenizer_files(path):
-        return name, files[0], open_file(files[0], assume, as_folder=True)
+        return name, files[0], open_file(files[0], assume, as_folder=True, hub_name=spec.hub_name)
     raise TokvizError(f"{path}: no tokenizer in this directory. {why_no_tokenizer(path)}")

@@ -73,6 +73,7 @@ class Copy(NamedTuple):
     path: Path
     commit: str
     listed: tuple[tuple[str, str], ...]
+    repository: str
     doubt: Doubt | None = None
 
     @property
@@ -81,7 +82,9 @@ class Copy(NamedTuple):
 
     @property
     def spec(self) -> TokenizerSpec:
-        return TokenizerSpec(self.path, listed=self.listed, doubt=self.doubt)
+        return TokenizerSpec(
+            self.path, hub_name=self.repository, listed=self.listed, doubt=self.doubt
+        )
 
 
 class Commit(NamedTuple):
@@ -292,7 +295,7 @@ class _Folder:
         files = _UNLISTED if listing is None else self._below(listing).items()
         listed = tuple((name, id) for name, id in files if not is_harmless(name))
         path = self._cache.snapshot(commit) / self._inside
-        return Copy(path, commit, () if self._is_file else listed)
+        return Copy(path, commit, () if self._is_file else listed, self._cache.name)
 
 
 def _matches(name: str, patterns: Collection[str]) -> bool:

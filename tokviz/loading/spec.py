@@ -48,6 +48,8 @@ class TokenizerSpec:
     """The user's values for settings that the files do not record."""
     known: tuple[tuple[str, str], ...] = ()
     """Settings that no file records but that came with the tokenizer, as tiktoken's pattern."""
+    hub_name: str = ""
+    """The repository's name, if the user gave that. transformers picks some classes by it."""
     roots: tuple[Path, ...] | None = None
     """If given, no file outside these is read."""
     listed: Listed = ()

@@ -15,8 +15,9 @@ Setting(file='tokenizer_config.json', value='</s>')
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from tokviz.model.text import replace_surrogates
@@ -33,13 +34,24 @@ NAMED_TEMPLATES = "additional_chat_templates"
 FILES = (CONFIG, ROLE_MAP, ADDED, MODEL_CONFIG, GENERATION_CONFIG, TEMPLATE, PROCESSOR_TEMPLATE)
 
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+ROLE_KEYS = [f"{role}_token" for role in ROLES]
 FLAGS = ("special", "lstrip", "rstrip", "single_word", "normalized")
 NUMBERED_TOKENS = "added_tokens_decoder"
 EXTRA_TOKENS = ("extra_special_tokens", "additional_special_tokens")
-"""Two names for one list. The first wins."""
+"""Two names for one list. The first wins, unless it is empty or an object of named tokens."""
+NAMED_TOKENS = "model_specific_special_tokens"
+"""An object of named tokens. It counts only if the config names none besides the roles."""
+MISTRAL_FIX = "fix_mistral_regex"
 VERSIONED_FILES = "fast_tokenizer_files"
-_VERSIONED_NAME = re.compile(r"tokenizer\.[0-5](\.[0-9]+)*\.json")
 """The key that lists files for transformers to read in place of `tokenizer.json`."""
+_VERSIONED_NAME = re.compile(r"tokenizer\.([0-9]{1,9}(?:\.[0-9]{1,9})*)\.json")
+
+# `ConfigFiles` holds these among the keys of `config.json`, and each only where it has an effect.
+HUB_NAME = "hub_name"
+"""The name on the Hub by which the model was loaded."""
+ENCODER_TYPE = "encoder.model_type"
+SAVED_BY_5 = "saved_by_transformers_5"
+
 DEFAULT_TEMPLATE = "default"
 
 GENERATION_KEYS = (
@@ -87,10 +99,8 @@ class ConfigFiles:
     @cached_property
     def settings(self) -> dict[str, Setting]:
         """The tokenizer's settings, each from the file that wins."""
-        names = [CONFIG] if NUMBERED_TOKENS in self.file(CONFIG) else [CONFIG, ROLE_MAP]
-        return {
-            key: Setting(name, value) for name in names for key, value in self.file(name).items()
-        }
+        files = {CONFIG: self.file(CONFIG), ROLE_MAP: self._role_map}
+        return {key: Setting(name, value) for name in files for key, value in files[name].items()}
 
     @cached_property
     def config(self) -> dict[str, Any]:
@@ -107,11 +117,19 @@ class ConfigFiles:
     @cached_property
     def named_tokens(self) -> dict[str, ConfigToken]:
         """The tokens that have a name, such as `eos_token` or `image_token`, the roles first."""
-        named = {f"{role}_token": self.settings.get(f"{role}_token") for role in ROLES}
-        named |= {key: setting for key, setting in self.settings.items() if key.endswith("_token")}
-        extra = self.settings.get(EXTRA_TOKENS[0])
-        if extra and isinstance(extra.value, dict):
-            named |= {name: Setting(extra.file, value) for name, value in extra.value.items()}
+        named = {name: self.settings.get(name) for name in ROLE_KEYS}
+        config, in_config = self.file(CONFIG), {}
+        for file, settings in ((CONFIG, config), (ROLE_MAP, self._role_map)):
+            for key, value in settings.items():
+                if not key.endswith("_token") or key in ROLE_KEYS:
+                    continue
+                if file == CONFIG and isinstance(value, str):  # These come last, and so win.
+                    in_config[key] = Setting(file, value)
+                elif file == ROLE_MAP or (isinstance(value, dict) and "__type" in value):
+                    named[key] = Setting(file, value)
+        in_config |= _entries(CONFIG, config.get(self._extra_key))
+        named |= in_config or _entries(CONFIG, config.get(NAMED_TOKENS))
+        named |= _entries(ROLE_MAP, self._role_map.get(EXTRA_TOKENS[0]))
         tokens = {name: setting and config_token(*setting) for name, setting in named.items()}
         return {name: token for name, token in tokens.items() if token}
 
@@ -124,9 +142,18 @@ class ConfigFiles:
     @property
     def versioned_file(self) -> str | None:
         """The file that transformers 5 reads in place of `tokenizer.json`, if one is listed."""
-        listed = self.file(CONFIG).get(VERSIONED_FILES)
+        return self.versioned_file_before((6,))
+
+    def versioned_file_before(self, version: tuple[int, ...]) -> str | None:
+        """Return the listed file that the last transformers before this version reads."""
+        listed, chosen = self.file(CONFIG).get(VERSIONED_FILES), None
         names = map(str, listed) if isinstance(listed, list) else ()
-        return max(filter(_VERSIONED_NAME.fullmatch, names), default=None)
+        # transformers sorts the versions as text, and stops at the first that is too high.
+        for match in sorted(filter(None, map(_VERSIONED_NAME.fullmatch, names)), key=itemgetter(1)):
+            if tuple(map(int, match[1].split("."))) >= version:
+                break
+            chosen = match[0]
+        return chosen
 
     @property
     def describes_a_tokenizer(self) -> bool:
@@ -157,20 +184,42 @@ class ConfigFiles:
         return sorted(filter(None, tokens), key=lambda token: token.id or 0)
 
     @cached_property
+    def replacing_tokens(self) -> list[ConfigToken] | None:
+        """The special tokens without a role, if the files list them in place of the class's own."""
+        config, in_map = self.file(CONFIG), self._role_map.get(EXTRA_TOKENS[0], {})
+        in_config = config.get(self._extra_key, {})
+        if isinstance(in_map, list):
+            return [*_listed(CONFIG, in_config), *_listed(ROLE_MAP, in_map)]
+        if EXTRA_TOKENS[0] in self._role_map:
+            return None if isinstance(in_map, dict) else []
+        return None if isinstance(in_config, dict) else _listed(CONFIG, in_config)
+
+    @cached_property
     def extra_tokens(self) -> list[ConfigToken]:
-        """The special tokens that have no role."""
-        stated = (self.settings[key] for key in EXTRA_TOKENS if self.config.get(key))
-        file, entries = next(stated, Setting(CONFIG, []))
-        if isinstance(entries, dict):
-            entries = list(entries.values())
-        if not isinstance(entries, list):
-            return []
-        return [*filter(None, (config_token(file, entry, special=True) for entry in entries))]
+        """The special tokens that have no name."""
+        if self.replacing_tokens is not None:
+            return self.replacing_tokens
+        older = self.settings.get(EXTRA_TOKENS[1])
+        is_used_up = older and older.file == CONFIG and self._extra_key == EXTRA_TOKENS[1]
+        return _listed(*older) if older and not is_used_up else []
 
     @property
     def added(self) -> list[ConfigToken]:
-        """The numbered tokens, and then the extra ones."""
-        return [*self.numbered_tokens, *self.extra_tokens]
+        """The numbered tokens, then the named ones that have no role, and then the extra ones."""
+        named = [token for name, token in self.named_tokens.items() if name not in ROLE_KEYS]
+        special = [replace(token, flags=token.flags | {"special": True}) for token in named]
+        return [*self.numbered_tokens, *special, *self.extra_tokens]
+
+    @property
+    def _extra_key(self) -> str:
+        """Which of the `EXTRA_TOKENS` transformers reads first in `tokenizer_config.json`."""
+        config, (newer, older) = self.file(CONFIG), EXTRA_TOKENS
+        return older if older in config and not config.get(newer) else newer
+
+    @property
+    def _role_map(self) -> Mapping[str, Any]:
+        """The keys of `special_tokens_map.json`, if transformers reads that file."""
+        return {} if NUMBERED_TOKENS in self.file(CONFIG) else self.file(ROLE_MAP)
 
     @cached_property
     def templates(self) -> dict[str, Setting]:
@@ -207,7 +256,8 @@ class ConfigFiles:
         name, file = self.config.get("tokenizer_class"), CONFIG
         if not name:
             model, file = self.file(MODEL_CONFIG), MODEL_CONFIG
-            name = model.get("tokenizer_class") or model.get("model_type") or ""
+            keys = ("tokenizer_class", ENCODER_TYPE, "model_type")
+            name = next(filter(None, map(model.get, keys)), "")
         return re.sub(r"tokenizer(fast)?$|[-_]", "", str(name).lower()), file
 
     def setting(self, key: str, default: bool, reason: str) -> tuple[bool, str]:
@@ -235,6 +285,18 @@ def config_token(
         return None
     stated = {flag: settings[flag] for flag in FLAGS if isinstance(settings.get(flag), bool)}
     return ConfigToken(replace_surrogates(content)[0], file, id, stated | flags)
+
+
+def _listed(file: str, value: object) -> list[ConfigToken]:
+    """Read a list of special tokens. Any other value holds none."""
+    entries = value if isinstance(value, list) else []
+    return [*filter(None, (config_token(file, entry, special=True) for entry in entries))]
+
+
+def _entries(file: str, value: object) -> dict[str, Setting]:
+    """Read an object of named tokens. Any other value holds none."""
+    named = value if isinstance(value, dict) else {}
+    return {name: Setting(file, entry) for name, entry in named.items()}
 
 
 def _templates_in(file: str, value: object) -> Iterator[tuple[str, Setting]]:

@@ -33,6 +33,7 @@ def history(
     previous, last_contents = None, None
     made: list[Assumption] = []
     not_compared: set[str] = set()
+    unknown_classes: dict[Notice, None] = {}
     for done, version in enumerate(found.versions):
         if progress:
             progress(done, len(found.versions))
@@ -53,6 +54,7 @@ def history(
                 entry = entry._replace(change=None if change.verdict == "identical" else change)
             last = handle
             made += handle.assumptions
+            unknown_classes |= {n: None for n in handle.info.notices if n.code == "unknown-class"}
         previous, last_contents = version, held
         entries.append(entry)
     if last is not None:
@@ -61,4 +63,4 @@ def history(
     if len(marks) > _MOST_NOTICES:
         sentence = f"… and {len(marks) - _MOST_NOTICES:,} more with such a mark."
         marks[_MOST_NOTICES:] = [Notice("byte-order-mark", sentence)]
-    return History(entries, [*found.notices, *marks], sorted(not_compared))
+    return History(entries, [*found.notices, *unknown_classes, *marks], sorted(not_compared))

@@ -7,7 +7,6 @@ from tokviz.formats.auto.pipeline import Arguments, TokenizerClass
 from tokviz.model.config_files import (
     ADDED,
     CONFIG,
-    EXTRA_TOKENS,
     FLAGS,
     NUMBERED_TOKENS,
     ROLES,
@@ -32,14 +31,18 @@ def added_tokens(
     named = _named(tokenizer_class, given, config_files)
     extra = _extra(tokenizer_class, given, config_files, reserved)
     added = dict(in_file) if tokenizer_class.keeps_file else {}
+    made_special = {token.content: {"special": True} for token in named}
     for token in _numbered(config_files, in_file):
-        is_named = any(token.content == other.content for other in named)
-        added[token.content] = _flags(token) | ({"special": True} if is_named else {})
-    for token in [*named, *extra]:
-        added.setdefault(token.content, _flags(token))
-    if tokenizer_class.resets_flags:
-        for token in [*named, *extra]:
-            added[token.content] = _flags(replace(token, flags={"special": True}))
+        added[token.content] = _flags(token) | made_special.get(token.content, {})
+    # Of the distinct mentions of a new token, the first gives its place and the last its flags.
+    mentions = {(t.content, *sorted(t.flags.items())): t for t in named + extra}
+    new = [token for token in mentions.values() if token.content not in added]
+    added |= {token.content: _flags(token) | made_special.get(token.content, {}) for token in new}
+    if tokenizer_class.adds_again == "without flags":
+        added |= {t.content: _flags(replace(t, flags={"special": True})) for t in named + extra}
+    elif tokenizer_class.adds_again == "with flags":  # A role has those of its added token.
+        others = named[len(given.tokens(*ROLES)) :]
+        added |= {token.content: _flags(token) for token in others + extra}
     return added
 
 
@@ -57,7 +60,7 @@ def _numbered(config_files: ConfigFiles, in_file: Mapping[str, Step]) -> list[Co
     if NUMBERED_TOKENS in config_files.file(CONFIG):
         return config_files.numbered_tokens
     special = {token.content for token in config_files.roles.values()}
-    special |= {token.content for token in _stated_extra(config_files) or []}
+    special |= {token.content for token in config_files.replacing_tokens or []}
     by_id = {
         token.id: replace(token, flags={"special": token.content in special})
         for token in config_files.numbered_tokens
@@ -88,8 +91,8 @@ def _extra(
     reserved: Sequence[ConfigToken] | None,
 ) -> list[ConfigToken]:
     """Return the config's list. Without one, the class completes that of the other files."""
-    if (stated := _stated_extra(config_files)) is not None:
-        return stated
+    if config_files.replacing_tokens is not None:
+        return config_files.replacing_tokens
     listed = config_files.extra_tokens if reserved is None else reserved
     by_content = {token.content: token for token in listed}
     contents = tokenizer_class.extra_tokens([*by_content], given)
@@ -98,17 +101,6 @@ def _extra(
         by_content.get(content, ConfigToken(content, CONFIG, flags=special))
         for content in filter(None, contents)
     ]
-
-
-def _stated_extra(config_files: ConfigFiles) -> list[ConfigToken] | None:
-    """Return the list in the files, but not one under the older key in the older file."""
-    current, older = (config_files.settings.get(key) for key in EXTRA_TOKENS)
-    if current and isinstance(current.value, list):
-        return config_files.extra_tokens
-    if isinstance(config_files.file(CONFIG).get(EXTRA_TOKENS[1]), list) and older:
-        only_config = ConfigFiles({CONFIG: config_files.file(CONFIG)})
-        return only_config.extra_tokens
-    return None
 
 
 def _flags(token: ConfigToken) -> Step:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from tokviz.formats.auto.pipeline import (
+    CLIP_SPACES,
     DROP_PREFIX_SPACE,
     FROM_BYTE_PIECES,
     SINGLE_SPACES,
@@ -19,9 +21,9 @@ from tokviz.formats.auto.pipeline import (
     step,
     unigram,
 )
-from tokviz.formats.auto.tables import language_codes
+from tokviz.formats.auto.tables import language_codes, whisper_language
 from tokviz.formats.huggingface import steps
-from tokviz.formats.patterns import PATTERNS
+from tokviz.formats.patterns import CLIP_WORDS, PATTERNS
 from tokviz.model.definition import TEXT_SLOT, Step
 
 
@@ -34,6 +36,15 @@ _FAIRSEQ_ROLES = _LLAMA_ROLES | _roles(sep="</s>", pad="<pad>", cls="<s>", mask=
 _BERT_ROLES = _roles(unk="[UNK]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
 _T5_ROLES = _roles(eos="</s>", unk="<unk>", pad="<pad>")
 _END_OF_TEXT = "<|endoftext|>"
+_GPT2_DEFAULTS = _roles(bos=_END_OF_TEXT, eos=_END_OF_TEXT, unk=_END_OF_TEXT) | {
+    "add_prefix_space": False
+}
+_QWEN_DEFAULTS = _GPT2_DEFAULTS | {"bos_token": None, "pad_token": _END_OF_TEXT}
+_GEMMA_DEFAULTS = _roles(bos="<bos>", eos="<eos>", unk="<unk>", pad="<pad>", mask="<mask>") | {
+    "padding_side": "left"
+}
+_WITH_MERGES = ("huggingface", "vocab-merges")
+_WITH_LINES = ("huggingface", "vocab-txt")
 _INFILLING = _roles(prefix="▁<PRE>", middle="▁<MID>", suffix="▁<SUF>", eot="▁<EOT>")
 
 
@@ -49,10 +60,38 @@ def _roberta(given: Arguments) -> Pipeline:
     return _gpt2(given, _around(given, "cls", "sep"))
 
 
-def _qwen2(given: Arguments) -> Pipeline:
+def _gpt_neox(given: Arguments) -> Pipeline:
+    before, after = given.ends()
+    return replace(_gpt2(given, [*before, TEXT_SLOT, *after]), normalizer=[step("NFC")])
+
+
+def _cohere(given: Arguments) -> Pipeline:
+    plain, digits = _gpt2(given), step("Digits", individual_digits=True)
+    return replace(plain, normalizer=[step("NFC")], pre_tokenizer=[digits, *plain.pre_tokenizer])
+
+
+def _whisper(given: Arguments) -> Pipeline:
+    language, task = (given.settings.get(key) for key in ("language", "task"))
+    prompt = ["startoftranscript", language and whisper_language(str(language).lower()), task]
+    prompt += [] if given.settings["predict_timestamps"] else ["notimestamps"]
+    before = [f"<|{name}|>" for name in prompt if name]
+    return _gpt2(given, [*before, TEXT_SLOT, *given.tokens("eos")])
+
+
+def _qwen(pattern: str, given: Arguments) -> Pipeline:
     to_bytes = byte_level(given.settings["add_prefix_space"], use_regex=False)
-    words = [steps.split(PATTERNS["qwen2"]), to_bytes]
+    words = [steps.split(PATTERNS[pattern]), to_bytes]
     return Pipeline(bpe(), [step("NFC")], words, [step("ByteLevel")])
+
+
+def _clip(given: Arguments) -> Pipeline:
+    return Pipeline(
+        bpe(given.settings["unk_token"]) | {"end_of_word_suffix": "</w>"},
+        [step("NFC"), steps.replace(r"\s+", " "), step("Lowercase")],
+        [steps.only_matches(CLIP_WORDS), byte_level(False)],
+        [step("ByteLevel"), *CLIP_SPACES],
+        _around(given, "bos", "eos"),
+    )
 
 
 def _bert(given: Arguments) -> Pipeline:
@@ -91,6 +130,11 @@ def _gemma(given: Arguments) -> Pipeline:
     model = bpe(given.settings["unk_token"], fuse=True, fallback=True)
     words = step("Split", pattern={"String": " "}, behavior="MergedWithPrevious", invert=False)
     return Pipeline(model, [steps.replace_text(" ", "▁")], [words], FROM_BYTE_PIECES)
+
+
+def _siglip2(given: Arguments) -> Pipeline:
+    plain = _gemma(given)
+    return replace(plain, normalizer=[step("Lowercase"), *plain.normalizer])
 
 
 def _nllb(given: Arguments) -> Pipeline:
@@ -194,7 +238,9 @@ def _unscored(tokens: Sequence[str]) -> ScoredPieces:
 def _as_fairseq(pieces: ScoredPieces, given: Arguments, languages: str = "") -> ScoredPieces:
     """Put four specials in the place of the model's three, so that every other id is one higher."""
     last = [*language_codes(languages), *given.tokens("mask")]
-    first = (given.tokens("bos") or given.tokens("cls")) + given.tokens("pad", "eos", "unk")
+    first = given.tokens("bos") or given.tokens("cls")
+    # A role that is null keeps its place, as the piece "None".
+    first += [str(given.settings[f"{role}_token"]) for role in ("pad", "eos", "unk")]
     return [*_unscored(first), *pieces[3:], *_unscored(last)]
 
 
@@ -231,23 +277,52 @@ def _count(setting: object) -> int:
 
 CLASSES = {
     "GPT2Tokenizer": TokenizerClass(
-        _roles(bos=_END_OF_TEXT, eos=_END_OF_TEXT, unk=_END_OF_TEXT) | {"add_prefix_space": False},
-        _gpt2,
+        _GPT2_DEFAULTS | {"pad_token": None}, _gpt2, formats=_WITH_MERGES
     ),
-    "RobertaTokenizer": TokenizerClass(_FAIRSEQ_ROLES | {"add_prefix_space": False}, _roberta),
+    "GPTNeoXTokenizer": TokenizerClass(
+        _GPT2_DEFAULTS | {"pad_token": "<|padding|>"}, _gpt_neox, formats=_WITH_MERGES
+    ),
+    "WhisperTokenizer": TokenizerClass(
+        _GPT2_DEFAULTS | {"predict_timestamps": False}, _whisper, formats=_WITH_MERGES
+    ),
+    "RobertaTokenizer": TokenizerClass(
+        _FAIRSEQ_ROLES | {"add_prefix_space": False}, _roberta, formats=_WITH_MERGES
+    ),
+    "DebertaTokenizer": TokenizerClass(
+        _BERT_ROLES | _roles(bos="[CLS]", eos="[SEP]") | {"add_prefix_space": False},
+        _roberta,
+        formats=_WITH_MERGES,
+    ),
     "Qwen2Tokenizer": TokenizerClass(
-        _roles(eos=_END_OF_TEXT, unk=_END_OF_TEXT, pad=_END_OF_TEXT) | {"add_prefix_space": False},
-        _qwen2,
-        resets_flags=True,
+        _QWEN_DEFAULTS, partial(_qwen, "qwen2"), adds_again="without flags", formats=_WITH_MERGES
+    ),
+    "Qwen3_5Tokenizer": TokenizerClass(
+        _QWEN_DEFAULTS, partial(_qwen, "qwen3.5"), formats=["huggingface"]
+    ),
+    "CohereTokenizer": TokenizerClass(
+        _roles(bos="<BOS_TOKEN>", eos="<|END_OF_TURN_TOKEN|>", unk="<UNK>", pad="<PAD>")
+        | _roles(sep="<SEP>", cls="<CLS>", mask="<MASK_TOKEN>")
+        | {"add_prefix_space": False, "padding_side": "left"},
+        _cohere,
+        adds_again="with flags",
+        formats=["huggingface"],
+    ),
+    "CLIPTokenizer": TokenizerClass(
+        _roles(bos="<|startoftext|>", eos=_END_OF_TEXT, unk=_END_OF_TEXT, pad=_END_OF_TEXT),
+        _clip,
+        formats=_WITH_MERGES,
     ),
     "BertTokenizer": TokenizerClass(
-        _BERT_ROLES | {"do_lower_case": True, "tokenize_chinese_chars": True}, _bert
+        _BERT_ROLES | {"do_lower_case": True, "tokenize_chinese_chars": True},
+        _bert,
+        formats=_WITH_LINES,
     ),
     "MPNetTokenizer": TokenizerClass(
         _FAIRSEQ_ROLES
         | {"unk_token": "[UNK]", "do_lower_case": True, "tokenize_chinese_chars": True},
         _bert,
         mask_flags={"lstrip": True, "normalized": True},
+        formats=_WITH_LINES,
     ),
     "LlamaTokenizer": TokenizerClass(
         _LLAMA_ROLES | {"legacy": False, "add_prefix_space": True, "padding_side": "left"}, _llama
@@ -259,11 +334,8 @@ CLASSES = {
         | {"padding_side": "left"},
         _code_llama,
     ),
-    "GemmaTokenizer": TokenizerClass(
-        _roles(bos="<bos>", eos="<eos>", unk="<unk>", pad="<pad>", mask="<mask>")
-        | {"padding_side": "left"},
-        _gemma,
-    ),
+    "GemmaTokenizer": TokenizerClass(_GEMMA_DEFAULTS, _gemma),
+    "Siglip2Tokenizer": TokenizerClass(_GEMMA_DEFAULTS, _siglip2, formats=["huggingface"]),
     "NllbTokenizer": TokenizerClass(
         _FAIRSEQ_ROLES | {"src_lang": "eng_Latn", "legacy_behaviour": False},
         _nllb,
@@ -327,10 +399,28 @@ CLASSES = {
         _as_pegasus,
         lambda _, given: [given.settings["mask_token_sent"], *_pegasus_masks(given)],
     ),
-    "MarianTokenizer": TokenizerClass(_T5_ROLES | {"model_max_length": 512}, None),
+    "MarianTokenizer": TokenizerClass(
+        _T5_ROLES | {"model_max_length": 512}, None, formats=["sentencepiece"]
+    ),
     "M2M100Tokenizer": TokenizerClass(
         _T5_ROLES | _roles(bos="<s>", sep="</s>") | {"src_lang": "en", "language_codes": "m2m100"},
         None,
+        formats=["sentencepiece"],
+    ),
+    "EsmTokenizer": TokenizerClass(
+        _roles(cls="<cls>", eos="<eos>", unk="<unk>", pad="<pad>", mask="<mask>"),
+        None,
+        formats=["vocab-txt"],
+    ),
+    "Wav2Vec2CTCTokenizer": TokenizerClass(
+        _LLAMA_ROLES | _roles(pad="<pad>", word_delimiter="|"), None, formats=["ctc"]
+    ),
+    "ByT5Tokenizer": TokenizerClass(_T5_ROLES, None, formats=["byte-config"]),
+    "PerceiverTokenizer": TokenizerClass(
+        _roles(bos="[BOS]", eos="[EOS]", sep="[SEP]", pad="[PAD]", cls="[CLS]", mask="[MASK]")
+        | {"model_max_length": 2048},
+        None,
+        formats=["byte-config"],
     ),
 }
-"""By name. `python_classes` has the rest of what the last two do."""
+"""By name. For a class without a pipeline, `python_classes` or `formats/bare` has the rest."""

@@ -16,7 +16,7 @@ from tokviz.formats.auto.pipeline import (
     bpe,
     step,
 )
-from tokviz.formats.auto.rebuilding import class_of, with_common_settings, with_pipeline
+from tokviz.formats.auto.rebuilding import KEEPS_FILE, class_of, with_common_settings, with_pipeline
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
@@ -31,17 +31,16 @@ from tokviz.runtime.notices import Notice
 
 def as_its_class_reads(model: SentencePieceModel, config_files: ConfigFiles) -> Backend:
     """Return the tokenizer that its folder makes of a model: itself, if no class is named."""
-    folder_class = class_of(model, config_files)
-    name, notices = folder_class.choice.name, folder_class.notices(config_files)
+    name = class_of(model, config_files).choice.name
     if python_classes.has_marians_files(model):
-        name, notices = python_classes.MARIAN, []
+        name = python_classes.MARIAN
     if name in (python_classes.MARIAN, python_classes.M2M100):
         backend = python_classes.open_translator(model, name, config_files)
     elif config_files.describes_a_tokenizer:
         backend = convert(model, config_files)
     else:
         return model
-    notices += backend.info.notices
+    notices = [*backend.info.notices]
     if name == "CodeLlamaTokenizer":
         sentence = "transformers also rearranges a text around <FILL_ME>. tokviz does not."
         notices.append(Notice("no-infilling", sentence))
@@ -54,6 +53,13 @@ def convert(model: SentencePieceModel, config_files: ConfigFiles) -> Backend:
     source, folder_class = model.definition, class_of(model, config_files)
     tokenizer_class = folder_class.definition
     (normalizer,), (settings,) = source.steps[Stage.NORMALIZER], source.steps[Stage.MODEL]
+    if "vocab-txt" in tokenizer_class.formats:
+        raise TokvizError(
+            f"{model.path}: {folder_class.choice.file} asks for {folder_class.choice.name}, "
+            "which cannot read a SentencePiece model. Correct that, or name the file itself."
+        )
+    if model.info.format not in tokenizer_class.formats:
+        tokenizer_class = KEEPS_FILE
     if tokenizer_class.keeps_file:
         tokenizer_class = replace(tokenizer_class, defaults=model.info.named_tokens)
         if settings["type"] not in ("BPE", "Unigram") or normalizer["treat_whitespace_as_suffix"]:
@@ -66,11 +72,6 @@ def convert(model: SentencePieceModel, config_files: ConfigFiles) -> Backend:
     pieces = list(source.scores.items())
     if tokenizer_class.pipeline:
         pipeline = tokenizer_class.pipeline(given)
-        if pipeline.model["type"] == "WordPiece":
-            raise TokvizError(
-                f"{model.path}: {folder_class.choice.file} asks for {folder_class.choice.name}, "
-                "which cannot read a SentencePiece model. Correct that, or name the file itself."
-            )
         merges = _merges(source.ids, source.ids) if pipeline.model["type"] == "BPE" else []
         pieces = tokenizer_class.numbered(pieces, given)
     else:

@@ -1,9 +1,9 @@
 """The description of a tokenizer class, and the steps that several classes share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from tokviz.formats.huggingface import steps
 from tokviz.model.config_files import ConfigFiles
@@ -41,12 +41,9 @@ class Arguments(NamedTuple):
         }
         stated |= {name: token.content for name, token in config_files.named_tokens.items()}
         settings = {**tokenizer_class.defaults, **stated}
-        tokens = {
-            key: value
-            for key, value in settings.items()
-            if key.endswith("_token") or key in config_files.named_tokens
-            if value and isinstance(value, str)
-        }
+        names = [key for key in tokenizer_class.defaults if key.endswith("_token")]
+        names += config_files.named_tokens
+        tokens = {n: settings[n] for n in names if settings[n] and isinstance(settings[n], str)}
         return cls(settings, tokens, stated=stated)
 
     def ends(self) -> tuple[list[str], list[str]]:
@@ -91,8 +88,10 @@ class TokenizerClass:
     """Completes the special tokens that have no role, unless the config lists its own."""
     mask_flags: Mapping[str, bool] = field(default_factory=dict)
     """The flags of a mask token that the config gives as plain text."""
-    resets_flags: bool = False
-    """Whether it adds its special tokens once more at the end, without their flags."""
+    adds_again: Literal["with flags", "without flags"] | None = None
+    """Whether it adds its special tokens once more at the end, which overwrites their flags."""
+    formats: Collection[str] = ("huggingface", "sentencepiece")
+    """The formats of which tokviz makes what this class does."""
 
     @property
     def keeps_file(self) -> bool:
@@ -125,3 +124,4 @@ STRIP_END = step("Strip", strip_left=False, strip_right=True)
 SINGLE_SPACES = steps.replace(" {2,}", " ")
 FROM_BYTE_PIECES = (steps.replace_text("▁", " "), step("ByteFallback"), step("Fuse"))
 DROP_PREFIX_SPACE = step("Strip", content=" ", start=1, stop=0)
+CLIP_SPACES = (steps.replace_text("</w>", " "), steps.replace(r"\A\s+|\s+\z", ""))

@@ -1,11 +1,13 @@
-"""Facts from transformers, which `scripts/transformers_tables.py` copies into a file."""
+"""Facts from transformers, which `scripts/transformers*_tables.py` copy into files."""
 
 import json
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 TABLES_FILE = Path(__file__).with_name("tables.json")
+TABLES_4_FILE = TABLES_FILE.with_name("tables_4.json")
 
 
 def registered_class(model_type: str) -> str | None:
@@ -19,10 +21,28 @@ def overrules_class(model_type: str) -> bool:
     return model_type in _tables()["overruling_model_types"].split()
 
 
+def keeps_file(hub_name: str) -> bool:
+    """Tell whether transformers runs this Hub model's file as it is, whatever class it names."""
+    return any(fnmatchcase(hub_name.lower(), name) for name in _tables()["hub_names"].split())
+
+
+def whisper_language(name: str) -> str:
+    """Return the code of a language that is given by its name or by that code."""
+    codes: dict[str, str] = dict(e.split("=") for e in _tables()["whisper_languages"].split(","))
+    return codes.get(name, name)
+
+
 def language_codes(family: str) -> list[str]:
     """Return a translation model's language codes in the order of their ids, if they are known."""
     codes: str = _tables()["languages"].get(family, "")
     return codes.split()
+
+
+@cache
+def classes_in_4() -> dict[str, list[str]]:
+    """Return each class of transformers 4.57, without `Fast`, with its model types."""
+    stored = json.loads(TABLES_4_FILE.read_bytes())
+    return {name: model_types.split() for name, model_types in stored.items()}
 
 
 @cache

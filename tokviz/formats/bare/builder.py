@@ -5,12 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tokviz.formats.auto.added_tokens import added_tokens
+from tokviz.formats.auto.pipeline import Arguments, Pipeline
+from tokviz.formats.auto.rebuilding import KEEPS_FILE, FolderClass
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.roles import CUSTOMARY
 from tokviz.model.backend import Backend
-from tokviz.model.config_files import FLAGS, ConfigFiles, ConfigToken
-from tokviz.model.definition import Step
+from tokviz.model.config_files import CONFIG, FLAGS, ROLES, ConfigFiles, ConfigToken
+from tokviz.model.definition import TEXT_SLOT, Step
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.notices import Notice
 
@@ -38,20 +41,58 @@ def checked_ids(path: Path, entries: Mapping[str, object]) -> dict[str, int]:
 class TokenizerJsonBuilder:
     """Collects a vocabulary's ids and added tokens, starting with those of the config files."""
 
-    def __init__(self, path: Path, ids: dict[str, int], config_files: ConfigFiles) -> None:
+    def __init__(
+        self, path: Path, ids: dict[str, int], config_files: ConfigFiles, format: str
+    ) -> None:
+        """`format` is the name under which the tokenizer is reported."""
         self.ids = dict(ids)
         self.added: dict[str, Step] = {}
         self.notices: list[Notice] = []
-        self._path, self._config_files = path, config_files
+        self._path, self._config_files, self._format = path, config_files, format
         self._pieces = {id: piece for piece, id in ids.items()}
         self._next_id = max(self._pieces, default=-1) + 1
-        for token in config_files.added:
+        self.folder_class = FolderClass.of(config_files, format)
+        _, tokenizer_class, known = self.folder_class
+        self._given = Arguments.of(tokenizer_class if known else KEEPS_FILE, config_files)
+        self.pipeline: Pipeline | None = None
+        """What the folder's class builds, if it has a pipeline and tokviz knows that."""
+        if known and tokenizer_class.pipeline:
+            self.pipeline = tokenizer_class.pipeline(self._given)
+            self._add_as_the_class_does()
+        else:
+            self._add_with_the_stated_ids()
+
+    def _add_as_the_class_does(self) -> None:
+        files = self._config_files
+        for content, flags in added_tokens(
+            self.folder_class.definition, self._given, files, {}
+        ).items():
+            self.add(ConfigToken(content, CONFIG, flags=flags))
+        for token in files.numbered_tokens:
+            self._check_id(token)
+
+    def _add_with_the_stated_ids(self) -> None:
+        """Add the config's tokens, and those pieces that look like special tokens."""
+        files, special = self._config_files, {"special": True}
+        roles = [
+            files.roles.get(role, ConfigToken(content, CONFIG))
+            for role in ROLES
+            for content in self._given.tokens(role)
+        ]
+        roles = [replace(token, flags=token.flags | special) for token in roles]
+        for token in (*files.numbered_tokens, *roles, *files.added[len(files.numbered_tokens) :]):
             self.add(token)
-        for token in config_files.roles.values():
-            self.add(replace(token, flags=token.flags | {"special": True}))
-        for content in (*filter(None, map(self.role, CUSTOMARY)), *config_files.chat_markers()):
+        for content in (*filter(None, map(self.role, CUSTOMARY)), *files.chat_markers()):
             if content in self.ids and content not in self.added:
-                self.add(ConfigToken(content, path.name, flags={"special": True}))
+                self.add(ConfigToken(content, self._path.name, flags=special))
+
+    def _check_id(self, token: ConfigToken) -> None:
+        if token.id not in (None, self.ids[token.content]):
+            sentence = (
+                f"{token.file} gives {token.content} the id {token.id}, but here it is "
+                f"{self.ids[token.content]}, to fit {self._path.name}."
+            )
+            self.notices.append(Notice("token-renumbered", sentence))
 
     def add(self, token: ConfigToken) -> None:
         """Make a token an added one. Its first mention sets its id and flags, but a later one can
@@ -63,29 +104,34 @@ class TokenizerJsonBuilder:
             id = token.id if token.id is not None and free else self._next_id
             self.ids[content] = id
             self._pieces[id], self._next_id = content, max(self._next_id, id + 1)
-        if token.id not in (None, self.ids[content]):
-            sentence = (
-                f"{token.file} gives {content} the id {token.id}, but here it is "
-                f"{self.ids[content]}, to fit {self._path.name}."
-            )
-            self.notices.append(Notice("token-renumbered", sentence))
+        self._check_id(token)
         flags = self.added.setdefault(content, {})
         self.added[content] = token.flags | flags
         self.added[content]["special"] = bool(flags.get("special") or token.flags.get("special"))
 
     def role(self, role: str) -> str | None:
         """Return the token that the config gives this role, or else a customary one that exists."""
-        roles = self._config_files.roles
-        if token := roles.get({"bos": "cls", "eos": "sep"}.get(role, role)) or roles.get(role):
-            return token.content
+        if named := self._given.tokens({"bos": "cls", "eos": "sep"}.get(role, role), role):
+            return named[0]
         return next((name for name in CUSTOMARY[role] if name in self.ids), None)
 
+    def class_template(self) -> TemplateTokens | None:
+        """Return what the folder's class puts around a text, if it has a known pipeline."""
+        if self.pipeline is None:
+            return None
+        if self.pipeline.template is None:
+            return self._given.ends()
+        unknown = self.role("unk") or ""
+        tokens = [t if t in self.ids or t == TEXT_SLOT else unknown for t in self.pipeline.template]
+        slot = tokens.index(TEXT_SLOT)
+        return [*filter(None, tokens[:slot])], [*filter(None, tokens[slot + 1 :])]
+
     def open(
-        self, format: str, model: Step, template: TemplateTokens = ((), ()), **stages: list[Step]
+        self, model: Step, template: TemplateTokens = ((), ()), **stages: list[Step]
     ) -> Backend:
-        """Open the finished `tokenizer.json`, and report it under the name `format`."""
+        """Open the finished `tokenizer.json`."""
         backend = HuggingFace(self._path, self.tokenizer_json(model, template, **stages))
-        backend.info = replace(backend.info, format=format, notices=self.notices[:10])
+        backend.info = replace(backend.info, format=self._format, notices=self.notices[:10])
         backend.unrecorded = ("offsets", "pair")
         return backend
 

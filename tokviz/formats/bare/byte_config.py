@@ -33,7 +33,7 @@ def _open(file: TokenizerFile) -> Backend:
     reserved, template = _FAMILIES[family]
     pieces = [*reserved, *(spell_bytes(bytes([byte])) for byte in range(256))]
     ids = {piece: id for id, piece in enumerate(pieces)}
-    builder = TokenizerJsonBuilder(path, ids, config_files)
+    builder = TokenizerJsonBuilder(path, ids, config_files, "byte-config")
     flags = dict.fromkeys(["lstrip", "rstrip"], family == "byt5") | {"special": True}
     for piece in reserved:
         builder.add(ConfigToken(piece, CONFIG, flags=flags))

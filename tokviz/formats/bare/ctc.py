@@ -31,7 +31,7 @@ def choose_language(file: TokenizerFile) -> dict[str, int]:
 def open_ctc(file: TokenizerFile, ids: dict[str, int]) -> Backend:
     """Open a vocab.json that has these ids as a tokenizer that gives an id per character."""
     path, config_files, assume = file.path, file.config_files, file.assume
-    builder = TokenizerJsonBuilder(path, ids, config_files)
+    builder = TokenizerJsonBuilder(path, ids, config_files, "ctc")
     for piece in ids:
         if len(piece) > 1:
             flags = {"lstrip": True, "rstrip": True, "normalized": False}
@@ -52,7 +52,6 @@ def open_ctc(file: TokenizerFile, ids: dict[str, int]) -> Backend:
         collapse = {"pad_token": blank, "word_delimiter_token": space, "cleanup": False}
         decoder.insert(0, {"type": "CTC", **collapse})
     backend = builder.open(
-        "ctc",
         {"type": "BPE", "merges": [], "unk_token": builder.role("unk")},
         normalizer=[steps.replace_text(*case) for case in upper_casing],
         pre_tokenizer=[steps.metaspace("never", marker=space)] if space != " " else [],

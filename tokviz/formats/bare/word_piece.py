@@ -1,6 +1,7 @@
 """`vocab.txt`: a piece per line, for WordPiece or, as chemists use it for SMILES, for a regex.
 
 Each match of the regex is looked up whole, so `[C@@H]Cl` is two tokens. Other text is dropped.
+ESM's protein models have such a file too: see `esm`.
 """
 
 import re
@@ -8,6 +9,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from tokviz.formats.assumptions import Assumptions
+from tokviz.formats.auto.choosing import GENERIC, ClassChoice
+from tokviz.formats.bare import esm
 from tokviz.formats.bare.builder import TokenizerJsonBuilder, lines
 from tokviz.formats.file_format import FileFormat, TokenizerFile, first_lines
 from tokviz.formats.huggingface import steps
@@ -21,7 +24,7 @@ _UNKNOWN_LINE = re.compile(rb"(?:\A|[\r\n])(?:\[UNK\]|<unk>)[ \t]*(?:[\r\n]|\Z)"
 _SMILES = r"%\([0-9]{3}\)|%[0-9]{2}|\[[^\]]+\]|Br?|Cl?|>>?|[NOSPFIbcnosp0-9|().=#+\\/:~@?*$-]"
 """Matches what rxnfp's pattern does: ring numbers, atoms, the arrow, bonds and other signs."""
 _TELLING_ATOMS = ("[C@H]", "[C@@H]", "[nH]", "[O-]", "[N+]")
-_BERT = "bert"
+_BERT, _ESM = "bert", "esm"
 _REASON = "by its pieces"
 
 
@@ -36,7 +39,7 @@ def _open(file: TokenizerFile) -> Backend:
     path, text, config_files, assume = file.path, file.text, file.config_files, file.assume
     pieces = [line.rstrip(" \t") for line in lines(text.rstrip("\r\n \t"))]
     ids = {piece: id for id, piece in enumerate(pieces)}
-    builder = TokenizerJsonBuilder(path, ids, config_files)
+    builder = TokenizerJsonBuilder(path, ids, config_files, "vocab-txt")
     if (unknown := builder.role("unk")) not in ids:
         raise TokvizError(
             f"{path}: no line holds the unknown token {unknown or '[UNK]'}, which WordPiece needs. "
@@ -50,10 +53,12 @@ def _open(file: TokenizerFile) -> Backend:
         builder.notices.append(Notice("empty-lines", sentence))
 
     first, last = builder.role("bos"), builder.role("eos")
-    template = ([first], [last]) if first and last else ([], [])
-    if (pattern := _word_pattern(assume, ids)) is not None:
+    template = builder.class_template() or (([first], [last]) if first and last else ([], []))
+    choice = builder.folder_class.choice
+    if (pattern := _word_pattern(assume, ids, choice)) == _ESM:
+        return esm.open_esm(builder, ids, config_files)
+    if pattern is not None:
         return builder.open(  # As rxnfp's `SmilesTokenizer` does.
-            "vocab-txt",
             {"type": "WordLevel", "unk_token": unknown},
             template,
             pre_tokenizer=[steps.only_matches(pattern)],
@@ -62,7 +67,8 @@ def _open(file: TokenizerFile) -> Backend:
 
     # An uncased vocabulary holds capitals only in its special tokens.
     uncased = not any(piece.isalpha() and piece != piece.lower() and piece[1:] for piece in pieces)
-    casing = config_files.setting("do_lower_case", uncased, _REASON)
+    default = (True, f"from {choice.file}") if builder.pipeline else (uncased, _REASON)
+    casing = config_files.setting("do_lower_case", *default)
     lower = assume.flag("lowercase", *casing)
     accents = config_files.setting("strip_accents", lower, "as in BERT")
     chinese = config_files.setting("tokenize_chinese_chars", True, "as in BERT")
@@ -70,7 +76,6 @@ def _open(file: TokenizerFile) -> Backend:
         lower, assume.flag("strip-accents", *accents), assume.flag("split-chinese", *chinese)
     )
     return builder.open(
-        "vocab-txt",
         steps.word_piece(unknown),
         template,
         normalizer=[normalizer],
@@ -79,24 +84,30 @@ def _open(file: TokenizerFile) -> Backend:
     )
 
 
-def _word_pattern(assume: Assumptions, pieces: Collection[str]) -> str | None:
-    """Return the regex whose matches are the pieces, or None to split as BERT does.
+def _word_pattern(assume: Assumptions, pieces: Collection[str], choice: ClassChoice) -> str | None:
+    """Return the regex whose matches are the pieces, `_ESM`, or None to split as BERT does.
 
-    For a vocabulary that is not of SMILES, the assumption is listed only if the user made it.
+    Splitting as BERT does is listed as an assumption only if the user made it.
     """
-    if any(piece.startswith("##") and piece.strip("#") for piece in pieces):
+    default, reason = _BERT, _REASON
+    if choice.name == esm.CLASS:
+        default, reason = _ESM, f"from {choice.file}"
+    elif any(piece.startswith("##") and piece.strip("#") for piece in pieces):
         return None  # Only WordPiece reaches such pieces.
-    is_smiles = sum(atom in pieces for atom in _TELLING_ATOMS) >= 2
-    default = "smiles" if is_smiles else _BERT
-    pattern = assume.choose("pattern", default, _REASON, [_BERT, "smiles"], free=True)
+    elif sum(atom in pieces for atom in _TELLING_ATOMS) >= 2:
+        default = "smiles"
+    elif choice.name == GENERIC and esm.looks_like(pieces):
+        default = _ESM
+    names = {_BERT: None, "smiles": _SMILES, _ESM: _ESM}
+    pattern = assume.choose("pattern", default, reason, [*names], free=True)
     if pattern.strip().lower() in PATTERNS:  # That name is meant for a byte-level BPE beside it.
         pattern = default
-        assume.made[-1] = replace(assume.made[-1], value=default, reason=_REASON)
-    if not is_smiles and assume.made[-1].reason == _REASON:
+        assume.made[-1] = replace(assume.made[-1], value=default, reason=reason)
+    if default == _BERT and assume.made[-1].reason == reason:
         assume.made.pop()
-    if pattern not in (_BERT, "smiles") and pattern.replace("-", "_").isidentifier():
-        raise TokvizError(f"No pattern is called {pattern!r}. Give a regex, bert or smiles.")
-    return {_BERT: None, "smiles": _SMILES}.get(pattern, pattern)
+    if pattern not in names and pattern.replace("-", "_").isidentifier():
+        raise TokvizError(f"No pattern is called {pattern!r}. Give a regex, bert, smiles or esm.")
+    return names.get(pattern, pattern)
 
 
 FORMAT = FileFormat(

@@ -52,13 +52,16 @@ PIPELINE_EFFECTS = {
     "do_lower_case": "It decides whether a text is put in lower case.",
     "add_bos_token": "It decides whether BOS is added, in loaders that follow it.",
     "add_eos_token": "It decides whether EOS is added, in loaders that follow it.",
+    "fix_mistral_regex": "It replaces the regex of an older Mistral model.",
+    "language": "Whisper puts this language's token before a text.",
+    "task": "Whisper puts this task's token before a text.",
+    "predict_timestamps": "It decides whether Whisper puts <|notimestamps|> before a text.",
     "src_lang": "It chooses the language token that is added to a text.",
     **dict.fromkeys(
         [
             *("strip_accents", "keep_accents", "tokenize_chinese_chars", "split_by_punct"),
             *("remove_space", "do_basic_tokenize", "never_split", "extra_ids", "legacy_behaviour"),
-            *("sp_model_kwargs", "fix_mistral_regex", "from_slow", "separate_vocabs"),
-            *("language", "task", "predict_timestamps"),
+            *("sp_model_kwargs", "from_slow", "separate_vocabs"),
         ],
         _CLASS_SETTING,
     ),
@@ -66,6 +69,7 @@ PIPELINE_EFFECTS = {
 """The effect of each key that matters only if the class follows it."""
 DECODING_ONLY = ("clean_up_tokenization_spaces", CLEAN_UP_BPE, "spaces_between_special_tokens")
 
+MISTRAL_EFFECT = "The type and the version in config.json decide whether it replaces the regex."
 CLASS_EFFECT = "AutoTokenizer then loads {new}, where it loaded {old}."
 UNKNOWN_CLASS_EFFECT = "AutoTokenizer picks a class by it, and tokviz does not know one of the two."
 ONLY_PROCESSOR_EFFECT = "With a template in that file alone, the tokenizer cannot render a chat."

@@ -11,16 +11,21 @@ from typing import Any
 from tokviz.analysis.diff.changes.change import ConfigChange
 from tokviz.analysis.diff.folder import further, gguf_settings, keys
 from tokviz.analysis.diff.folder.folders import ModelFolder, are_comparable
-from tokviz.formats.detect import FOR_TRANSFORMERS
+from tokviz.formats.auto.rebuilding import fixes_mistral_regex
+from tokviz.formats.detect import STAND_INS
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import (
     ADDED,
     CONFIG,
     DEFAULT_TEMPLATE,
+    ENCODER_TYPE,
     EXTRA_TOKENS,
     GENERATION_CONFIG,
     GENERATION_KEYS,
+    HUB_NAME,
+    MISTRAL_FIX,
     MODEL_CONFIG,
+    NAMED_TOKENS,
     NUMBERED_TOKENS,
     PROCESSOR_TEMPLATE,
     VERSIONED_FILES,
@@ -30,8 +35,8 @@ from tokviz.model.config_files import (
 )
 from tokviz.model.definition import TEXT_SLOT, Stage
 
-CLASS_KEYS = ("tokenizer_class", "model_type")
-TOKEN_LISTS = (NUMBERED_TOKENS, *EXTRA_TOKENS, "model_specific_special_tokens")
+CLASS_KEYS = ("tokenizer_class", "model_type", ENCODER_TYPE, HUB_NAME)
+TOKEN_LISTS = (NUMBERED_TOKENS, *EXTRA_TOKENS, NAMED_TOKENS)
 _OWN_RULES = {"chat_template", "tokenizer_class", "max_len", *TOKEN_LISTS}
 _ROLE_IDS = ("eos_token_id", "bos_token_id", "pad_token_id", "decoder_start_token_id")
 _MOST_IDS_NAMED = 8
@@ -57,6 +62,7 @@ def config_changes(old: ModelFolder, new: ModelFolder) -> list[ConfigChange]:
             *_named_tokens(old, new, files),
             *_added_tokens(old, new, files),
             *_other_keys(old, new, files),
+            *_mistral_regex(old, new, files),
             *_processor_template(files),
             *_generation(old, new, files),
             *_embedding_rows(old, new, files),
@@ -161,6 +167,15 @@ def _unexplained_tokens(
         yield ConfigChange(file, NUMBERED_TOKENS, before, after, keys.STATED_ID_EFFECT, False)
 
 
+def _mistral_regex(old: ModelFolder, new: ModelFolder, files: _Files) -> Iterator[ConfigChange]:
+    """Find that both state `fix_mistral_regex`, and transformers follows it for only one."""
+    if all(side.config.get(MISTRAL_FIX) for side in files):
+        size = new.view.info.vocab_size
+        was, now = (fixes_mistral_regex(side, size) for side in files)
+        if was != now:
+            yield ConfigChange(CONFIG, MISTRAL_FIX, was, now, keys.MISTRAL_EFFECT, certain=True)
+
+
 def _misnumbered(folder: ModelFolder, files: ConfigFiles) -> dict[str, int | None]:
     tokens = files.numbered_tokens
     return {t.content: t.id for t in tokens if folder.view.find(t.content) not in (t.id, None)}
@@ -168,7 +183,8 @@ def _misnumbered(folder: ModelFolder, files: ConfigFiles) -> dict[str, int | Non
 
 def _stated_tokens(files: ConfigFiles) -> dict[tuple[str, str], dict[str, ConfigToken]]:
     """Group the config's tokens by file and key. In `added_tokens.json` each is its own key."""
-    extra_key = next((key for key in EXTRA_TOKENS if files.config.get(key)), EXTRA_TOKENS[0])
+    listed = (key for key in EXTRA_TOKENS if isinstance(files.config.get(key), list))
+    extra_key = next(filter(files.config.get, listed), EXTRA_TOKENS[0])
     keyed = [("" if t.file == ADDED else NUMBERED_TOKENS, t) for t in files.numbered_tokens]
     keyed += [(extra_key, token) for token in files.extra_tokens]
     places: dict[tuple[str, str], dict[str, ConfigToken]] = {}
@@ -199,7 +215,7 @@ def _other_keys(old: ModelFolder, new: ModelFolder, files: _Files) -> Iterator[C
         # The pattern is compared as a step, and the file for transformers repeats the one read.
         if folder.handle.info.format == "tiktoken":
             settings.pop("pat_str", None)
-        if _effective(folder, VERSIONED_FILES) == [FOR_TRANSFORMERS] != [folder.file_name]:
+        if _effective(folder, VERSIONED_FILES) in [[n] for n in STAND_INS if n != folder.file_name]:
             del settings[VERSIONED_FILES]
     for key in dict.fromkeys([*stated[0], *stated[1]]):
         before, after = (settings.get(key) for settings in stated)

@@ -15,6 +15,7 @@ from tokviz.analysis.diff.shrinking import shrink, simplest_first
 from tokviz.model.config_files import (
     ADDED,
     CONFIG,
+    MISTRAL_FIX,
     MODEL_CONFIG,
     NUMBERED_TOKENS,
     ROLE_MAP,
@@ -118,6 +119,11 @@ def _with_key(base: ConfigFiles, source: ConfigFiles, change: ConfigChange) -> C
         for file in (CONFIG, MODEL_CONFIG):
             for key in CLASS_KEYS:
                 copy(file, key)
+    elif change.key == MISTRAL_FIX and base.config.get(MISTRAL_FIX) == source.config.get(
+        MISTRAL_FIX
+    ):
+        files.pop(MODEL_CONFIG, None)  # That file decides whether the key is followed.
+        files |= {name: dict(keys) for name, keys in source.files.items() if name == MODEL_CONFIG}
     elif change.file == ADDED or change.key == NUMBERED_TOKENS:
         files[CONFIG] = dict(base.config)  # The list decides whether the other files are read.
         copy(CONFIG, NUMBERED_TOKENS)
