@@ -12,3 +12,10 @@ if ! command -v llama-tokenize >/dev/null && command -v micromamba >/dev/null; t
   micromamba create --quiet --yes --prefix "$PWD/.venv/llama" --channel conda-forge \
     'llama.cpp=9222=cpu*' >/dev/null || echo "llama.cpp is not installed, so its tests will skip."
 fi
+
+if [ ! -d .venv/transformers-4/ready ]; then
+  .venv/bin/python -m venv .venv/transformers-4
+  .venv/transformers-4/bin/pip install --quiet --disable-pip-version-check \
+    'transformers==4.57.6' jinja2 protobuf sentencepiece tiktoken
+  mkdir .venv/transformers-4/ready
+fi

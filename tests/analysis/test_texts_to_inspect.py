@@ -27,7 +27,7 @@ NO_TEXT_CAN_SHOW = {
     *["files-disagree", "broken-file", "chat-template-fails", "class-rebuilds-pipeline"],
     *["no-generation-marks", "prompt-not-prefix", "stream-decode-differs"],
     *["template-crashes", "template-drops-content", "template-leaks-repr", "turn-not-closed"],
-    *["template-depends-on-date", "no-chat-template"],
+    *["template-depends-on-date", "no-chat-template", "needs-transformers-5"],
 }
 
 

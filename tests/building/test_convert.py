@@ -10,7 +10,15 @@ from tokenizers import Tokenizer
 
 import tokviz
 from tests import byte_level, folders, gguf_files, real
-from tests.building.written import TEXTS, auto_ids, auto_tokenizer, contents, role_ids, roles
+from tests.building.written import (
+    TEXTS,
+    auto_ids,
+    auto_tokenizer,
+    check_alike_in_transformers_4,
+    contents,
+    role_ids,
+    roles,
+)
 from tests.scale import thorough
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.resources import SAMPLE_TEXTS
@@ -151,6 +159,7 @@ def test_transformers_gives_the_ids_and_roles_of_a_converted_demo(name, to, tmp_
     tokviz.convert(source, to, tmp_path / "o")
     assert auto_ids(tmp_path / "o", TEXTS) == [*map(source.encode, TEXTS)]
     assert roles(tmp_path / "o") == role_ids(source)
+    check_alike_in_transformers_4(tmp_path / "o", TEXTS)
 
 
 def test_a_missing_byte_is_named_as_the_cause(tmp_path):
@@ -223,6 +232,7 @@ def test_a_folder_without_a_tokenizer_json_stays_the_same_to_transformers(
     assert new(TEXTS).input_ids == old(TEXTS).input_ids
     assert new("a", "b") == old("a", "b")
     assert roles(tmp_path / "o") == roles(source)
+    check_alike_in_transformers_4(tmp_path / "o", TEXTS)
     native = Tokenizer.from_file(str(tmp_path / "o" / "tokenizer.json"))
     assert [native.encode(text).ids for text in TEXTS] == old(TEXTS).input_ids
 

@@ -100,7 +100,8 @@ def test_byte_fallback_is_switched_on_with_its_decoder(tmp_path):
 
 def test_the_others_are_listed_with_a_reason_and_no_file_changes(run, tmp_path):
     source = folders.write(
-        tmp_path / "model", folders.chat_model(tokenizer_class=..., pad_token="<|im_end|>")
+        tmp_path / "model",
+        folders.chat_model(tokenizer_class="PreTrainedTokenizerFast", pad_token="<|im_end|>"),
     )
     folders.write(source, {"config.json": None, "generation_config.json": None})
     status, result = run("edit", source, "--fix", "--out", tmp_path / "out", "--json")

@@ -6,7 +6,7 @@ from tokenizers import Tokenizer
 
 import tokviz
 from tests import real
-from tests.building.written import TEXTS, auto_ids, role_ids, roles
+from tests.building.written import TEXTS, auto_ids, check_alike_in_transformers_4, role_ids, roles
 from tokviz.building.training.recipes import FLAVORS
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.runtime.samples import parallel_samples, topic_samples
@@ -121,5 +121,6 @@ def test_transformers_loads_a_trained_directory_with_its_ids_and_roles(flavor, t
     tokenizer, texts = tokviz.load(out), [*TEXTS, "  two  spaces\n", "𐍈 ﬁ"]
     assert auto_ids(out, texts) == [*map(tokenizer.encode, texts)]
     assert roles(out) == role_ids(tokenizer)
+    check_alike_in_transformers_4(out, texts)
     assert real.auto_tokenizer(out)("a").input_ids == tokenizer.encode("a")
     assert "files-disagree" not in [finding.code for finding in tokviz.lint(out).findings]

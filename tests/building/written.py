@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from tokenizers import Tokenizer
 
-from tests import real
+from tests import real, transformers_4
 
 TEXTS = [
     "The total is 1,234.50, isn't it?",
@@ -53,3 +53,7 @@ def stored(folder, name="tokenizer.json"):
 def native_ids(folder, texts, specials=False):
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     return [tokenizer.encode(text, add_special_tokens=specials).ids for text in texts]
+
+
+def check_alike_in_transformers_4(folder, texts):
+    assert transformers_4.ids(folder, texts) == auto_tokenizer(folder)(texts).input_ids

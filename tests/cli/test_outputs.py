@@ -122,7 +122,8 @@ def test_force_replaces_each_trained_flavor_by_the_next(run):
         assert train(run, flavor, "--out", "out", "--force")[0] == 0
         assert train(run, flavor, "--out", "out")[0] == 2
     assert {*os.listdir("out")} == {  # noqa: PTH208
-        *("meta.json", "sp.model", "tokenizer.model", "tokenizer_config.json")
+        *("meta.json", "sp.model", "tokenizer.model", "tokenizer_config.json"),
+        "tokenizer.0.0.0.json",
     }
 
 

@@ -206,7 +206,7 @@ def test_both_files_of_a_folder_converted_to_tiktoken_are_compared(tmp_path):
     source = write(tmp_path / "source", SOUND)
     for name in ("old", "json", "ranks"):
         tokviz.convert(source, "tiktoken", tmp_path / name)
-    stand_in = json.loads((path := tmp_path / "json" / "tokenizer.5.0.0.json").read_text("utf-8"))
+    stand_in = json.loads((path := tmp_path / "json" / "tokenizer.0.0.0.json").read_text("utf-8"))
     path.write_text(json.dumps(stand_in | {"model": stand_in["model"] | {"merges": []}}))
     (ranks,) = (tmp_path / "ranks").glob("*.tiktoken")
     ranks.write_text("\n".join(ranks.read_text().splitlines()[:-1]))

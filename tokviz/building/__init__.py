@@ -9,4 +9,6 @@ draft        the copy of a folder that is changed, and then published
 written      starts a draft, and compares it with its source
 destination  writes a directory whole or not at all
 auto_config  the config with which `AutoTokenizer` follows a file
+older_transformers
+             what transformers 4.57 needs besides
 """

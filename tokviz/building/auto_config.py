@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tokviz.analysis.diff.outputs import as_rows, unequal_indices
-from tokviz.analysis.diff.probes import general
 from tokviz.analysis.diff.probes.surfaces import PieceSurfaces
+from tokviz.analysis.diff.spot_check import with_other_ids
 from tokviz.building.draft import Draft
 from tokviz.formats.auto.choosing import GENERIC, KEEPS_FILE_NAME
 from tokviz.formats.auto.model_view import model_view
@@ -22,6 +21,7 @@ from tokviz.model.config_files import (
     ConfigFiles,
     config_token,
 )
+from tokviz.model.definition import Stage
 from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing, quoted
 
@@ -64,6 +64,9 @@ def first_config(backend: Backend) -> dict[str, Any]:
         config["model_input_names"] = _WITH_TOKEN_TYPES
     if backend.info.format == "codepoint":  # Its unknown token is no text.
         config["split_special_tokens"] = True
+    words = backend.definition.steps_of(Stage.PRE_TOKENIZER) if backend.definition else []
+    if len(words) == 1 and words[0].get("add_prefix_space"):
+        config["add_prefix_space"] = True  # Else transformers 4.57 switches it off.
     return config
 
 
@@ -95,7 +98,7 @@ def follow_file(draft: Draft, name: str, roles: Mapping[str, str]) -> list[Notic
     backend, files = draft.open(name).backend, draft.config_files()
     (choice, _, known) = class_of(backend, files)
     notices = []
-    if not known or _disagreement(backend, files) is not None:
+    if not known or disagreement(backend, files) is not None:
         notices = keep_file(draft, backend, roles)
         files = draft.config_files()
         if choice.name != GENERIC and class_of(backend, files).choice.name == GENERIC:
@@ -104,7 +107,7 @@ def follow_file(draft: Draft, name: str, roles: Mapping[str, str]) -> list[Notic
                 f"{'would change' if known else 'might change'} the ids of {name}."
             )
             notices.append(Notice("class-replaced", sentence))
-        if (text := _disagreement(backend, files)) is not None:
+        if (text := disagreement(backend, files)) is not None:
             sentence = f"AutoTokenizer gives other ids than {name} for {quoted(text)}."
             notices.append(Notice("file-differs", sentence))
     state_roles(draft, name, roles)
@@ -169,14 +172,8 @@ def _drop_tokens(config: dict[str, Any], contents: list[str]) -> None:
             config[key] = [entry for entry in value if not is_dropped(entry)]
 
 
-def _disagreement(backend: Backend, files: ConfigFiles) -> str | None:
+def disagreement(backend: Backend, files: ConfigFiles) -> str | None:
     """Return a text that gets other ids through `AutoTokenizer`, if one of the probes does."""
     view, native = model_view(backend, files), with_control_tokens(backend)
-    assert view.definition
-    assert backend.definition
-    texts = general.everyday()
-    if not files.config.get("split_special_tokens"):
-        added = [*dict.fromkeys([*view.definition.added, *backend.definition.added])]
-        texts = [*texts, *(f"a {token} b{token}c" for token in added)]
-    seen, own = (as_rows(*side.encode_batch(texts, specials=True)) for side in (view, native))
-    return min((texts[index] for index in unequal_indices(seen, own)), key=len, default=None)
+    texts = with_other_ids(view, native, with_added=not files.config.get("split_special_tokens"))
+    return next(iter(texts), None)

@@ -8,9 +8,10 @@ from tokviz.analysis.diff.diffing import SEARCH_SIZE
 from tokviz.building import auto_config
 from tokviz.building.destination import RANK_FILE, TOKENIZER_JSON
 from tokviz.building.draft import Draft
+from tokviz.building.older_transformers import keep_class_of_hub_name, load_in_both
 from tokviz.building.written import Written, compare, drafting, name_for, open_copy
 from tokviz.formats import detect, exporting
-from tokviz.formats.detect import FOR_TRANSFORMERS
+from tokviz.formats.detect import FOR_TRANSFORMERS, STAND_INS
 from tokviz.formats.flavor import META_FILE
 from tokviz.formats.ranks.encodings import rank_file
 from tokviz.loading.handle import TokenizerHandle
@@ -43,7 +44,7 @@ def convert(source: TokenizerHandle, to: str, out: Path, overwrite: bool = False
 
 def write_tokenizer_json(draft: Draft, backend: Backend) -> list[Notice]:
     """Make a `tokenizer.json` the draft's tokenizer, and return notices."""
-    source, dropped = draft.source, [FOR_TRANSFORMERS]
+    source, dropped = draft.source, [*STAND_INS]
     if source.info.format == "huggingface" and source.file:
         (draft.folder / source.file.name).replace(draft.folder / TOKENIZER_JSON)
     else:
@@ -61,9 +62,12 @@ def write_tokenizer_json(draft: Draft, backend: Backend) -> list[Notice]:
 
 def _write(draft: Draft, to: str) -> list[Notice]:
     try:
+        keep_class_of_hub_name(draft)
         if to == "tiktoken":
-            return _write_ranks(draft, draft.named.backend)
-        return write_tokenizer_json(draft, draft.source.backend)
+            notices = _write_ranks(draft, draft.named.backend)
+        else:
+            notices = write_tokenizer_json(draft, draft.source.backend)
+        return [*notices, *load_in_both(draft)]
     except exporting.CannotHoldError as reason:
         raise TokvizError(
             f"{draft.source.origin}: {TARGETS[to].lower()} cannot hold it: {reason}."

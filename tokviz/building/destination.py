@@ -9,7 +9,7 @@ from pathlib import Path
 from tokviz.building.source_files import SourceFiles
 from tokviz.formats import detect
 from tokviz.formats.credentials import without_credentials
-from tokviz.formats.detect import FOR_TRANSFORMERS
+from tokviz.formats.detect import STAND_INS
 from tokviz.formats.flavor import META_FILE, MODEL_FILES, read_meta
 from tokviz.model import config_files
 from tokviz.runtime.errors import TokvizError, file_error
@@ -23,7 +23,7 @@ SENTENCEPIECE_MODEL = "tokenizer.model"
 """The name under which transformers finds one."""
 RANK_FILE = "tokenizer.tiktoken"
 _WRITTEN_VOCABULARIES = {*MODEL_FILES.values(), "vocab.json", SENTENCEPIECE_MODEL, RANK_FILE}
-_WRITTEN_VOCABULARIES |= {FOR_TRANSFORMERS}
+_WRITTEN_VOCABULARIES |= {*STAND_INS}
 _TOKENIZER_KEY = re.compile(r"tokenizer_class|added_tokens_decoder|\w+_(token|special_tokens)")
 
 

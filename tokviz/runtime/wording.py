@@ -21,3 +21,9 @@ def listing(items: Sequence[str], most: int = 3) -> str:
 def quoted(text: str, most: int = 60) -> str:
     """Return the text in quotes, cut with an ellipsis after `most` characters."""
     return f"“{text[:most]}…”" if len(text) > most else f"“{text}”"
+
+
+def ids_in_words(ids: Sequence[int], most: int = 12) -> str:
+    """Write the first ids with spaces between them, and count the rest."""
+    more = f" and {len(ids) - most:,} more" * (len(ids) > most)
+    return " ".join(map(str, ids[:most])) + more or "no ids"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tokviz.analysis.diff.folder.loading import byte_order_marks
 from tokviz.formats.auto.choosing import GENERIC, has_own_code
 from tokviz.formats.auto.rebuilding import class_of
-from tokviz.formats.detect import CUSTOMARY_NAMES, tokenizer_files
+from tokviz.formats.detect import CUSTOMARY_NAMES, STAND_INS, tokenizer_files
 from tokviz.formats.engines.auto_tokenizer import auto_pipeline
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.model.backend import Backend
@@ -35,7 +35,7 @@ def other_files(handle: TokenizerHandle) -> Iterator[TokenizerHandle | TokvizErr
         return
     with confined(handle.spec.roots):
         files = tokenizer_files(loaded.parent)
-    read = {loaded.name, *handle.info.other_files}
+    read = {loaded.name, *handle.info.other_files, *(STAND_INS if handle.info.flavor else ())}
     for file in files:
         if file.name not in read and (named.is_dir() or file.name in CUSTOMARY_NAMES):
             try:

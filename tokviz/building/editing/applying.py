@@ -12,6 +12,7 @@ from tokviz.building.editing.json_file import JsonFile
 from tokviz.building.editing.request import Changes
 from tokviz.building.editing.result import NewToken
 from tokviz.building.editing.sentencepiece_file import SentencePieceFile
+from tokviz.building.older_transformers import keep_class_of_hub_name, load_in_both
 from tokviz.formats.exporting import CannotHoldError, tokenizer_json
 from tokviz.formats.flavor import META_FILE, Flavor
 from tokviz.formats.huggingface.backend import HuggingFace
@@ -41,6 +42,18 @@ def apply(
     kept: Counter[str],
 ) -> Applied:
     """Change the draft's files. `words` are those of the corpus, and `kept` those to keep."""
+    keep_class_of_hub_name(draft)
+    applied = _apply(draft, remedies, changes, words, kept)
+    return applied._replace(notices=[*applied.notices, *load_in_both(draft)])
+
+
+def _apply(
+    draft: Draft,
+    remedies: Sequence[ConfigFix | FileFix],
+    changes: Changes,
+    words: Counter[str],
+    kept: Counter[str],
+) -> Applied:
     origin = draft.source.origin
     for remedy in remedies:
         if isinstance(remedy, ConfigFix):

@@ -2,16 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tokviz.building import auto_config
-from tokviz.building.destination import SENTENCEPIECE_MODEL
+from tokviz.building.destination import SENTENCEPIECE_MODEL, TOKENIZER_JSON
 from tokviz.building.draft import Draft
 from tokviz.building.editing.request import Changes
 from tokviz.building.extending import extension
 from tokviz.formats import detect, exporting
+from tokviz.formats.auto.choosing import GENERIC
+from tokviz.formats.auto.model_view import model_view
+from tokviz.formats.auto.rebuilding import class_of
+from tokviz.formats.detect import FOR_TRANSFORMERS, STAND_INS
 from tokviz.formats.exporting import CannotHoldError, TokenizerJson
 from tokviz.formats.sentencepiece.proto import ModelProto, ModelType, PieceType
+from tokviz.model.config_files import CONFIG, VERSIONED_FILES
 from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing, quoted
 
@@ -99,6 +105,25 @@ class SentencePieceFile:
             yield Notice("config-written", sentence)
             if not draft.has(SENTENCEPIECE_MODEL):
                 draft.write_bytes(SENTENCEPIECE_MODEL, self._model.SerializeToString())
+        self._write_stand_in()
+
+    def _write_stand_in(self) -> None:
+        """Write the model as a `tokenizer.json` too, which transformers 4.57 needs."""
+        draft = self.draft
+        model = draft.open(self.name).backend
+        if (
+            draft.has(TOKENIZER_JSON)
+            or class_of(model, draft.config_files()).choice.name != GENERIC
+        ):
+            return
+        view = model_view(model, draft.config_files())
+        with suppress(CannotHoldError):
+            content = exporting.tokenizer_json(view)
+            for name in STAND_INS:
+                draft.remove(name)
+            draft.write_json(FOR_TRANSFORMERS, content)
+            with draft.editing(CONFIG) as config:
+                config[VERSIONED_FILES] = [FOR_TRANSFORMERS]
 
     def _spelled(self, token: str) -> str:
         return token.replace(" ", "▁") if self._model.normalizer_spec.escape_whitespaces else token

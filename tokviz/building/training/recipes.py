@@ -155,7 +155,7 @@ def _add_files_for_transformers(folder: Path) -> None:
     files = {CONFIG: first_config(handle.backend)}
     if handle.info.format == "sentencepiece":
         shutil.copyfile(handle.file, folder / SENTENCEPIECE_MODEL)
-    elif handle.info.format != "huggingface":
+    if handle.info.format != "huggingface":
         files[CONFIG][VERSIONED_FILES] = [FOR_TRANSFORMERS]
         files[FOR_TRANSFORMERS] = exporting.tokenizer_json(handle.backend)
     for name, content in files.items():

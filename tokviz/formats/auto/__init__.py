@@ -9,6 +9,7 @@ vocabulary from the file, builds a pipeline of its own, and adds the tokens of t
 - `rebuilding` applies all that to a `tokenizer.json`.
 - `converting` does the same for a SentencePiece model, with `python_classes` for Marian and M2M100.
 - `model_view` takes a tokenizer of any format to one of those.
+- `version_4` says what transformers 4.57 makes of the same folder.
 - `file_differs` names the setting by which a folder and its `tokenizer.json` differ on a text.
 
 `tests/formats/test_auto_tokenizer.py` holds each class to transformers itself.

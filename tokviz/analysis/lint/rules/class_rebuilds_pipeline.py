@@ -11,9 +11,8 @@ from tokviz.analysis.lint.rule import UNDECIDED, Rule
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
 from tokviz.runtime.notices import Notice
-from tokviz.runtime.wording import listing, quoted
+from tokviz.runtime.wording import ids_in_words, listing, quoted
 
-_MOST_IDS = 12
 _STAGES = {Stage.NORMALIZER, Stage.PRE_TOKENIZER, Stage.MODEL, Stage.POST_PROCESSOR, Stage.DECODER}
 _STAGE_OF_KEY = {
     **dict.fromkeys(["do_lower_case", "strip_accents", "tokenize_chinese_chars"], Stage.NORMALIZER),
@@ -47,7 +46,7 @@ def check(context: Context) -> Iterator[Finding | Notice]:
     causes.sort(key=lambda c: (ids[c.witness][0] == ids[c.witness][1], not c.witness))
     text = causes[0].witness
     if differ := ids[text][0] != ids[text][1]:
-        first, second = map(_ids_in_words, ids[text])
+        first, second = map(ids_in_words, ids[text])
         effect = f"{quoted(text)} gives {first} from the file, and {second} from AutoTokenizer"
     else:
         first, second = (quoted(side.decode(ids[text][0], True)) for side in sides)
@@ -66,8 +65,3 @@ def _untruncated(backend: Backend) -> Backend:
     kept = [step for step in last if step["type"] not in ("Truncation", "Padding")]
     steps = {**definition.steps, Stage.POST_PROCESSOR: kept}
     return definition.build(replace(definition, steps=steps))
-
-
-def _ids_in_words(ids: list[int]) -> str:
-    more = f" and {len(ids) - _MOST_IDS:,} more" * (len(ids) > _MOST_IDS)
-    return " ".join(map(str, ids[:_MOST_IDS])) + more or "no ids"
