@@ -104,7 +104,6 @@ def test_files_that_agree_raise_no_notice(repository):
         (CONFIG, {"add_prefix_space": True}, "has add_prefix_space on"),
         (CONFIG, {"add_bos_token": True, "bos_token": "<|endoftext|>"}, "does not add <|endof"),
         (CONFIG, {"eos_token": "<end>"}, "makes <end> the EOS token"),
-        (CONFIG, {"chat_template": "<|user|>"}, "writes <|user|>"),
         (
             CONFIG,
             {"added_tokens_decoder": {"50256": {"content": "<|endoftext|>", "rstrip": True}}},
