@@ -346,6 +346,18 @@ def test_named_tokens_in_an_object_leave_the_older_list_in_force(tmp_path):
     assert (cause.witness, cause.key) == ("<a>", "additional_special_tokens")
 
 
+def test_a_role_that_loses_its_type_is_not_identical(tmp_path):
+    end = token("<|im_end|>")
+    old = folders.write(
+        tmp_path / "a", folders.chat_model(eos_token=end | {"__type": "AddedToken"})
+    )
+    new = folders.write(tmp_path / "b", folders.chat_model(eos_token=end))
+    assert real.auto_tokenizer(old).eos_token_id == 2
+    with pytest.raises(TypeError, match="eos_token"):
+        real.auto_tokenizer(new)
+    assert tokviz.diff(old, new).verdict != "identical"
+
+
 def json_of(name):
     if name == "CLIP":
         return zoo.word_end(special_tokens=["<unk>", "<|startoftext|>", "<|endoftext|>"]).to_str()

@@ -105,7 +105,8 @@ def _is_accounted_for(file: str, key: str, value: Any) -> bool:
     if key == "chat_template":
         return _is_template(value)
     if key.removesuffix("_token") in ROLES or (key.endswith("_token") and isinstance(value, dict)):
-        return _is_token(value)
+        lacks_type = file == CONFIG and isinstance(value, dict) and "__type" not in value
+        return _is_token(value) and not lacks_type
     # Any other setting is compared, but the map of roles is not always read.
     return file == CONFIG or (key.endswith("_token") and isinstance(value, str))
 

@@ -48,7 +48,9 @@ SAME = {
     "where it was loaded": chat_model(name_or_path="/runs/7", backend="tokenizers"),
     "a default stated": chat_model(clean_up_tokenization_spaces=False, padding_side="right"),
     "one stop id in a list": with_file("generation_config.json", eos_token_id=[2]),
-    "a role as an object": chat_model(eos_token={"content": "<|im_end|>", "special": True}),
+    "a role as an object": chat_model(
+        eos_token={"__type": "AddedToken", "content": "<|im_end|>", "special": True}
+    ),
     "the Fast class": chat_model(tokenizer_class="GPT2TokenizerFast"),
     "the template in a file": chat_model(chat_template=...) | {"chat_template.jinja": CHATML},
     "a list of one template": chat_model(chat_template=[{"name": "default", "template": CHATML}]),
