@@ -20,7 +20,15 @@ from pathlib import Path, PurePosixPath
 
 from tokviz.formats.config_files import config_paths
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import Stamp, decode_text, holds_weights, may_read, read_file, stamp
+from tokviz.runtime.files import (
+    Stamp,
+    decode_text,
+    holds_weights,
+    may_read,
+    open_binary,
+    read_file,
+    stamp,
+)
 from tokviz.runtime.json_files import parse_object, read_object
 
 LOADER_CONFIGS = (
@@ -108,6 +116,13 @@ def walk(directory: Path) -> dict[str, Stamp]:
             else:
                 found[name] = () if name.endswith("/") else stamp(directory / name)
     return found
+
+
+def has_byte_order_mark(file: Path) -> bool:
+    """Tell whether a file starts with one. tokviz skips it, and transformers does not."""
+    with suppress(TokvizError), open_binary(file) as opened:
+        return opened.read(3) == codecs.BOM_UTF8
+    return False
 
 
 def digests(file: Path) -> Digests:

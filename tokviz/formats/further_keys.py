@@ -8,11 +8,13 @@ Only a key that is known not to touch tokens is left out. So one that nobody has
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tokviz.formats.config_files import LANGUAGE_MODEL_KEYS
 from tokviz.formats.credentials import without_credentials
+from tokviz.formats.folder_files import loader_configs
 from tokviz.model.config_files import (
     ADDED,
     CONFIG,
@@ -32,6 +34,9 @@ from tokviz.runtime.json_files import read_object
 
 UNREADABLE = "unreadable"
 """The one key of a file that is no JSON object."""
+
+POSITIONS = "max_position_embeddings"
+"""Architecture, unless sentence-transformers takes it for its length limit."""
 
 _VERSIONS = r"\w*_version_*|_(from_model_config|commit_hash|name_or_path|original_object_hash)"
 _SAMPLING = re.compile(
@@ -77,11 +82,20 @@ def further_keys(file: Path, config_files: ConfigFiles) -> dict[str, Any]:
         return {UNREADABLE: True}
     if file.name == MODEL_CONFIG:
         found = dict(_of_the_model(_without_read_keys(content)))
+        found |= {POSITIONS: content.get(POSITIONS)} if _lacks_a_length(file.parent) else {}
     else:
         found = {k: v for k, v in content.items() if not _is_accounted_for(file.name, k, v)}
     if found.get(NUMBERED_TOKENS, "") is None:  # transformers fails on this null.
         found[NUMBERED_TOKENS] = "null"
     return {key: value for key, value in found.items() if value is not None}
+
+
+def _lacks_a_length(folder: Path) -> bool:
+    """Tell whether the folder is sentence-transformers', and states no `max_seq_length`."""
+    configs = [file for file in loader_configs(folder) if "sentence_" in file.name]
+    with suppress(TokvizError):
+        return bool(configs) and not any(read_object(c).get("max_seq_length") for c in configs)
+    return False
 
 
 def _is_accounted_for(file: str, key: str, value: Any) -> bool:

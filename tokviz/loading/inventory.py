@@ -24,6 +24,8 @@ from tokviz.runtime.files import Stamp, confined
 
 CODE = "code"
 """The one key of a module. Its value is the file's digest."""
+MARK = "byte_order_mark"
+"""The key that a file gets if it starts with one."""
 _ALWAYS_READ = "tokenizer.json"
 """It needs no digest, since any other directory that has one reads it too."""
 _LONGEST_VALUE = 2000
@@ -91,10 +93,16 @@ def keys_beside(path: Path, config_files: ConfigFiles) -> dict[str, dict[str, An
     configs = [file for file in config_paths(folder) if file.suffix == ".json"]
     configs += folder_files.loader_configs(folder) if folder == path else []
     keys = {f.name: _shortened(further_keys(f, config_files)) for f in configs if f.is_file()}
-    for file in folder_files.code_files(folder) if folder == path else []:
+    if folder != path:
+        return keys
+    for file in folder_files.code_files(folder):
         if digests := folder_files.digests(file):
             keys[file.name] = {CODE: digests[0]}
-    return keys
+    templates = [folder / template.file for template in config_files.templates.values()]
+    for file in {*configs, *templates, folder / _ALWAYS_READ} if config_files.files else ():
+        if file.is_file() and folder_files.has_byte_order_mark(file):
+            keys.setdefault(file.relative_to(folder).as_posix(), {})[MARK] = True
+    return dict(sorted(keys.items()))
 
 
 def not_compared(old: Inventory, new: Inventory) -> list[str]:

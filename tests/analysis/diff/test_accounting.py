@@ -7,7 +7,7 @@ import pytest
 
 import tokviz
 from tests.analysis.diff.test_folders import CONFIG, GENERATION, SOUND, both, with_file
-from tests.folders import chat_model, sentencepiece_model, tokenizer_json, write
+from tests.folders import CHATML, chat_model, sentencepiece_model, tokenizer_json, write
 
 MODEL, SENTENCE = "config.json", "sentence_bert_config.json"
 PROMPTS, PROCESSOR = "config_sentence_transformers.json", "preprocessor_config.json"
@@ -64,6 +64,10 @@ CAUSES = {
     (PROCESSOR, "patch_size"): changed(PROCESSOR, patch_size=16),
     (MODEL, "image_token_id"): changed(MODEL, image_token_id=2),
     (MODEL, "text_config.video_token_id"): changed(MODEL, text_config={"video_token_id": 2}),
+    (GENERATION, "sequence_bias"): changed(GENERATION, sequence_bias=[[[2], -100.0]]),
+    (CONFIG, "chat_template"): changed(CONFIG, chat_template="a") | {"chat_template.jinja": CHATML},
+    ("chat_template.jinja", "byte_order_mark"): EMBEDDER
+    | {"chat_template.jinja": "\ufeff" + CHATML},
     (MODEL, "vocab_size"): changed(MODEL, vocab_size=10),
 }
 
@@ -114,6 +118,20 @@ def test_any_other_key_is_a_listed_change(file, key, new, run, tmp_path):
 def test_an_unknown_key_of_a_file_by_itself(tmp_path):
     old, new = (write(tmp_path / n, {"a.json": with_token(new=n)}) / "a.json" for n in "12")
     assert [change.key for change in tokviz.diff(old, new).changes] == ["added_tokens.0.new"]
+
+
+@pytest.mark.parametrize(("length", "verdict"), [(None, "different"), (8, "identical")])
+def test_positions_count_as_a_length_that_is_not_stated(length, verdict, tmp_path):
+    stated = {SENTENCE: {"max_seq_length": length}}
+    sides = (changed(MODEL, max_position_embeddings=n) | stated for n in (512, 128))
+    old, new = (write(tmp_path / str(n), files) for n, files in enumerate(sides))
+    assert tokviz.diff(old, new).verdict == verdict
+
+
+def test_a_template_that_keeps_only_the_last_messages(tmp_path):
+    last = chat_model(chat_template=CHATML.replace("in messages", "in messages[-45:]"))
+    (cause,) = tokviz.diff(write(tmp_path / "old", SOUND), write(tmp_path / "new", last)).causes
+    assert len(cause.conversation.messages) == 46
 
 
 def test_an_unknown_key_of_a_tekken_file(tmp_path):

@@ -216,11 +216,13 @@ def test_saving_with_transformers_fails_no_check(repository, tmp_path):
     assert tokviz.diff(old, new).causes == []
 
 
-def test_a_byte_order_mark_is_no_change_but_is_named(run, tmp_path):
+def test_a_byte_order_mark_is_skipped_but_is_a_change_for_transformers(run, tmp_path):
     marked = SOUND | {CONFIG: "\ufeff" + json.dumps(SOUND[CONFIG])}
     for output in both(run, tmp_path, SOUND, marked):
-        assert output["verdict"] == "identical"
+        assert output["verdict"] == "no_difference_found"
+        assert [change["key"] for change in output["changes"]] == ["byte_order_mark"]
         assert f"byte-order mark in {CONFIG}" in output["notices"][0]
+    assert tokviz.diff(tmp_path / "new", tmp_path / "old").verdict == "identical"
 
 
 def test_a_template_that_only_a_processor_still_finds(run, tmp_path):

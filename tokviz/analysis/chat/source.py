@@ -36,6 +36,7 @@ class TemplateSource:
     tested_strings: list[str] = field(default_factory=list)
     """The strings that it compares, looks for or cuts at, such as `system` or `</think>`."""
     numbers: list[int] = field(default_factory=list)
+    """Its integers, without their signs: `messages[-40:]` matters from 40 messages on."""
     has_generation_marks: bool = False
     literals: list[str] = field(default_factory=list)
     """Its own text: what stands between the tags, and every string in them."""
@@ -79,7 +80,7 @@ def read_here(template: str) -> TemplateSource:
         variables=[*dict.fromkeys(name for name in names if name in free)],
         keys=[*dict.fromkeys(keys)],
         tested_strings=[*dict.fromkeys(filter(None, tested))],
-        numbers=[*dict.fromkeys(constants(root, int))],
+        numbers=[*dict.fromkeys(map(abs, constants(root, int)))],
         has_generation_marks=GENERATION_BLOCK in names,
         literals=[*dict.fromkeys([*own_text, *constants(root, str)])],
     )

@@ -162,7 +162,9 @@ def _flags(flags: Mapping[str, object]) -> str:
 def _config_value(value: object, spellings: Mapping[int, str]) -> str:
     """Write a JSON value in short, with its piece beside each id."""
     if isinstance(value, list):
-        return listing([_config_value(entry, spellings) for entry in value], 8) or "none"
+        entries = [_config_value(entry, spellings) for entry in value]
+        is_nested = any(isinstance(entry, list) for entry in value)
+        return listing([f"[{entry}]" if is_nested else entry for entry in entries], 8) or "none"
     if type(value) is int:
         return f"{value} ({spellings[value]})" if value in spellings else str(value)
     return quoted(json.dumps(value)) if isinstance(value, dict) else _value(value)

@@ -11,9 +11,9 @@ from typing import Any
 from tokviz.analysis.diff.changes.change import ConfigChange
 from tokviz.analysis.diff.folder import keys
 from tokviz.analysis.diff.folder.folders import ModelFolder
-from tokviz.formats.further_keys import UNREADABLE
-from tokviz.loading.inventory import CODE
-from tokviz.model.config_files import FILES, MODEL_CONFIG
+from tokviz.formats.further_keys import POSITIONS, UNREADABLE
+from tokviz.loading.inventory import CODE, MARK
+from tokviz.model.config_files import FILES, GENERATION_CONFIG, MODEL_CONFIG
 
 _TOKEN_ID = re.compile(r"token_(ids?|index)$|_to_id$")
 _PLACEHOLDERS = re.compile(r"token|seq_len|(patch|merge)_size|_pixels|chat_template")
@@ -44,8 +44,13 @@ def further_changes(old: ModelFolder, new: ModelFolder) -> Iterator[ConfigChange
         counts = is_model or (file in before and file in after)
         sides = (_without_defaults(file, side.get(file, {})) for side in (before, after))
         for key, was, now in _differing(*sides):
-            effect, certain = _effect(file, key, None not in (was, now))
-            yield ConfigChange(file, key, was, now, effect, certain and counts)
+            if key != MARK:
+                effect, certain = _effect(file, key, None not in (was, now))
+                yield ConfigChange(file, key, was, now, effect, certain and counts)
+            elif file.endswith(".jinja"):
+                yield ConfigChange(file, key, bool(was), bool(now), keys.TEMPLATE_MARK_EFFECT, True)
+            elif now:  # Losing it only mends the file.
+                yield ConfigChange(file, key, False, True, keys.JSON_MARK_EFFECT, False)
 
 
 def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
@@ -71,6 +76,10 @@ def _effect(file: str, key: str, is_stated_twice: bool) -> tuple[str, bool]:
         return keys.CODE_EFFECT, not file.startswith(_MODEL_CODE)
     if "sentence_" in file and key in keys.SENTENCE_EFFECTS:
         return keys.SENTENCE_EFFECTS[key], True
+    if file == GENERATION_CONFIG and key in keys.GENERATION_EFFECTS:
+        return keys.GENERATION_EFFECTS[key], True
+    if key == POSITIONS:
+        return keys.POSITIONS_EFFECT, is_stated_twice
     if "processor" in file and _PLACEHOLDERS.search(key):
         return keys.PLACEHOLDER_EFFECT, is_stated_twice
     if _TOKEN_ID.search(key):

@@ -87,6 +87,16 @@ PLACEHOLDER_EFFECT = "A processor writes the tokens of a prompt by it."
 STOP_EFFECT = "llama.cpp stops on it."
 STOPS_EFFECT = "Generation ends on these tokens, and on no others."
 GGUF_EFFECTS = {"tokenizer.ggml.pre": "llama.cpp cuts a text, and decodes, by this name."}
+JSON_MARK_EFFECT = "transformers fails on such a file, or ignores it."
+TEMPLATE_MARK_EFFECT = "transformers writes the mark into every chat."
+SHADOWED_EFFECT = "transformers goes by the template's own file, but llama.cpp's converter by this."
+POSITIONS_EFFECT = "Without a max_seq_length, sentence-transformers cuts a text here at the latest."
+GENERATION_EFFECTS = {
+    "sequence_bias": "It makes generation favour or avoid these ids.",
+    "force_words_ids": "Generation must write these sequences.",
+    "language": "Whisper starts with this language's token.",
+    "task": "Whisper starts with this task's token.",
+}
 SENTENCE_EFFECTS = {
     "max_seq_length": "sentence-transformers cuts a text at this many tokens.",
     "do_lower_case": "It decides whether sentence-transformers puts a text in lower case.",

@@ -64,6 +64,7 @@ def config_changes(old: ModelFolder, new: ModelFolder) -> list[ConfigChange]:
             *_other_keys(old, new, files),
             *_mistral_regex(old, new, files),
             *_processor_template(files),
+            *_shadowed_template(files),
             *_generation(old, new, files),
             *_embedding_rows(old, new, files),
         ]
@@ -290,6 +291,17 @@ def _processor_template(files: _Files) -> Iterator[ConfigChange]:
     if before != after:
         effect = keys.PROCESSOR_EFFECT
         yield ConfigChange(PROCESSOR_TEMPLATE, "chat_template", before, after, effect, certain=True)
+
+
+def _shadowed_template(files: _Files) -> Iterator[ConfigChange]:
+    """Compare the config's own templates, where a side has others in files that override them."""
+    in_config = [ConfigFiles({CONFIG: side.file(CONFIG)}).chat_templates for side in files]
+    used = [side.chat_templates for side in files]
+    before, after = (own or other for own, other in zip(in_config, used, strict=True))
+    if before != after and [before, after] != used:
+        name = next(name for name in (*before, *after) if before.get(name) != after.get(name))
+        values = before.get(name), after.get(name)
+        yield ConfigChange(CONFIG, "chat_template", *values, keys.SHADOWED_EFFECT, certain=True)
 
 
 def _generation(old: ModelFolder, new: ModelFolder, files: _Files) -> Iterator[ConfigChange]:
