@@ -100,8 +100,8 @@ def test_the_findings_in_the_zoo(name, tmp_path):
 @pytest.mark.parametrize(
     "name",
     [
-        *("smollm2", "bert", "t5", "t5-spm"),
-        *map(thorough, ["gpt2", "roberta", "whisper", "xlmr", "xlmr-spm"]),
+        *("smollm2", "bert", "t5-spm"),
+        *map(thorough, ["t5", "gpt2", "roberta", "whisper", "xlmr", "xlmr-spm"]),
     ],
 )
 def test_the_findings_of_a_published_tokenizer(name):
@@ -235,7 +235,7 @@ def test_the_causes_between_demos(new):
 def test_mutations_in_the_zoo(base, tmp_path):
     file = zoo.build(base, tmp_path)
     texts = []
-    for seed in range(scaled(3, 30)):
+    for seed in range(scaled(2, 30)):
         tree, _ = mutations.mutate(mutations.read(file), random.Random(f"{base}{seed}"), 1)
         try:
             tokviz.load(save(tree, tmp_path / "new"))

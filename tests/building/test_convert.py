@@ -218,7 +218,7 @@ def test_ranks_that_are_wrong_are_never_silently_so(name, tmp_path):
         thorough("openai-community/gpt2", ["vocab.json", "merges.txt", "config.json"]),
         ("FacebookAI/roberta-base", ["vocab.json", "merges.txt", "config.json"]),
         ("google-bert/bert-base-uncased", ["vocab.txt", "config.json"]),
-        ("google-t5/t5-small", ["spiece.model", "config.json"]),
+        thorough("google-t5/t5-small", ["spiece.model", "config.json"]),
         thorough("FacebookAI/xlm-roberta-base", ["sentencepiece.bpe.model", "config.json"]),
     ],
 )
@@ -238,7 +238,7 @@ def test_a_folder_without_a_tokenizer_json_stays_the_same_to_transformers(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("file", ["tekken_240718.json", "tokenizer.model.v1"])
+@pytest.mark.parametrize("file", [thorough("tekken_240718.json"), "tokenizer.model.v1"])
 def test_mistrals_files(file, tmp_path):
     source = tokviz.load(real.MISTRAL_DATA / file)
     result = tokviz.convert(source, "huggingface", tmp_path / "o")
@@ -255,7 +255,7 @@ def test_an_extended_tokenizer_with_added_tokens_becomes_proven_ranks(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("token", ["x<|", "|>x", "im_end"])
+@pytest.mark.parametrize("token", ["x<|", thorough("|>x"), thorough("im_end")])
 def test_added_tokens_that_overlap_across_the_two_rounds_get_no_proof(token, tmp_path):
     source = folders.write(tmp_path / "source", {"tokenizer.json": folders.tokenizer_json()})
     tokviz.edit(source, tmp_path / "edited", add_token=token)

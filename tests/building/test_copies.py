@@ -11,6 +11,7 @@ import pytest
 
 import tokviz
 from tests import folders, real
+from tests.scale import thorough
 from tokviz.building.editing.request import Changes, Request
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.spec import TokenizerSpec
@@ -180,7 +181,12 @@ def test_a_workspace_loses_a_credential_and_still_opens(source):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "edit", [{"add_special": "<tool>"}, {"add_token": "tokviz"}, {"role": "pad=<pad>"}, None]
+    "edit",
+    [
+        {"add_special": "<tool>"},
+        *map(thorough, [{"add_token": "tokviz"}, {"role": "pad=<pad>"}]),
+        None,
+    ],
 )
 def test_an_edit_leaves_the_class_and_so_other_texts_ids(edit, tmp_path):
     source = real.directory("HuggingFaceTB/SmolLM2-135M-Instruct")

@@ -237,7 +237,7 @@ def test_transformers_reads_an_edited_model(name, out):
 
 
 # BPE and Unigram, ids that the class moves, and tokens that it appends.
-USUAL_CLASSES = {"Llama", "Gemma", "T5", "XLMRoberta", "Nllb"}
+USUAL_CLASSES = {"Llama", "Gemma", "T5"}
 
 
 @pytest.mark.slow

@@ -203,7 +203,7 @@ def flores(outside_data, split, code):
         thorough("smollm2", "shn_Mymr", 0.8),
         thorough("gpt2", "arb_Arab", 0.55),
         thorough("roberta", "jpn_Jpan", 0.45),
-        ("bert", "hin_Deva", 0.45),
+        thorough("bert", "hin_Deva", 0.45),
     ],
 )
 def test_the_saving_on_unseen_text_in_transformers(name, code, least, outside_data, tmp_path):
@@ -217,6 +217,7 @@ def test_the_saving_on_unseen_text_in_transformers(name, code, least, outside_da
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_mistrals_folder_is_extended_in_both_of_its_files(outside_data, tmp_path):
     files = {"tokenizer.model": real.path("mistral").read_bytes()}
     files["tokenizer_config.json"] = {"tokenizer_class": "LlamaTokenizer"}

@@ -6,6 +6,7 @@ import pytest
 from tests import real, zoo
 from tests.analysis.diff.pairs import ROWS, definition, native, save, token
 from tests.formats.test_engines import EXAMPLES, command
+from tests.scale import thorough
 from tokviz.runtime.resources import DEMOS
 
 VERSION_1 = Path(__file__).with_name("snapshot-v1.jsonl")
@@ -26,8 +27,11 @@ def snapshot(run, tmp_path):
     return snapshot
 
 
+USUAL_ROWS = {"rstrip", "digits", "last merge", "decoder"}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ROWS)
+@pytest.mark.parametrize("name", [name if name in USUAL_ROWS else thorough(name) for name in ROWS])
 def test_the_built_in_probes_catch_each_regression(name, run, snapshot, tmp_path):
     old, new = ROWS[name].files(tmp_path)
     file, before, after = snapshot(old), native(old), native(new)

@@ -204,7 +204,9 @@ def test_the_model_type_has_a_say_in_the_class(model_type, name, tmp_path):
     check_encodes_alike(tokviz.load(folder)._backend, real.auto_tokenizer(folder))
 
 
-@pytest.mark.parametrize("repository", ["FacebookAI/xlm-roberta-base", "google-t5/t5-small"])
+@pytest.mark.parametrize(
+    "repository", [thorough("FacebookAI/xlm-roberta-base"), "google-t5/t5-small"]
+)
 def test_a_published_folder_without_its_json(repository, tmp_path, outside_data):
     ignored = shutil.ignore_patterns("tokenizer.json", "*.safetensors")
     folder = shutil.copytree(real.directory(repository), tmp_path / "model", ignore=ignored)

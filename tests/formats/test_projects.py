@@ -17,6 +17,7 @@ import tokviz
 from tests import real, slow
 from tests.formats import project_cases as cases
 from tests.formats.bare_cases import rank_lines
+from tests.scale import thorough
 from tokviz.formats import detect
 from tokviz.formats.clip import cleaned
 from tokviz.runtime import limits
@@ -329,7 +330,13 @@ def test_nanochats_pickle_is_refused_with_two_lines_that_export_it(tmp_path, mon
     assert tokviz.load("exported").encode(text) == encoding.encode(text, allowed_special="all")
 
 
-@pytest.mark.parametrize("name", slow.params(cases.NAMES[:-1]))
+REPEATED = ("clip-merges", "minbpe-basic")
+"""Formats that open as the same kind of backend as another."""
+
+
+@pytest.mark.parametrize(
+    "name", [thorough(n) if n in REPEATED else slow.params([n])[0] for n in cases.NAMES[:-1]]
+)
 def test_the_commands_work_or_refuse(name, tmp_path, run):
     file = cases.build(name, tmp_path)[0]
     assert run("show", file, "--text", cases.TEXT, "--explain")[0] == 0

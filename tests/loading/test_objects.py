@@ -9,6 +9,7 @@ from tokenizers import Tokenizer, normalizers
 import tokviz
 from tests import byte_level, folders, real
 from tests.building.written import TEXTS
+from tests.scale import thorough
 
 
 def native_tokenizer():
@@ -56,7 +57,7 @@ def test_anything_else_is_refused(value):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["smollm2", "bert", "t5"])
+@pytest.mark.parametrize("name", ["bert", "t5", thorough("smollm2")])
 def test_transformers_before_and_after_add_tokens(name, tmp_path):
     native = real.auto_tokenizer(real.directory(real.HUB[name][0]))
     native("a b c d e", truncation=True, max_length=4)  # This stays in its backend.

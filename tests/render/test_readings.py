@@ -12,6 +12,7 @@ from tests import real
 from tests.analysis.diff.pairs import save
 from tests.formats.bare_cases import gpt2_ranks, rank_lines
 from tests.release.cases import page_text
+from tests.scale import thorough
 from tokviz.analysis.diff.pasted_ids import against_pasted
 from tokviz.analysis.explain.explanation import explain, explain_token
 from tokviz.loading.loader import load_tokenizers
@@ -173,7 +174,7 @@ def test_each_reading_is_what_the_library_decodes(name, outside_data, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["bert", "t5", "xlmr", "xlmr-spm", "mistral"])
+@pytest.mark.parametrize("name", ["bert", "t5", "mistral", *map(thorough, ["xlmr", "xlmr-spm"])])
 def test_a_vocabulary_that_spells_text_as_text_has_no_readings(name):
     (handle,) = load_tokenizers([real.path(name)])
     assert [p for p in handle.backend.pieces if reading(p.spelling, p.bytes)] == []

@@ -48,11 +48,11 @@ def test_no_word_contradicts_the_proof_of_a_random_vocabulary(letters, longest, 
     assert outcomes[True, True] > 2 * outcomes[True, False]
 
 
-def compare(folder, tokenizer, vocabulary=PLAIN, pattern=PATTERNS["gpt2"]):
+def compare(folder, tokenizer, vocabulary=PLAIN, pattern=PATTERNS["gpt2"], text=None):
     (folder / "merges").mkdir()
     tokenizer.save(str(file := folder / "merges/tokenizer.json"))
     ranks = write_ranks(folder / "ranks", vocabulary.ranks, {END: len(vocabulary.ranks)}, pattern)
-    return tokviz.diff(file, ranks)
+    return tokviz.diff(file, ranks, text=text)
 
 
 def test_merges_and_their_ranks_are_identical_and_the_output_says_what_was_proven(tmp_path, run):
@@ -105,7 +105,8 @@ def test_another_step_is_never_identical(tmp_path, name):
         setattr(tokenizer, *STEPS[name])
     else:
         CALLS[name](tokenizer)
-    result = compare(tmp_path, tokenizer)
+    # With a text that shows nothing, the verdict rests on the proof alone.
+    result = compare(tmp_path, tokenizer, text="a")
     assert result.verdict != "identical"
     assert "decode to the same" not in (result.proof or "")
 

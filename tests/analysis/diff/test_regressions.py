@@ -137,6 +137,7 @@ def test_t5s_two_files():
     assert found == {"added_tokens": "</s>", "post_processor": ""}
 
 
+@pytest.mark.thorough
 def test_renumbering_does_not_bury_xlm_rs_lost_accent():
     old, new = real.load("xlmr-spm"), real.load("xlmr")
     result = tokviz.diff(old, new)
@@ -164,6 +165,7 @@ def test_transformers_against_the_file_that_it_loads():
     assert tokviz.diff(folder, f"transformers:{folder}", text="a").verdict == "no_difference_found"
 
 
+@pytest.mark.thorough
 def test_gguf_against_its_original(outside_data):
     folder = outside_data / "llama-cpp-vocabs"
     same = tokviz.diff(real.load("gpt2"), folder / "ggml-vocab-gpt-2.gguf")
@@ -173,6 +175,7 @@ def test_gguf_against_its_original(outside_data):
     assert not {"ids", "unexplained"} & set(stages(bert))
 
 
+@pytest.mark.thorough
 def test_rank_files(tmp_path):
     ranks = gpt2_ranks()
     (tmp_path / "old").write_bytes(rank_lines(ranks))

@@ -113,7 +113,9 @@ def check_tokens(handle, native, text, step=1):
         assert explanation.text in text
 
 
-@pytest.mark.parametrize("name", slow.params([*QUICK, *REAL], QUICK))
+@pytest.mark.parametrize(
+    "name", [*slow.params([*QUICK, *REAL[:4], REAL[-1]], QUICK), *map(thorough, REAL[4:-1])]
+)
 def test_tokens_in_every_sample_language(opened, name):
     handle = opened(name)
     count = 2 if name in REAL else 1

@@ -39,6 +39,7 @@ def test_what_bert_does_by_design_is_info():
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_xlm_rs_files_disagree():
     findings = tokviz.lint(real.directory("FacebookAI/xlm-roberta-base")).findings
     messages = " ".join(f.message for f in findings if f.code == "files-disagree")

@@ -6,6 +6,7 @@ from tokenizers import Tokenizer
 import tokviz
 from tests import real
 from tests.analysis.diff.pairs import save
+from tests.scale import THOROUGH
 from tokviz.analysis.vocabulary import catalogue
 from tokviz.analysis.vocabulary.catalogue import Query
 from tokviz.loading.handle import open_spec
@@ -127,4 +128,5 @@ def test_overlap_of_xlm_r_and_multilingual_bert():
     respelled = {piece[2:] if re.match("##.", piece) else f"▁{piece}" for piece in bert}
     frames = [catalogue.catalogue(open_spec(TokenizerSpec(file))) for file in files]
     assert shared(frames)[1] == len(respelled & xlmr.keys()) == 68_709
-    assert tokviz.diff(*files, text="a").similarity.shared_pieces == 68_709
+    if THOROUGH:
+        assert tokviz.diff(*files, text="a").similarity.shared_pieces == 68_709
