@@ -28,6 +28,7 @@ from tokviz.runtime.notices import Notice
 
 SEARCH_SIZE = 8 * limits.MB
 """The search gets as much time as a text of this size."""
+_NOT_PROVEN = "not-proven"
 
 
 def diff(
@@ -48,6 +49,8 @@ def diff(
         if config:
             only_texts = corpus is not None and corpus.text is not None
             result = with_folders(result, config, sides.folders, [old, new], only_texts)
+        if result.causes:  # The probes agreed, but a type, a setting or a file shows a difference.
+            result = replace(result, notices=[n for n in result.notices if n.code != _NOT_PROVEN])
     finally:  # In this process, the pairs would keep an engine's child alive.
         pair_of.cache_clear()
         _folders_of.cache_clear()
@@ -145,7 +148,7 @@ def _diff_on_probes(sides: _Sides) -> Diff:
     notice = f"They cannot be proven equal, and agreed on {search.texts_tried:,} texts."
     if pair.proof.obstacle:
         notice += f" What stands in the way: {pair.proof.obstacle}."
-    return replace(result, notices=[*result.notices, Notice("not-proven", notice)])
+    return replace(result, notices=[*result.notices, Notice(_NOT_PROVEN, notice)])
 
 
 def _diff_on_samples(sides: _Sides, tally: Tally) -> Diff:

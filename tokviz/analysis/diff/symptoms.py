@@ -158,8 +158,26 @@ def _post_processor_symptom(
         counts = _old_and_new(f"keeps {len(old.pieces):,} tokens", f"{len(new.pieces):,}")
         symptom = Symptom(Stage.POST_PROCESSOR, "truncation")
         return Diagnosis(symptom, f"Truncation differs: {counts}.")
-    claim = "The template or the padding differs"
-    return _naming_pieces(Symptom(Stage.POST_PROCESSOR), claim, old, new)
+    symptom, claim = Symptom(Stage.POST_PROCESSOR), "Other tokens are added around a text"
+    # Around a text without tokens, what comes before cannot be told from what comes after.
+    sample = text if old.runner.pieces(text) else "a"
+    before, after = (_added_around(side.runner, sample) for side in (old, new))
+    if not before or not after or before == after:
+        return _naming_pieces(symptom, claim, old, new)
+    return Diagnosis(symptom, f"{claim}: {_old_and_new(f'adds {before}', f'adds {after}')}.")
+
+
+def _added_around(runner: TokenizerRunner, text: str) -> str | None:
+    """Say what the template and the padding add, or None unless they keep the text's own tokens."""
+    own = [piece.id for piece in runner.pieces(text)]
+    final = runner.pieces(text, Aspect.FINAL_IDS)
+    ids = [piece.id for piece in final]
+    for start in range(len(ids) - len(own) + 1) if own else ():
+        if ids[start : start + len(own)] == own:
+            ends = {"before": final[:start], "after": final[start + len(own) :]}
+            added = [f"{_quoted_with_readings(p)} {where} it" for where, p in ends.items() if p]
+            return " and ".join(added) or "nothing"
+    return None
 
 
 def _token_matched_by_one_side(old: _Tokenized, new: _Tokenized, text: str) -> Diagnosis | None:
