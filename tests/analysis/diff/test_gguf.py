@@ -98,6 +98,7 @@ def test_a_faithful_conversion_passes(folder, faithful):
     for result in (tokviz.diff(folder, faithful), tokviz.diff(faithful, folder)):
         assert (result.changes, result.causes) == ([], [])
         assert (result.verdict, result.ids_kept) == ("no_difference_found", True)
+        assert "not-proven" in [notice.code for notice in result.notices]
 
 
 def llama(path):
@@ -186,18 +187,76 @@ def test_it_says_when_the_folders_class_is_what_departs(tmp_path):
     assert "The GGUF file agrees with the folder's own" in cause.summary
 
 
-def test_a_stop_id_that_the_converter_leaves_behind(folder, corpus, faithful, tmp_path):
+def test_a_stop_id_that_the_converter_leaves_behind(folder, faithful, tmp_path):
     files = {path.name: path.read_bytes() for path in folder.iterdir()}
     stops = {"eos_token_id": [2, tokviz.load(folder).encode("<|done|>")[0]]}
     source = folders.write(tmp_path, files | {"generation_config.json": stops})
-    (cause,) = tokviz.diff(source, faithful, corpus=corpus).causes
+    result = tokviz.diff(source, faithful)
+    (cause,) = result.causes
+    assert "not-proven" not in [notice.code for notice in result.notices]
     assert cause.key == "stop_tokens"
     assert cause.config.old_value == ["<|im_end|>", "<|done|>"]
     assert cause.config.new_value == ["<|endoftext|>", "<|im_end|>"]
 
 
-def test_a_folders_snapshot(folder, faithful, tmp_path):
-    gguf_files.snapshot(folder, tmp_path / "s", text="a b")
-    assert gguf_files.check(faithful, tmp_path / "s").changes == []
-    other = convert(folder, tmp_path / "model.gguf", eos_token_id=0)
-    assert keys(gguf_files.check(other, tmp_path / "s").causes) == ["eos_token"]
+def both_checks(folder, file, tmp_path, text):
+    """Check the file against the folder's snapshot, and the folder against the file's."""
+    for old, new in ((folder, file), (file, folder)):
+        yield gguf_files.check(new, gguf_files.snapshot(old, tmp_path / "s", text=text))
+
+
+@pytest.mark.parametrize(
+    ("changes", "causes"),
+    [
+        ({}, []),
+        ({"eos_token_id": 0}, ["eos_token"]),
+        ({"types": {"<|im_end|>": NORMAL}}, [TYPE]),
+        ({"types": {"<|im_start|>": NORMAL, "q": UNUSED}}, [TYPE, TYPE]),
+    ],
+)
+def test_a_snapshot_across_a_conversion(folder, tmp_path, changes, causes):
+    file = convert(folder, tmp_path / "model.gguf", **changes)
+    for result in both_checks(folder, file, tmp_path, "<|im_start|>a<|tool|><|im_end|>"):
+        assert keys(result.causes) == keys(result.changes) == causes
+        assert (result.passed, result.ids_kept) == (not causes, True)
+        assert "only-stored-texts" in [notice.code for notice in result.notices]
+
+
+def test_a_snapshot_shows_a_new_token_and_a_lost_merge(folder, faithful, tmp_path):
+    fields = gguf_files.read(faithful)
+    fields["tokens"][-5], fields["token_type"][-5] = "<|new|>", CONTROL
+    file = gguf_files.write(tmp_path / "a.gguf", **fields | {"merges": fields["merges"][1:]})
+    results = both_checks(folder, file, tmp_path, "a")
+    for result, presence in zip(results, ["added", "removed"], strict=True):
+        assert keys(result.changes) == [f"added_tokens.{presence}", "merges.changed"]
+        assert "<|new|>" in result.changes[0].summary
+        assert not result.passed
+
+
+def test_a_snapshot_shows_a_piece_in_place_of_padding(folder, faithful, tmp_path):
+    fields = gguf_files.read(faithful)
+    fields["tokens"][-5], fields["token_type"][-5] = "qqq", NORMAL
+    results = both_checks(folder, gguf_files.write(tmp_path / "a.gguf", **fields), tmp_path, "a")
+    assert [keys(r.changes) for r in results] == [["vocabulary.added"], ["vocabulary.changed"]]
+
+
+def with_a_plain_piece_that_llama_cpp_retypes(path):
+    files = chat_model(bos_token=None)
+    vocabulary = files["tokenizer.json"]["model"]["vocab"]
+    vocabulary["[EOT]"] = len(vocabulary)
+    return folders.write(path, files)
+
+
+@pytest.mark.parametrize("make", [llama, bert, with_a_plain_piece_that_llama_cpp_retypes])
+def test_a_snapshot_lists_no_change_for_the_converters_own_ways(tmp_path, make):
+    source = make(tmp_path / "folder")
+    file = convert(source, tmp_path / "a.gguf", add_bos_token=make is bert)
+    for result in both_checks(source, file, tmp_path, "a"):
+        assert (result.changes, result.passed) == ([], True)
+
+
+@pytest.mark.parametrize(("role", "where"), [("bos", "before"), ("eos", "after")])
+def test_it_says_what_each_side_adds(folder, tmp_path, role, where):
+    changes = {f"add_{role}_token": True, f"{role}_token_id": 2}
+    (cause,) = tokviz.diff(folder, convert(folder, tmp_path / "a.gguf", **changes), text="a").causes
+    assert f"adds nothing, the new one adds “<|im_end|>” {where} it." in cause.summary

@@ -44,8 +44,31 @@ def wrong_types(gguf: Reconstruction, original: Backend) -> Iterator[tuple[str, 
     """Yield each token of a type that no converter gives it, with its kind and with that type."""
     for piece in _same_tokens(gguf, original):
         stored = gguf.vocabulary.stored_types[piece.id]
-        if stored not in _fitting_types(piece, gguf, original):
-            yield piece.spelling, _KIND_NAMES.get(piece.kind, str(piece.kind)), type_name(stored)
+        fitting = fitting_types(
+            piece.spelling,
+            piece.kind,
+            is_added=bool(original.definition and piece.spelling in original.definition.added),
+            from_sentencepiece=original.info.format == "sentencepiece",
+            to_sentencepiece=isinstance(gguf, GgufSentencePiece),
+        )
+        if stored not in fitting:
+            yield piece.spelling, kind_name(piece.kind), type_name(stored)
+
+
+def kind_name(kind: PieceKind) -> str:
+    """Return the word for a piece's kind, to stand beside a GGUF file's type."""
+    return _KIND_NAMES.get(kind, str(kind))
+
+
+def padding_id(token: str) -> int | None:
+    """Return the id that a padding piece has in its spelling, or None for any other token."""
+    return int(re.sub("[^0-9]", "", token)) if _PADDING.fullmatch(token) else None
+
+
+def is_same_spelling(original: str, stored: str, is_word_piece: bool) -> bool:
+    """Tell whether the converter can have made `stored` of an added token."""
+    ours, theirs = (text.replace(MARKER, " ") for text in (original, stored))
+    return theirs in (ours, " " * is_word_piece + ours)
 
 
 def _same_tokens(gguf: Reconstruction, original: Backend) -> Iterator[Piece]:
@@ -59,29 +82,27 @@ def _same_tokens(gguf: Reconstruction, original: Backend) -> Iterator[Piece]:
         is_bracketed = is_word_piece and piece.spelling[:1] + piece.spelling[-1:] == "[]"
         if is_plain and piece.kind is PieceKind.NORMAL and not is_bracketed:
             continue
-        ours, theirs = (
-            text.replace(MARKER, " ") for text in (piece.spelling, vocabulary.tokens[id])
-        )
         has_same_text = gguf.content_key(gguf.piece_or_placeholder(id)) == original.content_key(
             piece
         )
-        if has_same_text or theirs in (ours, " " * is_word_piece + ours):
+        if has_same_text or is_same_spelling(piece.spelling, vocabulary.tokens[id], is_word_piece):
             yield piece
 
 
-def _fitting_types(piece: Piece, gguf: Reconstruction, original: Backend) -> list[PieceType]:
-    match piece.kind:
+def fitting_types(
+    spelling: str, kind: PieceKind, is_added: bool, from_sentencepiece: bool, to_sentencepiece: bool
+) -> list[PieceType]:
+    """Return the types that a faithful conversion can give one of the original's pieces."""
+    match kind:
         case PieceKind.SPECIAL:
-            is_visible = bool(_KEPT_VISIBLE.fullmatch(piece.spelling))
+            is_visible = bool(_KEPT_VISIBLE.fullmatch(spelling))
             return [PieceType.CONTROL, PieceType.UNKNOWN, *[PieceType.USER_DEFINED] * is_visible]
         case PieceKind.UNKNOWN:
-            is_matched = original.definition and piece.spelling in original.definition.added
-            return [PieceType.CONTROL, PieceType.UNKNOWN, *[PieceType.NORMAL] * (not is_matched)]
-        case PieceKind.ADDED if _MADE_CONTROL.fullmatch(piece.spelling):
+            return [PieceType.CONTROL, PieceType.UNKNOWN, *[PieceType.NORMAL] * (not is_added)]
+        case PieceKind.ADDED if _MADE_CONTROL.fullmatch(spelling):
             return [PieceType.USER_DEFINED, PieceType.CONTROL]
         case PieceKind.ADDED:  # A SentencePiece model's own become normal.
-            is_own = original.info.format == "sentencepiece"
-            return [PieceType.USER_DEFINED, *[PieceType.NORMAL] * is_own]
+            return [PieceType.USER_DEFINED, *[PieceType.NORMAL] * from_sentencepiece]
         case PieceKind.BYTE_FALLBACK:
             return [PieceType.BYTE]
-    return [PieceType.NORMAL, *[PieceType.UNUSED] * isinstance(gguf, GgufSentencePiece)]
+    return [PieceType.NORMAL, *[PieceType.UNUSED] * to_sentencepiece]

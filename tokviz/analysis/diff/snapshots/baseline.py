@@ -14,6 +14,7 @@ from tokviz.analysis.diff.folder.text_witness import FolderPair
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.result import Allowances
 from tokviz.analysis.diff.snapshots import file, recorded_folder
+from tokviz.analysis.diff.snapshots.conversion import RecordedConversion
 from tokviz.analysis.diff.snapshots.fingerprint import FIELDS, FingerprintDiff, Row
 from tokviz.loading.handle import TokenizerHandle, file_view
 from tokviz.model.definition import Definition
@@ -65,10 +66,13 @@ class Baseline:
     folders: FolderPair
     covers_folder: bool
     """Whether the snapshot recorded every kind of setting that the present folder has."""
+    conversion: RecordedConversion | None
+    """What takes the place of `diff` if just one of the two is a GGUF file."""
 
     @property
     def changes(self) -> list[Change]:
-        return self.diff.changes if self.diff else []
+        compared = self.diff or self.conversion
+        return compared.changes if compared else []
 
 
 @lru_cache(maxsize=2)  # A folder, and its own file.
@@ -81,8 +85,12 @@ def baseline_of(sides: Sides) -> Baseline:
         # The steps of a GGUF file only describe llama.cpp, and are comparable to no other format's.
         is_alike = (rows[0].get("format") == "gguf") == (handle.info.format == "gguf")
         diff = FingerprintDiff.of(rows, definition) if definition and is_alike else None
+        conversion = (
+            RecordedConversion.of(rows, definition) if definition and not is_alike else None
+        )
+        compared = diff or conversion
         # Some damage, such as a count that is no number, shows only when a change is worded.
-        for change in diff.changes if diff else []:
+        for change in compared.changes if compared else []:
             sentences.describe(change, as_spelled)
         folders = FolderPair(_old_folder(rows, present, diff), present, ids_only)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -94,7 +102,7 @@ def baseline_of(sides: Sides) -> Baseline:
     if diff and diff.changes and (built := _built(handle, diff.restored)):
         pair = TokenizerPair.of(built.backend, handle.backend, (_NAME, handle.origin), ids_only)
         stand_in = StandIn(built, pair)
-    return Baseline(diff, stand_in, folders, covers)
+    return Baseline(diff, stand_in, folders, covers, conversion)
 
 
 def _old_folder(rows: list[Row], present: ModelFolder, diff: FingerprintDiff | None) -> ModelFolder:

@@ -7,7 +7,7 @@ fault.
 """
 
 import json
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -138,12 +138,22 @@ def _check_batch(sides: Sides, batch: RecordedBatch) -> tuple[Tally, _RecordedRe
         for index, recorded in failed.items():
             same_ids = present[index].ids == recorded.ids
             gain = len(present[index].ids) - len(recorded.ids)
+            if conversion := baseline.conversion:
+                if not same_ids:  # As in `diff`, llama.cpp's decoding is not compared.
+                    behind: Sequence[CauseId] = conversion.behind(
+                        batch.texts[index], recorded.ids, present[index].ids
+                    )
+                    first, *others = behind or [UNEXPLAINED]
+                    causes[index] = {first: gain, **dict.fromkeys(others, 0)}
+                continue
             eliminated = _stage_by_elimination(baseline, same_ids)
             causes[index] = by_stand_in.get(index) or {eliminated: gain}
     old_lengths = [len(ids) for ids in batch.ids]
     new_lengths = [len(result.ids) for result in present]
     tally = Tally.of(batch, old_lengths, new_lengths, causes)
-    return tally, {batch.texts[index]: recorded for index, recorded in failed.items()}
+    return tally, {
+        batch.texts[index]: recorded for index, recorded in failed.items() if index in causes
+    }
 
 
 def _as_approximated(
@@ -193,7 +203,7 @@ def _stage_by_elimination(baseline: Baseline, same_ids: bool) -> Symptom:
 
 def _build_diff(sides: Sides, tally: Tally, recorded: _RecordedResults) -> Diff:
     handle, baseline = sides.handle, baseline_of(sides)
-    diff = baseline.diff
+    diff, compared = baseline.diff, baseline.diff or baseline.conversion
     attributions = list(_causes_from_probes(baseline, handle, tally))
     attributions += _causes_from_stored_texts(sides, tally, recorded, attributions)
     causes = report.in_pipeline_order(attribution.cause for attribution in attributions)
@@ -208,8 +218,13 @@ def _build_diff(sides: Sides, tally: Tally, recorded: _RecordedResults) -> Diff:
         changes.append(report.reported_change(other, speller, False, sides.allowances))
 
     notices = handle.named(handle.info.notices)
-    if diff is None:
-        sentence = "The two definitions cannot be compared, so only the stored texts count."
+    if baseline.conversion:
+        notices.append(baseline.conversion.notice)
+    elif diff is None:
+        sentence = (
+            "The two definitions cannot be compared, not even their added tokens and token types, "
+            "so only the stored texts count."
+        )
         notices.append(Notice("only-stored-texts", sentence))
     if not baseline.covers_folder and (files := unrecorded(handle)):
         sentence = f"The snapshot cannot vouch for all that is in {listing(files, 8)}."
@@ -224,7 +239,7 @@ def _build_diff(sides: Sides, tally: Tally, recorded: _RecordedResults) -> Diff:
         changes,
         tally.group_counts(),
         notices=notices,
-        ids_kept=diff.ids_kept if diff else None,
+        ids_kept=compared.ids_kept if compared else None,
         only_new_tokens=diff is not None and diff.only_new_tokens and (all_traced or diff.complete),
         allowances=sides.allowances,
     )
@@ -271,6 +286,9 @@ def _causes_from_stored_texts(
 
 def _put_down_to_changes(baseline: Baseline, cause_id: CauseId, witness: str) -> _Attribution:
     """Return the cause and its changes. A symptom is put down to all changes at its stage."""
+    if isinstance(cause_id, int) and baseline.conversion:
+        change = baseline.changes[cause_id]
+        return _Attribution(change_as_cause(change, witness, Speller()), [change])
     if isinstance(cause_id, int):
         assert baseline.stand_in
         change = baseline.stand_in.pair.changes[cause_id]

@@ -77,16 +77,16 @@ class FingerprintDiff:
     def of(cls, recorded: Sequence[Row], new: Definition) -> "FingerprintDiff | None":
         """Compare the two. Return None if their families or their types of model differ."""
         head = next((row for row in recorded if "family" in row), None)
-        steps = _recorded_steps(recorded, new)
+        steps = recorded_steps(recorded, new)
         if head is None or head["family"] != new.family:
             return None
         if _model_types(steps) != _model_types(new.steps):
             return None
 
-        table_changes = _table_changes(recorded, new)
-        types = _recorded_types(recorded, new, table_changes)
+        table_changes = changed_tables(recorded, new)
+        types = _restored_types(recorded, new, table_changes)
         restored = replace(
-            new, steps=steps, added=_recorded_added_tokens(recorded), token_types=types
+            new, steps=steps, added=recorded_added_tokens(recorded), token_types=types
         )
         diff = DefinitionDiff.of(restored, new)
         rounding = []
@@ -161,7 +161,7 @@ def _ranges(ids: Iterable[int]) -> list[list[int]]:
     return ranges
 
 
-def _recorded_steps(recorded: Sequence[Row], new: Definition) -> dict[Stage, list[Step]]:
+def recorded_steps(recorded: Sequence[Row], new: Definition) -> dict[Stage, list[Step]]:
     """Read the steps. A digest becomes its long value again, if the new definition has that."""
     values_by_digest = {
         _digest_if_long(value): value
@@ -179,7 +179,7 @@ def _recorded_steps(recorded: Sequence[Row], new: Definition) -> dict[Stage, lis
     return steps
 
 
-def _recorded_added_tokens(recorded: Sequence[Row]) -> dict[str, Step]:
+def recorded_added_tokens(recorded: Sequence[Row]) -> dict[str, Step]:
     return {
         row["added"]: {name: value for name, value in row.items() if name != "added"}
         for row in recorded
@@ -187,14 +187,20 @@ def _recorded_added_tokens(recorded: Sequence[Row]) -> dict[str, Step]:
     }
 
 
-def _recorded_types(
+def recorded_types(recorded: Sequence[Row]) -> dict[str, str] | None:
+    """Read the token types, which only a GGUF file's snapshot of version 3 or later has."""
+    rows = [row for row in recorded if "token_type" in row]
+    types = {str(token): str(row["token_type"]) for row in rows for token in row["tokens"]}
+    return types if rows else None
+
+
+def _restored_types(
     recorded: Sequence[Row], new: Definition, table_changes: Sequence[Change]
 ) -> Mapping[str, str] | None:
     """Read the token types. An older snapshot has none, and is taken to have the present ones."""
-    rows = [row for row in recorded if "token_type" in row]
-    if not rows or new.token_types is None:
+    types = recorded_types(recorded)
+    if types is None or new.token_types is None:
         return new.token_types
-    types = {str(token): str(row["token_type"]) for row in rows for token in row["tokens"]}
     # A token without a recorded type was a normal piece, unless it may be a new one.
     has_other_pieces = any(change.key == "vocabulary.changed" for change in table_changes)
     return {**new.token_types, **types} if has_other_pieces else types
@@ -210,7 +216,8 @@ def _model_types(steps: Mapping[Stage, Sequence[Step]]) -> list[str]:
     return [step["type"] for step in steps.get(Stage.MODEL, [])]
 
 
-def _table_changes(recorded: Sequence[Row], new: Definition) -> list[Change]:
+def changed_tables(recorded: Sequence[Row], new: Definition) -> list[Change]:
+    """Return a change for each table whose digest is not the recorded one."""
     before = {row["table"]: row for row in recorded if "table" in row}
     after = _table_rows(new)
     changed = [name for name in after if before[name]["digest"] != after[name]["digest"]]
