@@ -28,6 +28,7 @@ NO_TEXT_CAN_SHOW = {
     *["no-generation-marks", "prompt-not-prefix", "stream-decode-differs"],
     *["template-crashes", "template-drops-content", "template-leaks-repr", "turn-not-closed"],
     *["template-depends-on-date", "no-chat-template", "needs-transformers-5"],
+    "unknown-pre-tokenizer",
 }
 
 

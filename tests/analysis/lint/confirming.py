@@ -12,6 +12,7 @@ from unittest import mock
 
 ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 WORDS = r"(?:Hi|Hello|Sunny|Wait|Be brief)(?: again)? \d+|Bern|Oslo|Lima|Riga|Zürich|Greifen"
+WORDS += "|blue light the most|And at sunset"
 
 
 def needs_transformers_4(finding):

@@ -76,6 +76,61 @@ def test_one_fault_is_one_finding(files, expected, tmp_path):
     lint_texts(tmp_path)
 
 
+ENDLESS = MARKED.replace("<|im_end|>", "")
+PIECES = chat_model()["tokenizer.json"]["model"]["vocab"]
+GENERATION, TEMPLATE, BOM = "generation_config.json", "chat_template.jinja", "\ufeff"
+WORDED = {
+    "no turn has an end": (model(chat_template=ENDLESS), "error turn-not-closed", "<|im_end|>"),
+    "the next header is a stop too": (
+        model(stops([2, 1]), chat_template=ENDLESS),
+        *("error turn-not-closed", "Write <|im_end|>"),
+    ),
+    "it is made to stop on the next header": (
+        model(stops([0, 1]), chat_template=ENDLESS, eos_token="<|endoftext|>", pad_token=...),
+        *(None, ""),
+    ),
+    "no token for a turn's end": (
+        model(stops(0), chat_template=ENDLESS, eos_token="<|endoftext|>", pad_token=...),
+        *("warning turn-not-closed", "unless the model was trained"),
+    ),
+    "a mark in JSON": (
+        model({GENERATION: BOM + '{"eos_token_id": 2}'}),
+        *("warning broken-file", "UTF-8"),
+    ),
+    "a mark in a template": (model({TEMPLATE: BOM + MARKED}), "warning broken-file", "UTF-8"),
+    "two templates": (model({TEMPLATE: "Hi" + MARKED}), "warning files-disagree", "delete"),
+    "one template twice": (model({TEMPLATE: "{# Ours #}" + MARKED + "\n"}), None, ""),
+    "a line break stops": (model(stops([2, PIECES["Ċ"]])), "warning config-id-mismatch", "Take"),
+    "a comma stops": (model(stops([2, PIECES[","]])), "error config-id-mismatch", "Take"),
+    "the turn's end is suppressed": (
+        model(stops([2, 0], suppress_tokens=[2])),
+        *("error config-id-mismatch", "suppress_tokens"),
+    ),
+    "a spare stop is suppressed": (model(stops([2, 0], suppress_tokens=[0, 9])), None, ""),
+    "no BOS": (
+        model(chat_template="{{ bos_token + '' }}" + MARKED, bos_token=...),
+        *("error chat-template-fails", "Set bos_token in tokenizer_config.json"),
+    ),
+    "no generation prompt": (
+        model(chat_template=MARKED.replace("if add_generation_prompt", "if false")),
+        *("warning prompt-not-prefix", "add_generation_prompt"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WORDED)
+def test_a_fault_and_its_remedy(name, tmp_path):
+    files, expected, words = WORDED[name]
+    findings = found(write(tmp_path, files)).values()
+    assert [f"{f.severity} {f.code}" for f in findings] == [expected] * bool(expected)
+    assert all(words in finding.remedy and not finding.fix for finding in findings)
+
+
+def test_a_config_that_is_a_link_to_nothing(tmp_path):
+    (write(tmp_path, model({GENERATION: None})) / GENERATION).symlink_to("gone")
+    assert GENERATION in found(tmp_path)["broken-file"].message
+
+
 def test_a_named_file_is_not_blamed_for_a_token_that_only_its_config_adds(tmp_path):
     files = model(stops([2, SIZE]), eos_token="<end>")
     assert "config-id-mismatch" not in found(write(tmp_path, files) / "tokenizer.json")

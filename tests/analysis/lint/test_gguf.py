@@ -38,3 +38,20 @@ def test_a_chat_model(tmp_path, template, changes, expected):
     findings = [f for f in tokviz.lint(file).findings if f.code in CODES]
     codes = [f.code for f in findings if f.severity != "info" or f.code == "control-not-special"]
     assert codes == [expected] * bool(expected)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected", "words"),
+    [
+        ({"pre": None}, "warning unknown-pre-tokenizer", "tokenizer.ggml.pre"),
+        ({"pre": "new"}, "warning unknown-pre-tokenizer", "tokenizer.ggml.pre"),
+        ({"eos_token_id": None}, "error config-id-mismatch", "control token"),
+        (small_bpe(normal=["<think>"]), "warning unreachable-token", "token type"),
+        (small_bpe(normal=["think"]), "warning unreachable-token", "merges"),
+    ],
+)
+def test_a_fault_and_its_remedy(tmp_path, changes, expected, words):
+    findings = tokviz.lint(write(tmp_path / "model.gguf", **small_bpe() | changes)).findings
+    (finding,) = (finding for finding in findings if finding.severity != "info")
+    assert f"{finding.severity} {finding.code}" == expected
+    assert words in finding.remedy

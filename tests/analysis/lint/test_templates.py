@@ -142,6 +142,7 @@ FAULTY = {
         CHATML.replace("<|im_end|>", "{{ '<|im_end|>' if message.role != 'assistant' }}"),
         [(OPEN, "error", "ua")],
     ),
+    "no turn has an end": (CHATML.replace("<|im_end|>", ""), [(OPEN, "error", "uau")]),
     "a marker": (CHATML.replace("im_start", "start"), [("marker-not-token", "warning", "u")]),
     "the date": ("{{ strftime_now('%A') }}" + SOUND, [("template-depends-on-date", "info", "u")]),
     "the hour": (
@@ -169,7 +170,6 @@ NOT_AT_FAULT = {
     ),
     "a call's id stands for its name": sound_but("call.function.name", "call.id"),
     "a tag that looks like Python's": sound_but("<tool_call>", '<function name="call">'),
-    "the next header ends a turn": CHATML.replace("<|im_end|>", ""),
     "None and a dict in its own words": "Say None, or {'a': 1}. " + SOUND,
     "a date that it never writes": "{% set day = strftime_now('%d') %}" + SOUND,
     "it changes the case": sound_but("{{ m.content }}", "{{ m.content | upper }}"),

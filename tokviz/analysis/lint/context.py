@@ -27,7 +27,7 @@ from tokviz.runtime.wording import listing
 
 _MESSAGES = [*EXAMPLE, {"role": "assistant", "content": "a deep red"}]
 """The last answer starts with a word that nearly any vocabulary joins to a space before it."""
-FIRST_ANSWER = _MESSAGES[1]["content"]
+FIRST_QUESTION, FIRST_ANSWER = (message["content"] for message in _MESSAGES[:2])
 
 
 class Chats(NamedTuple):

@@ -8,12 +8,13 @@ from typing import NamedTuple
 from tokviz.analysis.diff.folder.loading import byte_order_marks
 from tokviz.formats.auto.choosing import GENERIC, has_own_code
 from tokviz.formats.auto.rebuilding import class_of
+from tokviz.formats.config_files import config_paths
 from tokviz.formats.detect import CUSTOMARY_NAMES, STAND_INS, tokenizer_files
 from tokviz.formats.engines.auto_tokenizer import auto_pipeline
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import confined
+from tokviz.runtime.files import confined, may_read, stamp
 
 
 class AutoLoad(NamedTuple):
@@ -42,6 +43,17 @@ def other_files(handle: TokenizerHandle) -> Iterator[TokenizerHandle | TokvizErr
                 yield open_spec(replace(handle.spec, path=file, assume=()))
             except TokvizError as error:
                 yield error
+
+
+def dead_links(handle: TokenizerHandle) -> dict[str, str]:
+    """Describe each config file that is a link to nothing, by its name. Loaders pass over those."""
+    with confined(handle.spec.roots):
+        paths = [*filter(may_read, config_paths(handle.file.parent))] if handle.file else []
+    return {
+        path.name: f"{path.name} is a link to a file that does not exist."
+        for path in paths
+        if path.is_symlink() and not stamp(path)
+    }
 
 
 def auto_load(handle: TokenizerHandle) -> AutoLoad:

@@ -6,7 +6,6 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from tokviz.analysis.diff.folder.loading import byte_order_marks
 from tokviz.analysis.lint import rules
 from tokviz.analysis.lint.context import Context
 from tokviz.analysis.lint.finding import (
@@ -50,9 +49,9 @@ def lint(
     job = partial(_run_rules, checked, embeddings, unwanted)
     findings, remarks, tried = run_isolated(job, [checked], _RULE_SIZE, slow=True)
 
-    # The conflicts are among the findings already.
+    # The conflicts and the marks are among the findings already.
     notices = [notice for notice in file.info.notices if notice not in file.info.config_conflicts]
-    notices += [*byte_order_marks(spec), *remarks]
+    notices = [notice for notice in notices if notice.code != "byte-order-mark"] + remarks
     if checked is not handle:
         # Inspect would run the engine, which need not have the faults of its vocabulary.
         findings = [replace(f, inspect_text=None, in_file=False, fix=None) for f in findings]

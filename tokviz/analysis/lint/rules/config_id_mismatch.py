@@ -3,11 +3,12 @@
 import json
 from itertools import chain
 
-from tokviz.analysis.chat.control_tokens import is_control
+from tokviz.analysis.chat.control_tokens import TAG, is_control
 from tokviz.analysis.lint.context import Context
-from tokviz.analysis.lint.finding import ConfigFix
+from tokviz.analysis.lint.finding import ConfigFix, Finding
 from tokviz.analysis.lint.rule import Findings, Rule
 from tokviz.analysis.lint.rules import turn_end_not_stop
+from tokviz.analysis.lint.stopping import answer_endings, generation_stops
 from tokviz.formats.gguf.roles import ROLE_KEYS
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import GENERATION_CONFIG, MODEL_CONFIG, ConfigFiles, as_ids
@@ -32,6 +33,16 @@ _IN_GGUF = RULE._replace(
     remedy="Give the key the id of the right control token, or convert the model again.",
     why_not_fixed="tokviz does not write GGUF files.",
 )
+_STOPS_EARLY = _IN_GGUF._replace(
+    remedy="Take {id} out of eos_token_id, unless answers are meant to end there.",
+    why_not_fixed="Only the model's author knows whether answers are meant to end there.",
+)
+_SUPPRESSED = _NEVER_STOPS._replace(
+    remedy="Take the stop ids out of suppress_tokens. min_new_tokens keeps an answer from ending "
+    "too soon.",
+    why_not_fixed="Only the model's author knows why they are suppressed.",
+)
+_ORDINARY = (PieceKind.NORMAL, PieceKind.BYTE_FALLBACK)
 _UNSET = 2**32 - 1
 """How converters have written "no such token"."""
 _EFFECTS = {
@@ -44,6 +55,8 @@ _EFFECTS = {
 def check(context: Context) -> Findings:
     if config_files := context.backend.config_files:
         yield from _no_stop_id(context, config_files)
+        yield from _ordinary_stops(context, config_files)
+        yield from _suppressed_stops(context, config_files)
         for role in _EFFECTS:
             yield from _wrong_ids(context, config_files, role)
     elif context.model.info.stop_ids is not None:
@@ -61,11 +74,46 @@ def _ids_in_a_gguf_file(context: Context) -> Findings:
                 consequence="llama.cpp passes over the key, and uses its default id if it has one.",
             )
     for id in info.stop_ids or ():
-        piece = model.piece_or_placeholder(id)
-        if piece.kind is PieceKind.NORMAL:
-            text = piece.bytes.decode(errors="ignore") or None
-            message = f"llama.cpp stops on {context.name_ids([id])}, which is an ordinary piece."
-            yield _IN_GGUF.finding(message, text, context.giving([text], id))
+        if model.piece_or_placeholder(id).kind in _ORDINARY:
+            yield _stops_on_text(context, _IN_GGUF, "llama.cpp", id)
+
+
+def _ordinary_stops(context: Context, config_files: ConfigFiles) -> Findings:
+    """Report ordinary pieces among the stop ids. If those lack the EOS, `_wrong_ids` does."""
+    model, stated = context.model, config_files.generation.get("eos_token_id")
+    token, stops = context.file.info.named_tokens.get("eos_token"), generation_stops(context)
+    if not stated or not token or (eos := model.find(token)) not in stops:
+        return
+    for id in dict.fromkeys(stops):
+        piece = model.piece(id)
+        if piece and id != eos and piece.kind in _ORDINARY and not TAG.fullmatch(piece.spelling):
+            who = f"By {stated.file}, generation"
+            yield _stops_on_text(context, _STOPS_EARLY.filled(id=id), who, id)
+
+
+def _stops_on_text(context: Context, rule: Rule, who: str, id: int) -> Finding:
+    """It is an error, but for a line break, which can be meant, and a tag, which no prose has."""
+    text = context.model.piece_or_placeholder(id).bytes.decode(errors="ignore")
+    is_prose = text.strip("\r\n") and not TAG.fullmatch(text)
+    return rule.finding(
+        f"{who} stops on {context.name_ids([id])}, which is an ordinary piece.",
+        text or None,
+        context.giving([text], id),
+        severity="error" if is_prose else "warning",
+    )
+
+
+def _suppressed_stops(context: Context, config_files: ConfigFiles) -> Findings:
+    """Report that the model may not write any stop id, or none of those that end its turn."""
+    if not (suppressed := config_files.generation.get("suppress_tokens")):
+        return
+    stops, endings = generation_stops(context), answer_endings(context)
+    needed = [id for id in stops if id in endings] or stops
+    if needed and {*needed} <= {*as_ids(suppressed.value)}:
+        held = context.name_ids([id for id in stops if id in as_ids(suppressed.value)])
+        yield _SUPPRESSED.finding(
+            f"In {suppressed.file}, suppress_tokens has {held}, on which generation should stop."
+        )
 
 
 def _no_stop_id(context: Context, config_files: ConfigFiles) -> Findings:

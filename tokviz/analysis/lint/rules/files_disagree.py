@@ -1,5 +1,6 @@
 """Files in one folder describe different tokenizers, so the ids depend on which is read."""
 
+from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.diff.changes.change import Change
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.probes import general, targeted
@@ -7,7 +8,7 @@ from tokviz.analysis.diff.search import search_causes
 from tokviz.analysis.lint.context import Context
 from tokviz.analysis.lint.rule import UNDECIDED, Findings, Rule
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.model.config_files import CONFIG
+from tokviz.model.config_files import CONFIG, ConfigFiles
 from tokviz.model.definition import Stage
 from tokviz.runtime.wording import listing
 
@@ -27,9 +28,30 @@ def check(context: Context) -> Findings:
     lost = [t for t in in_file.added if t not in in_model.added] if in_file and in_model else []
     if lost and context.file.info.format == "huggingface":
         yield RULE.finding(f"{CONFIG} leaves out {listing(lost)}, which AutoTokenizer then lacks.")
+    if config_files := context.backend.config_files:
+        yield from _overridden_template(config_files)
     for other in context.other_files:
         if isinstance(other, TokenizerHandle):
             yield from _disagreements(other, context.file)
+
+
+def _overridden_template(config_files: ConfigFiles) -> Findings:
+    """Report templates in the config that differ, in more than layout, from those in files."""
+    in_config = ConfigFiles({CONFIG: config_files.file(CONFIG)}).chat_templates
+    differing = [
+        template.file
+        for name, template in config_files.templates.items()
+        if in_config
+        and template.value != (other := in_config.get(name, ""))
+        and read_source(template.value).tree != read_source(other).tree
+    ]
+    if differing:
+        yield RULE.finding(
+            f"The chat_template in {CONFIG} differs from {listing(differing)}.",
+            consequence="transformers goes by the file and llama.cpp's converter by the key, so a "
+            "GGUF file of this model writes other prompts.",
+            remedy="Keep the template that the model was trained with, and delete the other.",
+        )
 
 
 def _disagreements(other: TokenizerHandle, loaded: TokenizerHandle) -> Findings:

@@ -1,5 +1,8 @@
 """An answered chat does not start with its prompt, so the model is trained and prompted unalike."""
 
+import re
+from dataclasses import replace
+
 from tokviz.analysis.lint.context import FIRST_ANSWER, Context
 from tokviz.analysis.lint.rule import IN_TEMPLATE, Findings, Rule
 from tokviz.model.text import first_difference
@@ -7,6 +10,7 @@ from tokviz.runtime.wording import quoted
 
 _QUOTED = 24
 """The characters that are quoted before and after the place where two renderings part."""
+_NAMES_THE_SPEAKER = re.compile("assistant|model|bot|response", re.IGNORECASE)
 RULE = Rule(
     "prompt-not-prefix",
     "warning",
@@ -15,6 +19,10 @@ RULE = Rule(
     "Make the generation prompt the exact start of an assistant's turn, and end it where a token "
     "ends.",
     IN_TEMPLATE,
+)
+_NO_HEADER = RULE._replace(
+    consequence="The model is not told that it is its turn, and can go on as the user.",
+    remedy="Write the start of an assistant's turn if add_generation_prompt is true.",
 )
 _REWRITTEN = RULE._replace(
     severity="info",
@@ -37,10 +45,23 @@ def check(context: Context) -> Findings:
             yield RULE.finding(message, prompt, conversation=chats.conversations[place])
             return
     before, answer, _ = (chats.answered or "").partition(FIRST_ANSWER)
+    gap = before[len(chats.prompt or before) :]
+    if answer and _lacks_the_header(context, gap):
+        header = quoted(gap.strip())
+        message = f"add_generation_prompt adds nothing, though an answer starts with {header}."
+        yield _NO_HEADER.finding(message, chats.prompt, conversation=chats.conversations[0])
     later = chats.second_prompt
     if answer and later is not None and (parting := _in_text(before + answer, later)):
         message = f"A turn is written differently once another follows it. {parting}"
         yield _REWRITTEN.finding(message, later, conversation=chats.conversations[2])
+
+
+def _lacks_the_header(context: Context, gap: str) -> bool:
+    """Tell whether the text between a prompt and its answer is a header that no prompt gets."""
+    if not _NAMES_THE_SPEAKER.search(gap):
+        return False
+    unprompted = replace(context.chats.conversations[0], add_generation_prompt=False)
+    return context.render([unprompted])[0].text == context.chats.prompt
 
 
 def _in_text(start: str, whole: str) -> str | None:

@@ -1,14 +1,17 @@
 """The assistant's turn ends in a token on which generation does not stop, so answers run on."""
 
 from collections.abc import Sequence
-from functools import partial
-from itertools import takewhile
 
 from tokviz.analysis.chat.control_tokens import is_control
-from tokviz.analysis.lint.context import FIRST_ANSWER, Context
-from tokviz.analysis.lint.finding import ConfigFix
+from tokviz.analysis.lint.context import Context
+from tokviz.analysis.lint.finding import ConfigFix, Finding
 from tokviz.analysis.lint.rule import Findings, Rule
-from tokviz.model.backend import Backend
+from tokviz.analysis.lint.stopping import (
+    answer_endings,
+    generation_stops,
+    is_stop_string,
+    opens_a_turn,
+)
 from tokviz.model.config_files import as_ids
 
 RULE = Rule(
@@ -24,23 +27,21 @@ def check(context: Context) -> Findings:
     chats, config_files = context.chats, context.backend.config_files
     if chats.prompt is None:
         return
-    model = context.model
-    # Some templates end the last answer with another token than the earlier ones.
-    last, earlier = (_after_the_answer(model, t) for t in (chats.answered, chats.second_prompt))
-    endings = [*last[:1], *earlier] if earlier else last
+    model, endings, stops = context.model, answer_endings(context), generation_stops(context)
+    # The next turn's header is no token to stop on. `turn-not-closed` reports the missing end.
+    if not endings or {*endings} & {*stops} or opens_a_turn(context, endings[0]):
+        return
     if model.info.stop_ids is not None:
-        yield from _by_llama_cpp(context, endings, model.info.stop_ids)
+        yield _by_llama_cpp(context, endings[0], stops)
         return
     generation = config_files.generation if config_files else {}
     eos, stated = context.file.info.named_tokens.get("eos_token"), generation.get("eos_token_id")
     eos_id = model.find(eos) if eos else None
-    stops = as_ids(stated.value if stated else eos_id)
     # An id that is no control token is a mistaken one, which `config-id-mismatch` reports.
-    if not endings or {*endings} & {*stops} or not any(is_control(model, id) for id in stops):
+    if not any(is_control(model, id) for id in stops):
         return
     token = model.piece_or_placeholder(endings[0])
-    strings = generation["stop_strings"].value if "stop_strings" in generation else []
-    if token.spelling in (strings if isinstance(strings, list) else [strings]):
+    if is_stop_string(context, token.spelling):
         return
 
     if stated and config_files:
@@ -60,24 +61,14 @@ def check(context: Context) -> Findings:
     yield rule.finding(message, chats.answered, text, fix=fix, conversation=chat)
 
 
-def _by_llama_cpp(context: Context, endings: list[int], stops: Sequence[int]) -> Findings:
-    """Check a GGUF file. A server renders chats by its template, and has no other stop ids."""
-    if endings and not {*endings} & {*stops}:
-        answered, ending = context.chats.answered, context.name_ids(endings[:1])
-        when = f"stops only on {context.name_ids(stops)}" if stops else "stops on no token"
-        yield RULE.finding(
-            f"The assistant's turn ends in {ending}, but llama.cpp {when}.",
-            answered,
-            context.giving([answered], endings[0]),
-            remedy=f"Set tokenizer.ggml.eot_token_id, or else eos_token_id, to {endings[0]}.",
-            conversation=context.chats.conversations[1],
-        )
-
-
-def _after_the_answer(model: Backend, text: str | None) -> list[int]:
-    """Return the control tokens that directly follow the first answer in a rendered chat."""
-    _, answer, rest = (text or "").partition(FIRST_ANSWER)
-    ids = model.encode(rest.lstrip(), specials=False).tolist() if answer else []
-    if ids and not (is_control(model, ids[0]) or model.piece_or_placeholder(ids[0]).bytes.strip()):
-        del ids[0]  # A prefix space.
-    return [*takewhile(partial(is_control, model), ids)]
+def _by_llama_cpp(context: Context, ending: int, stops: Sequence[int]) -> Finding:
+    """Report on a GGUF file. A server renders chats by its template, and has no other stop ids."""
+    answered = context.chats.answered
+    when = f"stops only on {context.name_ids(stops)}" if stops else "stops on no token"
+    return RULE.finding(
+        f"The assistant's turn ends in {context.name_ids([ending])}, but llama.cpp {when}.",
+        answered,
+        context.giving([answered], ending),
+        remedy=f"Set tokenizer.ggml.eot_token_id, or else eos_token_id, to {ending}.",
+        conversation=context.chats.conversations[1],
+    )

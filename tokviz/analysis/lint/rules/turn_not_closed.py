@@ -1,4 +1,4 @@
-"""A finished turn of the assistant lacks the token that ends the others.
+"""A finished turn of the assistant lacks the token that ends the others, or none has an end.
 
 Example: a template writes `<|im_end|>` after an answer, but not after a tool call, or not after the
 last message. A model that is trained on that does not learn to stop there.
@@ -8,17 +8,25 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from tokviz.analysis.chat.control_tokens import TAG, ControlTokens
+from tokviz.analysis.chat.control_tokens import TAG, ControlTokens, is_control
 from tokviz.analysis.chat.conversation import Conversation
 from tokviz.analysis.chat.examples import OWN_WORDS
 from tokviz.analysis.chat.template import Rendering
 from tokviz.analysis.lint.context import Context
 from tokviz.analysis.lint.rule import IN_TEMPLATE, Findings, Rule
+from tokviz.analysis.lint.stopping import (
+    NAMES_AN_END,
+    answer_endings,
+    generation_stops,
+    is_stop_string,
+    opens_a_turn,
+)
 from tokviz.analysis.lint.trial import Fault, Trial
+from tokviz.model.config_files import DEFAULT_TEMPLATE
 
-_ENDS = re.compile(r"end|eo[stm]|return|</s>|</assistant>|<turn\|>", re.IGNORECASE)
 _OF_THE_USER = re.compile("user|human|prompt|inst|question|query|observ", re.IGNORECASE)
 _ENDS_ONLY_THE_CALL = re.compile(r"^[<\[]\|?/|(tool|function).?call|action", re.IGNORECASE)
+_ENDS_ONLY_TURNS = re.compile(r"im_end|eot|end_of_turn|<\|end\|>|<turn\|>", re.IGNORECASE)
 RULE = Rule(
     "turn-not-closed",
     "error",
@@ -31,16 +39,52 @@ RULE = Rule(
 
 def check(context: Context) -> Findings:
     for trial in context.trials:
-        tokens = ControlTokens.of(context.named)
-        spellings = sorted((*tokens.stops, *tokens.specials), key=len, reverse=True)
-        written = [spelling for spelling in spellings if spelling in trial.text_of("uaua")]
-        marker = re.compile("|".join([*map(re.escape, written), TAG.pattern]))
-        end_after = partial(_end_after, trial, marker, tokens.stops)
-        earlier, last = end_after("uau", "Hello 2."), end_after("ua", "Hello 2.")
-        # With no end on any turn but the last, the next turn's header ends each, by design.
-        if usual := earlier or end_after("ua", "Hi 1."):
-            ends = [usual, *filter(None, [last]), *tokens.stops]
-            yield from trial.search(partial(_open_turns, ends, _own_end_of_a_call(trial, marker)))
+        findings = [*_unlike_the_others(context, trial)]
+        yield from findings
+        if not findings and trial.name == DEFAULT_TEMPLATE:
+            yield from _ended_by_a_header(context)
+
+
+def _unlike_the_others(context: Context, trial: Trial) -> Findings:
+    tokens = ControlTokens.of(context.named)
+    spellings = sorted((*tokens.stops, *tokens.specials), key=len, reverse=True)
+    written = [spelling for spelling in spellings if spelling in trial.text_of("uaua")]
+    marker = re.compile("|".join([*map(re.escape, written), TAG.pattern]))
+    end_after = partial(_end_after, trial, marker, tokens.stops)
+    earlier, last = end_after("uau", "Hello 2."), end_after("ua", "Hello 2.")
+    # With no end on any turn but the last, the next turn's header ends each, by design.
+    usual = earlier or end_after("ua", "Hi 1.")
+    if usual and ((id := context.model.find(usual)) is None or not opens_a_turn(context, id)):
+        ends = [usual, *filter(None, [last]), *tokens.stops]
+        yield from trial.search(partial(_open_turns, ends, _own_end_of_a_call(trial, marker)))
+
+
+def _ended_by_a_header(context: Context) -> Findings:
+    """Report an answer that runs into the next turn's header, unless the model is made for that."""
+    model, endings, stops = context.model, answer_endings(context), generation_stops(context)
+    if not endings or not opens_a_turn(context, endings[0]):
+        return
+    header = model.piece_or_placeholder(endings[0]).spelling
+    others = [id for id in stops if id not in endings and is_control(model, id)]
+    ends = [model.piece_or_placeholder(id).spelling for id in others]
+    turn_ends = [*filter(_ENDS_ONLY_TURNS.search, ends)]
+    if not turn_ends and ({*endings} & {*stops} or is_stop_string(context, header)):
+        return
+    end = next(iter(turn_ends or ends), "an end token")
+    rule = RULE.filled(end=end)
+    if not turn_ends:  # The model may have no token for it.
+        remedy = (
+            f"Write {end} after every finished turn, unless the model was trained without one, as "
+            "GLM was. Such a model needs the stop tokens that its makers give."
+        )
+        is_gguf = model.info.stop_ids is not None
+        rule = rule._replace(remedy=remedy, severity="error" if is_gguf else "warning")
+    yield rule.finding(
+        f"The chat template does not end the answer, in message 2, with {end}, as it goes straight "
+        f"on to {header}, which opens the next turn.",
+        context.chats.second_prompt,
+        conversation=context.chats.conversations[2],
+    )
 
 
 def _end_after(
@@ -51,7 +95,7 @@ def _end_after(
     while found := marker.match(rest := rest.lstrip()):
         run.append(found[0])
         rest = rest[found.end() :]
-    ends = [m for m in run if (m in stops or _ENDS.search(m)) and not _OF_THE_USER.search(m)]
+    ends = [m for m in run if (m in stops or NAMES_AN_END.search(m)) and not _OF_THE_USER.search(m)]
     return next((end for end in ends if end in stops), ends[-1] if ends else None)
 
 

@@ -1,5 +1,6 @@
 """No text gives some pieces, so their embeddings stay untrained. It warns only with a proof."""
 
+from tokviz.analysis.chat.control_tokens import TAG
 from tokviz.analysis.diff.probes.targeted import texts_containing
 from tokviz.analysis.explain.bpe import replay_merges
 from tokviz.analysis.explain.model_tables import model_tables
@@ -19,13 +20,25 @@ RULE = Rule(
     "Restore the merges that make them, or leave the pieces out.",
     RETRAINING,
 )
+_MISTYPED = RULE._replace(
+    consequence="llama.cpp does not match a token of the type normal in a text, and so spells it "
+    "out in pieces.",
+    remedy="Give them the token type user-defined, or control if users should not see them, or "
+    "convert the model again.",
+    why_not_fixed="tokviz does not write GGUF files.",
+)
 
 
 def check(context: Context) -> Findings:
     unreached = unreached_pieces(context.backend.unlimited)
-    if proven := _never_merged(context.backend.unlimited, unreached):
-        message = f"No order of merges makes {_named(proven)}."
-        yield RULE.finding(message, _example(proven[:1]), _shown(context, proven))
+    proven = _never_merged(context.backend.unlimited, unreached)
+    definition = context.backend.definition
+    has_types = definition is not None and definition.token_types is not None
+    mistyped = [piece for piece in proven if has_types and TAG.fullmatch(piece.spelling)]
+    for rule, pieces in (_MISTYPED, mistyped), (RULE, sorted({*proven} - {*mistyped})):
+        if pieces:
+            message = f"No order of merges makes {_named(pieces)}."
+            yield rule.finding(message, _example(pieces[:1]), _shown(context, pieces))
     if others := sorted(set(unreached) - set(proven)):
         message = f"No text that was tried gives {_named(others)}."
         remedy = "None, if they are placeholders or bytes that UTF-8 never uses."
