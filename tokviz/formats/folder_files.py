@@ -125,9 +125,9 @@ def has_byte_order_mark(file: Path) -> bool:
     return False
 
 
-def digests(file: Path) -> Digests:
-    """Return each id that git can have for a file, and for JSON a digest without its layout."""
-    return _digests(file, stamp(file)) if file.is_file() and may_read(file) else ()
+def digests(file: Path, parse: bool = False) -> Digests:
+    """Return each id that git can have for a file. `parse` adds one of JSON without its layout."""
+    return _digests(file, stamp(file), parse) if file.is_file() and may_read(file) else ()
 
 
 def _entries(directory: Path, prefix: str, room: int) -> Iterator[tuple[str, bool]]:
@@ -147,7 +147,7 @@ def _entries(directory: Path, prefix: str, room: int) -> Iterator[tuple[str, boo
 
 
 @lru_cache(maxsize=20_000)
-def _digests(file: Path, _: Stamp) -> Digests:
+def _digests(file: Path, _: Stamp, parse: bool) -> Digests:
     try:
         data = read_file(file)
     except TokvizError:
@@ -156,20 +156,16 @@ def _digests(file: Path, _: Stamp) -> Digests:
     on_the_hub = _git_id(data), _git_id(pointer)
     if b"\0" not in data:  # Text, which git and editors save in several ways.
         data = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-    blob = _git_id(data)
-    if file.suffix == ".json" and len(data) <= _LARGEST_PARSED and blob not in _JSON_DIGESTS:
+    found = [_git_id(data), *on_the_hub]
+    if parse and file.suffix == ".json" and len(data) <= _LARGEST_PARSED:
         with suppress(TokvizError):
             content = json.dumps(parse_object(file, decode_text(data, file.name)), sort_keys=True)
-            _JSON_DIGESTS[blob] = "json:" + hashlib.sha256(content.encode()).hexdigest()[:32]
-    return tuple(dict.fromkeys([blob, *on_the_hub, _JSON_DIGESTS.get(blob, blob)]))
+            found.append("json:" + hashlib.sha256(content.encode()).hexdigest()[:32])
+    return tuple(dict.fromkeys(found))
 
 
 def _git_id(data: bytes) -> str:
     return hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False).hexdigest()
-
-
-_JSON_DIGESTS: dict[str, str] = {}
-"""By the id in git, since the checkpoints of a run have the same large files."""
 
 
 def _mapped_modules(config: Path) -> list[str]:

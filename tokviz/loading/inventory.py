@@ -65,7 +65,7 @@ class Inventory:
                 read = {*read, *config_files.files} - _overruled(config_files)
             return cls(info.format, own_keys, keys, frozenset(read), folder_files.walk(spec.path))
 
-    def with_digests(self, spec: TokenizerSpec) -> "Inventory":
+    def with_digests(self, spec: TokenizerSpec, parse: bool = True) -> "Inventory":
         """Read the files. One that changed since the inventory was taken gets no digest."""
         if self.stamps is None or spec.path is None:  # A snapshot's has its digests.
             return self
@@ -83,7 +83,7 @@ class Inventory:
                     found.pop(name, None)
                 else:
                     is_known = stamp == self.stamps.get(name) and room >= 0
-                    found[name] = folder_files.digests(path) if is_known else ()
+                    found[name] = folder_files.digests(path, parse) if is_known else ()
         return replace(self, digests=dict(sorted(found.items())))
 
 

@@ -96,9 +96,11 @@ def unread_files(old: ModelFolder, new: ModelFolder) -> tuple[list[str], bool]:
     """
     if old.inventory is None or new.inventory is None:
         return [], False
-    before = old.inventory.with_digests(old.handle.spec)
-    after = new.inventory.with_digests(new.handle.spec)
-    names = not_compared(before, after)
+    for parse in (False, True):  # Parsing is slow, and files of the same bytes need none.
+        before = old.inventory.with_digests(old.handle.spec, parse)
+        after = new.inventory.with_digests(new.handle.spec, parse)
+        if not (names := not_compared(before, after)):
+            break
     in_both = set(names).intersection(before.digests or (), after.digests or ())
     is_known = old.tokenizer_class.known and new.tokenizer_class.known
     return names, any(map(may_hold_a_vocabulary, in_both)) or bool(names and not is_known)
