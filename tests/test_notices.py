@@ -15,13 +15,14 @@ from tokviz.runtime.resources import DEMOS
 
 PACKAGE = Path(tokviz.__file__).parent
 SURFACES = ("cli/", "ui/", "render/terminal/", "runtime/notices.py")
-FLAG = re.compile(r"(?<![\w-])--[a-z]|`tokviz\b")
+FLAG = re.compile(r"(?<![\w-])--[a-z]|`tokviz(?![.\w])")
 
 ONLY_IN_THE_TERMINAL = {
     # The app has no cluster, no second engine and no snapshots.
     "--scheduler needs Dask. Run `pip install distributed`.",
     ". Run without --via, or find the cause with `tokviz diff`.",
     "Restore it, or write it again with `tokviz snapshot`.",
+    ". Decoding was not compared. `tokviz diff` on the two tokenizers tries more.",
     ": not a snapshot. `tokviz snapshot` writes one.",
     " that tokviz wrote. Name another file for the output, or add --force to replace it.",
     "`tokviz edit --fix` mends ",  # It has a button at each finding.

@@ -232,7 +232,7 @@ def test_the_causes_between_demos(new):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("base", mutations.BASES)
+@pytest.mark.parametrize("base", scaled(mutations.BASES[1::2], mutations.BASES))
 def test_mutations_in_the_zoo(base, tmp_path):
     file = zoo.build(base, tmp_path)
     texts = []

@@ -194,7 +194,8 @@ def test_gpt2_goes_to_ranks_and_back(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [thorough("roberta"), "smollm2"])
+@pytest.mark.parametrize("name", ["roberta", "smollm2"])
+@pytest.mark.thorough
 def test_ranks_that_are_wrong_are_never_silently_so(name, tmp_path):
     result = tokviz.convert(real.directory(real.HUB[name][0]), "tiktoken", tmp_path / "o")
     assert not result.passed

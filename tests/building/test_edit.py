@@ -231,7 +231,7 @@ def check_in_transformers(source, out):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["smollm2", "bert", *map(thorough, ["gpt2", "t5", "whisper"])])
+@pytest.mark.parametrize("name", ["smollm2", *map(thorough, ["bert", "gpt2", "t5", "whisper"])])
 def test_transformers_reads_an_edited_model(name, out):
     check_in_transformers(real.directory(real.HUB[name][0]), out)
 

@@ -7,6 +7,7 @@ from tokenizers import Tokenizer
 import tokviz
 from tests import real
 from tests.building.written import TEXTS, auto_ids, check_alike_in_transformers_4, role_ids, roles
+from tests.scale import scaled
 from tokviz.building.training.recipes import FLAVORS
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.runtime.samples import parallel_samples, topic_samples
@@ -94,7 +95,7 @@ def test_parity_holds_on_text_that_it_has_not_seen(run, outside_data, tmp_path):
             "--corpus",
             flores / "dev",
             "--vocab-size",
-            4000,
+            scaled(1500, 4000),
             "--out",
             tmp_path / flavor,
         )

@@ -57,7 +57,7 @@ def test_anything_else_is_refused(value):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["bert", "t5", thorough("smollm2")])
+@pytest.mark.parametrize("name", ["bert", thorough("t5"), thorough("smollm2")])
 def test_transformers_before_and_after_add_tokens(name, tmp_path):
     native = real.auto_tokenizer(real.directory(real.HUB[name][0]))
     native("a b c d e", truncation=True, max_length=4)  # This stays in its backend.

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser import Inspector, app, link
+from tests.browser import Inspector, app, link, wait_until_drawn
 from tests.folders import chat_model, write
 from tests.hub_mock import REPOSITORY, hub
 
@@ -20,6 +20,7 @@ def test_a_failure_keeps_the_name_and_gives_no_old_verdict(browser, tmp_path):
         server.failure = 429
         inspector.add(NAME)
         expect(inspector.sidebar.get_by_role("alert")).to_contain_text("429 Too Many Requests")
+        wait_until_drawn(page)  # Until the run ends, the old box stands beside the refilled one.
         expect(page.get_by_label("Path or Hub name")).to_have_value(NAME)
         server.failure = None
         page.get_by_role("button", name="Add", exact=True).click()

@@ -140,6 +140,7 @@ def test_train_download_and_inspect(inspector):
     assert zipfile.ZipFile(download.value.path()).namelist() == [
         "unigram_default/meta.json",
         "unigram_default/sp.model",
+        "unigram_default/tokenizer.0.0.0.json",
         "unigram_default/tokenizer.model",
         "unigram_default/tokenizer_config.json",
     ]

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from tests import real
 from tests.browser import TOKVIZ, Inspector, app, free_port, server, wait_until
 from tests.cli.test_hostile_files import BACKTRACKING, LETTERS, STALLING, split
+from tests.scale import thorough
 from tokviz.runtime.resources import DEMOS
 
 ROOT = Path(__file__).parents[2]
@@ -106,7 +107,7 @@ def test_yaml_shows_what_was_cut_or_replaced(inspector):
     expect(inspector.view.get_by_role("alert")).to_contain_text("Not valid YAML at line 1")
 
 
-@pytest.mark.parametrize("launcher", ["tokviz", "streamlit"])
+@pytest.mark.parametrize("launcher", ["tokviz", thorough("streamlit")])
 def test_the_first_start_is_offline_and_on_loopback(browser, launcher, tmp_path):
     port = free_port()
     options = {

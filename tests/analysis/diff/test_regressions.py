@@ -126,6 +126,7 @@ def test_a_faithful_conversion_differs_only_where_the_formats_do(tmp_path):
     assert found["added_tokens"] in ("<s>", "</s>", "<unk>")
 
 
+@pytest.mark.thorough
 def test_t5s_two_files():
     old, new = real.load("t5-spm"), real.load("t5")
     result = tokviz.diff(old, new)

@@ -10,6 +10,7 @@ from tests import real
 from tests.analysis.diff.pairs import add_bos, definition, save
 from tests.analysis.test_texts_to_inspect import lint_texts
 from tests.folders import CHATML, chat_model, write
+from tests.scale import thorough
 
 SIZE = chat_model()["config.json"]["vocab_size"]
 MARKED = CHATML.replace("{{ message.content }}", "{% generation %}{{ message.content }}")
@@ -263,7 +264,7 @@ def test_a_skipped_check_says_so(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "repository",
     [
-        *["facebook/bart-large-cnn", "google/flan-t5-small", "openai/whisper-tiny"],
+        *[thorough("facebook/bart-large-cnn"), "google/flan-t5-small", "openai/whisper-tiny"],
         *["facebook/wav2vec2-base-960h", "sentence-transformers/all-MiniLM-L6-v2"],
     ],
 )

@@ -29,7 +29,7 @@ RULE = Rule(
 )
 _REFUSED = RULE._replace(
     consequence="A trainer or a server that still has transformers 4 stops with an error.",
-    remedy="Write the folder again with `tokviz edit --fix` or `tokviz convert`, or use version 5.",
+    remedy="Have tokviz fix or convert the folder, which writes it for both versions.",
     why_not_fixed="No other config is known to keep the ids that version 5 gives.",
 )
 
