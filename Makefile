@@ -11,9 +11,8 @@ unexport PYTHONDONTWRITEBYTECODE
 run: .venv/app-ready
 	$(BIN)/tokviz $(ARGS)
 
-# A third worker uses the time in which a browser test or a child process is waited for.
 test: lint browser engines lowest
-	$(PYTEST) -n 3 $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # The files directly in tests/ui import Playwright, so they cannot even be collected.
 quick: .venv/quick-ready

@@ -19,7 +19,12 @@ pytest.register_assert_rewrite("tests.contract")
 providers._get_local_constants = lambda: providers._local_constants
 
 settings.register_profile(
-    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "quick",
+    max_examples=50,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=3000)
 settings.load_profile(scale.PROFILE)

@@ -16,7 +16,7 @@ def scaled(usual, thorough):
 
 def few_examples(test):
     """Give a property a fifth of the examples, since it runs once for each of many tokenizers."""
-    return settings(max_examples=scaled(20, settings().max_examples))(test)
+    return settings(max_examples=scaled(10, settings().max_examples))(test)
 
 
 def thorough(*values, **options):

@@ -183,6 +183,7 @@ def test_a_proof_never_stands_under_no_difference_found(run, model, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_gpt2_goes_to_ranks_and_back(tmp_path):
     source = real.directory("openai-community/gpt2")
     assert tokviz.convert(source, "tiktoken", tmp_path / "ranks").verdict == "identical"

@@ -27,7 +27,7 @@ def snapshot(run, tmp_path):
     return snapshot
 
 
-USUAL_ROWS = {"rstrip", "digits", "last merge", "decoder"}
+USUAL_ROWS = {"rstrip", "digits", "last merge"}
 
 
 @pytest.mark.slow

@@ -219,7 +219,11 @@ def test_a_published_folder_without_its_json(repository, tmp_path, outside_data)
 @pytest.mark.parametrize(
     "repository",
     [
-        *(repository for repository, file in real.HUB.values() if file == "tokenizer.json"),
+        *(
+            thorough(repository) if name == "xlmr" else repository
+            for name, (repository, file) in real.HUB.items()
+            if file == "tokenizer.json"
+        ),
         "sentence-transformers/all-mpnet-base-v2",
     ],
 )

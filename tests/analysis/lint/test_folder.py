@@ -264,7 +264,10 @@ def test_a_skipped_check_says_so(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "repository",
     [
-        *[thorough("facebook/bart-large-cnn"), "google/flan-t5-small", "openai/whisper-tiny"],
+        *[
+            *map(thorough, ["facebook/bart-large-cnn", "google/flan-t5-small"]),
+            "openai/whisper-tiny",
+        ],
         *["facebook/wav2vec2-base-960h", "sentence-transformers/all-MiniLM-L6-v2"],
     ],
 )

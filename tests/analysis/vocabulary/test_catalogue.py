@@ -6,7 +6,6 @@ from tokenizers import Tokenizer
 import tokviz
 from tests import real
 from tests.analysis.diff.pairs import save
-from tests.scale import THOROUGH
 from tokviz.analysis.vocabulary import catalogue
 from tokviz.analysis.vocabulary.catalogue import Query
 from tokviz.loading.handle import open_spec
@@ -122,11 +121,11 @@ def test_overlap_tells_the_start_of_a_word_from_its_rest(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_overlap_of_xlm_r_and_multilingual_bert():
     files = real.path("xlmr"), real.directory(MULTILINGUAL_BERT) / "tokenizer.json"
     xlmr, bert = (Tokenizer.from_file(str(file)).get_vocab() for file in files)
     respelled = {piece[2:] if re.match("##.", piece) else f"▁{piece}" for piece in bert}
     frames = [catalogue.catalogue(open_spec(TokenizerSpec(file))) for file in files]
     assert shared(frames)[1] == len(respelled & xlmr.keys()) == 68_709
-    if THOROUGH:
-        assert tokviz.diff(*files, text="a").similarity.shared_pieces == 68_709
+    assert tokviz.diff(*files, text="a").similarity.shared_pieces == 68_709
