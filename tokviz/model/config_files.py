@@ -234,6 +234,11 @@ class ConfigFiles:
         return {name: found[name] for name in found if isinstance(found[name].value, str)}
 
     @property
+    def templates_in_config(self) -> dict[str, str]:
+        """The source of each template in `tokenizer_config.json`, even if files replace those."""
+        return ConfigFiles({CONFIG: self.file(CONFIG)}).chat_templates
+
+    @property
     def processor_template(self) -> str | None:
         """The template in `chat_template.json`, which only a processor reads."""
         template = self.file(PROCESSOR_TEMPLATE).get("chat_template")

@@ -154,7 +154,12 @@ def editing(edit: Callable[[str], object], role: str | None = None) -> Variation
         is_chosen = role in (None, message["role"]) and isinstance(message.get("content"), str)
         return {**message, "content": edit(message["content"])} if is_chosen else message
 
-    return lambda old: replace(old, messages=[*map(edited, old.messages)])
+    return each_message(edited)
+
+
+def each_message(change: Callable[[Message], Message]) -> Variation:
+    """Return a variation that makes one change to every message."""
+    return lambda old: replace(old, messages=[*map(change, old.messages)])
 
 
 def conversation_batches(sources: Sequence[TemplateSource]) -> Iterator[list[Conversation]]:
@@ -249,7 +254,7 @@ def _message_keys(keys: list[str], strings: list[str]) -> Iterator[Variation]:
     """Give the messages a further key that the templates read, such as `reasoning_content`."""
 
     def adding(key: str, value: object) -> Variation:
-        return lambda old: replace(old, messages=[{key: value, **m} for m in old.messages])
+        return each_message(lambda message: {key: value, **message})
 
     for key in dict.fromkeys([*keys, *filter(str.isidentifier, strings)]):
         if key not in ("role", "content", "tool_calls") and not hasattr(str, key):

@@ -22,7 +22,13 @@ from tokviz.analysis.chat.conversation import (
     without_key,
     without_nulls,
 )
-from tokviz.analysis.chat.examples import Variation, editing, example, with_json_arguments
+from tokviz.analysis.chat.examples import (
+    Variation,
+    each_message,
+    editing,
+    example,
+    with_json_arguments,
+)
 from tokviz.analysis.chat.source import TemplateSource
 
 _PLAIN = ["u", "ua", "uau", "uaua", "su", "sua", "suaua", "uasu", "ssu"]
@@ -138,7 +144,7 @@ def plain_shapes(source: TemplateSource) -> Iterator[Conversation]:
 def tool_shapes() -> Iterator[Conversation]:
     """Yield chats with tools, and with each form of a call's content and of its arguments."""
     yield from (example(order, has_tools=True) for order in _WITH_TOOLS)
-    yield _each_message(lambda message: without_key(message, "name"))(example("ucta"))
+    yield each_message(lambda message: without_key(message, "name"))(example("ucta"))
     null = _each_call(lambda message: {**message, "content": None})
     absent, as_json = _each_call(without_nulls), _each_call(with_json_arguments)
     for chat in map(example, ["uc", "ucta", "uptta"]):
@@ -193,12 +199,8 @@ def _setting(name: str, value: bool) -> Variation:
 
 
 def _changing(chosen: str, **keys: str) -> Variation:
-    return _each_message(lambda m: {**m, **keys} if m["role"] == chosen else m)
+    return each_message(lambda m: {**m, **keys} if m["role"] == chosen else m)
 
 
 def _each_call(change: Callable[[Message], Message]) -> Variation:
-    return _each_message(lambda message: change(message) if "tool_calls" in message else message)
-
-
-def _each_message(change: Callable[[Message], Message]) -> Variation:
-    return lambda old: replace(old, messages=[*map(change, old.messages)])
+    return each_message(lambda message: change(message) if "tool_calls" in message else message)

@@ -295,7 +295,7 @@ def _processor_template(files: _Files) -> Iterator[ConfigChange]:
 
 def _shadowed_template(files: _Files) -> Iterator[ConfigChange]:
     """Compare the config's own templates, where a side has others in files that override them."""
-    in_config = [ConfigFiles({CONFIG: side.file(CONFIG)}).chat_templates for side in files]
+    in_config = [side.templates_in_config for side in files]
     used = [side.chat_templates for side in files]
     before, after = (own or other for own, other in zip(in_config, used, strict=True))
     if before != after and [before, after] != used:

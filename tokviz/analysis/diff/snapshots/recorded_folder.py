@@ -19,8 +19,8 @@ from tokviz.loading.inventory import Inventory
 from tokviz.model.config_files import (
     CONFIG,
     DEFAULT_TEMPLATE,
+    ROLE_KEYS,
     ROLE_MAP,
-    ROLES,
     TEMPLATE,
     ConfigFiles,
     config_token,
@@ -35,7 +35,6 @@ VERSION_2_GAPS = (
     "The snapshot is of version 2. It has no record of other loaders' config files, of code, of "
     "other files, or of keys that tokviz does not know. Write it again to cover those."
 )
-_ROLE_KEYS = [f"{role}_token" for role in ROLES]
 
 
 def rows(folder: ModelFolder) -> Iterator[Row]:
@@ -129,7 +128,7 @@ def restore_version_1(
     then = _strings({row["config"]: row["value"] for row in recorded if "config" in row})
     config_files = present.config_files
     now = _as_version_1_reads(present)
-    keys = [*_ROLE_KEYS, "chat_template"] if then and _reads_own_config(present) else then
+    keys = [*ROLE_KEYS, "chat_template"] if then and _reads_own_config(present) else then
     changed = {key: then.get(key) for key in keys if then.get(key) != now.get(key)}
     templates, tokens = map(dict, present.chat_format)
     if "chat_template" in changed:
@@ -169,7 +168,7 @@ def _as_version_1_reads(folder: ModelFolder) -> dict[str, str]:
     found = {
         key: token.content
         for file in (ROLE_MAP, CONFIG)
-        for key in _ROLE_KEYS
+        for key in ROLE_KEYS
         if (token := config_token(file, config_files.file(file).get(key)))
     }
     in_config = ConfigFiles({CONFIG: config_files.file(CONFIG)}).chat_templates

@@ -37,7 +37,7 @@ def check(context: Context) -> Findings:
 
 def _overridden_template(config_files: ConfigFiles) -> Findings:
     """Report templates in the config that differ, in more than layout, from those in files."""
-    in_config = ConfigFiles({CONFIG: config_files.file(CONFIG)}).chat_templates
+    in_config = config_files.templates_in_config
     differing = [
         template.file
         for name, template in config_files.templates.items()
