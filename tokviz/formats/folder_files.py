@@ -37,6 +37,9 @@ LOADER_CONFIGS = (
 )
 """Patterns for the config files of sentence-transformers and of processors."""
 
+ADAPTER_CONFIG = "adapter_config.json"
+"""The file that makes a directory a PEFT adapter's, and names its base."""
+
 Digests = tuple[str, ...]
 """Two files are the same if they share one. A file that could not be read has none."""
 

@@ -12,7 +12,8 @@ def spec_name(spec: TokenizerSpec) -> str:
     """Name a tokenizer without opening it."""
     if spec.path is None:
         return BYTES if spec.command is None else command_name(spec.command)
-    return TRANSFORMERS * spec.transformers + short_name(spec.path)
+    path = spec.named.path if spec.path.is_dir() else None
+    return TRANSFORMERS * spec.transformers + short_name(path or spec.path)
 
 
 def command_name(command: str) -> str:

@@ -14,6 +14,7 @@ from tokviz.formats.engines.command import open_command
 from tokviz.formats.flavor import Flavor, read_meta
 from tokviz.formats.opening import open_file, why_no_tokenizer
 from tokviz.formats.raw_bytes import RawBytes
+from tokviz.loading.adapters import base_notice
 from tokviz.loading.display_names import spec_name
 from tokviz.loading.inventory import Inventory
 from tokviz.loading.spec import TokenizerSpec
@@ -135,6 +136,7 @@ def open_spec(spec: TokenizerSpec) -> TokenizerHandle:
     assume.made = [made for made in assume.made if made.key not in certain]
 
     notices = [Notice("cached-copy", spec.doubt.notice)] if spec.doubt and spec.doubt.notice else []
+    notices += [base_notice(spec)] if spec.adapter else []
     if file and spec.path and spec.path.is_dir() and not backend.info.flavor:
         read = {file.name, *backend.info.other_files, *CUSTOMARY_NAMES, *STAND_INS}
         if others := [f.name for f in tokenizer_files(spec.path) if f.name not in read]:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 from tokviz.formats.config_files import read_config_files
 from tokviz.formats.detect import CUSTOMARY_NAMES, tokenizer_files
 from tokviz.formats.flavor import META_FILE
-from tokviz.formats.folder_files import LOADER_CONFIGS, code_files, is_harmless
+from tokviz.formats.folder_files import ADAPTER_CONFIG, LOADER_CONFIGS, code_files, is_harmless
 from tokviz.loading.hub_cache import COMMIT_HASH, CachedRepository, Listing
 from tokviz.loading.hub_names import Reference
 from tokviz.loading.hub_requests import (
@@ -282,6 +282,8 @@ class _Folder:
             asked_for = [*_MAIN_FILES, *(name for name in named if not name.endswith(".py"))]
             wanted = [name for name in asked_for if not is_absent(self._prefix + name)]
         else:
+            if not (folder.is_dir() and tokenizer_files(folder)):
+                named.append(ADAPTER_CONFIG)
             patterns = [*TOKENIZER_FILES, *map(glob.escape, [*named, *self._weights])]
             wanted = [name for name in self._below(listing) if _matches(name, patterns)]
         return [name for name in wanted if not (folder / name).is_file()]

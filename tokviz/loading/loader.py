@@ -101,6 +101,7 @@ def _spec_of(
 
 def _differing_path_parts(handles: Sequence[TokenizerHandle]) -> Sequence[str]:
     """Find the last level of their files' paths at which all differ; empty if there is none."""
-    paths = [handle.file.absolute().parts[::-1] if handle.file else () for handle in handles]
+    files = [h.spec.adapter.path if h.spec.adapter else h.file for h in handles]
+    paths = [file.absolute().parts[::-1] if file else () for file in files]
     levels = zip(*paths, strict=False)
     return next((parts for parts in levels if len(set(parts)) == len(handles)), ())

@@ -5,15 +5,17 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tokviz.formats.ranks.encodings import named_encoding, rank_file
-from tokviz.loading import hub, hub_names
+from tokviz.loading import adapters, hub, hub_names
 from tokviz.loading.spec import BYTES, EXEC, HUB, TIKTOKEN, TRANSFORMERS, TokenizerSpec
 from tokviz.runtime import scratch
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.resources import DEMOS
+from tokviz.runtime.wording import listing
 
 Name = str | os.PathLike[str]
 
@@ -46,8 +48,15 @@ def locate(name: Name, offline: bool = False, or_cached: bool = False) -> Tokeni
     """Find where the named tokenizer is, without opening or running it.
 
     A Hub name is downloaded; `hub.download` describes `offline` and `or_cached`. A path object is
-    always a path, even to a directory called `bytes`.
+    always a path, even to a directory called `bytes`. An adapter without tokenizer files is
+    followed to its base.
     """
+    download = partial(hub.download, offline=offline, or_cached=or_cached)
+    return adapters.followed(locate_as_named(name, offline, or_cached), download)
+
+
+def locate_as_named(name: Name, offline: bool = False, or_cached: bool = False) -> TokenizerSpec:
+    """Find a name's own files, as `locate` does, but follow no adapter."""
     if not isinstance(name, str):
         name = as_path(name)
     if name == BYTES:
@@ -127,9 +136,11 @@ def _find_files(name: str, offline: bool, or_cached: bool) -> TokenizerSpec:
 
 def _downloaded(name: str, reference: str, offline: bool, or_cached: bool) -> TokenizerSpec:
     copy = hub.download(reference, offline=offline, or_cached=or_cached)
-    if copy.has_tokenizer:
+    if copy.has_tokenizer or adapters.lacks_a_tokenizer(copy.spec):
         return copy.spec
     step = "Name the model that it builds on, or a subfolder, as in hf:OWNER/NAME/tokenizer"
     if hub_names.Reference.parse(reference).inside:
         step = "Check the path"
+    if in_gguf := [file for file, _ in copy.listed if file.lower().endswith(".gguf")]:
+        step = f"Name one of its GGUF files, as in hf:OWNER/NAME/FILE.gguf: {listing(in_gguf, 6)}"
     raise TokvizError(f"{name}: no tokenizer files were found. {step}.")

@@ -55,6 +55,14 @@ class TokenizerSpec:
     listed: Listed = ()
     """For a partial copy of a folder, as of the Hub's, the original's files, here or not."""
     doubt: Doubt | None = None
+    adapter: "TokenizerSpec | None" = None
+    """The adapter that was named, if it has no tokenizer. All else is then its base's, except that
+    `listed` has the adapter's files too."""
+
+    @property
+    def named(self) -> "TokenizerSpec":
+        """Return what the user named: the adapter, or else this."""
+        return self.adapter or self
 
     def require_current(self) -> None:
         """Refuse a cached copy on which no verdict may rest."""
@@ -72,7 +80,8 @@ class TokenizerSpec:
 
     def absolute(self) -> "TokenizerSpec":
         """Make the path independent of the current directory."""
-        return self if self.path is None else replace(self, path=self.path.absolute())
+        adapter = self.adapter and self.adapter.absolute()
+        return replace(self, path=self.path and self.path.absolute(), adapter=adapter)
 
     def file_stamps(self) -> tuple[object, ...]:
         """Return a value that changes whenever one of the `files` does."""
@@ -86,6 +95,8 @@ class TokenizerSpec:
         files = [*config_paths(directory), directory / flavor.META_FILE]
         if self.path != directory:
             files.append(self.path)
+        if self.adapter and self.adapter.path:
+            files.append(self.adapter.path / folder_files.ADAPTER_CONFIG)
         # Opening reports a directory that cannot be read.
         with suppress(TokvizError), confined(self.roots):
             files += detect.contents(directory)

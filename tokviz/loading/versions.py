@@ -5,18 +5,19 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from tokviz.formats.detect import CUSTOMARY_NAMES, tokenizer_files
-from tokviz.loading import hub
+from tokviz.loading import adapters, hub
 from tokviz.loading.discovery import natural_order
 from tokviz.loading.display_names import short_name, spec_name
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.hub_names import Reference
 from tokviz.loading.loader import default_vocabulary
-from tokviz.loading.names import Name, as_typed, full_name, locate
+from tokviz.loading.names import Name, as_typed, full_name, locate, locate_as_named
 from tokviz.loading.spec import HUB, TokenizerSpec
 from tokviz.model.config_files import CONFIG
 from tokviz.runtime import limits
@@ -26,6 +27,7 @@ from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted, listing
 
 _LAST = re.compile(r"(best|final|last|latest)(?![a-z])[^0-9]*$", re.IGNORECASE)
+_NO_BASE = "no-base"
 
 
 class Version(NamedTuple):
@@ -83,24 +85,53 @@ def _find(
     if isinstance(name, str) and full_name(name).startswith(HUB):
         with as_typed(name):
             return _commits(full_name(name).removeprefix(HUB), progress)
-    spec = name.spec if isinstance(name, TokenizerHandle) else locate(name)
-    found = checkpoints(spec) if spec.path and spec.path.is_dir() else Versions([])
-    if all(version.source == spec for version in found.versions):
+    spec = name.spec.named if isinstance(name, TokenizerHandle) else locate_as_named(name)
+    found = checkpoints(spec, offline=False) if spec.path and spec.path.is_dir() else Versions([])
+    if all(version.spec.named == spec for version in found.versions):
+        causes = "".join(f" {n}" for n in found.notices if n.code == _NO_BASE)
         raise TokvizError(
             f"{spec.path or name}: no checkpoints with a tokenizer are in it. Name the directory "
-            "that holds the checkpoints, a Hub model, or at least two tokenizers."
+            f"that holds the checkpoints, a Hub model, or at least two tokenizers.{causes}"
         )
     return found
 
 
-def checkpoints(parent: TokenizerSpec) -> Versions:
-    """List the tokenizers in a directory's subdirectories, by the numbers in their names."""
+class _Bases:
+    """Follows the adapters of one history. The Hub is asked once for each base."""
+
+    def __init__(self, offline: bool) -> None:
+        self._download = cache(partial(hub.download, offline=offline))
+        self._failed: list[tuple[object, object]] = []
+        self.notices: list[Notice] = []
+        """Why a base was not found."""
+
+    def followed(self, spec: TokenizerSpec) -> TokenizerSpec | None:
+        """Return its base's spec, if it is an adapter that needs one and that can be found."""
+        base: tuple[object, object] = None, spec.path
+        try:
+            if adapters.lacks_a_tokenizer(spec):
+                config = adapters.read_config(spec)
+                base = config.get(adapters.BASE_KEY), config.get("revision")
+                return None if base in self._failed else adapters.followed(spec, self._download)
+        except TokvizError as error:
+            self._failed.append(base)
+            self.notices.append(Notice(_NO_BASE, str(error)))
+        return None
+
+
+def checkpoints(parent: TokenizerSpec, offline: bool = True) -> Versions:
+    """List the tokenizers in a directory's subdirectories, by the numbers in their names.
+
+    With `offline`, the Hub is not asked for an adapter's base.
+    """
     root = parent.path
     assert root
-    versions, empty = [], []
+    versions, empty, bases = [], [], _Bases(offline)
     with confined(parent.roots):
         for folder in _subdirectories(root):
-            if found := _tokenizer_folder(folder):
+            if base := bases.followed(replace(parent, path=folder, listed=())):
+                versions.append(Version(folder.name, base))
+            elif found := _tokenizer_folder(folder):
                 versions.append(Version(folder.name, replace(parent, path=found, listed=())))
             elif re.search("[0-9]", folder.name):
                 empty.append(folder.name)
@@ -110,14 +141,14 @@ def checkpoints(parent: TokenizerSpec) -> Versions:
     if not versions and len(loose) > 1:
         loose.sort(key=lambda file: natural_order(file.name))
         versions = [Version(file.name, replace(parent, path=file)) for file in loose]
-    elif own:
+    elif (base := bases.followed(parent)) or own:
         # A trainer saves the finished model there.
-        versions.append(Version(short_name(root), parent))
+        versions.append(Version(short_name(root), base or parent))
         if len(versions) > 1:
             sentence = f"The tokenizer in {short_name(root)} itself is taken as the last."
             notices.append(Notice("root-is-last", sentence))
     _check_count(str(root), len(versions))
-    return Versions(versions, notices)
+    return Versions(versions, [*notices, *bases.notices])
 
 
 def _subdirectories(folder: Path) -> list[Path]:
@@ -166,21 +197,22 @@ def _commits(reference: str, progress: Callable[[int, int], None] | None) -> Ver
     commits = hub.commits(reference)
     _check_count(f"hf:{reference}", len(commits))
     versions: list[Version] = []
-    empty = []
+    empty, bases = [], _Bases(offline=False)
     for done, commit in enumerate(commits):
         if progress:
             progress(done, len(commits))
         copy = hub.download(place.at(commit.id))
         title = f"{commit.id[: hub.SHORT_COMMIT]} ({commit.date}, {commit.title})"
-        if copy.has_tokenizer:
-            versions.append(Version(HUB + place.at(commit.id), copy.spec, title))
+        if (base := bases.followed(copy.spec)) or copy.has_tokenizer:
+            versions.append(Version(HUB + place.at(commit.id), base or copy.spec, title))
         elif versions:  # A repository starts without one.
             empty.append(commit.id[: hub.SHORT_COMMIT])
     if not versions:
-        raise TokvizError(f"hf:{reference}: none of its commits has tokenizer files.")
+        causes = "".join(f" {notice}" for notice in bases.notices)
+        raise TokvizError(f"hf:{reference}: none of its commits has tokenizer files.{causes}")
     sentence = f"The tokenizer is missing in {counted(len(empty), 'commit')}: {listing(empty, 6)}."
     notice = Notice("no-tokenizer", sentence)
-    return Versions(versions, [notice] if empty else [])
+    return Versions(versions, [*([notice] if empty else []), *bases.notices])
 
 
 def _check_count(what: str, count: int) -> None:

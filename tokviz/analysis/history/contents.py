@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from functools import lru_cache
 from io import BufferedReader
 from pathlib import Path
@@ -29,7 +30,8 @@ def contents(spec: TokenizerSpec) -> object | None:
         config_files = read_config_files(folder)
         further = keys_beside(spec.path, config_files)
         others = [folder / name for name in walk(folder)] if folder == spec.path else []
-        files = {*spec.files(), *others} - {*config_paths(folder), *(folder / n for n in further)}
+        own = replace(spec, adapter=None).files()  # An adapter's are in `listed`.
+        files = {*own, *others} - {*config_paths(folder), *(folder / n for n in further)}
         digests = {str(f.relative_to(folder)): _digest(f, stamp(f)) for f in files if f.exists()}
     if config_files.errors or None in digests.values() or "" in dict(spec.listed).values():
         return None

@@ -92,8 +92,9 @@ class OpenTokenizers:
         """Forget those of these tokenizers whose files have changed. Tell whether any had."""
         changed = False
         for name in names:
-            if self._list.unpack_if_changed(name):
+            if self._list.unpack_if_changed(name) or self._list.follow_if_changed(name):
                 self.forget_missing()
+                self._hub_checks.pop(name, None)
                 changed = True
             spec = self._spec(state, name)
             attempt = self._attempts.get((name, spec))

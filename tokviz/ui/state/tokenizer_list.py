@@ -4,19 +4,21 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from tokviz.formats.detect import EXPECTED, tokenizer_files
-from tokviz.loading import hub
+from tokviz.formats.folder_files import walk
+from tokviz.loading import adapters, hub
 from tokviz.loading.discovery import discover
-from tokviz.loading.display_names import command_name, short_name
+from tokviz.loading.display_names import command_name, short_name, spec_name
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.hub_cache import cache_directory
 from tokviz.loading.hub_names import Reference
 from tokviz.loading.isolation import open_isolated
 from tokviz.loading.loader import default_vocabulary
-from tokviz.loading.names import demo_names, full_name, is_archive, locate
+from tokviz.loading.names import demo_names, full_name, is_archive, locate, locate_as_named
 from tokviz.loading.spec import BYTES, EXEC, HUB, TIKTOKEN, TRANSFORMERS, Doubt, TokenizerSpec
 from tokviz.runtime.errors import TokvizError, TransientError
 from tokviz.runtime.files import Stamp, confined, stamp
@@ -52,6 +54,8 @@ class TokenizerList:
         """The directories that were given or added, other than those of a single model."""
         self._archives: dict[str, Stamp] = {}
         """The listed ZIP files, each as it was when it was unpacked."""
+        self._adapters: dict[str, tuple[TokenizerSpec, object]] = {}
+        """The listed adapters that had no tokenizer, each with the state of its files then."""
         self._asked_for: set[str] = set()
         """The paths and Hub repositories that were launched or typed, and not only linked."""
         self._launch_names = launch_names
@@ -106,6 +110,21 @@ class TokenizerList:
                 self.specs = {other: spec for other, spec in self.specs.items() if other != name}
         return True
 
+    def follow_if_changed(self, name: str) -> bool:
+        """Follow a listed adapter again if its files have changed, and tell whether they had.
+
+        One whose base is no longer found has no spec, so opening it reports why.
+        """
+        adapter, files = self._adapters.get(name, (None, None))
+        if adapter is None or files == _files_of(adapter):
+            return False
+        try:
+            self._add_adapter(name, adapter, offline=True, or_cached=True)
+        except TokvizError:
+            with self._lock:
+                self.specs = {other: spec for other, spec in self.specs.items() if other != name}
+        return True
+
     def default_vocabulary(self) -> TokenizerSpec | None:
         """Return the tokenizer whose pieces an `exec:` engine has, until the user chooses one."""
         return default_vocabulary(self.specs[name] for name in self.launched)
@@ -140,6 +159,8 @@ class TokenizerList:
         except TokvizError as error:
             if full_name(name).startswith((HUB, TIKTOKEN)) and not self._is_guest:
                 raise NotDownloadedError(f"{name} is not on this machine yet.") from error
+            if isinstance(error, adapters.BaseDownloadError):
+                raise NotDownloadedError(f"{name}: its base is not on this machine yet.") from error
             raise
 
     def name_here(self, name: str) -> str:
@@ -164,7 +185,10 @@ class TokenizerList:
 
     def is_hub_copy(self, name: str) -> bool:
         """Tell whether a listed tokenizer needs `make_current` before a verdict."""
-        return name in self.specs and bool(name.startswith(HUB) or self._cached_reference(name))
+        if (spec := self.specs.get(name)) is None:
+            return False
+        has_hub_base = spec.adapter and spec.hub_name
+        return bool(name.startswith(HUB) or has_hub_base or self._cached_reference(name))
 
     def make_current(self, name: str) -> None:
         """List a Hub model's whole and current copy, or raise the reason why there is none.
@@ -173,10 +197,12 @@ class TokenizerList:
         """
         reference = self._cached_reference(name)
         on_hub = HUB + reference if reference else name
-        offline = _repository(on_hub) not in self._asked_for
+        offline = (_repository(on_hub) if on_hub.startswith(HUB) else name) not in self._asked_for
         try:
             spec = self._located(on_hub, offline, or_cached=False)
-        except hub.DownloadError as error:
+            if adapters.lacks_a_tokenizer(spec):
+                spec = self.specs[self._add_adapter(name, spec, offline, or_cached=False)]
+        except (hub.DownloadError, adapters.BaseDownloadError) as error:
             raise (NotDownloadedError if offline else TransientError)(str(error)) from error
         if reference:  # Its label is the model's name, as if it were the Hub's present version.
             commit = reference.rpartition("@")[2][: hub.SHORT_COMMIT]
@@ -200,7 +226,10 @@ class TokenizerList:
 
     def add_checkpoint(self, label: str, checkpoint: TokenizerSpec) -> str:
         """List a tokenizer that was found in a `folder`, and return its name."""
-        return self._add(str(checkpoint.path), label, checkpoint)
+        name = str(checkpoint.named.path)
+        if checkpoint.adapter:
+            self._adapters[name] = checkpoint.adapter, _files_of(checkpoint.adapter)
+        return self._add(name, label, checkpoint)
 
     def add_upload(self, upload: Upload) -> str:
         """Add the tokenizers in an uploaded folder. Return the one to show at once."""
@@ -234,6 +263,13 @@ class TokenizerList:
             return [self._add(name, label, spec)]
         if not offline:
             self._asked_for.add(_repository(name) if name.startswith(HUB) else str(path))
+        if adapters.lacks_a_tokenizer(spec):
+            if not name.startswith(HUB):
+                name = f"{TRANSFORMERS * spec.transformers}{path}"
+                self._asked_for.update([] if offline else [name])
+                if not spec.transformers and any(path.glob("checkpoint*")):
+                    self.folders = self.folders | {name: spec}
+            return [self._add_adapter(name, spec, offline, or_cached=True)]
         if spec.transformers:
             return [self._add(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), spec)]
         if name.startswith(("demo:", TIKTOKEN)):
@@ -254,8 +290,16 @@ class TokenizerList:
             return [self._add(str(path), path.name, spec)]
         return (directories if len(directories) > 1 else found)[:2]
 
+    def _add_adapter(
+        self, name: str, adapter: TokenizerSpec, offline: bool, or_cached: bool
+    ) -> str:
+        """List an adapter with its base's tokenizer. A guest's `roots` hold for the base too."""
+        self._adapters[name] = adapter, _files_of(adapter)
+        download = partial(hub.download, offline=offline, or_cached=or_cached)
+        return self._add(name, spec_name(adapter), adapters.followed(adapter, download))
+
     def _located(self, name: str, offline: bool, or_cached: bool) -> TokenizerSpec:
-        spec = locate(name, offline, or_cached).absolute()
+        spec = locate_as_named(name, offline, or_cached).absolute()
         roots = _guest_roots(spec.path) if spec.path and self._is_guest else None
         return replace(spec, roots=roots)
 
@@ -310,6 +354,12 @@ def file_name(name: str, handle: TokenizerHandle) -> str:
     """Return the name that opens a folder's main file alone. Other names stay as they are."""
     place, revision = _split_revision(name)
     return f"{place}/{handle.file.name}{revision}" if handle.file and handle.file_info else name
+
+
+def _files_of(adapter: TokenizerSpec) -> object:
+    assert adapter.path
+    with confined(adapter.roots):
+        return walk(adapter.path)
 
 
 def _repository(name: str) -> str:

@@ -103,6 +103,6 @@ def _open_button(session: Session, folder: str, pair: list[Version], key: str) -
         names = [tokenizer_list.add_checkpoint(f"{parent}/{v.name}", v.spec) for v in pair]
         session.dispatch(actions.compare, *names)
 
-    is_open = session.state.compared == tuple(str(version.spec.path) for version in pair)
+    is_open = session.state.compared == tuple(str(version.spec.named.path) for version in pair)
     label = "Shown below" if is_open else "Open this diff"
     button(label, open_diff, key=key, disabled=is_open, icon=":material/difference:")
