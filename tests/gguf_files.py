@@ -71,7 +71,9 @@ def check_refused_or_working(path):
     assert message is None or message.encode().startswith(bytes(path))
 
 
-def write(path, name="test", architecture="llama", big_endian=False, other=None, **fields):
+def write(
+    path, name="test", architecture="llama", big_endian=False, other=None, tensors=(), **fields
+):
     """Each field is a key under `tokenizer.ggml.`; None leaves it out."""
     order = gguf.GGUFEndian.BIG if big_endian else gguf.GGUFEndian.LITTLE
     writer = gguf.GGUFWriter(path, architecture, endianess=order)
@@ -84,6 +86,8 @@ def write(path, name="test", architecture="llama", big_endian=False, other=None,
             writer.add_array(key, value)
         elif value is not None:
             writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+    for tensor, array in dict(tensors).items():
+        writer.add_tensor(tensor, array)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -7,7 +7,8 @@ import re
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
@@ -33,6 +34,12 @@ class Hub(ThreadingHTTPServer):
         self.is_a_mirror = False
         """A mirror knows branches, and no commits."""
         self.in_lfs = set()
+        self.ranges = "honoured"
+        """Or "ignored", "once" for the first request alone, "short" or "shifted"."""
+        self.cdn = None
+        """Another `Hub` with the same commits, to which a download is redirected."""
+        self.tokens, self.sent = [], 0
+        """The Authorization header of each request, and the bytes of all bodies."""
         self.closing = threading.Event()
         self._cache = cache
 
@@ -81,6 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, path = self.server, unquote(urlsplit(self.path).path).removeprefix("/api/models")
         server.requests.append(request := f"{self.command} {path}")
+        server.tokens.append(self.headers["Authorization"])
         self.failure = server.failure if re.match(server.failing, request) else None
         kind, revision, name = [*path.split("/", 5)[3:], "", "", ""][:3]
         match self.failure:
@@ -118,9 +126,19 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(200, {"id": REPOSITORY, "sha": commit, "siblings": siblings})
         if name not in files:
             return self._reply(404, {}, **{"X-Error-Code": "EntryNotFound"}, **at)
+        data, at["ETag"] = files[name], _oid(files[name])
+        if server.cdn and self.command == "GET":
+            return self._reply(302, b"", Location=server.cdn.address + self.path, **at)
         if self.command == "GET":
             server.downloaded.append(name)
-        return self._reply(200, files[name], ETag=_oid(files[name]), **at)
+        wanted = re.fullmatch("bytes=([0-9]+)-([0-9]+)", self.headers["Range"] or "")
+        if not wanted or server.ranges == "ignored" or (server.ranges == "once" and int(wanted[1])):
+            return self._reply(200, data, **at)
+        if (start := int(wanted[1]) + (server.ranges == "shifted")) >= len(data):
+            return self._reply(416, b"", **at)
+        part = data[start : start + 400_000 if server.ranges == "short" else int(wanted[2]) + 1]
+        at["Content-Range"] = f"bytes {start}-{start + len(part) - 1}/{len(data)}"
+        return self._reply(206, part, **at)
 
     def do_HEAD(self):
         self.do_GET()
@@ -132,12 +150,16 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(data[: len(data) // 2] if self.failure == "cut" else data)
+            data = data[: len(data) // 2] if self.failure == "cut" else data
+            with suppress(ConnectionError):  # The client has all that it needs.
+                for start in range(0, len(data), 1 << 16):
+                    self.server.sent += self.wfile.write(data[start : start + (1 << 16)])
 
     def log_message(self, *_):
         pass
 
 
+@lru_cache(maxsize=16)
 def _oid(data, in_lfs=False):
     """Return a file's id in git, which for a file in LFS is that of its pointer."""
     if in_lfs:

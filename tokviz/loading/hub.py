@@ -8,9 +8,9 @@ Each function imports huggingface_hub itself: it is slow to import, and most run
 """
 
 import glob
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -20,8 +20,10 @@ from tokviz.formats.config_files import read_config_files
 from tokviz.formats.detect import CUSTOMARY_NAMES, tokenizer_files
 from tokviz.formats.flavor import META_FILE
 from tokviz.formats.folder_files import ADAPTER_CONFIG, LOADER_CONFIGS, code_files, is_harmless
+from tokviz.formats.gguf.header import header_bytes
 from tokviz.loading.hub_cache import COMMIT_HASH, CachedRepository, Listing
 from tokviz.loading.hub_names import Reference
+from tokviz.loading.hub_ranges import RemoteFile
 from tokviz.loading.hub_requests import (
     HubError,
     explain,
@@ -57,6 +59,9 @@ _UNLISTED = (("files that are not cached", ""),)
 """Stands in for the listing of a commit that another program cached."""
 _OFFLINE = "HF_HUB_OFFLINE=1"
 _DOWNLOADS_AT_ONCE = 8
+
+HeaderReader = Callable[[str, Callable[[int], bytes], int], bytes]
+"""Returns a file's header, given its name, its `read` function, and its size."""
 
 
 class DownloadError(TokvizError):
@@ -99,11 +104,21 @@ def download(
     """Download a `Reference`'s tokenizer files, and those that `weights` names.
 
     With `offline` the Hub is not asked. A cached copy that may be old, or lacks a file, is an
-    error. With `or_cached` it is returned with its `doubt`.
+    error. With `or_cached` it is returned with its `doubt`. Of a GGUF file, only the header comes.
     """
+    if Reference.parse(reference).inside.lower().endswith(".gguf"):
+        return _fetched(_Header(reference, header_bytes), offline, or_cached)
+    return _fetched(_Folder(reference, weights), offline, or_cached)
+
+
+def download_header(reference: str, read: HeaderReader, offline: bool = False) -> Copy:
+    """Download the header of the file that a `Reference` names, by the rules of `download`."""
+    return _fetched(_Header(reference, read), offline, or_cached=False)
+
+
+def _fetched(folder: "_Folder", offline: bool, or_cached: bool) -> Copy:
     from huggingface_hub import constants
 
-    folder = _Folder(reference, weights)
     failure = None
     if not (offline or constants.HF_HUB_OFFLINE):
         try:
@@ -194,7 +209,7 @@ class _Folder:
         while missing := self._missing(commit, listing):
             with without_progress_bars(), ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
                 list(pool.map(partial(self._download, commit), missing))
-        self._cache.keep_commit_of(self._revision, commit)
+        self._keep_commit(commit)
         return self._copy(commit, listing)
 
     def from_cache(self, failure: Exception | None, or_cached: bool) -> Copy:
@@ -203,7 +218,7 @@ class _Folder:
 
         cause = explain(failure) if failure else "the Hub was not asked if the cache is current"
         go_online = f"Run it once without {_OFFLINE}"
-        if (commit := self._cache.commit_of(self._revision)) is None:
+        if (commit := self._cached_commit()) is None:
             reason = f"it is not in the cache. {go_online}" if is_offline else cause
             is_unknown = failure is None or status_of(failure) in (401, 403, 404)
             raise DownloadError(self._reference, reason, is_unknown) from failure
@@ -240,8 +255,7 @@ class _Folder:
             return revision, self._cache.listing(revision) or self._list(revision)
         if not (listing := self._list(revision)):
             raise HubError("the Hub lists no files for it")
-        wanted = [self._prefix + n for n in self._below(listing) if _matches(n, TOKENIZER_FILES)]
-        url = hf_hub_url(self._cache.name, min(wanted or listing), revision=revision)
+        url = hf_hub_url(self._cache.name, min(self._wanted(listing) or listing), revision=revision)
         commit = get_hf_file_metadata(url).commit_hash or ""
         if not COMMIT_HASH.fullmatch(commit):
             raise ValueError("no commit")
@@ -249,6 +263,15 @@ class _Folder:
             with _unless_not_found():  # The branch may have moved between the two requests.
                 listing = self._list(commit) or listing
         return commit, listing
+
+    def _wanted(self, listing: Listing) -> list[str]:
+        return [self._prefix + n for n in self._below(listing) if _matches(n, TOKENIZER_FILES)]
+
+    def _cached_commit(self) -> str | None:
+        return self._cache.commit_of(self._revision)
+
+    def _keep_commit(self, commit: str) -> None:
+        self._cache.keep_commit_of(self._revision, commit)
 
     def _list(self, revision: str) -> Listing:
         from huggingface_hub import RepoFile, list_repo_tree
@@ -298,6 +321,49 @@ class _Folder:
         listed = tuple((name, id) for name, id in files if not is_harmless(name))
         path = self._cache.snapshot(commit) / self._inside
         return Copy(path, commit, () if self._is_file else listed, self._cache.name)
+
+
+class _Header(_Folder):
+    """The start of the one file that a reference names. The whole file serves, if it is cached."""
+
+    def __init__(self, reference: str, read: HeaderReader) -> None:
+        super().__init__(reference, ())
+        self._read = read
+
+    def _wanted(self, listing: Listing) -> list[str]:
+        return [self._inside] if self._inside in listing else []
+
+    def _cached_commit(self) -> str | None:
+        return self._cache.commit_of(self._revision, of_headers=True)
+
+    def _keep_commit(self, commit: str) -> None:
+        self._cache.keep_commit_of_headers(self._revision, commit)
+
+    def _download(self, commit: str, name: str) -> None:
+        from huggingface_hub import hf_hub_url
+
+        def fetch(revision: str) -> bytes:
+            url = hf_hub_url(self._cache.name, name, revision=revision)
+            with impatient(downloading=True), closing(RemoteFile(url, commit)) as file:
+                return self._read(f"hf:{self._reference}", file.read, file.size)
+
+        header = b""
+        with nullcontext() if self._is_pinned else _unless_not_found():
+            header = fetch(commit)
+        self._cache.keep_header(commit, name, header or fetch(self._revision))
+        if not self._file(commit).is_file():
+            raise HubError("its header cannot be written to the cache. Check HF_HOME")
+
+    def _missing(self, commit: str, listing: Listing | None) -> list[str]:
+        may_exist = listing is None or self._inside in listing
+        return [self._inside] if may_exist and not self._file(commit).is_file() else []
+
+    def _copy(self, commit: str, listing: Listing | None) -> Copy:
+        return Copy(self._file(commit), commit, (), self._cache.name)
+
+    def _file(self, commit: str) -> Path:
+        whole = self._cache.snapshot(commit) / self._inside
+        return whole if whole.is_file() else self._cache.header(commit, self._inside)
 
 
 def _matches(name: str, patterns: Collection[str]) -> bool:

@@ -86,6 +86,9 @@ class TokenizerInfo:
     stop_ids: Sequence[int] | None = None
     """The ids that end generation, where the tokenizer's own file decides that, as a GGUF file
     does. None where config files do."""
+    embedding_rows: int | None = None
+    """The rows of the input embeddings, if the tokenizer's own file is a model's, as a GGUF file
+    can be. 0 if it is, but does not tell them."""
     flavor: str | None = None
     condition: str | None = None
     """The flavor and the condition come from the `meta.json` of a flavor directory."""

@@ -69,12 +69,21 @@ def open_gguf(path: Path, assume: Assumptions) -> Backend:
         eos=named.get("eos"),
         pad=named.get("pad"),
         stop_ids=vocabulary.stops,
+        embedding_rows=_embedding_rows(header),
         chat_templates=keys.chat_templates(header),
         named_tokens={f"{r}_token": readable(vocabulary.tokens[id]) for r, id in named.items()},
         unread_keys=keys.unread(header, vocabulary, _MODELS[model], named) | chosen,
         notices=[*notices, *_oddities(header, backend, model)],
     )
     return backend
+
+
+def _embedding_rows(header: Header) -> int | None:
+    """Return `TokenizerInfo.embedding_rows`."""
+    if header.shapes == {} and "split.count" not in header.values:
+        return None
+    shape = (header.shapes or {}).get("token_embd.weight", ())
+    return shape[1] if len(shape) > 1 else 0
 
 
 def _named_ids(header: Header, backend: Reconstruction, model: str) -> dict[str, int]:

@@ -1,10 +1,12 @@
-"""The keys and values at the start of a GGUF file. The weights behind them are never read."""
+"""The keys, values and tensor shapes at the start of a GGUF file. The weights are never read."""
 
 import os
 import struct
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +24,7 @@ CONVERT_AGAIN = "Download or convert the model again."
 _MAX_VALUES = 100_000
 _MAX_STRINGS = 2 * limits.VOCABULARY
 _MAX_DEPTH = 8
+_MAX_DIMENSIONS = 4
 
 _CHUNK = 1 << 20
 _WINDOW = 1 << 17
@@ -42,6 +45,8 @@ class Header:
     values: dict[str, Any]
     number_types: dict[str, str] = field(default_factory=dict)
     """The stored type, such as `uint32`, of each value that is one number."""
+    shapes: dict[str, tuple[int, ...]] | None = field(default_factory=dict)
+    """The shape of each tensor, with the number of rows last. None if their list is damaged."""
 
     def get(self, key: str, default: Scalar) -> Scalar:
         value: Scalar = self.values.get(key, default)
@@ -68,7 +73,16 @@ class Header:
 
 def read_header(path: Path) -> Header:
     with open_binary(path) as file:
-        return _Reader(path, file).read()
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        return _Reader(path, file.read, size).read()
+
+
+def header_bytes(name: str, read: Callable[[int], bytes], size: int) -> bytes:
+    """Return the header of a file that `read` gives from its start. It opens as the file does."""
+    reader = _Reader(Path(name), read, size)
+    reader.read()
+    return reader.parsed
 
 
 def readable(text: str) -> str:
@@ -77,12 +91,10 @@ def readable(text: str) -> str:
 
 
 class _Reader:
-    def __init__(self, path: Path, file: BinaryIO) -> None:
+    def __init__(self, path: Path, read: Callable[[int], bytes], size: int) -> None:
         self._path = path
         self._damaged = Header(path, {}).damaged
-        self._file = file
-        self._size = file.seek(0, os.SEEK_END)
-        file.seek(0)
+        self._read, self._size = read, size
         self._data = bytearray()
         self._at = 0
         self._order = "<"
@@ -90,11 +102,15 @@ class _Reader:
         self._values_left = _MAX_VALUES
         self._strings_left = _MAX_STRINGS
 
+    @property
+    def parsed(self) -> bytes:
+        return bytes(self._data[: self._at])
+
     def read(self) -> Header:
         if self._take(len(MAGIC)) != MAGIC:
             raise TokvizError(f"{self._path}: not a GGUF file. Give the model's .gguf file.")
         self._read_version()
-        self._scalar("Q")  # The number of tensors.
+        tensors = self._scalar("Q")
         values: dict[str, Any] = {}
         number_types = {}
         for _ in range(self._spend_values(self._scalar("Q"))):
@@ -106,7 +122,22 @@ class _Reader:
             values[key] = self._value(kind := self._scalar("I"))
             if kind in _SCALARS:
                 number_types[key] = np.dtype(_SCALARS[kind]).name
-        return Header(self._path, values, number_types)
+        return Header(self._path, values, number_types, self._shapes(tensors))
+
+    def _shapes(self, count: int) -> dict[str, tuple[int, ...]] | None:
+        """Read the list of tensors. The tokenizer needs none, so damage here is no error."""
+        shapes, start = {}, self._at
+        with suppress(TokvizError):
+            for _ in range(self._spend_values(count)):
+                [name] = self._strings(1)
+                if (dimensions := self._scalar("I")) > _MAX_DIMENSIONS:
+                    break
+                shapes[name] = tuple(self._scalar("Q") for _ in range(dimensions))
+                self._take(12)  # Its type and its offset.
+            else:
+                return shapes
+        self._at = start
+        return None
 
     def _read_version(self) -> None:
         data = self._take(4)
@@ -195,7 +226,9 @@ class _Reader:
             if end > limits.TOKENIZER_FILE_BYTES:
                 megabytes = limits.TOKENIZER_FILE_BYTES // limits.MB
                 raise self._damaged(f"{self._place} runs past the limit of {megabytes} MB")
-            self._data += self._file.read(max(end - len(self._data), _CHUNK))
+            self._data += self._read(max(end - len(self._data), _CHUNK))
+            if end > len(self._data):
+                self._size = len(self._data)
         if end > len(self._data):
             raise self._damaged(
                 f"it is cut short, ending within {self._place} at byte {self._size:,}"

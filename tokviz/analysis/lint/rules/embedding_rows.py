@@ -1,10 +1,13 @@
 """Some ids have no row in the model's embeddings, and crash it. Spare rows are only padding."""
 
 import re
+from collections.abc import Iterator
 
 from tokviz.analysis.lint.context import Context
+from tokviz.analysis.lint.finding import Finding
 from tokviz.analysis.lint.rule import IN_WEIGHTS, Findings, Rule
 from tokviz.model.config_files import MODEL_CONFIG, ConfigFiles
+from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted, listing
 
 _PLACEHOLDER = re.compile(r"[<\[].*(mask|image|audio|video|vision).*[>\]]", re.IGNORECASE)
@@ -16,9 +19,18 @@ RULE = Rule(
     "Resize the embeddings.",
     IN_WEIGHTS,
 )
+_IN_GGUF = RULE._replace(
+    consequence="llama.cpp refuses to load the model.",
+    remedy="Give the model a row for each token, save it with its tokenizer, and convert it again.",
+)
+_NOT_CHECKED = Notice(
+    "embedding-rows-not-checked",
+    "The embeddings' rows were not checked: this file's header does not give the shape of "
+    "token_embd.weight. In a split model, that can be in another part.",
+)
 
 
-def check(context: Context) -> Findings:
+def check(context: Context) -> Iterator[Finding | Notice]:
     if report := context.embeddings:
         message = f"{report.matrix} has {report.rows:,} rows, and the tokenizer {report.ids:,} ids."
         if report.rows < report.ids:
@@ -29,6 +41,12 @@ def check(context: Context) -> Findings:
                 "None: rows are often padded for speed.",
             )
             yield RULE.finding(message, severity="info", consequence=spare, remedy=remedy)
+    elif (rows := context.file.info.embedding_rows) is not None:
+        if not rows:
+            yield _NOT_CHECKED
+        elif rows != (ids := context.file.info.vocab_size):
+            message = f"token_embd.weight has {rows:,} rows, and the tokenizer {ids:,} ids."
+            yield _IN_GGUF.finding(message)
     elif config_files := context.backend.config_files:
         yield from _beyond_vocab_size(context, config_files)
 

@@ -1,0 +1,78 @@
+"""Read the start of a large file on the Hub by range requests, and leave the rest there."""
+
+import re
+import sys
+from collections.abc import Generator
+
+from tokviz.loading.hub_requests import HubError
+
+_FIRST_WINDOW = 1 << 20
+_CONTENT_RANGE = re.compile(r"bytes ([0-9]+)-[0-9]+/([0-9]+|\*)")
+
+
+class RemoteFile:
+    """A file of one commit, to be read from its start, within `hub_requests.impatient`.
+
+    Each request asks for half as much again as has come. A server that ignores `Range` sends the
+    whole file, which is read only as far as needed. The client follows a redirect, as to a CDN, and
+    drops the token if that leads to another host or port.
+    """
+
+    def __init__(self, url: str, commit: str) -> None:
+        self._url, self._commit = url, commit
+        self.size = sys.maxsize
+        """The file's size in bytes, if the server has told it."""
+        self._received = 0
+        self._chunks = self._all_chunks()
+        self._unread = bytearray(next(self._chunks, b""))
+
+    def read(self, count: int) -> bytes:
+        """Return the next `count` bytes, or fewer at the file's end."""
+        while len(self._unread) < count and (chunk := next(self._chunks, b"")):
+            self._unread += chunk
+        data, self._unread = bytes(self._unread[:count]), self._unread[count:]
+        return data
+
+    def close(self) -> None:
+        self._chunks.close()
+
+    def _all_chunks(self) -> Generator[bytes, None, None]:
+        from huggingface_hub import get_session
+        from huggingface_hub.utils import (  # type: ignore[attr-defined]
+            build_hf_headers,
+            hf_raise_for_status,
+        )
+
+        while (start := self._received) < self.size:
+            last = start + max(_FIRST_WINDOW, start // 2) - 1
+            wanted = {"Range": f"bytes={start}-{last}", "Accept-Encoding": "identity"}
+            with get_session().stream(
+                "GET", self._url, headers=build_hf_headers() | wanted, follow_redirects=True
+            ) as response:
+                if response.status_code == 416:  # The range starts at the file's end.
+                    break
+                hf_raise_for_status(response)
+                answers = *response.history, response
+                commit = next(filter(None, (a.headers.get("X-Repo-Commit") for a in answers)), None)
+                if commit is None:
+                    raise ValueError("no commit")
+                if commit != self._commit:
+                    raise HubError("the file changed while it was read. Try again")
+                is_whole = response.status_code != 206
+                if is_whole:
+                    at, size = 0, response.headers.get("Content-Length", "")
+                elif sent := _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", "")):
+                    at, size = int(sent[1]), sent[2]
+                if not (is_whole or (sent and at <= start)):
+                    raise ValueError("another range")
+                self.size = int(size) if size.isdecimal() else self.size
+                for chunk in response.iter_bytes():
+                    new, at = chunk[self._received - at :], at + len(chunk)
+                    if new:
+                        self._received = at
+                        yield new
+            if is_whole:
+                break
+            if self._received == start:
+                raise ValueError("an empty range")
+        self.size = self._received
