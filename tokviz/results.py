@@ -66,7 +66,7 @@ class EditResult(Result[Edit]):
     def resize(self, model: M) -> M:
         """Give a transformers model a row for each new token, in place, and return it.
 
-        Each new row, input and output, is the mean of its old pieces' rows, and still needs
+        Each new row, in each tensor that ids index, is the mean of its old pieces' rows, and needs
         training. The old rows are untouched. Roles that were set go into the model's config.
         """
         resizing.resize(model, self.new_tokens)
