@@ -88,6 +88,12 @@ def read_config(adapter: TokenizerSpec) -> dict[str, Any]:
         return read_object(adapter.path / ADAPTER_CONFIG)
 
 
+def hub_reference(spec: TokenizerSpec) -> str | None:
+    """Return the pinned reference of a model that was named by the Hub, and is not a guest's."""
+    is_named = spec.hub_name and spec.roots is None
+    return hub.cached_reference(spec.path) if spec.path and is_named else None
+
+
 def place_of(spec: TokenizerSpec) -> str:
     """Say where a model is: its Hub name, or its directory."""
     return HUB + spec.hub_name if spec.hub_name else str(spec.path)

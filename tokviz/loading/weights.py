@@ -41,6 +41,15 @@ class Matrices(NamedTuple):
     tied: bool
 
 
+def is_input_embedding(tensor: str) -> bool:
+    """Tell by its name whether a tensor holds the tokens' input embeddings."""
+    return bool(_INPUT.search(tensor)) and "pos" not in tensor
+
+
+def is_output_embedding(tensor: str) -> bool:
+    return bool(_OUTPUT.search(tensor))
+
+
 def locate_weights(name: Name, whole: bool = False) -> Path:
     """Return the path of a model's weights.
 
@@ -87,7 +96,7 @@ def _stated_tie(folder: Path) -> bool | None:
 
 
 def _input_name(path: Path, names: Collection[str]) -> str:
-    inputs = [name for name in names if _INPUT.search(name) and "pos" not in name]
+    inputs = [*filter(is_input_embedding, names)]
     if not inputs:
         raise TokvizError(f"{path}: none of its {len(names):,} tensors is named like an embedding.")
     return min(inputs, key=len)
