@@ -32,7 +32,7 @@ class Hub(ThreadingHTTPServer):
             self.commit(files)
         self.failure, self.failing = None, ""
         self.is_a_mirror = False
-        """A mirror knows branches, and no commits."""
+        """A mirror knows branches, and no commits. It names a file's commit only to a HEAD."""
         self.in_lfs = set()
         self.ranges = "honoured"
         """Or "ignored", "once" for the first request alone, "short" or "shifted"."""
@@ -131,6 +131,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._reply(302, b"", Location=server.cdn.address + self.path, **at)
         if self.command == "GET":
             server.downloaded.append(name)
+            at = {} if server.is_a_mirror else at
         wanted = re.fullmatch("bytes=([0-9]+)-([0-9]+)", self.headers["Range"] or "")
         if not wanted or server.ranges == "ignored" or (server.ranges == "once" and int(wanted[1])):
             return self._reply(200, data, **at)

@@ -138,13 +138,14 @@ def test_the_history_of_a_run(tmp_path, server):
 
 def test_a_guest_gets_no_base_outside_the_shared_paths(tmp_path, server):
     shared = tmp_path / "shared"
-    shutil.copytree(INSTRUCT, shared / "base")
+    shared.mkdir()
     (shared / "link").symlink_to(INSTRUCT)
     for base in (INSTRUCT, REPOSITORY, "./link", "/no/such/base"):
         listed = TokenizerList([str(adapter(shared, base))], Role.GUEST)
         assert not listed.launched
         assert "not among the paths that this app shares" in listed.launch_errors[0]
     assert not server.requests
+    shutil.copytree(INSTRUCT, shared / "base")
     spec = replace(locate_as_named(adapter(shared, "./base")), roots=(shared,))
     assert adapters.followed(spec, None).roots == (shared,)
 
@@ -162,3 +163,12 @@ def test_in_the_app_a_link_downloads_nothing_and_a_change_is_followed(tmp_path, 
     adapter(tmp_path / "lora", INSTRUCT)
     assert listed.follow_if_changed(name)
     assert listed.specs[name].path == INSTRUCT
+
+
+def test_the_app_lists_the_checkpoints_below_an_adapter(tmp_path):
+    checkpoint = str(shutil.copytree(INSTRUCT, tmp_path / "checkpoint-5"))
+    for base, shown in ((INSTRUCT, str(tmp_path)), ("/gone", checkpoint)):
+        listed = TokenizerList([str(adapter(tmp_path, base))], Role.OWNER)
+        assert listed.launched == [shown]
+        assert checkpoint in listed.specs
+        assert str(tmp_path) in listed.folders

@@ -10,7 +10,7 @@ from huggingface_hub import constants
 import tokviz
 from tests import gguf_files
 from tests.hub_mock import REPOSITORY, hub
-from tokviz.formats.gguf.header import read_header
+from tokviz.formats.gguf.header import header_bytes, read_header
 from tokviz.loading.discovery import discover
 from tokviz.loading.hub_cache import cache_directory
 from tokviz.loading.names import locate
@@ -170,3 +170,15 @@ def test_lint_knows_the_embeddings_rows_or_says_that_it_does_not(rows, server, t
     for result in (tokviz.lint(NAME), tokviz.lint(tmp_path / "a.gguf")):
         assert ("embedding-rows" in [f.code for f in result.findings]) == (rows == SIZE - 1)
         assert ("embedding-rows-not-checked" in [n.code for n in result.notices]) == (rows == 0)
+
+
+def test_a_branch_that_moves_during_the_download_is_not_cached(server, files, monkeypatch):
+    def read_while_it_moves(*arguments):
+        server.commit(files)
+        return header_bytes(*arguments)
+
+    server.is_a_mirror = True
+    monkeypatch.setattr("tokviz.loading.hub.header_bytes", read_while_it_moves)
+    with pytest.raises(TokvizError, match="changed while it was read"):
+        locate(NAME)
+    assert not [*cache_directory().rglob("*.gguf")]

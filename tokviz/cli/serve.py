@@ -32,9 +32,9 @@ def run(arguments: argparse.Namespace) -> int:
     # The worker starts on another core, while this process imports only what it needs to listen.
     QUICK.warm_up("tokviz.loading.chosen", "tokviz.formats.opening")
     for name in arguments.paths:
-        from tokviz.loading.names import locate
+        from tokviz.loading.names import locate_as_named
 
-        locate(name, or_cached=True)
+        locate_as_named(name, or_cached=True)
     host = arguments.host
     port = _free_port(host, _PORTS if arguments.port is None else [arguments.port])
 

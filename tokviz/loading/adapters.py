@@ -7,6 +7,7 @@ or a Hub repository, and never as any other kind of name: it cannot be a command
 import os
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,9 +47,10 @@ def lacks_a_tokenizer(spec: TokenizerSpec) -> bool:
     if not (spec.path and os.path.isfile(spec.path / ADAPTER_CONFIG)):  # noqa: PTH113
         return False
     names = (CONFIG, ADDED, ROLE_MAP, *detect.CUSTOMARY_NAMES)
-    with confined(spec.roots):
-        has_vocabulary = any(format is not GGUF for format in detect.contents(spec.path).values())
-    return not (has_vocabulary or any(os.path.lexists(spec.path / name) for name in names))
+    if any(os.path.lexists(spec.path / name) for name in names):
+        return False
+    with confined(spec.roots) if spec.roots else nullcontext():  # Else the caller's hold.
+        return all(format is GGUF for format in detect.contents(spec.path).values())
 
 
 def followed(spec: TokenizerSpec, download: Download) -> TokenizerSpec:

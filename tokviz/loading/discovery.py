@@ -12,8 +12,9 @@ from itertools import islice
 from pathlib import Path
 
 from tokviz.formats.detect import tokenizer_files
-from tokviz.loading import hub
+from tokviz.loading import adapters, hub
 from tokviz.loading.display_names import short_name
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import may_read
 
@@ -33,7 +34,7 @@ def discover(root: Path) -> dict[str, str]:
             label += f"@{directory.name[:7]}"
         with suppress(TokvizError):
             for number, file in enumerate(filter(may_read, tokenizer_files(directory))):
-                if number == 0:
+                if number == 0 and not adapters.lacks_a_tokenizer(TokenizerSpec(directory)):
                     found[str(directory)] = label
                 else:
                     found[str(file)] = f"{label}/{file.name}"

@@ -345,7 +345,10 @@ class _Header(_Folder):
         def fetch(revision: str) -> bytes:
             url = hf_hub_url(self._cache.name, name, revision=revision)
             with impatient(downloading=True), closing(RemoteFile(url, commit)) as file:
-                return self._read(f"hf:{self._reference}", file.read, file.size)
+                header = self._read(f"hf:{self._reference}", file.read, file.size)
+                if revision != commit:
+                    file.check_commit()
+                return header
 
         header = b""
         with nullcontext() if self._is_pinned else _unless_not_found():

@@ -20,11 +20,26 @@ class RemoteFile:
 
     def __init__(self, url: str, commit: str) -> None:
         self._url, self._commit = url, commit
-        self.size = sys.maxsize
+        self._stated_size = self.check_commit()
+        self.size = sys.maxsize if self._stated_size is None else self._stated_size
         """The file's size in bytes, if the server has told it."""
         self._received = 0
         self._chunks = self._all_chunks()
-        self._unread = bytearray(next(self._chunks, b""))
+        self._unread = bytearray()
+
+    def check_commit(self) -> int | None:
+        """Ask whether the address still leads to the commit, and return the file's size.
+
+        Some mirrors tell the commit only in the answer to a HEAD.
+        """
+        from huggingface_hub import get_hf_file_metadata
+
+        metadata = get_hf_file_metadata(self._url)
+        if not metadata.commit_hash:
+            raise ValueError("no commit")
+        if metadata.commit_hash != self._commit:
+            raise HubError("the file changed while it was read. Try again")
+        return metadata.size
 
     def read(self, count: int) -> bytes:
         """Return the next `count` bytes, or fewer at the file's end."""
@@ -49,15 +64,9 @@ class RemoteFile:
             with get_session().stream(
                 "GET", self._url, headers=build_hf_headers() | wanted, follow_redirects=True
             ) as response:
-                if response.status_code == 416:  # The range starts at the file's end.
+                if response.status_code == 416 and self._stated_size is None:  # Past its end.
                     break
                 hf_raise_for_status(response)
-                answers = *response.history, response
-                commit = next(filter(None, (a.headers.get("X-Repo-Commit") for a in answers)), None)
-                if commit is None:
-                    raise ValueError("no commit")
-                if commit != self._commit:
-                    raise HubError("the file changed while it was read. Try again")
                 is_whole = response.status_code != 206
                 if is_whole:
                     at, size = 0, response.headers.get("Content-Length", "")
@@ -65,7 +74,8 @@ class RemoteFile:
                     at, size = int(sent[1]), sent[2]
                 if not (is_whole or (sent and at <= start)):
                     raise ValueError("another range")
-                self.size = int(size) if size.isdecimal() else self.size
+                if size.isdecimal() and self._stated_size not in (None, int(size)):
+                    raise ValueError("another file")
                 for chunk in response.iter_bytes():
                     new, at = chunk[self._received - at :], at + len(chunk)
                     if new:
@@ -75,4 +85,3 @@ class RemoteFile:
                 break
             if self._received == start:
                 raise ValueError("an empty range")
-        self.size = self._received

@@ -44,7 +44,7 @@ class AdapterCheck:
     """It has failed if there are `faults`, and has passed only if nothing is `not_checked`."""
 
     summary: str = ""
-    """What to say if it has passed."""
+    """What to say if it has passed. Otherwise it is empty."""
     faults: list[Fault] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
     """A sentence on each thing that could not be checked."""
@@ -96,7 +96,7 @@ def check_adapter(handle: TokenizerHandle, offline: bool = False) -> AdapterChec
     result.faults += [*_moved_ids(own, old, new)] or _other_ids(handle, base, new)
     _check_rows(result, adapter, base.spec, own, old, new, offline)
     _check_stops(result, own, old)
-    return result
+    return replace(result, summary="") if result.faults or result.not_checked else result
 
 
 def _open_base(handle: TokenizerHandle, download: Callable[..., hub.Copy]) -> TokenizerHandle:

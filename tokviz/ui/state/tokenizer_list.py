@@ -264,12 +264,7 @@ class TokenizerList:
         if not offline:
             self._asked_for.add(_repository(name) if name.startswith(HUB) else str(path))
         if adapters.lacks_a_tokenizer(spec):
-            if not name.startswith(HUB):
-                name = f"{TRANSFORMERS * spec.transformers}{path}"
-                self._asked_for.update([] if offline else [name])
-                if not spec.transformers and any(path.glob("checkpoint*")):
-                    self.folders = self.folders | {name: spec}
-            return [self._add_adapter(name, spec, offline, or_cached=True)]
+            return self._add_adapter_folder(name, spec, offline)
         if spec.transformers:
             return [self._add(f"{TRANSFORMERS}{path}", TRANSFORMERS + short_name(path), spec)]
         if name.startswith(("demo:", TIKTOKEN)):
@@ -289,6 +284,24 @@ class TokenizerList:
         if not found or str(path) in found:
             return [self._add(str(path), path.name, spec)]
         return (directories if len(directories) > 1 else found)[:2]
+
+    def _add_adapter_folder(self, name: str, spec: TokenizerSpec, offline: bool) -> list[str]:
+        """List an adapter and the tokenizers below it, which serve if its base is not found."""
+        assert spec.path
+        below = []
+        if not name.startswith(HUB):
+            name = f"{TRANSFORMERS * spec.transformers}{spec.path}"
+            self._asked_for.update([] if offline else [name])
+        if name == str(spec.path):
+            below = self._discover(spec.path, spec.roots)
+            if below or any(spec.path.glob("checkpoint*")):
+                self.folders = self.folders | {name: spec}
+        try:
+            return [self._add_adapter(name, spec, offline, or_cached=True)]
+        except TokvizError:
+            if not (folders := [found for found in below if Path(found).is_dir()]):
+                raise
+            return folders[:2]
 
     def _add_adapter(
         self, name: str, adapter: TokenizerSpec, offline: bool, or_cached: bool
