@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests import scale
 from tokviz.building.editing.resizing import resize
 from tokviz.building.editing.result import NewToken
 from tokviz.runtime.errors import TokvizError
@@ -41,8 +42,14 @@ def token(id, from_ids=(3, 5)):
     return NewToken(id=id, piece="new", from_ids=list(from_ids))
 
 
-@pytest.mark.parametrize("id", [ROWS + 1, ROWS - 2])
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    ("name", "id"),
+    [
+        *((name, ROWS + 1) for name in MODELS),
+        ("Gemma3nForCausalLM", ROWS - 2),  # A spare row, which only its first table has.
+        *(scale.thorough(name, ROWS - 2) for name in list(MODELS)[1:]),
+    ],
+)
 def test_a_new_id_runs_and_the_saved_model_loads(name, id, tmp_path):
     import torch
 
