@@ -116,7 +116,7 @@ def time_rows(folder):
             seconds = []
             for _ in range(9):
                 began = time.perf_counter()
-                open_row(tokenizer._handle, scanned, number, None)
+                open_row(tokenizer._handle, scanned, number)
                 seconds.append(time.perf_counter() - began)
             print(f"{file.name}, row {number:,}: {statistics.median(seconds) * 1000:.0f} ms")
 

@@ -2,13 +2,16 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from functools import wraps
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from tokviz.analysis.audit import auditing
+from tokviz.analysis.audit import auditing, trainer
 from tokviz.analysis.audit.result import Audit
+from tokviz.analysis.audit.training import Training
 from tokviz.analysis.chat import chat_tokens, parsing
 from tokviz.analysis.diff import diffing
 from tokviz.analysis.diff.result import Allowances, Diff
@@ -23,6 +26,7 @@ from tokviz.building import converting
 from tokviz.building.editing import editing
 from tokviz.building.editing.request import Changes, Request, parse_roles
 from tokviz.building.written import Written
+from tokviz.corpus.held import held_rows
 from tokviz.corpus.reading import Corpus
 from tokviz.loading import tokenizer as loaded
 from tokviz.loading.handle import TokenizerHandle, open_spec
@@ -134,9 +138,13 @@ def chat(
 
 def audit(
     tokenizer: AnyTokenizer,
-    *paths: Paths,
-    data: Paths = (),
+    *sources: Any,
+    data: Any = (),
     max_len: int | None = None,
+    loss: str | None = None,
+    template: Name | None = None,
+    set: Mapping[str, Any] | None = None,
+    limit: int | None = None,
     dtype: str | None = None,
     candidates: Several = (),
     row: int | None = None,
@@ -145,15 +153,35 @@ def audit(
     field: str | None = None,
     encoding: str = "utf-8",
 ) -> Result[Audit]:
-    """Check the training data in some files or folders, as `tokviz audit` does."""
-    files = [path for given in (*paths, data) for path in _paths(given)]
-    if not files:
+    """Check training data, as `tokviz audit` does.
+
+    The data is files or folders, a data set, a data loader, a batch or a list of rows. A trainer
+    of transformers or TRL stands for both its tokenizer and its data. Of data in memory, `limit`
+    has only so many rows read.
+    """
+    if trainer.is_trainer(tokenizer):
+        tokenizer, sources = trainer.tokenizer_of(tokenizer), sources or (tokenizer,)
+    source = None if template is None else _template_source(template)
+    variables = parsing.checked_variables(_within_the_depth_limit(set or {}))
+    training, files, held = Training(max_len, loss, source, variables), [], []
+    for given in map(_listed_if_paths, (*sources, data)):
+        if trainer.is_trainer(given):
+            training = trainer.training_of(given, training)
+            held += trainer.rows_of(given, limit)
+        elif paths := _as_paths(given):
+            files += paths
+        elif paths is None:
+            held += held_rows(given, limit, field)
+    if not files and not held:
         raise TokvizError("Give the data.")
+    if limit is not None and files:
+        raise TokvizError("A limit is for data in memory. Files are checked whole.")
     handle, *others = _handles([tokenizer, candidates])
     result = auditing.audit(
         handle,
         Corpus(files, field, encoding=encoding),
-        max_len=max_len,
+        training,
+        held=held,
         dtype=dtype,
         candidates=others,
         row=row,
@@ -328,3 +356,21 @@ def _texts(texts: str | Iterable[str]) -> list[str]:
 
 def _paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [*map(Path, paths)]
+
+
+def _as_paths(given: Any) -> list[Path] | None:
+    """Return the paths that an argument is or lists, or None if it is data."""
+    if isinstance(given, str | os.PathLike):
+        return [Path(given)]
+    if not isinstance(given, list | tuple | AbstractSet):
+        return None
+    return _paths(given) if all(isinstance(p, str | os.PathLike) for p in given) else None
+
+
+def _listed_if_paths(given: Any) -> Any:
+    """Make a list of an iterator over paths, such as `glob`'s. Leave one over rows unread."""
+    if not isinstance(given, Iterator):
+        return given
+    head = [*islice(given, 1)]
+    is_paths = all(isinstance(first, str | os.PathLike) for first in head)
+    return [*head, *given] if is_paths else (row for row in chain(head, given))

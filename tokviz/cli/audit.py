@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokviz.analysis.audit.auditing import audit
+from tokviz.analysis.audit.training import Training
+from tokviz.analysis.chat import parsing
 from tokviz.cli import options, output
 from tokviz.cli.declaring import argument, choice, several
 from tokviz.cli.progress import progress_bar
@@ -20,7 +22,9 @@ ARGUMENTS = [
         "files or folders of conversations, text, rows of input_ids, or shards of ids",
         type=Path,
     ),
-    argument("--max-len", "N", "report what this length cuts", type=int),
+    options.MAX_LEN,
+    options.LOSS,
+    *options.TEMPLATE,
     choice("--dtype", help="the type of the ids in a bare file", choices=DTYPES),
     several("--candidates", "TOKENIZER", "others that may have written the ids"),
     argument("--row", "N", "show this row token by token, from 1", type=int),
@@ -39,9 +43,14 @@ def run(arguments: argparse.Namespace) -> int:
         handle, *candidates = options.open_handles(names, arguments)
         corpus = options.corpus_of(arguments, progress, "data")
         assert corpus
-        output.check_outputs(arguments, with_companions(data_files(replace(corpus))))
-        given = {
-            key: vars(arguments)[key] for key in ("max_len", "dtype", "row", "ignore", "fail_on")
-        }
-        result = audit(handle, corpus, candidates=candidates, **given)
+        inputs = [
+            *with_companions(data_files(replace(corpus))),
+            *filter(None, [arguments.template]),
+        ]
+        output.check_outputs(arguments, inputs)
+        variables = parsing.checked_variables(parsing.parse_variables(arguments.set))
+        template = options.template_of(arguments)
+        training = Training(arguments.max_len, arguments.loss, template, variables)
+        given = {key: vars(arguments)[key] for key in ("dtype", "row", "ignore", "fail_on")}
+        result = audit(handle, corpus, training, candidates=candidates, **given)
     return output.conclude(result, report, arguments)

@@ -6,7 +6,7 @@ from pathlib import Path
 from tokviz.analysis.chat import parsing
 from tokviz.analysis.chat.chat_tokens import chat
 from tokviz.cli import options, output
-from tokviz.cli.declaring import argument, flag, repeatable
+from tokviz.cli.declaring import argument, flag
 from tokviz.render.reports.chat import report
 from tokviz.runtime import limits
 
@@ -20,13 +20,8 @@ ARGUMENTS = [
         required=True,
     ),
     argument("--tools", "FILE", "a JSON list of tools", type=Path),
-    repeatable(
-        "--set",
-        "KEY=JSON",
-        "a variable, such as enable_thinking=false; chat_template=NAME picks a named template",
-    ),
+    *options.TEMPLATE,
     flag("--no-generation-prompt", "do not open the assistant's turn"),
-    argument("--template", "FILE", "render with this template instead", type=Path),
     options.ENCODING,
     *options.REPORTS,
     options.LOADING,
@@ -44,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
         parsing.parse_variables(arguments.set),
         not arguments.no_generation_prompt,
     )
-    template = read(arguments.template)[0].replace("\r\n", "\n") if arguments.template else None
+    template = options.template_of(arguments, arguments.encoding)
     handles = options.open_handles(arguments.tokenizers, arguments, or_cached=True)
     chats = [chat(handle, conversation, template) for handle in handles]
     output.present(report(chats), arguments, lambda: {"results": [c.to_dict() for c in chats]})

@@ -48,6 +48,21 @@ READING = [
 ]
 SCHEDULER = argument("--scheduler", "ADDRESS", "run on this Dask cluster")
 
+MAX_LEN = argument("--max-len", "N", "report what truncation to this length cuts", type=int)
+LOSS = choice(
+    "--loss",
+    help="what is trained on (default: assume the assistant's turns, or the completion)",
+    choices=["all", "assistant", "completion"],
+)
+TEMPLATE = [
+    argument("--template", "FILE", "use this chat template instead", type=Path),
+    repeatable(
+        "--set",
+        "KEY=JSON",
+        "a variable, such as enable_thinking=false; chat_template=NAME picks a named template",
+    ),
+]
+
 _FAIL_ON_HELP = "exit with status 1 on a finding that is at least this grave (default: error)"
 GATE = [
     several("--ignore", "CODE", "leave out the findings with these codes"),
@@ -138,6 +153,16 @@ def read_input(path: Path | None, encoding: str, limit: int) -> tuple[str, str]:
         origin, data = "Standard input", sys.stdin.buffer.read(limit + 1)
         limits.check_size(origin, len(data), limit)
     return decode_text(data, origin, encoding, _ENCODING_REMEDY), origin
+
+
+def template_of(arguments: argparse.Namespace, encoding: str = "utf-8") -> str | None:
+    """Return the source in the file that `--template` names, if it names one."""
+    if not arguments.template:
+        return None
+    source, origin = read_input(arguments.template, encoding, limits.CHAT_BYTES)
+    if not source.strip():
+        raise TokvizError(f"{origin}: the template is empty.")
+    return source.replace("\r\n", "\n")
 
 
 def _parse_assumption(setting: str) -> tuple[str, str]:

@@ -9,11 +9,16 @@ import numpy as np
 from tokviz.corpus import streams
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, native_errors
+from tokviz.runtime.json_files import loads
 
 _ROWS_AT_ONCE = 1000
 
 Columns = Callable[[Sequence[str]], Sequence[str]]
 """Chooses the columns to read among a file's."""
+
+
+class Struct(dict[str, Any]):
+    """A call's arguments that Arrow stored as a struct, which has the same keys in every row."""
 
 
 def record_batches(
@@ -29,7 +34,7 @@ def record_batches(
         else:
             table = parquet.ParquetFile(file, pre_buffer=False, buffer_size=limits.MB)
             parts = table.iter_batches(_ROWS_AT_ONCE, columns=columns(table.schema_arrow.names))
-        yield from ((_as_records(part), part.nbytes) for part in parts)
+        yield from ((as_records(part), part.nbytes) for part in parts)
 
 
 def record_at(origin: str, path: Path, number: int, arrow: bool) -> dict[str, Any]:
@@ -49,7 +54,7 @@ def record_at(origin: str, path: Path, number: int, arrow: bool) -> dict[str, An
             parts = table.iter_batches(_ROWS_AT_ONCE, [group])
         for part in parts:
             if before < len(part):
-                return _as_records(part.slice(before, 1))[0]
+                return as_records(part.slice(before, 1))[0]
             before -= len(part)
     raise TokvizError(f"{origin}: it no longer has a row {number:,}.")
 
@@ -71,18 +76,52 @@ def _slices(parts: Iterator[Any], columns: Columns) -> Iterator[Any]:
         yield from (chosen[n : n + _ROWS_AT_ONCE] for n in range(0, len(part), _ROWS_AT_ONCE))
 
 
-def _as_records(part: Any) -> list[dict[str, Any]]:
+def as_records(part: Any) -> list[dict[str, Any]]:
     """Turn Arrow's columns into records. A list of integers stays an array, which is quicker."""
     import pyarrow as pa
 
-    def values(column: Any) -> list[Any]:
+    def values(field: Any, column: Any) -> list[Any]:
         is_list = pa.types.is_list(column.type) or pa.types.is_large_list(column.type)
         if is_list and pa.types.is_integer(column.type.value_type) and not column.null_count:
             flat = column.flatten()
             if not flat.null_count:
                 return np.split(flat.to_numpy(), np.cumsum(column.value_lengths().to_numpy())[:-1])
         listed: list[Any] = column.to_pylist()
-        return listed
+        convert = converter(field)
+        return [*map(convert, listed)] if convert else listed
 
-    names, columns = part.schema.names, [values(column) for column in part.columns]
+    names, columns = part.schema.names, [*map(values, part.schema, part.columns)]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def converter(field: Any, parses_json: bool = True) -> Callable[[Any], Any] | None:
+    """Return what gives a field's values as datasets does, or None if they need no change.
+
+    It parses what has Arrow's JSON type, and makes a `Struct` of a call's arguments.
+    """
+    import pyarrow as pa
+
+    kind = field.type
+    # An older pyarrow does not know the type, and leaves its name in the metadata.
+    stated = (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    if getattr(kind, "extension_name", stated) == "arrow.json":
+        return _parsed if parses_json else None
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        each = converter(kind.value_field, parses_json)
+        return each and (lambda values: values and [*map(each, values)])
+    if not pa.types.is_struct(kind):
+        return None
+    inner = {child.name: found for child in kind if (found := converter(child, parses_json))}
+    make = Struct if field.name == "arguments" else dict
+    if not inner and make is dict:
+        return None
+    return lambda value: (
+        value and make(value, **{k: convert(value.get(k)) for k, convert in inner.items()})
+    )
+
+
+def _parsed(text: str | None) -> Any:
+    try:
+        return text and loads(text, strict=False)
+    except ValueError:  # datasets keeps a plain string as it is.
+        return text

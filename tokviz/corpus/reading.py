@@ -29,8 +29,9 @@ _NOT_DOCUMENTS = re.compile(
 )
 """The names of files that are skipped within a folder."""
 
-_DATASET_FILES = re.compile(r"(state|dataset_info|dataset_dict)\.json|(cache-|tmp)\w+(\.arrow)?")
+_DATASET_FILES = re.compile(r"(state|dataset_dict)\.json|(cache-|tmp)\w+(\.arrow)?")
 """What the datasets library keeps beside the data that it saves."""
+_DESCRIPTIONS = ("dataset_info.json", "dataset_infos.json")
 _MOST_NOTICES = 20
 _JOINED = Notice(
     "examples-joined",
@@ -231,8 +232,11 @@ def files_under(root: Path) -> Iterator[Path]:
 
 
 def _is_bookkeeping(file: Path) -> bool:
-    is_saved_dataset = (file.with_name(n).is_file() for n in ("state.json", "dataset_dict.json"))
-    return bool(_DATASET_FILES.fullmatch(file.name)) and any(is_saved_dataset)
+    signs = ("state.json", "dataset_dict.json")
+    is_in_dataset = (file.with_name(name).is_file() for name in signs)
+    return file.name in _DESCRIPTIONS or bool(
+        _DATASET_FILES.fullmatch(file.name) and any(is_in_dataset)
+    )
 
 
 def _not_a_text(field_name: str, value: Any) -> BadRowError:

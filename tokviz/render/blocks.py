@@ -92,6 +92,14 @@ class Code(NamedTuple):
     is_diff: bool = False
 
 
+class Struck(NamedTuple):
+    """A text of which some stretches are lost, and are struck through."""
+
+    label: str
+    parts: Sequence[tuple[str, bool]]
+    """Each stretch, with whether it is lost."""
+
+
 class Run(NamedTuple):
     """Consecutive tokens that share a label, such as `trained`, and a role."""
 
@@ -155,8 +163,8 @@ class Section(NamedTuple):
 
 
 Block = (
-    Verdict | Heading | Paragraph | Entry | Table | Witness | Code | Tokens | Chart
-    | Strip | Period | Step | Section
+    Verdict | Heading | Paragraph | Entry | Table | Witness | Code | Struck | Tokens
+    | Chart | Strip | Period | Step | Section
 )  # fmt: skip
 
 

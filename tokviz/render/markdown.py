@@ -21,6 +21,7 @@ from tokviz.render.blocks import (
     Report,
     Section,
     Step,
+    Struck,
     Table,
     Tokens,
     Verdict,
@@ -74,6 +75,9 @@ def _parts(blocks: Iterable[Block]) -> Iterator[str]:
                 text = "\n".join(map(visible, lines))
                 fence = _fence(text, shortest=3)
                 yield f"{fence}{'diff' * is_diff}\n{text}\n{fence}"
+            case Struck(label, parts):
+                shown = (f"~~{_code(text)}~~" if lost else _code(text) for text, lost in parts)
+                yield f"- dropped from {_text(label, False)}: {' '.join(shown)}"
             case Tokens(_, runs) if runs:
                 lines = [f"{r.first:>5}  {r.label}  {r.role}  │{'│'.join(r.pieces)}│" for r in runs]
                 yield from _parts([Code("", lines)])

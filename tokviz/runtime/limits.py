@@ -30,6 +30,8 @@ GROUPS = 5000
 """The groups of a corpus, such as its languages."""
 VERSIONS = 10_000
 """The checkpoints or commits of one history."""
+STREAM_ROWS = 50_000
+"""The rows of a stream without a length, unless the caller gives a limit."""
 SIDE_BY_SIDE = 6
 """The tokenizers that are shown at once."""
 

@@ -37,6 +37,8 @@ class Option(Enum):
         "To check training data, open it on the Data page.",
     )
     DTYPE = "Say which with --dtype, such as uint16.", "Choose it under “Width of bare ids”."
+    LOSS = "State the loss with --loss.", "Choose the loss under Loss."
+    TEMPLATE = "Or give one with --template.", "Or give one under Template."
     CANDIDATES = (
         "To find the one that did, name others with --candidates.",
         "To find the one that did, choose others in the sidebar.",

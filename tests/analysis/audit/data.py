@@ -36,9 +36,9 @@ def json_lines(path, rows):
     return path
 
 
-def faults(result):
-    """Return the rows of each finding, and check that its count agrees."""
-    assert all(min(f.count, 100) == len(f.rows) for f in result.findings)
+def faults(result, counts=True):
+    """Return the rows of each finding, and by default check that its count agrees."""
+    assert not counts or all(min(f.count, 100) == len(f.rows) for f in result.findings)
     return {finding.code: [place.row for place in finding.rows] for finding in result.findings}
 
 

@@ -112,7 +112,7 @@ def test_the_text_that_is_encoded_grows_with_the_chat_and_no_faster(ending, tmp_
     template = "{% for m in messages %}[{{ m.role }}]:" + ending + "{{ m.content }}\n{% endfor %}"
     template += "{% if add_generation_prompt %}[assistant]:" + ending + "{% endif %}"
     model = tokviz.load(folders.write(tmp_path / "m", folders.chat_model(chat_template=template)))
-    view = id_table(model._handle).view
+    view = id_table(model._handle, None).view
     encode, sizes = view.encode, []
     monkeypatch.setattr(view, "encode", lambda t, **o: sizes.append(len(t)) or encode(t, **o))
 

@@ -22,6 +22,8 @@ from tokviz.runtime.resources import DEMOS
 WORD, UNKNOWN, ABSENT = 100, 699, 700
 (LINE_END,) = TOKENIZER.encode("\n")
 MAX_LEN = 6
+ONLY_IN_ROWS = ["non-canonical-ids"]
+"""These ids are made up, and no text encodes to them."""
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +49,8 @@ class Document(NamedTuple):
         return [PAD] * self.before + self.tokens + [PAD] * self.after
 
 
-def oracle(document, must_end):
-    """Return a document's faults, by the words of the manual."""
+def oracle(document, must_end, room):
+    """Return a document's faults, by the words of the manual. Its row has `room` for so many."""
     tokens, mask = document.tokens, document.mask
     own = [1] * len(tokens) if mask is None else mask[document.before :][: len(tokens)]
     counted = own if any(own) else [1] * len(tokens)
@@ -59,8 +61,8 @@ def oracle(document, must_end):
         "nothing-trained": not any(own),
         "eos-not-trained": ends and any(own) and (EOS, 1) not in zip(tokens, own, strict=True),
         "padding-trained": mask is not None and sum(mask) > sum(own),
-        "answer-cut": mask is not None and any(own[MAX_LEN:]),
-        "over-length": len(tokens) > MAX_LEN,
+        "answer-cut": mask is not None and any(own[room:]),
+        "over-length": len(tokens) > room,
         "double-bos": tokens[:2] == [BOS, BOS],
         "missing-eos": must_end and not ends,
         "text-lost": UNKNOWN in tokens,
@@ -141,23 +143,29 @@ def check(tokenizer, layouts, drawn, part, folders):
             patch.setattr(origin, "measure", lambda *_: origin.Agreement(0, 0, 0))
             patch.setattr(shard_scan, "PART_TOKENS", part + len(DOCUMENTS[0]) * (name in STREAMS))
             patch.setattr(search, "WINDOW", part)
-            result = tokviz.audit(tokenizer, file, max_len=MAX_LEN, dtype="uint16")
+            result = tokviz.audit(
+                tokenizer, file, max_len=MAX_LEN, dtype="uint16", ignore=ONLY_IN_ROWS
+            )
             (scanned,), last = result.files, result.rows
-            view = open_row(tokenizer._handle, scanned, last, MAX_LEN)
+            view = open_row(tokenizer._handle, scanned, last)
 
-        expected = {}
+        expected, is_packed = {}, "packed" in name
+        before = [len(documents[n - 1].tokens) * (is_packed and n % 2) for n in range(len(own))]
+        rooms = [max(MAX_LEN - length, 0) for length in before]
         for number, document in enumerate(documents):
             if name == "llm.c":  # It writes the end token first.
                 document = Document([EOS, *document.tokens[:-1]])
-            for code in oracle(document, must_end=name != "llm.c"):
-                expected.setdefault(code, set()).add(number // (1 + ("packed" in name)) + 1)
+            for code in oracle(document, name != "llm.c", rooms[number]):
+                expected.setdefault(code, set()).add(number // (1 + is_packed) + 1)
         assert faults(result) == {code: sorted(found) for code, found in expected.items()}, name
-        assert {*view.evidence} == {code for code in expected if last in expected[code]}, name
+        assert {*view.evidence} - {*ONLY_IN_ROWS} == {
+            code for code in expected if last in expected[code]
+        }, name
         assert result.documents_by_length == Counter(len(d.tokens) for d in documents), name
         assert result.trained_tokens == sum(
             sum(d.mask or o) for d, o in zip(documents, own, strict=True)
         )
-        assert result.cut.trained_tokens == sum(sum(bits[MAX_LEN:]) for bits in own), name
+        assert result.cut.trained_tokens == sum(sum(b[r:]) for b, r in zip(own, rooms, strict=True))
 
 
 starts = st.sampled_from([[], [BOS], [BOS, BOS]])
@@ -236,4 +244,4 @@ def test_padding_inside_a_run_of_separators_starts_no_document(before, tmp_path)
     row = {"input_ids": ids, "attention_mask": [1] * len(before) + [1, 0, 1, 1, 1, 1]}
     result = tokviz.audit(gpt2, json_lines(tmp_path / "a.jsonl", [row]), max_len=4)
     assert result.documents_by_length == ({3: 2} if before else {5: 1})
-    assert ("over-length" in faults(result)) == (not before)
+    assert result.cut.tokens == 1 + len(before)

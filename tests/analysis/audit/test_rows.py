@@ -117,7 +117,7 @@ def test_each_container_gives_the_same_rows(name, rows, tmp_path, monkeypatch):
     assert (result.rows, result.tokens, result.trained_tokens) == (COUNT, TOKENS, TRAINED)
     assert result.findings == []
     for number in (1, 6, COUNT):
-        (shown,) = open_row(TOKENIZER._handle, result.files[0], number, None).sequences
+        (shown,) = open_row(TOKENIZER._handle, result.files[0], number).sequences
         assert shown.result.ids == IDS[number - 1]["input_ids"]
         assert shown.trained == [int(label != -100) for label in IDS[number - 1]["labels"]]
 
@@ -238,10 +238,10 @@ def test_what_a_template_leaves_out_is_lost(tmp_path):
     model = write(tmp_path / "model", chat_model(chat_template=template))
     renamed = [{"role": "human", "content": "Hi"}, exchange(0)[1]]
     file = json_lines(tmp_path / "a.jsonl", [answering("Yes"), {"messages": renamed}, calling({})])
-    assert faults(tokviz.audit(model, file)) == {"text-lost": [2, 3]}
+    assert faults(tokviz.audit(model, file)) == {"content-dropped": [2, 3]}
     (result,) = tokviz.chat(model, messages=renamed).results
     assert "Hi" not in result.text
-    assert "the tool calls of message 1 (human)" in result.notices[0]
+    assert "message 1 (human)" in result.notices[0]
 
 
 def test_a_system_prompt_beside_a_question_counts(tmp_path):
@@ -373,10 +373,11 @@ def test_a_prompt_that_ends_in_a_space(tmp_path):
 
 def test_the_example_has_every_fault(run, tmp_path):
     words = ["audit", NAME, FAULTY_DATA, "--max-len", 96, "--candidates", "demo:bpe"]
+    words += ["--loss", "assistant"]
     status, output = run(*words, "--json", "--html", tmp_path / "out.html")
     assert (status, [finding["code"] for finding in output["findings"]]) == (1, [*RULES])
     assert [origin["verdict"] for origin in output["origin"]] == ["some", "some"]
-    result = tokviz.audit(NAME, FAULTY_DATA, max_len=96, candidates="demo:bpe")
+    result = tokviz.audit(NAME, FAULTY_DATA, max_len=96, loss="assistant", candidates="demo:bpe")
     assert {"version": 1, **result.to_dict()} == output
     assert result.to_frame()["count"].tolist() == [f["count"] for f in output["findings"]]
     write_faulty_data(DEMOS, tmp_path / "again")
@@ -386,11 +387,12 @@ def test_the_example_has_every_fault(run, tmp_path):
 
 def test_the_options_of_the_command(run):
     words = ["audit", NAME, FAULTY_DATA / "chats.jsonl"]
-    errors = ["bad-row", "template-fails", "nothing-trained"]
+    errors = ["bad-row", "template-fails", "nothing-trained", "content-dropped"]
+    errors += ["arguments-encoded-twice"]
     assert run(*words, "--ignore", *errors)[0] == 0
     assert run(*words, "--ignore", *errors, "--fail-on", "warning")[0] == 1
     assert "fault     │<|end|>│" in run(*words, "--row", 3)[1]
-    assert "it has no row 10, but only 1 to 9" in run(*words, "--row", 10)[1]
+    assert "it has no row 16, but only 1 to 15" in run(*words, "--row", 16)[1]
     assert "Name one file" in run("audit", NAME, FAULTY_DATA, "--row", 1)[1]
     assert "has no chat template" in run("audit", "demo:bpe", words[2])[1]
 

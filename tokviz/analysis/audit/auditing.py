@@ -1,6 +1,8 @@
-"""Audit files of training data: the entry point."""
+"""Audit training data, in files or in memory: the entry point."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -8,17 +10,20 @@ from typing import TypeVar
 
 import numpy as np
 
-from tokviz.analysis.audit import origin, row_scan, shard_scan
+from tokviz.analysis.audit import notices, origin, row_scan, shard_scan
 from tokviz.analysis.audit.layouts import RowFormat
 from tokviz.analysis.audit.origin import Agreement, SampledFile
 from tokviz.analysis.audit.result import Audit, Cut, DataFinding, Origin
+from tokviz.analysis.audit.row_format import ROWS_TO_TELL_BY, tell_format
 from tokviz.analysis.audit.row_view import Evidence, RowView, ScannedFile, open_row
-from tokviz.analysis.audit.rules import NEED_RIGHT_TOKENIZER, RULES, over_length
-from tokviz.analysis.audit.shard_scan import Splitting
-from tokviz.analysis.audit.tally import EMPTY, Tally
-from tokviz.analysis.chat.chat_tokens import INFERRED
+from tokviz.analysis.audit.rules import NEED_RIGHT_TOKENIZER, RULES, nothing_trained, over_length
+from tokviz.analysis.audit.tally import EMPTY, Seen, Tally
+from tokviz.analysis.audit.training import ASSISTANT, COMPLETION, Training
+from tokviz.analysis.chat.chat_tokens import format_for
+from tokviz.analysis.chat.conversation import EXAMPLE, TEMPLATE_CHOICE, Conversation
 from tokviz.analysis.lint.finding import FAILING, check_fail_on, parse_codes
 from tokviz.corpus.data_files import data_files, open_data_file
+from tokviz.corpus.held import HeldRows, KeptRows
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
 from tokviz.corpus.rows import Bookmark, RowBatch, RowFile
@@ -26,6 +31,7 @@ from tokviz.corpus.shards import DTYPES, Shard
 from tokviz.corpus.streams import unpacked
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
+from tokviz.model.text import Ints
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import open_binary
@@ -42,51 +48,78 @@ _MOST_FAILURES_IN_A_ROW = 100
 def audit(
     handle: TokenizerHandle,
     corpus: Corpus,
+    training: Training,
     *,
-    max_len: int | None = None,
+    held: Sequence[HeldRows] = (),
     dtype: str | None = None,
     candidates: Sequence[TokenizerHandle] = (),
     row: int | None = None,
     ignore: Iterable[str] = (),
     fail_on: str = FAILING[0],
 ) -> Audit:
-    """Check every row of the corpus's files, and with `row` also open that one."""
+    """Check every row of the corpus's files and of `held`, and with `row` also open that one."""
     unwanted = parse_codes(ignore, RULES)
     check_fail_on(fail_on)
-    if max_len is not None and not 0 < max_len < 2**40:
-        raise TokvizError(f"The maximum length is {max_len}. Give a positive number of tokens.")
     if dtype is not None and dtype not in DTYPES:
         raise TokvizError(f"{dtype}: no such type of ids. There are {listing([*DTYPES], 9)}.")
+    if TEMPLATE_CHOICE in training.variables:  # Chosen once, since stored ids are held to it too.
+        like = Conversation(EXAMPLE, variables=training.variables)
+        template = format_for(handle, like, training.template).template_for(like)
+        variables = like.without_variable(TEMPLATE_CHOICE).variables
+        training = replace(training, template=template, variables=variables)
     paths = data_files(corpus)
-    if not paths:
+    if not (count := len(paths) + sum(not rows.only_columns for rows in held)):
         raise TokvizError(f"{listing([*map(corpus.name_of, corpus.paths)])}: it holds no data.")
-    if row is not None and len(paths) > 1:
-        raise TokvizError(f"Each of the {len(paths):,} files has rows of its own. Name one file.")
+    if row is not None and count > 1:
+        raise TokvizError(f"Each of the {count:,} files has rows of its own. Name one file.")
 
     # A damaged shard is refused before the long work on the others.
     open_file = partial(open_data_file, corpus, dtype=dtype, vocabulary=handle.info.vocab_size)
     sources = [*map(open_file, paths)]
-    scan = _Scan(handle, candidates, corpus, max_len, sum(s.path.stat().st_size for s in sources))
-    files = [scan.file(source) for source in sources]
+    scan = _Scan(handle, candidates, corpus, training, row, sum(p.stat().st_size for p in paths))
+    files = [*map(scan.file, sources), *filter(None, map(scan.held, held))]
 
     tally, rows_cut = scan.tally, scan.tally.counts[over_length.RULE.code]
-    found = [scan.finding(code, len(files) > 1) for code in RULES if tally.counts[code]]
-    notices = dict.fromkeys(_notices(scan, files, dtype))
+    names_file = len(sources) + len(held) > 1
+    found = [scan.finding(code, names_file) for code in RULES if tally.counts[code]]
+    found[:0] = [_left_out(rows.left_out) for rows in held if rows.left_out]
+    max_len, first = training.max_len, files[0]
+    batch = range(1, held[0].first_batch + 1) if held and not sources else ()
     return Audit(
         name=handle.name,
         findings=[finding for finding in found if finding.code not in unwanted],
         ignored=[finding.code for finding in found if finding.code in unwanted],
         fail_on=fail_on,
-        notices=[*handle.info.notices, *corpus.notices, *notices],
+        notices=[*handle.info.notices, *corpus.notices, *scan.notices(files, held, dtype)],
         files=files,
         rows=tally.rows - tally.counts[EMPTY],
+        loss=training.loss,
+        assumed=None if training.loss else _assumed(tally.seen),
         trained_tokens=tally.trained,
         documents_by_length=tally.lengths,
+        stored_chats=tally.stored_chats,
         cut=Cut(max_len, rows_cut, tally.cut, tally.trained_cut) if max_len else None,
         origin=[Origin(name, *origin.pooled(found)) for name, found in scan.agreements.items()],
         first_rows=scan.first_rows,
-        row=None if row is None else open_row(handle, files[0], row, max_len),
+        row=None if row is None else open_row(handle, first, row),
+        batch=[open_row(handle, first, number) for number in batch],
     )
+
+
+def _assumed(seen: Seen) -> str | None:
+    return ASSISTANT if Seen.CHATS in seen else COMPLETION if Seen.COMPLETIONS in seen else None
+
+
+def _left_out(count: int) -> DataFinding:
+    """Word the rows that TRL removed, which are not there to be shown."""
+    rule = nothing_trained.RULE
+    message = f"The trainer left out {counted(count, 'row')} with no trained token before the cut."
+    words = (
+        message,
+        "Those rows are never trained on.",
+        "Raise the maximum length, or shorten their prompts.",
+    )
+    return DataFinding(rule.code, rule.severity, *words, count=count, rows=[])
 
 
 @dataclass
@@ -96,11 +129,13 @@ class _Scan:
     handle: TokenizerHandle
     candidates: Sequence[TokenizerHandle]
     corpus: Corpus
-    max_len: int | None
+    training: Training
+    asked_row: int | None
     total_bytes: int
     done_bytes: int = 0
     failures_in_a_row: int = 0
     padding_in_shards: int = 0
+    has_foreign_ids: bool = False
     tally: Tally = field(default_factory=Tally)
     agreements: dict[str, list[Agreement]] = field(default_factory=dict)
     """By tokenizer, for each file with stored ids."""
@@ -111,16 +146,45 @@ class _Scan:
     def file(self, source: Shard | RowFile) -> ScannedFile:
         file, tally = self._shard(source) if isinstance(source, Shard) else self._rows(source)
         self.done_bytes += source.path.stat().st_size
-        if self._is_foreign(file, tally):
-            file = replace(file, is_foreign=True)
-            for code in tally.places.keys() & NEED_RIGHT_TOKENIZER:
-                del tally.counts[code], tally.places[code]
-        for code in tally.places.keys() - self.first_rows.keys():
-            row = tally.places[code][0].row
-            self.first_rows[code] = open_row(self.handle, file, row, self.max_len, code)
-        tally.samples = []
-        self.tally.add(tally)
-        return file
+        return self._add(file, tally)
+
+    def held(self, source: HeldRows) -> ScannedFile | None:
+        """Scan rows that are in memory. They come only once, so those to be shown are kept."""
+        kept, tally, pending = KeptRows(source.name, {}), Tally(), deque[RowBatch]()
+        with closing(source.batches()) as batches:
+
+            def read() -> Iterator[RowBatch]:
+                for batch in batches:
+                    pending.append(batch)
+                    yield batch
+
+            how, parts = self._scan(source.name, "memory", read())
+            for part in parts:
+                batch = pending.popleft()
+                tally.add(part)
+                firsts = (places[0].row for places in tally.places.values())
+                kept.keep(batch, [*range(1, source.first_batch + 1), *firsts, self.asked_row or 1])
+        file = ScannedFile(kept, how.layout, how, self.training, tally.rows)
+        if not source.only_columns:
+            return self._add(file, tally)
+        if not self.has_foreign_ids:
+            self._add(file, tally.only(code for code, rule in RULES.items() if rule.reads_columns))
+        return None
+
+    def notices(
+        self, files: Sequence[ScannedFile], held: Sequence[HeldRows], dtype: str | None
+    ) -> list[Notice]:
+        found = [notice for rows in held for notice in rows.notices]
+        found += notices.of_loss(self.training, self.tally.seen)
+        found += notices.of_files(self.handle, files, dtype)
+        found += notices.of_rows(self.handle, self.training, self.tally)
+        if padding := self.padding_in_shards:
+            left_out = f"Lengths leave out {counted(padding, 'padding token')} in the shards"
+            found.append(Notice("padding", f"{left_out}, which a trainer may not skip."))
+        if self.candidates and not self.agreements:
+            none = "The data has no stored ids, so no other tokenizer was tried."
+            found.append(Notice("no-ids", none))
+        return [*dict.fromkeys(found)]
 
     def finding(self, code: str, names_file: bool) -> DataFinding:
         """Word a fault that was counted, with what its first row or file shows of it."""
@@ -137,6 +201,18 @@ class _Scan:
         words = code, rule.severity, message, rule.consequence, rule.remedy, example
         return DataFinding(*words, count=count, rows=places, counts_files=of_files)
 
+    def _add(self, file: ScannedFile, tally: Tally) -> ScannedFile:
+        if self._is_foreign(file, tally):
+            file, self.has_foreign_ids = replace(file, is_foreign=True), True
+            tally.stored_chats = tally.unplaced_masks = 0
+            for code in tally.places.keys() & NEED_RIGHT_TOKENIZER:
+                del tally.counts[code], tally.places[code]
+        for code in tally.places.keys() - self.first_rows.keys():
+            self.first_rows[code] = open_row(self.handle, file, tally.places[code][0].row, code)
+        tally.samples, tally.prompt_samples = [], []
+        self.tally.add(tally)
+        return file
+
     def _rows(self, source: RowFile) -> tuple[ScannedFile, Tally]:
         tally, bookmarks = Tally(), list[Bookmark]()
         with open_binary(source.path) as stream, unpacked(stream, source.name) as content:
@@ -147,17 +223,22 @@ class _Scan:
                     self._report(stream.tell())
                     yield from [batch] if batch.rows else []
 
-            batches = read()
-            first = next(batches, None)
-            if first is None:
-                raise TokvizError(f"{source.name}: it has no rows.")
-            row_format = self._run(partial(row_scan.tell_format, self.handle, source, first.rows))
-            job = partial(row_scan.scan_rows, self.handle, source.name, row_format, self.max_len)
-            recover = partial(self._in_parts, source.name, job)
-            every_batch, scheduler = chain([first], batches), self.corpus.scheduler
-            for part in map_batches(job, every_batch, [self.handle], scheduler, recover):
+            how, parts = self._scan(source.name, source.container, read())
+            for part in parts:
                 tally.add(part)
-        return ScannedFile(source, row_format.layout, row_format, tally.rows, bookmarks), tally
+        return ScannedFile(source, how.layout, how, self.training, tally.rows, bookmarks), tally
+
+    def _scan(
+        self, name: str, container: str, batches: Iterator[RowBatch]
+    ) -> tuple[RowFormat, Iterator[Tally]]:
+        """Tell the rows' format by the first batch. Return it, and the counts of each batch."""
+        if (first := next(batches, None)) is None:
+            raise TokvizError(f"{name}: it has no rows.")
+        given, rows = (self.handle, self.training, name), first.rows[:ROWS_TO_TELL_BY]
+        how = self._run(partial(tell_format, *given, container, self.corpus.text_field, rows))
+        job = partial(row_scan.scan_rows, *given, how)
+        recover, scheduler = partial(self._in_parts, name, job), self.corpus.scheduler
+        return how, map_batches(job, chain([first], batches), [self.handle], scheduler, recover)
 
     def _in_parts(
         self, file: str, job: Callable[[RowBatch], Tally], batch: RowBatch, error: TokvizError
@@ -183,9 +264,11 @@ class _Scan:
         # Without its index, a shard is small to send to a job.
         light = replace(shard, path=shard.path.absolute(), loss_path=loss_path, starts=None)
         has_index = shard.starts is not None
-        splitting = self._run(partial(shard_scan.tell_splitting, self.handle, light, has_index))
+        splitting = self._run(
+            partial(shard_scan.tell_splitting, self.handle, self.training, light, has_index)
+        )
         tally, rows_before_part = Tally(), []
-        job = partial(shard_scan.scan_part, self.handle, light, splitting, self.max_len)
+        job = partial(shard_scan.scan_part, self.handle, self.training, light, splitting)
         parts = map_batches(job, shard_scan.parts(shard), [self.handle], self.corpus.scheduler)
         part_bytes = shard_scan.PART_TOKENS * np.dtype(shard.dtype).itemsize
         for number, part in enumerate(parts, 1):
@@ -194,21 +277,28 @@ class _Scan:
             self._report(min(number * part_bytes, shard.path.stat().st_size))
         tally.samples = shard_scan.samples(shard)
         self.padding_in_shards += shard.count - sum(n * count for n, count in tally.lengths.items())
-        return ScannedFile(shard, shard.layout, splitting, tally.rows, (), rows_before_part), tally
+        return ScannedFile(
+            shard, shard.layout, splitting, self.training, tally.rows, (), rows_before_part
+        ), tally
 
     def _is_foreign(self, file: ScannedFile, tally: Tally) -> bool:
         """Try each tokenizer on the file's samples, and run the rules on whole files."""
         if not tally.samples:
             return False
-        agreements = {}
-        for handle in (self.handle, *self.candidates):
-            job = partial(origin.measure, handle, tally.samples)
-            agreement = run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
-            agreements[handle.name] = agreement
-            self.agreements.setdefault(handle.name, []).append(agreement)
+        samples, own = tally.samples, self._agreement(self.handle, tally.samples)
+        if own.verdict == "no" and tally.prompt_samples:
+            # A model can sample any ids. Those that it was given still tell who wrote the file.
+            given = self._agreement(self.handle, tally.prompt_samples)
+            is_plausible = tally.stored_chats > 0 or not own.is_like_noise
+            if given.verdict == "yes" or (
+                given.stretches and not given.mismatches and is_plausible
+            ):
+                samples, own = tally.prompt_samples, given
+        agreements = {other.name: self._agreement(other, samples) for other in self.candidates}
+        for name, agreement in {self.handle.name: own, **agreements}.items():
+            self.agreements.setdefault(name, []).append(agreement)
 
-        own = agreements.pop(self.handle.name)
-        is_too_narrow = file.shard is not None and _is_too_narrow(self.handle, file.shard)
+        is_too_narrow = file.shard is not None and notices.is_too_narrow(self.handle, file.shard)
         sampled = SampledFile(file.shard, is_too_narrow, own, agreements)
         found = {code: rule.check_file(sampled) for code, rule in RULES.items() if rule.check_file}
         for code, detail in found.items():
@@ -217,71 +307,13 @@ class _Scan:
                 self.file_details.setdefault(code, detail)
         return any(found.values())
 
+    def _agreement(self, handle: TokenizerHandle, samples: Sequence[Ints]) -> Agreement:
+        job = partial(origin.measure, handle, samples)
+        return run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
+
     def _run(self, job: Callable[[], T], size: int = 0) -> T:
         return run_isolated(job, [self.handle], workers.LOADING_SIZE + size, slow=True)
 
     def _report(self, bytes_of_this_file: int) -> None:
         if self.corpus.progress:
             self.corpus.progress(self.done_bytes + bytes_of_this_file, max(self.total_bytes, 1))
-
-
-def _is_too_narrow(handle: TokenizerHandle, shard: Shard) -> bool:
-    return handle.info.vocab_size > np.iinfo(shard.dtype).max + 1
-
-
-def _notices(scan: _Scan, files: Sequence[ScannedFile], dtype: str | None) -> Iterator[Notice]:
-    """Say what was assumed, and what was not checked. Several files can give the same notice."""
-    for file in files:
-        if scan.handle.info.eos is None and (file.shard or file.layout == "input_ids"):
-            lack = f"{scan.handle.name} names no EOS token"
-            yield Notice("no-eos", f"{lack}, so endings may not have been checked.")
-        if isinstance(file.how, RowFormat):
-            yield from _row_notices(file.name, file.how)
-        elif file.shard:
-            yield from _shard_notices(scan.handle, file.shard, file.how, file.rows, dtype)
-    if empty := scan.tally.counts[EMPTY]:
-        name, row = scan.tally.places[EMPTY][0]
-        skipped = f"Skipped {counted(empty, 'row')} with an empty text"
-        yield Notice("empty-rows", f"{skipped}, from row {row:,} of {name}.")
-    if padding := scan.padding_in_shards:
-        found = f"{counted(padding, 'padding token')} in the shards"
-        yield Notice("padding", f"Lengths leave out {found}, which a trainer may not skip.")
-    if scan.tally.inferred:
-        yield INFERRED
-    if any(file.is_foreign for file in files):
-        yield Notice("foreign-ids", "In foreign ids, BOS, end and unknown tokens were not checked.")
-    if scan.candidates and not scan.agreements:
-        yield Notice("no-ids", "The data has no stored ids, so no other tokenizer was tried.")
-
-
-def _row_notices(name: str, how: RowFormat) -> Iterator[Notice]:
-    if how.absent_field:
-        lack = f"its first rows have nothing in the field {how.absent_field!r}"
-        yield Notice("no-field", f"{name} was read by its usual fields, as {how.layout}: {lack}.")
-    if how.layout == "alpaca":
-        prompt = "the instruction and its input, without Alpaca's wording"
-        yield Notice("alpaca", f"The prompt is {prompt}.")
-    if how.joins_texts:
-        yield Notice("texts-joined", "A prompt and its answer were joined as text.")
-    if how.joins_texts or how.layout == "text":
-        unchecked = "Endings were not checked, nor is an EOS counted that a trainer adds."
-        yield Notice("plain-text", unchecked)
-    if how.are_chunks:
-        yield Notice("chunks", "The rows seem to be equal cuts from a stream, and need not end.")
-    if how.labels_are_targets:
-        yield Notice("targets", "The labels seem to be targets, as for T5, and were only counted.")
-
-
-def _shard_notices(
-    handle: TokenizerHandle, shard: Shard, how: Splitting, rows: int, dtype: str | None
-) -> Iterator[Notice]:
-    stated, info = np.dtype(shard.dtype), handle.info
-    if dtype and np.dtype(DTYPES[dtype]).itemsize != stated.itemsize:
-        subject = f"A file that states its type, {stated.name},"
-        yield Notice("stated-type", f"{subject} was not read as {dtype}.")
-    if _is_too_narrow(handle, shard):
-        ids = f"all {info.vocab_size:,} ids of {handle.name}"
-        yield Notice("narrow-type", f"{stated.name} cannot hold {ids}.")
-    if rows > 1 and how.delimiter is not None and (how.comes_first or how.delimiter != info.eos):
-        boundary = f"{'starts' if how.comes_first else 'ends'} at the id {how.delimiter}"
-        yield Notice("delimiter", f"A document of a shard without an index {boundary}.")

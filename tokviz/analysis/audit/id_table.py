@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tokviz.analysis.audit.runs import NONE, Runs
 from tokviz.analysis.chat.control_tokens import ControlTokens, stop_ids
 from tokviz.analysis.chat.conversation import EXAMPLE, ChatFormat, Conversation
+from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.turns import RenderedChat, lay_out
 from tokviz.analysis.stats.losses import LossMeter
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.model.backend import Backend
+from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.piece import PieceKind
 from tokviz.model.text import Ints, Mask
 from tokviz.runtime.errors import TokvizError
@@ -24,6 +27,8 @@ A PAD is the padding token, or EOS, which trainers pad with where there is no su
 
 _CUSTOMARY_ENDS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>")
 """A chat model's EOS ends a turn, and its documents still end in one of these."""
+_CUSTOMARY_TURN_ENDS = ("<|im_end|>", "<|eot_id|>", "<end_of_turn>", "<|end|>")
+"""Without a template to tell by, these separate no documents."""
 _FEW_IDS = 3
 """For so few ids, a comparison with each is quicker than a table."""
 
@@ -36,6 +41,7 @@ class IdTable:
     flags: Ints
     """By id. One more entry, at the end, stands for every id that is out of range."""
     bos: int | None
+    chat_format: ChatFormat
 
     @property
     def view(self) -> Backend:
@@ -65,11 +71,17 @@ class IdTable:
         return ids
 
     def render(self, conversations: Sequence[Conversation]) -> list[RenderedChat]:
-        return lay_out(ChatFormat.of(self.handle.info), self.controls, conversations)
+        return lay_out(self.chat_format, self.controls, conversations)
 
     @cached_property
     def controls(self) -> ControlTokens:
         return ControlTokens.of(self.handle)
+
+    @cached_property
+    def tested_strings(self) -> set[str]:
+        """The strings that the templates compare with, such as the roles that they know."""
+        sources = map(read_source, self.chat_format.templates.values())
+        return {string for source in sources for string in source.tested_strings}
 
     @cached_property
     def loss_meter(self) -> LossMeter:
@@ -79,12 +91,19 @@ class IdTable:
     def has_ends(self) -> bool:
         return bool(self.ids_with(END))
 
+    def spell(self, ids: Ints) -> tuple[bytes, Ints]:
+        """Join the ids' surfaces. Return them, and where each starts and the last one ends."""
+        places = np.where(ids < 0, self.size, np.minimum(ids, self.size))
+        offsets = np.append(0, np.cumsum(self.lengths[places]))
+        return b"".join(self.surfaces[places].tolist()), offsets
+
     @cached_property
-    def surfaces(self) -> list[bytes]:
-        """By id, the text that gives each piece."""
-        surfaces = [b""] * self.size
+    def surfaces(self) -> NDArray[np.object_]:
+        """By id, the bytes that give each piece. An id that is out of range has none."""
+        surfaces = np.full(self.size + 1, b"", object)
         for piece in self.view.pieces:
-            surfaces[piece.id] = piece.surface
+            is_unknown = piece.kind is PieceKind.UNKNOWN
+            surfaces[piece.id] = piece.spelling.encode() if is_unknown else piece.surface
         return surfaces
 
     @cached_property
@@ -93,7 +112,8 @@ class IdTable:
 
 
 @lru_cache(maxsize=8)
-def id_table(handle: TokenizerHandle) -> IdTable:
+def id_table(handle: TokenizerHandle, template: str | None) -> IdTable:
+    """Make the table for a tokenizer, with a chat template in place of its own or with None."""
     model = as_its_model_sees(handle)
     view, pieces = model.backend, model.backend.pieces
     flags = np.full(pieces[-1].id + 2 if pieces else 1, ABSENT, np.uint8)
@@ -110,13 +130,16 @@ def id_table(handle: TokenizerHandle) -> IdTable:
         spelling = handle.info.named_tokens.get(f"{name}_token")
         return view.find(spelling) if spelling else in_file
 
-    table = IdTable(handle, model, flags, role("bos", view.info.bos))
+    table = IdTable(
+        handle, model, flags, role("bos", view.info.bos), ChatFormat.of(handle.info, template)
+    )
     stops = [id for id in stop_ids(handle) if view.piece(id)]
     turn_ends = controls(_turn_ends(table))
     ends = {*stops, *turn_ends, *controls(_CUSTOMARY_ENDS)}
     flags[[*ends]] |= END
     # An encoder's template puts its end token between the texts of a pair too.
     in_template = view.encode("", specials=True).tolist()
+    turn_ends = turn_ends or controls(_CUSTOMARY_TURN_ENDS)
     flags[[*ends - turn_ends - {*in_template[1:]}]] |= SEPARATOR
     pad = role("pad", view.info.pad)
     flags[[*stops[:1], *([pad] if pad is not None and view.piece(pad) else [])]] |= PAD
@@ -125,7 +148,7 @@ def id_table(handle: TokenizerHandle) -> IdTable:
 
 def _turn_ends(table: IdTable) -> tuple[str, ...]:
     """Return what ends the answer in an ordinary chat, if the tokenizer has a template."""
-    if not table.handle.info.chat_template:
+    if DEFAULT_TEMPLATE not in table.chat_format.templates:
         return ()
     try:
         (chat,) = table.render([Conversation(EXAMPLE)])

@@ -2,7 +2,8 @@
 
 A tokenizer gives each text one sequence of ids. Foreign ids decode to pieces that it would have
 merged or cut otherwise, so they do not come back. A few that it did write fail too, and are
-forgiven: at the edge of a sample, and beside white space, where a prompt was encoded apart.
+forgiven: at the edge of a sample, beside white space, where a prompt was encoded apart, and in a
+word that a model spelled out.
 """
 
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,7 @@ _LOW_AGREEMENT, _HIGH_AGREEMENT = 0.7, 0.95
 FEW_MISMATCHES, _MANY_MISMATCHES, _FAR_MORE = 3, 5, 10
 _LONGEST_FORGIVEN = 6
 """The tokens of about one word."""
+_SHORTEST_SPELLED = 3
 _FOREIGN_SHARE, _FOREIGN_IDS = 0.1, 10
 """Ids out of range count against the tokenizer if they are this common, or this many distinct."""
 
@@ -43,14 +45,18 @@ class Agreement(NamedTuple):
         return self.intact / self.stretches if self.stretches else 0.0
 
     @property
+    def is_like_noise(self) -> bool:
+        return 2 * self.mismatches >= self.shuffled_mismatches
+
+    @property
     def verdict(self) -> Verdict:
         own, shuffled = self.mismatches, self.shuffled_mismatches
         if self.share < _LOW_AGREEMENT:
             return "no" if own >= FEW_MISMATCHES else "unknown"
         if shuffled >= max(_MANY_MISMATCHES, _FAR_MORE * own):
             return "yes"
-        is_like_noise = own >= _MANY_MISMATCHES and 2 * own >= shuffled
-        return "no" if is_like_noise and self.share < _HIGH_AGREEMENT else "unknown"
+        is_noise = own >= _MANY_MISMATCHES and self.is_like_noise
+        return "no" if is_noise and self.share < _HIGH_AGREEMENT else "unknown"
 
 
 class SampledFile(NamedTuple):
@@ -74,7 +80,7 @@ def pooled(files: Sequence[Agreement]) -> tuple[float, Verdict]:
 
 
 def measure(handle: TokenizerHandle, samples: Sequence[Ints]) -> Agreement:
-    table, shuffle = id_table(handle), np.random.default_rng(0).permutation
+    table, shuffle = id_table(handle, None), np.random.default_rng(0).permutation
     with native_errors(f"{handle.origin}: the tokenizer failed on the decoded ids"):
         shuffled = _agreement(table, [shuffle(ids) for ids in samples])
         return _agreement(table, samples)._replace(shuffled_mismatches=shuffled.mismatches)
@@ -113,7 +119,17 @@ def _mismatches(table: IdTable, ids: list[int]) -> Mask:
             is_at_an_edge = start == 0 or block.a == len(ids)
             are_spaces = blank[max(start - 2, 0) : block.a] + blank_again[other_start : block.b]
             is_long = length > _LONGEST_FORGIVEN and not all(blank[start : block.a])
-            if is_long or not (is_at_an_edge or any(are_spaces)):
+            is_forgiven = not is_long and (is_at_an_edge or any(are_spaces))
+            if not (is_forgiven or _is_spelled_out(table, ids[start : block.a])):
                 found[min(start, len(ids) - 1)] = True
         start, other_start = block.a + block.size, block.b + block.size
     return found
+
+
+def _is_spelled_out(table: IdTable, ids: list[int]) -> bool:
+    """Tell whether some ids are one word in single bytes."""
+    word = table.spell(np.array(ids, np.int64))[0]
+    return (
+        len(word) == len(ids) > _SHORTEST_SPELLED
+        and word.strip().decode(errors="replace").isalpha()
+    )

@@ -66,7 +66,13 @@ class Audit(Lint):
     findings: Sequence[DataFinding]
     files: Sequence[ScannedFile] = field(repr=False)
     rows: int
+    loss: str | None
+    """The loss that the user or the trainer stated."""
+    assumed: str | None
+    """The loss that was assumed for lack of one. None if no row's mask depends on that."""
     trained_tokens: int
+    stored_chats: int
+    """How many documents of stored ids were read back into their turns."""
     documents_by_length: Mapping[int, int] = field(repr=False)
     cut: Cut | None
     origin: Sequence[Origin]
@@ -75,6 +81,8 @@ class Audit(Lint):
     """By code, the first row that has each fault."""
     row: RowView | None = None
     """The row that was asked for."""
+    batch: Sequence[RowView] = field(default=(), repr=False)
+    """The first rows of data that was given in memory."""
 
     @property
     def layout(self) -> str:
@@ -115,7 +123,7 @@ class Audit(Lint):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the output of `tokviz audit --json`, without its version."""
-        sizes = ("layout", "rows", "documents", "tokens", "trained_tokens", "lengths")
+        sizes = ("layout", "rows", "documents", "tokens", "loss", "trained_tokens", "lengths")
         return {
             **{name: getattr(self, name) for name in sizes},
             **super().to_dict(),

@@ -17,10 +17,13 @@ from tokviz.analysis.audit.row_scan import Unusable, failure_of_row, read_rows
 from tokviz.analysis.audit.rule import Fault
 from tokviz.analysis.audit.rules import NEED_RIGHT_TOKENIZER, RULES
 from tokviz.analysis.audit.runs import Runs
-from tokviz.analysis.audit.sequences import EncodedChat, EncodedText, TokenSequence
+from tokviz.analysis.audit.sequences import EncodedChat, EncodedText, RowSequence, TokenSequence
 from tokviz.analysis.audit.shard_scan import Splitting
-from tokviz.analysis.audit.tally import EMPTY
+from tokviz.analysis.audit.tally import EMPTY, Tally
+from tokviz.analysis.audit.training import Training
 from tokviz.analysis.chat.chat_tokens import tokenized
+from tokviz.analysis.chat.conservation import Dropped
+from tokviz.corpus.held import KeptRows
 from tokviz.corpus.lines import BadRowError
 from tokviz.corpus.rows import Bookmark, RowFile
 from tokviz.corpus.shards import Shard
@@ -38,17 +41,16 @@ _MOST_SHOWN = 20_000
 _MOST_READ = 2_000_000
 """Of a document in a shard, which can have billions of tokens."""
 _LONGEST_SOURCE = 2000
-_AROUND = 8
-"""The tokens on each side of a fault that an example has."""
 
 
 @dataclass(frozen=True)
 class ScannedFile:
     """A file after its audit, with what it takes to find any of its rows at once."""
 
-    source: Shard | RowFile
+    source: Shard | RowFile | KeptRows
     layout: str
     how: Splitting | RowFormat
+    training: Training
     rows: int
     bookmarks: Sequence[Bookmark] = ()
     rows_before_part: Sequence[int] = ()
@@ -89,10 +91,13 @@ class ShownSequence(NamedTuple):
     length: int
     focus: int
     """The byte of the text at which the first fault is."""
+    dropped: Sequence[Dropped] = ()
+    """The row's strings that are not in these tokens."""
 
     def to_dict(self) -> dict[str, Any]:
         names = "title", "trained", "faults", "first", "length"
         own = {name: getattr(self, name) for name in names}
+        own["dropped"] = [dropped.to_dict() for dropped in self.dropped]
         return self.result.to_dict() | {"text": self.result.text, "ids": self.result.ids} | own
 
 
@@ -127,18 +132,16 @@ class RowView(NamedTuple):
         }
 
 
-def open_row(
-    handle: TokenizerHandle, file: ScannedFile, number: int, max_len: int | None, code: str = ""
-) -> RowView:
+def open_row(handle: TokenizerHandle, file: ScannedFile, number: int, code: str = "") -> RowView:
     """Read and check one row. Of a long one, the part with the fault `code` is shown."""
     if not 1 <= number <= file.rows:
         raise TokvizError(f"{file.name}: it has no row {number:,}, but only 1 to {file.rows:,}.")
-    if isinstance(file.source, RowFile):
-        row = file.source.row(number, file.bookmarks)
+    if isinstance(file.source, Shard):
+        row: Any = _document(file, file.source, number)
     else:
-        row = _document(file, file.source, number)
+        row = file.source.row(number, file.bookmarks)
     unchecked = NEED_RIGHT_TOKENIZER if file.is_foreign else set()
-    job = partial(_check_row, handle, file.how, row, max_len, unchecked, code)
+    job = partial(_check_row, handle, file.training, file.how, row, unchecked, code)
     try:
         found = run_isolated(job, [handle], workers.LOADING_SIZE + len(str(row)), slow=True)
     except TokvizError as error:
@@ -176,32 +179,31 @@ def _document(file: ScannedFile, shard: Shard, number: int) -> TokenSequence:
 
 def _check_row(
     handle: TokenizerHandle,
+    training: Training,
     how: Splitting | RowFormat,
     row: Any,
-    max_len: int | None,
     unchecked: set[str],
     code: str,
 ) -> tuple[list[ShownSequence], dict[str, Evidence]] | Unusable:
-    table = id_table(handle)
-    (sequences,) = read_rows(table, how, [row]) if isinstance(how, RowFormat) else [[row]]
-    if isinstance(sequences, Unusable):
-        return sequences
+    table, sequences = id_table(handle, training.template), [row]
+    if isinstance(how, RowFormat):
+        (read,) = read_rows(table, training, how, [row], Tally())
+        if isinstance(read, Unusable):
+            return read
+        sequences = read
     rules = [rule for rule in RULES.values() if rule.code not in unchecked]
     shown, evidence = [], dict[str, Evidence]()
     for sequence in sequences:
-        checked = documents.of_rows(table, max_len, [sequence])
+        checked = documents.of_rows(table, training, [sequence])
         faults = {rule.code: runs for rule in rules if (runs := rule.find(checked))}
         for name, runs in faults.items():
-            fault = Fault(sequence, table, int(runs.start[0]), runs.size)
-            evidence.setdefault(name, Evidence(RULES[name].detail(fault), _example(fault)))
+            fault, rule = (
+                Fault(sequence, table, training, int(runs.start[0]), runs.size),
+                RULES[name],
+            )
+            evidence.setdefault(name, Evidence(rule.detail(fault), rule.example(fault)))
         shown.append(_shown(checked, faults, code))
     return shown, {name: evidence[name] for name in RULES if name in evidence}
-
-
-def _example(fault: Fault) -> str:
-    ids = fault.sequence.ids[max(0, fault.first - _AROUND) : fault.first + _AROUND + 1]
-    pieces = map(fault.table.view.piece_or_placeholder, ids.tolist())
-    return b"".join(p.surface or p.spelling.encode() for p in pieces).decode(errors="ignore")
 
 
 def _shown(checked: Documents, faults: dict[str, Runs], code: str) -> ShownSequence:
@@ -221,7 +223,7 @@ def _shown(checked: Documents, faults: dict[str, Runs], code: str) -> ShownSeque
     labels[~checked.tokens.has(shown)] = "padding"
     labels[is_cut] = np.where(trained[is_cut], "trained, but cut", "cut")
     for name, runs in faults.items():
-        if not RULES[name].shown_by_mask:
+        if RULES[name].marks_tokens:
             labels[runs.has(shown)] = "fault"
     return ShownSequence(
         sequence.title,
@@ -232,6 +234,7 @@ def _shown(checked: Documents, faults: dict[str, Runs], code: str) -> ShownSeque
         first,
         length,
         int(result.spans.start[at_fault - first]) if length else 0,
+        [*sequence.dropped, *sequence.ignored] if isinstance(sequence, RowSequence) else (),
     )
 
 

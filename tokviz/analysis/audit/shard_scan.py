@@ -13,6 +13,7 @@ from tokviz.analysis.audit.id_table import END, SEPARATOR, id_table
 from tokviz.analysis.audit.origin import SAMPLE_TOKENS
 from tokviz.analysis.audit.search import sparse_nonzero
 from tokviz.analysis.audit.tally import Tally
+from tokviz.analysis.audit.training import Training
 from tokviz.corpus.shards import Shard
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.text import Ints
@@ -52,9 +53,11 @@ def parts(shard: Shard) -> Iterator[Part]:
         yield Part(first, stop, edges, (shard.count - first) // 8)
 
 
-def tell_splitting(handle: TokenizerHandle, shard: Shard, has_index: bool) -> Splitting:
+def tell_splitting(
+    handle: TokenizerHandle, training: Training, shard: Shard, has_index: bool
+) -> Splitting:
     """Choose the delimiter among the tokenizer's end tokens and BOS, by the shard's start."""
-    table = id_table(handle)
+    table = id_table(handle, training.template)
     if has_index:
         return Splitting(should_end=table.has_ends)
     ids = shard.ids()
@@ -106,7 +109,7 @@ def end_of_document(shard: Shard, splitting: Splitting, position: int) -> int:
 
 
 def scan_part(
-    handle: TokenizerHandle, shard: Shard, splitting: Splitting, max_len: int | None, part: Part
+    handle: TokenizerHandle, training: Training, shard: Shard, splitting: Splitting, part: Part
 ) -> Tally:
     """Check the documents that start in a part. They are numbered from 1."""
     ids, loss, edges = shard.ids(), shard.loss(), part.edges
@@ -119,8 +122,8 @@ def scan_part(
     tally, own = Tally(len(edges) - 1), slice(edges[0], edges[-1])
     should_end = np.full(tally.rows, splitting.should_end)
     should_end[-1] &= part.edges is not None or not is_cut_off(shard, edges[-2], edges[-1])
-    table, mask = id_table(handle), None if loss is None else loss[own]
-    found = documents.of_shard(table, max_len, ids[own], mask, edges - edges[0], should_end)
+    table, mask = id_table(handle, training.template), None if loss is None else loss[own]
+    found = documents.of_shard(table, training, ids[own], mask, edges - edges[0], should_end)
     tally.check(found, shard.name, np.arange(1, tally.rows + 1))
     return tally
 

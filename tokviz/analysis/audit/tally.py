@@ -1,8 +1,9 @@
 """The counts of an audit, for a batch, a file or all of the data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import Flag, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,18 @@ MOST_ROWS = 100
 EMPTY = "empty"
 """Stands in place of a code, for a row that is skipped since its text is empty."""
 _MOST_SAMPLES = 400
+
+
+class Seen(Flag):
+    """What some rows were, as far as that decides what the report must say."""
+
+    CHATS = auto()
+    """Conversations that do not say which part is the prompt."""
+    COMPLETIONS = auto()
+    """Texts or conversations that do."""
+    TEXTS = auto()
+    INFERRED_MASKS = auto()
+    IDS_NOT_ENCODED_AGAIN = auto()
 
 
 class Place(NamedTuple):
@@ -37,7 +50,15 @@ class Tally:
     places: dict[str, list[Place]] = field(default_factory=dict)
     samples: list[Ints] = field(default_factory=list)
     """Some stretches of stored ids, to tell their origin by."""
-    inferred: bool = False
+    prompt_samples: list[Ints] = field(default_factory=list)
+    """Some that no model has sampled."""
+    stored_chats: int = 0
+    """The stored documents that were read back into turns."""
+    unplaced_masks: int = 0
+    """The other stored documents with a mask whose place would have been checked in a chat."""
+    seen: Seen = field(default=Seen(0))
+    mapped: set[str] = field(default_factory=set)
+    """The fields that were read otherwise than TRL would."""
 
     def note(self, code: str, file: str, rows: Sequence[int] | Ints) -> None:
         self.counts[code] += len(rows)
@@ -69,7 +90,19 @@ class Tally:
         for code, places in other.places.items():
             own = self.places.setdefault(code, [])
             own += (Place(file, rows_before + row) for file, row in places[: MOST_ROWS - len(own)])
-        self.samples += other.samples
-        if len(self.samples) > _MOST_SAMPLES:
-            del self.samples[1::2]
-        self.inferred |= other.inferred
+        for samples, more in (
+            (self.samples, other.samples),
+            (self.prompt_samples, other.prompt_samples),
+        ):
+            samples += more
+            if len(samples) > _MOST_SAMPLES:
+                del samples[1::2]
+        self.stored_chats += other.stored_chats
+        self.unplaced_masks += other.unplaced_masks
+        self.seen |= other.seen
+        self.mapped |= other.mapped
+
+    def only(self, codes: Iterable[str]) -> "Tally":
+        """Return the counts of these faults, and of nothing else."""
+        places = {code: self.places[code] for code in codes if code in self.places}
+        return Tally(counts=Counter({code: self.counts[code] for code in places}), places=places)

@@ -8,11 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from tokviz.analysis.chat.conservation import Dropped
 from tokviz.analysis.chat.control_tokens import ControlTokens
-from tokviz.analysis.chat.conversation import OPTIONS, TEMPLATE_CHOICE, ChatFormat, Conversation
+from tokviz.analysis.chat.conversation import (
+    OPTIONS,
+    TEMPLATE_CHOICE,
+    ChatFormat,
+    Conversation,
+    Span,
+)
 from tokviz.analysis.chat.sanitizing import encode_segments
 from tokviz.analysis.chat.source import read_source
-from tokviz.analysis.chat.turns import RenderedChat, Span, lay_out
+from tokviz.analysis.chat.turns import RenderedChat, lay_out
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.tokenizer import Tokenizer
@@ -49,6 +56,8 @@ class Chat:
     """A warning, if encoding the text the usual way would begin with BOS twice."""
     ignored: Sequence[Notice]
     """Warnings about the messages and the variables that the template ignores."""
+    dropped: Sequence[Dropped] = ()
+    """The strings of the conversation that do not reach the tokens."""
 
     @property
     def name(self) -> str:
@@ -76,7 +85,8 @@ class Chat:
     def to_dict(self) -> dict[str, Any]:
         """Return one entry of `tokviz chat --json`."""
         fields = {name: getattr(self, name) for name in ("text", "ids", "trained", "notices")}
-        return self.result.to_dict() | fields | {"roles": [*self.roles], "inferred": self.inferred}
+        fields |= {"roles": [*self.roles], "inferred": self.inferred}
+        return self.result.to_dict() | fields | {"dropped": [d.to_dict() for d in self.dropped]}
 
     def to_frame(self) -> Frame:
         roles = np.array(self.roles, object)
@@ -85,26 +95,34 @@ class Chat:
 
 def chat(handle: TokenizerHandle, conversation: Conversation, template: str | None = None) -> Chat:
     """Render a conversation, and tokenize it. `template` replaces the one that would be picked."""
-    chat_format = ChatFormat.of(handle.info)
+    chat_format = format_for(handle, conversation, template)
+    job = partial(_chat, handle, chat_format, conversation)
+    result = run_isolated(job, [handle], limits.CHAT_BYTES)
+    unread = unread_variables(chat_format, conversation)
+    return replace(result, ignored=[*result.ignored, unread]) if unread else result
+
+
+def format_for(
+    handle: TokenizerHandle, conversation: Conversation, template: str | None
+) -> ChatFormat:
+    """Return the templates to render with. Raise if there is none for this conversation."""
+    chat_format = ChatFormat.of(handle.info, template)
     name = chat_format.template_name(conversation)
     if template:
-        chat_format = chat_format._replace(templates={name: template})
+        return chat_format._replace(templates={name: template})
     if not chat_format.templates:
         raise TokvizError(f"{handle.name} has no chat template.")
     is_source = TEMPLATE_CHOICE in conversation.variables and "{" in name
     if name not in chat_format.templates and not is_source:
         names = listing([*chat_format.templates], 8)
         raise TokvizError(f"{handle.name} has no chat template called {name}, but only {names}.")
-    job = partial(_chat, handle, chat_format, conversation)
-    result = run_isolated(job, [handle], limits.CHAT_BYTES)
-    unread = _unread(chat_format.templates.get(name, name), conversation)
-    return replace(result, ignored=[*result.ignored, unread]) if unread else result
+    return chat_format
 
 
-def _unread(template: str, conversation: Conversation) -> Notice | None:
+def unread_variables(chat_format: ChatFormat, conversation: Conversation) -> Notice | None:
     """Name the variables that the template never reads, such as a mistyped one."""
     given = [name for name in conversation.variables if name not in OPTIONS]
-    read = read_source(template).variables if given else []
+    read = read_source(chat_format.template_for(conversation) or "").variables if given else []
     if not (unread := [name for name in given if name not in read]):
         return None
     close = get_close_matches(unread[0], [*read, *OPTIONS], n=1)
@@ -123,12 +141,6 @@ def overlapping(start: Ints, end: Ints, spans: Iterable[Span], offsets: Ints | N
         first, stop = span if offsets is None else offsets[np.minimum(span, len(offsets) - 1)]
         mask[end.searchsorted(first, "right") : start.searchsorted(stop)] = True
     return mask
-
-
-def left_out(conversation: Conversation, rendered: RenderedChat) -> str:
-    """Say which messages the template does not write whole, in a clause that follows "the"."""
-    named = [f"{n + 1} ({conversation.messages[n]['role']})" for n in rendered.left_out]
-    return f"template leaves out the content or the tool calls of message {listing(named)}"
 
 
 def tokenized(model: TokenizerHandle, rendered: RenderedChat) -> Tokenization:
@@ -155,7 +167,7 @@ def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conver
         spans_by_role.setdefault(conversation.messages[index]["role"], []).append(span)
     for role, spans in spans_by_role.items():
         roles[within(spans)] = role
-    lacking = rendered.left_out and left_out(conversation, rendered)
+    lacking = listing([*dict.fromkeys(dropped.where for dropped in rendered.dropped)])
     return Chat(
         result,
         within(rendered.contents.values()),
@@ -163,7 +175,10 @@ def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conver
         roles.tolist(),
         inferred=rendered.marked is None,
         doubled_bos=_double_bos_warning(model, result),
-        ignored=[Notice("left-out", f"The {lacking}.")] if lacking else [],
+        ignored=[Notice("left-out", f"The template leaves out all or part of {lacking}.")]
+        if lacking
+        else [],
+        dropped=rendered.dropped,
     )
 
 

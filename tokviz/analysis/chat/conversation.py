@@ -10,6 +10,9 @@ from tokviz.model.config_files import DEFAULT_TEMPLATE
 Message = Mapping[str, Any]
 """Has a `role`, and as a rule a `content`."""
 
+Span = tuple[int, int]
+"""A half-open range of characters."""
+
 TEMPLATE_CHOICE = "chat_template"
 """The variable that asks for a template by its name."""
 CONTINUE, SANITIZE = "continue_final_message", "sanitize_control_tokens"
@@ -18,6 +21,7 @@ OPTIONS = (TEMPLATE_CHOICE, CONTINUE, SANITIZE)
 TOOL_TEMPLATE = "tool_use"
 REASONING_KEYS = ("reasoning_content", "thinking", "reasoning")
 """Where a message can have its reasoning. The first wins."""
+UNTRAINED_KEYS = ("weight", "loss", "training")
 
 EXAMPLE = [
     {"role": "user", "content": "Why is the sky blue?"},
@@ -63,8 +67,10 @@ class ChatFormat(NamedTuple):
     named_tokens: Mapping[str, str]
 
     @classmethod
-    def of(cls, info: TokenizerInfo) -> "ChatFormat":
-        return cls(info.chat_templates, info.named_tokens)
+    def of(cls, info: TokenizerInfo, template: str | None = None) -> "ChatFormat":
+        """Take a tokenizer's templates, or this one in their place."""
+        templates = {DEFAULT_TEMPLATE: template} if template else info.chat_templates
+        return cls(templates, info.named_tokens)
 
     def template_name(self, conversation: Conversation) -> str:
         """Return the name of the template that transformers picks. It may not exist."""
@@ -95,3 +101,8 @@ def without_key(values: Mapping[str, Any], key: str) -> dict[str, Any]:
 def without_nulls(message: Message) -> Message:
     """Drop the keys whose value is null, as transformers 5 does before a template sees them."""
     return {key: value for key, value in message.items() if value is not None}
+
+
+def is_untrained(message: Message) -> bool:
+    """Tell whether a message opts out of the loss, as in OpenAI's, ms-swift's or axolotl's data."""
+    return len(message) > 2 and any(message.get(key) == 0 for key in UNTRAINED_KEYS)

@@ -16,8 +16,12 @@ from tokviz.runtime.json_files import RefusedJsonError, loads
 
 _KEYS = {"role": "role", "from": "role", "content": "content", "value": "content"}
 _ROLES = {role: role for role in ("system", "user", "assistant", "tool")}
-_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bing", "bard", "model", "function_call"], "assistant")
-_ROLES |= {"human": "user", "observation": "tool"}
+_ROLES |= dict.fromkeys(["gpt", "chatgpt", "bing", "bard", "model"], "assistant")
+_ROLES |= dict.fromkeys(["observation", "function", "function_response", "tool_response"], "tool")
+_ROLES |= {"human": "user"}
+_CALLERS = ("function_call", "tool_call")
+"""ShareGPT's speakers whose value is the JSON of one call or of several."""
+SYSTEM_FIELDS = ("system", "system_prompt")
 _ARGUMENTS = ("messages", "tools", "add_generation_prompt")
 
 
@@ -57,7 +61,7 @@ def with_arguments(
     """Add what was given apart from the messages. It wins over what came with them."""
     try:
         given_tools = conversation.tools if tools is None else read_tools(tools)
-        all_variables = _checked({**conversation.variables, **variables})
+        all_variables = checked_variables({**conversation.variables, **variables})
     except TokvizError as error:
         raise TokvizError(f"The conversation cannot be rendered: {error}.") from error
     return Conversation(conversation.messages, given_tools, prompt, all_variables)
@@ -73,11 +77,11 @@ def from_record(record: Mapping[str, Any], messages: object) -> Conversation:
     if not isinstance(variables, Mapping):
         raise TokvizError("the template's variables are not an object")
     stated = {name: value for name, value in variables.items() if value is not None}
-    return Conversation(listed, read_tools(record.get("tools")), False, _checked(stated))
+    return Conversation(listed, read_tools(record.get("tools")), False, checked_variables(stated))
 
 
 def system_prompt(record: Mapping[str, Any]) -> str:
-    system = record.get("system") or record.get("system_prompt")
+    system = next(filter(None, map(record.get, SYSTEM_FIELDS)), "")
     return system if isinstance(system, str) else ""
 
 
@@ -116,7 +120,7 @@ def parse_variables(settings: Iterable[str]) -> dict[str, Any]:
     return variables
 
 
-def _checked(variables: Mapping[str, Any]) -> Mapping[str, Any]:
+def checked_variables(variables: Mapping[str, Any]) -> Mapping[str, Any]:
     if taken := [name for name in _ARGUMENTS if name in variables]:
         raise TokvizError(f"{taken[0]} is an argument of its own, and cannot be set as a variable")
     documents = variables.get("documents") or []
@@ -137,7 +141,27 @@ def _message(value: object, number: int) -> Message:
         if not isinstance(role, str) or not role.strip():
             raise TokvizError(f"message {number} has no role")
         value["role"] = roles.get(role.strip().lower(), role)
+        if roles and role.strip().lower() in _CALLERS and (calls := _calls(value.get("content"))):
+            value |= {"role": "assistant", "content": "", "tool_calls": calls}
     content = value.get("content")
     if not (isinstance(content, str | list) or any(value.get(k) for k in value if k != "role")):
         raise TokvizError(f"message {number} has no content")
     return without_nulls(value)
+
+
+def _calls(value: object) -> list[dict[str, Any]]:
+    """Turn ShareGPT's calls into OpenAI's. Return none if the value holds anything else."""
+    parsed = decoded(value)
+    calls = parsed if isinstance(parsed, list) else [parsed]
+    if not all(isinstance(call, dict) and isinstance(call.get("name"), str) for call in calls):
+        return []
+    functions = ({**call, "arguments": decoded(call.get("arguments", {}))} for call in calls)
+    return [{"type": "function", "function": function} for function in functions]
+
+
+def has_filled_keys(messages: object) -> bool:
+    """Tell whether a user's message has calls that are null, which only Arrow writes."""
+    return isinstance(messages, list) and any(
+        isinstance(m, dict) and m.get("tool_calls", ()) is None and m.get("role") == "user"
+        for m in messages
+    )

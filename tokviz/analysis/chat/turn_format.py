@@ -20,6 +20,8 @@ _QUESTION, _ANSWER, _FOLLOW_UP, _RESULT = "Qzx one", "Azx two", "Qzx three", "Rz
 _FUNCTION = {"name": "fzx", "arguments": {"azx": 1}}
 _CALL_WORDS_END = "zx"
 _MARKER = re.compile(r"<\|\w+\|>")
+_OPEN_TAG = re.compile(r"<[^<>\s]*$")
+"""What `<think>` and `</think>` have in common is no part of a header."""
 _ASK: Message = {"role": "user", "content": _QUESTION}
 _REPLY: Message = {"role": "assistant", "content": _ANSWER}
 _CALL: Message = {
@@ -53,7 +55,7 @@ def learn(
     asked, prompted = (after(_QUESTION, text(_ASK, prompt=prompt)) for prompt in (False, True))
     # A generation prompt can go further than an answer does, as into `<think>`.
     leads = [after(_QUESTION, chat).partition(_ANSWER)[0] for chat in (answered, continued)]
-    shared = [common_prefix(prompted, lead) for lead in leads]
+    shared = [_OPEN_TAG.sub("", common_prefix(prompted, lead)) for lead in leads]
     headers = [lead[len(common_prefix(asked, prompted)) :] for lead in shared]
     if not any(header.strip() for header in headers):
         # The turn before opens the answer, as `[/INST]` does.

@@ -12,22 +12,27 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from tokviz.analysis.chat import sanitizing, turn_format
+from tokviz.analysis.chat.conservation import FIRST_MARK, MARKS, Dropped, find_dropped
 from tokviz.analysis.chat.control_tokens import ControlTokens, pattern_of
-from tokviz.analysis.chat.conversation import CONTINUE, ChatFormat, Conversation, Message, texts_of
+from tokviz.analysis.chat.conversation import (
+    CONTINUE,
+    ChatFormat,
+    Conversation,
+    Message,
+    Span,
+    is_untrained,
+    texts_of,
+)
+from tokviz.analysis.chat.source import read_here
 from tokviz.analysis.chat.template import Rendering, render_here, sandboxed, time_for
 from tokviz.analysis.chat.turn_format import TurnFormat
 
-_FIRST_MARK, _MARKS = 0x100000, 0xFFFE
-"""A plane of private-use characters. Each message has three: around its content, and before the
-name in its last tool call."""
-_MARK = re.compile(f"[{chr(_FIRST_MARK)}-{chr(_FIRST_MARK + _MARKS - 1)}]")
-
-Span = tuple[int, int]
-"""A half-open range of characters."""
+_MARK = re.compile(f"[{chr(FIRST_MARK)}-{chr(FIRST_MARK + MARKS - 1)}]")
+"""Each message has three: around its content, and before the name in its last tool call."""
 
 
 class RenderedChat(NamedTuple):
@@ -44,14 +49,19 @@ class RenderedChat(NamedTuple):
     """What the template's `{% generation %}` marks enclose. None if it has none."""
     ends: tuple[str, ...] = ()
     """What ends an answer in this template."""
-    left_out: tuple[int, ...] = ()
-    """The messages whose content or tool calls the template was seen not to write."""
+    dropped: Sequence[Dropped] = ()
+    """The strings of the conversation that the template does not write whole."""
     segments: Sequence[sanitizing.Segment] = ()
     """The parts of the text that are encoded apart, if it has sanitized control tokens."""
+    untrained: tuple[int, ...] = ()
+    """The answers that opt out of the loss, as by a `weight` of 0."""
 
     @property
     def trained(self) -> list[Span]:
-        return list(self.answers.values()) if self.marked is None else self.marked
+        spans = list(self.answers.values()) if self.marked is None else self.marked
+        for first, stop in map(self.answers.__getitem__, self.untrained):
+            spans = [(start, end) for start, end in spans if end <= first or start >= stop]
+        return spans
 
 
 def lay_out(
@@ -79,7 +89,10 @@ def _lay_out_all(
             return render(sanitizing.enclose_tokens(given, spellings))
 
         chat = _lay_out(
-            lambda c: sanitizing.without_enclosures(enclosed(c)), format_for, conversation
+            lambda c: sanitizing.without_enclosures(enclosed(c)),
+            format_for,
+            chat_format,
+            conversation,
         )
         text = enclosed(conversation).text or ""
         return chat._replace(segments=sanitizing.segments(text, spellings))
@@ -90,13 +103,14 @@ def _lay_out_all(
             if spellings := sanitizing.tokens_to_sanitize(chat_format, tokens, conversation):
                 chats.append(sanitized(conversation, spellings))
             else:
-                chats.append(_lay_out(render, format_for, conversation))
+                chats.append(_lay_out(render, format_for, chat_format, conversation))
     return chats
 
 
 def _lay_out(
     render: Callable[[Conversation], Rendering],
     format_for: Callable[[Conversation], TurnFormat],
+    chat_format: ChatFormat,
     conversation: Conversation,
 ) -> RenderedChat:
     text, error, marked, _, _ = render(conversation)
@@ -104,11 +118,14 @@ def _lay_out(
         return RenderedChat(None, error)
     messages, turns = conversation.messages, format_for(conversation)
     found = None
-    if 3 * len(messages) <= _MARKS:
+    if 3 * len(messages) <= MARKS:
         with_marks = [_with_marks(message, index) for index, message in enumerate(messages)]
         found = _between_marks(text, render(replace(conversation, messages=with_marks)).text)
     # A template that examines the content can write something else for the marks.
     contents, calls = found or (_by_search(text, messages, turns), {})
+    literals = _literals(chat_format.template_for(conversation) or "")
+    located = contents if found else {}
+    dropped = find_dropped(conversation, text, located, lambda c: render(c).text, literals)
     places = dict(contents)
     for index, call in calls.items():
         start, end = places.get(index, (call, call))
@@ -117,13 +134,13 @@ def _lay_out(
     for index, (start, end) in contents.items():
         if start == end and index in answers:  # Its start was cut off, as thinking is.
             contents[index] = answers[index][0], end
-    left_out = tuple(
-        index
-        for index, message in enumerate(messages if found else ())
-        if (index not in contents and any(map(str.strip, texts_of(message))))
-        or (index not in calls and _last_call_name(message) is not None)
-    )
-    return RenderedChat(text, "", contents, answers, marked, turns.ends, left_out)
+    untrained = tuple(index for index in answers if is_untrained(messages[index]))
+    return RenderedChat(text, "", contents, answers, marked, turns.ends, dropped, (), untrained)
+
+
+@lru_cache(maxsize=8)
+def _literals(template: str) -> set[str]:
+    return {literal.strip() for literal in read_here(template).literals} - {""}
 
 
 def _last_call_name(message: Message) -> str | None:
@@ -136,7 +153,7 @@ def _last_call_name(message: Message) -> str | None:
 def _with_marks(message: Message, index: int) -> Message:
     """Put marks around the content, inside any white space that a template may want to trim."""
 
-    mark = _FIRST_MARK + 3 * index
+    mark = FIRST_MARK + 3 * index
 
     def marked(text: Any) -> Any:
         stripped = text.strip() if isinstance(text, str) else ""
@@ -165,7 +182,7 @@ def _between_marks(
     spans: dict[int, Span] = {}
     calls: dict[int, int] = {}
     for removed, mark in enumerate(_MARK.finditer(marked_text)):
-        (index, kind), place = divmod(ord(mark[0]) - _FIRST_MARK, 3), mark.start() - removed
+        (index, kind), place = divmod(ord(mark[0]) - FIRST_MARK, 3), mark.start() - removed
         if kind == 2:
             calls.setdefault(index, place)  # The tool's answer can repeat the name.
         else:

@@ -1,8 +1,12 @@
 """The report of `audit`."""
 
+from collections.abc import Iterator
+
+from tokviz.analysis.audit.layouts import RowFormat
 from tokviz.analysis.audit.origin import STRETCH
 from tokviz.analysis.audit.result import Audit, DataFinding
 from tokviz.analysis.audit.row_view import RowView
+from tokviz.analysis.audit.training import ASSISTANT, COMPLETION
 from tokviz.render.blocks import (
     Bar,
     Block,
@@ -28,6 +32,7 @@ _LAYOUTS = {
     "preference": "chosen and rejected answers",
     "text": "plain text",
     "input_ids": "rows of ids",
+    "rollout": "rollouts",
     "nanogpt": "a bare nanoGPT shard",
     "llm.c": "an llm.c shard",
     "megatron": "a Megatron shard",
@@ -55,6 +60,7 @@ def report(audit: Audit) -> Report:
     for finding in audit.findings:
         first = audit.first_rows.get(finding.code)
         rest.append(Section([entry(audit, finding), *([_titled(first, True)] if first else [])]))
+    rest += [_titled(view, True) for view in audit.batch]
     rest += figures(audit)
     blocks += [_titled(audit.row, False), Section(rest, optional=True)] if audit.row else rest
     return Report(f"{audit.name}: {audit.files[0].name}", blocks)
@@ -67,14 +73,32 @@ def verdict(audit: Audit) -> Verdict:
     ]
     what = audit.files[0].name if len(audit.files) == 1 else counted(len(audit.files), "file")
     documents = f" with {counted(audit.documents, 'document')}" * (audit.documents > audit.rows)
-    share = f" ({audit.trained_tokens / audit.tokens:.0%})" if audit.tokens else ""
-    answer = lint.verdict(
-        audit,
-        f"{counted(audit.rows, 'row')}{documents}: {counted(audit.tokens, 'token')}, and "
-        f"{audit.trained_tokens:,} trained{share}.",
-    )
+    sizes = f"{counted(audit.rows, 'row')}{documents}: {counted(audit.tokens, 'token')}"
+    answer = lint.verdict(audit, sizes + _trained(audit), *_coverage(audit))
     read = f"Read {what} as {listing([*dict.fromkeys(kinds)], 6)}."
     return answer._replace(detail=f"{read} {answer.detail}".strip())
+
+
+def _trained(audit: Audit) -> str:
+    """Say how many tokens are trained. Where the loss is an assumption, give both numbers."""
+    trained, tokens = audit.trained_tokens, audit.tokens
+    if any(isinstance(f.how, RowFormat) and f.how.ids.labels_are_targets for f in audit.files):
+        return f", and {trained:,} more as targets."
+    share = f" ({trained / tokens:.0%})" if 0 < tokens >= trained else ""
+    if audit.assumed == ASSISTANT:
+        own = f"{trained:,}{share} with a loss on the assistant's turns"
+        return f". Trained: {own}, or all {tokens:,} by TRL's default."
+    if audit.assumed == COMPLETION:
+        own = f"{trained:,}{share} with a loss on the completion"
+        return f". Trained: {own}, which is TRL's default, or else all {tokens:,}."
+    return f", and {trained:,} trained{share}."
+
+
+def _coverage(audit: Audit) -> Iterator[str]:
+    if audit.stored_chats:
+        yield f"Held {counted(audit.stored_chats, 'stored chat')} to the chat template."
+    if any(file.shard for file in audit.files):
+        yield "Of a shard, only a sample is encoded again, and no chat is read back into turns."
 
 
 def entry(audit: Audit, finding: DataFinding) -> Entry:
@@ -84,12 +108,12 @@ def entry(audit: Audit, finding: DataFinding) -> Entry:
     if finding.counts_files:
         term, places = "files", ", ".join(by_file)
     else:
-        is_named = len(audit.files) > 1
+        is_named = len(audit.files) > 1 or [*by_file] != [audit.files[0].name]
         listed = (f"{file}: " * is_named + ", ".join(rows) for file, rows in by_file.items())
         term, places = "rows", "; ".join(listed)
     more = finding.count - _MOST_PLACES
-    places += f" and {more:,} more" * (more > 0)
-    return lint.entry(finding, [(term, places), *lint.facts_of(finding)])
+    where = [(term, places + f" and {more:,} more" * (more > 0))] if places else []
+    return lint.entry(finding, [*where, *lint.facts_of(finding)])
 
 
 def figures(audit: Audit) -> list[Block]:
@@ -128,6 +152,7 @@ def row(view: RowView) -> list[Block]:
         blocks.append(
             Paragraph(f"{part.title.capitalize()}: " * bool(part.title) + summary, "small")
         )
+        blocks += chat.struck(part.dropped)
         view_options = {"focus": part.focus, "decoding": True}
         blocks.append(chat.labelled(part.result, "loss", part.labels, (), start, **view_options))
     return blocks

@@ -5,21 +5,23 @@ from functools import partial
 from itertools import groupby
 
 from tokviz.analysis.chat.chat_tokens import Chat
+from tokviz.analysis.chat.conservation import Dropped
 from tokviz.model.text import describe_position, first_difference
 from tokviz.model.tokenization import Tokenization
-from tokviz.render.blocks import Block, Heading, Report, Run, Tokens, notes
+from tokviz.render.blocks import Block, Heading, Paragraph, Report, Run, Struck, Tokens, notes
 from tokviz.render.text.labels import piece_label
 from tokviz.render.web import token_view
 from tokviz.runtime.wording import counted, quoted
 
 COLOURINGS = {"role": "Role", "trained": "What is trained"}
 _QUOTED = 30
+_MOST_DROPPED = 12
 
 
 def report(chats: Sequence[Chat]) -> Report:
     blocks: list[Block] = []
     for chat in chats:
-        blocks += [Heading(chat.name, totals(chat)), *notes(chat.notices)]
+        blocks += [Heading(chat.name, totals(chat)), *notes(chat.notices), *struck(chat.dropped)]
         blocks += [tokens(chat, "role")._replace(runs=()), tokens(chat, "trained")]
     return Report(" · ".join(chat.name for chat in chats), blocks)
 
@@ -49,6 +51,22 @@ def labelled(
         runs.append(Run(first + place, label, role or "", shown[place : place + count]))
         place += count
     return Tokens(partial(token_view.pack_labelled, result, title, labels, **view), runs)
+
+
+def struck(dropped: Sequence[Dropped]) -> list[Block]:
+    """Show the first strings that lose text. A long stretch keeps only its two ends."""
+
+    def shortened(text: str, most: int) -> str:
+        return text if len(text) <= 2 * most else f"{text[:most]} … {text[-most:]}"
+
+    blocks: list[Block] = []
+    for string in dropped[:_MOST_DROPPED]:
+        parts = string.parts()
+        shown = [(shortened(t, 150 if lost else 40), lost) for t, lost in parts[:_MOST_DROPPED]]
+        blocks.append(Struck(string.where, shown + [(" …", False)] * (len(parts) > len(shown))))
+    if (more := len(dropped) - _MOST_DROPPED) > 0:
+        blocks.append(Paragraph(f"… and {more:,} more. The JSON lists all.", "small"))
+    return blocks
 
 
 def totals(chat: Chat) -> str:

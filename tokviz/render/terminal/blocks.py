@@ -20,6 +20,7 @@ from tokviz.render.blocks import (
     Period,
     Section,
     Step,
+    Struck,
     Table,
     Tokens,
     Verdict,
@@ -105,6 +106,11 @@ def _lines(block: Block) -> Iterator[Text]:
             for number, text in enumerate(lines):
                 colour = _DIFF_COLOURS.get(text[:1], "") if is_diff else ""
                 yield _fact("" if number else title, Text(visible(text), colour))
+        case Struck(label, parts):
+            # The brackets stay where styles do not, as in a log.
+            escaped = ((visible(text), lost) for text, lost in parts)
+            struck = ((f"⟦{text}⟧", "red strike") if lost else text for text, lost in escaped)
+            yield Text.assemble((f"   dropped from {visible(label)}: ", "dim"), *struck)
         case Tokens(_, runs):
             widths = [
                 max(map(len, column)) for column in zip(*(run[1:3] for run in runs), strict=True)

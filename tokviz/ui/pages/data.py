@@ -9,20 +9,30 @@ from tokviz.analysis.audit.auditing import audit
 from tokviz.analysis.audit.result import Audit
 from tokviz.analysis.audit.row_view import open_row
 from tokviz.analysis.audit.tally import Place
+from tokviz.analysis.audit.training import ALL, ASSISTANT, COMPLETION, Training
+from tokviz.analysis.chat import parsing
 from tokviz.corpus.reading import Progress
 from tokviz.corpus.shards import DTYPES
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.render.reports import audit as audit_report
+from tokviz.runtime.wording import counted
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.corpora import FAULTY_DATA
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
-from tokviz.ui.widgets import controls, corpus_picker, reports
+from tokviz.ui.widgets import components, controls, corpus_picker, reports
 from tokviz.ui.widgets.common import action_button, are_ready, result
 
 _DATA = "data_corpus"
 _PLACE = ("data_file", "data_row", "data_code")
+_TEMPLATE = ("data_template", "data_variables")
+_LOSSES = {
+    "": "Not stated",
+    ALL: "All tokens",
+    ASSISTANT: "The assistant's turns",
+    COMPLETION: "The completion",
+}
 _EXAMPLE_TOKENIZERS = ["demo:instruct", "demo:bpe"]
 _EXAMPLE_MAX_LEN = 96
 _LARGEST = 2**31 - 1
@@ -33,6 +43,8 @@ def draw(session: Session, opened: Opened) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
         corpus_picker.draw(session, _DATA, FAULTY_DATA, training_data=True)
         max_len = _max_len(_EXAMPLE_MAX_LEN if is_example else 0)
+        loss = controls.select("Loss", "loss", _LOSSES, ASSISTANT * is_example, width=210) or None
+        template, settings = _template()
         widths = {"": "From the content", **{name: name for name in DTYPES}}
         dtype = controls.select("Width of bare ids", "dtype", widths, width=200) or None
     with st.container(key="messages"):
@@ -51,11 +63,14 @@ def draw(session: Session, opened: Opened) -> None:
     picked = corpus_picker.watched(session, _DATA, FAULTY_DATA)
     assert picked
 
+    variables = parsing.checked_variables(parsing.parse_variables(settings))
+    training = Training(max_len, loss, template, variables)
+
     def work(progress: Progress) -> Audit:
         corpus = replace(picked.corpus, progress=progress)
-        return audit(handle, corpus, max_len=max_len, dtype=dtype, candidates=candidates)
+        return audit(handle, corpus, training, dtype=dtype, candidates=candidates)
 
-    inputs = handle, candidates, picked.key, max_len, dtype
+    inputs = handle, candidates, picked.key, repr(training), dtype
     with st.container(key="results"):
         if report := result("data", inputs, "Checking every row…", work):
             _report(handle, report, inputs)
@@ -67,6 +82,24 @@ def _max_len(default: int) -> int | None:
     about = "The length at which the trainer truncates. 0 is none."
     st.number_input("Maximum length", 0, _LARGEST, value, 256, help=about, width=170, **binding)
     return value or None
+
+
+def _template() -> tuple[str | None, list[str]]:
+    """Offer a template and variables of the user's own. The menu's label says which are set."""
+    template, variables = (controls.value_of(name, "") for name in _TEMPLATE)
+    settings = [line for line in variables.splitlines() if line.strip()]
+    in_use = ["own"] * bool(template.strip()) + [counted(len(settings), "variable")] * bool(
+        settings
+    )
+    label = f"Template: {', '.join(in_use)}" if in_use else "Template"
+    with st.popover(label, icon=":material/code:", key="data-template"):
+        st.caption("A chat template to use instead of the tokenizer's")
+        components.text_box("Chat template", "set_control", _TEMPLATE[0], template, "Paste Jinja")
+        st.caption("Its variables, one on each line")
+        components.text_box(
+            "Variables", "set_control", _TEMPLATE[1], variables, "enable_thinking=false"
+        )
+    return template.replace("\r\n", "\n") if template.strip() else None, settings
 
 
 def _report(handle: TokenizerHandle, report: Audit, inputs: object) -> None:
@@ -109,8 +142,7 @@ def _row(handle: TokenizerHandle, report: Audit, inputs: object) -> Place:
             "data_row", number, lambda s, n: _go_to(s, Place(file.name, n)), file.rows
         )
         st.number_input(f"Row, of {file.rows:,}", 1, file.rows, number, width=190, **binding)
-    max_len = report.cut and report.cut.max_len
-    read = partial(open_row, handle, file, number, max_len, code)
+    read = partial(open_row, handle, file, number, code)
     key = inputs, file.name, number, code
     if view := result("row", key, "Reading the row…", lambda _: read()):
         reports.draw(audit_report.row(view), "row_view")

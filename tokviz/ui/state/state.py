@@ -47,6 +47,9 @@ CONTROLS: dict[str, dict[str, type]] = {
         "vocabulary_of": str,
         "data_corpus": str,
         "max_len": int,
+        "loss": str,
+        "data_template": str,
+        "data_variables": str,
         "dtype": str,
         "data_file": str,
         "data_row": int,
@@ -93,6 +96,7 @@ TOKENIZER_CONTROLS = ("vocabulary_of", "tab_of")
 """The controls that name a tokenizer."""
 TEXT_BOXES = (
     *("engine_text", "engine_ids", "chat_json", "chat_template"),
+    *("data_template", "data_variables"),
     *("edit_text", "edit_tokens", "edit_specials"),
 )
 """The controls whose boxes send each change to the store themselves."""

@@ -13,6 +13,10 @@ def check(documents: Documents) -> Runs:
     # The padding after a stream's last document is no document of its own, and need not end.
     is_padding = (documents.lengths == 0) & documents.should_end
     is_masked = has_sound_mask(documents) & (documents.trained_lengths == 0)
+    if documents.trained:  # A cut from a stream can lie wholly inside a prompt.
+        is_masked[
+            [document.number for document in documents.stored.documents if document.is_chunk]
+        ] = False
     return documents.whole(is_padding | is_masked)
 
 
@@ -25,5 +29,5 @@ RULE = Rule(
     remedy="Check that the mask finds the answer, and remove rows that have none.",
     check=check,
     detail=lambda _: "",
-    shown_by_mask=True,
+    marks_tokens=False,
 )

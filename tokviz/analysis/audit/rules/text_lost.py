@@ -1,4 +1,4 @@
-"""Finds text that never reaches the model: unknown, dropped, or left out by the chat template.
+"""Finds text that never reaches the model, since the tokenizer drops it or lacks it.
 
 Example: `5 €` becomes `5 <unk>`. In stored ids, only the unknown token shows a loss.
 """
@@ -9,8 +9,7 @@ from tokviz.analysis.audit.documents import Documents
 from tokviz.analysis.audit.id_table import UNKNOWN
 from tokviz.analysis.audit.rule import Fault, Rule
 from tokviz.analysis.audit.runs import Runs
-from tokviz.analysis.audit.sequences import EncodedChat, EncodedText
-from tokviz.analysis.chat.chat_tokens import left_out
+from tokviz.analysis.audit.sequences import EncodedText
 from tokviz.model.spans import ByteStatus
 from tokviz.model.text import Ints, byte_offsets, white_space_bytes
 from tokviz.runtime.wording import quoted
@@ -37,11 +36,6 @@ def _loss(sequence: EncodedText) -> tuple[Ints | list[int], str]:
             character = text[byte_offsets(text).searchsorted(lost[0], "right") - 1]
             fate = ByteStatus(spans.status[lost[0]]).name.lower()
             return np.unique(tokens), f"{quoted(character)} (U+{ord(character):04X}) is {fate}"
-    if isinstance(sequence, EncodedChat) and (rendered := sequence.rendered).left_out:
-        before = [span[1] for n, span in rendered.contents.items() if n < rendered.left_out[0]]
-        count = int(sequence.overlapping([(0, max(before, default=0))]).sum())
-        place = min(count, len(sequence.ids) - 1)
-        return [place], f"the {left_out(sequence.conversation, rendered)}"
     return [], ""
 
 
@@ -51,8 +45,7 @@ RULE = Rule(
     rank=60,
     having="text that is unknown or dropped",
     consequence="The model never sees that text.",
-    remedy="Clean the text, or use a tokenizer with byte fallback. If the template drops it, give "
-    "the messages the roles and the form that it expects.",
+    remedy="Clean the text, or use a tokenizer with byte fallback.",
     check=check,
     detail=detail,
     needs_right_tokenizer=True,

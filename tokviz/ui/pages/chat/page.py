@@ -112,7 +112,7 @@ def _rendered(
     reports.notices(chat.result.notices, handle)
     if colouring == "trained":
         message(f"{chat_report.totals(chat)} {INFERRED if chat.inferred else ''}".strip(), "note")
-    reports.draw([chat_report.tokens(chat, colouring)], key)
+    reports.draw([*chat_report.struck(chat.dropped), chat_report.tokens(chat, colouring)], key)
     return chat
 
 
