@@ -12,11 +12,12 @@ import tokviz
 from benchmarks.scale import peak_bytes
 from benchmarks.timing import TOKVIZ, command_seconds, run_parts, tokviz_seconds
 from tests import real
+from tests.analysis.audit import published
 from tokviz.analysis.audit.row_view import open_row
 from tokviz.runtime.samples import parallel_samples
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
-GB = 10**9
+MB, GB = 10**6, 10**9
 # The least that any check of a shard does: the largest id, and where the documents end.
 NUMPY_PASS = """
 import sys, numpy as np
@@ -25,15 +26,26 @@ for start in range(0, len(ids), 8_000_000):
     part = ids[start : start + 8_000_000]
     part.max(), np.flatnonzero(part == 50256)
 """
-JSON_LOOP = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 TEMPLATE_LOOP = """
 import json, sys, time, transformers
 tokenizer = transformers.AutoTokenizer.from_pretrained(sys.argv[1])
+template = open(sys.argv[4]).read() if sys.argv[4:] else None
 began = time.perf_counter()
 for line in open(sys.argv[2], encoding="utf-8"):
-    tokenizer.apply_chat_template(json.loads(line)["messages"])
+    row = json.loads(line)
+    tokenizer.apply_chat_template(row["messages"], row.get("tools"), chat_template=template)
 open(sys.argv[3], "w").write(str(time.perf_counter() - began))
 """
+ROUND_TRIP_LOOP = """
+import json, sys, time, tokenizers
+tokenizer = tokenizers.Tokenizer.from_file(sys.argv[1] + "/tokenizer.json")
+began = time.perf_counter()
+for line in open(sys.argv[2], encoding="utf-8"):
+    tokenizer.encode(tokenizer.decode(json.loads(line)["input_ids"], skip_special_tokens=False))
+open(sys.argv[3], "w").write(str(time.perf_counter() - began))
+"""
+TOOL = {"name": "search", "description": "Finds the pages that answer a question."}
+TOOL["parameters"] = {"type": "object", "properties": {"query": {"type": "string"}}}
 
 
 def paragraphs(choose, sentences):
@@ -53,15 +65,24 @@ def write_shard(path, size):
     return path
 
 
-def write_chats(path, size):
-    """Write conversations of two to six messages, and some 300 tokens."""
+def write_chats(path, size, tools=False):
+    """Write conversations of two to six messages, and some 300 tokens.
+
+    With `tools`, each also has a call and its result, and its last answer has reasoning.
+    """
     choose = random.Random(0)
     texts = paragraphs(choose, (1, 10))
     with path.open("w", encoding="utf-8") as file:
         while file.tell() < size:
             roles = ["user", "assistant"] * choose.randint(1, 3)
-            messages = [{"role": role, "content": next(texts)} for role in roles]
-            file.write(json.dumps({"messages": messages}) + "\n")
+            row = {"messages": [{"role": role, "content": next(texts)} for role in roles]}
+            if tools:
+                call = {"function": {"name": "search", "arguments": {"query": next(texts)[:20]}}}
+                calling = {"role": "assistant", "content": "", "tool_calls": [call]}
+                row["messages"][-1:-1] = [calling, {"role": "tool", "content": next(texts)}]
+                row["messages"][-1]["reasoning_content"] = next(texts)
+                row["tools"] = [{"type": "function", "function": TOOL}]
+            file.write(json.dumps(row) + "\n")
     return path
 
 
@@ -76,18 +97,30 @@ def time_shard(folder):
         )
 
 
+def against(loop, folder, title, file, template=()):
+    """Time the whole command against a bare loop, which is timed without its start."""
+    model, options = real.directory(SMOLLM2), ["--template", *template] if template else []
+    command_seconds(sys.executable, "-c", loop, model, file, folder / "seconds", *template)
+    bare = float((folder / "seconds").read_text())
+    ours = tokviz_seconds("audit", model, file, *options)
+    print(f"{title}: {ours:.1f} s, the loop alone {bare:.1f} s, ratio {ours / bare:.2f}")
+
+
 def time_chats(folder):
-    chats, model = write_chats(folder / "chats.jsonl", 50_000_000), real.directory(SMOLLM2)
-    command_seconds(sys.executable, "-c", TEMPLATE_LOOP, model, chats, folder / "seconds")
-    bare, ours = float((folder / "seconds").read_text()), tokviz_seconds("audit", model, chats)
-    print(f"50 MB of chats: {ours:.1f} s, the loop alone {bare:.1f} s, ratio {ours / bare:.2f}")
+    against(TEMPLATE_LOOP, folder, "30 MB of chats", write_chats(folder / "a.jsonl", 30 * MB))
 
 
-def write_ids(path, size):
-    """Write the documents of a shard as rows of JSON Lines."""
-    ids = np.fromfile(write_shard(path.with_name("block.bin"), 3_000_000), "<u2")
-    rows = np.split(ids, np.flatnonzero(ids == 50256)[:-1] + 1)
-    block = "".join(json.dumps({"input_ids": row.tolist()}) + "\n" for row in rows)
+def time_tools(folder):
+    chats = write_chats(folder / "a.jsonl", 30 * MB, tools=True)
+    against(TEMPLATE_LOOP, folder, "30 MB with tools", chats, [published.folder() / "qwen3.jinja"])
+
+
+def write_stored_chats(path, size):
+    """Write a MB of SmolLM2's chats as ids and labels, again and again."""
+    native = real.auto_tokenizer(real.directory(SMOLLM2))
+    native.chat_template = (published.folder() / "smollm2_training.jinja").read_text()
+    chats = write_chats(path, MB).read_text("utf-8").splitlines()
+    block = "".join(json.dumps(published.labelled(native, json.loads(c))) + "\n" for c in chats)
     with path.open("w") as file:
         file.writelines(block for _ in range(size // len(block)))
     return path
@@ -101,10 +134,8 @@ def write_one_document(path, size):
 
 
 def time_ids(folder):
-    rows = write_ids(folder / "ids.jsonl", 200_000_000)
-    bare = command_seconds(sys.executable, "-c", JSON_LOOP, rows)
-    ours = tokviz_seconds("audit", real.path("gpt2"), rows)
-    print(f"200 MB of ids: {ours:.1f} s, parsing alone {bare:.1f} s, ratio {ours / bare:.2f}")
+    rows = write_stored_chats(folder / "ids.jsonl", 80 * MB)
+    against(ROUND_TRIP_LOOP, folder, "80 MB of chats as ids", rows)
 
 
 def time_rows(folder):
@@ -121,12 +152,21 @@ def time_rows(folder):
             print(f"{file.name}, row {number:,}: {statistics.median(seconds) * 1000:.0f} ms")
 
 
-def measure_memory(folder):
-    writers = {"train.bin": write_shard, "unended.bin": write_one_document, "ids.jsonl": write_ids}
-    for name, write in writers.items():
-        for size in (GB // 10, GB):
-            peak = peak_bytes([*TOKVIZ, "audit", real.path("gpt2"), write(folder / name, size)])
-            print(f"{name}, {size / GB} GB: peak {peak / 1e6:.0f} MB")
+def measure_memory(folder, writers, name, largest):
+    for file, write in writers.items():
+        for size in (largest // 10, largest):
+            peak = peak_bytes([*TOKVIZ, "audit", name, write(folder / file, size)])
+            print(f"{file}, {size // MB} MB: peak {peak / MB:.0f} MB")
+
+
+def measure_shards(folder):
+    writers = {"train.bin": write_shard, "unended.bin": write_one_document}
+    measure_memory(folder, writers, real.path("gpt2"), GB)
+
+
+def measure_rows(folder):
+    writers = {"chats.jsonl": write_chats, "ids.jsonl": write_stored_chats}
+    measure_memory(folder, writers, real.directory(SMOLLM2), 100 * MB)
 
 
 if __name__ == "__main__":
@@ -134,8 +174,10 @@ if __name__ == "__main__":
         {
             "shard": time_shard,
             "chats": time_chats,
+            "tools": time_tools,
             "ids": time_ids,
             "rows": time_rows,
-            "memory": measure_memory,
+            "shard-memory": measure_shards,
+            "row-memory": measure_rows,
         }
     )
