@@ -14,11 +14,16 @@ WIPE_STORAGE = """() => {
   sessionStorage.clear();
 }"""
 # Without a graphics card, the frames of fades and spinners cost a quarter of the browser's time.
+# And while an expander opens, which a script animates, a button in it moves from under a click.
 NO_ANIMATIONS = """{
   const sheet = new CSSStyleSheet();
   const still = "animation: none !important; transition: none !important";
   sheet.replaceSync(`*, ::before, ::after { ${still} }`);
   document.adoptedStyleSheets = [sheet];
+  const { animate } = Element.prototype;
+  Element.prototype.animate = function (keyframes) {
+    return animate.call(this, keyframes, 0);
+  };
 }"""
 MOST_USES = 8
 """A tab grows with each page that it has shown, and gets slower."""
