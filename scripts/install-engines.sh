@@ -13,6 +13,11 @@ if ! command -v llama-tokenize >/dev/null && command -v micromamba >/dev/null; t
     'llama.cpp=9222=cpu*' >/dev/null || echo "llama.cpp is not installed, so its tests will skip."
 fi
 
+if [ ! -x .venv/ollama/bin/ollama ] && command -v micromamba >/dev/null; then
+  micromamba create --quiet --yes --prefix "$PWD/.venv/ollama" --channel conda-forge \
+    'ollama=0.24.0=cpu*' >/dev/null || echo "Ollama is not installed, so its tests will skip."
+fi
+
 if [ ! -d .venv/transformers-4/ready ]; then
   .venv/bin/python -m venv .venv/transformers-4
   .venv/transformers-4/bin/pip install --quiet --disable-pip-version-check \

@@ -7,6 +7,7 @@ from collections import Counter
 from itertools import pairwise
 
 import gguf
+import numpy as np
 import pytest
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import pre_tokenizers
@@ -72,9 +73,16 @@ def check_refused_or_working(path):
 
 
 def write(
-    path, name="test", architecture="llama", big_endian=False, other=None, tensors=(), **fields
+    path,
+    name="test",
+    architecture="llama",
+    big_endian=False,
+    other=None,
+    tensors=(),
+    runs=False,
+    **fields,
 ):
-    """Each field is a key under `tokenizer.ggml.`; None leaves it out."""
+    """Each field is a key under `tokenizer.ggml.`; None leaves it out. `runs` adds weights."""
     order = gguf.GGUFEndian.BIG if big_endian else gguf.GGUFEndian.LITTLE
     writer = gguf.GGUFWriter(path, architecture, endianess=order)
     writer.add_name(name)
@@ -88,11 +96,32 @@ def write(
             writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     for tensor, array in dict(tensors).items():
         writer.add_tensor(tensor, array)
+    if runs:
+        _add_weights(writer, len(fields["tokens"]))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
     return path
+
+
+def _add_weights(writer, rows, width=32):
+    """Add a Llama of one layer with random weights, which is enough for a server to start."""
+    writer.add_context_length(4096)
+    writer.add_embedding_length(width)
+    writer.add_feed_forward_length(width)
+    writer.add_block_count(1)
+    writer.add_head_count(1)
+    writer.add_head_count_kv(1)
+    writer.add_layer_norm_rms_eps(1e-5)
+    writer.add_file_type(gguf.LlamaFileType.ALL_F32)
+    shapes = {"token_embd": (rows, width), "output_norm": width}
+    shapes |= {f"blk.0.{name}_norm": width for name in ("attn", "ffn")}
+    squares = ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"]
+    shapes |= {f"blk.0.{name}": (width, width) for name in squares}
+    random = np.random.default_rng(0)
+    for name, shape in shapes.items():
+        writer.add_tensor(f"{name}.weight", random.normal(0, 0.1, shape).astype(np.float32))
 
 
 def small_bpe(merges=("a b", "ab c"), normal=(), user_defined=()):

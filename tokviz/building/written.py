@@ -34,7 +34,7 @@ class Written(Diff):
 @contextmanager
 def drafting(source: TokenizerHandle, out: Path | None, overwrite: bool) -> Iterator[Draft]:
     """Yield a started draft for the directory `out`. It is deleted unless it is published."""
-    if source.spec.command is not None or source.spec.transformers:
+    if source.spec.is_engine or source.spec.transformers:
         raise TokvizError(f"{source.name} is a program, and has no files. Name a tokenizer's own.")
     files = SourceFiles.of(source)
     if out and (path := source.spec.path):

@@ -10,6 +10,8 @@ from tokviz.loading.spec import BYTES, EXEC, TRANSFORMERS, TokenizerSpec
 
 def spec_name(spec: TokenizerSpec) -> str:
     """Name a tokenizer without opening it."""
+    if spec.server:
+        return str(spec.server)
     if spec.path is None:
         return BYTES if spec.command is None else command_name(spec.command)
     path = spec.named.path if spec.path.is_dir() else None

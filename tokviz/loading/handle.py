@@ -11,6 +11,7 @@ from tokviz.formats.control_tokens import with_control_tokens
 from tokviz.formats.detect import CUSTOMARY_NAMES, STAND_INS, tokenizer_files
 from tokviz.formats.engines.auto_tokenizer import open_auto_tokenizer
 from tokviz.formats.engines.command import open_command
+from tokviz.formats.engines.program import Program, ProgramEngine
 from tokviz.formats.flavor import Flavor, read_meta
 from tokviz.formats.opening import open_file, why_no_tokenizer
 from tokviz.formats.raw_bytes import RawBytes
@@ -78,6 +79,12 @@ class TokenizerHandle:
     def is_open(self) -> bool:
         """Tell whether it still holds its backend, which it does until it is pickled."""
         return self._backend is not None
+
+    @property
+    def program(self) -> Program | None:
+        """Return the server, or the other running program, that it stands for."""
+        engine = self.backend if self.spec.is_engine else None
+        return engine.program if isinstance(engine, ProgramEngine) else None
 
     @property
     def origin(self) -> str:
@@ -163,13 +170,17 @@ def _open_backend(spec: TokenizerSpec, assume: Assumptions) -> tuple[str, Path |
     This is where a name gets its ids: a file its library's, a model's folder `AutoTokenizer`'s.
     """
     name, path = spec_name(spec), spec.path
-    if spec.command is not None:
+    if spec.is_engine:
         lender = None
         if spec.vocabulary:
             vocabulary = open_spec(spec.vocabulary)
             assume.made += vocabulary.assumptions
             lender = vocabulary.name, vocabulary.backend
-        return name, None, open_command(spec.command, lender)
+        if spec.server:
+            from tokviz.formats.engines.servers.recognizing import connect  # Loads urllib3.
+
+            return name, None, ProgramEngine.borrowing(connect(spec.server), lender)
+        return name, None, open_command(str(spec.command), lender)
     if path is None:
         return name, None, RawBytes()
     if spec.transformers:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from tokviz.loading.handle import TokenizerHandle, open_cached
+from tokviz.loading.handle import TokenizerHandle, open_cached, open_spec
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime.pools import QUICK, SLOW
 
@@ -14,10 +14,12 @@ T = TypeVar("T")
 def open_isolated(spec: TokenizerSpec, slow: bool = False) -> TokenizerHandle:
     """Open a spec in a worker, of the `slow` pool if so asked. The handle holds no backend.
 
-    `bytes` and `exec:` engines are opened in this process.
+    `bytes` and engines are opened in this process. A server is asked anew each time.
     """
+    if spec.server:
+        return open_spec(spec)
     job = partial(open_cached, spec, spec.file_stamps())
-    if spec.command is not None or spec.path is None:
+    if spec.path is None:
         return job()
     return (SLOW if slow else QUICK).run(job, str(spec.path), key=(spec,))
 
@@ -44,8 +46,8 @@ def run_isolated(
 def must_run_here(handles: Sequence[TokenizerHandle]) -> bool:
     """Tell whether a job on these tokenizers has to run in this process.
 
-    An `exec:` engine is a process already, which only this one may end. And tokenizers that Python
-    code holds must be used as they are, whatever became of their files.
+    An engine is a process already, and only this one may end it or keep connections to it. And
+    tokenizers that Python code holds must be used as they are, whatever became of their files.
     """
-    commands = any(handle.spec.command is not None for handle in handles)
-    return commands or all(handle.is_open for handle in handles)
+    has_engine = any(handle.spec.is_engine for handle in handles)
+    return has_engine or all(handle.is_open for handle in handles)

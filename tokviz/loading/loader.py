@@ -35,8 +35,8 @@ def load_tokenizers(
     specs = [_spec_of(tokenizer, assume or {}, or_cached) for tokenizer in tokenizers]
     engine_vocabulary = default_vocabulary(specs)
     if vocabulary is not None:
-        if all(spec.command is None for spec in specs):
-            raise TokvizError("A vocabulary is for an exec: engine, and there is none.")
+        if not any(spec.is_engine for spec in specs):
+            raise TokvizError("A vocabulary is for an exec: engine or a server, and there is none.")
         engine_vocabulary = _spec_of(vocabulary, assume or {}, or_cached)
 
     handles = []
@@ -56,8 +56,8 @@ def load_tokenizers(
 
 
 def default_vocabulary(specs: Iterable[TokenizerSpec]) -> TokenizerSpec | None:
-    """Choose the tokenizer whose pieces an `exec:` engine borrows: the first that has some."""
-    return next((spec for spec in specs if spec.command is None), None)
+    """Choose the tokenizer whose pieces an engine borrows: the first that has some."""
+    return next((spec for spec in specs if not spec.is_engine), None)
 
 
 def with_unique_names(handles: Sequence[TokenizerHandle]) -> list[TokenizerHandle]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tokviz.formats.engines.servers.address import Address, names_a_server
 from tokviz.formats.ranks.encodings import named_encoding, rank_file
 from tokviz.loading import adapters, hub, hub_names
 from tokviz.loading.spec import BYTES, EXEC, HUB, TIKTOKEN, TRANSFORMERS, TokenizerSpec
@@ -63,6 +65,8 @@ def locate_as_named(name: Name, offline: bool = False, or_cached: bool = False) 
         return TokenizerSpec()
     if name.startswith(EXEC):
         return TokenizerSpec(command=name.removeprefix(EXEC))
+    if names_a_server(name):
+        return TokenizerSpec(server=Address.parse(name))
     if name.startswith(TIKTOKEN):
         return _named_encoding(name.removeprefix(TIKTOKEN), offline)
     if name.startswith(TRANSFORMERS):
@@ -77,7 +81,9 @@ def existing_path(name: Name) -> Path:
     # Unlike `Path`'s methods, these never raise on an odd name.
     path = os.path.expanduser(name)  # noqa: PTH111
     if not os.path.exists(path):  # noqa: PTH110
-        raise TokvizError(f"{name}: no such file or directory.")
+        is_host = re.fullmatch(r"[\w.-]+:\d{2,5}(/v1)?/?", os.fspath(name))
+        step = f" For a server, write http://{name}." * bool(is_host)
+        raise TokvizError(f"{name}: no such file or directory.{step}")
     return Path(path)
 
 

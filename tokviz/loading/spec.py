@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tokviz.formats import detect, flavor, folder_files
 from tokviz.formats.assumptions import normalized_key
 from tokviz.formats.config_files import config_paths
+from tokviz.formats.engines.servers.address import Address
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined, stamp
 
@@ -37,13 +38,14 @@ class TokenizerSpec:
     """All that it takes to open a tokenizer, in this process or in another."""
 
     path: Path | None = None
-    """A file or a directory. None for `bytes` and for an `exec:` engine."""
+    """A file or a directory. None for `bytes` and for an engine."""
     command: str | None = None
     """The command line of an `exec:` engine."""
+    server: Address | None = field(default=None, kw_only=True)
     transformers: bool = False
     """Whether to load the directory with `AutoTokenizer`."""
     vocabulary: "TokenizerSpec | None" = None
-    """The tokenizer that gives the pieces for an `exec:` engine's ids."""
+    """The tokenizer that gives the pieces for an engine's ids."""
     assume: tuple[tuple[str, str], ...] = ()
     """The user's values for settings that the files do not record."""
     known: tuple[tuple[str, str], ...] = ()
@@ -64,14 +66,19 @@ class TokenizerSpec:
         """Return what the user named: the adapter, or else this."""
         return self.adapter or self
 
+    @property
+    def is_engine(self) -> bool:
+        """Tell whether it is another program, of which tokviz sees no files."""
+        return self.command is not None or self.server is not None
+
     def require_current(self) -> None:
         """Refuse a cached copy on which no verdict may rest."""
         if self.doubt and self.doubt.error:
             raise TokvizError(self.doubt.error)
 
     def with_vocabulary(self, vocabulary: "TokenizerSpec | None") -> "TokenizerSpec":
-        """Give an `exec:` engine this vocabulary. Any other tokenizer keeps its own."""
-        return self if self.command is None else replace(self, vocabulary=vocabulary)
+        """Give an engine this vocabulary. Any other tokenizer keeps its own."""
+        return replace(self, vocabulary=vocabulary) if self.is_engine else self
 
     def with_assumptions(self, assume: Mapping[str, object]) -> "TokenizerSpec":
         """Replace the user's assumptions. Keys may be written in any case, with `_` or `-`."""

@@ -88,4 +88,4 @@ def _heading(session: Session) -> None:
             lacking = f"This link had no room for its {listing(missing)}."
             message(f"{lacking} Ask for a workspace file, which Share saves.", "note")
         if "engines" in state.left_out:
-            message("The sender also had an exec: engine, which cannot be shared.", "note")
+            message("The sender also had an engine or a server, which cannot be shared.", "note")

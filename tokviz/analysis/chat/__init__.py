@@ -4,6 +4,7 @@
 finds each message and what is trained in the text, by the `turn_format` that the template shows on
 a few short chats. `chat_tokens` tokenizes the result, with the `control_tokens` of the model.
 `conservation` checks that each of the conversation's `strings` was written.
+`served` has a server render instead.
 `final_message` and `sanitizing` follow two further arguments. `source` reads a template without
 running it. `diff` and `lint` try templates on `examples`, and cut one down by `shrinking`.
 """

@@ -18,6 +18,7 @@ from tokviz.analysis.chat.conversation import (
     Span,
 )
 from tokviz.analysis.chat.sanitizing import encode_segments
+from tokviz.analysis.chat.served import served_chat
 from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.turns import RenderedChat, lay_out
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
@@ -58,6 +59,10 @@ class Chat:
     """Warnings about the messages and the variables that the template ignores."""
     dropped: Sequence[Dropped] = ()
     """The strings of the conversation that do not reach the tokens."""
+    is_served: bool = False
+    """Whether it is a server's prompt, of which no token is trained."""
+    has_ids: bool = True
+    """False for a server that gives none. The result then has the text, and no tokens."""
 
     @property
     def name(self) -> str:
@@ -86,6 +91,7 @@ class Chat:
         """Return one entry of `tokviz chat --json`."""
         fields = {name: getattr(self, name) for name in ("text", "ids", "trained", "notices")}
         fields |= {"roles": [*self.roles], "inferred": self.inferred}
+        fields |= {} if self.has_ids else dict.fromkeys(["ids", "tokens", "trained", "roles"])
         return self.result.to_dict() | fields | {"dropped": [d.to_dict() for d in self.dropped]}
 
     def to_frame(self) -> Frame:
@@ -95,6 +101,10 @@ class Chat:
 
 def chat(handle: TokenizerHandle, conversation: Conversation, template: str | None = None) -> Chat:
     """Render a conversation, and tokenize it. `template` replaces the one that would be picked."""
+    if handle.program and not template:
+        tokens, contents = served_chat(handle, conversation)
+        served = _labelled(tokens, conversation, RenderedChat(tokens.text, "", contents, marked=[]))
+        return replace(served, is_served=True, has_ids=handle.program.gives_ids)
     chat_format = format_for(handle, conversation, template)
     job = partial(_chat, handle, chat_format, conversation)
     result = run_isolated(job, [handle], limits.CHAT_BYTES)
@@ -111,7 +121,8 @@ def format_for(
     if template:
         return chat_format._replace(templates={name: template})
     if not chat_format.templates:
-        raise TokvizError(f"{handle.name} has no chat template.")
+        why = ": an engine gives only ids" * handle.spec.is_engine
+        raise TokvizError(f"{handle.name} has no chat template{why}.")
     is_source = TEMPLATE_CHOICE in conversation.variables and "{" in name
     if name not in chat_format.templates and not is_source:
         names = listing([*chat_format.templates], 8)
@@ -159,6 +170,12 @@ def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conver
         raise TokvizError(rendered.error)
     model = as_its_model_sees(handle)
     result = tokenized(model, rendered)
+    labelled = _labelled(result, conversation, rendered)
+    return replace(labelled, doubled_bos=_double_bos_warning(model, result))
+
+
+def _labelled(result: Tokenization, conversation: Conversation, rendered: RenderedChat) -> Chat:
+    """Tell for each token whose it is, and whether it is trained."""
     start, end = result.spans.start, np.maximum.accumulate(result.spans.end)
     within = partial(overlapping, start, end, offsets=byte_offsets(result.text))
     roles = np.full(len(start), None, object)
@@ -174,7 +191,7 @@ def _chat(handle: TokenizerHandle, chat_format: ChatFormat, conversation: Conver
         within(rendered.trained),
         roles.tolist(),
         inferred=rendered.marked is None,
-        doubled_bos=_double_bos_warning(model, result),
+        doubled_bos=None,
         ignored=[Notice("left-out", f"The template leaves out all or part of {lacking}.")]
         if lacking
         else [],

@@ -117,10 +117,7 @@ def _lay_out(
     if text is None:
         return RenderedChat(None, error)
     messages, turns = conversation.messages, format_for(conversation)
-    found = None
-    if 3 * len(messages) <= MARKS:
-        with_marks = [_with_marks(message, index) for index, message in enumerate(messages)]
-        found = _between_marks(text, render(replace(conversation, messages=with_marks)).text)
+    found = _by_marks(text, conversation, lambda c: render(c).text)
     # A template that examines the content can write something else for the marks.
     contents, calls = found or (_by_search(text, messages, turns), {})
     literals = _literals(chat_format.template_for(conversation) or "")
@@ -136,6 +133,23 @@ def _lay_out(
             contents[index] = answers[index][0], end
     untrained = tuple(index for index in answers if is_untrained(messages[index]))
     return RenderedChat(text, "", contents, answers, marked, turns.ends, dropped, (), untrained)
+
+
+def contents_in(
+    text: str, conversation: Conversation, render: Callable[[Conversation], str | None]
+) -> dict[int, Span]:
+    """Find each message's content in the text that another program has rendered."""
+    found = _by_marks(text, conversation, render)
+    return found[0] if found else _by_search(text, conversation.messages, TurnFormat((), ()))
+
+
+def _by_marks(
+    text: str, conversation: Conversation, render: Callable[[Conversation], str | None]
+) -> tuple[dict[int, Span], dict[int, int]] | None:
+    if 3 * len(conversation.messages) > MARKS:
+        return None
+    with_marks = [_with_marks(message, n) for n, message in enumerate(conversation.messages)]
+    return _between_marks(text, render(replace(conversation, messages=with_marks)))
 
 
 @lru_cache(maxsize=8)

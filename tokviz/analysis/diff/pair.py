@@ -99,6 +99,13 @@ class TokenizerPair:
         return not self.spelled_alike and self.vocabularies.unrelated
 
     @property
+    def has_one_llama_cpp(self) -> bool:
+        """Whether just one side is llama.cpp, as a GGUF file or as its server."""
+        formats = [side.backend.info.format for side in (self.old, self.new)]
+        is_served = formats.count("llama-server") == 1 and "gguf" not in formats
+        return is_served or self.conversion is not None
+
+    @property
     def compares_decoding(self) -> bool:
         """An engine does not decode, and llama.cpp's programs each decode in their own way."""
         return not (self.has_engine or self.ids_only or self.conversion)
@@ -117,10 +124,10 @@ class TokenizerPair:
     def proof(self) -> Proof:
         """What is proven across two formats. Within one, the definitions say it all."""
         old, new = self.old.backend, self.new.backend
+        if self.has_one_llama_cpp:
+            return Proof(obstacle=NOT_PROVEN)
         if old.info.format == new.info.format or not (old.definition and new.definition):
             return Proof()
-        if self.conversion:
-            return Proof(obstacle=NOT_PROVEN)
         if self._has_equal_definitions:
             return EQUAL_DEFINITIONS
         is_byte_level = old.info.byte_level and new.info.byte_level

@@ -60,7 +60,7 @@ def build_diff(
         reported_change(change, pair.speller, index in found_causes, allowances)
         for index, change in enumerate(changes)
     ]
-    is_engine = old.spec.command is not None or new.spec.command is not None
+    is_engine = old.spec.is_engine or new.spec.is_engine
     diff = pair.definition_diff
     only_adds = diff is not None and growth.only_adds_tokens(diff.old, diff.new, changes)
     return Diff(

@@ -14,6 +14,7 @@ import numpy as np
 
 from tokviz.analysis.diff.ablation import Ablation, candidates_for
 from tokviz.analysis.diff.causes import CauseId, cause_of_symptom, change_as_cause
+from tokviz.analysis.diff.conversion import Conversion
 from tokviz.analysis.diff.outputs import Aspect
 from tokviz.analysis.diff.pair import TokenizerPair
 from tokviz.analysis.diff.probes import general, targeted
@@ -142,8 +143,8 @@ class Search:
         """Return the batches to try, each without repeats and none empty."""
         if self._given_texts is None:
             batches = _without_repeats(probe_batches(self._pair, aspect, ablation))
-            if conversion := self._pair.conversion:
-                return map(conversion.probes, batches)
+            if self._pair.has_one_llama_cpp:
+                batches = map(Conversion.probes, batches)
             return self._paced_for_an_engine(batches) if self._pair.has_engine else batches
         if aspect is Aspect.FINAL_IDS and self._given_texts:
             # Where the pieces differ too, only the empty text shows the template alone.

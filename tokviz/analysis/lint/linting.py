@@ -42,10 +42,10 @@ def lint(
     unwanted = parse_codes(ignore, rules.CODES)
     check_fail_on(fail_on)
     file, spec = file_view(handle), handle.spec
-    if spec.command is not None and spec.vocabulary is None:
+    if spec.is_engine and spec.vocabulary is None:
         raise TokvizError(f"{handle.name}: an engine has no vocabulary to check. Name a file.")
     embeddings = None if weights is None else read_embeddings(file, weights)
-    checked = open_spec(spec.vocabulary) if spec.command and spec.vocabulary else handle
+    checked = open_spec(spec.vocabulary) if spec.is_engine and spec.vocabulary else handle
     job = partial(_run_rules, checked, embeddings, unwanted)
     findings, remarks, tried = run_isolated(job, [checked], _RULE_SIZE, slow=True)
 

@@ -139,7 +139,7 @@ class _TokenCounter:
 
     def _lost_bytes(self, texts: list[str], encoded: EncodedBatch, unknown_ids: Ints) -> int:
         spec = self._handle.spec
-        if spec.command and not spec.vocabulary:
+        if spec.is_engine and not spec.vocabulary:
             return 0  # Nothing says what the ids of such an engine stand for.
         unknown_places = np.flatnonzero(np.isin(encoded.ids, unknown_ids))
         has_unknown = np.zeros(len(texts), bool)

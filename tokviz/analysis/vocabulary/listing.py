@@ -75,7 +75,7 @@ def list_pieces(
     kind: PieceKind | None = None,
 ) -> PieceList:
     """Return the pieces that meet every condition that is given."""
-    if handle.spec.command and not handle.spec.vocabulary:
+    if handle.spec.is_engine and not handle.spec.vocabulary:
         raise TokvizError(f"{handle.name}: an engine gives only ids.", Option.VOCABULARY)
     job = partial(_list_pieces, handle, query, regex, ids, kind)
     return run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)

@@ -1,1 +1,5 @@
-"""Engines: other programs' tokenizers, which tokviz knows only by the ids that they give."""
+"""Engines: other programs' tokenizers, which tokviz knows only by what they answer.
+
+`command` and `child` run an `exec:` engine, and `auto_tokenizer` a `transformers:` one. A `program`
+renders chats too: those are the `servers`, and the transformers of another `interpreter`.
+"""

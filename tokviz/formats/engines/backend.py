@@ -18,6 +18,13 @@ Encode = Callable[[list[str], bool], EncodedBatch]
 """From texts, and whether to add a template's tokens, to ids."""
 
 
+def engine_info(format: str, vocabulary: Backend | None) -> TokenizerInfo:
+    """Describe an engine by its vocabulary, less what only that tokenizer's own files say."""
+    if vocabulary is None:
+        return TokenizerInfo(format, "Unknown", 0)
+    return replace(vocabulary.info, format=format, chat_templates={}, stop_ids=None, notices=[])
+
+
 class Engine(Backend):
     """Gets the ids from `encode`, and their pieces and decoding from another tokenizer."""
 
@@ -50,8 +57,10 @@ class Engine(Backend):
         return self._encode(texts, specials)
 
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
+        return self.borrowed_spans(text, self.encode(text, specials), specials)
+
+    def borrowed_spans(self, text: str, ids: Ints, specials: bool) -> TokenSpans:
         """Take the vocabulary's spans if it gives the same ids, or else match pieces to text."""
-        ids = self.encode(text, specials)
         if self.vocabulary is None:
             return _spanning_the_text(text, ids, self.piece_or_placeholder)
         expected = self.vocabulary.encode_with_spans(text, specials)

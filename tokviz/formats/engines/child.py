@@ -57,6 +57,11 @@ class Child:
             raise TokvizError(f"it gave one answer too many, {surplus}. {_PROTOCOL}")
         return encoded
 
+    def ask_line(self, request: str, size: int) -> bytes:
+        """Send one line, and return the list that comes back within the time for `size` bytes."""
+        self._requests.put(f"{request}\n".encode())
+        return self._receive(1, size, limits.TOKENIZER_FILE_BYTES)
+
     def _receive(self, count: int, longest: int, bytes_allowed: int) -> bytes:
         """Wait for `count` lines, each as long as a text of `longest` characters may take."""
         seconds, chunks = limits.seconds(longest), []

@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
-from tokviz.formats.engines.backend import Engine
+from tokviz.formats.engines.backend import Engine, engine_info
 from tokviz.formats.engines.child import Child
-from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
+from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.notices import Notice, Option
 
@@ -63,12 +63,12 @@ def open_command(command: str, vocabulary: tuple[str, Backend] | None) -> Backen
     """
     if vocabulary is None:
         notice = Notice("only-ids", "An engine gives only ids.", Option.VOCABULARY)
-        info = TokenizerInfo("exec", "Unknown", 0, notices=[notice])
+        info = replace(engine_info("exec", None), notices=[notice])
         return Engine(info, Command(command).encode, None)
     name, backend = vocabulary
     sentence = f"The ids are the engine's. Pieces, spans and decoded text come from {name}."
     notice = Notice("borrowed-pieces", sentence)
-    info = replace(backend.info, format="exec", notices=[notice])
+    info = replace(engine_info("exec", backend), notices=[notice])
     return Engine(info, Command(command).encode, backend)
 
 

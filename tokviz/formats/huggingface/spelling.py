@@ -1,7 +1,7 @@
 """How a `tokenizer.json` spells text in its pieces."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +32,14 @@ class Spelling:
             continuation=model.get("continuing_subword_prefix") or "",
             word_end=model.get("end_of_word_suffix") or "",
         )
+
+    @classmethod
+    def guessed(cls, words: Iterable[str]) -> "Spelling":
+        """Tell another program's spelling from its pieces for two words with a space between."""
+        spelled = "".join(words)
+        if "Ġ" in spelled:
+            return cls(byte_level=True)
+        return cls(byte_fallback=True, marker="▁", continuation="##" * ("▁" not in spelled))
 
     def piece(self, id: int, spelling: str) -> Piece:
         """Make an ordinary piece of the model from its spelling."""

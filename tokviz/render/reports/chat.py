@@ -8,7 +8,7 @@ from tokviz.analysis.chat.chat_tokens import Chat
 from tokviz.analysis.chat.conservation import Dropped
 from tokviz.model.text import describe_position, first_difference
 from tokviz.model.tokenization import Tokenization
-from tokviz.render.blocks import Block, Heading, Paragraph, Report, Run, Struck, Tokens, notes
+from tokviz.render.blocks import Block, Code, Heading, Paragraph, Report, Run, Struck, Tokens, notes
 from tokviz.render.text.labels import piece_label
 from tokviz.render.web import token_view
 from tokviz.runtime.wording import counted, quoted
@@ -22,16 +22,24 @@ def report(chats: Sequence[Chat]) -> Report:
     blocks: list[Block] = []
     for chat in chats:
         blocks += [Heading(chat.name, totals(chat)), *notes(chat.notices), *struck(chat.dropped)]
-        blocks += [tokens(chat, "role")._replace(runs=()), tokens(chat, "trained")]
+        if not chat.is_served:
+            blocks.append(_by_role(chat)._replace(runs=()))
+        blocks.append(tokens(chat, "trained"))
     return Report(" · ".join(chat.name for chat in chats), blocks)
 
 
-def tokens(chat: Chat, colouring: str) -> Tokens:
-    """Label each token by its role, or by whether it is trained."""
-    if colouring == "role":
-        return labelled(chat.result, "role", [role or "template" for role in chat.roles])
+def tokens(chat: Chat, colouring: str) -> Tokens | Code:
+    """Label each token by its role, or by whether it is trained. Without ids, show the text."""
+    if not chat.has_ids:
+        return Code("prompt", chat.text.replace("\n", "↵\n").removesuffix("\n").split("\n"))
+    if colouring == "role" or chat.is_served:
+        return _by_role(chat)
     labels = ["trained" if is_trained else "masked" for is_trained in chat.trained]
     return labelled(chat.result, "loss", labels, chat.roles)
+
+
+def _by_role(chat: Chat) -> Tokens:
+    return labelled(chat.result, "role", [role or "template" for role in chat.roles])
 
 
 def labelled(
@@ -71,6 +79,9 @@ def struck(dropped: Sequence[Dropped]) -> list[Block]:
 
 def totals(chat: Chat) -> str:
     content, trained = int(chat.is_content.sum()), sum(chat.trained)
+    if chat.is_served:
+        counts = f", of {counted(len(chat.ids), 'token')}: {content:,} of content" * chat.has_ids
+        return f"The server's own prompt{counts}."
     how = " (inferred)" if chat.inferred else ""
     return f"{counted(len(chat.ids), 'token')}: {content:,} of content, {trained:,} trained{how}."
 

@@ -59,7 +59,7 @@ def _draw(session: Session, name: str, handle: TokenizerHandle) -> None:
             "Most tokens (0 for all)", 0, _LONGEST, options.max_len, width=160, **binding
         )
     with st.container(horizontal=True, width=560):
-        if handle.spec.command is None:
+        if not handle.spec.is_engine:
             for assumption in handle.assumptions:
                 _assumption(name, assumption)
         else:
@@ -86,7 +86,7 @@ def _assumption(name: str, assumption: Assumption) -> None:
 
 def _vocabulary(session: Session, engine: str, handle: TokenizerHandle) -> None:
     tokenizer_list = session.visitor.tokenizer_list
-    specs = {name: spec for name, spec in tokenizer_list.specs.items() if spec.command is None}
+    specs = {name: spec for name, spec in tokenizer_list.specs.items() if not spec.is_engine}
     lender = next((name for name, spec in specs.items() if spec == handle.spec.vocabulary), None)
     controls.choice(
         "Vocabulary that spells its ids",

@@ -128,7 +128,7 @@ class OpenTokenizers:
         specs = self._list.specs
         if (spec := specs.get(name)) is None:
             return None
-        if spec.command is None:
+        if not spec.is_engine:
             return spec.with_assumptions(state.options_of(name).assume)
         if name in state.engine_vocabularies:
             return spec.with_vocabulary(specs.get(state.engine_vocabularies[name] or ""))
@@ -163,7 +163,8 @@ class OpenTokenizers:
 
 def open_handle(spec: TokenizerSpec) -> TokenizerHandle:
     """Open a spec in a worker, unless some visitor has opened the same files in the same way."""
-    return _open(spec, spec.file_stamps())
+    opening = _open.__wrapped__ if spec.server else _open  # A server may have been restarted.
+    return opening(spec, spec.file_stamps())
 
 
 @lru_cache(maxsize=_KEPT_HANDLES)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from urllib.parse import parse_qs, urlencode
 
+from tokviz.formats.engines.servers.address import names_a_server
 from tokviz.loading.spec import EXEC
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -24,10 +25,10 @@ from tokviz.ui.state.workspace import Workspace
 
 
 def to_workspace(state: State) -> Workspace:
-    """Return what can be shared of a state. An `exec:` engine cannot: it is a command."""
+    """Return what can be shared of a state. An engine cannot: it is a command, or a server."""
 
     def is_engine(name: object) -> bool:
-        return isinstance(name, str) and name.startswith(EXEC)
+        return isinstance(name, str) and (name.startswith(EXEC) or names_a_server(name))
 
     names = [name for name in state.tokenizers if not is_engine(name)]
     compared = [] if any(map(is_engine, state.compared)) else list(state.compared)
@@ -98,7 +99,7 @@ def follow_link(visitor: Visitor, page: str, query: str) -> Action:
         linked = workspace.from_params(parse_qs(query, keep_blank_values=True), page)
     except TokvizError as error:
         return partial(only_the_page, str(error))
-    return partial(actions.open_workspace, stored=_for_this_machine(linked, visitor, {}))
+    return partial(_open_without_servers, stored=_for_this_machine(linked, visitor, {}))
 
 
 def open_file(visitor: Visitor, data: bytes, name: str) -> Action:
@@ -113,7 +114,16 @@ def open_file(visitor: Visitor, data: bytes, name: str) -> Action:
             # Its name comes from its content, which changes if it held a credential.
             added = visitor.add_upload(files, *stored.folder_of(upload_name))
             renamed[upload_name] = added.partition("/")[0]
-    return partial(actions.open_workspace, stored=_for_this_machine(stored, visitor, renamed))
+    return partial(_open_without_servers, stored=_for_this_machine(stored, visitor, renamed))
+
+
+def _open_without_servers(state: State, stored: Workspace) -> State:
+    """Show what somebody else may have written. Its text must not go to a server that was shown."""
+    if any(map(names_a_server, state.tokenizers)):
+        others = [name for name in state.tokenizers if not names_a_server(name)]
+        state = actions.choose_tokenizers(state, others)
+    state = replace(state, compared=()) if any(map(names_a_server, state.compared)) else state
+    return actions.open_workspace(state, stored)
 
 
 def _corpus_names(shared: Workspace) -> list[str]:

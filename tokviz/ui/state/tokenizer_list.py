@@ -9,10 +9,11 @@ from itertools import count
 from pathlib import Path
 
 from tokviz.formats.detect import EXPECTED, tokenizer_files
+from tokviz.formats.engines.servers.address import names_a_server
 from tokviz.formats.folder_files import walk
 from tokviz.loading import adapters, hub
 from tokviz.loading.discovery import discover
-from tokviz.loading.display_names import command_name, short_name, spec_name
+from tokviz.loading.display_names import short_name, spec_name
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.hub_cache import cache_directory
 from tokviz.loading.hub_names import Reference
@@ -76,6 +77,8 @@ class TokenizerList:
         launched: list[str] = []
         errors = []
         for name in self._launch_names:
+            if self._is_guest and names_a_server(name):
+                continue
             corpora = corpora_under(Path(name).expanduser(), self._role)
             self.corpora = self.corpora | corpora
             try:
@@ -126,7 +129,7 @@ class TokenizerList:
         return True
 
     def default_vocabulary(self) -> TokenizerSpec | None:
-        """Return the tokenizer whose pieces an `exec:` engine has, until the user chooses one."""
+        """Return the tokenizer whose pieces an engine has, until the user chooses one."""
         return default_vocabulary(self.specs[name] for name in self.launched)
 
     def add_typed(self, name: str, offline: bool = False) -> list[str]:
@@ -141,6 +144,8 @@ class TokenizerList:
         """Add a name from a link or a workspace, which may neither download nor start anything."""
         if name.startswith(EXEC):
             raise TokvizError("A link or a workspace cannot start a command.")
+        if names_a_server(name):
+            raise TokvizError("A link or a workspace cannot name a server. Add it in the sidebar.")
         if (full := name if name in self.specs else full_name(name)) in self.specs:
             return full
         if name in self._archives:
@@ -172,6 +177,8 @@ class TokenizerList:
         except TokvizError:
             if name.startswith(EXEC):
                 return f"{EXEC}…"  # It must not match an engine that was given at launch.
+            if names_a_server(name):
+                return "http://…"
         folder = Path(name.replace("\\", "/"))
         repository = hub.cached_repository(folder)  # In the sender's cache.
         return f"hf:{repository}@{folder.name}" if repository else name
@@ -259,8 +266,7 @@ class TokenizerList:
             return [self._add_archive(Path(name).expanduser().absolute())]
         spec, name = self._located(name, offline, or_cached=True), full_name(name)
         if (path := spec.path) is None:
-            label = name if spec.command is None else command_name(spec.command)
-            return [self._add(name, label, spec)]
+            return [self._add(name, spec_name(spec), spec)]
         if not offline:
             self._asked_for.add(_repository(name) if name.startswith(HUB) else str(path))
         if adapters.lacks_a_tokenizer(spec):

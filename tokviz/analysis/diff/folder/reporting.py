@@ -75,8 +75,9 @@ def compare_config(folders: FolderPair, tally: Tally | None = None) -> ConfigRep
             found[change] = _unwitnessed(change) if change.certain and not is_ignored else None
     notices, chat_formats = [], (old.chat_format, new.chat_format)
     if not (is_comparable := are_comparable(old, new)):
-        if len(alone := [side.handle.name for side in (old, new) if not side.has_config]) == 1:
-            sentence = f"Only the tokenizers were compared: {alone[0]} has no config files."
+        if len(alone := [side.handle for side in (old, new) if not side.has_config]) == 1:
+            why = "was asked only for ids" if alone[0].spec.is_engine else "has no config files"
+            sentence = f"Only the tokenizers were compared: {alone[0].name} {why}."
             notices.append(Notice("no-config", sentence))
     elif (old.config_files is None) != (new.config_files is None) and not is_conversion(old, new):
         sentence = "Of the settings, only the chat templates compare across these formats."

@@ -123,7 +123,7 @@ def _check_batch(sides: Sides, batch: RecordedBatch) -> tuple[Tally, _RecordedRe
     """Count a batch's texts by cause, and return the recorded results of those that differ."""
     present = round_trips(sides.handle, batch.texts)
     # An engine's ids are decoded by another tokenizer, which is not the one being checked.
-    compares_decoding = sides.handle.spec.command is None and not sides.allowances.ids_only
+    compares_decoding = not (sides.handle.spec.is_engine or sides.allowances.ids_only)
     failed: dict[int, RoundTrip] = {}
     for index, (ids, decoded) in enumerate(zip(batch.ids, batch.decoded, strict=True)):
         if present[index].ids != ids or (compares_decoding and present[index].decoded != decoded):

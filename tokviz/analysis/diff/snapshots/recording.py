@@ -83,7 +83,7 @@ def _probes(handle: TokenizerHandle) -> Iterator[tuple[str, str]]:
     for text in general.packed(tokens[_TOKENS_IN_CONTEXT:]):
         yield "added tokens", text
 
-    if handle.spec.command is None:  # A sweep of the vocabulary might take an engine hours.
+    if not handle.spec.is_engine:  # A sweep of the vocabulary might take an engine hours.
         for text in general.packed(surfaces.texts, "\n", _PIECES_PER_LINE):
             yield "vocabulary", text
 

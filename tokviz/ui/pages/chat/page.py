@@ -56,6 +56,8 @@ def draw(session: Session, opened: Opened) -> None:
         for place, (name, handle) in enumerate(handles.items()):
             with st.container():
                 chat = _rendered(f"chat-{place}", name, handle, conversation, colouring)
+                if handle.spec.server:
+                    continue
                 with st.expander("The template", expanded=not place and _EDITED in state.controls):
                     _template(state, handle, conversation, editable=not place)
                 if not place and (edited := state.controls.get(_EDITED)):
@@ -69,7 +71,7 @@ def _with_templates(session: Session, opened: Opened) -> dict[str, TokenizerHand
         if session.state.tokenizers and not are_ready(opened):
             return {}
         handles = opened.handles
-        able = {name: handle for name, handle in handles.items() if handle.info.chat_templates}
+        able = {name: h for name, h in handles.items() if h.info.chat_templates or h.spec.server}
         unable = [handle.name for name, handle in handles.items() if name not in able]
         notes = [f"No chat template in {listing(unable, 6)}."] if unable else []
         if not able:
@@ -98,6 +100,10 @@ def _rendered(
     chat = result(key, key_of_inputs, title, lambda _: chat_tokens.chat(*inputs), handle.name)
     if chat is None:
         return None
+    if not chat.has_ids:
+        message(f"{handle.name}: {' '.join(chat.notices)}", "note")
+        reports.draw([chat_report.tokens(chat, colouring)], key)
+        return chat
     total, content = len(chat.is_content), int(chat.is_content.sum())
     with st.container(horizontal=True, vertical_alignment="center"):
         st.metric("Content tokens", f"{content:,}")
@@ -140,6 +146,6 @@ def _report(session: Session, handles: list[TokenizerHandle]) -> str:
     state = session.tab.store.state
     conversation = composer.conversation(state)
     chats = [chat_tokens.chat(handle, conversation) for handle in handles]
-    if edited := state.controls.get(_EDITED):
+    if (edited := state.controls.get(_EDITED)) and not handles[0].spec.server:
         chats.insert(1, chat_tokens.chat(_as_edited(handles[0]), conversation, edited))
     return page.document(chat_report.report(chats))
