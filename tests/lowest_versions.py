@@ -26,6 +26,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 from playwright.sync_api import expect
 
+from tests import served_model, servers
 from tests.browser import chromium, free_port, server, wait_until_drawn
 from tests.release import cases, links
 from tests.release.inputs import ROOT, write_inputs
@@ -108,7 +109,7 @@ def test_help_lists_the_commands_that_this_file_runs():
     listed = re.findall(r"^  (\w+)", tokviz("--help"), re.MULTILINE)
     assert set(listed) == {
         *("serve", "show", "count", "vocab", "chat", "diff", "snapshot", "check", "history"),
-        *("lint", "audit", "stats", "train", "edit", "convert", "completion"),
+        *("lint", "audit", "verify", "stats", "train", "edit", "convert", "completion"),
     }
 
 
@@ -158,6 +159,13 @@ def test_engines():
     engine = shlex.quote(f"exec:{cases.python()} shifted.py")
     shown = tokviz(f"show bytes {engine} transformers:byt5 --text ab --no-specials --json")
     assert [ids(result) for result in shown["results"]] == [[97, 98], [100, 101], [100, 101]]
+
+
+def test_verify_against_a_server(tmp_path):
+    model = served_model.write(tmp_path / "model")
+    with servers.llama_server(served_model.convert(model)) as address:
+        assert tokviz(f"verify {model} --against {address} --json")["passed"]
+    assert "cannot be reached" in tokviz(f"show {address} --text a", status=2)
 
 
 def test_diff():

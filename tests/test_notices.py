@@ -15,6 +15,7 @@ from tokviz.runtime.resources import DEMOS
 
 PACKAGE = Path(tokviz.__file__).parent
 SURFACES = ("cli/", "ui/", "render/terminal/", "runtime/notices.py")
+OF_OTHER_PROGRAMS = "analysis/verify/remedies.py"
 FLAG = re.compile(r"(?<![\w-])--[a-z]|`tokviz(?![.\w])")
 
 ONLY_IN_THE_TERMINAL = {
@@ -46,11 +47,20 @@ def test_only_an_option_names_a_flag():
     found = {
         text
         for file in PACKAGE.rglob("*.py")
-        if not file.relative_to(PACKAGE).as_posix().startswith(SURFACES)
+        if not file.relative_to(PACKAGE).as_posix().startswith((*SURFACES, OF_OTHER_PROGRAMS))
         for text in strings(file)
         if FLAG.search(text)
     }
     assert found == ONLY_IN_THE_TERMINAL
+
+
+def test_a_remedy_names_only_other_programs_flags():
+    def flags(*files):
+        return {*re.findall(r"--[a-z-]+", " ".join(text for f in files for text in strings(f)))}
+
+    named = flags(PACKAGE / OF_OTHER_PROGRAMS)
+    assert named
+    assert named.isdisjoint(flags(*PACKAGE.glob("cli/*.py")))
 
 
 @pytest.mark.parametrize("option", Option)

@@ -3,10 +3,34 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["audit", "chat", "convert", "diff", "edit", "history", "lint", "load", "show", "stats"]
+__all__ = [
+    "audit",
+    "chat",
+    "convert",
+    "diff",
+    "edit",
+    "history",
+    "lint",
+    "load",
+    "show",
+    "stats",
+    "verify",
+]
 
 if TYPE_CHECKING:
-    from tokviz.api import audit, chat, convert, diff, edit, history, lint, load, show, stats
+    from tokviz.api import (
+        audit,
+        chat,
+        convert,
+        diff,
+        edit,
+        history,
+        lint,
+        load,
+        show,
+        stats,
+        verify,
+    )
 else:
     # On first use, since the app and each worker start through this file too.
     def __getattr__(name: str) -> object:

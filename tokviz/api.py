@@ -22,6 +22,8 @@ from tokviz.analysis.lint.finding import Lint
 from tokviz.analysis.lint.rules import CODES
 from tokviz.analysis.stats.result import Stats
 from tokviz.analysis.stats.stats import stats as measure
+from tokviz.analysis.verify import verifying
+from tokviz.analysis.verify.result import Verification
 from tokviz.building import converting
 from tokviz.building.editing import editing
 from tokviz.building.editing.request import Changes, Request, parse_roles
@@ -32,7 +34,7 @@ from tokviz.loading import tokenizer as loaded
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.ids import as_id_list
 from tokviz.loading.loader import load_tokenizers
-from tokviz.loading.names import Name
+from tokviz.loading.names import Name, locate
 from tokviz.loading.objects import open_object
 from tokviz.loading.versions import find_versions
 from tokviz.loading.weights import locate_weights
@@ -42,6 +44,7 @@ from tokviz.render.reports import edit as edit_report
 from tokviz.render.reports import history as history_report
 from tokviz.render.reports import lint as lint_report
 from tokviz.render.reports import stats as stats_report
+from tokviz.render.reports import verify as verify_report
 from tokviz.results import EditResult, InspectResult, PerTokenizer, Result, ShowResult, chat_report
 from tokviz.runtime import json_files, limits
 from tokviz.runtime.errors import TokvizError
@@ -294,6 +297,33 @@ def stats(
     return Result(
         measure(_handles(tokenizers, or_cached=True), documents, reference), stats_report.report
     )
+
+
+def verify(
+    model: AnyTokenizer,
+    against: Several = (),
+    *,
+    python: Paths = (),
+    data: Paths = (),
+    max_len: int | None = None,
+    loss: str | None = None,
+    ignore: str | Iterable[str] = (),
+    field: str | None = None,
+    encoding: str = "utf-8",
+) -> Result[Verification]:
+    """Check GGUF files, folders and servers against a model, as `tokviz verify` does."""
+    (handle,) = _handles([model])
+    targets = [t if isinstance(t, TokenizerHandle) else locate(t) for t in _tokenizers_in(against)]
+    pythons = [python] if isinstance(python, str | os.PathLike) else python
+    result = verifying.verify(
+        handle,
+        targets,
+        [os.fspath(executable) for executable in pythons],
+        _corpus(_paths(data) or None, field, None, encoding),
+        Training(max_len, loss),
+        ignore=_texts(ignore),
+    )
+    return Result(result, verify_report.report)
 
 
 def _handles(arguments: Iterable[Several], or_cached: bool = False) -> list[TokenizerHandle]:

@@ -27,6 +27,9 @@ GROUPS = {
     "Check and measure": {
         "lint": Command("Check a tokenizer and its folder for faults", "demo:chat"),
         "audit": Command("Check training data, row by row", "demo:instruct train.jsonl"),
+        "verify": Command(
+            "Check a GGUF file or a server against the model", "merged --against model.gguf"
+        ),
         "stats": Command("Measure what each language costs", "demo:bpe demo:pa --corpus texts"),
     },
     "Make a tokenizer": {

@@ -50,6 +50,8 @@ class Table(NamedTuple):
     whole: bool = False
     shades: Sequence[Sequence[float]] = ()
     """For each cell, a number from 0 to 1 that tints it."""
+    tones: Sequence[Sequence[Tone]] = ()
+    """For each cell, the tone of its text."""
 
     def cut(self, most: int) -> tuple[Sequence[Sequence[str]], str]:
         """Return the rows to show, and a sentence on the others if there are any."""
@@ -79,6 +81,8 @@ class Witness(NamedTuple):
     parts: Sequence[tuple[str, str]]
     """A conversation's roles and arguments, with their values. A text is one nameless part."""
     outputs: Sequence[StageOutput]
+    sides: tuple[str, str] = ("old", "new")
+    """What to call the two."""
 
     @property
     def telling(self) -> list[StageOutput]:

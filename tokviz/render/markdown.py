@@ -70,7 +70,7 @@ def _parts(blocks: Iterable[Block]) -> Iterator[str]:
                     for name, value in parts
                 )
                 sides = [[title, _cells(old), _cells(new)] for title, old, new, _ in block.telling]
-                yield _table([["", "old", "new"], *sides]) if sides else ""
+                yield _table([["", *block.sides], *sides]) if sides else ""
             case Code(_, lines, is_diff):
                 text = "\n".join(map(visible, lines))
                 fence = _fence(text, shortest=3)

@@ -34,7 +34,7 @@ from tokviz.analysis.chat.source import TemplateSource
 _PLAIN = ["u", "ua", "uau", "uaua", "su", "sua", "suaua", "uasu", "ssu"]
 _WITH_TOOLS = ["u", "ua", "su", "uau", "uc", "uct", "ucta", "uctau", "uctct", "uaucta", "suctau"]
 _WITH_TOOLS += ["un", "uo", "up", "uptt", "uptta", "uw", "uwtau"]
-_SWITCHES = ("enable_thinking", "thinking")
+SWITCHES = ("enable_thinking", "thinking")
 _FEWEST_TURNS, _MOST_TURNS = 12, 100
 
 
@@ -74,7 +74,7 @@ def traits_of(conversation: Conversation) -> list[Trait]:
         Trait.TOOLS: conversation.tools is not None,
         Trait.NESTED: "'array'" in str(conversation.tools),
         Trait.LATER_SYSTEM: any(m["role"] == "system" for m in conversation.messages[1:]),
-        Trait.SWITCH: any(name in variables for name in _SWITCHES),
+        Trait.SWITCH: any(name in variables for name in SWITCHES),
         Trait.BY_NAME: TEMPLATE_CHOICE in variables,
     }
     return [trait for trait in Trait if trait in found or holding.get(trait)]
@@ -168,7 +168,7 @@ def reasoning_shapes(source: TemplateSource, has_tools: bool) -> Iterator[Conver
         variations.append(_changing("assistant", reasoning_content="Hm"))
     if any("</think>" in string for string in source.tested_strings):
         variations.append(editing(lambda t: t and f"<think>\nHm\n</think>\n\n{t}", "assistant"))
-    for name, value in product([n for n in _SWITCHES if n in source.variables], (True, False)):
+    for name, value in product([n for n in SWITCHES if n in source.variables], (True, False)):
         variations.append(_setting(name, value))
     for vary, order in product(variations, ["ua", "suau", *["uct", "uctau"] * has_tools]):
         yield vary(example(order))

@@ -46,8 +46,11 @@ _OF_LATER_BUILDS: dict[str, str | bool] = {
 
 
 def open_gguf(path: Path, assume: Assumptions) -> Backend:
-    header = read_header(path)
-    model = _model_name(header)
+    return open_header(read_header(path), assume)
+
+
+def open_header(header: Header, assume: Assumptions) -> Backend:
+    path, model = header.path, _model_name(header)
     vocabulary = read_vocabulary(header, model)
     notices, chosen = [RECONSTRUCTION], {}
     backend: Reconstruction

@@ -77,12 +77,7 @@ def naming_files(answer: Verdict, not_compared: Sequence[str]) -> Verdict:
 def cause_blocks(number: int, cause: Cause) -> list[Block]:
     """Return a cause, its witness in both tokenizers, and the documents that it hits worst."""
     blocks: list[Block] = [Entry(f"{number}. {stage_title(cause.stage)}", cause.summary)]
-    results = [side.tokenization for side in (cause.old, cause.new) if side.tokenization]
-    length = max(len(cause.witness), len(cause.old_ids), len(cause.new_ids))
-    if results and cause.has_witness and length <= _LONGEST_DRAWN:
-        blocks.append(Tokens(partial(token_view.pack, results, compact=True)))
-    if cause.has_witness or cause.conversation:
-        blocks.append(Witness(_witness_parts(cause), _stage_outputs(cause)))
+    blocks += witness_blocks(cause)
     if cause.template_diff:
         blocks.append(Code("template", cause.template_diff.split("\n")[2:], is_diff=True))
     examples = [
@@ -91,6 +86,20 @@ def cause_blocks(number: int, cause: Cause) -> list[Block]:
     ]
     impact = f"In {counted(cause.documents, 'document')}, with {cause.token_change:+,} tokens."
     return [*blocks, Table("", ["place", "tokens", "text"], examples, f"{impact} The worst:")]
+
+
+def witness_blocks(cause: Cause, sides: tuple[str, str] = ("old", "new")) -> list[Block]:
+    """Return a cause's witness, with what each side makes of it if that is known."""
+    blocks: list[Block] = []
+    results = [side.tokenization for side in (cause.old, cause.new) if side.tokenization]
+    length = max(len(cause.witness), len(cause.old_ids), len(cause.new_ids))
+    if results and cause.has_witness and length <= _LONGEST_DRAWN:
+        blocks.append(Tokens(partial(token_view.pack, results, compact=True)))
+    if cause.has_witness or cause.conversation:
+        is_known = cause.old.was_run or cause.new.was_run or cause.new.decoded
+        outputs = _stage_outputs(cause) if is_known else []
+        blocks.append(Witness(_witness_parts(cause), outputs, sides))
+    return blocks
 
 
 def tables(diff: Diff) -> list[Block]:

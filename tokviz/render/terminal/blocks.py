@@ -56,8 +56,10 @@ def print_blocks(console: Console, blocks: Iterable[Block]) -> None:
                 _print_heading(console, Heading(title, about))
                 rows, more = block.cut(_MOST_ROWS)
                 grid = plain_table(headings[:1], headings[1:]) if numeric else plain_table(headings)
-                for row in rows:
-                    grid.add_row(*(Text(visible(c), "red" if "⚠" in c else "") for c in row))
+                for number, row in enumerate(rows):
+                    styles = ["red" if "⚠" in cell else "" for cell in row]
+                    styles = [_COLOURS[t] for t in block.tones[number]] if block.tones else styles
+                    grid.add_row(*map(Text, map(visible, row), styles))
                 console.print(grid)
                 print_blocks(console, [Paragraph(more, "small")] if more else [])
             case Heading():
@@ -99,7 +101,8 @@ def _lines(block: Block) -> Iterator[Text]:
                 shown = f"{name}: {value}" if name else f"“{value}”" if value else "the empty text"
                 yield _fact("" if number else "witness", Text(visible(shown)))
             for title, old, new, _ in block.telling:
-                for term, side, cells in ((title, "old ", old), ("", "new ", new)):
+                names = [f"{name:<{max(map(len, block.sides))}} " for name in block.sides]
+                for term, side, cells in zip((title, ""), names, (old, new), strict=True):
                     texts = (cell_text(cell, title not in ("ids", "pieces")) for cell in cells)
                     yield _fact(term, Text(side, "dim"), Text(" ").join(texts) or Text("nothing"))
         case Code(title, lines, is_diff):
