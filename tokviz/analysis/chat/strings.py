@@ -85,7 +85,7 @@ def contents_in(name: str, value: object) -> Iterator[str]:
         return
     elif isinstance(value, list | tuple):
         yield from (string for entry in value for string in contents_in(name, entry))
-    elif isinstance(value, Mapping):
+    elif isinstance(value, dict):
         yield from (s for key, entry in value.items() for s in contents_in(str(key), entry))
 
 
@@ -129,7 +129,7 @@ def _parts(value: Any, visit: Callable[[str], str], is_call: bool) -> Any:
         return visit(value) if value.strip() else value
     if isinstance(value, list | tuple):
         return [_parts(entry, visit, is_call) for entry in value]
-    if not isinstance(value, Mapping):
+    if not isinstance(value, dict):
         return value
     changed = dict(value)
     for key, entry in value.items():
@@ -142,7 +142,7 @@ def _parts(value: Any, visit: Callable[[str], str], is_call: bool) -> Any:
 
 def _arguments(value: Any, visit: Callable[[str], str]) -> Any:
     """Replace every string, and every key that has a value."""
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         pairs = ((key, entry) for key, entry in value.items() if entry is not None)
         return {_arguments(key, visit): _arguments(entry, visit) for key, entry in pairs}
     if isinstance(value, list | tuple):
@@ -155,7 +155,7 @@ def _tools(value: Any, visit: Callable[[str], str]) -> Any:
     """Replace the names and the descriptions in the definitions of tools."""
     if isinstance(value, list | tuple):
         return [_tools(entry, visit) for entry in value]
-    if not isinstance(value, Mapping):
+    if not isinstance(value, dict):
         return value
     return {
         key: visit(entry)
@@ -171,7 +171,7 @@ def says_nothing(message: Message) -> bool:
     if isinstance(content, str) and content and not content.isspace():  # As most often.
         return False
     parts = content if isinstance(content, list) else []
-    has_medium = any(isinstance(part, Mapping) and part.get("type") != "text" for part in parts)
+    has_medium = any(isinstance(part, dict) and part.get("type") != "text" for part in parts)
     return not (has_medium or strings_of(Conversation([message])))
 
 
@@ -180,5 +180,5 @@ def calls_in(conversation: Conversation | None) -> Iterator[Mapping[str, Any]]:
     for message in conversation.messages if conversation else ():
         for value in filter(None, map(message.get, CALL_KEYS)):
             for call in value if isinstance(value, list) else [value]:
-                function = (call.get("function") or call) if isinstance(call, Mapping) else None
-                yield from [function] if isinstance(function, Mapping) else []
+                function = (call.get("function") or call) if isinstance(call, dict) else None
+                yield from [function] if isinstance(function, dict) else []

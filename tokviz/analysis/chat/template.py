@@ -42,6 +42,7 @@ _SIZE_OF_A_MESSAGE_PAIR = 10
 for so many bytes of text: 2,000 messages may take minutes, and 20 take no longer than 2."""
 _MAX_REFUSAL_LENGTH = 400
 _TEMPLATES_KEPT = 8
+_DICT_ATTRIBUTES = frozenset(dir(dict))
 
 _POOL = workers.Pool(
     2,
@@ -146,7 +147,27 @@ def environment() -> "Environment":
                 raise ValueError(f"a namespace's attribute cannot start with an underscore: {name}")
             super().__setitem__(name, value)
 
-    sandboxed_environment = sandbox.ImmutableSandboxedEnvironment(
+    safe_attributes = set[tuple[type, str]]()
+
+    class Sandbox(sandbox.ImmutableSandboxedEnvironment):
+        """Gives Jinja's own answers sooner. Its checks take most of a rendering's time."""
+
+        def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+            # That depends only on the object's class and the name.
+            if (key := (type(obj), attr)) not in safe_attributes:
+                if not super().is_safe_attribute(obj, attr, value):
+                    return False
+                safe_attributes.add(key)
+            return True
+
+        def getattr(self, obj: Any, attribute: str) -> Any:
+            if type(obj) is dict and attribute not in _DICT_ATTRIBUTES:  # As in `message.role`.
+                return (
+                    obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+                )
+            return super().getattr(obj, attribute)
+
+    sandboxed_environment = Sandbox(
         trim_blocks=True, lstrip_blocks=True, extensions=[GenerationTag, ext.loopcontrols]
     )
     sandboxed_environment.filters["tojson"] = _to_json
