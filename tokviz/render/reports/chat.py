@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice, starmap
 
 from tokviz.analysis.chat.chat_tokens import Chat
 from tokviz.analysis.chat.conservation import Dropped
@@ -62,18 +62,23 @@ def labelled(
 
 
 def struck(dropped: Sequence[Dropped]) -> list[Block]:
-    """Show the first strings that lose text. A long stretch keeps only its two ends."""
+    """Show the first places that lose text. A long stretch keeps only its two ends."""
 
-    def shortened(text: str, most: int) -> str:
-        return text if len(text) <= 2 * most else f"{text[:most]} … {text[-most:]}"
+    def shortened(text: str, is_lost: bool) -> tuple[str, bool]:
+        most = 150 if is_lost else 40
+        text = text if len(text) <= 2 * most else f"{text[:most]} … {text[-most:]}"
+        return text.replace("\n", "↵"), is_lost
 
+    places: dict[str, list[tuple[str, bool]]] = {}
+    for string in dropped:
+        parts = places.setdefault(string.where, [])
+        parts += [(" · ", False)] * bool(parts) + string.parts()
     blocks: list[Block] = []
-    for string in dropped[:_MOST_DROPPED]:
-        parts = string.parts()
-        shown = [(shortened(t, 150 if lost else 40), lost) for t, lost in parts[:_MOST_DROPPED]]
-        blocks.append(Struck(string.where, shown + [(" …", False)] * (len(parts) > len(shown))))
-    if (more := len(dropped) - _MOST_DROPPED) > 0:
-        blocks.append(Paragraph(f"… and {more:,} more. The JSON lists all.", "small"))
+    for where, parts in islice(places.items(), _MOST_DROPPED):
+        more = [(" …", False)] * (len(parts) > _MOST_DROPPED)
+        blocks.append(Struck(where, [*starmap(shortened, parts[:_MOST_DROPPED]), *more]))
+    if (rest := len(places) - _MOST_DROPPED) > 0:
+        blocks.append(Paragraph(f"… and {rest:,} more. The JSON lists all.", "small"))
     return blocks
 
 

@@ -40,7 +40,8 @@ _LARGEST = 2**31 - 1
 
 def draw(session: Session, opened: Opened) -> None:
     is_example = session.state.controls.get(_DATA, FAULTY_DATA) == FAULTY_DATA
-    with st.container(horizontal=True, vertical_alignment="bottom", key="controls"):
+    settings_row = st.container(horizontal=True, vertical_alignment="bottom", key="controls")
+    with settings_row:
         corpus_picker.draw(session, _DATA, FAULTY_DATA, training_data=True)
         max_len = _max_len(_EXAMPLE_MAX_LEN if is_example else 0)
         loss = controls.select("Loss", "loss", _LOSSES, ASSISTANT * is_example, width=210) or None
@@ -56,9 +57,11 @@ def draw(session: Session, opened: Opened) -> None:
             opened = session.open(_EXAMPLE_TOKENIZERS)
         if not are_ready(opened):
             return
-    handle = (
-        opened.handles[_EXAMPLE_TOKENIZERS[0]] if is_example else controls.one_tokenizer(opened)[1]
-    )
+    if is_example:
+        handle = opened.handles[_EXAMPLE_TOKENIZERS[0]]
+    else:
+        with settings_row:
+            handle = controls.one_tokenizer(opened)[1]
     candidates = [other for other in opened.handles.values() if other != handle]
     picked = corpus_picker.watched(session, _DATA, FAULTY_DATA)
     assert picked
