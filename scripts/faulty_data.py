@@ -55,6 +55,7 @@ def write_faulty_data(demos: Path, out: Path) -> None:
         {"messages": exchange(11, " ")},
         {"messages": [question | {"role": "human"}, answer]},
         {"messages": exchange(12), "context": short[31]},
+        {"messages": [question | {"content": [{"type": "text", "text": short[0]}]}, answer]},
     ]
     lines = [json.dumps(row, ensure_ascii=False) for row in chats]
     _write_lines(out / "chats.jsonl", [*lines[:8], lines[0][:40], *lines[8:]])

@@ -100,6 +100,11 @@ CHAT = {"messages": [QUESTION, ANSWER]}
         ("content-dropped", labelled(0) | {"messages": [*exchange(0), *exchange(5)]}),
         ("content-dropped", labelled(0) | {"text": PROSE}),
         ("field-ignored", labelled(0) | CHAT | {"context": PROSE}),
+        ("field-ignored", CHAT | {"functions": [{"name": "f", "description": "Gets it"}]}),
+        ("content-dropped", labelled(0) | {"messages": [*exchange(0), *exchange(0)]}),
+        ("template-leaks-repr", {"messages": [QUESTION, ANSWER | {"content": [{"text": "Hi"}]}]}),
+        (None, {"messages": [QUESTION, ANSWER | {"content": 42}]}),
+        (None, CHAT | {"home": "United States of America"}),
         ("empty-answer", {"prompt": "Well?", "completion": " "}),
         (None, labelled(0) | CHAT | {"prompt": QUESTION["content"], "source": PROSE}),
         (None, CHAT | {"prompt_id": PROSE, "meta": {"a": PROSE}, "model_b": "GPT 4", "n": [1]}),
@@ -253,3 +258,47 @@ def test_a_tokenizers_own_ids_come_back_wherever_they_are_cut(name):
     result = tokviz.audit(tokenizer, [{"input_ids": row} for row in rows])
     assert "non-canonical-ids" not in faults(result)
     assert "no-round-trip" not in [notice.code for notice in result.notices]
+
+
+def stored(text):
+    return {"input_ids": TOKENIZER.encode(f"<s><|user|>\n{text}<|end|>\n")}
+
+
+IDS, LABELS = labelled(0).values()
+ANSWERING = "<|end|>\n<|assistant|>\n"
+INVERTED = [id if label == -100 else -100 for id, label in zip(IDS, LABELS, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("code", "row"),
+    [
+        ("labels-differ", {"input_ids": IDS, "labels": LABELS[:-5]}),
+        ("labels-differ", {"input_ids": IDS, "labels": [x for x in LABELS if x != -100]}),
+        ("mask-misplaced", {"input_ids": IDS, "labels": INVERTED}),
+        ("mask-misplaced", {"input_ids": IDS, "action_mask": [1] * 5}),
+        ("nothing-trained", {"input_ids": IDS, "response_mask": [0] * trained(0)}),
+        ("special-in-content", stored(f"Is <|user|> a tag?{ANSWERING}Yes")),
+        ("template-differs", stored("Hi<|end|><|assistant|>\nYes")),
+        ("empty-answer", stored(f"Hi{ANSWERING}")),
+        (
+            "arguments-encoded-twice",
+            stored(f"Hi{ANSWERING}<|call|>" + json.dumps({"name": "f", "arguments": '{"a": 1}'})),
+        ),
+        ("content-dropped", rollout(0) | {"completion": PROSE}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_one_fault_in_a_stored_chat(code, row):
+    assert faults(tokviz.audit(TOKENIZER, [row])) == {code: [1]}
+
+
+@pytest.mark.parametrize(
+    ("code", "row"),
+    [
+        ("mask-unused", labelled(0) | {"turn_mask": [0] * len(IDS)}),
+        ("mask-unused", labelled(0) | {"messages": [QUESTION, ANSWER | {"weight": 0}]}),
+        ("no-turns", rollout(0) | {"prompt_ids": TOKENIZER.encode(PROSE)}),
+    ],
+)
+def test_what_was_not_applied_or_checked_is_said(code, row):
+    assert [notice.code for notice in tokviz.audit(TOKENIZER, [row]).notices] == [code]

@@ -388,11 +388,11 @@ def test_the_example_has_every_fault(run, tmp_path):
 def test_the_options_of_the_command(run):
     words = ["audit", NAME, FAULTY_DATA / "chats.jsonl"]
     errors = ["bad-row", "template-fails", "nothing-trained", "content-dropped"]
-    errors += ["arguments-encoded-twice"]
+    errors += ["arguments-encoded-twice", "template-leaks-repr"]
     assert run(*words, "--ignore", *errors)[0] == 0
     assert run(*words, "--ignore", *errors, "--fail-on", "warning")[0] == 1
     assert "fault     │<|end|>│" in run(*words, "--row", 3)[1]
-    assert "it has no row 16, but only 1 to 15" in run(*words, "--row", 16)[1]
+    assert "it has no row 17, but only 1 to 16" in run(*words, "--row", 17)[1]
     assert "Name one file" in run("audit", NAME, FAULTY_DATA, "--row", 1)[1]
     assert "has no chat template" in run("audit", "demo:bpe", words[2])[1]
 

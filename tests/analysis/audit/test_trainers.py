@@ -104,11 +104,26 @@ def test_truncation_is_reported(sft):
     assert result.trained_tokens == count(trainer.get_train_dataloader())
 
 
-def test_text_that_never_reaches_the_trainer_is_reported(sft):
+@pytest.mark.filterwarnings("ignore:The `'keep_end'`")
+def test_a_cut_between_two_turns_or_at_the_start_is_reported(sft):
+    row = CHATS[3]
+    native = published.tokenizers("qwen2_5")[0]
+    length = len(native.apply_chat_template(row["messages"][:2])["input_ids"])
+    assert faults(tokviz.audit(sft([row], max_length=length))) == {"content-dropped": [1]}
+    trainer = sft(PAIRS[3:4], max_length=length, truncation_mode="keep_end")
+    assert faults(tokviz.audit(trainer)) == {"over-length": [1]}
+
+
+@pytest.mark.parametrize("is_stream", [False, True])
+def test_text_that_never_reaches_the_trainer_is_reported(is_stream, sft):
+    from datasets import Dataset
+
     shapes = ["ua", "ur", "urua", "ua"]
     rows = [row | {"id": "a b c d", "context": ""} for row in published.conversations(shapes)]
     rows[3]["context"] = "It rained."
-    result = tokviz.audit(sft(rows, template="qwen3"))
+    given = Dataset.from_list(rows).to_iterable_dataset() if is_stream else rows
+    result = tokviz.audit(sft(given, template="qwen3", max_steps=1))
+    assert [notice.code for notice in result.notices] == ["rows-removed"] * is_stream
     assert faults(result) == {"content-dropped": [3], "field-ignored": [4]}
     assert "the trainer's data set: 3" in str(result)
 

@@ -84,12 +84,12 @@ def encode_chats(
             yield _with_mask(table, training.loss, sample, chat, ids, prompt)
 
 
-def compare_with_sources(table: IdTable, training: Training, row: StoredRow) -> None:
+def compare_with_sources(table: IdTable, row: StoredRow) -> None:
     """Look for the strings that stand beside stored ids in the text of those."""
     if not (row.conversation or row.columns):
         return
     row.text = table.spell(row.ids)[0].decode(errors="replace")
-    if row.is_chunk or len(row.ids) == training.cut_at:  # Another finding says that it was cut.
+    if row.is_chunk:
         return
 
     def as_decoded(string: str) -> str:
@@ -99,7 +99,7 @@ def compare_with_sources(table: IdTable, training: Training, row: StoredRow) -> 
     ignored: list[Dropped] = []
     for name, string in row.columns:
         if spans := missing_from(row.text, string, as_decoded):
-            is_source = name in _SOURCES and not row.conversation
+            is_source = name in (*_SOURCES, row.title) and not row.conversation
             (dropped if is_source else ignored).append(Dropped(f"the column {name}", string, spans))
     row.dropped, row.ignored = dropped, ignored
 
@@ -151,6 +151,9 @@ def _with_mask(
             first = next(after, len(text))
             marked = [span for span in marked if span[1] > first]
         trained = overlapping(start, end, marked, offsets)
+    # Only before an answer is the prompt what the model will be given.
+    following = sample.conversation.messages[sample.prompt_messages or 0 :][:1]
+    is_answered = any(message["role"] == "assistant" for message in following)
     return EncodedChat(
         ids,
         trained,
@@ -158,7 +161,7 @@ def _with_mask(
         dropped=chat.dropped,
         title=sample.title,
         text=text,
-        prompt_ids=prompt_ids,
+        prompt_ids=prompt_ids if is_answered else None,
         spans=spans,
         conversation=sample.conversation,
         rendered=chat,

@@ -10,6 +10,7 @@ from tokviz.analysis.audit.fields import Fields
 from tokviz.analysis.audit.sequences import StoredRow
 from tokviz.analysis.audit.training import ALL
 from tokviz.analysis.chat import parsing
+from tokviz.analysis.chat.conversation import UNTRAINED_KEYS, is_untrained
 from tokviz.corpus.records import (
     COMPLETIONS,
     ID_FIELDS,
@@ -26,7 +27,10 @@ MASK_FIELDS = ("assistant_masks", "assistant_mask", "completion_mask", "loss_mas
 PROMPT_IDS = ("prompt_ids", "prompt_token_ids")
 SAMPLED_IDS = ("completion_ids", "response_ids", "completion_token_ids", "response_token_ids")
 PREFERRED_IDS = ("chosen_ids", "rejected_ids")
-_ROLLOUT_MASKS = (*MASK_FIELDS, "response_mask", "env_mask", "tool_mask")
+_ANSWER_MASKS = ("response_mask", "action_mask")
+"""As verl and OpenRLHF store them, for the last ids only."""
+_ROLLOUT_MASKS = (*MASK_FIELDS, *_ANSWER_MASKS, "env_mask", "tool_mask")
+_SAMPLED_TEXTS = ("completion", "response")
 
 
 class IdFormat(NamedTuple):
@@ -35,6 +39,8 @@ class IdFormat(NamedTuple):
     loss: str | None = None
     labels_count_alone: bool = False
     """Whether the masks beside labels are passed over, as a trainer does."""
+    is_cut: bool = False
+    """Whether a trainer has cut the ids and the labels, and perhaps not the other columns."""
     are_chunks: bool = False
     """Whether the rows are cuts from a stream of documents."""
     labels_are_targets: bool = False
@@ -47,12 +53,20 @@ def read_ids(fields: Fields, how: IdFormat) -> list[StoredRow]:
 
     def per_token(name: str) -> Ints | None:
         values = _optional(fields, name)
+        if values is not None and how.is_cut:
+            values = values[: len(ids)]
         if values is not None and len(values) != len(ids):
             raise TokvizError(f"it has {len(ids):,} ids, but its {name} has {len(values):,}")
         return values
 
     row = StoredRow(ids, should_end=not how.are_chunks, is_chunk=how.are_chunks)
     masks = {name: mask != 0 for name in MASK_FIELDS if (mask := per_token(name)) is not None}
+    for name in _ANSWER_MASKS:
+        if (mask := _optional(fields, name)) is not None:
+            if len(mask) > len(ids):
+                raise TokvizError(f"it has {len(ids):,} ids, but its {name} has {len(mask):,}")
+            masks[name] = np.append(np.zeros(len(ids) - len(mask), bool), mask != 0)
+    stated = {*masks}
     if how.loss == ALL:  # As in TRL, where the assistant's mask always counts.
         masks.pop("completion_mask", None)
     if is_ids(fields.values.get("labels")):  # A single label is a class.
@@ -65,6 +79,9 @@ def read_ids(fields: Fields, how: IdFormat) -> list[StoredRow]:
             masks["labels"] = np.zeros(len(ids), bool)  # There can be too few labels, or too many.
             masks["labels"][: len(labels)] = labels[: len(ids)] != MASKED
     row.trained = reduce(np.logical_and, masks.values()) if masks else None
+    # A mask that the labels overrule is worth a word only if it says something else.
+    passed_over = (name for name in stated - masks.keys() if row.labels is not None)
+    row.unused = {name for name in passed_over if not _agrees(fields.values[name], row.trained)}
     attention, positions = per_token("attention_mask"), per_token("position_ids")
     row.attended = None if attention is None else attention != 0
     if (lengths := _optional(fields, "seq_lengths")) is not None:
@@ -82,12 +99,17 @@ def read_ids(fields: Fields, how: IdFormat) -> list[StoredRow]:
     return [row]
 
 
+def _agrees(mask: object, trained: Mask | None) -> bool:
+    """Compare a mask with the labels, which a trainer may have cut since."""
+    return trained is not None and np.array_equal(_integers(mask, "mask")[: len(trained)], trained)
+
+
 def masks_beyond_trl(fields: Fields, how: IdFormat) -> set[str]:
     """Name the masks of a row that were applied, and that TRL would not apply."""
     if "labels" in fields.used:
-        return set() if how.labels_count_alone else fields.used & {*MASK_FIELDS}
+        return set() if how.labels_count_alone else fields.used & {*MASK_FIELDS, *_ANSWER_MASKS}
     in_trl = {"assistant_masks", *["completion_mask"] * how.labels_count_alone}
-    return fields.used & {*MASK_FIELDS} - in_trl
+    return fields.used & {*MASK_FIELDS, *_ANSWER_MASKS} - in_trl
 
 
 def read_rollout(fields: Fields, how: IdFormat) -> list[StoredRow]:
@@ -114,9 +136,11 @@ def read_rollout(fields: Fields, how: IdFormat) -> list[StoredRow]:
         row = StoredRow(ids, trained, starts=ids[:0], title=title, trains_padding=bool(stated))
         row.prompt_length = len(prompt)
         rows.append(row)
-    # The other columns hold what the reward is worked out from.
-    prompts = [(name, text) for name, text in fields.unread() if name == PROMPTS[0]]
-    rows[0].columns = prompts
+    # Any other column holds what a reward is worked out from.
+    unread = fields.unread()
+    for row in rows:
+        sources = PROMPTS[0], *([row.title] if row.title else _SAMPLED_TEXTS)
+        row.columns = [(name, text) for name, text in unread if name in sources]
     return rows
 
 
@@ -147,8 +171,19 @@ def _keep_sources(row: StoredRow, fields: Fields) -> None:
                 row.conversation = parsing.from_record({"tools": fields.take("tools")}, messages)
                 row.has_filled_keys = parsing.has_filled_keys(messages)
                 fields.used.update(names)
+                untrained = filter(is_untrained, row.conversation.messages)
+                row.unused |= {
+                    key for message in untrained for key in UNTRAINED_KEYS if key in message
+                }
     fields.take("chat_template_kwargs")
     row.columns = fields.unread()
+    row.unused |= {name for name in fields.values.keys() - fields.used if _is_loss_mask(name)}
+
+
+def _is_loss_mask(name: str) -> bool:
+    return name.endswith(("mask", "masks")) and not any(
+        w in name for w in ("attention", "special", "pixel")
+    )
 
 
 def is_ids(value: object) -> bool:

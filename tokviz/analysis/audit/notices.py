@@ -42,11 +42,17 @@ def of_rows(handle: TokenizerHandle, training: Training, tally: Tally) -> Iterat
         name, row = tally.places[EMPTY][0]
         skipped = f"Skipped {counted(empty, 'row')} with an empty text"
         yield Notice("empty-rows", f"{skipped}, from row {row:,} of {name}.")
+    if tally.unused:
+        unused = f"The rows also have {listing(sorted(tally.unused), 6)}, which was not applied"
+        yield Notice("mask-unused", f"{unused}. Only their labels or their usual masks count.")
+    if training.is_of_trainer and Seen.IDS_WITHOUT_MASK in tally.seen:
+        none = "The trainer's batches have no labels, so every token was counted as trained."
+        yield Notice("no-labels", none)
     if tally.unplaced_masks:
-        why = "no turns of the chat template were found"
+        why = "they hold no turns of the chat template"
         why = why if chat_format.templates else f"{handle.name} has no chat template"
-        which = counted(tally.unplaced_masks, "document")
-        yield Notice("no-turns", f"Where the mask starts was not checked in {which}: {why}.")
+        which = f"{tally.unplaced_masks:,} of the documents"
+        yield Notice("no-turns", f"The markup and the mask of {which} were not checked: {why}.")
     if Seen.IDS_NOT_ENCODED_AGAIN in tally.seen:
         why = f"{handle.name} does not get its own ids back from their text"
         yield Notice("no-round-trip", f"{why}, so single rows were not checked for that.")

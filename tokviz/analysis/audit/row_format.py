@@ -26,6 +26,7 @@ from tokviz.runtime.wording import listing
 
 ROWS_TO_TELL_BY = 200
 _SHORTEST_CHUNK = 16
+_LABELS_COMPARED = 8
 
 
 def tell_format(
@@ -56,7 +57,9 @@ def tell_format(
         )
     ((layout, _),) = counts.most_common(1)
     table = id_table(handle, training.template)
-    how = IdFormat(training.loss, bool(training.loss) or training.is_of_trainer)
+    how = IdFormat(
+        training.loss, bool(training.loss) or training.is_of_trainer, bool(training.cut_at)
+    )
     row_format = RowFormat(layout, is_json, field, bool(table.chat_format.templates), how)
     if field and layout != "text" and all(named_value(r, field) is None for r in records):
         row_format = row_format._replace(lacks_field=True)
@@ -112,8 +115,8 @@ def _are_chunks(table: IdTable, rows: Sequence[StoredRow]) -> bool:
 def _labels_are_targets(table: IdTable, rows: Sequence[StoredRow]) -> bool:
     """Tell whether most labels are something else than the ids, shifted or not.
 
-    Their lengths show that. So do their values, for a tokenizer that ends each text as T5 and BERT
-    do, and that has no chat template.
+    Their lengths show that, unless they are a stretch of the ids. So do their values, for a
+    tokenizer that ends each text as T5 and BERT do, and that has no chat template.
     """
     in_template = table.view.encode("", specials=True)[-1:]
     is_encoder = table.has(in_template, END).any() and not table.chat_format.templates
@@ -123,8 +126,10 @@ def _labels_are_targets(table: IdTable, rows: Sequence[StoredRow]) -> bool:
             some = labels[: len(shifted)]
             return bool(((some == shifted[: len(some)]) | (some == MASKED)).all())
 
-        is_unrelated = is_encoder and not any(fits(ids[shift:]) for shift in range(3))
-        return bool(abs(len(labels) - len(ids)) > 1 or is_unrelated)
+        if abs(len(labels) - len(ids)) <= 1:
+            return bool(is_encoder and not any(fits(ids[shift:]) for shift in range(3)))
+        trained = labels[labels != MASKED][:_LABELS_COMPARED].astype(ids.dtype)
+        return bool(is_encoder or len(trained) < 3 or trained.tobytes() not in ids.tobytes())
 
     found = [is_something_else(row.ids, row.labels) for row in rows if row.labels is not None]
     return 2 * sum(found) > len(found)

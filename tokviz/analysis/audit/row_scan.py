@@ -52,7 +52,7 @@ def read_rows(
 
     def encoded(sample: layouts.Sample) -> RowSequence | str:
         if isinstance(sample, StoredRow):
-            compare_with_sources(table, training, sample)
+            compare_with_sources(table, sample)
             return sample
         if isinstance(sample, TextSample):
             tally.seen |= Seen.TEXTS if sample.prompt is None else Seen.COMPLETIONS
@@ -113,18 +113,18 @@ def failure_of_row(error: TokvizError) -> Unusable:
 
 def _count_stored(tally: Tally, checked: Documents, wanted: int) -> None:
     """Count what could and could not be checked of stored ids, and take so many samples of them."""
-    rows, chats = checked.sequences, checked.chats.chats
+    rows = [row for row in checked.sequences if isinstance(row, StoredRow)]
+    tally.unused = {name for row in rows for name in row.unused}
+    if any(row.trained is None and row.target_tokens is None for row in rows):
+        tally.seen |= Seen.IDS_WITHOUT_MASK
     is_partial = (checked.trained_lengths > 0) & (checked.trained_lengths < checked.lengths - 1)
     should_have_turns = is_partial | checked.training.spares_prompts
-    should_have_turns[chats] = False
-    should_have_turns = should_have_turns[
-        [document.number for document in checked.stored.documents]
-    ]
-    is_rollout = any(isinstance(row, StoredRow) and row.prompt_length is not None for row in rows)
-    tally.stored_chats, tally.unplaced_masks = (
-        len(chats),
-        0 if is_rollout else int(should_have_turns.sum()),
-    )
+    chats, has_template = {*checked.chats.chats}, bool(checked.table.chat_format.templates)
+    others = [d for d in checked.stored.documents if d.number not in chats and not d.is_chunk]
+    # A rollout says itself where its prompt ends.
+    others = [document for document in others if has_template or document.sampled_from is None]
+    tally.stored_chats = len(chats)
+    tally.unplaced_masks = sum(bool(should_have_turns[document.number]) for document in others)
     if checked.stored.documents and spelling_of(checked.table) is None:
         tally.seen |= Seen.IDS_NOT_ENCODED_AGAIN
 

@@ -53,6 +53,8 @@ class StoredRow(RowSequence):
     """Whether it is cut from a stream, and so can start and stop anywhere."""
     columns: list[tuple[str, str]] = field(default_factory=list)
     """The name and the text of each other column that a model is meant to read."""
+    unused: set[str] = field(default_factory=set)
+    """The row's masks and weights that were not applied."""
 
 
 @dataclass(kw_only=True)

@@ -7,7 +7,7 @@ A turn marker that is part of no gap is where the ids depart from the template.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -42,9 +42,12 @@ class StoredChats(NamedTuple):
     """The end of each answer that has nothing in it."""
     departures: Ints
     """The tokens at which the markup is not the template's."""
+    typed: Ints
+    """The turn markers that stand inside a message."""
     chats: list[int]
-    whole: list[int]
-    """The numbers of the documents that are chats, and of those that end with a closed answer."""
+    opened: list[int]
+    finished: list[int]
+    """The documents that are chats, that start as one does, and that end with a closed answer."""
 
 
 @dataclass
@@ -55,8 +58,10 @@ class _Found:
     other_starts: list[int] = field(default_factory=list)
     empty: list[int] = field(default_factory=list)
     departures: list[int] = field(default_factory=list)
+    typed: list[int] = field(default_factory=list)
     chats: list[int] = field(default_factory=list)
-    whole: list[int] = field(default_factory=list)
+    opened: list[int] = field(default_factory=list)
+    finished: list[int] = field(default_factory=list)
 
 
 class _Turn(NamedTuple):
@@ -79,37 +84,34 @@ def read_chats(table: IdTable, variables: Mapping[str, Any], text: StoredText) -
 
     start, stop, end, is_answer = np.array(found.turns, np.int64).reshape(-1, 4).T
     spans = tokens(start), tokens(stop - 1), tokens(end - 1), is_answer.astype(bool)
-    places = map(tokens, (found.other_starts, found.empty, found.departures))
-    return StoredChats(*spans, next(places), next(places), next(places), found.chats, found.whole)
+    places = tokens(found.other_starts), tokens(found.empty), tokens(found.departures)
+    documents = found.chats, found.opened, found.finished
+    return StoredChats(*spans, *places, tokens(found.typed), *documents)
 
 
 def _read(markup: Markup, text: StoredText, document: StoredDocument, found: _Found) -> None:
-    data, start, stop = (
-        text.data,
-        int(text.offsets[document.start]),
-        int(text.offsets[document.stop]),
-    )
+    data, (start, stop) = text.data, text.offsets[[document.start, document.stop]].tolist()
     opening = markup.opening.match(data, start, stop)
     chats, departures, is_closed = _split(markup, data, start, stop, opening)
     turns = [turn for chat in chats for turn in chat]
-    # Plain text can end in an end token, and can quote a template that has no tags.
-    is_opened = bool(opening and opening[1].removeprefix(markup.bos).strip())
-    has_gap = any(
-        turn.gap is not _UNKNOWN and markup.marker.search(data, turn.gap_start, turn.start)
-        for turn in turns[1:]
-    )
-    if not (is_opened or has_gap or (opening and len(turns) > 1 and not departures)):
+    if not _is_chat(markup, data, opening, turns, departures):
         if not _OTHER_MARKUP.match(data, start, stop):
             return
         departures = departures[:1]
-    found.chats.append(document.number)
+    if departures:
+        typed = {at for chat in chats for at in _join_typed_markers(data, chat, is_closed)}
+        departures = [at for at in departures if at not in typed]
+        found.typed += typed
     if not opening or document.may_be_cut:
         known = next((turn.start for turn in turns[1:] if turn.gap is not _UNKNOWN), stop)
         is_cut_short = any(whole.startswith(data[start:stop]) for whole in markup.openings)
         departures = [place for place in departures if place >= known]
         departures += [] if document.may_be_cut or is_cut_short else [start]
-    is_finished = is_closed and turns[-1].gap.role == ASSISTANT
-    found.whole += [document.number] if opening and is_finished else []
+    last = chats[-1][-1].gap
+    is_finished = is_closed and (last.role == ASSISTANT or (len(turns) == 1 and not opening))
+    found.chats.append(document.number)
+    found.opened += [document.number] if opening else []
+    found.finished += [document.number] if is_finished else []
 
     sampled = stop
     if document.sampled_from is not None:
@@ -124,6 +126,35 @@ def _read(markup: Markup, text: StoredText, document: StoredDocument, found: _Fo
             if turn.gap.role:
                 _add_turn(markup, data, turn, found)
     found.departures += departures
+
+
+def _is_chat(
+    markup: Markup,
+    data: bytes,
+    opening: re.Match[bytes] | None,
+    turns: list[_Turn],
+    strays: list[int],
+) -> bool:
+    """Tell a chat from plain text, which can end in an end token or quote markup without tags."""
+    if opening and (opening[1].removeprefix(markup.bos).strip() or (turns[1:] and not strays)):
+        return True
+    known = (turn for turn in turns[1:] if turn.gap is not _UNKNOWN)
+    return any(markup.marker.search(data, turn.gap_start, turn.start) for turn in known)
+
+
+def _join_typed_markers(data: bytes, turns: list[_Turn], is_closed: bool) -> Iterator[int]:
+    """Yield each lone marker inside a message that then ends in order, and mend that turn."""
+    for place in reversed(range(1, len(turns))):
+        before, rest = turns[place - 1 : place + 1]
+        if rest.gap is _UNKNOWN and before.gap.role and data[rest.start : rest.stop].strip():
+            following = turns[place + 1].gap.role if place + 1 < len(turns) else None
+            was_answer = before.gap.role == ASSISTANT
+            is_last = place + 1 == len(turns) and is_closed and was_answer
+            if is_last or (following and was_answer != (following == ASSISTANT)):
+                turns[place - 1 : place + 1] = [
+                    before._replace(stop=rest.stop, next_start=rest.next_start)
+                ]
+                yield rest.gap_start
 
 
 def _split(

@@ -29,6 +29,7 @@ class Seen(Flag):
     TEXTS = auto()
     INFERRED_MASKS = auto()
     IDS_NOT_ENCODED_AGAIN = auto()
+    IDS_WITHOUT_MASK = auto()
 
 
 class Place(NamedTuple):
@@ -59,6 +60,8 @@ class Tally:
     seen: Seen = field(default=Seen(0))
     mapped: set[str] = field(default_factory=set)
     """The fields that were read otherwise than TRL would."""
+    unused: set[str] = field(default_factory=set)
+    """The masks and weights beside stored ids that were not applied."""
 
     def note(self, code: str, file: str, rows: Sequence[int] | Ints) -> None:
         self.counts[code] += len(rows)
@@ -101,8 +104,10 @@ class Tally:
         self.unplaced_masks += other.unplaced_masks
         self.seen |= other.seen
         self.mapped |= other.mapped
+        self.unused |= other.unused
 
     def only(self, codes: Iterable[str]) -> "Tally":
-        """Return the counts of these faults, and of nothing else."""
+        """Return the counts of these faults and the unused masks, and nothing else."""
         places = {code: self.places[code] for code in codes if code in self.places}
-        return Tally(counts=Counter({code: self.counts[code] for code in places}), places=places)
+        counts = Counter({code: self.counts[code] for code in places})
+        return Tally(counts=counts, places=places, unused=self.unused)

@@ -1,11 +1,13 @@
 """Read what a trainer of transformers or TRL trains on, and how, without importing either."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from tokviz.analysis.audit.id_rows import MASK_FIELDS, is_ids
+from tokviz.analysis.audit.layouts import STORED, layout_of
 from tokviz.analysis.audit.training import ALL, ASSISTANT, COMPLETION, Training
 from tokviz.analysis.chat.strings import is_bookkeeping
 from tokviz.corpus.held import HeldRows
@@ -62,33 +64,47 @@ def rows_of(trainer: Any, limit: int | None) -> list[HeldRows]:
     if (processes := setting("world_size") or 1) > 1:
         share = f"Only this process's share of the data was checked, as one of {processes}."
         batches.notices.append(Notice("one-process", share))
-    # After truncation, TRL hides the rows that are left with no trained token.
-    is_prepared = not getattr(trainer, "_skip_prepare_dataset", True)
-    if (
-        is_prepared
-        and setting("max_length")
-        and not setting("packing")
-        and hasattr(dataset, "data")
-    ):
-        batches.left_out = dataset.data.num_rows - len(dataset)
+    is_trls = any(base.__module__.startswith("trl.") for base in type(trainer).__mro__)
+    is_prepared = is_trls and not getattr(trainer, "_skip_prepare_dataset", False)
+    if is_prepared and (length := setting("max_length")) and not setting("packing"):
+        # TRL hides the rows that truncation leaves with no trained token.
+        if hasattr(dataset, "data"):
+            batches.left_out = dataset.data.num_rows - len(dataset)
+        else:
+            unseen = "TRL removes the rows that its cut leaves untrained, and a stream hides that."
+            advice = f"To count them, audit the stream with max_len={length}."
+            batches.notices.append(Notice("rows-removed", f"{unseen} {advice}"))
 
-    features = getattr(dataset, "features", None) or {}
-    texts = [n for n, f in features.items() if not is_bookkeeping(n) and _holds_text(f)]
-    if "input_ids" in features and texts:
+    if _has_more_than_ids(dataset):
         opened = partial(unchanged, dataset)
         return [batches, HeldRows("the trainer's data set", opened, limit, only_columns=True)]
-    unchecked = "The trainer no longer has the rows' texts, so none was looked for in the tokens."
-    batches.notices.append(Notice("no-texts", f"{unchecked} To check that, audit the data set."))
+    unchecked = "The trainer holds no texts beside its ids, so text that was dropped"
+    unchecked += ", or cut off between two turns," * bool(setting("max_length"))
+    advice = "To check that, audit the data set that they were made from."
+    batches.notices.append(Notice("no-texts", f"{unchecked} was not looked for. {advice}"))
     return [batches]
+
+
+def _has_more_than_ids(dataset: Any) -> bool:
+    """Tell whether its first row has ids, and also a text or a mask that batches would lack."""
+    if not hasattr(dataset, "__getitem__") or not (
+        hasattr(dataset, "features") or hasattr(dataset, "__len__")
+    ):
+        return False  # Looking at it could use up a row.
+    with closing(
+        HeldRows("the trainer's data set", partial(unchanged, dataset), 1).batches()
+    ) as rows:
+        row = next((batch.rows[0] for batch in rows), None)
+    if not isinstance(row, dict) or layout_of(row, None) not in STORED:
+        return False
+    others = [name for name in row if name in MASK_FIELDS or isinstance(row[name], str | list)]
+    return any(
+        name in MASK_FIELDS or not (is_bookkeeping(name) or is_ids(row[name])) for name in others
+    )
 
 
 def _setting(trainer: Any, name: str) -> Any:
     return getattr(getattr(trainer, "args", None), name, None)
-
-
-def _holds_text(feature: Any) -> bool:
-    kind = str(feature)
-    return "string" in kind or "Json" in kind
 
 
 @contextmanager

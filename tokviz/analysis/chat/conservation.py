@@ -113,9 +113,18 @@ def find_dropped(
 def search_for_dropped(
     conversation: Conversation, text: str, as_decoded: Callable[[str], str]
 ) -> list[Dropped]:
-    """Find the strings of a conversation that are not in a text which another program rendered."""
-    listed = strings.strings_of(conversation)
-    lost = {n: missing_from(text, string, as_decoded) for n, (_, string) in enumerate(listed)}
+    """Find the strings of a conversation that are not in a text which another program rendered.
+
+    The messages' texts must come in order, so that a short one is not found in an earlier one.
+    """
+    listed, lost, cursor = strings.strings_of(conversation), {}, 0
+    for number, (slot, string) in enumerate(listed):
+        is_text = slot.kind == strings.TEXT and slot.message is not None
+        is_in_order = is_text and conversation.messages[slot.message or 0]["role"] != "system"
+        if is_in_order and (place := text.find(string.strip(), cursor)) >= 0:
+            cursor = place + len(string.strip())
+        else:
+            lost[number] = missing_from(text[cursor * is_in_order :], string, as_decoded)
     return _as_dropped(conversation, text, listed, lost)
 
 

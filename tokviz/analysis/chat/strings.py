@@ -27,7 +27,7 @@ _BOOKKEEPING = """
     dataset subset split category topic domain subject type kind tag label lang language locale
     license licence author model generator annotator agent score rating reward quality difficulty
     date time timestamp created version meta metadata header title name role from detail control
-    image audio video
+    image audio video country state region city
 """
 _CONTENT = """
     text content message conversation system instruction prompt question input context passage
@@ -54,9 +54,13 @@ class Slot(NamedTuple):
 Visit = Callable[[Slot, str], str]
 
 
-def is_content(name: str, string: str) -> bool:
-    """Tell whether a string under an unread column or key is something for the model."""
+def is_content(name: str, string: str, default: bool | None = None) -> bool:
+    """Tell whether a string under an unread column or key is something for the model.
+
+    `default` holds for a name that says nothing. Without one, the string must look like prose.
+    """
     by_name = _is_content_by_name(name)
+    by_name = default if by_name is None else by_name
     return any(map(str.isalnum, string)) if by_name else by_name is None and _is_prose(string)
 
 
@@ -74,19 +78,23 @@ def _is_content_by_name(name: str) -> bool | None:
 
 
 def _is_prose(string: str) -> bool:
-    return _PROSE.search(string, endpos=2000) is not None
+    words = string[:2000].split()
+    is_a_name = len(words) < 9 and 2 * sum(word[0].isupper() for word in words) > len(words)
+    return not is_a_name and _PROSE.search(string, endpos=2000) is not None
 
 
-def contents_in(name: str, value: object) -> Iterator[str]:
+def contents_in(name: str, value: object, default: bool | None = None) -> Iterator[str]:
     """Yield the strings inside a column's or a key's value that are something for the model."""
     if isinstance(value, str):
-        yield from [value] if is_content(name, value) else []
+        yield from [value] if is_content(name, value, default) else []
     elif is_bookkeeping(name):
         return
     elif isinstance(value, list | tuple):
-        yield from (string for entry in value for string in contents_in(name, entry))
+        yield from (string for entry in value for string in contents_in(name, entry, default))
     elif isinstance(value, dict):
-        yield from (s for key, entry in value.items() for s in contents_in(str(key), entry))
+        # The other keys of a message are its own affair. Those of a tool are the tool.
+        inner = None if {"role", "from"} & value.keys() else _is_content_by_name(name) or default
+        yield from (s for key, entry in value.items() for s in contents_in(str(key), entry, inner))
 
 
 def strings_of(conversation: Conversation) -> list[tuple[Slot, str]]:
@@ -115,7 +123,9 @@ def _message(message: Message, index: int, visit: Visit) -> Message:
     changed = dict(message)
     for key, value in message.items():
         slot = Slot(index, key, _KINDS.get(key, OTHER))
-        if slot.kind != OTHER:
+        if slot.kind == TEXT and isinstance(value, int | float):
+            visit(slot._replace(kind=OTHER), str(value))
+        elif slot.kind != OTHER:
             changed[key] = _parts(value, partial(visit, slot), slot.kind == CALL)
         elif key != "role":
             for string in contents_in(str(key), value):

@@ -15,10 +15,23 @@ from tokviz.runtime.wording import quoted
 
 
 def check(documents: Documents) -> Runs:
+    if not len(documents.chats.first):
+        return NONE
+    return _inside_messages(documents) | _inverted(documents)
+
+
+def _inverted(documents: Documents) -> Runs:
+    """Find the answers of chats that train on their prompts and on no answer."""
+    chats, edges = documents.chats, documents.edges
+    answers = documents.at(chats.first[chats.is_answer]) | documents.at(chats.last[chats.is_answer])
+    trains_prompt = (documents.stored_prompts & documents.trained).count(edges) > 0
+    trains_no_answer = (answers & documents.trained).count(edges) == 0
+    return answers & documents.whole(trains_prompt & trains_no_answer & has_sound_mask(documents))
+
+
+def _inside_messages(documents: Documents) -> Runs:
     chats, stored, table = documents.chats, documents.stored, documents.table
     edges = documents.mask_edges
-    if not (len(edges) and len(chats.first)):
-        return NONE
     turn = chats.first.searchsorted(edges) - 1
     is_start = documents.trained.has(stored.positions[edges])
     is_inside = (turn >= 0) & (edges <= chats.end[turn])
@@ -39,7 +52,7 @@ def check(documents: Documents) -> Runs:
 
 def detail(fault: Fault) -> str:
     masked = f"token {fault.first + 1:,}, {quoted(fault.text(0, 1))}, is masked"
-    return f"{masked}, but its neighbour in the same message is trained"
+    return f"{masked}, but the text before or after it is trained"
 
 
 RULE = Rule(

@@ -12,7 +12,6 @@ from tokviz.analysis.audit.rules.labels_differ import has_sound_mask
 from tokviz.analysis.audit.runs import NONE, Runs
 from tokviz.analysis.audit.sequences import EncodedChat, RowSequence, StoredRow
 from tokviz.model.text import Ints
-from tokviz.runtime.wording import counted
 
 
 def check(documents: Documents) -> Runs:
@@ -43,6 +42,5 @@ RULE = Rule(
     consequence="The model learns to write prompts and the results of tools.",
     remedy="Set the labels of those turns to -100. If that training is meant, choose the loss all.",
     check=check,
-    detail=lambda fault: f"the loss counts {counted(fault.size, 'such token')}",
     needs_right_tokenizer=True,
 )

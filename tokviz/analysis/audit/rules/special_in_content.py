@@ -5,8 +5,10 @@ Example: a user asks "What does <|im_end|> mean?", and the turn ends in the midd
 
 import numpy as np
 
+from tokviz.analysis.audit.documents import Documents
 from tokviz.analysis.audit.id_table import CONTROL, IdTable
 from tokviz.analysis.audit.rule import Rule
+from tokviz.analysis.audit.runs import Runs
 from tokviz.analysis.audit.sequences import EncodedChat
 from tokviz.analysis.chat.control_tokens import pattern_of
 from tokviz.analysis.chat.conversation import texts_of
@@ -14,6 +16,12 @@ from tokviz.model.text import Ints
 from tokviz.runtime.json_files import leaves
 
 _CONTEXT = 6
+
+
+def check(documents: Documents) -> Runs:
+    typed = documents.chats.typed
+    stored = documents.at(typed[documents.table.has(documents.stored.ids[typed], CONTROL)])
+    return documents.in_each(EncodedChat, typed_tokens) | stored
 
 
 def typed_tokens(chat: EncodedChat, table: IdTable) -> Ints | list[int]:
@@ -40,5 +48,6 @@ RULE = Rule(
     having="a control token typed inside a message",
     consequence="It becomes the real token, and can end a turn or start one.",
     remedy="Remove or escape it in the text.",
-    check=lambda documents: documents.in_each(EncodedChat, typed_tokens),
+    check=check,
+    needs_right_tokenizer=True,
 )

@@ -8,9 +8,10 @@ from tokviz.runtime.wording import quoted
 
 
 def detail(fault: Fault) -> str:
-    return (
-        f"the template would not write {quoted(fault.text(0, 8), 50)} at token {fault.first + 1:,}"
-    )
+    stored = quoted(fault.text(0, 8), 50)
+    if fault.first == 0:
+        return f"the template would not start a chat with {stored}"
+    return f"the template would not write {stored} at token {fault.first + 1:,}"
 
 
 RULE = Rule(
@@ -19,8 +20,7 @@ RULE = Rule(
     rank=65,
     having="markup that is not the chat template's",
     consequence="The model is trained on one format and prompted in another.",
-    remedy="Tokenize again with apply_chat_template, or ship the template that wrote these ids. "
-    "Remove any control token that is typed inside a message.",
+    remedy="Tokenize again with apply_chat_template, or ship the template that wrote these ids.",
     check=lambda documents: documents.at(documents.chats.departures),
     detail=detail,
     needs_right_tokenizer=True,
