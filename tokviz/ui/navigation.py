@@ -21,6 +21,7 @@ PAGES = {
     "regressions": Page("Check", "regressions", "Find where two tokenizers differ, and why."),
     "lint": Page("Check", "lint", "Check one tokenizer for known faults."),
     "data": Page("Check", "data", "See what a model will really learn from its training data."),
+    "verify": Page("Check", "verify", "Check that what is served works like what was trained."),
     "languages": Page("Measure", "languages", "Compare what each language costs in tokens."),
     "edit": Page("Build", "edit", "Fix or extend a tokenizer, and see what that changes."),
     "train": Page("Build", "train", "Train a tokenizer on a corpus."),

@@ -18,7 +18,7 @@ from tokviz.runtime.wording import counted, listing
 _SIDES = ("model", "target")
 _SIGNS = {"passed": "✓ passed", "failed": "✗ FAILED", "not_checked": "– not checked"}
 _TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "not_checked": "doubtful"}
-_BASES = (
+BASES = (
     "ran: the real program answered. proven: the files rule out a difference. "
     "predicted: worked out from the files."
 )
@@ -50,20 +50,26 @@ def verdict(result: Verification) -> Verdict:
     return Verdict("good", "✓", f"All {len(passed):,} checks passed", subject=result.model)
 
 
-def table(result: Verification) -> Table:
+def grid(result: Verification) -> dict[str, list[Check | None]]:
     """Lay out the checks that have been made so far. The model has a column for its own."""
     checks = {(check.name, check.target): check for check in result.checks}
-    columns = [None, *result.targets]
     names = [*(c.name for c in result.checks if c.target is None), *OF_A_TARGET]
-    grid = [[checks.get((name, column)) for column in columns] for name in names]
-    rows = [[name, *map(_cell, row)] for name, row in zip(names, grid, strict=True)]
+    return {n: [checks.get((n, column)) for column in (None, *result.targets)] for n in names}
+
+
+def table(result: Verification) -> Table:
+    laid_out = grid(result)
+    rows = [[name, *map(cell, row)] for name, row in laid_out.items()]
     tones: list[list[Tone]] = [
         ["neutral", *(_TONES[check.status] if check else "neutral" for check in row)]
-        for row in grid
+        for row in laid_out.values()
     ]
-    return Table(
-        "", ["check", result.model, *result.targets], rows, _BASES, whole=True, tones=tones
-    )
+    return Table("", ["check", result.model, *result.targets], rows, BASES, whole=True, tones=tones)
+
+
+def check_blocks(check: Check) -> list[list[Block]]:
+    """Return the blocks of each of a check's failures, or else one entry on its outcome."""
+    return [failure_blocks(check, failure) for failure in check.failures] or [[_entry(check)]]
 
 
 def failure_blocks(check: Check, failure: Failure) -> list[Block]:
@@ -79,7 +85,7 @@ def _skipped(result: Verification) -> list[Check]:
     return [c for c in skipped if c.name == "loads" or c.target not in unloaded]
 
 
-def _cell(check: Check | None) -> str:
+def cell(check: Check | None) -> str:
     return "" if check is None else _SIGNS[check.status] + f" ({check.basis})" * bool(check.basis)
 
 

@@ -111,7 +111,8 @@ def _compare(session: Session, old: TokenizerHandle, new: TokenizerHandle) -> Di
         return None
 
     def compare(progress: Progress) -> Diff:
-        return diffing.diff(*pair, replace(picked.corpus, progress=progress) if picked else None)
+        corpus = replace(picked.corpus, progress=progress) if picked else None
+        return diffing.diff(pair[0], pair[1], corpus)
 
     return result("diff", (pair, picked and picked.key), "Comparing…", compare)
 

@@ -36,6 +36,8 @@ class Job(Future[T]):
         super().__init__()
         self.share: float | None = None
         """How much is done, from 0 to 1, if the work says."""
+        self.so_far: list[Any] = []
+        """The parts of the result that are ready, if the work says."""
         self.abandoned = threading.Event()
         self.started = time.monotonic()
         self.set_running_or_notify_cancel()

@@ -19,7 +19,7 @@ from tokviz.ui.state.tokenizer_list import TokenizerList
 from tokviz.ui.state.uploads import Uploads
 
 _KEPT_HANDLES = 64
-_PAGES_WITH_VERDICTS = ("regressions", "lint", "data", "edit")
+_PAGES_WITH_VERDICTS = ("regressions", "lint", "data", "verify", "edit")
 
 
 @dataclass

@@ -24,25 +24,30 @@ def stamps(specs: Sequence[TokenizerSpec]) -> list[dict[str, Stamp]]:
     return [{name: one[name] if counts[name] > 1 else () for name in one} for one in found]
 
 
-def renewed(old: TokenizerHandle, new: TokenizerHandle) -> tuple[TokenizerHandle, TokenizerHandle]:
-    """Return two handles with the digests of their folders' files as those are now.
+def renewed(*handles: TokenizerHandle) -> list[TokenizerHandle]:
+    """Return handles with the digests of their folders' files as those are now.
 
-    They equal the last ones unless a diff would find something else.
+    They equal the last ones unless a diff of the first with another would find something else.
     """
-    if old.inventory.stamps is None or new.inventory.stamps is None:
-        return old, new
-    before, after = (
+    folders = [handle for handle in handles if handle.inventory.stamps is not None]
+    if len(folders) < 2 or folders[0] is not handles[0]:
+        return [*handles]
+    first, *others = inventories = [
         replace(replace(h.inventory, stamps=_walk(h.spec)).with_digests(h.spec), stamps=None)
-        for h in (old, new)
-    )
+        for h in folders
+    ]
     differing = tuple(
-        (name, name in (before.digests or ()), name in (after.digests or ()))
-        for name in not_compared(before, after)
+        (number, name, name in (first.digests or ()), name in (other.digests or ()))
+        for number, other in enumerate(others)
+        for name in not_compared(first, other)
     )
-    return (
-        replace(old, inventory=before, other_files=differing),
-        replace(new, inventory=after, other_files=differing),
-    )
+    fresh = iter(inventories)
+    return [
+        h
+        if h.inventory.stamps is None
+        else replace(h, inventory=next(fresh), other_files=differing)
+        for h in handles
+    ]
 
 
 def _walk(spec: TokenizerSpec) -> dict[str, Stamp]:

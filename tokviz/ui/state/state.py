@@ -56,6 +56,7 @@ CONTROLS: dict[str, dict[str, type]] = {
         "data_code": str,
         **_CORPUS,
     },
+    "verify": {"verify_check": str},
     "languages": {
         "metric": str,
         "reference": str,

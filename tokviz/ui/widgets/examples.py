@@ -58,6 +58,10 @@ EXAMPLES = {
         Workspace("languages", ["demo:bpe", "demo:pa"]),
         "The same sentences cost more in some languages. Parity-aware training evens that out.",
     ),
+    "A spoilt GGUF": Example(
+        Workspace("verify", ["demo:instruct", "demo:converted"]),
+        "The file loads, and has the model's vocabulary. Yet a chat reaches it as other tokens.",
+    ),
     "A regression": Example(
         Workspace("regressions", compared=["demo:bpe", "demo:regressed"]),
         "No corpus is needed: each change is given the shortest text that shows it.",
