@@ -107,6 +107,13 @@ def test_a_flag_spoils_a_sound_file(flags, due, folder):
     assert failures(served(folder, served_model.convert(folder), *flags, ignore=["ids"])) == due
 
 
+def test_a_template_that_differs_only_with_a_variable(folder):
+    file = served_model.convert(folder, "rare", **with_template(TEMPLATE + "{{ 'x' if rare }}"))
+    assert check(served(folder, file, ignore=["ids"]), "chat").conversation.variables == {
+        "rare": True
+    }
+
+
 def test_a_bos_that_only_the_server_adds_to_a_chat(tmp_path):
     folder = served_model.write(
         tmp_path / "model", template=TEMPLATE.replace("{{ bos_token }}", "")
@@ -165,7 +172,8 @@ def test_llama_cpps_own_behaviour_fails_apart_and_hides_no_fault(tmp_path):
     merges = gguf_files.read(faithful)["merges"][:-1]
     spoilt = served_model.convert(folder, "spoilt", merges=merges)
     assert "ids" in failures(served(folder, spoilt, ignore=accepted))
-    assert "ids" in failures(tokviz.verify(folder, spoilt, ignore=accepted))
+    if scale.THOROUGH:
+        assert "ids" in failures(tokviz.verify(folder, spoilt, ignore=accepted))
 
 
 def test_the_demo_chats_and_stops_alike_and_no_conversion_has_its_regex(tmp_path):
@@ -226,6 +234,12 @@ def test_ollama_without_a_template_passes_with_the_lines_of_the_remedies(folder,
         }
 
 
+def test_ollama_cannot_load_an_unknown_tokenizer(folder, create):
+    file = served_model.convert(folder, "unknown", model="newer")
+    result = tokviz.verify(folder, create("unknown", f"FROM {file}"), ignore="folder")
+    assert failures(result) == {"loads": ["does-not-load"]}
+
+
 def test_an_ollama_that_hides_its_prompts_is_not_checked(folder, create):
     address, _, model = create("hidden", f"FROM {served_model.convert(folder)}").partition("#")
 
@@ -237,7 +251,7 @@ def test_an_ollama_that_hides_its_prompts_is_not_checked(folder, create):
     with servers.mock(without_the_field) as (older, requests):
         result = tokviz.verify(folder, f"{older}#{model}", ignore="folder")
     assert statuses(result)["chat"] == ("not_checked", None)
-    assert [body["options"] for path, _, body in requests if path == "/api/chat"] == [
+    assert [body["options"] for _, _, body in requests if "options" in (body or ())] == [
         {"num_predict": 1}
     ]
 

@@ -21,6 +21,7 @@ from tokviz.analysis.verify.remedies import Kind
 from tokviz.analysis.verify.result import Basis, Check, Failure
 from tokviz.analysis.verify.targets import Target
 from tokviz.formats.engines.program import ProgramEngine, Prompt, RefusalError
+from tokviz.formats.engines.servers.llama import LlamaServer
 from tokviz.formats.engines.servers.ollama import NoRenderingError, Ollama
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.model.text import first_difference
@@ -36,6 +37,9 @@ _DATE = Notice(
     "template-depends-on-date",
     "It writes another date or time into the prompt than transformers does. That was not counted "
     "as a mismatch.",
+)
+_OTHER_SOURCE = Notice(
+    "also-differs", "Its chat template is not the model's, but no conversation showed a difference."
 )
 _NO_TOOLS = " If you serve no tools, ignore the code tool-chat."
 
@@ -57,6 +61,12 @@ def check(
     except NoRenderingError:
         reason = "This version of Ollama does not show the prompts that it makes."
         return Check.skipped("chat", target.name, reason, "Update Ollama.")
+    notices = [_DATE] if any(pair.outcome == DATED for pair in tried) else []
+    program = target.program
+    if isinstance(program, LlamaServer) and not any(pair.differs for pair in tried):
+        telling = samples.telling_apart(target.model, program.template)
+        tried += prompts.compare(target, telling or [])
+        notices += [_OTHER_SOURCE] if telling == [] else []
     tried = [pair for pair in tried if pair.outcome != NOT_RENDERED]
     firsts = _first_of_each_kind(tried)
     total, differing = 0, 0
@@ -86,7 +96,6 @@ def check(
         summary += " For want of ids, their texts were compared."
     elif target.kind is Kind.GGUF:
         summary += " llama.cpp has a Jinja engine of its own, which only its server shows."
-    notices = [_DATE] if any(pair.outcome == DATED for pair in tried) else []
     return target.conclude("chat", basis, summary, failures, notices)
 
 

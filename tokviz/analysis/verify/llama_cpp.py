@@ -5,13 +5,15 @@ however well it was converted: it has no NFC normalizer, say. So a target's ids 
 those of a faithful conversion too. Where they are those, converting again would not help.
 """
 
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 
 import numpy as np
 
 from tokviz.analysis.diff.probes import general
 from tokviz.formats.gguf.faithful import Fit, faithful_conversion, fitting_pre_tokenizer
-from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
+from tokviz.loading.handle import TokenizerHandle, as_its_model_sees, open_spec
+from tokviz.loading.spec import TokenizerSpec
 from tokviz.model.backend import Backend
 from tokviz.runtime.errors import TokvizError
 
@@ -38,14 +40,20 @@ class LlamaCpp:
 
     @cached_property
     def faithful(self) -> Backend | None:
+        if self._model.info.format == "gguf":
+            return None
         try:
-            return (
-                None
-                if self._model.info.format == "gguf"
-                else faithful_conversion(self.view, self.fit)
-            )
+            return faithful_conversion(self.view, self.fit, self._scores())
         except TokvizError:
             return None
+
+    def _scores(self) -> Mapping[str, float]:
+        """The converter reads a `tokenizer.model` if there is one, whatever transformers reads."""
+        spec = self._model.spec
+        if self.fit or not (spec.path and (file := spec.path / "tokenizer.model").is_file()):
+            return {}
+        definition = open_spec(TokenizerSpec(file, roots=spec.roots)).backend.definition
+        return definition.scores if definition else {}
 
     def gives(self, text: str, specials: bool, ids: object) -> bool:
         """Tell whether a faithful conversion gives a text these ids."""

@@ -12,7 +12,9 @@ from tokviz.analysis.audit.layouts import STORED, ChatSample, Sample, TextSample
 from tokviz.analysis.audit.row_format import ROWS_TO_TELL_BY, tell_format
 from tokviz.analysis.audit.training import Training
 from tokviz.analysis.chat.conversation import TOOL_TEMPLATE, ChatFormat, Conversation
-from tokviz.analysis.chat.examples import editing, example
+from tokviz.analysis.chat.examples import conversation_batches, editing, example
+from tokviz.analysis.chat.source import read_source
+from tokviz.analysis.chat.template import render_all
 from tokviz.analysis.lint.shapes import Trait, traits_of
 from tokviz.analysis.lint.trial import Trial
 from tokviz.corpus.data_files import data_files, open_data_file
@@ -35,6 +37,7 @@ _REWRITTEN_BY_SERVERS = {
 """Each server turns these into another shape before its template sees them, by design."""
 _CONTENTS = ["É {} \"'<&>\\/ 中 🦙 7.", " {}\n"]
 _AT_ONCE = 200
+_MOST_TELLING = 5
 
 
 def examples(model: TokenizerHandle) -> list[Conversation]:
@@ -47,6 +50,24 @@ def examples(model: TokenizerHandle) -> list[Conversation]:
             chats += [chat for chat, _ in trial.tried if unfair.isdisjoint(traits_of(chat))]
             chats += [trial.fitted(editing(text.format)(example("uau"))) for text in _CONTENTS]
     return chats
+
+
+def telling_apart(model: TokenizerHandle, template: str) -> list[Conversation] | None:
+    """Search, as `diff` does, for requests that another template renders otherwise.
+
+    Return None if it is one of the model's own.
+    """
+    ours, now = ChatFormat.of(model.info), datetime.now()
+    *sources, other = map(read_source, [*ours.templates.values(), template])
+    if not template or any(source.tree == other.tree for source in sources):
+        return None
+    theirs = ours._replace(templates={DEFAULT_TEMPLATE: template})
+    for batch in conversation_batches([*sources, other]):
+        requests = [chat for chat in batch if as_request(chat) == chat]
+        pairs = zip(requests, *(render_all(f, requests, now) for f in (ours, theirs)), strict=True)
+        if found := [chat for chat, a, b in pairs if a.text not in (None, b.text)]:
+            return found[:_MOST_TELLING]
+    return []
 
 
 def as_request(chat: Conversation) -> Conversation | None:

@@ -14,6 +14,7 @@ from tokviz.analysis.verify.remedies import Kind, remedy
 from tokviz.analysis.verify.result import Basis, Check, Failure
 from tokviz.formats.engines.interpreter import Interpreter
 from tokviz.formats.engines.program import Program, ProgramEngine, RefusalError
+from tokviz.formats.engines.servers.ollama import Ollama
 from tokviz.formats.gguf.header import PREFIX, read_header
 from tokviz.loading.display_names import spec_name
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
@@ -116,12 +117,20 @@ def open_target(
             raise
         is_gguf = str(spec.path).lower().endswith(".gguf")
         return _failed(spec_name(spec), Kind.GGUF if is_gguf else Kind.FOLDER, str(error))
-    if program := handle.program:
+    if isinstance(program := handle.program, Ollama):
+        try:
+            program.load()
+        except RefusalError as error:
+            return _failed(
+                handle.name, Kind.OLLAMA, f"It cannot load the model: {error.reason}.", "ran"
+            )
+    elif spec.is_engine:
+        handle.backend.encode("a", specials=True)  # A command is not started before its first text.
+    if program:
         return _running(model, handle, program, f"It answers: {program.about}.")
     kind = Kind.GGUF if handle.info.format == "gguf" else Kind.FOLDER
     target = Target(model, handle, Kind.ENGINE if spec.is_engine else kind)
     if spec.is_engine:
-        handle.backend.encode("a", specials=True)  # Nothing is started before the first text.
         return Opened(target.conclude("loads", "ran", "It answers."), target)
     refusals = [
         Failure.of("does-not-load", _LLAMA_CPP_REFUSES[n.code] or n, target.remedy("does-not-load"))

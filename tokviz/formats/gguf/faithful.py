@@ -4,6 +4,7 @@ Where this differs from its original, the difference is llama.cpp's own, and no 
 """
 
 import json
+from collections.abc import Mapping
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -78,8 +79,13 @@ def fitting_pre_tokenizer(original: Backend, sample: str) -> Fit | None:
     return Fit(names, not wrong_cuts)
 
 
-def faithful_conversion(original: Backend, fit: Fit | None) -> Backend | None:
-    """Return None for a tokenizer that is neither byte-level BPE nor BPE with byte fallback."""
+def faithful_conversion(
+    original: Backend, fit: Fit | None, scores: Mapping[str, float]
+) -> Backend | None:
+    """Return None for a tokenizer that is neither byte-level BPE nor BPE with byte fallback.
+
+    `scores` are those of the folder's SentencePiece model, if it has one.
+    """
     definition, info = original.definition, original.info
     if not (definition and info.algorithm.startswith("BPE")):
         return None
@@ -97,7 +103,7 @@ def faithful_conversion(original: Backend, fit: Fit | None) -> Backend | None:
     elif info.byte_fallback:
         first = original.piece_or_placeholder(int(original.encode("a", specials=False)[0]))
         keys |= {"model": "llama", "add_space_prefix": first.bytes.startswith(b" ")}
-        keys["scores"] = _scores(definition, tokens)
+        keys["scores"] = _scores(definition, scores, tokens)
     else:
         return None
     header = Header(Path("a faithful conversion"), {PREFIX + k: v for k, v in keys.items()})
@@ -114,8 +120,8 @@ def _ends(original: Backend) -> dict[str, Any]:
     return keys
 
 
-def _scores(definition: Definition, tokens: list[str]) -> Any:
+def _scores(definition: Definition, given: Mapping[str, float], tokens: list[str]) -> Any:
     """Take the model's scores, or else rank each piece by the first merge that makes it."""
     ranked = [*enumerate(map("".join, definition.merges))]
-    scores = definition.scores or {piece: -rank for rank, piece in reversed(ranked)}
+    scores = given or definition.scores or {piece: -rank for rank, piece in reversed(ranked)}
     return np.array([scores.get(token, -1e9) for token in tokens], np.float32)

@@ -65,6 +65,12 @@ class Ollama(Server):
             keys = dict(shown.get("model_info") or {})
             return Modelfile(template, system, stops, keys, has_renderer)
 
+    def load(self) -> None:
+        """Have it load the model, as a chat without messages does. It writes no token."""
+        request = {"model": self.model, "messages": [], "stream": False}
+        with self._client.answer("/api/chat", request, WAITS_FOR_THE_MODEL):
+            pass
+
     def prompt(self, chat: ChatRequest) -> Prompt:
         with self._chat(chat, _debug_render_only=True) as found:
             if "_debug_info" not in found:
