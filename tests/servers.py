@@ -3,10 +3,11 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -60,7 +61,7 @@ def _running(words, port, health, log, environment=None):
     address, deadline = f"http://127.0.0.1:{port}", time.monotonic() + _STARTING_SECONDS
     with log.open("wb") as output:
         process = subprocess.Popen(
-            [*map(str, words)], env=environment, stdout=output, stderr=output
+            [*map(str, words)], env=environment, stdout=output, stderr=output, process_group=0
         )
     try:
         while not _is_up(address + health):
@@ -69,7 +70,9 @@ def _running(words, port, health, log, environment=None):
             time.sleep(0.02)
         yield address
     finally:
-        process.terminate()
+        # llama-server's handler of SIGTERM can deadlock, and Ollama has children.
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
         process.wait()
 
 
