@@ -20,6 +20,7 @@ from tests.analysis.audit.data import (
     labelled,
 )
 from tests.folders import CHATML, chat_model, write
+from tests.scale import thorough
 
 QUESTION, ANSWER = exchange(0)
 LOOP = "{%% for m in messages %%}<|{{ m.role }}|>\n{{ %s }}<|end|>\n{%% endfor %%}"
@@ -249,15 +250,20 @@ def test_sampled_ids_in_every_row_do_not_blame_the_tokenizer(joined):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["gpt2", "roberta", "bert", "t5", "xlmr-spm", "mistral"])
+@pytest.mark.parametrize(
+    "name",
+    ["demo:unigram", "gpt2", "bert", "t5", "mistral", *map(thorough, ["roberta", "xlmr-spm"])],
+)
 def test_a_tokenizers_own_ids_come_back_wherever_they_are_cut(name):
-    tokenizer = real.load(name)
-    text = "  It's 1,024 °C…\n\n\tनमस्ते 🦙 مرحبا 你好, isn't it? unbelievably so"
-    ids = tokenizer.encode(text)
-    rows = [ids[:stop] for stop in range(1, len(ids) + 1)] + tokenizer.encode_batch(SENTENCES)
-    result = tokviz.audit(tokenizer, [{"input_ids": row} for row in rows])
-    assert "non-canonical-ids" not in faults(result)
-    assert "no-round-trip" not in [notice.code for notice in result.notices]
+    tokenizer = tokviz.load(name) if ":" in name else real.load(name)
+    text = "  It's 1,024 °C…\n\n\tनमस्ते 🦙 مرحبا 11:20 你好, isn't it? unbelievably so"
+    ids, *others = tokenizer.encode_batch([text, *SENTENCES], eos=name != "bert")
+    stream = [id for document in [ids, *others[:2]] * 17 for id in document]
+    chunks = [stream[start : start + 16] for start in range(0, len(stream), 16)]
+    for rows in ([ids[:stop] for stop in range(1, len(ids) + 1)] + others, chunks):
+        result = tokviz.audit(tokenizer, rows)
+        assert "non-canonical-ids" not in faults(result)
+        assert "no-round-trip" not in [notice.code for notice in result.notices]
 
 
 def stored(text):

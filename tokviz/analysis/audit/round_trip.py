@@ -7,7 +7,7 @@ A difference is forgiven where a sound pipeline makes one: at a cut, beside an u
 where a prompt and its answer were encoded apart.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from tokviz.analysis.audit.id_table import BLANK, CONTROL, UNKNOWN, IdTable
+from tokviz.analysis.audit.runs import Runs
 from tokviz.analysis.audit.sequences import shared_length
 from tokviz.analysis.audit.stored_text import StoredDocument, StoredText
 from tokviz.model.text import Ints
@@ -23,6 +24,8 @@ from tokviz.runtime.errors import native_errors
 _WINDOW = 64
 _MOST_DIFFERENCES = 8
 """Of each document. One is enough to report it."""
+_CUT_WORD = 4
+"""The tokens beside a cut that can differ on its account: a character has up to four bytes."""
 _SAMPLE = "It is 12 o'clock, isn't it?\nYes."
 
 
@@ -41,6 +44,9 @@ def differences(table: IdTable, text: StoredText, mask_edges: Ints) -> Iterator[
     if not text.documents or (spelling := spelling_of(table)) is None:
         return
     with native_errors("the tokenizer fails on its text"):
+        text = text._replace(documents=_between_textless_tokens(table, text))
+        if not text.documents:
+            return
         batch = table.view.encode_batch(_texts(table, text, spelling), specials=False).split()
         for document, again in zip(text.documents, batch, strict=True):
             ids = text.ids[document.start : document.stop]
@@ -50,12 +56,33 @@ def differences(table: IdTable, text: StoredText, mask_edges: Ints) -> Iterator[
                     yield range(document.start + run.start, document.start + run.stop)
 
 
+def _between_textless_tokens(table: IdTable, text: StoredText) -> Sequence[StoredDocument]:
+    """Cut the documents at each token that no text gives: an unknown one, or a control symbol."""
+    controls = np.unique(text.ids[table.has(text.ids, CONTROL)]).tolist()
+    is_unknown = table.has(text.ids, UNKNOWN)
+    is_cut = is_unknown | np.isin(text.ids, [id for id in controls if not _is_matched(table, id)])
+    if not is_cut.any():
+        return text.documents
+    parts = []
+    for document in text.documents:
+        runs = Runs.of(~is_cut[document.start : document.stop], document.start)
+        for start, stop in zip(runs.start.tolist(), runs.stop.tolist(), strict=True):
+            is_in_a_word = document.may_be_cut if start == document.start else is_unknown[start - 1]
+            parts.append(document._replace(start=start, stop=stop, may_be_cut=bool(is_in_a_word)))
+    return parts
+
+
+def _is_matched(table: IdTable, id: int) -> bool:
+    return id in table.view.encode(table.surfaces[id].decode(errors="replace"), specials=False)
+
+
 @lru_cache(maxsize=8)
 def spelling_of(table: IdTable) -> Spelling | None:
     """Find how to spell ids so that they come back. None if the tokenizer's own do not."""
-    control = table.surfaces[table.ids_with(CONTROL)[:1]].tolist() or [b""]
-    sample = _SAMPLE + control[0].decode(errors="ignore") + _SAMPLE
+    matched = (table.surfaces[id] for id in table.ids_with(CONTROL) if _is_matched(table, id))
+    sample = _SAMPLE + next(matched, b"").decode(errors="ignore") + _SAMPLE
     ids = table.view.encode(sample, specials=False).astype(np.int64)
+    ids = ids[~table.has(ids, UNKNOWN)]
     text = StoredText.of(table, ids, ids, [StoredDocument(0, 0, len(ids), False, False, None)])
     after = text.offsets[1:][table.has(ids, CONTROL)].tolist()
     joined = Spelling(text.data[:1] == b" ", any(text.data[at : at + 1] == b" " for at in after))
@@ -91,18 +118,18 @@ def _unforgiven(
     found = 0
     for own, other in _blocks(ids, again):
         stored, redone = ids[own.start : own.stop], again[other.start : other.stop]
-        around = ids[max(own.start - 1, 0) : own.stop + 1]
         is_blank = table.has(np.append(stored, redone), BLANK).all()
-        is_first = own.start == 0 and (document.may_be_cut or len(other) >= len(own))
+        is_first = own.start < _CUT_WORD * document.may_be_cut or (
+            own.start == 0 and len(other) >= len(own)
+        )
         is_at_an_edge = (
             own.start <= first or own.stop >= stop or any(np.isin([own.start, own.stop], edges))
         )
         if not (
             is_first
-            or (is_broken and own.stop == len(ids))  # It was cut inside a character.
+            or (is_broken and own.stop > len(ids) - _CUT_WORD)  # It was cut inside a character.
             or (is_blank and is_at_an_edge)
             or ((own.start < edges) & (edges < own.stop)).any()
-            or table.has(around, UNKNOWN).any()
         ):
             yield range(min(own.start, len(ids) - 1), max(own.stop, min(own.start + 1, len(ids))))
             if (found := found + 1) == _MOST_DIFFERENCES:
