@@ -134,15 +134,7 @@ def rows_in(item: Any, chosen_field: str | None) -> Iterator[Any]:
     if isinstance(value, dict):
         telling: Any = next((value[key] for key in (chosen_field, *_TELLING) if key in value), None)
         if _is_column(telling):
-            # What has no entry for each row, or has a matrix, is about attention or images.
-            size = len(telling)
-            columns = {k: v for k, v in value.items() if _is_sequence(v) and len(v) == size}
-            columns = {
-                k: v for k, v in columns.items() if v is telling or getattr(v, "ndim", 1) < 3
-            }
-            yield from (
-                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-            )
+            yield from _rows_of_batch(value, len(telling))
         else:
             yield value
     elif isinstance(value, np.ndarray):
@@ -155,6 +147,20 @@ def rows_in(item: Any, chosen_field: str | None) -> Iterator[Any]:
         yield value
 
 
+def _rows_of_batch(batch: Mapping[str, Any], size: int) -> Iterator[Any]:
+    """Leave out what describes the whole batch, and each row's matrices: attention, or images."""
+    sequences = {name: value for name, value in batch.items() if _is_sequence(value)}
+    for name in (name for name in sequences if name in (*_TELLING, "labels")):
+        if len(sequences[name]) != size:
+            raise TokvizError(f"A batch has {size:,} rows, but {len(sequences[name]):,} of {name}.")
+    columns = {
+        name: value
+        for name, value in sequences.items()
+        if len(value) == size and (getattr(value, "ndim", 1) < 3 or name in (*_TELLING, "labels"))
+    }
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+
 def _items(data: Any) -> Iterator[Any]:
     """Yield an object's rows or batches."""
     if hasattr(data, "features") and hasattr(data, "with_format"):
@@ -165,11 +171,7 @@ def _items(data: Any) -> Iterator[Any]:
         for start in range(0, len(data), _ROWS_AT_ONCE):
             part = data.iloc[start : start + _ROWS_AT_ONCE].astype(object)
             yield from part.where(part.notna(), None).to_dict("records")
-    elif (
-        isinstance(data, Mapping)
-        or hasattr(data, "ndim")
-        or (isinstance(data, list) and data and not _is_row(data[0]))
-    ):
+    elif isinstance(data, Mapping) or hasattr(data, "ndim") or _is_one_row(data):
         yield data
     elif getattr(getattr(data, "collate_fn", None), "__name__", "") == "default_collate":
         yield from map(_with_rows_first, data)
@@ -243,6 +245,11 @@ def _is_row(value: object) -> bool:
     if isinstance(value, Mapping):
         return not ({"role", "content"} <= value.keys() or {"from", "value"} <= value.keys())
     return not isinstance(value, int)
+
+
+def _is_one_row(data: object) -> bool:
+    """Tell whether a list is one conversation, or the ids of one text."""
+    return isinstance(data, list) and bool(data) and not _is_row(data[0])
 
 
 def _has_length(data: Any) -> bool:

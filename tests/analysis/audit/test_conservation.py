@@ -308,3 +308,8 @@ def test_one_fault_in_a_stored_chat(code, row):
 )
 def test_what_was_not_applied_or_checked_is_said(code, row):
     assert [notice.code for notice in tokviz.audit(TOKENIZER, [row]).notices] == [code]
+
+
+def test_a_batch_whose_labels_have_other_rows_is_refused():
+    with pytest.raises(ValueError, match="2 rows, but 1 of labels"):
+        tokviz.audit(TOKENIZER, {"input_ids": [IDS, IDS], "labels": [LABELS]})
