@@ -13,7 +13,8 @@ Mask = NDArray[np.bool_]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LAST_WHITE_SPACE = 0x3000
-_WHITE_SPACE = np.array([code for code in range(_LAST_WHITE_SPACE + 1) if chr(code).isspace()])
+_IS_WHITE_SPACE = np.array([chr(code).isspace() for code in range(_LAST_WHITE_SPACE + 2)])
+"""By code point. The last entry stands for all higher ones."""
 
 
 def replace_surrogates(text: str) -> tuple[str, list[Notice]]:
@@ -51,7 +52,8 @@ def byte_offsets(text: str) -> Ints:
 
 def white_space_bytes(text: str) -> Mask:
     """Return, for each UTF-8 byte, whether its character is white space."""
-    return np.repeat(np.isin(code_points(text), _WHITE_SPACE), np.diff(byte_offsets(text)))
+    is_space = _IS_WHITE_SPACE.take(code_points(text), mode="clip")
+    return np.repeat(is_space, np.diff(byte_offsets(text)))
 
 
 def common_prefix(a: str, b: str) -> str:

@@ -294,8 +294,7 @@ class HuggingFace(Backend):
         return piece
 
     def _encode(self, texts: list[str], specials: bool) -> EncodedBatch:
-        for text in texts:
-            guards.check_words(self._path, self._native, text)
+        guards.check_words(self._path, self._native, *texts)
         encodings = self._native.encode_batch_fast(texts, add_special_tokens=specials)
         return EncodedBatch.of([encoding.ids for encoding in encodings])
 

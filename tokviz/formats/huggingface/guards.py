@@ -48,11 +48,16 @@ def check_template(path: Path, processors: list[dict[str, Any]]) -> None:
                 )
 
 
-def check_words(path: Path, native: Tokenizer, text: str) -> None:
+def check_words(path: Path, native: Tokenizer, *texts: str) -> None:
     """Refuse a word that would stall WordPiece, which takes cubic time in a word's length."""
     cap = getattr(native.model, "max_input_chars_per_word", 0)
-    if min(cap, len(text)) <= limits.WORD_CHARACTERS:
-        return
+    if cap > limits.WORD_CHARACTERS:
+        for text in texts:
+            if len(text) > limits.WORD_CHARACTERS:
+                _check_longest_word(path, native, text, cap)
+
+
+def _check_longest_word(path: Path, native: Tokenizer, text: str, cap: int) -> None:
     text = native.normalizer.normalize_str(text) if native.normalizer else text
     words = native.pre_tokenizer.pre_tokenize_str(text) if native.pre_tokenizer else [(text, ())]
     longest = max((len(word) for word, _ in words if len(word) <= cap), default=0)

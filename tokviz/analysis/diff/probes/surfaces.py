@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tokviz.model.backend import Backend
 from tokviz.model.piece import Piece
 
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _CHARACTER_STARTS = [
     *[b"\xc3", b"\xd0", b"\xc2", b"\xe4", b"\xe0", b"\xe4\xb8", b"\xe2\x80", b"\xe0\xa4"],
     *[b"\xf0", b"\xf0\x9f", b"\xf0\xa0", b"\xf0\x9f\x98", b"\xf1"],
@@ -94,14 +95,18 @@ def texts_containing(data: bytes) -> list[str]:
     try:
         return [data.decode()]
     except UnicodeDecodeError:
-        texts = []
-    starts_mid_character = data[0] & 0xC0 == 0x80
-    starts = _CHARACTER_STARTS if starts_mid_character else [b""]
-    for start, end in product(starts, [b"", *_CHARACTER_ENDS]):
-        text = (start + data + end).decode(errors="replace")
-        if "\ufffd" not in text:
-            texts.append(text)
-    return texts
+        rest = data.lstrip(_CONTINUATION_BYTES)
+    head = data.removesuffix(rest)
+    starts, ends = _CHARACTER_STARTS if head else [b""], [b"", *_CHARACTER_ENDS]
+    if rest:  # A character starts there, so what fits at one end does not depend on the other.
+        starts = [start for start in starts if _is_text(start + head)]
+        ends = [end for end in ends if starts and _is_text(rest + end)]
+    candidates = (start + data + end for start, end in product(starts, ends))
+    return [candidate.decode() for candidate in candidates if _is_text(candidate)]
+
+
+def _is_text(data: bytes) -> bool:
+    return "\ufffd" not in data.decode(errors="replace")
 
 
 def _starting_with(prefix: bytes, ordered: list[bytes], most: int) -> list[bytes]:
