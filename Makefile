@@ -11,7 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 run: .venv/app-ready
 	$(BIN)/tokviz $(ARGS)
 
-test: lint browser engines lowest
+# Linting takes one core, so it runs beside the tests of the lowest versions.
+test: browser engines node_modules/.package-lock.json
+	$(MAKE) --jobs=2 --old-file=browser lint lowest
 	$(PYTEST) $(ARGS)
 
 # The files directly in tests/ui import Playwright, so they cannot even be collected.

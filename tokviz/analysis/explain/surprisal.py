@@ -102,7 +102,7 @@ def _load_language_model(folder: Path, file_stamps: tuple[Stamp, ...]) -> Any:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     import transformers
 
-    transformers.utils.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.utils.logging.disable_progress_bar()
     remedy = "It needs config.json and the weights of a causal language model."
     with native_errors(f"{folder}: transformers cannot load it", remedy):
         model = transformers.AutoModelForCausalLM.from_pretrained(
