@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.processes import TOKVIZ, free_port, wait_until
+from tests.processes import POLL_SECONDS, TOKVIZ, free_port, wait_until
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 # A test is over before V8's optimizers and parallel collector have paid for themselves.
@@ -114,7 +114,8 @@ def chromium(frugal=False):
 
 def wait_until_drawn(page):
     """Wait until the page shows the store's state, with nothing marked as working."""
-    page.wait_for_function(IS_DRAWN, timeout=PAINT_SECONDS * 1000)
+    # By default it would be asked at every frame, and so keep the browser making frames.
+    page.wait_for_function(IS_DRAWN, timeout=PAINT_SECONDS * 1000, polling=POLL_SECONDS * 1000)
 
 
 class Inspector:

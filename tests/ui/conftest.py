@@ -1,5 +1,7 @@
 """The fixtures import Playwright themselves, since `make quick` runs `state` without it."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from tests import real
@@ -22,6 +24,15 @@ def url():
         yield url
 
 
+@pytest.fixture(scope="package")
+def first_start():
+    """The address of an app that was given no tokenizer."""
+    from tests.browser import app
+
+    with app() as url:
+        yield url
+
+
 @pytest.fixture
 def inspector(browser, url):
     """The Inspect page on GPT-2, Mistral v1 and BERT. An error on the page fails the test."""
@@ -29,3 +40,17 @@ def inspector(browser, url):
 
     with Inspector(browser, url) as inspector:
         yield inspector
+
+
+@pytest.fixture
+def opened_on(browser, url):
+    """Return an `inspector` that starts on another page, which spares painting Inspect first."""
+    from tests.browser import Inspector, link
+
+    def open_page(title):
+        inspector = Inspector(browser, link(url, title.lower()), on_inspect=False)
+        tabs.enter_context(inspector).expect_page(title)
+        return inspector
+
+    with ExitStack() as tabs:
+        yield open_page

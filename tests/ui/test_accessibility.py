@@ -1,7 +1,7 @@
 """Every page can be read: axe-core passes, and nothing is clipped in a narrow window."""
 
-import pytest
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
 
 from tests.browser import Inspector, link, wait_until_drawn
 from tests.scale import THOROUGH
@@ -30,31 +30,51 @@ COLOUR_RULES = {"runOnly": ["color-contrast", "link-in-text-block"]}
 
 
 def violations(page, options):
-    results = Axe().run(page, options={"resultTypes": ["violations"], **options})
+    """Run axe-core, which the page must have. Of its report, only the violations are sent."""
+    run = "async (options) => (await axe.run(options)).violations"
+    rules = page.evaluate(run, {"resultTypes": ["violations"], **options})
     return [
         (rule["id"], node["html"][:120], node["failureSummary"][:200])
-        for rule in results.response["violations"]
+        for rule in rules
         for node in rule["nodes"]
     ]
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 820), ("dark", 1440)])
-def test_every_page_with_six_tokenizers(browser, url, scheme, width):
-    faults, options = {}, COLOUR_RULES if scheme == "dark" and not THOROUGH else {}
-    with Inspector(browser, link(url, t=SIX), width, color_scheme=scheme) as inspector:
+def faults_of_every_page(inspector, options, pinned_token):
+    """Go from Inspect through all pages, and return the faults by the page's name."""
+    faults = {}
 
-        def check(name):
-            wait_until_drawn(inspector.page)
-            if found := violations(inspector.page, options) + inspector.page.evaluate(CLIPPED):
-                faults[name] = found
+    def check(name):
+        wait_until_drawn(inspector.page)
+        if found := violations(inspector.page, options) + inspector.page.evaluate(CLIPPED):
+            faults[name] = found
 
-        frame = inspector.view.locator(".frame")
-        assert frame.evaluate("(node) => node.scrollWidth === node.clientWidth")
-        inspector.press("Pieces")
-        inspector.view.locator(".cell .chip").first.click()
-        check("pieces")
-        inspector.press("Text")
-        for name in PAGES:
-            inspector.go(name.capitalize())
-            check(name)
-    assert faults == {}
+    inspector.page.evaluate(Axe().axe_script)
+    frame = inspector.view.locator(".frame")
+    assert frame.evaluate("(node) => node.scrollWidth === node.clientWidth")
+    inspector.press("Pieces")
+    inspector.view.locator(".cell .chip").nth(pinned_token).click()
+    expect(inspector.pinned).to_be_visible()
+    check("pieces")
+    inspector.press("Text")
+    for name in PAGES:
+        inspector.go(name.capitalize())
+        check(name)
+    return faults
+
+
+def test_every_page_with_six_tokenizers(browser, url):
+    """Both colour schemes share a tab, so that the server works out each page's results once."""
+    with Inspector(browser, link(url, t=SIX), width=820) as inspector:
+        page = inspector.page
+        light = faults_of_every_page(inspector, {}, pinned_token=0)
+
+        inspector.go("Inspect")
+        page.emulate_media(color_scheme="dark")
+        page.set_viewport_size({"width": 1440, "height": 1000})
+        page.reload()
+        inspector.wait_until_ready()
+        inspector.expect_page("Inspect")
+        expect(page.get_by_test_id("stApp")).to_have_css("color-scheme", "dark")
+        dark = faults_of_every_page(inspector, {} if THOROUGH else COLOUR_RULES, pinned_token=1)
+    assert (light, dark) == ({}, {})

@@ -35,8 +35,8 @@ def test_the_legend_and_the_bars_show_only_what_helps(browser, url):
         expect(bars).to_have_attribute("aria-pressed", "true")
 
 
-def test_an_error_names_a_control_and_no_flag(inspector):
-    inspector.go("Languages")
+def test_an_error_names_a_control_and_no_flag(opened_on):
+    inspector = opened_on("Languages")
     inspector.give_file("Files and fields", ("mine.jsonl", b'{"body": "one"}\n'))
     error = inspector.page.get_by_role("alert")
     expect(error).to_contain_text("under Files and fields")

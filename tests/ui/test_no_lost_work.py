@@ -40,10 +40,10 @@ def test_undo_outlasts_other_pages_and_a_reload(inspector):
     inspector.wait_for("mine, all mine")
 
 
-def test_a_chat_message_outlasts_a_quick_click_and_its_removal(inspector):
+def test_a_chat_message_outlasts_a_quick_click_and_its_removal(opened_on):
+    inspector = opened_on("Chat")
     page = inspector.page
     messages = page.get_by_label("Message", exact=True)
-    inspector.go("Chat")
     messages.first.fill("Why is")
     page.keyboard.type(" grass green?")
     page.get_by_role("link", name="Train").click(delay=60)
@@ -68,9 +68,9 @@ def test_a_click_on_a_link_outlasts_a_change_during_the_press(inspector):
     inspector.expect_page("Train")
 
 
-def test_a_trained_tokenizer_outlasts_leaving_a_failed_run_and_a_reload(inspector):
+def test_a_trained_tokenizer_outlasts_leaving_a_failed_run_and_a_reload(opened_on):
+    inspector = opened_on("Train")
     page, train = inspector.page, inspector.page.get_by_role("button", name="Train", exact=True)
-    inspector.go("Train")
     train.click()
     expect(page.get_by_text("Run 1")).to_be_visible()
     inspector.go("Inspect")
@@ -84,9 +84,9 @@ def test_a_trained_tokenizer_outlasts_leaving_a_failed_run_and_a_reload(inspecto
     assert "unigram_default/sp.model" in archive.namelist()
 
 
-def test_an_uploaded_corpus_outlasts_a_reload_and_is_missed_by_others(browser, inspector):
+def test_an_uploaded_corpus_outlasts_a_reload_and_is_missed_by_others(browser, opened_on):
+    inspector = opened_on("Languages")
     page = inspector.page
-    inspector.go("Languages")
     inspector.give_file("Files and fields", ("mine.txt", b"one\ntwo\n"))
     expect(page.get_by_test_id("stVegaLiteChart").first).to_contain_text("mine")
     expect(page).to_have_url(re.compile("upload"))
@@ -115,9 +115,9 @@ def test_the_text_outlasts_a_restart_of_the_server(browser):
         inspector.page.close()
 
 
-def test_pasted_ids_keep_cr(inspector):
+def test_pasted_ids_keep_cr(opened_on):
+    inspector = opened_on("Regressions")
     page = inspector.page
-    inspector.go("Regressions")
     inspector.tab("Ids from another engine")
     page.get_by_label("Text", exact=True).evaluate(PASTE, "x\r\ny")
     page.get_by_label("The ids that another engine gave").fill("87 201 198 88")
@@ -194,9 +194,9 @@ def test_a_cancelled_upload_lets_its_menu_close(inspector):
     expect(inspector.page.get_by_test_id("stPopoverBody")).to_have_count(0)
 
 
-def test_a_menu_that_closes_right_after_typing_keeps_the_text(inspector):
+def test_a_menu_that_closes_right_after_typing_keeps_the_text(opened_on):
+    inspector = opened_on("Languages")
     page = inspector.page
-    inspector.go("Languages")
     inspector.button("Files and fields").click()
     page.get_by_label("Field with the text").press_sequentially("body")
     page.keyboard.press("Escape")

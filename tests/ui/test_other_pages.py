@@ -42,9 +42,9 @@ def test_the_dialog_names_the_options_and_closes_with_back(browser, url):
         expect(page.get_by_text("Options were switched off")).to_be_visible()
 
 
-def test_a_click_opens_a_piece_of_a_vocabulary_of_many_pages(inspector):
+def test_a_click_opens_a_piece_of_a_vocabulary_of_many_pages(opened_on):
+    inspector = opened_on("Vocabulary")
     page = inspector.page
-    inspector.go("Vocabulary")
     table = page.get_by_test_id("stDataFrame")
     expect(table.get_by_role("gridcell", include_hidden=True).first).to_have_text("0")
     table.click(position={"x": 100, "y": 50}, delay=50)
@@ -61,28 +61,28 @@ def test_colour_by_length(inspector):
     expect(inspector.view.locator(".scale")).to_contain_text("9 or more")
 
 
-def test_search_open_compare_and_lint(inspector):
+def test_search_open_and_compare(opened_on):
+    inspector = opened_on("Vocabulary")
     page = inspector.page
-    inspector.go("Vocabulary")
     page.get_by_role("textbox", name="Search").fill("solidgold")
     expect(page.get_by_text("1 of 50,257 pieces")).to_be_visible()
     expect(page.locator(".tv-title")).to_contain_text("ĠSolidGoldMagikarp")
     inspector.tab("Scripts, lengths and overlap")
     expect(page.get_by_test_id("stVegaLiteChart")).to_have_count(2)
-    inspector.go("Lint")
-    page.get_by_role("button", name="Open in Inspect").last.click()
-    expect(inspector.editor).to_have_value("a<|endoftext|>b")
 
 
-def test_lint_shows_a_templates_conversation(browser, url):
+def test_lint_shows_a_templates_conversation_and_opens_a_findings_text(browser, url):
     with Inspector(browser, link(url, "lint", t="demo:instruct"), on_inspect=False) as inspector:
         finding = inspector.page.locator('[class*="st-key-lint-"]', has_text="template-leaks-repr")
         expect(finding.locator(".tv-trail")).to_contain_text('assistant: {"content": null}')
+        finding = inspector.page.locator('[class*="st-key-lint-"]', has_text="special-in-text")
+        finding.get_by_role("button", name="Open in Inspect").click()
+        expect(inspector.editor).to_have_value("a<pad>b")
 
 
-def test_a_cell_opens_its_costliest_sentences(inspector):
+def test_a_cell_opens_its_costliest_sentences(opened_on):
+    inspector = opened_on("Languages")
     page = inspector.page
-    inspector.go("Languages")
     chart = page.get_by_test_id("stVegaLiteChart").first
     expect(chart).to_contain_text("hin_Deva")
     with page.expect_download() as download:
@@ -117,9 +117,9 @@ def test_a_lossy_cell_is_grey_and_not_the_palest(browser, url):
     page.close()
 
 
-def test_chat(inspector):
+def test_chat(opened_on):
+    inspector = opened_on("Chat")
     page = inspector.page
-    inspector.go("Chat")
     expect(page.get_by_role("alert").first).to_contain_text("adds another")
     expect(page.get_by_role("note")).to_contain_text("No chat template in gpt2, ")
     inspector.add(SMOLLM2)
@@ -130,9 +130,9 @@ def test_chat(inspector):
     expect(page.locator(".cell .tint-0")).to_have_text(["Hello", " there"])
 
 
-def test_train_download_and_inspect(inspector):
+def test_train_download_and_inspect(opened_on):
+    inspector = opened_on("Train")
     page = inspector.page
-    inspector.go("Train")
     page.get_by_role("button", name="Train", exact=True).click()
     with page.expect_download(timeout=60_000) as download:
         page.get_by_role("button", name="Download").click()

@@ -61,7 +61,7 @@ def test_a_link_without_its_text_does_not_show_the_tabs_own(inspector, url):
     inspector.wait_for("earlier")
 
 
-def test_a_workspace_carries_an_upload_to_another_server(browser, inspector, tmp_path):
+def test_a_workspace_carries_an_upload_to_another_server(browser, inspector, first_start, tmp_path):
     inspector.upload(shutil.copytree(DEMOS / "char", tmp_path / "mine"))
     expect(inspector.lanes.last).to_have_text("mine")
     inspector.paste("the cat")
@@ -69,7 +69,7 @@ def test_a_workspace_carries_an_upload_to_another_server(browser, inspector, tmp
     inspector.button("Share").click()
     expect(inspector.page.get_by_text("does not hold your uploads")).to_be_visible()
     file = inspector.download("Save the workspace")
-    with app() as url, Inspector(browser, url) as recipient:
+    with Inspector(browser, first_start) as recipient:
         recipient.give_file("Share", file)
         expect(recipient.lanes).to_have_text(inspector.lanes.all_inner_texts())
         expect(recipient.pinned).to_have_text(inspector.pinned.text_content())

@@ -6,20 +6,13 @@ from playwright.sync_api import expect
 
 import tokviz
 from tests.analysis.diff.pairs import save
-from tests.browser import Inspector, app
+from tests.browser import Inspector, link
 from tokviz.runtime.resources import DEMOS
-
-
-@pytest.fixture(scope="module")
-def first_start():
-    with app() as url:
-        yield url
 
 
 @pytest.fixture
 def visitor(browser, first_start):
-    with Inspector(browser, first_start) as visitor:
-        visitor.go("Regressions")
+    with Inspector(browser, link(first_start, "regressions"), on_inspect=False) as visitor:
         yield visitor
 
 

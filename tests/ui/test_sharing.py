@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from tests import real
 from tests.app_state import opened
 from tests.browser import TOKVIZ, Inspector, free_port, server
+from tests.scale import thorough
 from tests.ui.test_access import relay
 from tokviz.corpus.reading import Corpus
 from tokviz.loading import handle
@@ -109,8 +110,9 @@ def offered(inspector):
     return {name for name in options.all_inner_texts() if not name.startswith("demo:")}
 
 
-@pytest.mark.parametrize("launcher", ["tokviz", "streamlit"])
+@pytest.mark.parametrize("launcher", [thorough("tokviz"), "streamlit"])
 def test_two_visitors(browser, shared, launcher, tmp_path):
+    """`test_access.py` shares the app with the other launcher."""
     port, scratch = free_port(), tmp_path / "scratch"
     scratch.mkdir()
     real.path("gpt2")  # In the host's Hub cache, which must not be offered.

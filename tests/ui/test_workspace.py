@@ -34,9 +34,9 @@ def test_the_link_restores_what_was_on_the_screen(browser, inspector):
     other.page.close()
 
 
-def test_a_reload_keeps_what_the_other_pages_show(inspector):
+def test_a_reload_keeps_what_the_other_pages_show(opened_on):
+    inspector = opened_on("Chat")
     page = inspector.page
-    inspector.go("Chat")
     page.get_by_label("Message", exact=True).first.fill("Why is grass green?")
     page.get_by_text("Open the assistant's turn").click()
     expect(page).to_have_url(re.compile("(?=.*grass)(?=.*prompt%22%3Afalse)"))
