@@ -43,6 +43,11 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("thorough")]
 
 
+def pytest_sessionfinish():
+    """Spare pytest's last collections a walk through torch and every shared vocabulary."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def outside_data():
     if "TOKVIZ_TEST_DATA" not in os.environ:

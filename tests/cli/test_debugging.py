@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from tests.scale import thorough
+
 LETTERS = {"type": "BPE", "vocab": {"a": 0, "!": 1}, "merges": []}
 BACKTRACKING = {
     "type": "Split",
@@ -60,7 +62,7 @@ def test_the_worker_tells_what_happened(failure, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("failure", "debug"),
-    [("error", None), ("panic", None), ("hang", None), ("panic", ""), ("panic", "0")],
+    [("error", None), ("panic", None), thorough("hang", None), ("panic", ""), ("panic", "0")],
 )
 def test_without_it_there_is_one_line(failure, debug, tmp_path):
     assert len(show(tmp_path, failure, debug).splitlines()) == 1

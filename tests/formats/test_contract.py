@@ -14,7 +14,7 @@ import tokviz
 from tests import real, slow, zoo
 from tests.contract import TRAPS, check_accounting, check_contract, texts
 from tests.formats import bare_cases, project_cases
-from tests.scale import few_examples
+from tests.scale import few_examples, thorough
 from tokviz.formats.huggingface import steps
 from tokviz.runtime.resources import DEMOS
 from tokviz.runtime.samples import parallel_samples, topic_samples
@@ -31,6 +31,10 @@ DEMO_FILES = {
 NAMES = ["bytes", *DEMO_FILES, *zoo.NAMES, *real.NAMES, *bare_cases.NAMES]
 NAMES += project_cases.NAMES
 QUICK = ["bytes", "demo:char", "demo:codepoint", *zoo.QUICK, *project_cases.QUICK]
+REPEATED = ["whisper", "xlmr"]
+"""Large tokenizers with the kinds of steps that GPT-2 and T5 have."""
+JSON_NAMES = slow.params([n for n in [*zoo.JSON, *real.JSON] if n not in REPEATED], zoo.QUICK)
+JSON_NAMES += map(thorough, REPEATED)
 
 
 class Case(NamedTuple):
@@ -65,9 +69,12 @@ def slow_character_ids(vocabulary, text):
     return ids
 
 
-def json_file(name, folder):
-    """Return the tokenizer.json of a published tokenizer, or of one from the zoo."""
-    return real.path(name) if name in real.JSON else zoo.build(name, folder)
+def opened(name, folder):
+    """Return a published tokenizer, or one from the zoo, and its file."""
+    if name in real.NAMES:
+        return real.load(name), real.path(name)
+    file = zoo.build(name, folder)
+    return tokviz.load(file), file
 
 
 @pytest.fixture(scope="module", params=slow.params(NAMES, QUICK))
@@ -84,8 +91,8 @@ def case(request, tmp_path_factory):
     if name in project_cases.NAMES:
         path, assume, native = project_cases.build(name, tmp_path_factory.mktemp(name))
         return Case(tokviz.load(path, assume=assume), native)
-    file = real.path(name) if name in real.NAMES else zoo.build(name, tmp_path_factory.mktemp(name))
-    return Case(tokviz.load(file), reference(file))
+    tokenizer, file = opened(name, tmp_path_factory.mktemp(name))
+    return Case(tokenizer, reference(file))
 
 
 @few_examples
@@ -100,10 +107,10 @@ def test_native_ids_and_exact_spans(case, text, specials):
     check_contract(result)
 
 
-@pytest.mark.parametrize("name", slow.params([*zoo.JSON, *real.JSON], zoo.QUICK))
+@pytest.mark.parametrize("name", JSON_NAMES)
 def test_inserted_tokens_and_decoded_text_are_the_librarys(name, tmp_path):
-    file = json_file(name, tmp_path)
-    tokenizer, native = tokviz.load(file), tokenizers.Tokenizer.from_file(str(file))
+    tokenizer, file = opened(name, tmp_path)
+    native = tokenizers.Tokenizer.from_file(str(file))
 
     @given(text=texts)
     @example(text="the cat")
@@ -142,6 +149,7 @@ def test_preprocessing_and_cutting_account_for_every_byte(case, text, preprocess
     check_accounting(result)
 
 
+@few_examples
 @given(text=texts, data=st.data())
 def test_ids_in_any_order_get_spans_in_their_decoded_text(case, text, data):
     ids = data.draw(st.permutations(case.native(text, True)))
@@ -202,9 +210,9 @@ def test_a_space_that_the_decoder_strips_is_not_found_later():
     assert [(token.start, token.end) for token in result.tokens] == [(0, 0), (0, 1), (1, 2)]
 
 
-@pytest.mark.parametrize("name", slow.params([*zoo.JSON, *real.JSON], zoo.QUICK))
+@pytest.mark.parametrize("name", JSON_NAMES)
 def test_the_shortcut_for_repeated_words_changes_no_span(name, tmp_path):
-    tokenizer = tokviz.load(json_file(name, tmp_path))
+    tokenizer, _ = opened(name, tmp_path)
 
     @given(parts=st.lists(texts, min_size=1, max_size=3))
     @example(parts=["My cat\x01 sat,", "½ é\n"])

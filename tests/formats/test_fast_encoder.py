@@ -11,6 +11,7 @@ from tokenizers import Tokenizer, normalizers
 import tokviz
 from tests import real
 from tests.byte_level import END, ENGLISH
+from tests.scale import thorough
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.ranks import fast_encoder
 from tokviz.formats.ranks.fast_encoder import TiktokenEncoder, corpus_encoder
@@ -58,7 +59,7 @@ def test_a_small_corpus_and_a_normalizer_stay_with_the_library():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["gpt2", "roberta", "smollm2"])
+@pytest.mark.parametrize("name", ["gpt2", thorough("roberta"), "smollm2"])
 def test_flores_gets_the_native_ids(name, outside_data):
     files = sorted((outside_data / "flores200/devtest").iterdir())
     lines = [line for file in files for line in file.read_text().splitlines()[:100]]

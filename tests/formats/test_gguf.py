@@ -12,6 +12,7 @@ import tokviz
 from tests import gguf_files, real, slow
 from tests.contract import TRAPS, check_accounting, check_contract, spans, texts
 from tests.gguf_files import CONTROL, NORMAL, UNKNOWN, small_bpe, small_sentencepiece, write
+from tests.scale import few_examples
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.gguf.backend import RECONSTRUCTION, open_gguf
 from tokviz.formats.gguf.header import read_header
@@ -74,6 +75,7 @@ def test_llama_cpps_cases_for_a_converted_roberta(outside_data, load):
     check_published(tokenizer, outside_data / "llama-cpp-vocabs" / "ggml-vocab-roberta-bpe.gguf")
 
 
+@few_examples
 @given(text=texts, specials=st.booleans())
 @example(text="", specials=True)
 @example(text="".join(TRAPS), specials=True)

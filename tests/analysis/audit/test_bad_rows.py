@@ -12,7 +12,7 @@ from tests.analysis.audit.data import DOCUMENTS, NAME, exchange, faults, json_li
 from tokviz.analysis.audit.id_table import id_table
 from tokviz.analysis.chat.template import sandboxed
 from tokviz.corpus import lines
-from tokviz.runtime import limits
+from tokviz.runtime import limits, workers
 
 TURNS = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
 FOREVER = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
@@ -82,6 +82,8 @@ def test_a_conversation_that_ends_the_templates_worker(trap, cause, tmp_path, ru
     model = folders.write(tmp_path / "m", folders.chat_model(chat_template=condition + TURNS))
     chats = [{"messages": exchange(number)} for number in range(30)]
     chats[17]["messages"][0]["content"], chats[29] = "trap", {"messages": 5}
+    # Workers that earlier tests started would have the usual time limit, which is far longer.
+    monkeypatch.setattr("tokviz.loading.isolation.SLOW", workers.Pool(2))
     status, result = run("audit", model, json_lines(tmp_path / "a.jsonl", chats), "--json")
     found = {finding["code"]: finding for finding in result["findings"]}
     assert (status, result["rows"], result["documents"]) == (1, 30, 28)

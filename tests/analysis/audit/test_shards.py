@@ -10,6 +10,7 @@ import tokviz
 from tests import real
 from tests.analysis.audit import data
 from tests.analysis.audit.data import BOS, DOCUMENTS, EOS, SENTENCES, TOKENIZER, faults
+from tests.scale import thorough
 from tokviz.analysis.audit import shard_scan
 from tokviz.analysis.audit.row_view import open_row
 from tokviz.runtime.errors import TokvizError
@@ -143,7 +144,9 @@ def test_a_tokenizer_that_any_ids_fit_claims_nothing(tmp_path):
 PUBLISHED = ["gpt2", "roberta", "smollm2", "bert", "t5", "xlmr", "mistral"]
 
 
-@pytest.mark.parametrize("writer", PUBLISHED)
+@pytest.mark.parametrize(
+    "writer", ["gpt2", "bert", "t5", "mistral", *map(thorough, ["roberta", "smollm2", "xlmr"])]
+)
 def test_the_origin_of_published_tokenizers_ids(writer, outside_data, tmp_path):
     """Rows are cut at both ends, and their halves are encoded apart, which must not mislead."""
     tokenizers = {name: real.load(name) for name in PUBLISHED}

@@ -9,12 +9,15 @@ import tokviz
 from tests import slow, zoo
 from tests.analysis.diff import mutations
 from tests.analysis.diff.pairs import save
-from tests.scale import scaled
+from tests.scale import scaled, thorough
 
 ROUNDS = int(os.environ.get("MUTATIONS", scaled(5, 60)))
+REPEATED = ["word-end", "fused-unknowns", "spm-suffix"]
+"""Each has the algorithm of another base."""
+USUAL = [base for base in mutations.BASES if base not in REPEATED]
 
 
-@pytest.mark.parametrize("base", slow.params(mutations.BASES, quick=["word-level"]))
+@pytest.mark.parametrize("base", [*slow.params(USUAL, ["word-level"]), *map(thorough, REPEATED)])
 def test_what_brute_force_can_observe_is_found(base, tmp_path):
     file = zoo.build(base, tmp_path)
     original, old = mutations.read(file), tokviz.load(file)

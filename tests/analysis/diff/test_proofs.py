@@ -166,7 +166,7 @@ def test_gpt2_is_identical_to_its_ranks_and_to_its_bare_files(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["roberta", thorough("smollm2")])
+@pytest.mark.parametrize("name", [thorough("roberta"), thorough("smollm2")])
 def test_ids_that_do_not_act_as_ranks_are_different(tmp_path, name):
     result = tokviz.diff(real.path(name), naive_ranks(name, tmp_path))
     assert (result.verdict, result.proof) == ("different", None)

@@ -120,7 +120,7 @@ def test_tokens_in_every_sample_language(opened, name):
     handle = opened(name)
     count = 2 if name in REAL else 1
     lines = [line for sample in parallel_samples().values() for line in sample.splitlines()[:count]]
-    check_tokens(handle, Native(handle), "\n".join(lines), scaled(7, 1))
+    check_tokens(handle, Native(handle), "\n".join(lines), scaled(17, 1))
 
 
 @pytest.mark.parametrize("name", [*DEMOS, thorough("xlmr")])
@@ -148,7 +148,7 @@ def test_odd_tokenizers_on_odd_text_far_from_the_ends(odd):
     text = PADDING + " ".join(TRAPS).replace("<unk>", "") + PADDING
     pieces = native.pieces(text)
     for place, explanation in explanations(
-        handle, text, lambda count: range(0, count, scaled(13, 1))
+        handle, text, lambda count: range(0, count, scaled(29, 1))
     ):
         check_pieces(explanation, place, pieces)
         assert explanation.reasons[0].replayed

@@ -9,7 +9,7 @@ import tokviz
 from tests import real
 from tests.analysis.diff.pairs import add_bos, definition, save
 from tests.analysis.test_texts_to_inspect import lint_texts
-from tests.folders import CHATML, chat_model, write
+from tests.folders import CHATML, chat_model, tokenizer_json, write
 from tests.scale import thorough
 
 SIZE = chat_model()["config.json"]["vocab_size"]
@@ -167,8 +167,24 @@ def test_published_templates(name, codes, outside_data, tmp_path):
     assert all(findings[code].severity == "info" for code in codes)
 
 
+def small_mistral():
+    """Return Mistral's pipeline with only its first pieces and its Latin-1 characters."""
+    tree = definition("mistral-json")
+    model = tree["model"]
+    kept = [
+        p for p, id in model["vocab"].items() if id < 1000 or p == "▁" or (len(p) == 1 and p <= "ÿ")
+    ]
+    model["vocab"] = ids = {piece: id for id, piece in enumerate(kept)}
+    model["merges"] = [[a, b] for a, b in model["merges"] if a + b in ids and a in ids and b in ids]
+    return tree
+
+
+SMALL = {"mistral": small_mistral, "byte-level": tokenizer_json}
+
+
 def with_added(name, tokens, folder, special=False):
-    tokenizer = Tokenizer.from_str(json.dumps(definition(name)))
+    tree = SMALL[name]() if name in SMALL else definition(name)
+    tokenizer = Tokenizer.from_str(json.dumps(tree))
     (tokenizer.add_special_tokens if special else tokenizer.add_tokens)(tokens)
     tokenizer.save(str(folder / "tokenizer.json"))
     return tokenizer
@@ -188,9 +204,9 @@ def test_an_added_token_inside_words(tmp_path):
 @pytest.mark.parametrize(
     ("name", "token", "severity"),
     [
-        ("mistral-json", "<turn>", "warning"),
-        ("gpt2", AddedToken("<turn>", rstrip=True), "warning"),
-        ("gpt2", "<turn>", None),
+        ("mistral", "<turn>", "warning"),
+        ("byte-level", AddedToken("<turn>", rstrip=True), "warning"),
+        ("byte-level", "<turn>", None),
         ("bert", "<turn>", None),
     ],
 )
@@ -205,9 +221,9 @@ def test_spacing_beside_an_added_token(name, token, severity, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("special", [False, True])
 def test_a_byte_that_is_an_added_token_too_is_not_missing(special, tmp_path):
-    with_added("gpt2", ["-", "|", "é"], tmp_path, special)
+    with_added("byte-level", ["-", "|", "é"], tmp_path, special)
     assert "missing-bytes" not in found(tmp_path)
-    with_added("mistral-json", ["<0x0A>"], tmp_path, special)
+    with_added("mistral", ["<0x0A>"], tmp_path, special)
     assert "missing-bytes" not in found(tmp_path)
 
 
@@ -221,7 +237,7 @@ def test_a_special_past_gpt2s_vocab_size(tmp_path):
 
 @pytest.mark.slow
 def test_a_class_that_rebuilds_the_pipeline(tmp_path):
-    tree = definition("mistral-json")
+    tree = small_mistral()
     spaces = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
     steps = [{"type": "Prepend", "prepend": "▁"}, spaces]
     tree |= {"pre_tokenizer": None, "normalizer": {"type": "Sequence", "normalizers": steps}}
