@@ -107,7 +107,12 @@ def offered(inspector):
     inspector.sidebar.get_by_role("combobox").click()
     options = inspector.page.get_by_role("option")
     expect(options.first).to_be_visible()
-    return {name for name in options.all_inner_texts() if not name.startswith("demo:")}
+    # Only the options in sight are drawn, and scrolling to one draws those after it.
+    names = set()
+    for place in range(1, int(options.first.get_attribute("aria-setsize")) + 1):
+        option = options.and_(inspector.page.locator(f'[aria-posinset="{place}"]'))
+        names.add(option.evaluate("(node) => (node.scrollIntoView(), node.innerText)"))
+    return {name for name in names if not name.startswith("demo:")}
 
 
 @pytest.mark.parametrize("launcher", [thorough("tokviz"), "streamlit"])
