@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 
+import gguf
 import pytest
 from tokenizers import Tokenizer
 
@@ -13,6 +14,7 @@ from tests.analysis.verify.outcomes import check, failures, statuses
 from tests.served_model import BOS, DONE, PAD, TEMPLATE
 from tokviz.analysis.verify import targets
 from tokviz.analysis.verify.verifying import verify
+from tokviz.formats.gguf.tensor_types import BLOCKS
 from tokviz.loading.names import locate
 
 OF_A_TARGET = ["loads", "vocabulary", "ids", "chat", "stop"]
@@ -36,6 +38,9 @@ def test_a_copy_is_proven_and_each_check_is_handed_on_as_it_is_made(folder, tmp_
     ("changed", "due"),
     [
         ({"generation_config.json": {"eos_token_id": PAD}}, {"stop": ["does-not-stop"]}),
+        ({"generation_config.json": {"suppress_tokens": [DONE]}}, {"stop": ["does-not-stop"]}),
+        ({"generation_config.json": {"stop_strings": [" the"]}}, {"stop": ["stop-string"]}),
+        ({"generation_config.json": {"stop_strings": ["<|turn|>"]}}, {}),
         ({"chat_template.jinja": TEMPLATE + " "}, {"chat": ["other-template"]}),
         ({"chat_template.jinja": TEMPLATE + "{{ 'x' if rare }}"}, {"chat": ["other-template"]}),
         (served_model.files(template=None), {"chat": ["no-template"]}),
@@ -60,7 +65,7 @@ def test_a_failure_in_every_report(folder, run, tmp_path):
     fields = {"name", "target", "status", "basis", "summary", "remedy", "witness", "conversation"}
     assert all(check.keys() == found["ids"].keys() >= fields for check in found.values())
     assert [found["ids"][key] for key in ("witness", "model_ids", "target_ids")] == ["", [BOS], []]
-    assert f"eos_token_id, or else eot_token_id, to {DONE}" in found["stop"]["remedy"]
+    assert f"eos_token_id to {DONE}" in found["stop"]["remedy"]
     cause = check(result, "ids").failures[0].cause
     assert (cause.old.tokenization.ids, cause.new.tokenization.ids) == ([BOS], [])
     assert result.to_frame()["status"].tolist().count("failed") == 2
@@ -90,6 +95,39 @@ def test_a_file_that_llama_cpp_refuses_and_a_difference_that_no_check_goes_by(fo
     padded = served_model.convert(folder, "padded", padding_token_id=BOS)
     result = tokviz.verify(folder, padded, ignore="folder")
     assert (result.passed, "pad_token" in str(result.notices)) == (True, True)
+
+
+def test_a_file_that_lacks_the_end_of_its_weights(folder):
+    file = served_model.convert(folder, "cut")
+    file.write_bytes(file.read_bytes()[:-100])
+    result = tokviz.verify(folder, file, ignore=["folder", "ids", "chat"])
+    assert failures(result) == {"loads": ["does-not-load"]}
+
+
+def test_the_sizes_of_tensors_are_those_of_the_gguf_library():
+    assert {int(kind): sizes for kind, sizes in gguf.GGML_QUANT_SIZES.items()} == BLOCKS
+
+
+@pytest.mark.parametrize(
+    ("changes", "due"),
+    [
+        ({"types": {"<think>": 3}}, {"vocabulary": ["token-hidden"]}),
+        ({"eot_token_id": DONE + 1}, {"stop": ["stops-early"]}),
+    ],
+)
+def test_an_added_token_that_answers_hold_must_stay_text(changes, due, tmp_path):
+    files = served_model.files()
+    tokenizer = Tokenizer.from_str(files["tokenizer.json"])
+    tokenizer.add_tokens(["<think>"])
+    model = folders.write(tmp_path / "model", files | {"tokenizer.json": tokenizer.to_str()})
+    file = served_model.convert(model, **changes)
+    assert failures(tokviz.verify(model, file, ignore=["folder", "ids", "chat"])) == due
+
+
+def test_a_weekday_in_fixed_text_is_no_date(tmp_path):
+    model = served_model.write(tmp_path / "model", template=TEMPLATE + "Update: Monday 09:00")
+    other = served_model.write(tmp_path / "other", template=TEMPLATE + "Update: Friday 17:30")
+    assert failures(tokviz.verify(model, other, ignore="folder")) == {"chat": ["other-template"]}
 
 
 def test_the_end_of_a_tool_call_must_stop_too(tmp_path):

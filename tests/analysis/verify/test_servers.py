@@ -99,6 +99,8 @@ def test_each_spoilt_key_fails_its_check_as_the_file_predicts(spoilt, folder):
     ("flags", "due"),
     [
         (["--ignore-eos"], {"stop": ["ignores-eos"]}),
+        (["--reverse-prompt", " the"], {"stop": ["stop-string"]}),
+        (["--override-kv", "tokenizer.ggml.eot_token_id=int:278"], {"stop": ["stops-early"]}),
         (["--chat-template", "chatml"], {"chat": ["other-template"]}),
         (["--override-kv", f"tokenizer.ggml.eos_token_id=int:{TURN}"], {"stop": ["does-not-stop"]}),
     ],
@@ -285,6 +287,17 @@ def test_vllm(spoil, options, due, tmp_path, monkeypatch):
     assert failures(result) == due
     assert {statuses(result)[name][1] for name in OF_A_TARGET} == {"ran"}
     assert sum(body["max_tokens"] for _, _, body in asked if body and "max_tokens" in body) <= 4
+
+
+def test_a_server_too_slow_for_the_probes_is_still_asked_for_each_piece(tmp_path, monkeypatch):
+    monkeypatch.setattr(search, "_ENGINE_SECONDS", -1)
+    files = served_model.files()
+    tokenizer = json.loads(files["tokenizer.json"])
+    tokenizer["model"]["merges"].pop()
+    spoilt = folders.write(tmp_path / "served", files | {"tokenizer.json": tokenizer})
+    with vllm(spoilt) as (address, _):
+        model = folders.write(tmp_path / "model", files)
+        assert [*failures(tokviz.verify(model, address, ignore=["folder", "chat"]))] == ["ids"]
 
 
 def test_a_server_that_goes_away_gives_no_verdict(folder, run):

@@ -51,6 +51,8 @@ class Search:
     def __init__(self, pair: TokenizerPair, given_texts: list[str] | None) -> None:
         self.causes: dict[CauseId, Cause] = {}
         self.texts_tried = 0
+        self.ran_out_of_time = False
+        """Whether an engine was too slow for all the probes."""
         self._pair = pair
         self._given_texts = given_texts
         self._engine_deadline = time.monotonic() + _ENGINE_SECONDS
@@ -161,6 +163,7 @@ class Search:
             while batch:
                 started = time.monotonic()
                 if started > self._engine_deadline:
+                    self.ran_out_of_time = True
                     return
                 part, batch = batch[:size], batch[size:]
                 yield part

@@ -14,19 +14,24 @@ NAMES_AN_END = re.compile(r"end|eo[stm]|return|</s>|</assistant>|<turn\|>", re.I
 
 def generation_stops(context: Context) -> tuple[int, ...]:
     """Return the stop ids: llama.cpp's for a GGUF file, else the config's, else the EOS."""
-    model, config_files = context.model, context.backend.config_files
+    model = context.model
     if model.info.stop_ids is not None:
         return tuple(model.info.stop_ids)
+    config_files = context.backend.config_files
     stated = config_files.generation.get("eos_token_id") if config_files else None
     eos = context.file.info.named_tokens.get("eos_token")
     return as_ids(stated.value if stated else eos and model.find(eos))
 
 
-def is_stop_string(context: Context, text: str) -> bool:
+def generation_setting(context: Context, key: str) -> object:
     config_files = context.backend.config_files
-    stated = config_files.generation.get("stop_strings") if config_files else None
-    strings = stated.value if stated else []
-    return text in (strings if isinstance(strings, list) else [strings])
+    stated = config_files.generation.get(key) if config_files else None
+    return stated.value if stated else None
+
+
+def stop_strings(context: Context) -> list[str]:
+    stated = generation_setting(context, "stop_strings")
+    return [s for s in (stated if isinstance(stated, list) else [stated]) if isinstance(s, str)]
 
 
 def answer_endings(context: Context) -> list[int]:

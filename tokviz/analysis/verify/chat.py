@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import takewhile
+from pathlib import Path
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from tokviz.formats.engines.program import ProgramEngine, Prompt, RefusalError
 from tokviz.formats.engines.servers.llama import LlamaServer
 from tokviz.formats.engines.servers.ollama import NoRenderingError, Ollama
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
+from tokviz.model.config_files import TEMPLATE
 from tokviz.model.text import first_difference
 from tokviz.model.tokenization import Tokenization
 from tokviz.offsets.from_ids import spans_from_ids
@@ -53,6 +55,9 @@ def check(
     """Try `lint`'s `examples`, any conversation that `diff` found, and then the user's `own`."""
     if not target.model.info.chat_templates:
         return Check.skipped("chat", target.name, "The model has no chat template.")
+    if (adapter := target.model.spec.adapter) and Path(str(adapter.path), TEMPLATE).is_file():
+        reason = f"The adapter has a {TEMPLATE} of its own, but no tokenizer to read it with."
+        return Check.skipped("chat", target.name, reason, "Save the tokenizer in its directory.")
     if target.kind is Kind.ENGINE:
         return Check.skipped("chat", target.name, "An engine gives only ids.")
     by_diff = [c.conversation for c in compared.causes if c.conversation] if compared else []
@@ -249,7 +254,9 @@ def _by_length(target: Target, tried: Sequence[Compared]) -> list[Failure]:
     if count in (0, due):
         return []
     summary = f"The same prompt has {due:,} tokens in the model, and {count:,} in Ollama."
-    if is_bos := abs(count - due) == 1:
+    bos, text = prompts.bos_of(target), pair.target.text or ""
+    their_bos = program.modelfile.adds_bos + bool(bos and text.startswith(bos))
+    if is_bos := count - due == their_bos - _leading_bos(target, pair.model):
         summary += f" It probably {'adds a BOS too many' if count > due else 'lacks the BOS'}."
     return [_worded(target, pair._replace(outcome="chat-bos" if is_bos else "chat-ids"), summary)]
 

@@ -20,10 +20,12 @@ from tokviz.analysis.verify.result import Check, Failure
 from tokviz.analysis.verify.targets import Target
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
+from tokviz.model.piece import PieceKind
 from tokviz.runtime.wording import counted, quoted
 
 OWN_BEHAVIOUR = "This is llama.cpp's own behaviour, and no fault of the conversion."
 _MOST_KEPT = 50
+_PIECES_PER_TEXT, _MOST_LONG_TEXTS = 200, 2
 _SIDE = re.compile(r"\b([Tt]he) (old|new) one\b")
 _FILE_AGREES = (
     " It agrees with the folder's own tokenizer file here, from which transformers 5 departs."
@@ -46,11 +48,15 @@ def check(target: Target, compared: Diff | None, own_texts: Iterable[list[str]])
         total, differing = total + len(texts), differing + len(found)
         shortest = simplest_first([*shortest, *found])[:_MOST_KEPT]
     causes = compared and [c for c in compared.causes if is_about_ids(c)]
-    failures, tried = target.isolated(_failures, causes, shortest)
+    failures, tried, is_cut_short = target.isolated(_failures, causes, shortest)
     summary = (
         f"{counted(tried, 'text')} get the same ids" if tried else "No text that was tried differs"
     )
     summary += f", and so do your {total:,}." if total else "."
+    if is_cut_short:
+        summary += (
+            " It was too slow for all the probes, so each piece was then tried in long texts."
+        )
     if target.is_llama_cpp:
         summary += " Characters after Unicode 15.1, which llama.cpp does not know, were left out."
     if total:
@@ -109,14 +115,19 @@ def _runner(backend: Backend) -> TokenizerRunner:
 
 def _failures(
     target: Target, causes: Sequence[Cause] | None, own_texts: list[str]
-) -> tuple[list[Failure], int]:
-    """Return the failures, and how many texts were tried here. `causes` are those of a diff."""
+) -> tuple[list[Failure], int, bool]:
+    """Return the failures, how many texts were tried here, and whether the time ran out.
+
+    `causes` are those of a diff.
+    """
     if causes is not None and not own_texts and not (causes and target.is_llama_cpp):
-        return [_failure(target, cause) for cause in causes], 0
+        return [_failure(target, cause) for cause in causes], 0, False
     pair = _pair_of(target)
     if target.is_llama_cpp:
         pair = replace(pair, llama_cpp=llama_cpp_of(target.model))
     search = search_causes(pair)
+    if search.ran_out_of_time and not search.causes:
+        own_texts = [*own_texts, *_pieces_that_differ(target, pair)]
     found = (search_causes(pair, own_texts).causes if own_texts else {}) | search.causes
     model = target.model.running(target.view)
     shown = [report.with_outputs(cause, model, target.handle) for cause in found.values()]
@@ -125,7 +136,19 @@ def _failures(
     if not failures and (missed := [*own_texts, *(cause.witness for cause in causes or ())]):
         cause = UNEXPLAINED.as_cause("", missed[0])
         failures.append(_failure(target, report.with_outputs(cause, model, target.handle)))
-    return failures, search.texts_tried
+    return failures, search.texts_tried, search.ran_out_of_time
+
+
+def _pieces_that_differ(target: Target, pair: _Pair) -> list[str]:
+    """Try every piece of the model, many to a request. Return a few texts that differ."""
+    pieces = (piece for piece in target.view.pieces if piece.kind is PieceKind.NORMAL)
+    words = [word for piece in pieces if (word := piece.bytes.decode(errors="ignore"))]
+    starts = range(0, len(words), _PIECES_PER_TEXT)
+    texts = {"\n".join(part): part for part in (words[n : n + _PIECES_PER_TEXT] for n in starts)}
+    found = pair.with_other_ids([*texts], Aspect.FINAL_IDS)[:_MOST_LONG_TEXTS]
+    return (
+        pair.with_other_ids([w for text in found for w in texts[text]], Aspect.FINAL_IDS) or found
+    )
 
 
 def _failure(target: Target, cause: Cause) -> Failure:

@@ -121,7 +121,9 @@ def _without(bos: str, text: str) -> str:
 
 def _writes_a_date(target: Target) -> bool:
     templates = target.model.info.chat_templates.values()
-    return any("strftime_now" in source or "date" in source.lower() for source in templates)
+    variables = (name for source in templates for name in read_source(source).variables)
+    has_variable = any({"date", "time"} & {*name.split("_")} for name in variables)
+    return has_variable or any("strftime_now" in source for source in templates)
 
 
 def _template_outcome(target: Target, pair: Compared) -> str:

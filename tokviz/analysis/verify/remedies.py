@@ -55,6 +55,11 @@ _SAME_RENDERING = _SAME_TEMPLATE | {
     Kind.VLLM: "Start vLLM with --chat-template set to the file of the model's template, and "
     "check --chat-template-content-format and --default-chat-template-kwargs.",
 }
+_TYPES = dict.fromkeys(
+    [Kind.GGUF, Kind.LLAMA_SERVER],
+    "In tokenizer.ggml.token_type, a special token must be 3 (control), another added token 4 "
+    f"(user-defined), and no other token either. {_CONVERT}",
+)
 _OWN = (
     "No conversion changes this. If your texts have nothing like the witness, ignore the code "
     "{code}. Otherwise tokenize in the client, and send ids to /completion."
@@ -70,16 +75,13 @@ _REMEDIES: dict[str, dict[Kind, str]] = {
     "other-piece": _SAME_TOKENIZER,
     "other-ids": _SAME_TOKENIZER,
     "added-around": {
-        Kind.GGUF: "Set {keys}, as with gguf-set-metadata.",
+        Kind.GGUF: "Convert it again with {keys}, or start llama-server with {overrides} added.",
         Kind.LLAMA_SERVER: "Start llama-server with {overrides} or set that in the GGUF file.",
         Kind.FOLDER: "Give it the model's post_processor in tokenizer.json, and the model's "
         "add_bos_token and add_eos_token in tokenizer_config.json.",
     },
-    "token-not-matched": dict.fromkeys(
-        [Kind.GGUF, Kind.LLAMA_SERVER],
-        "In tokenizer.ggml.token_type, a special token must be 3 (control), another added token 4 "
-        f"(user-defined), and no other token either. {_CONVERT}",
-    ),
+    "token-not-matched": _TYPES,
+    "token-hidden": _TYPES,
     "pre-tokenizer": {
         Kind.GGUF: "Set tokenizer.ggml.pre to {pre}, which cuts text {as_the_model}.",
         Kind.LLAMA_SERVER: "Start llama-server with --override-kv tokenizer.ggml.pre=str:{pre} "
@@ -99,7 +101,8 @@ _REMEDIES: dict[str, dict[Kind, str]] = {
         Kind.OLLAMA: 'Send "think": {value} with each request.',
     },
     "chat-bos": {
-        Kind.GGUF: "Set tokenizer.ggml.add_bos_token to {adds}, as with gguf-set-metadata.",
+        Kind.GGUF: "Convert it again with add_bos_token set to {adds} in tokenizer_config.json, or "
+        "start llama-server with --override-kv tokenizer.ggml.add_bos_token=bool:{adds} added.",
         Kind.LLAMA_SERVER: "Start llama-server with --override-kv "
         "tokenizer.ggml.add_bos_token=bool:{adds} or set that in the GGUF file.",
         Kind.OLLAMA: "Leave BOS out of the Modelfile's TEMPLATE, and set "
@@ -108,25 +111,31 @@ _REMEDIES: dict[str, dict[Kind, str]] = {
     "chat-ids": _SAME_TOKENIZER,
     "tool-chat": {},
     "does-not-stop": {
-        Kind.GGUF: "Set tokenizer.ggml.eos_token_id, or else eot_token_id, to {id}, as with "
-        "gguf-set-metadata.",
+        Kind.GGUF: "Set tokenizer.ggml.eos_token_id to {id}, as with gguf-set-metadata. To keep "
+        "its EOS, convert it again with eot_token_id set to {id}.",
         Kind.LLAMA_SERVER: "Start llama-server with --override-kv "
         "tokenizer.ggml.eot_token_id=int:{id} or set that in the GGUF file.",
         Kind.OLLAMA: "Add this line to the Modelfile: PARAMETER stop {quoted}",
         Kind.VLLM: "Add {id} to eos_token_id in the generation_config.json that vLLM reads, and "
         "restart it. Or send stop_token_ids with each request.",
         **dict.fromkeys(
-            [Kind.FOLDER, Kind.TRANSFORMERS], "Add {id} to eos_token_id in generation_config.json."
+            [Kind.FOLDER, Kind.TRANSFORMERS],
+            "In generation_config.json, have {id} in eos_token_id and not in suppress_tokens.",
         ),
     },
     "ignores-eos": {Kind.LLAMA_SERVER: "Start llama-server without --ignore-eos."},
     "stops-early": {
         Kind.LLAMA_SERVER: "Start llama-server with --override-kv "
-        "tokenizer.ggml.eos_token_id=int:{id} or set that in the GGUF file.",
+        "tokenizer.ggml.{role}_token_id=int:{id} or set that in the GGUF file.",
         **dict.fromkeys(
-            [Kind.GGUF, Kind.OLLAMA], "Set tokenizer.ggml.eos_token_id to {id} in the GGUF file."
+            [Kind.GGUF, Kind.OLLAMA], "Set tokenizer.ggml.{role}_token_id to {id} in the GGUF file."
         ),
         Kind.FOLDER: "Set eos_token_id to {id} in generation_config.json.",
+    },
+    "stop-string": {
+        Kind.LLAMA_SERVER: "Start llama-server without that --reverse-prompt.",
+        Kind.OLLAMA: "Take that PARAMETER stop out of the Modelfile.",
+        Kind.FOLDER: "Take that out of stop_strings in generation_config.json.",
     },
 }
 CODES = [*_REMEDIES]
@@ -155,6 +164,6 @@ def gguf_keys(keys: dict[str, bool | int]) -> dict[str, str]:
     """
     named = [(f"tokenizer.ggml.{k}", type(v).__name__, str(v).lower()) for k, v in keys.items()]
     return {
-        "keys": " and ".join(f"{key} to {value}" for key, _, value in named),
+        "keys": " and ".join(f"{key} set to {value}" for key, _, value in named),
         "overrides": "--override-kv " + ",".join(f"{k}={type}:{v}" for k, type, v in named),
     }

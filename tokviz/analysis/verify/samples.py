@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import chain
-from typing import TypeVar
+from typing import Any
 
 from tokviz.analysis.audit.layouts import STORED, ChatSample, Sample, TextSample
 from tokviz.analysis.audit.row_format import ROWS_TO_TELL_BY, tell_format
 from tokviz.analysis.audit.training import Training
-from tokviz.analysis.chat.conversation import TOOL_TEMPLATE, ChatFormat, Conversation
+from tokviz.analysis.chat.conversation import TOOL_TEMPLATE, ChatFormat, Conversation, texts_of
 from tokviz.analysis.chat.examples import conversation_batches, editing, example
 from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.template import render_all
@@ -24,11 +24,10 @@ from tokviz.corpus.streams import unpacked
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.config_files import DEFAULT_TEMPLATE
+from tokviz.model.text import replace_surrogates
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined, open_binary
-
-S = TypeVar("S")
 
 _REWRITTEN_BY_SERVERS = {
     *(Trait.NULL, Trait.NO_CONTENT, Trait.JSON_ARGUMENTS, Trait.UNNAMED_RESULT, Trait.IMAGE),
@@ -84,11 +83,15 @@ def own_conversations(model: TokenizerHandle, data: Corpus | None) -> Iterator[l
 
 
 def own_texts(model: TokenizerHandle, data: Corpus | None) -> Iterator[list[str]]:
-    for batch in _samples(model, data, TextSample):
-        yield [sample.text for sample in batch]
+    """Yield the texts, and each conversation's last answer, which no request holds."""
+    for batch in _samples(model, data, TextSample | ChatSample):
+        chats = (sample.conversation for sample in batch if isinstance(sample, ChatSample))
+        last = (chat.messages[-1] for chat in chats if chat.messages[-1]["role"] == "assistant")
+        answers = [replace_surrogates(text)[0] for message in last for text in texts_of(message)]
+        yield [*(sample.text for sample in batch if isinstance(sample, TextSample)), *answers]
 
 
-def _samples(model: TokenizerHandle, data: Corpus | None, kind: type[S]) -> Iterator[list[S]]:
+def _samples(model: TokenizerHandle, data: Corpus | None, kind: Any) -> Iterator[list[Any]]:
     """Read the rows as `audit` does, in batches. It has reported those that cannot be read."""
     if data is None:
         return
@@ -103,7 +106,7 @@ def _samples(model: TokenizerHandle, data: Corpus | None, kind: type[S]) -> Iter
             unpacked(raw, file.name) as rows,
         ):
             for batch in _of_file(model, file, file.batches(rows)):
-                found: list[S] = [sample for sample in batch if isinstance(sample, kind)]
+                found = [sample for sample in batch if isinstance(sample, kind)]
                 yield from (found[at : at + _AT_ONCE] for at in range(0, len(found), _AT_ONCE))
                 if corpus.progress:
                     corpus.progress(min(done + raw.tell(), total), total)

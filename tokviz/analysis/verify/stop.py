@@ -10,9 +10,10 @@ from tokviz.analysis.chat.examples import example
 from tokviz.analysis.lint.context import Context
 from tokviz.analysis.lint.stopping import (
     answer_endings,
+    generation_setting,
     generation_stops,
-    is_stop_string,
     opens_a_turn,
+    stop_strings,
 )
 from tokviz.analysis.verify.remedies import Kind
 from tokviz.analysis.verify.result import Basis, Check, Failure
@@ -21,13 +22,14 @@ from tokviz.formats.engines.program import RefusalError
 from tokviz.formats.engines.servers.llama import LlamaServer
 from tokviz.formats.engines.servers.ollama import Ollama
 from tokviz.formats.engines.servers.vllm import Vllm
+from tokviz.formats.gguf.converter import is_typed_control
 from tokviz.formats.gguf.header import PREFIX
 from tokviz.formats.gguf.token_types import CUSTOMARY_STOPS
 from tokviz.loading.handle import TokenizerHandle, file_view
 from tokviz.model.config_files import as_ids
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.notices import Notice
-from tokviz.runtime.wording import listing
+from tokviz.runtime.wording import listing, quoted
 
 _WENT_ON = "It went on when it was made to write that token."
 
@@ -88,17 +90,20 @@ def check(target: Target, endings: Endings) -> Check:
         return Check.skipped("stop", target.name, "The model has no token that ends generation.")
     named = listing([f"{ending}, which ends {ending.of}" for ending in due])
     basis: Basis = "predicted"
+    known: Sequence[int]
+    eos = None
     if isinstance(program, LlamaServer | Vllm):
         try:
             missed = [ending for ending in due if not program.stops_on(ending.token.id)]
         except RefusalError as error:
             reason = f"The token {due[0]} could not be forced: {error.reason}."
             return Check.skipped("stop", target.name, reason)
-        eos = target.view.find(program.eos) if isinstance(program, LlamaServer) else None
-        if isinstance(program, LlamaServer) and eos is None and program.eos:
-            eos = next(iter(target.view.encode(program.eos, specials=False).tolist()), None)
-        basis, known = "ran", as_ids(eos)
+        told = None
+        if isinstance(program, LlamaServer):
+            told, eos = program.all_stops(), _id_of(target, program.eos)
+        basis, (known, strings) = "ran", told or ([*as_ids(eos)], [])
         summary, instead = f"It stopped when it was made to write {named}.", _WENT_ON
+        summary += "" if told else " It does not tell on what else it stops."
     elif isinstance(program, Ollama):
         keys, strings = program.modelfile.keys, program.modelfile.stop_strings
         known = (
@@ -106,7 +111,9 @@ def check(target: Target, endings: Endings) -> Check:
             *as_ids(keys.get(f"{PREFIX}eos_token_ids")),
         )
         missed = [e for e in due if e.token.id not in known and e.token.spelling not in strings]
-        others = [keys.get(f"{PREFIX}{role}_token_id") for role in ("eot", "eom")]
+        others = [
+            id for role in ("eot", "eom") for id in as_ids(keys.get(f"{PREFIX}{role}_token_id"))
+        ]
         if missed and all(
             e.token.spelling in CUSTOMARY_STOPS or e.token.id in others for e in missed
         ):
@@ -119,19 +126,18 @@ def check(target: Target, endings: Endings) -> Check:
             )
         summary = f"Its EOS or a stop string is {named}. Ollama cannot be made to write that."
         instead = _stops_only_on(target, known, [*map(json.dumps, strings)])
+        eos, known = next(iter(known), None), (*known, *others)
     else:
         context = _context(target.model if program else target.handle)
-        known = generation_stops(context)
-        missed = [
-            e
-            for e in due
-            if e.token.id not in known and not is_stop_string(context, e.token.spelling)
-        ]
+        banned = as_ids(generation_setting(context, "suppress_tokens"))
+        known = [id for id in generation_stops(context) if id not in banned]
+        eos, strings = context.model.info.eos, stop_strings(context)
+        missed = [e for e in due if e.token.id not in known and e.token.spelling not in strings]
         who = "llama.cpp" if target.kind is Kind.GGUF else "`generate`"
         summary, instead = f"{who} stops on {named}.", _stops_only_on(target, known)
 
     failures = [_does_not_stop(target, ending, instead) for ending in missed]
-    failures += _stops_early(target, known, due)
+    failures += _stops_early(target, known, eos, due) + _stops_on_words(target, strings)
     if not (failures or due[0].chat) and target.model.info.chat_templates:
         reason = f"The model's template ends a turn with no token of its own. {summary}"
         return Check.skipped("stop", target.name, reason)
@@ -151,9 +157,18 @@ def _stops_only_on(target: Target, ids: Sequence[int], strings: Sequence[str] = 
     return f"It stops only on {listing(stops, 6)}." if stops else "It stops on no token."
 
 
-def _remedy(target: Target, code: str, ending: Ending) -> str:
-    quoted = json.dumps(ending.token.spelling, ensure_ascii=False)
-    return target.remedy(code, id=ending.token.id, quoted=quoted)
+def _id_of(target: Target, text: str) -> int | None:
+    found = target.view.find(text) if text else None
+    return (
+        next(iter(target.view.encode(text, specials=False).tolist()), None)
+        if found is None
+        else found
+    )
+
+
+def _remedy(target: Target, code: str, ending: Ending, role: str = "eos") -> str:
+    as_json = json.dumps(ending.token.spelling, ensure_ascii=False)
+    return target.remedy(code, id=ending.token.id, quoted=as_json, role=role)
 
 
 def _does_not_stop(target: Target, ending: Ending, instead: str) -> Failure:
@@ -165,7 +180,9 @@ def _does_not_stop(target: Target, ending: Ending, instead: str) -> Failure:
     return Failure.of(code, summary, remedy, ending.token.spelling, conversation=ending.chat)
 
 
-def _stops_early(target: Target, known: Sequence[int], due: Sequence[Ending]) -> list[Failure]:
+def _stops_early(
+    target: Target, known: Sequence[int], eos: int | None, due: Sequence[Ending]
+) -> list[Failure]:
     """Report a stop token that is ordinary text to the model, unless the model stops on it too."""
     own = {*generation_stops(_context(target.model)), *(ending.token.id for ending in due)}
     pieces = [target.view.piece(id) for id in known if id not in own]
@@ -173,11 +190,39 @@ def _stops_early(target: Target, known: Sequence[int], due: Sequence[Ending]) ->
         Failure.of(
             "stops-early",
             f"It stops on {_named(piece)}, which is ordinary text, so answers are cut short there.",
-            _remedy(target, "stops-early", due[0]),
+            _remedy(target, "stops-early", due[0], "eos" if piece.id == eos else "eot"),
             piece.bytes.decode(errors="replace"),
         )
         for piece in pieces
-        if piece and piece.kind is PieceKind.NORMAL and piece.spelling not in CUSTOMARY_STOPS
+        if piece and _is_text(piece) and piece.spelling not in CUSTOMARY_STOPS
+    ]
+
+
+def _is_text(piece: Piece) -> bool:
+    """Tell whether a model writes a piece in its answers, as it does a word or `<think>`."""
+    is_added = piece.kind is PieceKind.ADDED and not is_typed_control(piece.spelling)
+    return is_added or piece.kind is PieceKind.NORMAL
+
+
+def _stops_on_words(target: Target, strings: Sequence[str]) -> list[Failure]:
+    """Report a stop string that is neither the model's own, nor any of its markup."""
+    context = _context(target.model)
+    rendered = context.chats.second_prompt or ""
+    markup = [*context.model.info.chat_templates.values()]
+
+    def is_markup(string: str) -> bool:
+        ids = target.view.encode(string, specials=False).tolist()
+        has_control = any(not _is_text(target.view.piece_or_placeholder(id)) for id in ids)
+        is_header = not string.strip().isalpha() and any(
+            string in text for text in (rendered, *markup)
+        )
+        return has_control or string in CUSTOMARY_STOPS or (is_header and bool(string.strip()))
+
+    sentence = "It stops on {}, which is ordinary text, so answers are cut short there."
+    return [
+        Failure.of("stop-string", sentence.format(quoted(s)), target.remedy("stop-string"), s)
+        for s in strings
+        if s and s not in stop_strings(context) and not is_markup(s)
     ]
 
 

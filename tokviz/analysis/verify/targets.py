@@ -15,7 +15,7 @@ from tokviz.analysis.verify.result import Basis, Check, Failure
 from tokviz.formats.engines.interpreter import Interpreter
 from tokviz.formats.engines.program import Program, ProgramEngine, RefusalError
 from tokviz.formats.engines.servers.ollama import Ollama
-from tokviz.formats.gguf.header import PREFIX, read_header
+from tokviz.formats.gguf.header import CONVERT_AGAIN, PREFIX, read_header
 from tokviz.loading.display_names import spec_name
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
 from tokviz.loading.isolation import run_isolated
@@ -137,6 +137,13 @@ def open_target(
         for n in handle.info.notices
         if kind is Kind.GGUF and n.code in _LLAMA_CPP_REFUSES
     ]
+    # Of a file on the Hub, only the header is here.
+    if kind is Kind.GGUF and handle.file and not spec.hub_name:
+        with confined(spec.roots):
+            lacking = read_header(handle.file).whole_size - handle.size
+        if lacking > 0:
+            cut = f"The file is cut short: its tensors need {counted(lacking, 'more byte')}."
+            refusals.append(Failure.of("does-not-load", cut, CONVERT_AGAIN))
     summary = f"Its tokenizer opens, with {counted(handle.info.vocab_size, 'id')}."
     return Opened(target.conclude("loads", target.basis, summary, refusals), target)
 

@@ -5,17 +5,18 @@ from itertools import islice
 from typing import NamedTuple
 
 from tokviz.analysis.diff.conversion import Conversion
+from tokviz.analysis.verify.remedies import Kind
 from tokviz.analysis.verify.result import Basis, Check, Failure
 from tokviz.analysis.verify.targets import Target
 from tokviz.formats.engines.interpreter import Interpreter
 from tokviz.formats.engines.program import Program, RefusalError
 from tokviz.formats.engines.servers.llama import LlamaServer
 from tokviz.formats.engines.servers.ollama import Ollama
-from tokviz.formats.gguf.converter import is_same_spelling, padding_id
+from tokviz.formats.gguf.converter import is_same_spelling, is_typed_control, padding_id
 from tokviz.formats.gguf.header import PREFIX
 from tokviz.model.backend import Backend
-from tokviz.model.piece import Piece
-from tokviz.runtime.wording import counted, quoted
+from tokviz.model.piece import Piece, PieceKind
+from tokviz.runtime.wording import counted, listing, quoted
 
 _IDS_PER_DECODING = 500
 _MOST_SOUGHT = 3
@@ -32,7 +33,8 @@ def check(target: Target) -> Check:
     model, program = target.view, target.program
     same = f"All {len(model.pieces):,} ids mean the same piece."
     basis: Basis = "ran"
-    if isinstance(program, LlamaServer) and program.vocab_size:
+    is_counted = True
+    if isinstance(program, LlamaServer) and program.vocab_size and program.takes_lists:
         found = _by_bytes(model, program.pieces())
     elif isinstance(program, Interpreter):
         found = _by_spelling(model, program.spellings())
@@ -41,18 +43,24 @@ def check(target: Target) -> Check:
             return Check.skipped("vocabulary", target.name, "Ollama does not list its tokens.")
         found = _by_spelling(model, dict(enumerate(map(str, tokens))))
     elif program:
+        try:
+            program.decode(model.encode("a", specials=False).tolist())
+        except RefusalError as error:
+            return Check.skipped("vocabulary", target.name, f"It decodes no ids: {error.reason}.")
         ids, step = [piece.id for piece in model.pieces], _IDS_PER_DECODING
         parts = (ids[start : start + step] for start in range(0, len(ids), step))
         found = [*islice((d for p in parts for d in _by_decoding(model, program, p)), _MOST_SOUGHT)]
         same = f"The model's {len(ids):,} ids decode to the same text. It lists no vocabulary."
+        is_counted = False
     elif target.handle.spec.is_engine:
         return Check.skipped("vocabulary", target.name, "An engine gives only ids.")
     else:
         basis = "ran" if target.handle.spec.transformers else "proven"
         found = _in_files(model, target.handle.backend)
     found = [d for d in found if d.target or padding_id(d.model or "") is None]  # A GGUF model's.
-    is_counted = not program or program.vocab_size or isinstance(program, Interpreter | Ollama)
-    failures = [_failure(target, found, bool(is_counted))] if found else []
+    failures = [_failure(target, found, is_counted)] if found else []
+    if target.kind is Kind.GGUF:
+        failures += _hidden_tokens(target)
     return target.conclude("vocabulary", basis, same, failures)
 
 
@@ -67,6 +75,20 @@ def _failure(target: Target, found: Sequence[_Difference], is_counted: bool) -> 
     piece = target.view.piece(id)
     witness = piece.surface.decode(errors="replace") if piece else theirs
     return Failure.of("other-piece", summary, target.remedy("other-piece"), witness)
+
+
+def _hidden_tokens(target: Target) -> list[Failure]:
+    """Report the added tokens that the model writes as text, and that llama.cpp would not show."""
+    added = (piece for piece in target.view.pieces if piece.kind is PieceKind.ADDED)
+    pairs = ((piece, target.handle.backend.piece(piece.id)) for piece in added)
+    hidden = [
+        ours.spelling
+        for ours, theirs in pairs
+        if theirs and theirs.kind is PieceKind.SPECIAL and not is_typed_control(ours.spelling)
+    ]
+    summary = f"It types {listing(hidden)} as control, so llama.cpp leaves that out of its answers."
+    remedy = target.remedy("token-hidden")
+    return [Failure.of("token-hidden", summary, remedy, hidden[0])] if hidden else []
 
 
 def _in_files(model: Backend, other: Backend) -> list[_Difference]:
@@ -124,9 +146,7 @@ def _by_decoding(model: Backend, program: Program, ids: list[int]) -> Iterator[_
     ours: str = model.decode(ids, keep_specials=True)
     try:
         theirs = program.decode(ids)
-    except RefusalError as error:
-        if error.status in (404, 405):
-            raise
+    except RefusalError:  # It has no such id.
         theirs = ""
     if theirs.removeprefix(" ") == ours.removeprefix(" "):
         return  # Decoders differ on a first space.

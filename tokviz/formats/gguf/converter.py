@@ -24,6 +24,11 @@ _KEPT_VISIBLE = re.compile(r'<\|(channel|tool_call|tool_response|"\|)>|<(channel
 _KIND_NAMES = {PieceKind.BYTE_FALLBACK: "byte", PieceKind.UNKNOWN: "special"}
 
 
+def is_typed_control(spelling: str) -> bool:
+    """Tell whether the converter makes an added token a control token, special or not."""
+    return bool(_MADE_CONTROL.fullmatch(spelling))
+
+
 def beside_original(gguf: Reconstruction, original: Backend) -> Reconstruction:
     """Return a copy whose `pieces` lack the padding, and match the original's by `content_key`."""
 
@@ -99,7 +104,7 @@ def fitting_types(
             return [PieceType.CONTROL, PieceType.UNKNOWN, *[PieceType.USER_DEFINED] * is_visible]
         case PieceKind.UNKNOWN:
             return [PieceType.CONTROL, PieceType.UNKNOWN, *[PieceType.NORMAL] * (not is_added)]
-        case PieceKind.ADDED if _MADE_CONTROL.fullmatch(spelling):
+        case PieceKind.ADDED if is_typed_control(spelling):
             return [PieceType.USER_DEFINED, PieceType.CONTROL]
         case PieceKind.ADDED:  # A SentencePiece model's own become normal.
             return [PieceType.USER_DEFINED, *[PieceType.NORMAL] * from_sentencepiece]

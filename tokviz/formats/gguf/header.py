@@ -1,5 +1,6 @@
 """The keys, values and tensor shapes at the start of a GGUF file. The weights are never read."""
 
+import math
 import os
 import struct
 from collections.abc import Callable
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokviz.formats.gguf.short_strings import short_strings
+from tokviz.formats.gguf.tensor_types import BLOCKS
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import open_binary
@@ -25,6 +27,7 @@ _MAX_VALUES = 100_000
 _MAX_STRINGS = 2 * limits.VOCABULARY
 _MAX_DEPTH = 8
 _MAX_DIMENSIONS = 4
+_ALIGNMENT = 32
 
 _CHUNK = 1 << 20
 _WINDOW = 1 << 17
@@ -47,6 +50,8 @@ class Header:
     """The stored type, such as `uint32`, of each value that is one number."""
     shapes: dict[str, tuple[int, ...]] | None = field(default_factory=dict)
     """The shape of each tensor, with the number of rows last. None if their list is damaged."""
+    whole_size: int = 0
+    """The bytes that the file must have, to hold those tensors."""
 
     def get(self, key: str, default: Scalar) -> Scalar:
         value: Scalar = self.values.get(key, default)
@@ -96,7 +101,7 @@ class _Reader:
         self._damaged = Header(path, {}).damaged
         self._read, self._size = read, size
         self._data = bytearray()
-        self._at = 0
+        self._at = self._weights = 0
         self._order = "<"
         self._place = "the header"
         self._values_left = _MAX_VALUES
@@ -122,7 +127,10 @@ class _Reader:
             values[key] = self._value(kind := self._scalar("I"))
             if kind in _SCALARS:
                 number_types[key] = np.dtype(_SCALARS[kind]).name
-        return Header(self._path, values, number_types, self._shapes(tensors))
+        shapes, alignment = self._shapes(tensors), values.get("general.alignment")
+        alignment = alignment if type(alignment) is int and alignment > 0 else _ALIGNMENT
+        size = self._at + -self._at % alignment + self._weights if shapes else 0
+        return Header(self._path, values, number_types, shapes, size)
 
     def _shapes(self, count: int) -> dict[str, tuple[int, ...]] | None:
         """Read the list of tensors. The tokenizer needs none, so damage here is no error."""
@@ -133,7 +141,9 @@ class _Reader:
                 if (dimensions := self._scalar("I")) > _MAX_DIMENSIONS:
                     break
                 shapes[name] = tuple(self._scalar("Q") for _ in range(dimensions))
-                self._take(12)  # Its type and its offset.
+                numbers, size = BLOCKS.get(self._scalar("I"), (1, 0))
+                end = self._scalar("Q") + math.prod(shapes[name]) // numbers * size
+                self._weights = max(self._weights, end)
             else:
                 return shapes
         self._at = start

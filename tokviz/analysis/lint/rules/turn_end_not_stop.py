@@ -9,8 +9,8 @@ from tokviz.analysis.lint.rule import Findings, Rule
 from tokviz.analysis.lint.stopping import (
     answer_endings,
     generation_stops,
-    is_stop_string,
     opens_a_turn,
+    stop_strings,
 )
 from tokviz.model.config_files import as_ids
 
@@ -41,7 +41,7 @@ def check(context: Context) -> Findings:
     if not any(is_control(model, id) for id in stops):
         return
     token = model.piece_or_placeholder(endings[0])
-    if is_stop_string(context, token.spelling):
+    if token.spelling in stop_strings(context):
         return
 
     if stated and config_files:

@@ -18,8 +18,8 @@ from tokviz.analysis.lint.stopping import (
     NAMES_AN_END,
     answer_endings,
     generation_stops,
-    is_stop_string,
     opens_a_turn,
+    stop_strings,
 )
 from tokviz.analysis.lint.trial import Fault, Trial
 from tokviz.model.config_files import DEFAULT_TEMPLATE
@@ -68,7 +68,7 @@ def _ended_by_a_header(context: Context) -> Findings:
     others = [id for id in stops if id not in endings and is_control(model, id)]
     ends = [model.piece_or_placeholder(id).spelling for id in others]
     turn_ends = [*filter(_ENDS_ONLY_TURNS.search, ends)]
-    if not turn_ends and ({*endings} & {*stops} or is_stop_string(context, header)):
+    if not turn_ends and ({*endings} & {*stops} or header in stop_strings(context)):
         return
     end = next(iter(turn_ends or ends), "an end token")
     rule = RULE.filled(end=end)

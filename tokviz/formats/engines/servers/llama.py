@@ -1,7 +1,8 @@
 """llama.cpp's `llama-server`."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 from urllib.parse import urlencode
@@ -17,6 +18,7 @@ from tokviz.formats.engines.servers.server import (
 )
 from tokviz.model.backend import EncodedBatch
 from tokviz.model.piece import Piece
+from tokviz.runtime.errors import TransientError
 
 _BETWEEN_TEXTS = -1
 _CHARACTERS_PER_REQUEST = 50_000
@@ -32,7 +34,8 @@ class LlamaServer(Server):
     def __init__(self, client: Client, model: str, listed: Sequence[Mapping[str, Any]]) -> None:
         super().__init__(client, model, listed)
         # A router would otherwise load the model, and perhaps unload another.
-        self._query = "?" + urlencode({"model": self.model, "autoload": "false"})
+        is_router = len(listed) > 1 or "status" in self._listed
+        self._query = f"?{urlencode({'model': self.model, 'autoload': 'false'})}" * is_router
         with client.answer("/props" + self._query) as props:
             self.template = as_text(props.get("chat_template", ""))
             self.eos = as_text(props.get("eos_token", ""))
@@ -40,9 +43,19 @@ class LlamaServer(Server):
             self.ignores_eos = bool(settings.get("params", {}).get("ignore_eos"))
             self.vocab_size = int((self._listed.get("meta") or {}).get("n_vocab", 0))
 
+    @cached_property
+    def takes_lists(self) -> bool:
+        """Whether /tokenize takes several texts and ids at once, which a proxy may not pass on."""
+        with (
+            suppress(RefusalError, TransientError),
+            self._post("/tokenize", content=["a", 0]) as found,
+        ):
+            return bool(found["tokens"] == [*self._ids("a", False), 0])
+        return False
+
     def encode(self, texts: list[str], specials: bool) -> EncodedBatch:
         """Only the first text of a request gets the template's tokens, so those go one by one."""
-        if specials or len(texts) == 1:
+        if specials or len(texts) == 1 or not self.takes_lists:
             return EncodedBatch.of(self.each(lambda text: self._ids(text, specials), texts))
         batches, size = list[list[str]](), _CHARACTERS_PER_REQUEST
         for text in texts:
@@ -81,10 +94,25 @@ class LlamaServer(Server):
         forcing = {"logit_bias": [[id, _OVERWHELMING_BIAS]], "temperature": 0, "n_predict": 2}
         request = {"prompt": "a", "return_tokens": True, "cache_prompt": False, **forcing}
         with self._post("/completion", WAITS_FOR_THE_MODEL, **request) as found:
-            written, reason = as_ids(found["tokens"]), found["stop_type"]
+            written, reason = as_ids(found.get("tokens", [id])), found["stop_type"]
         if written[:1] != [id]:
             raise RefusalError(self.name, "it did not write the token that was forced")
         return written == [id] and reason in ("eos", "word")
+
+    def all_stops(self) -> tuple[list[int], list[str]] | None:
+        """Return the ids and the strings on which it stops, if it tells them.
+
+        Told to ignore EOS, it bans each such id, and repeats that among the request's settings.
+        """
+        request = {"prompt": "a", "n_predict": 0, "ignore_eos": True, "cache_prompt": False}
+        with (
+            suppress(RefusalError, TransientError),
+            self._post("/completion", WAITS_FOR_THE_MODEL, **request) as found,
+        ):
+            settings = found["generation_settings"]
+            ids = as_ids([banned["token"] for banned in settings["logit_bias"]])
+            return ids, [*map(as_text, settings["stop"])]
+        return None
 
     def _ids(self, text: str, specials: bool) -> list[int]:
         with self._post("/tokenize", content=text, add_special=specials) as found:

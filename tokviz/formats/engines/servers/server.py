@@ -22,7 +22,7 @@ class Server(Program):
         self._client, self.name = client, client.name
         self._listed = self._pick(model, listed)
         self.model = as_text(self._listed["id"])
-        self.about = f"{self.title}, with {client.quotable(self.model)}"
+        self.about = self.title + f", with {client.quotable(self.model)}" * bool(self.model)
 
     def _pick(self, model: str, listed: Sequence[Mapping[str, Any]]) -> Mapping[str, Any]:
         for entry in listed:

@@ -37,7 +37,10 @@ class Vllm(Server):
     def prompt(self, chat: ChatRequest) -> Prompt:
         """vLLM tells only a conversation's ids, so the text is their decoding."""
         tokens = self._pieces(**openai_chat(chat))
-        return Prompt.of(self.decode([token.id for token in tokens]), tokens)
+        try:
+            return Prompt.of(self.decode([token.id for token in tokens]), tokens)
+        except RefusalError as error:  # That is no verdict on the conversation.
+            raise self._client.failure(f"it does not decode its own ids: {error.reason}") from error
 
     def stops_on(self, id: int) -> bool:
         """Allow the model only one token, twice, and tell whether it stops after the first."""
@@ -67,4 +70,4 @@ class Vllm(Server):
         return Spelling.guessed(spelling for _, spelling in self._spelled(prompt="a a"))
 
     def _post(self, path: str, patience: int = 1, **body: object) -> AbstractContextManager[Any]:
-        return self._client.answer(path, {"model": self.model, **body}, patience)
+        return self._client.answer(path, {"model": self.model or None, **body}, patience)
