@@ -13,7 +13,7 @@ from tests import real, servers
 
 
 @contextmanager
-def vllm(folder, models=("served",), template=None, defaults=None, has_token_strs=True):
+def vllm(folder, models=("served",), template=None, defaults=None, has_token_strs=True, hidden=()):
     """Yield the address and the requests. `template` and `defaults` stand for `--chat-template`
     and `--default-chat-template-kwargs`."""
     tokenizer, lock = real.auto_tokenizer(folder), threading.Lock()
@@ -55,7 +55,7 @@ def vllm(folder, models=("served",), template=None, defaults=None, has_token_str
     }
 
     def answer(path, body):
-        if path not in routes:
+        if path not in routes or path in hidden:
             return 404, {"detail": "Not Found"}
         if body and body.get("model") not in (None, *models):
             return 404, {"error": {"message": "The model does not exist.", "code": 404}}

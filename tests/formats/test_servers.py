@@ -145,6 +145,12 @@ def test_ollama_renders_chats_and_gives_no_ids(folder, run, tmp_path, messages):
 
 
 @pytest.mark.slow
+def test_a_server_whose_list_of_models_a_proxy_hides(folder, native):
+    with vllm(folder, hidden=["/v1/models"]) as (address, _):
+        assert tokviz.load(address).inspect("Hello").ids == native.encode("Hello").ids
+
+
+@pytest.mark.slow
 def test_an_older_vllm_with_two_models(folder, native, run):
     with vllm(folder, ["base", "my/lora"], has_token_strs=False) as (address, requests):
         assert "base and my/lora. Name one" in run("show", address, "--text", "a")[1]

@@ -131,6 +131,7 @@ def _choose(session: Session, names: list[str]) -> None:
         label_of,
         placeholder="Its GGUF files, and transformers" if session.visitor.is_owner else "Choose",
         max_selections=limits.SIDE_BY_SIDE - 1,
+        wrap=True,
         **controls.bound(
             "verify-targets", names[1:], set_targets, lambda chosen: [*map(label_of, chosen)]
         ),
@@ -225,7 +226,8 @@ def _place(check: Check, column: int) -> str:
 def _cell(check: Check, place: str, shown: str) -> None:
     choose = partial(actions.set_control, name=_CHECK, value=place)
     look = {"type": "primary" if place == shown else "secondary", "width": "stretch"}
-    action_button(verify_report.cell(check), choose, key=f"check-{check.status}-{place}", **look)
+    key = f"check-{check.status}-{place}"
+    action_button(verify_report.cell(check), choose, key=key, wrap=True, **look)
 
 
 def _details(check: Check, lanes: Sequence[str]) -> None:
