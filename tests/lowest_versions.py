@@ -161,6 +161,7 @@ def test_engines():
     assert [ids(result) for result in shown["results"]] == [[97, 98], [100, 101], [100, 101]]
 
 
+@pytest.mark.slow
 def test_verify_against_a_server(tmp_path):
     model = served_model.write(tmp_path / "model")
     with servers.llama_server(served_model.convert(model)) as address:
