@@ -206,6 +206,8 @@ def _is_text(piece: Piece) -> bool:
 
 def _stops_on_words(target: Target, strings: Sequence[str]) -> list[Failure]:
     """Report a stop string that is neither the model's own, nor any of its markup."""
+    if not strings:
+        return []
     context = _context(target.model)
     rendered = context.chats.second_prompt or ""
     markup = [*context.model.info.chat_templates.values()]

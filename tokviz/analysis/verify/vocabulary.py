@@ -1,8 +1,8 @@
 """The check `vocabulary`: each id means the same piece."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tokviz.analysis.diff.conversion import Conversion
 from tokviz.analysis.verify.remedies import Kind
@@ -17,6 +17,8 @@ from tokviz.formats.gguf.header import PREFIX
 from tokviz.model.backend import Backend
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.runtime.wording import counted, listing, quoted
+
+T = TypeVar("T")
 
 _IDS_PER_DECODING = 500
 _MOST_SOUGHT = 3
@@ -101,12 +103,7 @@ def _in_files(model: Backend, other: Backend) -> list[_Difference]:
             return False
         return a.spelling == b.spelling or model.content_key(a) == other.content_key(b)
 
-    pairs = ((id, ours.get(id), theirs.get(id)) for id in sorted(ours.keys() | theirs.keys()))
-    return [
-        _Difference(id, a and a.spelling, b and b.spelling)
-        for id, a, b in pairs
-        if not is_same(a, b)
-    ]
+    return _differences(ours, theirs, is_same, lambda piece: piece.spelling)
 
 
 def _by_spelling(model: Backend, theirs: Mapping[int, str]) -> list[_Difference]:
@@ -118,8 +115,7 @@ def _by_spelling(model: Backend, theirs: Mapping[int, str]) -> list[_Difference]
             return b is not None and padding_id(b) is not None
         return a == b or is_same_spelling(a.removeprefix("##" * is_word_piece), b, is_word_piece)
 
-    pairs = ((id, ours.get(id), theirs.get(id)) for id in sorted(ours.keys() | theirs.keys()))
-    return [_Difference(*pair) for pair in pairs if not is_same(*pair[1:])]
+    return _differences(ours, theirs, is_same, str)
 
 
 def _by_bytes(model: Backend, told: Sequence[Piece]) -> list[_Difference]:
@@ -134,11 +130,25 @@ def _by_bytes(model: Backend, told: Sequence[Piece]) -> list[_Difference]:
         written = b.bytes.removeprefix(b" " * is_word_piece)
         return written == a.surface or is_same_spelling(a.spelling, b.spelling, is_word_piece)
 
-    def shown(piece: Piece | None) -> str | None:
-        return piece and (piece.bytes.decode(errors="backslashreplace") or piece.spelling)
+    def shown(piece: Piece) -> str:
+        return piece.bytes.decode(errors="backslashreplace") or piece.spelling
 
+    return _differences(ours, theirs, is_same, shown)
+
+
+def _differences(
+    ours: Mapping[int, T],
+    theirs: Mapping[int, T],
+    is_same: Callable[[T | None, T | None], bool],
+    shown: Callable[[T], str],
+) -> list[_Difference]:
+    """Compare two vocabularies at each id that either has."""
     pairs = ((id, ours.get(id), theirs.get(id)) for id in sorted(ours.keys() | theirs.keys()))
-    return [_Difference(id, shown(a), shown(b)) for id, a, b in pairs if not is_same(a, b)]
+    return [
+        _Difference(id, None if a is None else shown(a), None if b is None else shown(b))
+        for id, a, b in pairs
+        if not is_same(a, b)
+    ]
 
 
 def _by_decoding(model: Backend, program: Program, ids: list[int]) -> Iterator[_Difference]:

@@ -91,9 +91,8 @@ def _template() -> tuple[str | None, list[str]]:
     """Offer a template and variables of the user's own. The menu's label says which are set."""
     template, variables = (controls.value_of(name, "") for name in _TEMPLATE)
     settings = [line for line in variables.splitlines() if line.strip()]
-    in_use = ["own"] * bool(template.strip()) + [counted(len(settings), "variable")] * bool(
-        settings
-    )
+    in_use = ["own"] if template.strip() else []
+    in_use += [counted(len(settings), "variable")] if settings else []
     label = f"Template: {', '.join(in_use)}" if in_use else "Template"
     with st.popover(label, icon=":material/code:", key="data-template"):
         st.caption("A chat template to use instead of the tokenizer's")
