@@ -1,5 +1,6 @@
 """The app, while the Hub fails and when it is back."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser import Inspector, app, link, wait_until_drawn
@@ -35,6 +36,24 @@ def test_a_failure_keeps_the_name_and_gives_no_old_verdict(browser, tmp_path):
         messages = page.locator(".st-key-messages")
         expect(messages.get_by_role("alert")).to_contain_text("503 Service Unavailable")
         expect(page.get_by_text("Identical")).to_have_count(0)
+        server.failure = "gated"
+        messages.get_by_role("button", name="Retry").click()
+        expect(messages.get_by_role("alert")).to_contain_text("gated")
+        wait_until_drawn(page)
+        expect(page.get_by_text("Identical")).to_have_count(0)
         server.failure = None
         messages.get_by_role("button", name="Retry").click()
         expect(page.locator(".st-key-results-causes")).to_contain_text("eos_token")
+
+
+@pytest.mark.thorough
+def test_a_hub_that_hangs_gets_its_whole_time_and_then_a_message(browser, tmp_path):
+    with (
+        hub([chat_model()], tmp_path) as server,
+        app(env=server.environment()) as url,
+        Inspector(browser, url) as inspector,
+    ):
+        server.failure = "hanging"
+        inspector.add(NAME)
+        alert = inspector.sidebar.get_by_role("alert")
+        expect(alert).to_contain_text("did not answer", timeout=60_000)
