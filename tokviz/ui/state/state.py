@@ -21,6 +21,8 @@ CONTROLS: dict[str, dict[str, type]] = {
         "statuses": list,
         "scripts": list,
         "lengths": list,
+        "piece_order": str,
+        "piece_descending": bool,
         "piece_page": int,
         "piece": int,
     },
@@ -31,6 +33,7 @@ CONTROLS: dict[str, dict[str, type]] = {
         "chat_variables": list,
         "chat_colour": str,
         "chat_template": str,
+        "chat_template_of": str,
     },
     "regressions": {
         "diff_tab": str,
@@ -93,7 +96,7 @@ CONTROLS: dict[str, dict[str, type]] = {
 A page can have others, such as a directory to write to, which no link may set.
 """
 PAGES = tuple(CONTROLS)
-TOKENIZER_CONTROLS = ("vocabulary_of", "tab_of")
+TOKENIZER_CONTROLS = ("vocabulary_of", "tab_of", "chat_template_of")
 """The controls that name a tokenizer."""
 TEXT_BOXES = (
     *("engine_text", "engine_ids", "chat_json", "chat_template"),
