@@ -123,8 +123,7 @@ class Tokenizer:
         if max_len is not None:
             spans = spans.keep(0, max_len)
         # A template's tokens are no part of the text; a special token typed in it is.
-        added = spans.inserted & spans.where(lambda piece: piece.kind is PieceKind.SPECIAL)
-        decoded = self._decode(spans.ids[~added].tolist(), keep_specials=True)
+        decoded = self._decode(spans.ids[~spans.from_template].tolist(), keep_specials=True)
         return self._result(text, spans, decoded, notices)
 
     def inspect_ids(self, ids: Iterable[Any]) -> Tokenization:

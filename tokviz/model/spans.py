@@ -23,7 +23,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from tokviz.model.piece import Piece
+from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.text import Ints, Mask
 
 ByteStatuses = NDArray[np.uint8]
@@ -83,6 +83,11 @@ class TokenSpans:
         """For each token, whether it covers no text."""
         inserted: Mask = self.start == self.end
         return inserted
+
+    @property
+    def from_template(self) -> Mask:
+        """For each token, whether a template, padding or an option put it there."""
+        return self.inserted & self.where(lambda piece: piece.kind is PieceKind.SPECIAL)
 
     def where(self, test: Callable[[Piece], bool]) -> Mask:
         """Return, for each token, whether its piece passes the test."""

@@ -125,8 +125,12 @@ def explain_token(
     start: int,
     specials: bool,
     preprocess: str | None = None,
+    repeat: int | None = 0,
 ) -> Explanation:
     """Explain the token that has this id and starts at this byte, in a text of any length.
+
+    `repeat` counts the model's earlier tokens with that id and start, as when "ﬀ" becomes two.
+    It is None for a token that the model did not choose, such as a template's BOS.
 
     Each stage shows what it made of the text near the token, as a part of the whole text. Where
     that cannot be replayed, the `note` says so, and no piece is shown but the token's own.
@@ -137,8 +141,8 @@ def explain_token(
     with native_errors(f"{handle.origin}: the tokenizer failed on this input"):
         whole = _tokenize_whole(handle.backend, text, specials, preprocess)
         matches = np.flatnonzero((whole.chosen.ids == id) & (whole.source_starts == start))
-        if len(matches):
-            explanation = _explain_chosen(handle.backend, whole, int(matches[0]))
+        if repeat is not None and repeat < len(matches):
+            explanation = _explain_chosen(handle.backend, whole, int(matches[repeat]))
         else:
             explanation = _explain_inserted(handle.backend, whole, start)
         return _with_speller(explanation, handle.backend)
@@ -163,7 +167,7 @@ def _tokenize_whole(
     uncut = finished
     if backend.unlimited is not backend:
         uncut = backend.unlimited.encode_with_spans(preprocessed.text, specials=False)
-    keep = ~_from_template(uncut)
+    keep = ~uncut.from_template
     chosen = replace(uncut, index=uncut.index[keep], start=uncut.start[keep], end=uncut.end[keep])
     source_starts = preprocessed.project(chosen).start
     return _WholeText(preprocessed.text.encode(), chosen, finished, source_starts)
@@ -244,7 +248,7 @@ def _cut_segments(
 def _finished_part(whole: _WholeText, shown: range) -> list[str]:
     """Return the shown tokens that truncation leaves, and what was put right beside them."""
     finished, chosen = whole.finished, whole.chosen
-    kept = np.flatnonzero(~_from_template(finished))
+    kept = np.flatnonzero(~finished.from_template)
     count = len(kept)
     keeps_the_start = np.array_equal(finished.start[kept], chosen.start[:count])
     cut = 0 if keeps_the_start else len(chosen) - count
@@ -276,11 +280,6 @@ def _decoded_part(backend: Backend, whole: _WholeText, shown: range) -> str:
     return decoded[first_difference(before, decoded) :] if before != decoded else ""
 
 
-def _from_template(spans: TokenSpans) -> Mask:
-    """Return, for each token, whether a template or padding put it there."""
-    return spans.inserted & spans.where(lambda piece: piece.kind is PieceKind.SPECIAL)
-
-
 def _step_types(backend: Backend) -> dict[str, list[str]]:
     assert backend.definition
     steps_of = backend.definition.steps_of
@@ -302,7 +301,7 @@ def _explain(backend: Backend, text: str, specials: bool) -> Explanation:
         words=[word.spelled for word in words],
         pieces=[piece for reason in reasons for piece in reason.pieces],
         finished=[spans.pieces[row].spelling for row in spans.index.tolist()],
-        decoded=backend.decode(spans.ids[~_from_template(spans)].tolist(), keep_specials=True),
+        decoded=backend.decode(spans.ids[~spans.from_template].tolist(), keep_specials=True),
         reasons=reasons,
     )
 

@@ -21,6 +21,13 @@ def missing_tokens(backend: Backend) -> list[str]:
     return [spelling for spelling in REQUIRED if backend.find(spelling) is None]
 
 
+def encoded_part(text: str, role: str) -> str | None:
+    """Return what the tokenizer gets of a key or a value, or None if the rule replaces it."""
+    if role == "key":
+        return text
+    return text[:CUT_AT] if len(text) < REPLACE_FROM else None
+
+
 def encode_in_role(backend: Backend, text: str, role: str, specials: bool) -> TokenSpans:
     """Encode a text as a `key` or as a `value`."""
     if role not in ROLES:
@@ -28,12 +35,10 @@ def encode_in_role(backend: Backend, text: str, role: str, specials: bool) -> To
     replacement = backend.find(REQUIRED[-1])
     if (missing := missing_tokens(backend)) or replacement is None:
         raise TokvizError(f"The long-value rule needs {', '.join(missing)} in the vocabulary.")
-    size = len(text.encode())
-    if role == "key" or len(text) <= CUT_AT:
-        return backend.encode_with_spans(text, specials)
-    if len(text) < REPLACE_FROM:
-        kept = backend.encode_with_spans(text[:CUT_AT], specials)
-        return join_spans([(0, kept)], size, ByteStatus.TRUNCATED)
+    size, part = len(text.encode()), encoded_part(text, role)
+    if part is not None:
+        kept = backend.encode_with_spans(part, specials)
+        return kept if part == text else join_spans([(0, kept)], size, ByteStatus.TRUNCATED)
     piece = backend.piece_or_placeholder(replacement).as_special()
     spans = end_to_end([piece], index=np.array([0]), lengths=np.array([size]))
     spans.status[:] = ByteStatus.REWRITTEN

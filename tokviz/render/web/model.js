@@ -91,6 +91,18 @@ class Lane {
     return tokens;
   }
 
+  /** The tokens that start at a byte and have an id. A doubled BOS makes two. */
+  tokensAt(start, id) {
+    const tokens = [];
+    for (let t = lowerBound(this.start, start); this.start[t] === start; t++) if (this.piece(t).id === id) tokens.push(t);
+    return tokens;
+  }
+
+  /** How many tokens before this one have its start and its id. */
+  repeat(token) {
+    return this.tokensAt(this.start[token], this.piece(token).id).indexOf(token);
+  }
+
   /** The runs of one fate other than kept. */
   lossesIn(start, end) {
     const runs = [];

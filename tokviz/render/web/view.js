@@ -69,11 +69,13 @@ class TokenView {
     this.#pin(this.held);
   }
 
-  /** The settings that are not the defaults, and the pinned token's lane, start and id. */
+  /** The settings that are not the defaults, and the pinned token's lane, start, id and any repeat. */
   get state() {
     const { held, model, settings } = this;
     const state = Object.fromEntries(Object.entries(settings).filter(([key, value]) => value !== DEFAULTS[key]));
     if (held) state.pin = [held.lane.number, model.base + held.start, held.token === undefined ? null : held.lane.piece(held.token).id];
+    const repeat = held?.token === undefined ? 0 : held.lane.repeat(held.token);
+    if (repeat) state.pin.push(repeat);
     return state;
   }
 
@@ -83,10 +85,10 @@ class TokenView {
       this.settings[key] = valid ? settings[key] : value;
     }
     this.frame.firstChild.replaceWith(this.#toolbar());
-    const [number, byte, id] = Array.isArray(pin) ? pin.map(Number) : [];
+    const [number, byte, id, repeat = 0] = Array.isArray(pin) ? pin.map(Number) : [];
     const lane = this.model.lanes[number];
     const at = byte - this.model.base;
-    const token = lane?.tokensIn(at, at + 1).find((t) => lane.start[t] === at && lane.piece(t).id === id);
+    const token = lane?.tokensAt(at, id)[repeat];
     if (pin?.[2] === null) this.held = lane?.fate[at] ? { lane, ...lane.lossAt(at) } : null;
     else this.held = token === undefined ? null : this.#tokenSubject(lane, token);
     this.#refresh();
@@ -217,14 +219,16 @@ class TokenView {
       node.classList.toggle("held", holds(mark, this.held));
       node.classList.toggle("current", overlaps(mark, this.difference));
     }
-    this.tooltip.hidden = !anchor;
-    if (anchor) this.#placeTooltip(anchor.getBoundingClientRect());
+    // The pinned panel already says all that the tooltip would.
+    this.tooltip.hidden = !anchor || ["lane", "token", "start"].every((key) => this.pointed[key] === this.held?.[key]);
+    if (!this.tooltip.hidden) this.#placeTooltip(anchor.getBoundingClientRect());
   }
 
   #placeTooltip(beside) {
     const { offsetWidth, offsetHeight, style } = this.tooltip;
     const outer = this.root.getBoundingClientRect();
-    const below = beside.bottom + offsetHeight + 16 < innerHeight && !this.switched.stacked;
+    const floor = this.pinned.hidden ? innerHeight : Math.min(innerHeight, this.pinned.getBoundingClientRect().top);
+    const below = beside.bottom + offsetHeight + 16 < floor && !this.switched.stacked;
     style.left = `${Math.max(0, Math.min(beside.left - outer.left, outer.width - offsetWidth))}px`;
     style.top = `${(below ? beside.bottom + 8 : beside.top - offsetHeight - 8) - outer.top}px`;
   }

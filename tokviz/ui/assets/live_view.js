@@ -55,8 +55,8 @@ class LiveView {
     view.onExplain = ({ lane, token, start }) => {
       if (this.#isStale) return;
       const { keys, base } = view.model;
-      const tokenizer = keys[lane.number];
-      this.#send({ type: "ask", tokenizer, id: lane.piece(token).id, start: base + start });
+      const place = [keys[lane.number], base + start, lane.piece(token).id, lane.repeat(token)];
+      this.#send({ type: "ask", token: place });
     };
     this.#paint(false);
   }
@@ -123,7 +123,7 @@ class LiveView {
       const { pin, ...settings } = this.#wanted;
       const lane = pin ? view.model.keys.indexOf(String(pin[0])) : -1;
       /** @type {ViewState} */
-      const wanted = pin && lane >= 0 ? { ...settings, pin: [lane, pin[1], pin[2]] } : settings;
+      const wanted = pin && lane >= 0 ? { ...settings, pin: inLane(lane, pin) } : settings;
       if (Object.keys(changesBetween(view.state, wanted)).length) view.state = wanted;
       this.#shown = stateByName(view);
     } finally {
@@ -150,7 +150,16 @@ class LiveView {
  */
 function stateByName({ state, model }) {
   const { pin } = state;
-  return pin ? { ...state, pin: [model.keys[Number(pin[0])], pin[1], pin[2]] } : state;
+  return pin ? { ...state, pin: inLane(model.keys[Number(pin[0])], pin) } : state;
+}
+
+/**
+ * @param {string | number} lane
+ * @param {Pin} pin
+ * @returns {Pin}
+ */
+function inLane(lane, [, ...place]) {
+  return [lane, ...place];
 }
 
 /**

@@ -10,9 +10,11 @@ interface Place {
   query: string;
 }
 
+/** A loss has no id. `repeat` counts the tokens before it that have the same start and id. */
+type Pin = [lane: string | number, start: number, id: number | null, repeat?: number];
+
 interface ViewState {
-  /** A tokenizer's name or a lane's number, the first byte, and the id or, for a loss, null. */
-  pin?: [string | number, number, number | null];
+  pin?: Pin;
   [setting: string]: unknown;
 }
 
@@ -94,6 +96,7 @@ declare class Editor {
 interface Lane {
   number: number;
   piece(token: number): { id: number };
+  repeat(token: number): number;
 }
 
 declare class TokenView {

@@ -19,11 +19,11 @@ from tokviz.ui.state.tokenizing import Request, Tokens
 def tokens_csv(tab: Tab, state: State) -> bytes:
     from tokviz.render import tables  # pandas is slow to import.
 
-    return tables.token_csv(list(_tokens(tab, state).results.values()))
+    return tables.token_csv(list(tokens_of(tab, state).results.values()))
 
 
 def tokens_html(tab: Tab, state: State) -> str:
-    results = _tokens(tab, state).results
+    results = tokens_of(tab, state).results
     view = dict(state.view)
     if (pin := view.pop("pin", None)) and pin[0] in results:
         view["pin"] = [list(results).index(pin[0]), *pin[1:]]  # A report has only lane numbers.
@@ -31,7 +31,7 @@ def tokens_html(tab: Tab, state: State) -> str:
 
 
 def ids_json(tab: Tab, state: State) -> str:
-    results = _tokens(tab, state).results
+    results = tokens_of(tab, state).results
     return str(results.get(state.controls.get("tab_of", ""), next(iter(results.values()))).ids)
 
 
@@ -47,7 +47,8 @@ BY_FILE_NAME: dict[str, Callable[[Tab, State], bytes | str]] = {
 }
 
 
-def _tokens(tab: Tab, state: State) -> Tokens:
+def tokens_of(tab: Tab, state: State) -> Tokens:
+    """Wait for the tokens of a state's whole text."""
     while (opened := tab.chosen(state)).loading:
         wait(opened.loading.values())
     request = Request.of(state, opened)

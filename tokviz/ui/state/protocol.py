@@ -47,8 +47,8 @@ def _action(tab: Tab, message: Mapping[str, Any]) -> actions.Action:
         case {"type": "set_view", "changes": dict(changes)}:
             reset = {key: None for key, value in changes.items() if value is None}
             return partial(actions.set_view, changes=reset | workspace.valid_view(changes))
-        case {"type": "ask", "tokenizer": str(name), "id": int(id), "start": int(start)}:
-            return partial(actions.ask, question=Question(name, id, max(start, 0)))
+        case {"type": "ask", "token": [str(name), int(start), int(id), int(repeat)]}:
+            return partial(actions.ask, question=Question(name, id, max(start, 0), max(repeat, 0)))
         case {"type": "go_to", "page": str(page)} if page in PAGES:
             tab.forget_failures()
             return partial(actions.go_to, page=page)

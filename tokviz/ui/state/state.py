@@ -150,6 +150,8 @@ class Question(NamedTuple):
     tokenizer: str
     id: int
     start: int
+    repeat: int = 0
+    """How many tokens before it have the same id and start."""
 
 
 EXAMPLE_CHAT = tuple(
@@ -175,7 +177,8 @@ class State:
     view: Mapping[str, Any] = field(default_factory=dict)
     """The token view's settings that are not its defaults, and its `pin`.
 
-    A pin is a list of the tokenizer's name, the first byte, and the id or, for a loss, None.
+    A pin is a list of the tokenizer's name, the first byte, and the id or, for a loss, None. If
+    tokens before it have the same id and start, their number follows.
     """
     messages: tuple[ChatMessage, ...] = EXAMPLE_CHAT
     controls: Mapping[str, Any] = field(default_factory=dict)

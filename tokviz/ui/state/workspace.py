@@ -142,7 +142,7 @@ def valid_view(view: Mapping[str, object]) -> dict[str, Any]:
     """Keep the settings of the token view that have the right shape."""
     valid = {key: value for key, value in view.items() if type(value) is _VIEW_TYPES.get(key)}
     match view.get("pin"):
-        case [str(), int(), int() | None] as pin:
+        case ([str(), int(), int() | None] | [str(), int(), int(), int()]) as pin:
             valid["pin"] = pin
     return valid
 

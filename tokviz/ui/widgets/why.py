@@ -1,10 +1,17 @@
 """Why a token came to be: the dialog of the Inspect page, and the details of a piece."""
 
+import numpy as np
+from tokviz.analysis.explain.shown import explainer
+from tokviz.loading.chosen import ChosenTokenizer
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.state.state import Question, State
+from tokviz.ui.state.tab import Tab
+from tokviz.ui.state.tokenizing import Request
 from functools import partial
 
 import streamlit as st
 
-from tokviz.analysis.explain.explanation import explain_token
+from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.text import replace_surrogates
@@ -13,7 +20,7 @@ from tokviz.render.html import explain as explain_html
 from tokviz.render.text.explain import options_note
 from tokviz.runtime import workers
 from tokviz.ui.session import Session
-from tokviz.ui.state import actions
+from tokviz.ui.state import actions, exports
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.widgets import reports
 from tokviz.ui.widgets.common import message, result
@@ -31,13 +38,9 @@ def dialog_if_asked(session: Session, opened: Opened) -> None:
 
     @st.dialog("Why this token?", width="large", on_dismiss=dismissed)
     def dialog() -> None:
-        text, _ = replace_surrogates(state.text.value)
-        inputs = choice.handle, text, question.id, question.start, state.specials, choice.preprocess
-        job = partial(explain_token, *inputs)
-        size = workers.LOADING_SIZE + len(text)
-        explanation = result(
-            "why", inputs, "Replaying…", lambda _: run_isolated(job, [choice.handle], size, True)
-        )
+        inputs = Request.of(state, opened), question
+        explain = partial(_explain, session.tab, state, choice, question)
+        explanation = result("why", inputs, "Replaying…", lambda _: explain())
         if explanation is None:
             return
         if explanation.note:
@@ -52,6 +55,18 @@ def dialog_if_asked(session: Session, opened: Opened) -> None:
 
     session.dialog_is_open = True
     dialog()
+
+
+def _explain(tab: Tab, state: State, choice: ChosenTokenizer, question: Question) -> Explanation:
+    tokens, name = exports.tokens_of(tab, state), question.tokenizer
+    if (shown := tokens.results.get(name)) is None:
+        raise TokvizError(" ".join(tokens.errors))
+    places = np.flatnonzero((shown.spans.ids == question.id) & (shown.spans.start == question.start))
+    if question.repeat >= len(places):  # It was an excerpt's.
+        raise TokvizError("The whole text does not have this token. Choose one again.")
+    outcome = shown, tokens.fields.get(name)
+    job = explainer(choice, outcome, int(places[question.repeat]), state.specials)
+    return run_isolated(job, [choice.handle], workers.LOADING_SIZE + len(shown.text), slow=True)
 
 
 def draw_reason(reason: Reason, focus: int | None, key: str) -> None:
