@@ -181,12 +181,26 @@ class Inspector:
         self.page.get_by_role("button", name="Add", exact=True).click()
 
     def upload(self, folder):
-        """Add a tokenizer by uploading its folder."""
-        self.page.get_by_role("button", name="Upload a folder").click()
-        body = self.page.get_by_test_id("stPopoverBody")
-        body.locator("input").set_input_files(folder)
-        body.get_by_role("button", name="Open").click()
-        self.page.keyboard.press("Escape")
+        """Add a tokenizer by uploading its folder, or a file."""
+        self.button("Upload a folder").click()
+        with self.page.expect_file_chooser() as chooser:
+            self.button("Choose a folder" if folder.is_dir() else "Choose files or a ZIP").click()
+        chooser.value.set_files(folder)
+
+    def drop(self, *paths):
+        """Drag files or folders from the desktop onto the page."""
+        devtools = self.page.context.new_cdp_session(self.page)
+        data = {"items": [], "files": [*map(str, paths)], "dragOperationsMask": 1}
+        for type in ("dragEnter", "dragOver", "drop"):
+            devtools.send(
+                "Input.dispatchDragEvent", {"type": type, "x": 700, "y": 80, "data": data}
+            )
+        devtools.detach()
+
+    def paste_on_the_page(self, text):
+        self.page.evaluate("text => navigator.clipboard.writeText(text)", text)
+        self.page.get_by_role("heading", level=1).click()
+        self.page.keyboard.press("Control+v")
 
     def sample(self, title):
         self.choose("Sample text", title)

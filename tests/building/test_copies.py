@@ -173,7 +173,7 @@ def test_a_workspace_loses_a_credential_and_still_opens(source):
     visitor = Visitor([], Role.GUEST)
     state = sharing.open_file(visitor, older.encode(), "older")(State())
     assert state.tokenizers[0] in visitor.tokenizer_list.specs
-    saved = json.loads(sharing.to_file(state, visitor.uploads))["files"]
+    saved = json.loads(sharing.to_file(state, visitor))["files"]
     assert len(saved) == 1
     (upload,) = visitor.uploads.all()
     assert b"S3cret" not in b"".join(upload.read().values())

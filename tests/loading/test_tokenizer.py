@@ -121,6 +121,10 @@ def test_ids_get_spans_in_their_decoded_text():
         *["1 2 3", "[1, 2, 3]", "1,2,3,", "1;2;3", "\ufeff1\r\n2\r\n\r\n3", "(1,\t2, 3)"],
         *["tensor([[1, 2, 3]], device='cuda:0')", "array([1, 2, 3], dtype=int32)"],
         "[np.int64(1), np.int64(2), np.int64(3)]",
+        '{"count": 3, "max_model_len": 8192, "tokens": [1, 2, 3], "token_strs": null}',
+        '{"tokens": [{"id": 1, "piece": "["}, {"id": 2, "piece": [9]}, {"id": 3, "piece": "]"}]}',
+        '[{"id": 1, "text": "a"}, {"id": 2, "text": "b"}, {"id": 3, "text": "c"}]',
+        "{'input_ids': tensor([[1, 2, 3]]), 'token_type_ids': tensor([[0, 0, 0]])}",
     ],
 )
 def test_ids_as_people_paste_them(pasted):
@@ -129,7 +133,11 @@ def test_ids_as_people_paste_them(pasted):
 
 @pytest.mark.parametrize(
     ("pasted", "cause"),
-    [("1 x", "'x'"), ("1.5", "1.5"), ("[1, ..., 2]", "shortened"), ("[[1],[2]]", "several")],
+    [
+        *[("1 x", "'x'"), ("1.5", "1.5"), ("[1, ..., 2]", "shortened"), ("[[1],[2]]", "several")],
+        *[('{"ids": [1]}\n{"ids": [2]}', "several"), ('{"input_ids": [[1], [2]]}', "several")],
+        *[('{"tokens": ["a"]}', "not an id"), ('{"tokens": [1, "a"]}', "not an id")],
+    ],
 )
 def test_what_is_not_a_list_of_ids(pasted, cause):
     with pytest.raises(ValueError, match=cause):

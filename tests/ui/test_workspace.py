@@ -83,7 +83,7 @@ def test_version_1_opens_whole(inspector):
     inspector.give_file("Share", VERSION_1)
     expect(inspector.pinned).to_contain_text("LLAMA")
     expect(inspector.page.get_by_test_id("stPopoverBody")).to_have_count(0)
-    migrated = {"tokviz_workspace": 2, "view": {"pieces": True, "pin": ["bytes", 3, 240]}}
+    migrated = {"tokviz_workspace": 3, "view": {"pieces": True, "pin": ["bytes", 3, 240]}}
     migrated["messages"] = None
     assert saved(inspector).items() >= (json.loads(VERSION_1.read_text()) | migrated).items()
 

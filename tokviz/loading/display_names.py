@@ -1,11 +1,14 @@
 """The short names under which tokenizers appear in results."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from tokviz.formats.detect import CUSTOMARY_NAMES
 from tokviz.loading import hub
 from tokviz.loading.spec import BYTES, EXEC, TRANSFORMERS, TokenizerSpec
+
+_LONGEST_MARK = 24
 
 
 def spec_name(spec: TokenizerSpec) -> str:
@@ -32,3 +35,15 @@ def short_name(path: Path) -> str:
     if path.name == "tokenizer.json":
         return short_name(path.parent)
     return f"{short_name(path.parent)}/{path.name}" if path.name in CUSTOMARY_NAMES else path.name
+
+
+def marks_apart(paths: Sequence[Path | None]) -> Sequence[str]:
+    """Return the last level at which all of these paths differ, or nothing if there is none.
+
+    >>> marks_apart([Path("runs/r1/final"), Path("runs/r2/final")])
+    ['r1', 'r2']
+    """
+    parts = [path.absolute().parts[::-1] if path else () for path in paths]
+    marks = next((level for level in zip(*parts, strict=False) if len({*level}) == len(paths)), ())
+    cut = [mark[:_LONGEST_MARK] for mark in marks]
+    return cut if len({*cut}) == len(marks) else marks

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from tokviz.formats.assumptions import check_used
+from tokviz.loading.display_names import marks_apart
 from tokviz.loading.handle import TokenizerHandle, open_spec
 from tokviz.loading.names import Name, locate
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime import scratch
 from tokviz.runtime.errors import TokvizError
-
-_LONGEST_MARK = 24
 
 
 def load_tokenizers(
@@ -79,10 +78,11 @@ def with_unique_names(handles: Sequence[TokenizerHandle]) -> list[TokenizerHandl
     renamed = list(handles)
     for name, places in places_by_name.items():
         if len(places) > 1:
-            directories = _differing_path_parts([handles[place] for place in places])
-            marks = directories or [str(place + 1) for place in places]
-            if len(set(cut := [mark[:_LONGEST_MARK] for mark in marks])) == len(marks):
-                marks = cut
+            files = [
+                h.spec.adapter.path if h.spec.adapter else h.file
+                for h in map(handles.__getitem__, places)
+            ]
+            marks = marks_apart(files) or [str(place + 1) for place in places]
             for place, mark in zip(places, marks, strict=True):
                 renamed[place] = replace(handles[place], name=f"{name} ({mark})")
     return renamed
@@ -97,11 +97,3 @@ def _spec_of(
     if not or_cached:
         given.require_current()
     return given
-
-
-def _differing_path_parts(handles: Sequence[TokenizerHandle]) -> Sequence[str]:
-    """Find the last level of their files' paths at which all differ; empty if there is none."""
-    files = [h.spec.adapter.path if h.spec.adapter else h.file for h in handles]
-    paths = [file.absolute().parts[::-1] if file else () for file in files]
-    levels = zip(*paths, strict=False)
-    return next((parts for parts in levels if len(set(parts)) == len(handles)), ())

@@ -14,7 +14,7 @@ from tokviz.loading.ids import MASKED, as_id_list
 from tokviz.loading.rules.long_values import encode_in_role
 from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.model.backend import Backend
-from tokviz.model.piece import Piece, PieceKind
+from tokviz.model.piece import Piece
 from tokviz.model.spans import TokenSpans, index_pieces
 from tokviz.model.text import Ints, replace_surrogates
 from tokviz.model.tokenization import Tokenization

@@ -27,7 +27,7 @@ from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted, listing
 
 _LAST = re.compile(r"(best|final|last|latest)(?![a-z])[^0-9]*$", re.IGNORECASE)
-_NO_BASE = "no-base"
+_NO_BASE, _RUNS = "no-base", "runs-below"
 
 
 class Version(NamedTuple):
@@ -55,6 +55,8 @@ class Versions(NamedTuple):
     notices: Sequence[Notice] = ()
     were_named: bool = False
     """Whether the user named each, so that one which does not open is bad input."""
+    runs: Sequence[Path] = ()
+    """The subdirectories that were left out, since each holds several tokenizers."""
 
 
 def find_versions(
@@ -88,7 +90,7 @@ def _find(
     spec = name.spec.named if isinstance(name, TokenizerHandle) else locate_as_named(name)
     found = checkpoints(spec, offline=False) if spec.path and spec.path.is_dir() else Versions([])
     if all(version.spec.named == spec for version in found.versions):
-        causes = "".join(f" {n}" for n in found.notices if n.code == _NO_BASE)
+        causes = "".join(f" {n}" for n in found.notices if n.code in (_NO_BASE, _RUNS))
         raise TokvizError(
             f"{spec.path or name}: no checkpoints with a tokenizer are in it. Name the directory "
             f"that holds the checkpoints, a Hub model, or at least two tokenizers.{causes}"
@@ -126,17 +128,22 @@ def checkpoints(parent: TokenizerSpec, offline: bool = True) -> Versions:
     """
     root = parent.path
     assert root
-    versions, empty, bases = [], [], _Bases(offline)
+    versions, empty, runs, bases = [], [], [], _Bases(offline)
     with confined(parent.roots):
         for folder in _subdirectories(root):
             if base := bases.followed(replace(parent, path=folder, listed=())):
                 versions.append(Version(folder.name, base))
-            elif found := _tokenizer_folder(folder):
-                versions.append(Version(folder.name, replace(parent, path=found, listed=())))
+            elif len(found := _tokenizer_folders(folder)) == 1:
+                versions.append(Version(folder.name, replace(parent, path=found[0], listed=())))
+            elif found:
+                runs.append(folder)
             elif re.search("[0-9]", folder.name):
                 empty.append(folder.name)
         own = tokenizer_files(root)
     notices = [Notice("no-tokenizer", f"No tokenizer is in {listing(empty, 6)}.")] if empty else []
+    if runs:
+        names = listing([run.name for run in runs], 6)
+        notices.append(Notice(_RUNS, f"Left out, as each holds checkpoints of its own: {names}."))
     loose = [file for file in own if file.name not in CUSTOMARY_NAMES]
     if not versions and len(loose) > 1:
         loose.sort(key=lambda file: natural_order(file.name))
@@ -148,7 +155,7 @@ def checkpoints(parent: TokenizerSpec, offline: bool = True) -> Versions:
             sentence = f"The tokenizer in {short_name(root)} itself is taken as the last."
             notices.append(Notice("root-is-last", sentence))
     _check_count(str(root), len(versions))
-    return Versions(versions, [*notices, *bases.notices])
+    return Versions(versions, [*notices, *bases.notices], runs=runs)
 
 
 def _subdirectories(folder: Path) -> list[Path]:
@@ -160,14 +167,12 @@ def _subdirectories(folder: Path) -> list[Path]:
     return sorted(folders, key=lambda p: (bool(_LAST.match(p.name)), natural_order(p.name), p.name))
 
 
-def _tokenizer_folder(checkpoint: Path) -> Path | None:
-    """Return the checkpoint itself, or its one subdirectory with a tokenizer."""
+def _tokenizer_folders(checkpoint: Path) -> list[Path]:
+    """Return the checkpoint itself, or else its subdirectories that have a tokenizer."""
     with suppress(TokvizError):
-        if tokenizer_files(checkpoint) or (checkpoint / CONFIG).is_file():
-            return checkpoint
-        below = [folder for folder in _subdirectories(checkpoint) if tokenizer_files(folder)]
-        return below[0] if len(below) == 1 else None
-    return checkpoint  # Opening it says why it cannot be read.
+        if not (tokenizer_files(checkpoint) or (checkpoint / CONFIG).is_file()):
+            return [folder for folder in _subdirectories(checkpoint) if tokenizer_files(folder)]
+    return [checkpoint]  # If it cannot be read, opening it says why.
 
 
 def _named(names: Sequence[Name | TokenizerHandle]) -> Versions:

@@ -56,6 +56,7 @@ def locate_weights(name: Name, whole: bool = False) -> Path:
     A Hub name downloads them: the shard with the embeddings, or all if `whole` says so.
     """
     if isinstance(name, str) and full_name(name).startswith(HUB):
+        require_readers(whole)
         with as_typed(name):
             return _download(full_name(name).removeprefix(HUB), whole)
     return existing_path(name)
@@ -119,8 +120,9 @@ def model_files(path: Path) -> list[Path]:
     return [*weight_files(path), *folder.glob(f"*{_INDEX}"), *TokenizerSpec(folder).files()]
 
 
-def require(*packages: str) -> None:
-    """Raise an error that says what to install, if any of these packages is missing."""
+def require_readers(whole: bool) -> None:
+    """Say what to install, unless embeddings can be read or, with `whole`, a model can be run."""
+    packages = "torch", "transformers" if whole else "safetensors"
     if missing := [package for package in packages if find_spec(package) is None]:
         names = " ".join(missing)
         raise TokvizError(f"Reading a model's weights needs {names}. Run `pip install {names}`.")
@@ -128,7 +130,7 @@ def require(*packages: str) -> None:
 
 def read_matrices(path: Path) -> Matrices:
     """Read the embeddings, which are found by the names that models usually give them."""
-    require("torch", "safetensors")
+    require_readers(whole=False)
     import torch
 
     files = weight_files(path)

@@ -25,7 +25,7 @@ def main() -> None:
     icon = str(ASSETS / "icon.svg")
     st.set_page_config("tokviz", page_icon=icon, layout="wide", initial_sidebar_state=320)
     st.logo(str(ASSETS / "logo.svg"), icon_image=icon, size="large")
-    styles = [ASSETS / "app.css", ASSETS / "presentation.css", blocks.STYLE]
+    styles = [ASSETS / "app.css", ASSETS / "states.css", ASSETS / "presentation.css", blocks.STYLE]
     st.html(render("app.html", "stylesheet", "".join(map(asset, styles))))
     # The store says which page is shown. Streamlit only has to know that each address exists.
     addresses = [st.Page(lambda: None, title="tokviz", url_path=name) for name in ["_", *PAGES]]

@@ -1,7 +1,8 @@
 """The WebSocket between a page and its store. `assets/connection.js` is the other end.
 
 Only a page with a Streamlit session's ticket may connect, so Streamlit's check of the host guards
-this socket too. The visitor's role is decided here, once for each connection.
+this socket too. The visitor's role is decided here, once for each connection. What is dropped on
+the page can be too large for a WebSocket, and is posted with the same ticket.
 """
 
 import asyncio
@@ -9,8 +10,11 @@ import time
 from contextlib import suppress
 from functools import partial
 
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
+from tokviz.runtime import limits
 from tokviz.ui.access import Access
 from tokviz.ui.session import Session
 from tokviz.ui.state import protocol
@@ -43,6 +47,21 @@ async def serve(socket: WebSocket, visitors: Visitors, access: Access) -> None:
             visitors.disconnect(tab)
     except* WebSocketDisconnect:
         pass  # The page has gone.
+
+
+async def receive_drop(request: Request) -> Response:
+    """Take what `assets/drop.js` posts: the size of a JSON header, that header, and data."""
+    session = Session.with_ticket(request.query_params.get("ticket", ""))
+    size = request.headers.get("content-length", "")
+    if not (session and session.is_attached and size.isdecimal()):
+        return Response(status_code=403)
+    if int(size) > limits.UPLOAD_BYTES + limits.TEXT_BYTES:
+        return Response(status_code=413)
+    try:
+        body = await request.body()
+    except ClientDisconnect:
+        return Response(status_code=400)
+    return JSONResponse(await asyncio.to_thread(protocol.receive_drop, session.tab, body))
 
 
 def _welcome(tab: Tab, resumed: bool, has_text: bool) -> Update:

@@ -14,7 +14,10 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 from starlette.middleware import Middleware
-from starlette.routing import WebSocketRoute
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route, WebSocketRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from tokviz.runtime.processes import treat_hangup_as_termination
@@ -38,8 +41,11 @@ class Server:
     ) -> None:
         """`on_start` is given the app's address, which holds no key."""
         self._access = Access(without_key)
-        self.routes = [WebSocketRoute("/{base_path:path}_tokviz", self._connect)]
-        self.middleware = [Middleware(AccessMiddleware, self._access)]
+        self.routes = [
+            WebSocketRoute("/{base_path:path}_tokviz", self._connect),
+            Route("/{base_path:path}_tokviz/drop", self._drop, methods=["POST"]),
+        ]
+        self.middleware = [Middleware(AccessMiddleware, self._access), Middleware(_without_dialogs)]
         self._launch_names = launch_names
         self._on_start = on_start
         self._visitors: asyncio.Task[Visitors]
@@ -74,6 +80,28 @@ class Server:
         from tokviz.ui import channel
 
         await channel.serve(socket, visitors, self._access)
+
+    async def _drop(self, request: Request) -> Response:
+        await self._visitors
+        from tokviz.ui import channel
+
+        return await channel.receive_drop(request)
+
+
+def _without_dialogs(app: ASGIApp) -> ASGIApp:
+    """Turn off Streamlit's dialog for a lost connection, which takes the focus from the editor.
+
+    Only its host's configuration can. The app has a mark of its own for a lost connection.
+    """
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path", "").endswith("/_stcore/host-config"):
+            config = {"allowedOrigins": [], "blockErrorDialogs": True}
+            await JSONResponse(config)(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return answer
 
 
 def serve(

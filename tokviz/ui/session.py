@@ -221,6 +221,7 @@ class Session:
 
     def tick(self) -> None:
         self.tab.notice_changed_files()
+        self.tab.lint_when_idle()
         if any(has_changed() for has_changed in self._watched):
             self.tab.store.redraw()
         elif self._awaited and self._run:

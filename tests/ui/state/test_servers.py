@@ -29,7 +29,7 @@ def test_the_owner_adds_a_server_and_no_link_holds_it(server):
     (name,) = visitor.tokenizer_list.add_typed(address)
     assert opened(visitor, name).backend.encode("a", True).tolist() == [7]
     state = actions.choose_tokenizers(State(), ["demo:bpe", name])
-    assert "127.0.0.1" not in sharing.to_query(state) + sharing.to_file(state, visitor.uploads)
+    assert "127.0.0.1" not in sharing.to_query(state) + sharing.to_file(state, visitor)
 
 
 @pytest.mark.parametrize("role", [Role.GUEST, Role.UNINVITED])

@@ -11,6 +11,7 @@ from tokviz.ui.state import actions, protocol, visitors
 from tokviz.ui.state.jobs import Results
 from tokviz.ui.state.roles import Role
 from tokviz.ui.state.state import State, Text
+from tokviz.ui.state.store import Store
 from tokviz.ui.state.uploads import Uploads
 from tokviz.ui.state.visitors import Visitors
 
@@ -51,6 +52,22 @@ def test_a_late_change_of_a_control_reaches_the_entry_where_it_was_made():
     state = actions.go_to(before, "chat")
     state = actions.in_entry(state, before.entry, lambda s: actions.set_control(s, "search", "ab"))
     assert actions.return_to(state, before.entry).controls == {"search": "ab"}
+
+
+def test_a_corpus_keeps_its_fields_to_itself():
+    state = actions.set_control(State(), "data_corpus_field", "body")
+    state = actions.choose_corpus(state, "data_corpus", "a.jsonl")
+    assert state.controls == {"data_corpus": "a.jsonl", "data_corpus_field": "body"}
+    state = actions.choose_corpus(actions.set_control(state, "data_row", 7), "data_corpus", "b")
+    assert state.controls == {"data_corpus": "b"}
+
+
+def test_an_error_goes_when_the_inputs_change():
+    store = Store(State(problems={"chat.html": "Failed.", "sidebar": "No such file."}))
+    store.redraw()
+    assert len(store.state.problems) == 2
+    store.dispatch(actions.add_message)
+    assert [*store.state.problems] == ["sidebar"]
 
 
 def test_a_late_job_never_passes_for_a_newer_one():

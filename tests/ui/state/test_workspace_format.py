@@ -18,6 +18,7 @@ from tokviz.ui.state.workspace import Workspace
 
 VERSION_1 = Path(__file__).parent.with_name("workspace-v1.tokviz")
 VERSION_2 = VERSION_1.with_name("workspace-v2.tokviz")
+VERSION_3 = VERSION_1.with_name("workspace-v3.tokviz")
 
 
 def changed(file, **changes):
@@ -54,18 +55,29 @@ def test_version_1_is_migrated():
 def test_an_empty_conversation_is_not_shared_as_the_example():
     visitor, sent = Visitor([], Role.OWNER), State(page="chat", messages=())
     assert sharing.follow_link(visitor, "chat", sharing.to_query(sent))(State()).messages == ()
-    file = sharing.to_file(sent, visitor.uploads).encode()
+    file = sharing.to_file(sent, visitor).encode()
     assert sharing.open_file(visitor, file, "w")(State()).messages == ()
 
 
-def test_version_2_opens_whole_and_is_saved_as_it_was():
+def test_version_2_set_the_fields_of_all_corpora_on_a_page():
+    controls = {"train_corpus": "a", "dev_corpus": "b", "corpus_field": "body"}
+    stored = workspace.from_file(changed(VERSION_2, page="train", controls=controls), "w")
+    linked = workspace.from_params({"controls": [json.dumps(controls)]}, "train")
+    fields = {"train_corpus_field": "body", "dev_corpus_field": "body"}
+    assert stored.controls == linked.controls == {"train_corpus": "a", "dev_corpus": "b"} | fields
+
+
+@pytest.mark.parametrize("file", [VERSION_2, VERSION_3], ids=["2", "3"])
+def test_a_stored_file_opens_whole_and_is_saved_as_it_was(file):
     visitor = Visitor([], Role.GUEST)
-    state = sharing.open_file(visitor, VERSION_2.read_bytes(), "w")(State())
+    state = sharing.open_file(visitor, file.read_bytes(), "w")(State())
     tokenizer = opened(visitor, state.tokenizers[0], state)
     assert (tokenizer.name, tokenizer.backend.encode("ba", True).tolist()) == ("mine", [2, 1])
     corpus = visitor.uploads.find(state.controls["stats_corpus"])
     assert corpus.read() == {"notes.txt": b"ab\r\nba\r\n"}
-    assert json.loads(sharing.to_file(state, visitor.uploads)) == json.loads(VERSION_2.read_text())
+    assert json.loads(sharing.to_file(state, visitor)) == json.loads(
+        changed(file, tokviz_workspace=3)
+    )
     visitor.remove_uploads()
 
 
@@ -73,7 +85,7 @@ def test_version_2_opens_whole_and_is_saved_as_it_was():
     ("change", "message"),
     [
         ({"tokviz_workspace": None}, "not a workspace"),
-        ({"tokviz_workspace": 3}, "Upgrade tokviz"),
+        ({"tokviz_workspace": 4}, "Upgrade tokviz"),
         ({"text": 5}, '"text" is damaged'),
         ({"messages": [{"role": "user"}]}, '"messages" are damaged'),
         ({"tokenizers": [[]]}, "name or option"),

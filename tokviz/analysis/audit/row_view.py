@@ -132,8 +132,17 @@ class RowView(NamedTuple):
         }
 
 
-def open_row(handle: TokenizerHandle, file: ScannedFile, number: int, code: str = "") -> RowView:
-    """Read and check one row. Of a long one, the part with the fault `code` is shown."""
+def open_row(
+    handle: TokenizerHandle,
+    file: ScannedFile,
+    number: int,
+    code: str = "",
+    first: int | None = None,
+) -> RowView:
+    """Read and check one row.
+
+    Of many stored ids, those from position `first` are shown, or else those at the fault `code`.
+    """
     if not 1 <= number <= file.rows:
         raise TokvizError(f"{file.name}: it has no row {number:,}, but only 1 to {file.rows:,}.")
     if isinstance(file.source, Shard):
@@ -141,7 +150,7 @@ def open_row(handle: TokenizerHandle, file: ScannedFile, number: int, code: str 
     else:
         row = file.source.row(number, file.bookmarks)
     unchecked = NEED_RIGHT_TOKENIZER if file.is_foreign else set()
-    job = partial(_check_row, handle, file.training, file.how, row, unchecked, code)
+    job = partial(_check_row, handle, file.training, file.how, row, unchecked, code, first)
     try:
         found = run_isolated(job, [handle], workers.LOADING_SIZE + len(str(row)), slow=True)
     except TokvizError as error:
@@ -184,6 +193,7 @@ def _check_row(
     row: Any,
     unchecked: set[str],
     code: str,
+    first: int | None,
 ) -> tuple[list[ShownSequence], dict[str, Evidence]] | Unusable:
     table, sequences = id_table(handle, training.template), [row]
     if isinstance(how, RowFormat):
@@ -202,15 +212,18 @@ def _check_row(
                 RULES[name],
             )
             evidence.setdefault(name, Evidence(rule.detail(fault), rule.example(fault)))
-        shown.append(_shown(checked, faults, code))
+        shown.append(_shown(checked, faults, code, first))
     return shown, {name: evidence[name] for name in RULES if name in evidence}
 
 
-def _shown(checked: Documents, faults: dict[str, Runs], code: str) -> ShownSequence:
+def _shown(
+    checked: Documents, faults: dict[str, Runs], code: str, first: int | None
+) -> ShownSequence:
     (sequence,), table, length = checked.sequences, checked.table, len(checked.ids)
     leading = faults.get(code, next(iter(faults.values()), None))
     at_fault = int(leading.start[0]) if leading else 0
-    first = max(0, min(at_fault - _MOST_SHOWN // 2, length - _MOST_SHOWN))
+    first = at_fault - _MOST_SHOWN // 2 if first is None else first
+    first = max(0, min(first, length - _MOST_SHOWN))
     if isinstance(sequence, EncodedChat):
         result, first = tokenized(table.model, sequence.rendered), 0
     elif isinstance(sequence, EncodedText):
@@ -233,7 +246,7 @@ def _shown(checked: Documents, faults: dict[str, Runs], code: str) -> ShownSeque
         {name: shown[runs.has(shown)].tolist() for name, runs in faults.items()},
         first,
         length,
-        int(result.spans.start[at_fault - first]) if length else 0,
+        int(result.spans.start[at_fault - first]) if 0 <= at_fault - first < len(shown) else 0,
         [*sequence.dropped, *sequence.ignored] if isinstance(sequence, RowSequence) else (),
     )
 

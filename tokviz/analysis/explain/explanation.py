@@ -14,10 +14,9 @@ from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.rules.preprocessing import preprocessing_steps
 from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
-from tokviz.model.piece import PieceKind
 from tokviz.model.readings import Speller
 from tokviz.model.spans import TokenSpans
-from tokviz.model.text import Ints, Mask, first_difference, replace_surrogates
+from tokviz.model.text import Ints, first_difference, replace_surrogates
 from tokviz.offsets.from_ids import edits_between
 from tokviz.offsets.tracing import trace
 from tokviz.runtime import limits

@@ -1,6 +1,6 @@
 """Explain a token of the Inspect page, where options and Read as YAML decide what was encoded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 

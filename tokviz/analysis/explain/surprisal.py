@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
-from tokviz.loading.weights import require, weight_files
+from tokviz.loading.weights import require_readers, weight_files
 from tokviz.model.spans import ByteStatus, TokenSpans, covered
 from tokviz.model.tokenization import Tokenization
 from tokviz.runtime import limits
@@ -40,7 +40,7 @@ class Surprisal:
 
 def surprisal(handle: TokenizerHandle, weights: Path, result: Tokenization) -> Surprisal:
     """Score the tokens of a result. The model sees BOS first, where the tokenizer has one."""
-    require("torch", "transformers")
+    require_readers(whole=True)
     spans = result.spans
     if len(spans) > limits.SURPRISAL_TOKENS:
         raise TokvizError(

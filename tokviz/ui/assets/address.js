@@ -11,7 +11,8 @@ class Address {
 
   /** @param {() => void} onTravel Called after Back or Forward. */
   constructor(onTravel) {
-    // Streamlit has its own idea of the page, which must neither add entries nor follow them.
+    // Streamlit has its own idea of the page, which must not add entries. In Chromium, its listener
+    // still comes before this one, and runs the whole script.
     history.pushState = history.replaceState = () => {};
     /** @param {PopStateEvent} event */
     const travelled = (event) => {

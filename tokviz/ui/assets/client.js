@@ -19,6 +19,7 @@ class Client {
     (action) => this.#send(action),
     () => this.#askForRerun(),
   );
+  #drops = new Drops(() => this.#mark());
   #text;
   /** @type {Map<string, TextBox>} */
   #boxes = new Map();
@@ -41,7 +42,7 @@ class Client {
     storeOwnerKey();
     this.#text = new MainText((action) => this.#sendTyped(action), textLimit);
     keepMenusOpenWhileUploading(); // Its listener for clicks has to come first.
-    nameTheFilesOfFolders();
+    addEventListener("beforeinput", emptyTheSelectBox, { capture: true });
     addEventListener("click", (event) => this.#click(event), { capture: true });
     for (const type of ["pointerdown", "focusin"]) {
       addEventListener(type, (event) => this.#completeLink(event), { capture: true });
@@ -56,6 +57,7 @@ class Client {
   connect({ data, setStateValue }) {
     this.#rerun = () => setStateValue("rerun", performance.now());
     this.#connection.open(data.ticket);
+    this.#drops.ticket = data.ticket;
   }
 
   /** @param {Component<{ version: number, serial: number }>} component The last element of each run. */
@@ -171,7 +173,8 @@ class Client {
   #mark() {
     const { isOpen, pending } = this.#connection;
     const state = this.#state;
-    const isBehind = !state || pending.length > 0 || this.#drawn.version < state.version;
+    const isSending = pending.length > 0 || this.#drops.sending > 0;
+    const isBehind = !state || isSending || this.#drawn.version < state.version;
     const isEdited = pending.some(({ type }) => type !== "set_view" && type !== "ask");
     this.#view.stale = isEdited || this.#view.serial !== state?.serial;
     const status = isOpen ? (isBehind ? "working" : "current") : "offline";
@@ -199,23 +202,26 @@ class Client {
   }
 
   /**
-   * Gives a link of the navigation the state's query, in case it is opened in a new tab. If the
+   * Gives a link to another page the state's query, in case it is opened in a new tab. If the
    * server wrote that, each change would replace the link, and lose a click that is under way.
    * @param {Event} event
    */
   #completeLink({ target }) {
-    if (target instanceof HTMLAnchorElement && target.matches(".tokviz-nav a")) {
-      target.search = this.#state?.query ?? "";
+    if (target instanceof HTMLAnchorElement && target.dataset.page) {
+      const query = new URLSearchParams(this.#state?.query);
+      const { tokenizer } = target.dataset;
+      if (tokenizer) query.set("controls", JSON.stringify({ vocabulary_of: tokenizer }));
+      target.search = tokenizer ? String(query) : (this.#state?.query ?? "");
     }
   }
 
   /** @param {MouseEvent} event */
   #click(event) {
     if (!(event.target instanceof Element)) return;
-    const page = event.target.closest(".tokviz-nav a")?.getAttribute("data-page");
-    if (page && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    const link = event.target.closest("a[data-page]");
+    if (link instanceof HTMLElement && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
       event.preventDefault();
-      this.#send({ type: "go_to", page });
+      this.#send({ type: "go_to", page: link.dataset.page, tokenizer: link.dataset.tokenizer });
     }
     // In a narrow window, the Data page has the row below the findings that open it.
     if (event.target.closest('[class*="st-key-show-"] button')) {
@@ -228,6 +234,20 @@ class Client {
       if (this.#connection.isOpen) this.#heldClicks.push(button);
     }
   }
+}
+
+/**
+ * Empties a select box before several characters arrive in it at once. Streamlit takes a text that
+ * starts with the box's value for that value and more typing, and would keep only the rest.
+ * @param {InputEvent} event
+ */
+function emptyTheSelectBox({ target, data }) {
+  const isSelectBox = target instanceof HTMLInputElement && target.matches(".stSelectbox input");
+  if (!isSelectBox || (data?.length ?? 0) < 2) return;
+  if (target.selectionStart !== 0 || target.selectionEnd !== target.value.length) return;
+  // React overrides the element's own setter, and would take this for its own change.
+  Object.getOwnPropertyDescriptor(HTMLInputElement.prototype, "value")?.set?.call(target, "");
+  target.dispatchEvent(new Event("input", { bubbles: true }));
 }
 
 /** Moves the owner's key from the cookie that the printed address sets into `localStorage`. */

@@ -42,20 +42,3 @@ function keepMenusOpenWhileUploading() {
     capture: true,
   });
 }
-
-/** Adds a file with the names of all that a chosen folder holds. `ui/state/left_out.py` reads it. */
-function nameTheFilesOfFolders() {
-  /** @param {Event} event */
-  function folderChosen({ target }) {
-    if (!(target instanceof HTMLInputElement && target.webkitdirectory && target.files)) return;
-    const files = [...target.files];
-    const names = files.map((file) => file.webkitRelativePath || file.name);
-    if (!names.length) return;
-    const list = `${names[0].split("/")[0]}/.file-names.json`;
-    const chosen = new DataTransfer();
-    for (const file of [...files, new File([names.join("\0")], list)]) chosen.items.add(file);
-    target.files = chosen.files;
-  }
-
-  addEventListener("change", folderChosen, { capture: true });
-}

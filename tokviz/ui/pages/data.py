@@ -7,7 +7,7 @@ import streamlit as st
 
 from tokviz.analysis.audit.auditing import audit
 from tokviz.analysis.audit.result import Audit
-from tokviz.analysis.audit.row_view import open_row
+from tokviz.analysis.audit.row_view import ShownSequence, open_row
 from tokviz.analysis.audit.tally import Place
 from tokviz.analysis.audit.training import ALL, ASSISTANT, COMPLETION, Training
 from tokviz.analysis.chat import parsing
@@ -25,7 +25,7 @@ from tokviz.ui.widgets import components, controls, corpus_picker, reports
 from tokviz.ui.widgets.common import action_button, are_ready, result
 
 _DATA = "data_corpus"
-_PLACE = ("data_file", "data_row", "data_code")
+_PLACE = ("data_file", "data_row", "data_code", "data_token")
 _TEMPLATE = ("data_template", "data_variables")
 _LOSSES = {
     "": "Not stated",
@@ -61,7 +61,7 @@ def draw(session: Session, opened: Opened) -> None:
         handle = opened.handles[_EXAMPLE_TOKENIZERS[0]]
     else:
         with settings_row:
-            handle = controls.one_tokenizer(opened)[1]
+            handle = controls.one_tokenizer(opened, labelled=True)[1]
     candidates = [other for other in opened.handles.values() if other != handle]
     picked = corpus_picker.watched(session, _DATA, FAULTY_DATA)
     assert picked
@@ -137,21 +137,42 @@ def _row(handle: TokenizerHandle, report: Audit, inputs: object) -> Place:
         number, code = controls.value_of("data_row", number), controls.value_of("data_code", "")
     number = min(max(number, 1), file.rows)
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with (place := st.container(horizontal=True, vertical_alignment="bottom")):
         if len(files) > 1:
             controls.select("File", "data_file", [*files], first.file, _PLACE[1:])
         binding = controls.bound(
             "data_row", number, lambda s, n: _go_to(s, Place(file.name, n)), file.rows
         )
         st.number_input(f"Row, of {file.rows:,}", 1, file.rows, number, width=190, **binding)
-    read = partial(open_row, handle, file, number, code)
-    key = inputs, file.name, number, code
+    token = controls.value_of("data_token", None) if name in files else None
+    read = partial(open_row, handle, file, number, code, token)
+    key = inputs, file.name, number, code, token
     if view := result("row", key, "Reading the row…", lambda _: read()):
+        if parts := [part for part in view.sequences if len(part.labels) < part.length]:
+            with place:
+                _first_token(
+                    max(parts, key=lambda part: part.length), Place(file.name, number), code
+                )
         reports.draw(audit_report.row(view), "row_view")
     return Place(file.name, number)
 
 
+def _first_token(part: ShownSequence, place: Place, code: str) -> None:
+    """Offer to move through a row of which only a part is shown."""
+
+    def go(state: State, token: int) -> State:
+        return actions.set_control(_go_to(state, place, code or None), "data_token", token - 1)
+
+    first, shown = part.first + 1, len(part.labels)
+    with st.container(horizontal=True, vertical_alignment="bottom", width="content", gap="xsmall"):
+        binding = controls.bound("data_token", first, go, part.length)
+        st.number_input("From token", 1, part.length, first, width=150, **binding)
+        earlier, later = partial(go, token=max(first - shown, 1)), partial(go, token=first + shown)
+        action_button("Earlier", earlier, disabled=first == 1)
+        action_button("Later", later, disabled=part.first + shown == part.length)
+
+
 def _go_to(state: State, place: Place, code: str | None = None) -> State:
-    for control, value in zip(_PLACE, (*place, code), strict=True):
+    for control, value in zip(_PLACE, (*place, code, None), strict=True):
         state = actions.set_control(state, control, value)
     return state

@@ -32,10 +32,10 @@ from tokviz.ui.widgets.common import (
     inspect_button,
     message,
     result,
+    table,
 )
 
 _EXAMPLE = ("demo:bpe", "demo:regressed")
-_MOST_ROWS = 50_000
 
 
 def draw(session: Session, _: Opened) -> None:
@@ -160,8 +160,8 @@ def _vocabulary(old: TokenizerHandle, new: TokenizerHandle) -> None:
         )
     shown = tables.filtered(frame[frame["change"].isin(kinds)] if kinds else frame, query)
     with st.container(key="results-vocabulary"):
-        st.dataframe(shown.head(_MOST_ROWS), hide_index=True)
-        st.caption(f"{min(len(shown), _MOST_ROWS):,} of {len(frame):,} pieces.")
+        table(shown, hide_index=True)
+        st.caption(f"{len(shown):,} of {len(frame):,} pieces.")
 
 
 def _pasted(old: TokenizerHandle, new: TokenizerHandle) -> None:

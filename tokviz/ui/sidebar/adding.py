@@ -4,29 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from tokviz.formats.registry import FORMATS
 from tokviz.loading.spec import TIKTOKEN
 from tokviz.render.text.labels import file_size
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
-from tokviz.ui.state import actions, left_out
+from tokviz.ui.state import actions
+from tokviz.ui.state.dropping import FAILED_NAME, open_name
 from tokviz.ui.widgets import controls
 from tokviz.ui.widgets.common import button, typed_path
-
-UPLOAD_TYPES = [
-    *dict.fromkeys(
-        name.rpartition(".")[2]
-        for format in FORMATS
-        for name in (*format.file_names, *format.suffixes)
-    ),
-    "spm",
-    "jinja",
-    "py",
-    *(f"v{version}" for version in range(1, 16)),  # Mistral's tokenizer.model.v3 and so on.
-]
-"""The extensions that the browser uploads. It leaves out a model's gigabytes of weights."""
 
 _GATED = "needs a login and accepted terms"
 _WELL_KNOWN = {
@@ -40,8 +26,8 @@ _WELL_KNOWN = {
     "XLM-R": ("FacebookAI/xlm-roberta-base", "about 14 MB, no login"),
 }
 """Each one's repository, and what its download takes. A size is given where it was measured."""
-_FAILED_NAME = "failed_name"
-"""The control with the last typed name that could not be added. It goes back into the box."""
+_CLICKS = "menu_clicks"
+"""The control that counts the clicks in the menus. Each gives them new keys, which closes them."""
 
 
 def by_name(session: Session) -> None:
@@ -51,7 +37,7 @@ def by_name(session: Session) -> None:
             "the first address that it printed."
         )
         return
-    failed = controls.value_of(_FAILED_NAME, "")
+    failed = controls.value_of(FAILED_NAME, "")
     submit = partial(_add_typed, session)
     example = "openai-community/gpt2"
     controls.form("Path or Hub name", "add", failed, "Add", submit, True, placeholder=example)
@@ -79,7 +65,7 @@ def offer_download(session: Session, names: Sequence[str], key: str) -> None:
 def well_known(session: Session) -> None:
     if not session.visitor.is_owner:
         return
-    key = session.bind("well-known", controls.value_of("well_known_clicks", 0)).key
+    key = session.bind("well-known", controls.value_of(_CLICKS, 0)).key
     with st.popover("Well-known", icon=":material/star:", width="stretch", key=key):
         st.caption("A click downloads the tokenizer's files from Hugging Face, and no weights.")
         for title, (repository, about) in _WELL_KNOWN.items():
@@ -90,18 +76,16 @@ def well_known(session: Session) -> None:
 
 def by_upload(session: Session) -> None:
     visitor = session.visitor
-    with st.popover("Upload a folder", icon=":material/drive_folder_upload:", width="stretch"):
-        binding = session.bind("folder", "empty")
-        files = st.file_uploader(
-            "A tokenizer's folder", UPLOAD_TYPES, accept_multiple_files="directory", key=binding.key
-        )
-
-        def open_folder() -> None:
-            binding.value = "used"
-            _add_upload(session, st.session_state.get(binding.key) or [])
-
-        if files:
-            button("Open", open_folder, type="primary")
+    key = session.bind("upload", controls.value_of(_CLICKS, 0)).key
+    with st.popover(
+        "Upload a folder", icon=":material/drive_folder_upload:", width="stretch", key=key
+    ):
+        # assets/drop.js knows these buttons by their keys, and asks for the files.
+        with st.container(horizontal=True):
+            close = partial(_close_the_menu, session)
+            button("Choose a folder", close, key="choose-folder", type="primary")
+            button("Choose files or a ZIP", close, key="choose-files")
+        st.caption("Or drop them anywhere on the page. A model's weights are not sent.")
         if uploads := visitor.uploads.all():
             size = file_size(sum(upload.size for upload in uploads))
             st.caption(f"Your uploads and trained tokenizers take {size}.")
@@ -111,26 +95,22 @@ def by_upload(session: Session) -> None:
 
 
 def _add_typed(session: Session, typed: str) -> None:
-    def add() -> list[str]:
-        return session.visitor.tokenizer_list.add_typed(name)
-
-    session.dispatch(actions.set_control, _FAILED_NAME, None)
+    session.dispatch(actions.set_control, FAILED_NAME, None)
     if name := typed_path(typed):
-        put_back = partial(actions.set_control, name=_FAILED_NAME, value=typed)
-        session.tab.add_tokenizers(f"Opening {name}…", add, on_failure=put_back)
+        put_back = partial(actions.set_control, name=FAILED_NAME, value=typed)
+        add = partial(open_name, session.visitor, name, stay=True)
+        session.tab.dispatch_later(f"Opening {name}…", add, on_failure=put_back)
     else:
         session.dispatch(actions.report, "sidebar", "")
 
 
 def _add_well_known(session: Session, repository: str) -> None:
-    clicks = session.tab.store.state.controls.get("well_known_clicks", 0)
-    session.dispatch(actions.set_control, "well_known_clicks", clicks + 1)  # Closes the menu.
-    add = partial(session.visitor.tokenizer_list.add_typed, f"hf:{repository}")
-    session.tab.add_tokenizers(f"Downloading {repository}…", add)
+    _close_the_menu(session)
+    add = partial(open_name, session.visitor, f"hf:{repository}", stay=True)
+    session.tab.dispatch_later(f"Downloading {repository}…", add)
 
 
-def _add_upload(session: Session, files: list[UploadedFile]) -> None:
-    contents = {file.name: file.getvalue() for file in files}
-    session.tab.add_tokenizers(
-        "Opening the upload…", lambda: [session.visitor.add_upload(left_out.recorded(contents))]
+def _close_the_menu(session: Session) -> None:
+    session.dispatch(
+        actions.set_control, _CLICKS, session.tab.store.state.controls.get(_CLICKS, 0) + 1
     )

@@ -10,7 +10,7 @@ from tokviz.render.text.labels import file_size
 from tokviz.runtime import limits
 from tokviz.ui.session import Session
 from tokviz.ui.sidebar import adding, options, share_menu
-from tokviz.ui.state import actions
+from tokviz.ui.state import actions, lint_counts
 from tokviz.ui.state.jobs import is_worth_retrying
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.tokenizer_list import NotDownloadedError
@@ -36,6 +36,7 @@ def draw(session: Session, opened: Opened) -> None:
         **controls.bound("chosen", chosen, actions.choose_tokenizers, look=labels_of),
     )
     adding.by_name(session)
+    st.caption("Or drop or paste a folder, a file or an address anywhere.")
     with st.container(key="sidebar-messages"):
         for error in tokenizer_list.launch_errors:
             message(error)
@@ -52,17 +53,22 @@ def draw(session: Session, opened: Opened) -> None:
         adding.by_upload(session)
         options.menu(session, opened)
         share_menu.menu(session)
-    html("".join(map(_card, opened.ready.values())))
+    html("".join(_card(session, name, choice) for name, choice in opened.ready.items()))
 
 
-def _card(choice: ChosenTokenizer) -> str:
+def _card(session: Session, name: str, choice: ChosenTokenizer) -> str:
     """Render what a tokenizer is, and the options chosen for it."""
     handle, info = choice.handle, choice.handle.info
     ids = {"BOS": info.bos, "EOS": info.eos, "padding": info.pad}
     roles = [f"{role} {id}" for role, id in ids.items() if id is not None]
     roles += ["chat template"] if info.chat_template else []
     size = file_size(handle.size) if handle.file else None
-    return render("app.html", "card", handle.name, info, handle.file, size, roles, choice.options)
+    counts = lint_counts.known(handle)
+    if counts is None and not handle.spec.is_engine:
+        session.watch(lambda: lint_counts.known(handle))  # Another tab may have asked for them.
+    lint = None if handle.spec.is_engine else (name, counts)
+    facts = handle.name, info, handle.file, size, roles, choice.options, lint
+    return render("app.html", "card", *facts)
 
 
 def explain_failures(session: Session, opened: Opened, place: str) -> None:

@@ -5,10 +5,11 @@ from functools import partial
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from tokviz.runtime.wording import listing
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, sharing
 from tokviz.ui.widgets import controls
-from tokviz.ui.widgets.common import action_button, download
+from tokviz.ui.widgets.common import action_button, download, message
 
 
 def menu(session: Session) -> None:
@@ -16,6 +17,7 @@ def menu(session: Session) -> None:
     key = session.bind("share", (state.entry, state.present)).key  # Another key closes the menu.
     with st.popover("Share", icon=":material/share:", width="stretch", key=key):
         st.caption(_about_the_link(session))
+        _warn_of_paths(session)
         start = partial(actions.present, on=True)
         action_button("Present", start, icon=":material/present_to_all:")
         about = "One file with the text, and with the uploaded and trained files in use."
@@ -39,6 +41,21 @@ def _about_the_link(session: Session) -> str:
     else:
         about = "The address bar is a link to what you see."
     return about + " An `exec:` engine cannot be shared." * bool(shared.left_out)
+
+
+def _warn_of_paths(session: Session) -> None:
+    """Name what another machine will lack, and offer to put the tokenizers into the workspace."""
+    shared, label = sharing.to_workspace(session.state), session.visitor.tokenizer_list.label
+    local = sharing.local_tokenizers(shared, session.visitor)
+    if paths := [*map(label, local), *sharing.local_data(shared)]:
+        lacking = f"Only the path of {listing(paths, 6)} is shared. Another machine will lack it."
+        message(lacking, "note")
+    if any(map(sharing.can_embed, local.values())):
+        about = "Their tokenizer and config files, without weights or credentials."
+        offer = "Embed the tokenizers in the workspace"
+        controls.switch(offer, sharing.EMBED, False, st.checkbox, help=about)
+        if by_path := [label(name) for name, spec in local.items() if not sharing.can_embed(spec)]:
+            message(f"{listing(by_path, 6)} cannot be embedded.", "note")
 
 
 def _open(session: Session, files: list[UploadedFile]) -> None:

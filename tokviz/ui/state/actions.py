@@ -13,6 +13,7 @@ from tokviz.runtime import limits
 from tokviz.ui.state import corpora, uploads
 from tokviz.ui.state.state import (
     CONTROLS,
+    CORPUS_SETTINGS,
     EXAMPLE_CHAT,
     OPENING_TEXT,
     TEXT_BOXES,
@@ -33,6 +34,11 @@ _SMALL_EDIT = 200
 _MOST_KEPT = 100
 """How many texts, conversations and history entries are kept."""
 _KEPT_CHARACTERS = 3 * limits.TEXT_BYTES
+_OF_A_CORPUS = {
+    "data_corpus": ("dtype", "data_file", "data_row", "data_code", "data_token"),
+    "stats_corpus": ("reference",),
+}
+"""Besides `CORPUS_SETTINGS`, the controls that mean nothing for another corpus."""
 _PASTED = (*TEXT_BOXES, "pasted_ids")
 """The controls that hold work, which Back never empties."""
 
@@ -149,7 +155,7 @@ def choose_tokenizers(state: State, names: Iterable[str]) -> State:
 
 def add_tokenizers(state: State, names: Sequence[str]) -> State:
     chosen = choose_tokenizers(state, [*state.tokenizers, *names])
-    no_room = "Added to the list above. Remove one of the six to show it."
+    no_room = "Six tokenizers is the limit. This one is in the list above: remove one to show it."
     return report(chosen, "sidebar", "" if set(names) <= set(chosen.tokenizers) else no_room)
 
 
@@ -157,7 +163,10 @@ def forget_uploads(state: State) -> State:
     def is_upload(name: object) -> bool:
         return isinstance(name, str) and name.startswith(uploads.PREFIX)
 
-    named = (*corpora.CONTROLS, *TOKENIZER_CONTROLS)
+    for control in corpora.CONTROLS:
+        if is_upload(state.controls.get(control)):
+            state = choose_corpus(state, control, None)
+    named = (*TOKENIZER_CONTROLS, "history_of")
     gone = [control for control in named if is_upload(state.controls.get(control))]
     return replace(
         choose_tokenizers(state, [name for name in state.tokenizers if not is_upload(name)]),
@@ -192,6 +201,21 @@ def set_control(state: State, name: str, value: object) -> State:
     if isinstance(value, str):
         value = replace_surrogates(value)[0]
     return replace(state, controls=_updated(state.controls, {name: value}))
+
+
+def choose_corpus(state: State, control: str, name: str | None) -> State:
+    """Choose a corpus, and drop what was set for the last one.
+
+    Fields that were typed before any corpus of the user's was chosen are meant for this one.
+    """
+    before = state.controls.get(control)
+    if name == before:
+        return state
+    has_own_fields = before is not None and before not in corpora.BUILT_IN
+    dropped = [f"{control}_{setting}" for setting in CORPUS_SETTINGS] * has_own_fields
+    dropped += _OF_A_CORPUS.get(control, ())
+    state = replace(state, controls=_updated(state.controls, dict.fromkeys(dropped)))
+    return set_control(state, control, name)
 
 
 def set_specials(state: State, on: bool) -> State:
@@ -252,6 +276,11 @@ def inspect(state: State, text: str | None, names: Sequence[str], alone: bool = 
         notes.append("Options were switched off, to show what that page found. Back restores them.")
     state = report(state, "options", " ".join(notes))
     return replace(replace_text(_with_options(state, plain), text), specials=True, yaml=False)
+
+
+def show(state: State, page: str, controls: Mapping[str, object]) -> State:
+    """Open something on a page. Back restores what the controls held, even on the same page."""
+    return replace(new_entry(state), page=page, controls=_updated(state.controls, controls))
 
 
 def fix(state: State, code: str) -> State:

@@ -14,7 +14,7 @@ from tokviz.ui.state.roles import Role
 
 _MOST_FILES = 5000
 _MOST_OFFERS = 200
-_NAME = re.compile(
+DATA_FILE = re.compile(
     r"(?!pytorch_model|training_args|optimizer|scheduler)"
     r".*\.(txt|jsonl|ndjson|csv|tsv|parquet|arrow|dev|devtest|(?P<shard>bin|npy|ds))(\.gz|\.zstd?)?",
     re.IGNORECASE,
@@ -25,6 +25,7 @@ FAULTY_DATA = "Example with every fault"
 CONTROLS = ["diff_corpus", "data_corpus", "stats_corpus", "train_corpus", "dev_corpus"]
 CONTROLS += ["edit_corpus", "edit_keep"]
 """The controls that name a corpus."""
+BUILT_IN = (SAMPLES, FAULTY_DATA)
 
 
 class Offer(NamedTuple):
@@ -35,8 +36,14 @@ class Offer(NamedTuple):
 
     @property
     def is_shard(self) -> bool:
-        match = _NAME.fullmatch(self.path.name)
+        match = DATA_FILE.fullmatch(self.path.name)
         return bool(match and match["shard"])
+
+
+def typed_path(text: str) -> str:
+    """Strip the quotes with which file managers copy a path."""
+    text = text.strip()
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
 
 
 def corpora_under(root: Path, role: Role) -> dict[str, Offer]:
@@ -47,7 +54,7 @@ def corpora_under(root: Path, role: Role) -> dict[str, Offer]:
     roots = None if role is Role.OWNER else (root.resolve(),)
     with confined(roots):
         files = [*islice(files_under(root), _MOST_FILES)] if root.is_dir() else [root]
-        named = [file for file in files if _NAME.fullmatch(file.name)]
+        named = [file for file in files if DATA_FILE.fullmatch(file.name)]
         parts = {folder: detect.contents(folder) for folder in {file.parent for file in named}}
     found = [file for file in named if file not in parts[file.parent]]
     found = [file for file in found if not (parts[file.parent] and Offer(file).is_shard)]

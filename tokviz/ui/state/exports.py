@@ -36,7 +36,7 @@ def ids_json(tab: Tab, state: State) -> str:
 
 
 def workspace_file(tab: Tab, state: State) -> str:
-    return sharing.to_file(state, tab.visitor.uploads)
+    return sharing.to_file(state, tab.visitor)
 
 
 BY_FILE_NAME: dict[str, Callable[[Tab, State], bytes | str]] = {

@@ -116,6 +116,10 @@ class Results:
         with self._lock:
             return self._lock.wait_for(lambda: self.find(slot, inputs), seconds)
 
+    def are_running(self) -> bool:
+        with self._lock:
+            return any(not job.done() for jobs in self._slots.values() for _, job in jobs)
+
     def forget_failures(self) -> None:
         """Drop the failures that are worth retrying, so that the next request starts anew."""
         with self._lock:

@@ -1,12 +1,13 @@
 """Record which files of a folder were not uploaded, so that `diff` can name them as not compared.
 
-The browser sends only the types of file that tokviz reads. `assets/uploads.js` adds the names of
-all that were chosen. The record is a file of the upload, so a workspace carries it too.
+The browser sends only the types of file that tokviz reads, and the names of all that were chosen.
+The record is a file of the upload, so a workspace carries it too.
 """
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from tokviz.formats.folder_files import code_files, digests, is_harmless
 from tokviz.loading.spec import Listed, listed_below
@@ -15,22 +16,18 @@ from tokviz.runtime.json_files import read_object
 from tokviz.runtime.scratch import Scratch
 from tokviz.ui.state.uploads import Files, Upload, inside, write
 
-_CHOSEN = ".file-names.json"
 _RECORD = ".left-out.json"
 _UNKNOWN = "files that were not uploaded"
-"""Stands in for the names, which a folder that was dropped on the page comes without."""
+"""Stands in for the names in a stored workspace whose folder was uploaded without them."""
 
 
-def recorded(sent: Files) -> Files:
+def recorded(sent: Files, chosen: Iterable[str]) -> Files:
     """Return the files to store. Of code that no `auto_map` names, only a digest is kept.
 
     A training script can hold a secret, and a workspace file carries uploads to others.
     """
     files = {inside(path): data for path, data in sent.items()}
-    lists = [files.pop(path) for path in [*files] if PurePosixPath(path).name == _CHOSEN]
-    chosen = {inside(name) for data in lists for name in data.decode(errors="replace").split("\0")}
-    record = {name: "" for name in chosen - {*files, ""} if _may_matter(name)}
-    record |= {} if {*files} <= chosen else {_UNKNOWN: ""}
+    record = {name: "" for name in {*map(inside, chosen)} - {*files, ""} if _may_matter(name)}
     record |= _unread_code(files)
     kept = {path: data for path, data in files.items() if path not in record}
     return kept | ({_RECORD: json.dumps(record, sort_keys=True).encode()} if record else {})

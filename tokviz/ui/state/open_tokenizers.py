@@ -74,7 +74,8 @@ class OpenTokenizers:
                     opened.failed[name] = TransientError(doubt.error)
                 else:
                     handles[name] = job.result()
-                    if (upload := self._uploads.find(name)) and upload.title:
+                    upload = self._uploads.find(name)
+                    if (upload and upload.title) or self._list.has_namesake(name):
                         handles[name] = replace(handles[name], name=self._list.label(name))
                     self._by_title.setdefault(handles[name].name, {})[name] = handles[name]
             for name, handle in handles.items():

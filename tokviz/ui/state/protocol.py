@@ -4,12 +4,14 @@ The browser keeps each action until the server acknowledges its number, and send
 a lost connection. The store applies each number once.
 """
 
+import json
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from tokviz.runtime import limits
-from tokviz.ui.state import actions, sharing, workspace
+from tokviz.runtime.errors import TokvizError
+from tokviz.ui.state import actions, dropping, sharing, workspace
 from tokviz.ui.state.state import PAGES, TEXT_BOXES, Question
 from tokviz.ui.state.tab import Tab
 from tokviz.ui.state.visitors import Hello
@@ -24,6 +26,32 @@ def receive(tab: Tab, message: Mapping[str, Any]) -> None:
     """Apply one numbered action. One that makes no sense is acknowledged, and does nothing."""
     if isinstance(number := message.get("number"), int):
         tab.store.receive(number, _action(tab, message))
+
+
+def receive_drop(tab: Tab, body: bytes) -> dict[str, int]:
+    """Act on a pasted text, or on files. If they come without data, return how much to send."""
+    end = 4 + int.from_bytes(body[:4], "little")
+    try:
+        header = json.loads(body[4:end])
+    except (ValueError, RecursionError):
+        return {}
+    match header:
+        case {"text": str(text)}:
+            tab.dispatch_later("Opening…", partial(dropping.open_text, tab.visitor, text), "page")
+        case {"sizes": dict(sizes), "hasData": bool(has_data), "stay": bool(stay)} if all(
+            isinstance(size, int) and size >= 0 for size in sizes.values()
+        ):
+            place = "sidebar" if stay else "page"
+            if has_data:
+                data = memoryview(body)[end:]
+                opening = partial(dropping.open_files, tab.visitor, sizes, data, stay)
+                tab.dispatch_later("Opening the upload…", opening, place)
+                return {}
+            try:
+                return dropping.wanted(sizes)
+            except TokvizError as error:
+                tab.store.dispatch(actions.report, place, str(error))
+    return {}
 
 
 def _action(tab: Tab, message: Mapping[str, Any]) -> actions.Action:
@@ -49,6 +77,9 @@ def _action(tab: Tab, message: Mapping[str, Any]) -> actions.Action:
             return partial(actions.set_view, changes=reset | workspace.valid_view(changes))
         case {"type": "ask", "token": [str(name), int(start), int(id), int(repeat)]}:
             return partial(actions.ask, question=Question(name, id, max(start, 0), max(repeat, 0)))
+        case {"type": "go_to", "page": "lint", "tokenizer": str(name)}:
+            tab.forget_failures()
+            return partial(actions.show, page="lint", controls={"vocabulary_of": name})
         case {"type": "go_to", "page": str(page)} if page in PAGES:
             tab.forget_failures()
             return partial(actions.go_to, page=page)

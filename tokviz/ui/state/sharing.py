@@ -1,14 +1,16 @@
 """Turn a state into a link or a workspace file, and those into an action that shows them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from urllib.parse import parse_qs, urlencode
 
 from tokviz.formats.engines.servers.address import names_a_server
-from tokviz.loading.spec import EXEC
+from tokviz.loading import hub
+from tokviz.loading.spec import EXEC, HUB, TIKTOKEN, TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
-from tokviz.ui.state import actions, corpora, workspace
+from tokviz.ui.state import actions, corpora, local_copies, uploads, workspace
 from tokviz.ui.state.actions import Action
 from tokviz.ui.state.state import (
     CONTROLS,
@@ -22,6 +24,9 @@ from tokviz.ui.state.tokenizer_list import is_network_path
 from tokviz.ui.state.uploads import Upload, Uploads
 from tokviz.ui.state.visitor import Visitor
 from tokviz.ui.state.workspace import Workspace
+
+EMBED = "embed_local"
+"""The control by which a workspace gets the files of the `local_tokenizers`."""
 
 
 def to_workspace(state: State) -> Workspace:
@@ -67,23 +72,57 @@ def to_query(state: State) -> str:
     return urlencode(shared.to_params(), doseq=True, errors="replace")
 
 
-def uploads_named(shared: Workspace, uploads: Uploads) -> list[Upload]:
+def uploads_named(shared: Workspace, stored: Uploads) -> list[Upload]:
     """Return the uploads that a workspace needs, which a link to it does not hold."""
     names = [*shared.tokenizers, *shared.compared, *_corpus_names(shared)]
-    return list(dict.fromkeys(filter(None, map(uploads.find, names))))
+    names.append(shared.controls.get("history_of", ""))
+    return list(dict.fromkeys(filter(None, map(stored.find, names))))
 
 
-def to_file(state: State, uploads: Uploads) -> str:
+def local_tokenizers(shared: Workspace, visitor: Visitor) -> dict[str, TokenizerSpec]:
+    """Return the tokenizers that a workspace names by a path, which another machine will lack."""
+    specs = visitor.tokenizer_list.specs
+    return {
+        name: spec
+        for name in [*shared.tokenizers, *shared.compared]
+        if (spec := specs.get(name)) and (path := spec.named.path)
+        if not name.startswith((uploads.PREFIX, HUB, TIKTOKEN, "demo:"))
+        and not hub.cached_repository(path)
+    }
+
+
+def local_data(shared: Workspace) -> list[str]:
+    """Return the corpora and the run that a workspace names by a path."""
+    names = [*_corpus_names(shared), *filter(None, [shared.controls.get("history_of")])]
+    return [n for n in names if n not in corpora.BUILT_IN and not n.startswith(uploads.PREFIX)]
+
+
+def can_embed(spec: TokenizerSpec) -> bool:
+    """Tell whether a tokenizer opens from a copy of its files as it does here."""
+    return not (spec.adapter or spec.transformers)
+
+
+def to_file(state: State, visitor: Visitor) -> str:
     shared = to_workspace(state)
-    needed = uploads_named(shared, uploads)
-    if sum(upload.size for upload in needed) > limits.WORKSPACE_FILE_BYTES:
-        raise TokvizError(
-            f"A workspace can hold {limits.WORKSPACE_FILE_BYTES // limits.MB} MB of uploads. "
-            "Choose fewer uploaded tokenizers, or a smaller corpus."
-        )
+    needed = uploads_named(shared, visitor.uploads)
+    _check_size(sum(upload.size for upload in needed))
     files = {upload.name: upload.read() for upload in needed}
     folders = {upload.name: upload.folder.name for upload in needed if upload.kind != "corpus"}
-    return replace(shared, files=files, folders=folders).to_file()
+    names = {name: name for name in [*shared.tokenizers, *shared.compared]}
+    for name, spec in local_tokenizers(shared, visitor).items():
+        if state.controls.get(EMBED) and can_embed(spec):
+            inside, copy = local_copies.copy_of(spec, with_code=visitor.is_owner)
+            files[uploads.name_of(copy)], names[name] = copy, f"{uploads.name_of(copy)}/{inside}"
+            _check_size(sum(len(data) for one in files.values() for data in one.values()))
+    return replace(_renamed(shared, names), files=files, folders=folders).to_file()
+
+
+def _check_size(size: int) -> None:
+    if size > limits.WORKSPACE_FILE_BYTES:
+        raise TokvizError(
+            f"A workspace can hold {limits.WORKSPACE_FILE_BYTES // limits.MB} MB of files. "
+            "Choose fewer tokenizers, or a smaller corpus."
+        )
 
 
 def follow_link(visitor: Visitor, page: str, query: str) -> Action:
@@ -137,19 +176,30 @@ def _for_this_machine(stored: Workspace, visitor: Visitor, renamed: dict[str, st
     for name in tokenizers + compared:
         upload, slash, inside = name.partition("/")
         here[name] = visitor.tokenizer_list.name_here(renamed.get(upload, upload) + slash + inside)
+    controls = dict(stored.controls)
+    for name, value in stored.controls.items():
+        if name in corpora.CONTROLS and is_network_path(value.strip("\"' \t\r\n")):
+            controls[name] = "(a network path, which a link cannot open)"
+        elif name == "history_of":
+            upload, slash, inside = value.partition("/")
+            controls[name] = renamed.get(upload, upload) + slash + inside
+    return _renamed(
+        replace(stored, tokenizers=tokenizers, compared=compared, controls=controls), here
+    )
+
+
+def _renamed(stored: Workspace, names: Mapping[str, str]) -> Workspace:
+    """Rename each of a workspace's tokenizers, wherever it is named."""
     view, controls = dict(stored.view), dict(stored.controls)
     if "pin" in view:
-        view["pin"] = [here.get(view["pin"][0], view["pin"][0]), *view["pin"][1:]]
-    for name, value in stored.controls.items():
-        if name in TOKENIZER_CONTROLS:
-            controls[name] = here.get(value, value)
-        elif name in corpora.CONTROLS and is_network_path(value.strip("\"' \t\r\n")):
-            controls[name] = "(a network path, which a link cannot open)"
+        view["pin"] = [names.get(view["pin"][0], view["pin"][0]), *view["pin"][1:]]
+    for name in controls.keys() & TOKENIZER_CONTROLS:
+        controls[name] = names.get(controls[name], controls[name])
     return replace(
         stored,
-        tokenizers=[here[name] for name in tokenizers],
-        compared=[here[name] for name in compared],
-        options={here[name]: value for name, value in stored.options.items() if name in here},
+        tokenizers=[names[name] for name in stored.tokenizers],
+        compared=[names[name] for name in stored.compared],
+        options={names[name]: value for name, value in stored.options.items() if name in names},
         view=view,
         controls=controls,
     )

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from tokviz.analysis.chat.conversation import EXAMPLE
@@ -10,7 +10,14 @@ from tokviz.runtime.samples import topic_samples
 
 ROLES = ("system", "user", "assistant", "tool")
 
-_CORPUS = {"corpus_field": str, "corpus_group": str, "corpus_encoding": str}
+CORPUS_SETTINGS = ("field", "group", "encoding")
+"""Each control that names a corpus has its own, as in `data_corpus_field`."""
+
+
+def _corpus(control: str) -> dict[str, type]:
+    return dict.fromkeys([control, *(f"{control}_{name}" for name in CORPUS_SETTINGS)], str)
+
+
 CONTROLS: dict[str, dict[str, type]] = {
     "inspect": {"inspect_tab": str, "tab_of": str, "pasted_ids": str},
     "vocabulary": {
@@ -41,14 +48,13 @@ CONTROLS: dict[str, dict[str, type]] = {
         "diff_changes": list,
         "engine_text": str,
         "engine_ids": str,
-        "diff_corpus": str,
+        **_corpus("diff_corpus"),
         "history_of": str,
-        **_CORPUS,
     },
     "lint": {"vocabulary_of": str},
     "data": {
         "vocabulary_of": str,
-        "data_corpus": str,
+        **_corpus("data_corpus"),
         "max_len": int,
         "loss": str,
         "data_template": str,
@@ -57,15 +63,14 @@ CONTROLS: dict[str, dict[str, type]] = {
         "data_file": str,
         "data_row": int,
         "data_code": str,
-        **_CORPUS,
+        "data_token": int,
     },
     "verify": {"verify_check": str},
     "languages": {
         "metric": str,
         "reference": str,
         "ratios_to": str,
-        "stats_corpus": str,
-        **_CORPUS,
+        **_corpus("stats_corpus"),
     },
     "edit": {
         "vocabulary_of": str,
@@ -78,17 +83,15 @@ CONTROLS: dict[str, dict[str, type]] = {
         "edit_pad": str,
         "edit_extend": int,
         "edit_marks": bool,
-        "edit_corpus": str,
-        "edit_keep": str,
-        **_CORPUS,
+        **_corpus("edit_corpus"),
+        **_corpus("edit_keep"),
     },
     "train": {
         "flavor": str,
         "size": int,
         "condition": str,
-        "train_corpus": str,
-        "dev_corpus": str,
-        **_CORPUS,
+        **_corpus("train_corpus"),
+        **_corpus("dev_corpus"),
     },
 }
 """For each page, the controls that its link and its entry in the history hold, with their types.
@@ -188,7 +191,7 @@ class State:
     """The title of the example that was opened last."""
     question: Question | None = None
     problems: Mapping[str, str] = field(default_factory=dict)
-    """The error of the last attempt, by the place where it is shown."""
+    """The error of the last attempt, by the place where it is shown. See `without_old_problems`."""
     left_out: tuple[str, ...] = ()
     """The parts that the link or the workspace which opened this page did not hold."""
 
@@ -205,6 +208,14 @@ class State:
         """Return what the user has set for the results on any page but Inspect."""
         tokenizers = self.tokenizers, self.options, self.engine_vocabularies, self.compared
         return self.entry, tokenizers, self.messages, self.controls
+
+    def without_old_problems(self, before: "State") -> "State":
+        """Drop the errors that came before a change of the inputs, but for the sidebar's."""
+        if not self.problems or (self.inputs, self.text) == (before.inputs, before.text):
+            return self
+        old = {*before.problems.items()}
+        kept = [p for p in self.problems.items() if p not in old or p[0] in ("sidebar", "options")]
+        return replace(self, problems=dict(kept))
 
     def options_of(self, tokenizer: str) -> Options:
         return self.options.get(tokenizer, Options())

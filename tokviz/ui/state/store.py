@@ -34,7 +34,8 @@ class Store:
         """Apply an action to the current state."""
         with self._lock:
             state, version, acknowledged = self.snapshot
-            self.snapshot = Snapshot(action(state, *args, **kwargs), version + 1, acknowledged)
+            changed = action(state, *args, **kwargs).without_old_problems(state)
+            self.snapshot = Snapshot(changed, version + 1, acknowledged)
         self.on_change()
 
     def receive(self, number: int, action: Callable[[State], State]) -> None:
@@ -42,7 +43,8 @@ class Store:
         with self._lock:
             state, version, acknowledged = self.snapshot
             if number > acknowledged:
-                self.snapshot = Snapshot(action(state), version + 1, number)
+                changed = action(state).without_old_problems(state)
+                self.snapshot = Snapshot(changed, version + 1, number)
         self.on_change()
 
     def restart_numbering(self) -> None:

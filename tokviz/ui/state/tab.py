@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 
 from tokviz.runtime.errors import SHOWN_ERRORS
-from tokviz.ui.state import actions
+from tokviz.ui.state import actions, lint_counts
 from tokviz.ui.state.actions import Action
 from tokviz.ui.state.jobs import Job, Results
-from tokviz.ui.state.open_tokenizers import Opened, open_handle
+from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
 from tokviz.ui.state.store import Store
 from tokviz.ui.state.visitor import Visitor
@@ -27,6 +27,7 @@ class Tab:
         """The id of the page load whose actions the store is counting."""
         self.tries = 0
         """How often failures were forgotten."""
+        self._version_seen = 0
         self.connections = 0
         self.last_seen = time.monotonic()
         with visitor.lock:
@@ -41,6 +42,15 @@ class Tab:
         if self.visitor.tokenizers.forget_changed(state, [*state.tokenizers, *state.compared]):
             self.visitor.redraw()
 
+    def lint_when_idle(self) -> None:
+        """Count the chosen tokenizers' findings, if nothing has happened since the last call."""
+        state, version, _ = self.store.snapshot
+        was_idle, self._version_seen = self._version_seen == version, version
+        if was_idle and not (self.under_way or self.results.are_running()):
+            is_whole = self.visitor.tokenizer_list.is_known_whole
+            handles = [h for name, h in self.chosen(state).handles.items() if is_whole(name)]
+            lint_counts.request(handles, self.store.redraw)
+
     def forget_failures(self) -> None:
         """Let what failed through no fault of its input run again when it is next asked for."""
         self.results.forget_failures()
@@ -53,40 +63,28 @@ class Tab:
         self.store.dispatch(actions.forget_uploads)
         self.visitor.remove_uploads()
 
-    def add_tokenizers(
-        self, title: str, find: Callable[[], list[str]], on_failure: Action = lambda state: state
-    ) -> Job[None]:
-        """Choose the tokenizers that `find` lists, if they open."""
-
-        def add() -> Action:
-            names = find()
-            self.visitor.tokenizers.forget_failures()
-            for name in names:
-                open_handle(self.visitor.tokenizer_list.specs[name])
-            return lambda state: actions.add_tokenizers(state, names)
-
-        return self.dispatch_later(title, add, on_failure)
-
     def dispatch_later(
-        self, title: str, prepare: Callable[[], Action], on_failure: Action = lambda state: state
+        self,
+        title: str,
+        prepare: Callable[[], Action],
+        place: str = "sidebar",
+        on_failure: Action = lambda state: state,
     ) -> Job[None]:
-        """Prepare an action in the background, and then apply it. The sidebar shows an error."""
+        """Prepare an action in the background, and then apply it. An error is shown at `place`."""
 
         def work(_: object) -> None:
             try:
                 self.store.dispatch(prepare())
             except SHOWN_ERRORS as error:
                 problem = str(error)
-                self.store.dispatch(
-                    lambda state: actions.report(on_failure(state), "sidebar", problem)
-                )
+                self.store.dispatch(lambda state: actions.report(on_failure(state), place, problem))
 
         def finish(_: object) -> None:
             if job.exception() is None:  # Otherwise it stays, for the page to raise.
                 self.under_way.pop(job, None)
             self.visitor.redraw()
 
-        self.store.dispatch(actions.report, "sidebar", "")
+        self.store.dispatch(actions.report, place, "")
         job = Job(work)
         self.under_way[job] = title
         job.add_done_callback(finish)

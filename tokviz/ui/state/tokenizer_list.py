@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +14,7 @@ from tokviz.formats.engines.servers.address import names_a_server
 from tokviz.formats.folder_files import walk
 from tokviz.loading import adapters, hub
 from tokviz.loading.discovery import discover
-from tokviz.loading.display_names import short_name, spec_name
+from tokviz.loading.display_names import marks_apart, short_name, spec_name
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.hub_cache import cache_directory
 from tokviz.loading.hub_names import Reference
@@ -59,6 +60,8 @@ class TokenizerList:
         """The listed adapters that had no tokenizer, each with the state of its files then."""
         self._asked_for: set[str] = set()
         """The paths and Hub repositories that were launched or typed, and not only linked."""
+        self._by_label: dict[str, list[str]] = {}
+        """The names that came with each label. If there are several, all get a mark."""
         self._launch_names = launch_names
         self._lock = threading.Lock()
         self.scan_launch_names()
@@ -71,6 +74,10 @@ class TokenizerList:
             return self.labels.get(name, name)
         digest, _, path = name.removeprefix(uploads.PREFIX).partition("/")
         return f"{path} (upload {digest[:6]})"
+
+    def has_namesake(self, name: str) -> bool:
+        """Tell whether a tokenizer's label has a mark, which its results must then have too."""
+        return any(len(names) > 1 and name in names for names in [*self._by_label.values()])
 
     def scan_launch_names(self) -> None:
         """List what is under the paths given at launch, such as a new checkpoint."""
@@ -197,6 +204,13 @@ class TokenizerList:
         has_hub_base = spec.adapter and spec.hub_name
         return bool(name.startswith(HUB) or has_hub_base or self._cached_reference(name))
 
+    def is_known_whole(self, name: str) -> bool:
+        """Tell whether a listed tokenizer's files can be judged without asking anybody."""
+        spec = self.specs.get(name)
+        if spec is None or spec.is_engine:
+            return False
+        return not spec.doubt.error if spec.doubt else not self._cached_reference(name)
+
     def make_current(self, name: str) -> None:
         """List a Hub model's whole and current copy, or raise the reason why there is none.
 
@@ -221,6 +235,8 @@ class TokenizerList:
         """Return a directory of checkpoints. A link can name it, so nothing is downloaded."""
         if name in self.folders:
             return self.folders[name]
+        if name.startswith(uploads.PREFIX):
+            raise TokvizError("The uploaded run is not on this server. Drop its folder again.")
         if self._is_guest:
             raise TokvizError(f"{name}: this app does not offer that folder. Choose another.")
         if is_network_path(name):
@@ -231,9 +247,17 @@ class TokenizerList:
             raise TokvizError(f"{name}: no such directory.{hint}")
         return TokenizerSpec(Path(path).absolute())
 
+    def checkpoint_name(self, checkpoint: TokenizerSpec) -> str:
+        """Return the name that a tokenizer which was found in a `folder` has in the list."""
+        path = checkpoint.named.path
+        uploaded = (name for name in self.specs if name.startswith(uploads.PREFIX))
+        return next((name for name in uploaded if self.specs[name].path == path), str(path))
+
     def add_checkpoint(self, label: str, checkpoint: TokenizerSpec) -> str:
         """List a tokenizer that was found in a `folder`, and return its name."""
-        name = str(checkpoint.named.path)
+        name = self.checkpoint_name(checkpoint)
+        if name.startswith(uploads.PREFIX):
+            return name
         if checkpoint.adapter:
             self._adapters[name] = checkpoint.adapter, _files_of(checkpoint.adapter)
         return self._add(name, label, checkpoint)
@@ -252,6 +276,10 @@ class TokenizerList:
             spec = TokenizerSpec(Path(path), roots=roots, listed=left_out.listed(upload, inside))
             titled = upload.title and "/".join([upload.title, *inside.parts[1:]])
             names.append(self._add(name, titled or label, spec))
+        tops = {path.partition("/")[0] for path in upload.paths if not path.startswith(".")}
+        top = upload.folder / tops.pop() if len(tops) == 1 else upload.folder
+        if len(names) > 1 and top.is_dir():
+            self._offer_runs(TokenizerSpec(top, roots=roots), [*found], upload)
         return names[0]
 
     def remove_uploads(self) -> None:
@@ -259,6 +287,8 @@ class TokenizerList:
             kept = [name for name in self.specs if not name.startswith(uploads.PREFIX)]
             self.labels = {name: self.labels[name] for name in kept}
             self.specs = {name: self.specs[name] for name in kept}
+            folders = self.folders.items()
+            self.folders = {n: spec for n, spec in folders if not n.startswith(uploads.PREFIX)}
 
     def _add_name(self, name: str, offline: bool = False) -> list[str]:
         """List what a name stands for, without opening it. Return the ones to show at once."""
@@ -284,12 +314,23 @@ class TokenizerList:
         found = self._discover(path, spec.roots)
         directories = [name for name in found if Path(name).is_dir()]
         if path.is_dir() and directories != [str(path)]:
-            self.folders = self.folders | {str(path): spec}
+            self._offer_runs(spec, directories)
         if not found:
             open_isolated(spec)  # Says why there is none.
         if not found or str(path) in found:
             return [self._add(str(path), path.name, spec)]
         return (directories if len(directories) > 1 else found)[:2]
+
+    def _offer_runs(
+        self, root: TokenizerSpec, found: list[str], upload: Upload | None = None
+    ) -> None:
+        """Offer a directory for the timeline or, if it is a parent of runs, those runs."""
+        assert root.path
+        counts = Counter(Path(name).parent for name in found)
+        runs = [run for run, count in counts.items() if count > 1 and root.path in run.parents]
+        for run in [root.path] * (root.path in counts or not runs) + runs:
+            name = f"{upload.name}/{run.relative_to(upload.folder).as_posix()}" if upload else run
+            self.folders = self.folders | {str(name): replace(root, path=run)}
 
     def _add_adapter_folder(self, name: str, spec: TokenizerSpec, offline: bool) -> list[str]:
         """List an adapter and the tokenizers below it, which serve if its base is not found."""
@@ -363,10 +404,21 @@ class TokenizerList:
         with self._lock:
             self.specs = self.specs | {name: spec}
             if name not in self.labels:
-                taken = set(self.labels.values())
-                free = next(other for other in _numbered(label) if other not in taken)
-                self.labels = self.labels | {name: free}
+                namesakes = self._by_label.setdefault(label, [])
+                namesakes[:] = [*(other for other in namesakes if other in self.labels), name]
+                self.labels = self.labels | self._labels_apart(label, namesakes)
         return name
+
+    def _labels_apart(self, label: str, names: list[str]) -> dict[str, str]:
+        """Label namesakes by the directory that differs, as in `final (r2)`, or else by number."""
+        taken = {text for name, text in self.labels.items() if name not in names}
+        paths = [self.specs[name].named.path if name in self.specs else None for name in names]
+        marked = [f"{label} ({mark})" for mark in marks_apart(paths)] if len(names) > 1 else []
+        if marked and taken.isdisjoint(marked):
+            return dict(zip(names, marked, strict=True))
+        return dict(
+            zip(names, (text for text in _numbered(label) if text not in taken), strict=False)
+        )
 
 
 def file_name(name: str, handle: TokenizerHandle) -> str:

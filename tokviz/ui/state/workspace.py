@@ -1,8 +1,10 @@
 """The format of links and workspace files. A file can also hold uploaded and trained files.
 
-Version 1 differs in these ways. It has no `files`, `folders` or `example`. A pin starts with its
-lane's number in place of the tokenizer's name. Empty `messages` stand for the example conversation.
-And Lint is a tab of the Vocabulary page.
+Version 2 has one `corpus_field`, `corpus_group` and `corpus_encoding` for all of a page's corpora.
+
+Version 1 differs from version 2 in these ways. It has no `files`, `folders` or `example`. A pin
+starts with its lane's number in place of the tokenizer's name. Empty `messages` stand for the
+example conversation. And Lint is a tab of the Vocabulary page.
 """
 
 import base64
@@ -19,12 +21,13 @@ from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text
 from tokviz.runtime.json_files import parse_object
-from tokviz.ui.state.state import CONTROLS, ROLES, Options
+from tokviz.ui.state import corpora
+from tokviz.ui.state.state import CONTROLS, CORPUS_SETTINGS, ROLES, Options
 from tokviz.ui.state.uploads import Files, Kind, name_of
 
 T = TypeVar("T")
 
-VERSION = 2
+VERSION = 3
 LINK_CHARACTERS = 6000
 LEFT_OUT = "cut"
 """The parameter that names what a link does not hold."""
@@ -169,7 +172,7 @@ def _checked(stored: dict[str, Any], origin: str) -> Workspace:
         raise TokvizError(f'{origin}: its "messages" are damaged.')
     limits.check_size(f"{origin}: its text", len(workspace.text or ""), limits.TEXT_BYTES)
 
-    workspace = _from_version_1(workspace)
+    workspace = _from_version_2(_from_version_1(workspace))
     controls = {key: value for key, value in workspace.controls.items() if _is_control(key, value)}
     return replace(workspace, controls=controls, view=valid_view(workspace.view))
 
@@ -184,6 +187,17 @@ def _from_version_1(workspace: Workspace) -> Workspace:
         controls = {k: v for k, v in workspace.controls.items() if k != "vocabulary_tab"}
         workspace = replace(workspace, page="lint", controls=controls)
     return workspace
+
+
+def _from_version_2(workspace: Workspace) -> Workspace:
+    stored = workspace.controls
+    own = {
+        f"{control}_{setting}": stored[f"corpus_{setting}"]
+        for control in corpora.CONTROLS
+        for setting in CORPUS_SETTINGS
+        if control in stored and f"corpus_{setting}" in stored
+    }
+    return replace(workspace, controls=own | stored)
 
 
 def _decode_files(stored: Any, origin: str) -> dict[str, Files]:

@@ -18,10 +18,12 @@ from tokviz.runtime.notices import in_app
 from tokviz.runtime.wording import listing
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, exports
+from tokviz.ui.state.corpora import typed_path as typed_path
 from tokviz.ui.state.jobs import Job, is_worth_retrying
 from tokviz.ui.state.open_tokenizers import Opened
 
 ASSETS = Path(__file__).parent.parent / "assets"
+_MOST_ROWS_SENT = 20_000
 
 T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
@@ -137,6 +139,11 @@ def working(title: str, job: Job[Any] | None = None) -> None:
     show("working", title, seconds, job.share if job else None)
 
 
+def table(frame: Any, **options: Any) -> None:
+    """Show a whole DataFrame. The server sorts a long one, and sends the rows in sight."""
+    st.dataframe(frame, lazy=len(frame) > _MOST_ROWS_SENT, **options)
+
+
 def are_ready(opened: Opened) -> bool:
     """Tell whether a page has tokenizers to show. If not, say why."""
     if opened.loading:
@@ -148,9 +155,3 @@ def are_ready(opened: Opened) -> bool:
     elif not opened.ready:
         st.info("Choose a tokenizer in the sidebar.")
     return bool(opened.ready) and not opened.loading
-
-
-def typed_path(text: str) -> str:
-    """Strip the quotes with which file managers copy a path."""
-    text = text.strip()
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text

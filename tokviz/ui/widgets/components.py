@@ -23,6 +23,7 @@ _SCRIPTS = (
     "text_boxes",
     "live_view",
     "uploads",
+    "drop",
     "client",
 )
 

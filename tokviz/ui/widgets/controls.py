@@ -122,10 +122,10 @@ def encoding(name: str, then: Callable[[], object] | None = None) -> str:
     return select("Encoding", name, ENCODINGS, accept_new_options=True, then=then)
 
 
-def one_tokenizer(opened: Opened) -> tuple[str, TokenizerHandle]:
+def one_tokenizer(opened: Opened, labelled: bool = False) -> tuple[str, TokenizerHandle]:
     """Choose among the open tokenizers. Return its name in the list, and its handle."""
     titles = {name: handle.name for name, handle in opened.handles.items()}
-    options = {"label_visibility": "collapsed", "width": 320}
+    options = {"label_visibility": "visible" if labelled else "collapsed", "width": 320}
     name = select("Tokenizer", "vocabulary_of", titles, None, ("piece_page", "piece"), **options)
     return name, opened.handles[name]
 

@@ -15,13 +15,14 @@ from tokviz.runtime.files import stamp
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, uploads
-from tokviz.ui.state.corpora import FAULTY_DATA, SAMPLES, Offer
-from tokviz.ui.state.state import State
+from tokviz.ui.state.corpora import BUILT_IN, FAULTY_DATA, SAMPLES, Offer
+from tokviz.ui.state.state import CORPUS_SETTINGS, State
 from tokviz.ui.state.visitor import Visitor
 from tokviz.ui.widgets import controls
-from tokviz.ui.widgets.common import typed_path
+from tokviz.ui.widgets.common import show, typed_path
 
-_FIELDS = ("corpus_field", "corpus_group", "corpus_encoding")
+_TRAINING_DATA = "data_corpus"
+_LABELS = {"field": "Field", "group": "Group", "encoding": "Encoding"}
 
 
 class Picked(NamedTuple):
@@ -35,22 +36,47 @@ def draw(
 ) -> None:
     """Show the select box and the menu for uploads and fields."""
     label = "Training data" if training_data else "Corpus" if default else "Corpus (optional)"
-    box(session, label, control, default)
-    with st.popover("Files and fields", icon=":material/upload_file:"):
-        controls.uploader(
-            "Upload text, JSON, CSV, TSV, Parquet or Arrow"
-            + ", or a shard's files" * training_data,
-            "corpus-files",
-            partial(_store, session, control),
-            accept_multiple_files=True,
-        )
-        controls.text("Field with the text", "corpus_field", placeholder="text")
-        if not training_data:
-            controls.text("Group by", "corpus_group", placeholder="The file's name")
-        controls.encoding("corpus_encoding")
+    _box(session, label, control, default)
+    _menu(session, control)
 
 
 def box(session: Session, label: str, control: str, default: str | None, **options: Any) -> None:
+    """Show a page's second corpus. It gets its menu once it is one of the user's."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        _box(session, label, control, default, **options)
+        if session.state.controls.get(control, SAMPLES) not in BUILT_IN:
+            _menu(session, control)
+
+
+def _menu(session: Session, control: str) -> None:
+    """Offer uploads and fields. The settings that act are named beside the menu."""
+    is_training_data = control == _TRAINING_DATA
+    with st.popover("Files and fields", icon=":material/upload_file:", key=f"fields-{control}"):
+        controls.uploader(
+            "Upload text, JSON, CSV, TSV, Parquet or Arrow"
+            + ", or a shard's files" * is_training_data,
+            f"{control}-files",
+            partial(_store, session, control),
+            accept_multiple_files=True,
+        )
+        controls.text("Field with the text", f"{control}_field", placeholder="text")
+        if not is_training_data:
+            controls.text("Group by", f"{control}_group", placeholder="The file's name")
+        controls.encoding(f"{control}_encoding")
+    if settings := _settings(session.state, control):
+        show("settings", [f"{_LABELS[name]}: {value}" for name, value in settings.items()])
+
+
+def _settings(state: State, control: str) -> dict[str, str]:
+    """Return the `CORPUS_SETTINGS` that act on the chosen corpus."""
+    if state.controls.get(control, SAMPLES) in BUILT_IN:
+        return {}
+    offered = [name for name in CORPUS_SETTINGS if (control, name) != (_TRAINING_DATA, "group")]
+    typed = {name: state.controls.get(f"{control}_{name}", "").strip() for name in offered}
+    return {name: value for name, value in typed.items() if value}
+
+
+def _box(session: Session, label: str, control: str, default: str | None, **options: Any) -> None:
     is_guest = not session.visitor.is_owner
     takes_shards, offers = default == FAULTY_DATA, session.visitor.tokenizer_list.corpora
     offered = [name for name, offer in offers.items() if takes_shards or not offer.is_shard]
@@ -63,9 +89,12 @@ def box(session: Session, label: str, control: str, default: str | None, **optio
     if value and value not in labels and value.startswith(uploads.PREFIX):
         labels[value] = "An upload that is not here"
     options.setdefault("placeholder", "Choose one" if is_guest else "Choose, or type a path")
-    setter = controls.setter_of(control, default)
+
+    def choose(state: State, name: str | None) -> State:
+        return actions.choose_corpus(state, control, None if name == default else name)
+
     options |= {"accept_new_options": not is_guest, "optional": default is None}
-    controls.choice(label, control, labels, value, setter, **options)
+    controls.choice(label, control, labels, value, choose, **options)
 
 
 def chosen(visitor: Visitor, state: State, control: str, default: str | None) -> Corpus | None:
@@ -73,11 +102,9 @@ def chosen(visitor: Visitor, state: State, control: str, default: str | None) ->
     if (name := state.controls.get(control, default)) is None:
         return None
     path, roots, named_from = _offer(visitor, name)
-    field, group, encoding = (state.controls.get(key, "").strip() for key in _FIELDS)
-    if name in (SAMPLES, FAULTY_DATA):  # What was set for other files must not garble these.
-        field = group = encoding = ""
+    field, group, encoding = map(_settings(state, control).get, CORPUS_SETTINGS)
     remedy = "Choose its encoding under Files and fields."
-    settings = field or None, group or None, encoding or "utf-8", remedy
+    settings = field, group, encoding or "utf-8", remedy
     return Corpus([path], *settings, roots, named_from=named_from)
 
 
@@ -88,8 +115,8 @@ def watched(session: Session, control: str, default: str | None = None) -> Picke
         return None
     stamps = _stamps(corpus)
     session.watch(lambda: _stamps(corpus) != stamps)
-    settings = [session.state.controls.get(key) for key in (control, *_FIELDS)]
-    return Picked(corpus, (settings, stamps))
+    state = session.state
+    return Picked(corpus, (state.controls.get(control), _settings(state, control), stamps))
 
 
 def _offer(visitor: Visitor, name: str) -> Offer:
@@ -122,4 +149,4 @@ def _stamps(corpus: Corpus) -> list[object]:
 def _store(session: Session, control: str, files: list[UploadedFile]) -> None:
     with session.reporting("page"):
         upload = session.visitor.uploads.store({f.name: f.getvalue() for f in files}, "corpus")
-        session.dispatch(actions.set_control, control, upload.name)
+        session.dispatch(actions.choose_corpus, control, upload.name)

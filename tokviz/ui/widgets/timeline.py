@@ -1,6 +1,7 @@
 """The timeline on the Regressions page: it follows a folder of checkpoints as they arrive."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -53,6 +54,9 @@ def draw(session: Session) -> bool:
     with st.container(key="results-timeline", border=True):
         if isinstance(found, str):
             message(found)
+        elif found.runs and not found.versions:
+            message(f"{name} holds runs, each with checkpoints of its own. Choose one.", "note")
+            _runs(name, found.runs)
         elif not found.versions:
             message(f"No checkpoint with a tokenizer is in {name} yet. This follows it.", "note")
         else:
@@ -60,6 +64,11 @@ def draw(session: Session) -> bool:
             if timeline := result("history", listing, "Comparing the checkpoints…", work):
                 _timeline(session, name, timeline)
     return True
+
+
+def _runs(parent: str, runs: Sequence[Path]) -> None:
+    names = {f"{typed_path(parent).rstrip('/')}/{run.name}": run.name for run in runs}
+    controls.choice("Run", "run", names, None, controls.setter_of(_CONTROL), width=320)
 
 
 def _list(session: Session, name: str) -> tuple[Versions | str, object]:
@@ -103,6 +112,6 @@ def _open_button(session: Session, folder: str, pair: list[Version], key: str) -
         names = [tokenizer_list.add_checkpoint(f"{parent}/{v.name}", v.spec) for v in pair]
         session.dispatch(actions.compare, *names)
 
-    is_open = session.state.compared == tuple(str(version.spec.named.path) for version in pair)
+    is_open = session.state.compared == tuple(tokenizer_list.checkpoint_name(v.spec) for v in pair)
     label = "Shown below" if is_open else "Open this diff"
     button(label, open_diff, key=key, disabled=is_open, icon=":material/difference:")

@@ -1,27 +1,26 @@
 """Why a token came to be: the dialog of the Inspect page, and the details of a piece."""
 
-import numpy as np
-from tokviz.analysis.explain.shown import explainer
-from tokviz.loading.chosen import ChosenTokenizer
-from tokviz.runtime.errors import TokvizError
-from tokviz.ui.state.state import Question, State
-from tokviz.ui.state.tab import Tab
-from tokviz.ui.state.tokenizing import Request
 from functools import partial
 
+import numpy as np
 import streamlit as st
 
 from tokviz.analysis.explain.explanation import Explanation
 from tokviz.analysis.explain.reasons import Reason
+from tokviz.analysis.explain.shown import explainer
+from tokviz.loading.chosen import ChosenTokenizer
 from tokviz.loading.isolation import run_isolated
-from tokviz.model.text import replace_surrogates
 from tokviz.render.blocks import Heading
 from tokviz.render.html import explain as explain_html
 from tokviz.render.text.explain import options_note
 from tokviz.runtime import workers
+from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, exports
 from tokviz.ui.state.open_tokenizers import Opened
+from tokviz.ui.state.state import Question, State
+from tokviz.ui.state.tab import Tab
+from tokviz.ui.state.tokenizing import Request
 from tokviz.ui.widgets import reports
 from tokviz.ui.widgets.common import message, result
 
@@ -61,7 +60,9 @@ def _explain(tab: Tab, state: State, choice: ChosenTokenizer, question: Question
     tokens, name = exports.tokens_of(tab, state), question.tokenizer
     if (shown := tokens.results.get(name)) is None:
         raise TokvizError(" ".join(tokens.errors))
-    places = np.flatnonzero((shown.spans.ids == question.id) & (shown.spans.start == question.start))
+    places = np.flatnonzero(
+        (shown.spans.ids == question.id) & (shown.spans.start == question.start)
+    )
     if question.repeat >= len(places):  # It was an excerpt's.
         raise TokvizError("The whole text does not have this token. Choose one again.")
     outcome = shown, tokens.fields.get(name)

@@ -20,11 +20,10 @@ from tokviz.ui.state import tokenizing
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.tokenizing import Request, Tokens
 from tokviz.ui.widgets import components, controls, weights_picker
-from tokviz.ui.widgets.common import download, message, result, retry_button, working
+from tokviz.ui.widgets.common import download, message, result, retry_button, table, working
 
-# The browser slows down past these. The downloads hold everything.
-_MOST_ROWS = 50_000
 _MOST_IDS = 20_000
+"""The browser slows down past this. The download holds all."""
 
 
 def draw(session: Session, opened: Opened) -> Tokens | None:
@@ -91,9 +90,7 @@ def _table(tokens: Tokens) -> None:
     with st.container(horizontal=True):
         _, tokenization = _one_result(tokens)
         download("Download CSV", "tokens.csv", "Every token of every chosen tokenizer.")
-    st.dataframe(tables.token_table(tokenization).head(_MOST_ROWS))
-    if len(tokenization.spans) > _MOST_ROWS:
-        st.caption(f"The first {_MOST_ROWS:,} tokens. The CSV has all.")
+    table(tables.token_table(tokenization))
 
 
 def _ids(tokens: Tokens) -> None:

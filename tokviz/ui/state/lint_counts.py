@@ -1,0 +1,59 @@
+"""Count each tokenizer's lint errors and warnings for its card, one job at a time in all tabs."""
+
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from tokviz.loading.handle import TokenizerHandle
+from tokviz.runtime.errors import SHOWN_ERRORS
+from tokviz.ui.state.jobs import Job
+
+_KEPT = 256
+
+
+class Counts(NamedTuple):
+    errors: int
+    warnings: int
+
+
+_counts: dict[TokenizerHandle, Counts | None] = {}
+"""None where lint failed. The Lint page then says why."""
+_turn = threading.Lock()
+
+
+def known(handle: TokenizerHandle) -> Counts | None:
+    return _counts.get(_unnamed(handle))
+
+
+def request(handles: Iterable[TokenizerHandle], on_done: Callable[[], None]) -> Job[None] | None:
+    """Start to lint those that have no counts yet, unless others are being linted."""
+    missing = [handle for handle in map(_unnamed, handles) if handle not in _counts]
+    if not (missing and _turn.acquire(blocking=False)):
+        return None
+    job = Job(lambda _: _count(missing))
+    job.add_done_callback(lambda _: on_done())
+    return job
+
+
+def _count(handles: list[TokenizerHandle]) -> None:
+    try:
+        from tokviz.analysis.lint.linting import lint  # The app starts sooner without it.
+
+        for handle in handles:
+            if len(_counts) >= _KEPT:
+                del _counts[next(iter(_counts))]
+            counts = None
+            try:
+                report = lint(handle)
+                counts = Counts(report.count("error"), report.count("warning"))
+            except SHOWN_ERRORS:
+                pass
+            finally:
+                _counts[handle] = counts
+    finally:
+        _turn.release()
+
+
+def _unnamed(handle: TokenizerHandle) -> TokenizerHandle:
+    return replace(handle, name="")
