@@ -15,6 +15,7 @@ from tests.browser import (
     wait_until,
     wait_until_drawn,
 )
+from tests.scale import scaled
 
 SIX = ["demo:unigram", "demo:bpe", "demo:pa", "demo:char", "demo:chat", "bytes"]
 
@@ -105,13 +106,14 @@ def test_the_text_outlasts_a_restart_of_the_server(browser):
         inspector = Inspector(browser, url)
         inspector.paste(text)
     expect(inspector.page.locator("html")).to_have_attribute("data-tokviz", "offline")
-    for _ in range(7):  # Streamlit would show a dialog after its sixth try.
+    for _ in range(scaled(1, 7)):  # Streamlit would show a dialog after its sixth try.
         inspector.page.wait_for_event("requestfailed", lambda request: "health" in request.url)
     expect(inspector.editor).to_be_focused()
     with app(port=port):
         expect(inspector.page.locator("html")).to_have_attribute(
             "data-tokviz", "current", timeout=120_000
         )
+        expect(inspector.editor).to_be_focused()
         inspector.page.keyboard.press("x")
         inspector.wait_for(f"{text}x")
         inspector.page.close()

@@ -24,11 +24,10 @@ def test_the_two_of_a_doubled_bos_have_their_own_reasons():
     assert typed.reasons[0].pieces == ["<s>"]
 
 
-def test_tokens_that_share_a_ligature_are_told_apart():
-    found = explained("demo:codepoint", "ﬀ", preprocess="match")
-    twins = [(token.start, token.id, why.focus) for token, why in found if token.piece == "f"]
-    assert len({twin[:2] for twin in twins}) == 1
-    assert len({twin[2] for twin in twins}) == len(twins) == 2
+def test_tokens_that_one_character_became_are_told_apart():
+    found = explained("demo:bpe", "∬", preprocess="match")  # NFKC makes it two integral signs.
+    assert len({(token.start, token.id) for token, _ in found}) < len(found)
+    assert [why.focus for _, why in found] == [*range(len(found))]
 
 
 @pytest.mark.parametrize("preprocess", [None, "match"])

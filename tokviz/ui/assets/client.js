@@ -31,6 +31,8 @@ class Client {
   #arrival = /** @type {number | null} */ (0);
   /** @type {HTMLElement[]} Buttons whose click waits for the actions before it. */
   #heldClicks = [];
+  /** @type {EventTarget | undefined} What last got the focus or a click. */
+  #lastUsed;
   #welcomedAt = 0;
   #quietFrom = 0;
   #rerunTimer = 0;
@@ -46,6 +48,7 @@ class Client {
     addEventListener("click", (event) => this.#click(event), { capture: true });
     for (const type of ["pointerdown", "focusin"]) {
       addEventListener(type, (event) => this.#completeLink(event), { capture: true });
+      addEventListener(type, (event) => this.#noteUse(event), { capture: true });
     }
     // A page that the browser has kept in its back/forward cache has lost its sockets.
     addEventListener("pageshow", (event) => event.persisted && location.reload());
@@ -68,7 +71,7 @@ class Client {
 
   /** @param {Component<null>} component */
   editor({ parentElement }) {
-    adopt(parentElement, this.#text.editor.root);
+    this.#adopt(parentElement, this.#text.editor.root);
   }
 
   /** @param {Component<null>} component */
@@ -87,7 +90,7 @@ class Client {
     const box = this.#boxes.get(data.id) ?? new TextBox(data, (action) => this.#sendTyped(action));
     this.#boxes.set(data.id, box);
     box.receive(data);
-    adopt(parentElement, box.editor.root);
+    this.#adopt(parentElement, box.editor.root);
   }
 
   // Called by the connection.
@@ -119,6 +122,20 @@ class Client {
 
   lost() {
     this.#mark();
+  }
+
+  /**
+   * Moves a box into a component that Streamlit has made anew, as after a restart of the server.
+   * @param {ShadowRoot} parent
+   * @param {HTMLElement} box
+   */
+  #adopt(parent, box) {
+    if (box.parentNode === parent) return;
+    const focused = this.#lastUsed;
+    parent.append(box);
+    if (focused instanceof HTMLTextAreaElement && box.contains(focused)) {
+      focused.focus({ preventScroll: true });
+    }
   }
 
   /** @param {Welcome} welcome */
@@ -197,6 +214,11 @@ class Client {
     return number;
   }
 
+  /** @param {Event} event */
+  #noteUse(event) {
+    [this.#lastUsed] = event.composedPath();
+  }
+
   #travel() {
     this.#arrival = this.#send({ type: "return_to", ...this.#address.place });
   }
@@ -257,15 +279,6 @@ function storeOwnerKey() {
   localStorage.setItem(OWNER_KEY, key);
   // biome-ignore lint/suspicious/noDocumentCookie: the Cookie Store API needs HTTPS.
   document.cookie = `${OWNER_KEY}=; path=/; max-age=0`;
-}
-
-/**
- * Moves a node into a component, unless it is there: moving would take the focus from it.
- * @param {ShadowRoot} parent
- * @param {HTMLElement} node
- */
-function adopt(parent, node) {
-  if (node.parentNode !== parent) parent.append(node);
 }
 
 /**
