@@ -5,7 +5,9 @@ import pytest
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
+import tokviz
 from tokviz.cli import options
+from tokviz.corpus import lines
 from tokviz.runtime import limits
 from tokviz.runtime.resources import DEMOS
 
@@ -62,7 +64,6 @@ def test_a_wrong_encoding_names_the_flag(run, file):
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        (["huge"], "larger than the limit of 20 MB"),
         (["absent"], "no such file"),
         (["."], "it is a directory"),
         (["-", "-"], "only once"),
@@ -70,8 +71,16 @@ def test_a_wrong_encoding_names_the_flag(run, file):
 )
 def test_a_refusal_comes_before_any_work(names, message, run, file, monkeypatch):
     monkeypatch.chdir(file.parent)
-    with file.with_name("huge").open("wb") as huge:
-        huge.truncate(limits.TEXT_BYTES + 1)
     monkeypatch.delattr(options, "open_handles")
     status, output = run("count", "bytes", file, *names)
     assert (status, message in output) == (2, True), output
+
+
+def test_a_file_past_the_limit_for_one_text_is_counted_in_parts(run, file, monkeypatch):
+    file.write_bytes((text := "The rivers, नमस्ते  12\r\n" * 400).encode())
+    monkeypatch.setattr(limits, "TEXT_BYTES", 2000)
+    monkeypatch.setattr(lines, "CHARACTERS", 333)
+    status, output = run("count", "demo:bpe", file, "--json")
+    assert (status, output["tokens"]) == (0, len(tokviz.load("demo:bpe").encode(text)))
+    status, output = run("count", "demo:unigram", file)
+    assert (status, "no space there is known to end a token" in output) == (2, True), output

@@ -1,17 +1,18 @@
 """Count the tokens of files, or of standard input."""
 
 import argparse
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from rich.console import Console
 
-from tokviz.analysis.token_counts import TokenCounts, count_tokens
+from tokviz.analysis.token_counts import Source, TokenCounts, count_tokens
 from tokviz.cli import options, output
 from tokviz.cli.declaring import argument
+from tokviz.corpus.lines import Decoding, chunks
 from tokviz.render.blocks import Block, Paragraph, notes
 from tokviz.render.terminal.blocks import print_blocks
-from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import counted
 
@@ -36,16 +37,21 @@ def run(arguments: argparse.Namespace) -> int:
     files = arguments.files or [_STANDARD_INPUT]
     _check_files(files)
     (handle,) = options.open_handles([arguments.tokenizer], arguments, or_cached=True)
-    texts = (
-        (file, options.read_input(Path(file), arguments.encoding, limits.TEXT_BYTES)[0])
-        for file in files
-    )
-    counts = count_tokens(handle, texts)
+    counts = count_tokens(handle, (_source(file, arguments.encoding) for file in files))
     if arguments.json:
         output.print_json(counts.to_dict())
     else:
         print_blocks(Console(), _blocks(counts))
     return 0
+
+
+def _source(file: str, encoding: str) -> Source:
+    def read() -> Iterator[str]:
+        with options.opened_input(Path(file)) as (stream, origin):
+            yield from chunks(stream, Decoding(origin, encoding, options.ENCODING_REMEDY))
+
+    is_regular = file != _STANDARD_INPUT and Path(file).is_file()
+    return Source(file, read(), Path(file).stat().st_size if is_regular else None)
 
 
 def _blocks(counts: TokenCounts) -> list[Block]:
@@ -77,9 +83,4 @@ def _check_files(files: list[str]) -> None:
             if path.is_dir():
                 raise TokvizError(
                     f"{file}: it is a directory. Name its files, or run `tokviz stats --corpus`."
-                )
-            if path.stat().st_size > limits.TEXT_BYTES:
-                raise TokvizError(
-                    f"{file} is larger than the limit of {limits.TEXT_BYTES // limits.MB} MB for "
-                    "one text. Split it, or count it by lines or rows with `tokviz stats --corpus`."
                 )

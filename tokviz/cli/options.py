@@ -4,9 +4,10 @@ import argparse
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from tokviz.cli import output
 from tokviz.cli.declaring import argument, choice, flag, group, repeatable, several
@@ -16,7 +17,7 @@ from tokviz.loading.loader import load_tokenizers
 from tokviz.loading.spec import EXEC, TokenizerSpec
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import decode_text, read_file
+from tokviz.runtime.files import decode_text, open_binary
 
 if TYPE_CHECKING:
     from tokviz.corpus.reading import Corpus, Progress
@@ -25,7 +26,7 @@ NAME_HELP = (
     "a directory, a file, a ZIP, a Hub name or address, tiktoken:NAME, demo:NAME, bytes, "
     "transformers:DIR or exec:COMMAND"
 )
-_ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
+ENCODING_REMEDY = "Name its encoding with --encoding, such as utf-16 or cp1252."
 
 TOKENIZER = argument("tokenizer", "TOKENIZER", NAME_HELP)
 TOKENIZERS = argument("tokenizers", "TOKENIZER", NAME_HELP, nargs="+")
@@ -101,7 +102,7 @@ def corpus_of(
         text_field=arguments.field,
         group_by=vars(arguments).get("group_by"),
         encoding=arguments.encoding,
-        encoding_remedy=_ENCODING_REMEDY,
+        encoding_remedy=ENCODING_REMEDY,
         progress=progress,
         scheduler=vars(arguments).get("scheduler"),
     )
@@ -143,16 +144,23 @@ def files_of(names: Iterable[str], specs: Iterable[TokenizerSpec]) -> Iterator[P
         yield from spec.files()
 
 
-def read_input(path: Path | None, encoding: str, limit: int) -> tuple[str, str]:
-    """Return the text of a file, or for `-` or None of standard input, and what to call it."""
+@contextmanager
+def opened_input(path: Path | None) -> Iterator[tuple[IO[bytes], str]]:
+    """Open a file, or for `-` or None standard input. Yield it with what to call it."""
     if path is not None and str(path) != "-":
-        origin, data = str(path), read_file(path, limit)
+        with open_binary(path) as file:
+            yield file, str(path)
     else:
         if sys.stdin.isatty():
             print("Type the text, then press Ctrl-D.", file=sys.stderr)
-        origin, data = "Standard input", sys.stdin.buffer.read(limit + 1)
-        limits.check_size(origin, len(data), limit)
-    return decode_text(data, origin, encoding, _ENCODING_REMEDY), origin
+        yield sys.stdin.buffer, "Standard input"
+
+
+def read_input(path: Path | None, encoding: str, limit: int) -> tuple[str, str]:
+    """Return the text of an `opened_input`, and what to call it."""
+    with opened_input(path) as (file, origin):
+        limits.check_size(origin, len(data := file.read(limit + 1)), limit)
+    return decode_text(data, origin, encoding, ENCODING_REMEDY), origin
 
 
 def template_of(arguments: argparse.Namespace, encoding: str = "utf-8") -> str | None:

@@ -52,7 +52,7 @@ import numpy as np
 from tokviz.model.config_files import DEFAULT_TEMPLATE, ConfigFiles
 from tokviz.model.definition import Definition, PreToken, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.model.spans import TokenSpans
+from tokviz.model.spans import TokenSpans, reorder_runs
 from tokviz.model.text import Ints
 from tokviz.runtime.notices import Notice
 
@@ -125,6 +125,13 @@ class EncodedBatch(NamedTuple):
         """Build a batch from a list of ids for each text."""
         lengths = np.fromiter(map(len, batch), np.int64, len(batch))
         return cls(np.fromiter(chain.from_iterable(batch), np.int64, lengths.sum()), lengths)
+
+    def taken(self, order: Ints) -> "EncodedBatch":
+        """Return the texts with these numbers, which can repeat."""
+        return EncodedBatch(self.ids[reorder_runs(self.lengths, order)], self.lengths[order])
+
+    def followed_by(self, other: "EncodedBatch") -> "EncodedBatch":
+        return EncodedBatch(*map(np.concatenate, zip(self, other, strict=True)))
 
     def split(self) -> list[Ints]:
         """Return the ids of each text."""

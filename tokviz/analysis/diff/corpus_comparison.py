@@ -31,14 +31,16 @@ _TextsByIndex = dict[int, str]
 """Some documents of a batch, each under its index in the batch."""
 
 
-def compare_batch(pair: TokenizerPair, folders: FolderPair | None, batch: Batch) -> Tally:
+def compare_batch(
+    pair: TokenizerPair, folders: FolderPair | None, batch: Batch, corpus_bytes: int
+) -> Tally:
     """Encode a batch with both tokenizers, and count its documents by group and by cause."""
     texts = batch.texts
-    old = pair.old.encode(texts, Aspect.FINAL_IDS)
+    old = pair.old.encode_corpus(texts, corpus_bytes)
     old_lengths = old.lengths.tolist()
     new, causes = old, {}
     if not pair.identical or FAILED_ID in old.ids:
-        new = pair.new.encode(texts, Aspect.FINAL_IDS)
+        new = pair.new.encode_corpus(texts, corpus_bytes)
         if FAILED_ID in old.ids and FAILED_ID in new.ids:  # That would pass for agreement.
             pair.old.encode_or_raise(texts, Aspect.FINAL_IDS)
         causes = causes_by_document(pair, texts, old, new)

@@ -20,6 +20,7 @@ from tokviz.analysis.diff.vocabularies import Vocabularies
 from tokviz.corpus.batch import Batch
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
+from tokviz.formats.corpus_encoding.encoder import forget_encoders
 from tokviz.loading.handle import TokenizerHandle, file_view
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.readings import as_spelled
@@ -54,6 +55,7 @@ def diff(
     finally:  # In this process, the pairs would keep an engine's child alive.
         pair_of.cache_clear()
         _folders_of.cache_clear()
+        forget_encoders()
     marks = [notice for side in (old, new) for notice in side.named(byte_order_marks(side.spec))]
     return replace(result, notices=[*result.notices, *marks, *(corpus.notices if corpus else [])])
 
@@ -95,17 +97,17 @@ def _folders_of(sides: _Sides) -> FolderPair:
 def _tally_corpus(sides: _Sides, corpus: Corpus) -> tuple[Tally, Tally]:
     """Count the documents that differ between the two, and between their own files."""
     tally, in_files = Tally(), Tally()
-    job = partial(_compare_batch, sides)
+    job = partial(_compare_batch, sides, corpus.size())
     for parts in map_batches(job, corpus.batches(), [sides.old, sides.new], corpus.scheduler):
         tally.add(parts[0])
         in_files.add(parts[1])
     return tally, in_files
 
 
-def _compare_batch(sides: _Sides, batch: Batch) -> tuple[Tally, Tally]:
-    tally, files = compare_batch(sides.pair(), sides.folders(), batch), sides.files()
+def _compare_batch(sides: _Sides, corpus_bytes: int, batch: Batch) -> tuple[Tally, Tally]:
+    tally, files = compare_batch(sides.pair(), sides.folders(), batch, corpus_bytes), sides.files()
     if files and _can_add(sides, files, found_enough=bool(tally.documents)):
-        return tally, compare_batch(files.pair(), None, batch)
+        return tally, compare_batch(files.pair(), None, batch, corpus_bytes)
     return tally, Tally()
 
 

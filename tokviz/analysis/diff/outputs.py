@@ -1,6 +1,7 @@
 """Run a tokenizer on many texts, and give outputs that can be compared with another's by `==`."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -8,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from tokviz.formats.corpus_encoding.encoder import corpus_encoder
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.text import Ints
@@ -86,6 +88,13 @@ class TokenizerRunner:
         ids = np.concatenate([part.ids for part in parts])
         lengths = np.concatenate([part.lengths for part in parts])
         return EncodedBatch(ids, lengths)
+
+    def encode_corpus(self, texts: list[str], corpus_bytes: int) -> EncodedBatch:
+        """Return the final ids of a batch from a corpus of this size, by a fast path if any."""
+        with suppress(TokvizError), native_errors(self.origin):  # `encode` deals with a failure.
+            if (encoder := corpus_encoder(self.backend, corpus_bytes, specials=True)).fast:
+                return encoder(texts)
+        return self.encode(texts, Aspect.FINAL_IDS)
 
     def encode_or_raise(self, texts: list[str], aspect: Aspect) -> EncodedBatch:
         failure = f"{self.origin}: the tokenizer failed on a text"

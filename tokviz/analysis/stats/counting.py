@@ -16,12 +16,13 @@ from tokviz.analysis.stats.totals import (
     TokenTotals,
 )
 from tokviz.corpus.batch import Batch
+from tokviz.formats.corpus_encoding.by_words import WordEncoder
+from tokviz.formats.corpus_encoding.encoder import corpus_encoder
 from tokviz.formats.engines.command import Command, with_file
-from tokviz.formats.ranks.fast_encoder import corpus_encoder
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import EncodedBatch
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.model.text import Ints
+from tokviz.model.text import Ints, Mask
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
@@ -141,10 +142,14 @@ class _TokenCounter:
         spec = self._handle.spec
         if spec.is_engine and not spec.vocabulary:
             return 0  # Nothing says what the ids of such an engine stand for.
-        unknown_places = np.flatnonzero(np.isin(encoded.ids, unknown_ids))
-        has_unknown = np.zeros(len(texts), bool)
-        has_unknown[np.searchsorted(np.cumsum(encoded.lengths), unknown_places, "right")] = True
-        return int(self._loss_meter.lost_bytes(texts, has_unknown).sum())
+        has_unknown, by_words = _has_any(encoded, unknown_ids), self._encoder.fast
+        if not isinstance(by_words, WordEncoder):
+            return int(self._loss_meter.lost_bytes(texts, has_unknown).sum())
+
+        def unknown_in(words: list[str]) -> Mask:
+            return _has_any(by_words.after_a_cut(words), unknown_ids)
+
+        return self._loss_meter.lost_in_words(texts, has_unknown, by_words.cuts, unknown_in)
 
     @cached_property
     def _loss_meter(self) -> LossMeter:
@@ -161,6 +166,13 @@ class _TokenCounter:
 
 token_counter = lru_cache(maxsize=16)(_TokenCounter)
 """What a process keeps between batches. It keeps an engine's child alive until it is cleared."""
+
+
+def _has_any(encoded: EncodedBatch, ids: Ints) -> Mask:
+    """Return, for each text, whether it has one of these ids."""
+    has, places = np.zeros(len(encoded.lengths), bool), np.flatnonzero(np.isin(encoded.ids, ids))
+    has[np.searchsorted(np.cumsum(encoded.lengths), places, "right")] = True
+    return has
 
 
 def _histogram(ids: Ints) -> tuple[Ints, Ints]:

@@ -2,13 +2,18 @@
 
 Only token spans show a loss, and they cost more than ids. So they are computed only for the texts
 that can have one: those with an unknown token, with a character that is lost when it is tried by
-itself, or with white space that the tokenizer trims.
+itself, or with white space that the tokenizer trims. Where a text can be cut into words, the same
+goes for its words, and each of those is measured once.
 """
 
-import sys
+from collections import Counter
+from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 
+from tokviz.formats.corpus_encoding.characters import CharacterTable
+from tokviz.formats.corpus_encoding.cuts import Cuts
 from tokviz.model.backend import Backend
 from tokviz.model.spans import ByteStatus
 from tokviz.model.text import Ints, Mask, code_points
@@ -16,7 +21,8 @@ from tokviz.model.text import Ints, Mask, code_points
 _LOST_STATUSES = (ByteStatus.DROPPED, ByteStatus.UNKNOWN)
 
 # What is known of a character. `_SPACE` is white space that is not lost between two letters.
-_UNTRIED, _KEPT, _SPACE, _LOST = range(4)
+_KEPT, _SPACE, _LOST = 1, 2, 3
+_MOST_WORDS = 100_000
 
 
 class LossMeter:
@@ -24,8 +30,9 @@ class LossMeter:
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._character_classes = np.full(sys.maxunicode + 1, _UNTRIED, np.uint8)
+        self._character_classes = CharacterTable(self._classify)
         self._trims_spaces = bool(self._measure([" a  a "]).any())
+        self._lost_in_word: dict[str, int] = {}
 
     def lost_bytes(self, texts: list[str], has_unknown: Mask) -> Ints:
         """Return how many bytes each text loses, given which texts have an unknown token."""
@@ -35,13 +42,31 @@ class LossMeter:
             lost[places] = self._measure([texts[place] for place in places.tolist()])
         return lost
 
+    def lost_in_words(
+        self,
+        texts: list[str],
+        has_unknown: Mask,
+        cuts: Cuts,
+        unknown_in: Callable[[list[str]], Mask],
+    ) -> int:
+        """Return the sum of `lost_bytes`. `unknown_in` tells which words have an unknown token."""
+        if self._character_classes[code_points(" ")][0] != _SPACE:
+            return int(self.lost_bytes(texts, has_unknown).sum())
+        at_risk = [*compress(texts, (has_unknown | self._may_lose(texts)).tolist())]
+        uses = Counter(cuts.words(at_risk)[0] if at_risk else ())
+        if len(self._lost_in_word) > _MOST_WORDS:
+            self._lost_in_word.clear()
+        if new := [word for word in uses if word not in self._lost_in_word]:
+            lost = self.lost_bytes(new, unknown_in(new)).tolist()
+            self._lost_in_word.update(compress(zip(new, lost, strict=True), lost))
+        return sum(
+            self._lost_in_word[word] * uses[word] for word in uses.keys() & self._lost_in_word
+        )
+
     def _may_lose(self, texts: list[str]) -> Mask:
         """Return, for each text, whether it has a character or white space that can be lost."""
         # With a space on both sides of each text, white space at a text's end is a run too.
         points = code_points(" ".join(["", *texts, ""]))
-        untried = np.unique(points[self._character_classes[points] == _UNTRIED])
-        if len(untried):
-            self._character_classes[untried] = self._classify(untried)
         classes = self._character_classes[points]
         at_risk = classes == _LOST
         if self._trims_spaces:
@@ -52,9 +77,8 @@ class LossMeter:
         may_lose: Mask = np.logical_or.reduceat(at_risk, text_starts)
         return may_lose
 
-    def _classify(self, points: Ints) -> Ints:
+    def _classify(self, characters: list[str]) -> Ints:
         """Try each character alone. Try white space between letters, since alone it is trimmed."""
-        characters = [chr(point) for point in points.tolist()]
         is_space = np.array([character.isspace() for character in characters])
         between_letters = self._measure([f"a{character}a" for character in characters])
         lost_between_letters = between_letters > self._measure(["aa"])[0]

@@ -12,6 +12,7 @@ from tokviz.analysis.stats.totals import GroupTotals, TokenTotals
 from tokviz.corpus.batch import Batch
 from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
+from tokviz.formats.corpus_encoding.encoder import forget_encoders
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -89,6 +90,7 @@ def _count_corpus(
                 )
     finally:
         token_counter.cache_clear()
+        forget_encoders()
     # The folder of an upload has no name that the user knows, so its files stand for it.
     named = [corpus.name_of(path) for path in corpus.paths if path != corpus.named_from]
     return groups, CorpusSummary(

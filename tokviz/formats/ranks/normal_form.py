@@ -69,7 +69,7 @@ def normal_form(definition: Definition) -> NormalForm:
     if takes_whole_words:
         given.update([data for data in ids.keys() - given if _may_be_a_word(data, pattern)])
     reached = {data: id for data, id in ids.items() if data in given}
-    added = _matched_tokens(definition)
+    added = matched_tokens(definition)
     return NormalForm(pattern, merged, reached, added, texts, by_rank, _extras(definition))
 
 
@@ -145,7 +145,7 @@ def _may_be_a_word(data: bytes, pattern: KnownPattern) -> bool:
     return not data.isascii() or bool(regex.fullmatch(portable, data.decode()))
 
 
-def _matched_tokens(definition: Definition) -> dict[str, int]:
+def matched_tokens(definition: Definition) -> dict[str, int]:
     """Return the added tokens, if both libraries would find them at the same places."""
     added = {text: t for text, t in definition.added.items() if t.get("matches_in_text", True)}
     if definition.steps_of(Stage.ADDED_TOKENS):

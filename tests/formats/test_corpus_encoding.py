@@ -1,0 +1,193 @@
+"""Each fast path for a corpus gives the ids of the native library."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
+
+import tokviz
+from tests import real
+from tests.byte_level import END, ENGLISH, random_vocabulary
+from tests.scale import few_examples, scaled, thorough
+from tokviz.analysis.token_counts import Source, count_tokens
+from tokviz.formats.corpus_encoding import by_words, byte_level, encoder
+from tokviz.formats.corpus_encoding.by_words import WordEncoder
+from tokviz.formats.corpus_encoding.byte_level import ByteLevelEncoder
+from tokviz.formats.corpus_encoding.cuts import cuts_of
+from tokviz.formats.corpus_encoding.encoder import CorpusEncoder
+from tokviz.formats.huggingface.backend import HuggingFace
+from tokviz.formats.patterns import PATTERNS, TEKKEN
+from tokviz.runtime.resources import DEMOS, SAMPLE_TEXTS
+
+PARTS = [END, "<s>", "[UNK]", " the", "ing", "rer", " 12", "xyz", "é", "e\u0301", " \u0301", "'s"]
+PARTS += ["\n", " ", " ", "\x04", "\u200b", "\u0600", "▁", "¨", "½", "中", "\U0010fffe", "a b"]
+TEXTS = st.lists(st.lists(st.sampled_from(PARTS) | st.text(max_size=3)).map("".join), min_size=1)
+
+
+def backend_of(tokenizer):
+    return HuggingFace(Path("small"), json.loads(tokenizer.to_str()))
+
+
+def fast_path(backend):
+    """Return it alone. Its `CorpusEncoder` would hide a fault, by falling back on the library."""
+    return CorpusEncoder(backend, specials=False, is_large=True).fast
+
+
+def check(fast, backend, texts):
+    expected = backend.encode_batch(texts, specials=False).split()
+    assert [ids.tolist() for ids in fast(texts).split()] == [ids.tolist() for ids in expected]
+
+
+def byte_level_with(pattern=None, digits=False, nfc=False, **options):
+    """Its ids are not in the order of its merges, and it lacks a byte."""
+    tokenizer = ENGLISH._replace(pieces=ENGLISH.pieces[::-1]).tokenizer(**options)
+    steps = [pre_tokenizers.Digits(individual_digits=True)] * digits
+    steps += [pre_tokenizers.Split(Regex(pattern), "isolated")] if pattern else []
+    steps += [pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=not pattern)]
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    tokenizer.normalizer = normalizers.NFC() if nfc else None
+    tree = json.loads(tokenizer.to_str())
+    tree["model"]["vocab"]["unused"] = tree["model"]["vocab"].pop("Ą")
+    return Tokenizer.from_str(json.dumps(tree))
+
+
+def unigram_with(*steps, rstrip=False):
+    pieces = ["<unk>", "▁", "▁the", "ing", "▁a", "▁b", *"abeghinrt12"]
+    tokenizer = Tokenizer(models.Unigram([(p, -1 - n / 10) for n, p in enumerate(pieces)], 0))
+    tokenizer.normalizer = normalizers.Sequence([*steps])
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+    tokenizer.add_special_tokens([AddedToken("<s>", lstrip=True, rstrip=rstrip), END])
+    return tokenizer
+
+
+def as_llama(merges=(("▁", "a"), ("▁", "▁"))):
+    pieces = ["<unk>", "▁", *"abeghinrt", *map("".join, merges)]
+    ids = {piece: id for id, piece in enumerate(pieces)}
+    tokenizer = Tokenizer(models.BPE(ids, [*merges], unk_token="<unk>", fuse_unk=True))
+    steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
+    tokenizer.normalizer = normalizers.Sequence(steps)
+    tokenizer.add_special_tokens(["<s>"])
+    return tokenizer
+
+
+BYTE_LEVEL = {
+    "gpt2": byte_level_with(),
+    "smollm2": byte_level_with(digits=True),
+    "llama3": byte_level_with(PATTERNS["llama3"], ignore_merges=True),
+    "qwen2": byte_level_with(PATTERNS["qwen2"], nfc=True),
+    "o200k": byte_level_with(PATTERNS["o200k"]),
+    "tekken": byte_level_with(TEKKEN),
+}
+BY_WORDS = {
+    "cl100k": byte_level_with(PATTERNS["cl100k"]),
+    "albert": unigram_with(
+        *[normalizers.NFKD(), normalizers.StripAccents(), normalizers.Lowercase()],
+        *[normalizers.Replace(Regex(" {2,}"), " "), normalizers.Strip()],
+        rstrip=True,
+    ),
+    "nfkc": unigram_with(normalizers.NFKC()),
+    "llama": as_llama(),
+}
+
+
+@pytest.fixture(scope="module", params=[*BYTE_LEVEL, *BY_WORDS])
+def small(request):
+    fast = fast_path(backend := backend_of((BYTE_LEVEL | BY_WORDS)[request.param]))
+    assert isinstance(fast, ByteLevelEncoder if request.param in BYTE_LEVEL else WordEncoder)
+    return fast, backend
+
+
+@given(TEXTS)
+@example(["", "a ", " b", "xyz", "a<s> b <s>a  b", "a \u0301 b ¨ a", "a  1 \n2"])
+def test_any_texts_get_the_native_ids(small, texts):
+    check(*small, texts)
+
+
+@pytest.mark.slow
+def test_every_code_point_gets_the_native_ids(small):
+    points = np.r_[:0xD800, 0xE000 : sys.maxunicode + 1][:: scaled(997, 1)].tolist()
+    for start in range(0, len(points), 20_000):
+        characters = map(chr, points[start : start + 20_000])
+        check(*small, [f"the{c} the {c}ing {c} 12{c}12  {c}'s" for c in characters])
+
+
+@few_examples
+@given(st.randoms(use_true_random=True), st.booleans())
+def test_any_merges_get_the_native_ids(random, whole_words):
+    vocabulary = random_vocabulary(random, "ab")
+    backend = backend_of(vocabulary.tokenizer(ignore_merges=whole_words))
+    words = ["".join(random.choices("ab", k=length)) for length in (3, 6, 14, 17, 40, 300)]
+    check(fast_path(backend), backend, [*vocabulary.pieces, *words])
+
+
+def test_a_full_cache_starts_anew(monkeypatch):
+    monkeypatch.setattr(by_words, "_MOST_WORDS", 2)
+    monkeypatch.setattr(byte_level, "_BYTES_PER_CACHE", 2)
+    for backend in map(backend_of, (BYTE_LEVEL["gpt2"], BY_WORDS["llama"])):
+        fast = fast_path(backend)
+        for text in ("a the ring a", "be the big a", "a the ring a"):
+            check(fast, backend, [text])
+
+
+def test_what_cannot_be_proven_stays_with_the_library():
+    joins_words = as_llama([("a", "▁")])
+    looks_far = unigram_with(normalizers.Replace(Regex("a.*b"), "c"))
+    unsplit, spaced, cut = (unigram_with() for _ in range(3))
+    unsplit.pre_tokenizer = pre_tokenizers.Metaspace(split=False)
+    spaced.add_tokens(["a b"])
+    cut.enable_truncation(5)
+    for tokenizer in (joins_words, looks_far, unsplit, spaced, cut):
+        assert fast_path(backend_of(tokenizer)) is None
+    assert cuts_of(tokviz.load("demo:unigram")._handle.backend) is None
+
+
+def test_a_wrong_id_ends_the_fast_path():
+    corpus_encoder = CorpusEncoder(backend := backend_of(BYTE_LEVEL["gpt2"]), False, True)
+    corpus_encoder.fast = lambda texts: backend.encode_batch([t.upper() for t in texts], False)
+    check(corpus_encoder, backend, ["the ring"])
+    assert corpus_encoder.fast is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["smollm2", "bert", "xlmr", *map(thorough, ["gpt2", "t5"])])
+def test_flores_gets_the_native_ids_with_the_template(name, outside_data):
+    files = sorted((outside_data / "flores200/devtest").iterdir())
+    lines = [line for file in files for line in file.read_text().splitlines()[: scaled(20, 1000)]]
+    corpus_encoder = CorpusEncoder(tokviz.load(real.path(name))._handle.backend, True, True)
+    expected = Tokenizer.from_file(str(real.path(name))).encode_batch_fast(lines)
+    assert [ids.tolist() for ids in corpus_encoder(lines).split()] == [e.ids for e in expected]
+    assert corpus_encoder.fast
+
+
+@pytest.mark.parametrize("name", ["smollm2", "albert", "llama"])
+def test_stats_and_diff_are_the_same_either_way(name, monkeypatch, tmp_path):
+    lines = [*(SAMPLE_TEXTS / "parallel/deu_Latn.txt").read_text().splitlines(), " ".join(PARTS)]
+    (corpus := tmp_path / "corpus.txt").write_text("\n".join(lines))
+    (BYTE_LEVEL | BY_WORDS)[name].save(str(tmp_path / "tokenizer.json"))
+    old, new, results = tokviz.load(tmp_path), tokviz.load(DEMOS / "bpe"), []
+    for bytes_per_piece in (0, 10**9):
+        monkeypatch.setattr(encoder, "_BYTES_PER_PIECE", bytes_per_piece)
+        found = tokviz.stats(old, corpus=corpus), tokviz.diff(old, new, corpus=corpus)
+        results.append([result.to_dict() for result in found])
+    assert results[0] == results[1]
+    assert results[0][0]["rows"][0]["bytes_lost"]
+
+
+@pytest.fixture(scope="module", params=["smollm2", "albert", "llama"])
+def loaded(request):
+    native = (BYTE_LEVEL | BY_WORDS)[request.param]
+    return tokviz.load(native)._handle, native
+
+
+@few_examples
+@given(TEXTS)
+@example(["a the", " ring a b ", "a", " b the <s>", " a"])
+def test_a_text_in_chunks_has_the_count_of_the_whole(loaded, chunks):
+    handle, native = loaded
+    counts = count_tokens(handle, [Source("text", chunks, size=None)])
+    assert counts.tokens == len(native.encode("".join(chunks), add_special_tokens=False))

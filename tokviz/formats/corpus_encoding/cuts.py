@@ -1,0 +1,143 @@
+"""Find the spaces at which a text can be cut, so that its parts get the ids of the whole.
+
+That takes two things. Each step of the pipeline must look no further than a space: `cuts_of` knows
+which do. And the characters beside the space must be ordinary ones, which is tried for each:
+
+>>> import tokviz
+>>> cuts_of(tokviz.load("demo:bpe")._handle.backend).words(["one two,  three four"])
+(['one', 'two,  three', 'four'], array([3]))
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import chain
+
+import numpy as np
+import regex
+
+from tokviz.formats.corpus_encoding.characters import CharacterTable
+from tokviz.formats.patterns import DIGITS_THEN_GPT2, known_pattern
+from tokviz.formats.ranks.normal_form import split_pattern
+from tokviz.model.backend import Backend, EncodedBatch
+from tokviz.model.definition import Definition, Stage, Step
+from tokviz.model.text import Ints, code_points
+
+_MARKER = "▁"
+_KNOWN, _ENDS_A_PART, _STARTS_A_PART = 1, 2, 4
+_CAN_END = regex.compile(r"(?!\p{GCB=Prepend})[\p{L}\p{M}\p{N}\p{P}\p{S}]")
+_CAN_START = regex.compile(r"(?![\p{GCB=Extend}\p{GCB=SpacingMark}])[\p{L}\p{N}\p{P}\p{S}]")
+"""Neither joins the space in one grapheme, which is what SentencePiece's table is applied to."""
+_BY_CHARACTER = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "BertNormalizer"}
+_BY_CHARACTER |= {"Precompiled", "Nmt"}
+_AT_THE_ENDS = {"Strip", "Prepend"}
+_SPACE_RUNS = (" {2,}", " +", r"\s+")
+_SPLIT_AT_SPACES = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
+_SAMPLE = ["The", "quick", "fox", "(12)", "é"]
+
+
+class Cuts:
+    def __init__(self, backend: Backend, space: str, added: list[str]) -> None:
+        self._backend = backend
+        self.space = space
+        """What opens each part but the first: the space, or nothing if the pipeline adds one."""
+        self._in_added = {_MARKER, *_forms("".join(token[0] + token[-1] for token in added))}
+        self._classes = CharacterTable(self._classify)
+
+    def places(self, text: str) -> Ints:
+        """Return the positions of the spaces at which the text can be cut."""
+        points = code_points(text)
+        spaces = np.flatnonzero(points[1:-1] == ord(" ")) + 1
+        before, after = self._classes[np.stack([points[spaces - 1], points[spaces + 1]])]
+        places: Ints = spaces[((before & _ENDS_A_PART) > 0) & ((after & _STARTS_A_PART) > 0)]
+        return places
+
+    def words(self, texts: list[str]) -> tuple[list[str], Ints]:
+        """Cut the texts wherever they can be. Return the parts, and how many each text has."""
+        joined = "\n".join(texts)
+        ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) - 1
+        places = self.places(joined)
+        points = code_points(joined).copy()
+        points[places] = points[ends[:-1]] = 0xD800  # No text holds a surrogate.
+        parts = points.tobytes().decode("utf-32-le", "surrogatepass").split("\ud800")
+        return parts, np.diff(np.searchsorted(places, ends), prepend=0) + 1
+
+    def holds(self, cases: list[list[str]]) -> list[bool]:
+        """Tell for each list of parts whether they get the ids of the text that they make up."""
+        parts = [[first, *(self.space + part for part in rest)] for first, *rest in cases]
+        ids, lengths = self._backend.encode_batch([*chain.from_iterable(parts)], specials=False)
+        starts = np.cumsum([0, *map(len, parts)])[:-1]
+        cut = EncodedBatch(ids, np.add.reduceat(lengths, starts)).split()
+        whole = self._backend.encode_batch([*map(" ".join, cases)], specials=False).split()
+        return [*map(np.array_equal, cut, whole)]
+
+    def _classify(self, characters: list[str]) -> list[int]:
+        """Try each character beside a cut: alone, in a word, and after or before more space."""
+        cases = [
+            [f"a{c}", f"{c}a", c, f"a  {c}", f"{c}  a", c]
+            if _CAN_START.match(c)
+            else [f"a{c}", f"a  {c}", "a"]
+            for c in characters
+        ]
+        holds, edges = self.holds(cases), self._in_added
+        return [
+            _KNOWN
+            | _ENDS_A_PART * bool(_CAN_END.match(c))
+            | _STARTS_A_PART * bool(_CAN_START.match(c))
+            if ok and edges.isdisjoint(_forms(c))
+            else _KNOWN
+            for c, ok in zip(characters, holds, strict=True)
+        ]
+
+
+def _forms(character: str) -> str:
+    """Return a character with what the usual normalizers can make of it."""
+    return character + unicodedata.normalize("NFKD", character).casefold()
+
+
+@lru_cache(maxsize=6)
+def cuts_of(backend: Backend) -> Cuts | None:
+    """Return where a tokenizer's texts can be cut, or None if that cannot be proven."""
+    definition = backend.definition
+    if definition is None or definition.opaque or backend.info.limits_length:
+        return None
+    added = [text for text in definition.added if text.strip(f" \t\r\n{_MARKER}") or text in " ▁"]
+    if (
+        definition.family not in ("huggingface", "sentencepiece")
+        or any(re.search(rf"[\s{_MARKER}]", token) for token in added)
+        or not all(map(_is_local, definition.steps_of(Stage.NORMALIZER)))
+        or not _model_stops_at_spaces(definition)
+    ):
+        return None
+    tried = (Cuts(backend, space, added) for space in (" ", ""))
+    return next((cuts for cuts in tried if cuts.holds([_SAMPLE])[0]), None)
+
+
+def _is_local(normalizer: Step) -> bool:
+    """Tell whether a step changes only characters, runs of white space or the ends of a text."""
+    match normalizer:
+        case {"type": "Replace", "pattern": {"Regex": pattern}}:
+            return pattern in _SPACE_RUNS
+        case {"type": "Replace", "pattern": {"String": text}}:
+            return bool(text == " " or not re.search(rf"[\s{_MARKER}]", text))
+        case {"type": "SentencePiece"}:
+            return not normalizer["treat_whitespace_as_suffix"]
+    return normalizer["type"] in _BY_CHARACTER | _AT_THE_ENDS
+
+
+def _model_stops_at_spaces(definition: Definition) -> bool:
+    """Tell whether the model gets each word alone, or is a BPE that never merges two.
+
+    A Unigram model that gets a whole text is neither: its sums of scores are rounded along it.
+    """
+    steps, (model,) = definition.steps_of(Stage.PRE_TOKENIZER), definition.steps[Stage.MODEL]
+    if pattern := split_pattern(steps):
+        return pattern == DIGITS_THEN_GPT2 or bool(known_pattern(pattern, in_tiktoken=False))
+    if not {step["type"] for step in steps} <= {*_SPLIT_AT_SPACES, "Metaspace", "Digits"}:
+        return False
+    if any(step["type"] in _SPLIT_AT_SPACES or step.get("split") for step in steps):
+        return True
+    has_affixes = model.get("continuing_subword_prefix") or model.get("end_of_word_suffix")
+    is_plain = model["type"] == "BPE" and not (has_affixes or model.get("ignore_merges"))
+    joins_words = re.search(f"[^\0{_MARKER} ][{_MARKER} ]", "\0".join(definition.ids))
+    return is_plain and _MARKER in definition.ids and not joins_words
