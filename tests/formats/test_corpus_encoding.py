@@ -103,7 +103,7 @@ def small(request):
 
 
 @given(TEXTS)
-@example(["", "a ", " b", "xyz", "a<s> b <s>a  b", "a \u0301 b ¨ a", "a  1 \n2"])
+@example(["", "a ", " b", "xyz", "a<s> b <s>a  b", "a \u0301 b ¨ a", "a  1 \n2", " \u0301 the"])
 def test_any_texts_get_the_native_ids(small, texts):
     check(*small, texts)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Protocol, TypeVar
 
 from tokviz.corpus.cluster import map_on_cluster
@@ -70,8 +70,12 @@ def _map_on_workers(
         except TokvizError as error:
             return batch, error
 
-    for batch in islice(batches, _BATCHES_IN_ONE_WORKER):
-        yield run(batch, spread=False)
+    first = [*islice(batches, _BATCHES_IN_ONE_WORKER + 1)]
+    if len(first) <= _BATCHES_IN_ONE_WORKER:
+        yield from (run(batch, spread=False) for batch in first)
+        return
+    batches = chain(iter(first), batches)
+    del first
 
     # Each thread only waits for a worker process, unless the jobs must run in this one.
     pending: deque[Future[tuple[B, T | TokvizError]]] = deque()

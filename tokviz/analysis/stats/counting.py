@@ -14,6 +14,7 @@ from tokviz.analysis.stats.totals import (
     TOKEN_TRAITS,
     GroupTotals,
     TokenTotals,
+    histogram,
 )
 from tokviz.corpus.batch import Batch
 from tokviz.formats.corpus_encoding.by_words import WordEncoder
@@ -91,13 +92,14 @@ class _TokenCounter:
         self._engine = None
         if via is not None:
             self._engine = Command(with_file(via, handle.origin))
-        self._rows_by_id: dict[int, tuple[int, ...]] = {}
+        self._known_ids: Ints = np.empty(0, np.int64)
+        self._rows: Ints = np.empty((0, len(TOKEN_TRAITS) + 1), np.int64)
 
     def count(self, texts: list[str], text_bytes: int) -> TokenTotals:
         """Encode the texts, which have so many bytes in all, and count their tokens."""
         with native_errors(f"{self._handle.origin}: the tokenizer failed on a document"):
             encoded = self._encode(texts)
-            ids, uses = _histogram(encoded.ids)
+            ids, uses = histogram(encoded.ids)
             table = self._piece_table(ids)
             *trait_counts, piece_bytes = (uses @ table).tolist()
             counts = Counter(dict(zip(TOKEN_TRAITS, trait_counts, strict=True)))
@@ -113,10 +115,12 @@ class _TokenCounter:
 
     def _piece_table(self, ids: Ints) -> Ints:
         """Return the `_piece_row` of each id."""
-        for id in set(ids.tolist()).difference(self._rows_by_id):
-            self._rows_by_id[id] = _piece_row(self._backend.piece_or_placeholder(id))
-        rows = [self._rows_by_id[id] for id in ids.tolist()]
-        return np.array(rows, np.int64).reshape(-1, len(TOKEN_TRAITS) + 1)
+        if len(new := np.setdiff1d(ids, self._known_ids, assume_unique=True)):
+            rows = [_piece_row(self._backend.piece_or_placeholder(id)) for id in new.tolist()]
+            places = np.searchsorted(self._known_ids, new)
+            self._known_ids = np.insert(self._known_ids, places, new)
+            self._rows = np.insert(self._rows, places, rows, axis=0)
+        return self._rows[np.searchsorted(self._known_ids, ids)]
 
     def _encode(self, texts: list[str]) -> EncodedBatch:
         if self._engine is None:
@@ -173,16 +177,6 @@ def _has_any(encoded: EncodedBatch, ids: Ints) -> Mask:
     has, places = np.zeros(len(encoded.lengths), bool), np.flatnonzero(np.isin(encoded.ids, ids))
     has[np.searchsorted(np.cumsum(encoded.lengths), places, "right")] = True
     return has
-
-
-def _histogram(ids: Ints) -> tuple[Ints, Ints]:
-    """Return the distinct ids in ascending order, and how often each occurs."""
-    # Counting into an array is quicker than sorting, unless the array would be nearly empty.
-    is_sparse = ids.max(initial=0) > 20 * len(ids) + 1000
-    if is_sparse:
-        return np.unique(ids, return_counts=True)
-    uses = np.bincount(ids)
-    return np.flatnonzero(uses), uses[uses > 0]
 
 
 def _piece_row(piece: Piece) -> tuple[int, ...]:

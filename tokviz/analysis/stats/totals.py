@@ -20,6 +20,20 @@ def _no_ints() -> Ints:
     return np.empty(0, np.int64)
 
 
+def histogram(ids: Ints, weights: Ints | None = None) -> tuple[Ints, Ints]:
+    """Return the distinct ids in ascending order, and how often each occurs.
+
+    >>> [column.tolist() for column in histogram(np.array([7, 10**9, 7]))]
+    [[7, 1000000000], [2, 1]]
+    """
+    # Counting into an array is quicker than sorting, unless the array would be nearly empty.
+    if ids.max(initial=0) > 20 * len(ids) + 1000:
+        distinct, places = np.unique(ids, return_inverse=True)
+        return distinct, np.bincount(places, weights).astype(np.int64)
+    uses = np.bincount(ids, weights)
+    return np.flatnonzero(uses), uses[uses > 0].astype(np.int64)
+
+
 @dataclass
 class TokenTotals:
     """What one tokenizer made of some documents."""
@@ -41,9 +55,8 @@ class TokenTotals:
     def add(self, other: "TokenTotals") -> None:
         """Add the totals of documents that follow these."""
         self.counts.update(other.counts)
-        self.ids, places = np.unique(np.concatenate([self.ids, other.ids]), return_inverse=True)
         uses = np.concatenate([self.uses, other.uses])
-        self.uses = np.bincount(places, weights=uses).astype(np.int64)
+        self.ids, self.uses = histogram(np.concatenate([self.ids, other.ids]), uses)
         room = KEPT_LENGTHS - len(self.lengths)
         self.lengths = np.concatenate([self.lengths, other.lengths[:room]])
         self.documents_by_length.update(other.documents_by_length)

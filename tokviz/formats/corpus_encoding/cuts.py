@@ -72,21 +72,22 @@ class Cuts:
         return [*map(np.array_equal, cut, whole)]
 
     def _classify(self, characters: list[str]) -> list[int]:
-        """Try each character beside a cut: alone, in a word, and after or before more space."""
+        """Try each character beside a cut: alone, in a word, and after or before more space.
+
+        One that gives no token will not do, since the space would then stand beside another.
+        """
+        can_start = [bool(_CAN_START.match(c)) for c in characters]
         cases = [
-            [f"a{c}", f"{c}a", c, f"a  {c}", f"{c}  a", c]
-            if _CAN_START.match(c)
-            else [f"a{c}", f"a  {c}", "a"]
-            for c in characters
+            [f" {c}", f"a{c}", f"a  {c}", *[f"{c}a", c, f"{c}  a"] * starts, "a"]
+            for c, starts in zip(characters, can_start, strict=True)
         ]
-        holds, edges = self.holds(cases), self._in_added
+        is_kept = self._backend.encode_batch(characters, specials=False).lengths > 0
+        is_usable = is_kept & self.holds(cases)
         return [
-            _KNOWN
-            | _ENDS_A_PART * bool(_CAN_END.match(c))
-            | _STARTS_A_PART * bool(_CAN_START.match(c))
-            if ok and edges.isdisjoint(_forms(c))
+            _KNOWN | _ENDS_A_PART * bool(_CAN_END.match(c)) | _STARTS_A_PART * starts
+            if usable and self._in_added.isdisjoint(_forms(c))
             else _KNOWN
-            for c, ok in zip(characters, holds, strict=True)
+            for c, starts, usable in zip(characters, can_start, is_usable, strict=True)
         ]
 
 
