@@ -1,6 +1,7 @@
 """Time corpus jobs, and measure memory: `python -m benchmarks.scale [PART...]`.
 
-For `rivals`, first run `pip install tokscope toksight tokendrift`.
+`speed`, `via` and `memory` need FLORES-200's dev set: see `write_flores`. For `rivals`,
+first run `pip install tokscope toksight tokendrift`.
 """
 
 import shlex
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.texts import write_corpus
+from benchmarks.texts import write_corpus, write_flores
 from benchmarks.timing import (
     TOKVIZ,
     command_seconds,
@@ -27,6 +28,25 @@ ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 ENGINE = [ROOT / ".venv/tokenizers-1/bin/python", ROOT / "examples/engines/tokenizers_library.py"]
 VIA_TOKENIZERS_1 = f"exec:{shlex.join(map(str, ENGINE))} {{}}"
+ENCODERS = {
+    "gigatoken": """
+import sys, gigatoken
+encode = gigatoken.Tokenizer(sys.argv[1]).encode_batch
+""",
+    "tiktoken": """
+import json, sys, tiktoken
+from tokviz.formats.patterns import PATTERNS
+from tokviz.model.byte_alphabet import unspell_bytes
+ranks = {unspell_bytes(p): id for p, id in json.load(open(sys.argv[1]))["model"]["vocab"].items()}
+encoding = tiktoken.Encoding("", pat_str=PATTERNS["gpt2"], mergeable_ranks=ranks, special_tokens={})
+encode = lambda texts: [*map(encoding.encode_ordinary, texts)]
+""",
+}
+LOOP = """
+with open(sys.argv[2], encoding="utf-8") as lines:
+    while batch := lines.readlines(200_000):
+        encode([line.removesuffix("\\n") for line in batch])
+"""
 TOKSIGHT = """
 import sys
 from toksight.compression import compute_compression
@@ -35,16 +55,39 @@ compute_compression(load_huggingface(sys.argv[1]), open(sys.argv[2]).read().spli
 """
 
 
-def time_stats(folder):
-    """Time `stats`, by itself and through tokenizers 1.0, against a bare loop over the corpus."""
-    corpus = write_corpus(folder / "large.txt", 50_000_000)
+def time_jobs(folder):
+    """Time `stats`, `count` and `diff --corpus` against a bare loop for each tokenizer."""
+    corpus = write_flores(folder / "large.txt")
+    for name in ("gpt2", "smollm2", "xlmr", "bert", "mistral"):
+        bare = native_pass_seconds(file := real.path(name), corpus)
+        jobs = {"stats": ["--corpus", corpus], "count": [corpus]}
+        seconds = {job: tokviz_seconds(job, file, *words) for job, words in jobs.items()}
+        speeds = (
+            f"{job} {ours:.1f} s, {bare / ours:.1f} times its speed"
+            for job, ours in seconds.items()
+        )
+        print(f"{name}: bare loop {bare:.1f} s; {'; '.join(speeds)}", flush=True)
+        if name == "gpt2":
+            old, new = pairs.ROWS["last merge"].files(folder)
+            ours = tokviz_seconds("diff", old, new, "--corpus", corpus)
+            print(
+                f"  diff --corpus, a merge lost: {ours:.1f} s, {2 * bare / ours:.1f} times two loops"
+            )
+            for library, script in ENCODERS.items():
+                theirs = command_seconds(sys.executable, "-c", script + LOOP, file, corpus)
+                print(
+                    f"  a loop with {library}: {theirs:.1f} s, {bare / theirs:.1f} times",
+                    flush=True,
+                )
+
+
+def time_via(folder):
+    """Time `stats` through tokenizers 1.0."""
+    corpus = write_flores(folder / "large.txt")
     for name in ("gpt2", "xlmr"):
-        file = real.path(name)
-        bare = native_pass_seconds(file, corpus)
-        ours = tokviz_seconds("stats", file, "--corpus", corpus)
-        print(f"50 MB, {name}: {ours:.1f} s, bare loop {bare:.1f} s, ratio {ours / bare:.2f}")
+        bare = native_pass_seconds(file := real.path(name), corpus)
         via = tokviz_seconds("stats", file, "--corpus", corpus, "--via", VIA_TOKENIZERS_1)
-        print(f"  through tokenizers 1.0: {via:.1f} s, {bare / via:.2f} times the loop's speed")
+        print(f"{name} via tokenizers 1.0: {via:.1f} s, {bare / via:.2f} times the loop's speed")
 
 
 def time_rivals(folder):
@@ -80,15 +123,15 @@ def peak_bytes(command, status=0):
 
 
 def measure_memory(folder):
-    """Measure the peak memory of `stats` on 100 MB and on 1 GB. It should not grow."""
-    part = write_corpus(folder / "part.txt", 20_000_000).read_bytes()
-    corpus = folder / "corpus.txt"
-    for copies in (5, 50):
-        with corpus.open("wb") as stream:
-            stream.writelines([part] * copies)
-        began = time.perf_counter()
-        peak = peak_bytes([*TOKVIZ, "stats", "demo:unigram", "--corpus", corpus])
-        print(f"{20 * copies} MB: {time.perf_counter() - began:.1f} s, peak {peak / 1e6:.0f} MB")
+    """Measure the peak memory of `stats` on 77 MB and on ten times as much."""
+    for name in ("gpt2", "mistral"):
+        for versions in (2, 20):
+            corpus = write_flores(folder / "corpus.txt", versions)
+            peak = peak_bytes([*TOKVIZ, "stats", real.path(name), "--corpus", corpus])
+            print(
+                f"{name}, {corpus.stat().st_size / 1e6:.0f} MB: peak {peak / 1e6:.0f} MB",
+                flush=True,
+            )
 
 
 def measure_diff_memory(folder):
@@ -106,7 +149,8 @@ def measure_diff_memory(folder):
 if __name__ == "__main__":
     run_parts(
         {
-            "speed": time_stats,
+            "speed": time_jobs,
+            "via": time_via,
             "rivals": time_rivals,
             "memory": measure_memory,
             "diff-memory": measure_diff_memory,

@@ -7,6 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
 TOKVIZ = [sys.executable, "-m", "tokviz"]
@@ -29,12 +30,16 @@ def tokviz_seconds(*arguments):
 def native_pass_seconds(file, corpus):
     """Time the least that any corpus job must do: load the tokenizer, and get each line's ids."""
     began = time.perf_counter()
-    tokenizer = Tokenizer.from_file(str(file))
+    is_json = file.read_bytes().startswith(b"{")
+    tokenizer = Tokenizer.from_file(str(file)) if is_json else SentencePieceProcessor(str(file))
     with corpus.open(encoding="utf-8") as lines:
         while batch := lines.readlines(200_000):
             texts = [line.removesuffix("\n") for line in batch]
-            for encoding in tokenizer.encode_batch_fast(texts, add_special_tokens=False):
-                _ = encoding.ids  # The library makes the list only when asked.
+            if is_json:
+                for encoding in tokenizer.encode_batch_fast(texts, add_special_tokens=False):
+                    _ = encoding.ids  # The library makes the list only when asked.
+            else:
+                tokenizer.encode(texts)
     return time.perf_counter() - began
 
 

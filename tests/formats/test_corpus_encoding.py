@@ -14,6 +14,8 @@ import tokviz
 from tests import real
 from tests.byte_level import END, ENGLISH, random_vocabulary
 from tests.scale import few_examples, scaled, thorough
+from tokviz.analysis.stats.losses import LossMeter
+from tokviz.analysis.stats.word_losses import WordLosses, count_of
 from tokviz.analysis.token_counts import Source, count_tokens
 from tokviz.formats.corpus_encoding import by_words, byte_level, encoder
 from tokviz.formats.corpus_encoding.by_words import WordEncoder
@@ -75,6 +77,23 @@ def as_llama(merges=(("▁", "a"), ("▁", "▁"))):
     return tokenizer
 
 
+def as_bert():
+    pieces = [
+        "[UNK]",
+        "the",
+        "##ing",
+        "中",
+        "'",
+        *"abeghinrt1",
+        *(f"##{c}" for c in "abeghinrt\u0903"),
+    ]
+    tokenizer = Tokenizer(models.WordPiece({piece: id for id, piece in enumerate(pieces)}))
+    tokenizer.normalizer = normalizers.BertNormalizer()
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.add_special_tokens(["[UNK]", END])
+    return tokenizer
+
+
 BYTE_LEVEL = {
     "gpt2": byte_level_with(),
     "smollm2": byte_level_with(digits=True),
@@ -92,6 +111,7 @@ BY_WORDS = {
     ),
     "nfkc": unigram_with(normalizers.NFKC()),
     "llama": as_llama(),
+    "bert": as_bert(),
 }
 
 
@@ -164,7 +184,21 @@ def test_flores_gets_the_native_ids_with_the_template(name, outside_data):
     assert corpus_encoder.fast
 
 
-@pytest.mark.parametrize("name", ["smollm2", "albert", "llama"])
+@pytest.fixture(scope="module", params=["bert", "nfkc", "llama"])
+def word_losses(request):
+    meter = LossMeter(backend := backend_of(BY_WORDS[request.param]))
+    return WordLosses(backend, fast_path(backend), meter), backend
+
+
+@given(TEXTS.filter(all))
+def test_words_lose_what_their_texts_lose(word_losses, texts):
+    losses, backend = word_losses
+    has_unknown = count_of([0], backend.encode_batch(texts, specials=False)) > 0
+    expected = LossMeter(backend).lost_bytes(texts, has_unknown).sum()
+    assert losses.lost_bytes(texts, has_unknown, [0]) == expected
+
+
+@pytest.mark.parametrize("name", ["smollm2", "albert"])
 def test_stats_and_diff_are_the_same_either_way(name, monkeypatch, tmp_path):
     lines = [*(SAMPLE_TEXTS / "parallel/deu_Latn.txt").read_text().splitlines(), " ".join(PARTS)]
     (corpus := tmp_path / "corpus.txt").write_text("\n".join(lines))

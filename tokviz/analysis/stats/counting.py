@@ -16,6 +16,7 @@ from tokviz.analysis.stats.totals import (
     TokenTotals,
     histogram,
 )
+from tokviz.analysis.stats.word_losses import WordLosses, count_of
 from tokviz.corpus.batch import Batch
 from tokviz.formats.corpus_encoding.by_words import WordEncoder
 from tokviz.formats.corpus_encoding.encoder import corpus_encoder
@@ -23,7 +24,7 @@ from tokviz.formats.engines.command import Command, with_file
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import EncodedBatch
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.model.text import Ints, Mask
+from tokviz.model.text import Ints
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
@@ -146,14 +147,17 @@ class _TokenCounter:
         spec = self._handle.spec
         if spec.is_engine and not spec.vocabulary:
             return 0  # Nothing says what the ids of such an engine stand for.
-        has_unknown, by_words = _has_any(encoded, unknown_ids), self._encoder.fast
-        if not isinstance(by_words, WordEncoder):
-            return int(self._loss_meter.lost_bytes(texts, has_unknown).sum())
+        has_unknown = count_of(unknown_ids, encoded) > 0
+        if self._encoder.fast and self._word_losses:
+            return self._word_losses.lost_bytes(texts, has_unknown, unknown_ids)
+        return int(self._loss_meter.lost_bytes(texts, has_unknown).sum())
 
-        def unknown_in(words: list[str]) -> Mask:
-            return _has_any(by_words.after_a_cut(words), unknown_ids)
-
-        return self._loss_meter.lost_in_words(texts, has_unknown, by_words.cuts, unknown_in)
+    @cached_property
+    def _word_losses(self) -> WordLosses | None:
+        encoder, meter = self._encoder.fast, self._loss_meter
+        if isinstance(encoder, WordEncoder) and meter.keeps_spaces:
+            return WordLosses(self._backend, encoder, meter)
+        return None
 
     @cached_property
     def _loss_meter(self) -> LossMeter:
@@ -170,13 +174,6 @@ class _TokenCounter:
 
 token_counter = lru_cache(maxsize=16)(_TokenCounter)
 """What a process keeps between batches. It keeps an engine's child alive until it is cleared."""
-
-
-def _has_any(encoded: EncodedBatch, ids: Ints) -> Mask:
-    """Return, for each text, whether it has one of these ids."""
-    has, places = np.zeros(len(encoded.lengths), bool), np.flatnonzero(np.isin(encoded.ids, ids))
-    has[np.searchsorted(np.cumsum(encoded.lengths), places, "right")] = True
-    return has
 
 
 def _piece_row(piece: Piece) -> tuple[int, ...]:

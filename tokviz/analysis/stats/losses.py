@@ -2,18 +2,12 @@
 
 Only token spans show a loss, and they cost more than ids. So they are computed only for the texts
 that can have one: those with an unknown token, with a character that is lost when it is tried by
-itself, or with white space that the tokenizer trims. Where a text can be cut into words, the same
-goes for its words, and each of those is measured once.
+itself, or with white space that the tokenizer trims.
 """
-
-from collections import Counter
-from collections.abc import Callable
-from itertools import compress
 
 import numpy as np
 
 from tokviz.formats.corpus_encoding.characters import CharacterTable
-from tokviz.formats.corpus_encoding.cuts import Cuts
 from tokviz.model.backend import Backend
 from tokviz.model.spans import ByteStatus
 from tokviz.model.text import Ints, Mask, code_points
@@ -22,7 +16,6 @@ _LOST_STATUSES = (ByteStatus.DROPPED, ByteStatus.UNKNOWN)
 
 # What is known of a character. `_SPACE` is white space that is not lost between two letters.
 _KEPT, _SPACE, _LOST = 1, 2, 3
-_MOST_WORDS = 100_000
 
 
 class LossMeter:
@@ -32,38 +25,21 @@ class LossMeter:
         self._backend = backend
         self._character_classes = CharacterTable(self._classify)
         self._trims_spaces = bool(self._measure([" a  a "]).any())
-        self._lost_in_word: dict[str, int] = {}
 
     def lost_bytes(self, texts: list[str], has_unknown: Mask) -> Ints:
         """Return how many bytes each text loses, given which texts have an unknown token."""
         lost = np.zeros(len(texts), np.int64)
-        places = np.flatnonzero(has_unknown | self._may_lose(texts))
+        places = np.flatnonzero(has_unknown | self.may_lose(texts))
         if len(places):
             lost[places] = self._measure([texts[place] for place in places.tolist()])
         return lost
 
-    def lost_in_words(
-        self,
-        texts: list[str],
-        has_unknown: Mask,
-        cuts: Cuts,
-        unknown_in: Callable[[list[str]], Mask],
-    ) -> int:
-        """Return the sum of `lost_bytes`. `unknown_in` tells which words have an unknown token."""
-        if self._character_classes[code_points(" ")][0] != _SPACE:
-            return int(self.lost_bytes(texts, has_unknown).sum())
-        at_risk = [*compress(texts, (has_unknown | self._may_lose(texts)).tolist())]
-        uses = Counter(cuts.words(at_risk)[0] if at_risk else ())
-        if len(self._lost_in_word) > _MOST_WORDS:
-            self._lost_in_word.clear()
-        if new := [word for word in uses if word not in self._lost_in_word]:
-            lost = self.lost_bytes(new, unknown_in(new)).tolist()
-            self._lost_in_word.update(compress(zip(new, lost, strict=True), lost))
-        return sum(
-            self._lost_in_word[word] * uses[word] for word in uses.keys() & self._lost_in_word
-        )
+    @property
+    def keeps_spaces(self) -> bool:
+        """Whether a single space between two letters counts as no loss."""
+        return bool(self._classify([" "])[0] == _SPACE)
 
-    def _may_lose(self, texts: list[str]) -> Mask:
+    def may_lose(self, texts: list[str]) -> Mask:
         """Return, for each text, whether it has a character or white space that can be lost."""
         # With a space on both sides of each text, white space at a text's end is a run too.
         points = code_points(" ".join(["", *texts, ""]))

@@ -1,6 +1,6 @@
 """Encode each distinct word of a corpus once, with the native library, and keep its ids."""
 
-from itertools import count
+from itertools import compress, count
 
 import numpy as np
 
@@ -22,21 +22,20 @@ class WordEncoder:
         self._forget()
 
     def __call__(self, texts: list[str]) -> EncodedBatch:
-        words, counts = self.cuts.words(texts)
+        distinct, order, counts = self.cuts.words(texts)
         firsts = np.cumsum(counts) - counts
         # A text's first word can get other ids than it does after a space.
-        starts = [words[place] for place in firsts.tolist()]
-        for place in firsts.tolist():
-            words[place] = "a"
-        numbers = {word: number for number, word in enumerate(dict.fromkeys(starts))}
-        order = self._numbers_of(words)
-        order[firsts] = len(self._numbers) + np.fromiter(map(numbers.__getitem__, starts), np.int64)
-        known = self._encoded.followed_by(self._backend.encode_batch([*numbers], specials=False))
-        ids, lengths = known.taken(order)
+        starts, start_order = np.unique(order[firsts], return_inverse=True)
+        is_later = np.bincount(np.delete(order, firsts), minlength=len(distinct)) > 0
+        later = self.after_a_cut([*compress(distinct, is_later.tolist())])
+        places = (np.cumsum(is_later) - 1)[order]
+        places[firsts] = len(later.lengths) + start_order
+        first = self._backend.encode_batch([distinct[n] for n in starts.tolist()], specials=False)
+        ids, lengths = later.followed_by(first).taken(places)
         return EncodedBatch(ids, np.add.reduceat(lengths, firsts))
 
     def after_a_cut(self, words: list[str]) -> EncodedBatch:
-        """Return the ids that these words have within a text."""
+        """Return the ids that these distinct words have within a text."""
         order = self._numbers_of(words)
         return self._encoded.taken(order)
 
@@ -48,7 +47,7 @@ class WordEncoder:
         """Return each word's place in the cache, to which the new ones are added."""
         if len(self._numbers) > _MOST_WORDS or self._characters > _MOST_CHARACTERS:
             self._forget()
-        new = [word for word in dict.fromkeys(words) if word not in self._numbers]
+        new = [word for word in words if word not in self._numbers]
         self._encoded = self._encoded.followed_by(self._encode(new))
         self._numbers.update(zip(new, count(len(self._numbers))))
         self._characters += sum(map(len, new))

@@ -8,7 +8,7 @@ character that the two might split differently, or one with a byte that the voca
 import json
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from itertools import product
 from typing import Any
@@ -119,8 +119,11 @@ class ByteLevelEncoder:
             c for c in characters if self._splits_digits and unicodedata.category(c)[0] == "N"
         }
         probes = [_PROBE.format("?" if c in _MARKS else c) for c in characters]
-        joined = _END.join([*probes, ""])
-        ours = self._probed.encode(_apart(joined, [*digits, "1"] * self._splits_digits), []).split()
+        cut = [
+            _apart(probe, {*["1"] * self._splits_digits, *digits & {character}})
+            for probe, character in zip(probes, characters, strict=True)
+        ]
+        ours = self._probed.encode(_END.join([*cut, ""]), []).split()
         theirs = self._reference.encode_batch_fast(probes)
         return [
             _NATIVE
@@ -174,11 +177,11 @@ class _Gigatoken:
         return EncodedBatch(ids[kept].astype(np.int64), np.diff(ends, prepend=0))
 
 
-def _apart(text: str, digits: Sequence[str]) -> str:
+def _apart(text: str, digits: Iterable[str]) -> str:
     """Put a `_CUT` on both sides of each of these digits."""
-    if not digits:
-        return text
-    return _CUT.join(re.split(f"([{''.join(digits)}])", text))
+    for digit in digits:  # A text has few kinds of digit, and this is quicker than a regex.
+        text = text.replace(digit, f"{_CUT}{digit}{_CUT}")
+    return text
 
 
 def _pre_tokenizer(pattern: str) -> list[Step]:

@@ -4,14 +4,15 @@ That takes two things. Each step of the pipeline must look no further than a spa
 which do. And the characters beside the space must be ordinary ones, which is tried for each:
 
 >>> import tokviz
->>> cuts_of(tokviz.load("demo:bpe")._handle.backend).words(["one two,  three four"])
-(['one', 'two,  three', 'four'], array([3]))
+>>> cuts_of(tokviz.load("demo:bpe")._handle.backend).words(["one two,  three one"]).distinct
+['one', 'two,  three']
 """
 
 import re
 import unicodedata
 from functools import lru_cache
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -36,6 +37,16 @@ _SPLIT_AT_SPACES = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
 _SAMPLE = ["The", "quick", "fox", "(12)", "é"]
 
 
+class Words(NamedTuple):
+    """Texts that were cut, without the spaces at the cuts."""
+
+    distinct: list[str]
+    order: Ints
+    """For each word of the texts, its place in `distinct`."""
+    counts: Ints
+    """How many words each text has."""
+
+
 class Cuts:
     def __init__(self, backend: Backend, space: str, added: list[str]) -> None:
         self._backend = backend
@@ -52,15 +63,22 @@ class Cuts:
         places: Ints = spaces[((before & _ENDS_A_PART) > 0) & ((after & _STARTS_A_PART) > 0)]
         return places
 
-    def words(self, texts: list[str]) -> tuple[list[str], Ints]:
-        """Cut the texts wherever they can be. Return the parts, and how many each text has."""
-        joined = "\n".join(texts)
+    def words(self, texts: list[str]) -> Words:
+        """Cut the texts wherever they can be."""
+        import pyarrow as pa  # Slow to import.
+
+        joined = " ".join(texts)
         ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) - 1
-        places = self.places(joined)
-        points = code_points(joined).copy()
-        points[places] = points[ends[:-1]] = 0xD800  # No text holds a surrogate.
-        parts = points.tobytes().decode("utf-32-le", "surrogatepass").split("\ud800")
-        return parts, np.diff(np.searchsorted(places, ends), prepend=0) + 1
+        is_gap = np.zeros(len(joined) + 1, bool)
+        is_gap[self.places(joined)] = is_gap[ends] = True
+        counts = np.diff(np.searchsorted(np.flatnonzero(is_gap), ends), prepend=-1)
+        data = np.frombuffer(joined.encode(), np.uint8)
+        gaps = np.flatnonzero(data == ord(" "))[is_gap[:-1][code_points(joined) == ord(" ")]]
+        offsets = np.concatenate([[0], gaps - np.arange(len(gaps)), [len(data) - len(gaps)]])
+        buffers = pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(np.delete(data, gaps))
+        found = pa.LargeStringArray.from_buffers(len(gaps) + 1, *buffers).dictionary_encode()
+        order = np.frombuffer(found.indices.buffers()[1], np.int32, len(found))
+        return Words(found.dictionary.to_pylist(), order, counts)
 
     def holds(self, cases: list[list[str]]) -> list[bool]:
         """Tell for each list of parts whether they get the ids of the text that they make up."""

@@ -1,0 +1,87 @@
+"""Count a corpus's lost bytes word by word, where its texts can be cut into words.
+
+Each distinct word is measured once, and two kinds need no token spans. A word of nothing but
+unknown tokens is lost whole. And where WordPiece gives no unknown token, the word loses just the
+characters that the normalizer deletes, if that takes one character at a time.
+"""
+
+import unicodedata
+from itertools import compress
+
+import numpy as np
+
+from tokviz.analysis.stats.losses import LossMeter
+from tokviz.formats.corpus_encoding.by_words import WordEncoder
+from tokviz.formats.corpus_encoding.characters import CharacterTable
+from tokviz.model.backend import Backend, EncodedBatch
+from tokviz.model.definition import Stage
+from tokviz.model.text import Ints, Mask, code_points
+
+_MOST_WORDS = 100_000
+_NEVER_COMPOSING = {"BertNormalizer", "NFD", "StripAccents", "Lowercase"}
+# A deleted character has the number of its bytes. Decomposing can reorder one that is `_UNSURE`.
+_KEPT, _UNSURE = 5, 6
+
+
+def count_of(ids: Ints, encoded: EncodedBatch) -> Ints:
+    """Return how many of each text's tokens have one of these ids."""
+    places = np.flatnonzero(np.isin(encoded.ids, ids))
+    texts = np.searchsorted(np.cumsum(encoded.lengths), places, "right")
+    return np.bincount(texts, minlength=len(encoded.lengths))
+
+
+class WordLosses:
+    def __init__(self, backend: Backend, encoder: WordEncoder, meter: LossMeter) -> None:
+        self._backend, self._encoder, self._meter = backend, encoder, meter
+        assert backend.definition
+        steps = {step["type"] for step in backend.definition.steps_of(Stage.NORMALIZER)}
+        self._only_deletes = backend.info.algorithm == "WordPiece" and steps <= _NEVER_COMPOSING
+        self._characters = CharacterTable(self._classify)
+        self._lost: dict[str, int] = {}
+
+    def lost_bytes(self, texts: list[str], has_unknown: Mask, unknown_ids: Ints) -> int:
+        """Return how many bytes the texts lose in all, given which have one of `unknown_ids`."""
+        if not (
+            at_risk := [*compress(texts, (has_unknown | self._meter.may_lose(texts)).tolist())]
+        ):
+            return 0
+        words, order, _ = self._encoder.cuts.words(at_risk)
+        encoded = self._encoder.after_a_cut(words)
+        unknown, sizes = count_of(unknown_ids, encoded), np.array([len(word) for word in words])
+        kinds = self._characters[code_points("".join(words))]
+        starts = np.cumsum(sizes) - sizes
+        is_sure = ~np.logical_or.reduceat(kinds == _UNSURE, starts)
+        lost = np.add.reduceat(np.where(kinds < _KEPT, kinds, 0), starts, dtype=np.int64)
+        is_whole = is_sure & (unknown > 0) & (unknown == encoded.lengths)
+        lost[is_whole] = [len(word.encode()) for word in compress(words, is_whole.tolist())]
+        others = ~(is_whole | (is_sure & (unknown == 0) & self._only_deletes))
+        lost[others] = self._measured([*compress(words, others.tolist())], unknown[others] > 0)
+        return int(lost @ np.bincount(order))
+
+    def _measured(self, words: list[str], has_unknown: Mask) -> list[int]:
+        if len(self._lost) > _MOST_WORDS:
+            self._lost.clear()
+        is_new = np.array([word not in self._lost for word in words], bool)
+        if new := [*compress(words, is_new.tolist())]:
+            lost = self._meter.lost_bytes(new, has_unknown[is_new]).tolist()
+            self._lost.update(compress(zip(new, lost, strict=True), lost))
+        return [self._lost.get(word, 0) for word in words]
+
+    def _classify(self, characters: list[str]) -> list[int]:
+        has_tokens = self._backend.encode_batch(characters, specials=False).lengths > 0
+        inside = [f"a{character}a" for character in characters]
+        lost = self._meter.lost_bytes(inside, np.zeros(len(inside), bool)).tolist()
+        kinds = []
+        for character, is_kept, size in zip(characters, has_tokens, lost, strict=True):
+            decomposed = unicodedata.normalize("NFKD", character)
+            if (
+                character.isspace()
+                or " " in decomposed
+                or (is_kept and unicodedata.combining(decomposed[0]))
+            ):
+                kinds.append(_UNSURE)
+            else:
+                kinds.append(
+                    _KEPT if is_kept else size if size == len(character.encode()) else _UNSURE
+                )
+        return kinds
