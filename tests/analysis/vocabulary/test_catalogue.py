@@ -129,3 +129,11 @@ def test_overlap_of_xlm_r_and_multilingual_bert():
     frames = [catalogue.catalogue(open_spec(TokenizerSpec(file))) for file in files]
     assert shared(frames)[1] == len(respelled & xlmr.keys()) == 68_709
     assert tokviz.diff(*files, text="a").similarity.shared_pieces == 68_709
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_the_order_by_length(descending):
+    handle = open_spec(locate("demo:bpe"))
+    pieces = sorted(handle.backend.pieces, key=lambda p: len(p.bytes), reverse=descending)
+    ordered = catalogue.in_order(catalogue.catalogue(handle), "length", descending)
+    assert ordered["id"].tolist() == [piece.id for piece in pieces]

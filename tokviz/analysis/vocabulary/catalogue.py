@@ -15,6 +15,8 @@ from tokviz.runtime.errors import TokvizError
 
 MODES = ("text", "regex", "id", "hex bytes")
 """The ways to read the text of a query."""
+COLUMNS = ("id", "piece", "text", "length", "status", "script", "bytes")
+"""The columns of a catalogue that are shown, and that it can be sorted by."""
 
 
 class Query(NamedTuple):
@@ -67,6 +69,11 @@ def search(frame: pd.DataFrame, query: Query) -> pd.DataFrame:
         found = patterns.matching(query.text, frame["text"].tolist(), frame["piece"].tolist())
         return frame.loc[found]
     return frame.loc[patterns.containing(query.text, frame["text"], frame["piece"])]
+
+
+def in_order(frame: pd.DataFrame, column: str, descending: bool) -> pd.DataFrame:
+    """Sort the rows of a catalogue. Equal ones stay in the order of their ids."""
+    return frame.sort_values(column, ascending=not descending, kind="stable")
 
 
 def script_shares(frames: Mapping[str, pd.DataFrame], most: int = 12) -> pd.DataFrame:

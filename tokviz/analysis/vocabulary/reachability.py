@@ -10,7 +10,7 @@ from tokviz.runtime.errors import TokvizError, native_errors
 
 # What goes before and after a piece's text. Some pieces occur only inside a word or at one end of
 # it, and need a neighbour that does not merge with them: a rare letter, or another script's.
-_CONTEXTS = [
+CONTEXTS = [
     ("", ""),
     ("中", ""),
     ("q", ""),
@@ -36,7 +36,7 @@ def unreached_pieces(backend: Backend) -> list[Piece]:
     unreached = [piece for piece in backend.pieces if piece.kind is PieceKind.NORMAL]
     if types := backend.definition and backend.definition.token_types:
         unreached = [piece for piece in unreached if types.get(piece.spelling) != "unused"]
-    for before, after in _CONTEXTS:
+    for before, after in CONTEXTS:
         texts = [
             before + text + after
             for piece in unreached

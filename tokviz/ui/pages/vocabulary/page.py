@@ -25,7 +25,7 @@ def draw(session: Session, opened: Opened) -> None:
     )
     with tab:
         if title == "Pieces":
-            pieces_tab.draw(session, *controls.one_tokenizer(opened))
+            pieces_tab.draw(session, opened)
         elif title == "Embeddings":
             _embeddings(controls.one_tokenizer(opened)[1])
         else:
