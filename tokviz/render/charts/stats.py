@@ -76,7 +76,7 @@ def premiums(stats: Stats) -> alt.Chart:
         .sort(field="premium", op="mean", order="descending")
         .axis(grid=True, labelLimit=_LABEL_WIDTH, labelOverlap=False),
         x=alt.X("premium:Q", title="tokens over the reference's"),
-        color=by_tokenizer(),
+        color=by_tokenizer(frame),
         shape=shape,
         tooltip=["tokenizer", _GROUP, alt.Tooltip("premium", format=".2f"), "count"],
     )
@@ -88,6 +88,6 @@ def frequencies(stats: Stats) -> alt.Chart:
     return lines.encode(
         x=alt.X("rank:Q").scale(type="log"),
         y=alt.Y("share:Q", title="share of all tokens").scale(type="log").axis(format="~%"),
-        color=by_tokenizer(),
+        color=by_tokenizer(frame),
         tooltip=["tokenizer", "rank", alt.Tooltip("share", format=".3%")],
     )

@@ -18,6 +18,8 @@ _COLOURS = {
     "unknown": "#D55E00",
 }
 _SERIES = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999999"]
+_LEGEND_SYMBOL, _LEGEND_CHARACTER = 30, 7
+"""Their widths in pixels."""
 
 
 def counts_frame(results: Sequence[Tokenization]) -> pd.DataFrame:
@@ -51,9 +53,12 @@ def counts_chart() -> dict[str, Any]:
     return {"layer": [{k: v for k, v in layer.items() if k != "data"} for layer in spec["layer"]]}
 
 
-def by_tokenizer() -> alt.Color:
+def by_tokenizer(frame: pd.DataFrame) -> alt.Color:
+    """Colour by the frame's tokenizers. The legend has as many columns as fit the chart."""
+    entry = _LEGEND_SYMBOL + _LEGEND_CHARACTER * max(map(len, frame["tokenizer"]), default=0)
+    columns = alt.ExprRef(f"max(1, floor(width / {entry}))")
     colour = alt.Color("tokenizer:N", sort=None, title=None).scale(range=_SERIES)
-    return colour.legend(orient="top", labelLimit=240, columns=3)
+    return colour.legend(orient="top", labelLimit=0, columns=columns, symbolSize=80, rowPadding=2)
 
 
 def script_chart(shares: pd.DataFrame) -> alt.Chart:
@@ -62,7 +67,7 @@ def script_chart(shares: pd.DataFrame) -> alt.Chart:
         y=alt.Y("script:N", title=None).sort(field="share", op="max", order="descending"),
         yOffset=alt.YOffset("tokenizer:N", sort=None),
         x=alt.X("share:Q", title=None).axis(format="%"),
-        color=by_tokenizer(),
+        color=by_tokenizer(shares),
         tooltip=["tokenizer", "script", "pieces", alt.Tooltip("share", format=".1%")],
     )
 
@@ -72,6 +77,6 @@ def length_chart(shares: pd.DataFrame) -> alt.Chart:
     return lines.encode(
         x=alt.X("length:Q", title="bytes (the last includes all longer)").axis(tickMinStep=1),
         y=alt.Y("share:Q", title=None).axis(format="%"),
-        color=by_tokenizer(),
+        color=by_tokenizer(shares),
         tooltip=["tokenizer", "length", "pieces", alt.Tooltip("share", format=".1%")],
     )
