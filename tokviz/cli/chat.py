@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
         parsing.read_conversation(parsing.parse_json(text, origin), origin),
         parsing.parse_json(*read(arguments.tools)) if arguments.tools else None,
         parsing.parse_variables(arguments.set),
-        not arguments.no_generation_prompt,
+        False if arguments.no_generation_prompt else None,
     )
     template = options.template_of(arguments, arguments.encoding)
     handles = options.open_handles(arguments.tokenizers, arguments, or_cached=True)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tokviz.analysis.chat.conservation import Dropped
+from tokviz.analysis.chat.content import content_spans
 from tokviz.analysis.chat.control_tokens import ControlTokens
 from tokviz.analysis.chat.conversation import (
     OPTIONS,
@@ -47,7 +48,7 @@ class Chat:
     result: Tokenization
     """Of the rendered text, with the ids that `apply_chat_template` gives."""
     is_content: Mask
-    """For each token, whether it covers any of a message's content."""
+    """For each token, whether it covers any of a message's text, reasoning, calls or results."""
     is_trained: Mask
     roles: Sequence[str | None]
     """For each token, the role of its message. None for what only the template writes."""
@@ -91,7 +92,9 @@ class Chat:
         """Return one entry of `tokviz chat --json`."""
         fields = {name: getattr(self, name) for name in ("text", "ids", "trained", "notices")}
         fields |= {"roles": [*self.roles], "inferred": self.inferred}
-        fields |= {} if self.has_ids else dict.fromkeys(["ids", "tokens", "trained", "roles"])
+        fields |= {"content": self.is_content.astype(int).tolist()}
+        if not self.has_ids:
+            fields |= dict.fromkeys(["ids", "tokens", "trained", "roles", "content"])
         return self.result.to_dict() | fields | {"dropped": [d.to_dict() for d in self.dropped]}
 
     def to_frame(self) -> Frame:
@@ -180,14 +183,17 @@ def _labelled(result: Tokenization, conversation: Conversation, rendered: Render
     within = partial(overlapping, start, end, offsets=byte_offsets(result.text))
     roles = np.full(len(start), None, object)
     spans_by_role: dict[str, list[Span]] = {}
-    for index, span in (*rendered.contents.items(), *rendered.answers.items()):
+    said = [
+        (n, span) for n, spans in content_spans(conversation, rendered).items() for span in spans
+    ]
+    for index, span in (*said, *rendered.answers.items()):
         spans_by_role.setdefault(conversation.messages[index]["role"], []).append(span)
     for role, spans in spans_by_role.items():
         roles[within(spans)] = role
     lacking = listing([*dict.fromkeys(dropped.where for dropped in rendered.dropped)])
     return Chat(
         result,
-        within(rendered.contents.values()),
+        within(span for _, span in said),
         within(rendered.trained),
         roles.tolist(),
         inferred=rendered.marked is None,

@@ -6,9 +6,10 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from tokviz.analysis.chat.conversation import Conversation, Message, without_nulls
+from tokviz.analysis.chat.conversation import OPTIONS, Conversation, Message, without_nulls
 from tokviz.corpus.records import MESSAGE_LISTS, decoded, fold_keys
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -22,7 +23,11 @@ _ROLES |= {"human": "user"}
 _CALLERS = ("function_call", "tool_call")
 """ShareGPT's speakers whose value is the JSON of one call or of several."""
 SYSTEM_FIELDS = ("system", "system_prompt")
-_ARGUMENTS = ("messages", "tools", "add_generation_prompt")
+PROMPT = "add_generation_prompt"
+_ARGUMENTS = ("messages", "tools", PROMPT)
+_VARIABLES = ("chat_template_kwargs", "variables")
+_BESIDE_THE_MESSAGES = ("documents", *OPTIONS)
+"""The variables that can also be keys of a conversation's object, as in a request to vLLM."""
 
 
 def parse_json(text: str, origin: str) -> Any:
@@ -42,28 +47,44 @@ def parse_json(text: str, origin: str) -> Any:
 
 
 def read_conversation(value: object, origin: str) -> Conversation:
-    """Read a list of messages, or an object with `messages`, and perhaps `tools`."""
+    """Read a list of messages, or an object with `messages` and `apply_chat_template`'s arguments.
+
+    It has the generation prompt, unless the object says otherwise.
+    """
     try:
-        if isinstance(value, Mapping):
-            record = fold_keys(value)
-            name = next((name for name in MESSAGE_LISTS if name in record), None)
-            if name is None and not {"role", "from"} & record.keys():
-                raise TokvizError('expected a list of messages, or an object with "messages"')
-            return from_record(record, record[name] if name else [value])
-        return Conversation(read_messages(value))
+        if not isinstance(value, Mapping):
+            return Conversation(read_messages(value), add_generation_prompt=True)
+        record = fold_keys(value)
+        name = next((name for name in MESSAGE_LISTS if name in record), None)
+        if name is None and not {"role", "from"} & record.keys():
+            raise TokvizError('expected a list of messages, or an object with "messages"')
+        conversation = from_record(record, record[name] if name else [value])
+        if not isinstance(prompt := record.get(PROMPT), bool | None):
+            raise TokvizError(f"{PROMPT} is neither true nor false")
+        beside = {key: record[key] for key in _BESIDE_THE_MESSAGES if record.get(key) is not None}
+        variables = checked_variables({**beside, **conversation.variables})
+        return replace(conversation, add_generation_prompt=prompt is not False, variables=variables)
     except TokvizError as error:
         raise TokvizError(f"{origin}: {error}.") from error
 
 
+def unread_keys(record: Mapping[str, Any]) -> list[str]:
+    """List the keys beside a conversation's messages that `read_conversation` does not follow."""
+    known = {*MESSAGE_LISTS, *SYSTEM_FIELDS, *_ARGUMENTS, *_VARIABLES, *_BESIDE_THE_MESSAGES}
+    has_messages = record.keys() & {*MESSAGE_LISTS}
+    return [key for key in record if key not in known] if has_messages else []
+
+
 def with_arguments(
-    conversation: Conversation, tools: object, variables: Mapping[str, Any], prompt: bool
+    conversation: Conversation, tools: object, variables: Mapping[str, Any], prompt: bool | None
 ) -> Conversation:
-    """Add what was given apart from the messages. It wins over what came with them."""
+    """Add what was given apart from the messages, if not None. It wins over what came with them."""
     try:
         given_tools = conversation.tools if tools is None else read_tools(tools)
         all_variables = checked_variables({**conversation.variables, **variables})
     except TokvizError as error:
         raise TokvizError(f"The conversation cannot be rendered: {error}.") from error
+    prompt = conversation.add_generation_prompt if prompt is None else prompt
     return Conversation(conversation.messages, given_tools, prompt, all_variables)
 
 
@@ -73,7 +94,7 @@ def from_record(record: Mapping[str, Any], messages: object) -> Conversation:
     system = system_prompt(record)
     if system and listed[0]["role"] != "system":
         listed.insert(0, {"role": "system", "content": system})
-    variables = decoded(record.get("chat_template_kwargs") or record.get("variables") or {})
+    variables = decoded(next(filter(None, map(record.get, _VARIABLES)), {}))
     if not isinstance(variables, Mapping):
         raise TokvizError("the template's variables are not an object")
     stated = {name: value for name, value in variables.items() if value is not None}

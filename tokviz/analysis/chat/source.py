@@ -40,6 +40,8 @@ class TemplateSource:
     has_generation_marks: bool = False
     literals: list[str] = field(default_factory=list)
     """Its own text: what stands between the tags, and every string in them."""
+    own_names: list[str] = field(default_factory=list)
+    """The names that it sets before it reads them. `variables` has those that a branch sets."""
 
 
 def read_source(template: str) -> TemplateSource:
@@ -83,7 +85,23 @@ def read_here(template: str) -> TemplateSource:
         numbers=[*dict.fromkeys(map(abs, constants(root, int)))],
         has_generation_marks=GENERATION_BLOCK in names,
         literals=[*dict.fromkeys([*own_text, *constants(root, str)])],
+        own_names=_own_names(root),
     )
+
+
+def _own_names(root: "Node") -> list[str]:
+    from jinja2 import nodes
+
+    contexts: dict[str, list[str]] = {}
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, nodes.Name | nodes.Macro):
+            contexts.setdefault(node.name, []).append(getattr(node, "ctx", "store"))
+        children = [*node.iter_child_nodes()]
+        # `{% set x = x or 1 %}` reads before it sets.
+        pending += children if isinstance(node, nodes.Assign) else reversed(children)
+    return [name for name, uses in contexts.items() if uses[0] != "load" and "store" in uses]
 
 
 def _raises(node: "Node") -> bool:
