@@ -3,12 +3,24 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import groupby, islice, starmap
+from typing import NamedTuple
 
 from tokviz.analysis.chat.chat_tokens import Chat
 from tokviz.analysis.chat.conservation import Dropped
 from tokviz.model.text import describe_position, first_difference
 from tokviz.model.tokenization import Tokenization
-from tokviz.render.blocks import Block, Code, Heading, Paragraph, Report, Run, Struck, Tokens, notes
+from tokviz.render.blocks import (
+    Block,
+    Code,
+    Entry,
+    Heading,
+    Paragraph,
+    Report,
+    Run,
+    Struck,
+    Tokens,
+    notes,
+)
 from tokviz.render.text.labels import piece_label
 from tokviz.render.web import token_view
 from tokviz.runtime.wording import counted, quoted
@@ -18,9 +30,19 @@ _QUOTED = 30
 _MOST_DROPPED = 12
 
 
-def report(chats: Sequence[Chat]) -> Report:
+class Failed(NamedTuple):
+    """A tokenizer whose template gave no text."""
+
+    name: str
+    error: str
+
+
+def report(chats: Sequence[Chat | Failed]) -> Report:
     blocks: list[Block] = []
     for chat in chats:
+        if isinstance(chat, Failed):
+            blocks += [Heading(chat.name), Entry("failed", chat.error, "bad")]
+            continue
         blocks += [Heading(chat.name, totals(chat)), *notes(chat.notices), *struck(chat.dropped)]
         if not chat.is_served:
             blocks.append(_by_role(chat)._replace(runs=()))
@@ -91,11 +113,19 @@ def totals(chat: Chat) -> str:
     return f"{counted(len(chat.ids), 'token')}: {content:,} of content, {trained:,} trained{how}."
 
 
+def overhead(chat: Chat) -> str:
+    """Say how many tokens the messages take, and how many the template adds."""
+    total, content = len(chat.is_content), int(chat.is_content.sum())
+    share = f" ({1 - content / total:.0%})" if total else ""
+    return f"{counted(content, 'token')} of content, {total - content:,} of overhead{share}."
+
+
 def comparison(original: Chat, edited: Chat) -> str:
     """Say how an edited template's result differs from the original's."""
     if original.text != edited.text:
         at = first_difference(original.text, edited.text)
-        before, after = (quoted(chat.text[at:], _QUOTED) for chat in (original, edited))
+        rests = original.text[at:], edited.text[at:]
+        before, after = (quoted(rest, _QUOTED) if rest else "nothing more" for rest in rests)
         return (
             f"The texts part at {describe_position(original.text, at)}: the original has {before}, "
             f"and the edited one {after}."

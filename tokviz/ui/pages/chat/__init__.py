@@ -1,1 +1,5 @@
-"""The Chat page: `composer` takes the conversation, and `page` shows what becomes of it."""
+"""The Chat page.
+
+`composer` takes the conversation, `template_editor` an edited template, and `page` shows what
+becomes of them.
+"""

@@ -7,20 +7,20 @@ import streamlit as st
 
 from tokviz.analysis.chat import chat_tokens
 from tokviz.analysis.chat.chat_tokens import INFERRED, Chat
-from tokviz.analysis.chat.conversation import ChatFormat, Conversation
+from tokviz.analysis.chat.conversation import Conversation
 from tokviz.loading.handle import TokenizerHandle
+from tokviz.render.blocks import Heading
 from tokviz.render.html import page
 from tokviz.render.reports import chat as chat_report
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import listing
-from tokviz.ui.pages.chat import composer
+from tokviz.ui.pages.chat import composer, template_editor
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
-from tokviz.ui.widgets import components, controls, reports
+from tokviz.ui.widgets import controls, reports
 from tokviz.ui.widgets.common import (
-    action_button,
     are_ready,
     download,
     message,
@@ -29,38 +29,43 @@ from tokviz.ui.widgets.common import (
 )
 
 _DEMO = "demo:chat"
-_EDITED = "chat_template"
 
 
 def draw(session: Session, opened: Opened) -> None:
-    state = session.state
-    left, right = st.columns([2, 3], gap="medium")
+    left, right = st.container(key="beside").columns([2, 3], gap="medium")
     with right:
         handles = _with_templates(session, opened)
+    state = template_editor.with_owner(session.state, handles, opened.failed)
+    if state is not session.state:
+        session.dispatch(template_editor.with_owner, handles, opened.failed)
+    sources = [source for h in handles.values() for source in h.info.chat_templates.values()]
+    sources += filter(None, (template_editor.edited(state, name) for name in handles))
     with left:
-        composer.draw(state, [*handles.values()])
+        composer.draw(state, [*handles.values()], sources)
     if not handles:
         return
     with right, st.container(key="results"):
         try:
             conversation = composer.conversation(state)
         except TokvizError as error:
-            message(str(error), "error" if state.controls.get("chat_json") else "note")
+            message(str(error), "note" if composer.is_empty(state) else "error")
             return
         with st.container(horizontal=True, vertical_alignment="bottom", key="controls-chat"):
             colouring = controls.select(
                 "Colour by", "chat_colour", chat_report.COLOURINGS, width=190
             )
-            report = partial(_report, session, [*handles.values()])
+            report = partial(_report, state, handles)
             download("Download HTML", "chat.html", "One file that works offline.", report)
+        with st.container(key="messages-template"):
+            template_editor.draw_unused(session, state, handles)
         for place, (name, handle) in enumerate(handles.items()):
             with st.container():
                 chat = _rendered(f"chat-{place}", name, handle, conversation, colouring)
-                if handle.spec.server:
-                    continue
-                with st.expander("The template", expanded=not place and _EDITED in state.controls):
-                    _template(state, handle, conversation, editable=not place)
-                if not place and (edited := state.controls.get(_EDITED)):
+            if handle.spec.server:
+                continue
+            with st.container():
+                template_editor.draw(state, name, handle, conversation)
+                if edited := template_editor.edited(state, name):
                     renamed = _as_edited(handle)
                     _rendered("edited", name, renamed, conversation, colouring, edited, chat)
 
@@ -104,11 +109,8 @@ def _rendered(
         message(f"{handle.name}: {' '.join(chat.notices)}", "note")
         reports.draw([chat_report.tokens(chat, colouring)], key)
         return chat
-    total, content = len(chat.is_content), int(chat.is_content.sum())
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.metric("Content tokens", f"{content:,}")
-        st.metric("Overhead tokens", f"{total - content:,}")
-        st.metric("Overhead", f"{1 - content / total:.0%}" if total else "–")
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        reports.draw([Heading(handle.name, chat_report.overhead(chat))])
         show = partial(Session.current().dispatch, actions.inspect, chat.text, [name])
         result_button("Open in Inspect", show, f"{key}-inspect", icon=":material/search:")
     if original:
@@ -122,30 +124,23 @@ def _rendered(
     return chat
 
 
-def _template(
-    state: State, handle: TokenizerHandle, conversation: Conversation, editable: bool
-) -> None:
-    chat_format = ChatFormat.of(handle.info)
-    source = chat_format.templates.get(chat_format.template_name(conversation), "")
-    if editable and _EDITED in state.controls:
-        components.text_box("The edited template", "set_control", _EDITED, state.controls[_EDITED])
-        st.caption("Its result is shown below. Empty the box to stop; no file is changed.")
-        return
-    st.code(source, language="jinja2", wrap_lines=True)
-    if editable:
-        copy = partial(actions.set_control, name=_EDITED, value=source or " ")
-        action_button("Try an edited copy", copy, icon=":material/edit:")
-
-
 def _as_edited(handle: TokenizerHandle) -> TokenizerHandle:
     return replace(handle, name=f"{handle.name} (edited)")
 
 
-def _report(session: Session, handles: list[TokenizerHandle]) -> str:
-    """Render the conversation as it is at the click, which the page may not show yet."""
-    state = session.tab.store.state
+def _report(state: State, handles: dict[str, TokenizerHandle]) -> str:
+    """Return the HTML file. It names a template that fails, and holds the others."""
     conversation = composer.conversation(state)
-    chats = [chat_tokens.chat(handle, conversation) for handle in handles]
-    if (edited := state.controls.get(_EDITED)) and not handles[0].spec.server:
-        chats.insert(1, chat_tokens.chat(_as_edited(handles[0]), conversation, edited))
+
+    def chat(handle: TokenizerHandle, template: str | None = None) -> Chat | chat_report.Failed:
+        try:
+            return chat_tokens.chat(handle, conversation, template)
+        except TokvizError as error:
+            return chat_report.Failed(handle.name, str(error))
+
+    chats = []
+    for name, handle in handles.items():
+        chats.append(chat(handle))
+        if (edited := template_editor.edited(state, name)) and not handle.spec.server:
+            chats.append(chat(_as_edited(handle), edited))
     return page.document(chat_report.report(chats))
