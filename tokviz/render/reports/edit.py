@@ -1,18 +1,20 @@
 """The reports of `edit` and `convert`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from tokviz.analysis.lint.finding import Finding
 from tokviz.building.editing.result import Edit
 from tokviz.building.written import Written
 from tokviz.model.readings import beside
-from tokviz.render.blocks import Block, Heading, Paragraph, Report, Table, Verdict, notes
+from tokviz.render.blocks import Block, Entry, Heading, Paragraph, Report, Table, Verdict, notes
 from tokviz.render.reports import diff, lint
 from tokviz.render.text.labels import shortened, show_spaces
 from tokviz.runtime.wording import counted, listing
 
 _MOST_TOKENS = 10
+_SIDE_EFFECTS = ("class-replaced", "files-left-out")
 
 
 def converted(result: Written) -> Report:
@@ -23,6 +25,30 @@ def converted(result: Written) -> Report:
 def report(result: Edit) -> Report:
     answer = verdict(result)._replace(detail=_files(result))
     return Report(answer.subject, [answer, *details(result)])
+
+
+def on_page(result: Edit, text_saving: str) -> tuple[Verdict, list[Block], list[Block]]:
+    """Return the verdict with the tokens saved, then what nobody asked for, and then the rest."""
+    saved = [notice for notice in result.remarks if notice.code == "saving"]
+    unasked = [notice for notice in result.remarks if notice.code in _SIDE_EFFECTS]
+    remarks = [notice for notice in result.remarks if notice not in (*saved, *unasked)]
+    return (
+        verdict(result)._replace(detail=" ".join([*saved, text_saving])),
+        [*notes(unasked), *_setbacks(result)],
+        details(replace(result, remarks=remarks, findings_new=(), not_fixed=())),
+    )
+
+
+def text_saving(before: int, after: int) -> str:
+    """Say what an edit does to the number of a text's tokens.
+
+    >>> text_saving(40, 30)
+    'Your text takes 10 fewer tokens: 30, not 40.'
+    """
+    if before == after:
+        return f"Your text still takes {counted(after, 'token')}."
+    change = counted(abs(before - after), "fewer token" if after < before else "more token")
+    return f"Your text takes {change}: {after:,}, not {before:,}."
 
 
 def verdict(result: Edit) -> Verdict:
@@ -60,13 +86,19 @@ def details(result: Edit) -> list[Block]:
     blocks = notes([*result.remarks, *result.notices])
     blocks.append(Table(title, ["id", "piece", "old ids"], tokens))
     blocks.append(Table("What changed", ["stage", "change", "shown by"], changes))
-    for heading, entries in {
-        "Findings that are gone": [lint.entry(finding, []) for finding in result.findings_gone],
-        "New findings": [*map(lint.entry, _new_findings(result))],
-        "Not fixed": [lint.entry(finding, [("reason", why)]) for finding, why in result.not_fixed],
-    }.items():
-        blocks += [Heading(heading), *entries] if entries else []
-    return blocks
+    gone = [Entry(finding.code, finding.message, "good") for finding in result.findings_gone]
+    return [*blocks, *_headed("Findings that are gone", gone), *_setbacks(result)]
+
+
+def _setbacks(result: Edit) -> list[Block]:
+    left = [lint.entry(finding, [("reason", why)]) for finding, why in result.not_fixed]
+    return _headed("New findings", [*map(lint.entry, _new_findings(result))]) + _headed(
+        "Not fixed", left
+    )
+
+
+def _headed(heading: str, entries: list[Entry]) -> list[Block]:
+    return [Heading(heading), *entries] if entries else []
 
 
 def _files(result: Written) -> str:
