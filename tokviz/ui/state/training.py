@@ -19,6 +19,7 @@ def start(
     dev: Corpus | None,
     directory: Path | None,
     overwrite: bool,
+    facts: list[tuple[str, str]],
 ) -> None:
     """Add a run to the visitor's, unless one is running: a second click starts nothing.
 
@@ -42,6 +43,6 @@ def start(
 
     with visitor.lock:
         if all(run.job.done() for run in visitor.training_runs):
-            visitor.training_runs = [*visitor.training_runs, TrainingRun(title, Job(work))]
+            visitor.training_runs = [*visitor.training_runs, TrainingRun(title, facts, Job(work))]
             visitor.training_runs[-1].job.add_done_callback(lambda _: visitor.redraw())
     visitor.redraw()

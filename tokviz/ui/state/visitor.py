@@ -25,6 +25,8 @@ class TrainedTokenizer(NamedTuple):
 
 class TrainingRun(NamedTuple):
     title: str
+    facts: list[tuple[str, str]]
+    """What it is trained on, and under which condition."""
     job: Job[TrainedTokenizer]
 
 
