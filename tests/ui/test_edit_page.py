@@ -30,6 +30,8 @@ def test_a_finding_is_fixed_and_the_folder_downloaded(browser, url, model):
         inspector.page.get_by_role("button", name="Fix").click()
         inspector.expect_page("Edit")
         expect(inspector.page.get_by_text("1 lint finding gone")).to_be_visible()
+        expect(inspector.page.locator(".tv-verdict.good")).to_be_visible()
+        expect(inspector.page.locator(".tv-stage.good")).to_have_text("baked-truncation")
         files = downloaded(inspector)
         assert json.loads(files["tokenizer.json"])["truncation"] is None
         assert files["README.md"] == b"# Card"
@@ -38,7 +40,7 @@ def test_a_finding_is_fixed_and_the_folder_downloaded(browser, url, model):
 
 
 def test_the_text_shows_before_and_after_and_a_reload_keeps_the_edit(browser, url, model):
-    with Inspector(browser, link(url, "edit", t=model), on_inspect=False) as inspector:
+    with Inspector(browser, link(url, "edit", t=model), 1200, 700, on_inspect=False) as inspector:
         page, cells = inspector.page, inspector.page.locator(".st-key-results-text .cell")
         page.get_by_label("Text", exact=True).fill("zq")
         page.get_by_label("Tokens to add").evaluate(PASTE, "zq\r\n\r\n<b>x</b>")
@@ -46,6 +48,9 @@ def test_the_text_shows_before_and_after_and_a_reload_keeps_the_edit(browser, ur
             expect(page.locator(".tv-verdict", has_text="2 new tokens")).to_be_visible()
             expect(cells.nth(0).locator(".chip .label")).to_have_text(["z", "q"])
             expect(cells.nth(1).locator(".chip .label")).to_have_text(["zq"])
+            expect(page.locator(".tv-verdict")).to_contain_text("1 fewer token: 1, not 2")
+            for part in (page.locator(".tv-verdict"), inspector.button("Download"), cells.nth(1)):
+                expect(part).to_be_in_viewport()
             page.reload()
             wait_until_drawn(page)
         tokenizer = Tokenizer.from_buffer(downloaded(inspector)["tokenizer.json"])
