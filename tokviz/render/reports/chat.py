@@ -113,13 +113,6 @@ def totals(chat: Chat) -> str:
     return f"{counted(len(chat.ids), 'token')}: {content:,} of content, {trained:,} trained{how}."
 
 
-def overhead(chat: Chat) -> str:
-    """Say how many tokens the messages take, and how many the template adds."""
-    total, content = len(chat.is_content), int(chat.is_content.sum())
-    share = f" ({1 - content / total:.0%})" if total else ""
-    return f"{counted(content, 'token')} of content, {total - content:,} of overhead{share}."
-
-
 def comparison(original: Chat, edited: Chat) -> str:
     """Say how an edited template's result differs from the original's."""
     if original.text != edited.text:

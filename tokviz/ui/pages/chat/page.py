@@ -110,9 +110,15 @@ def _rendered(
         reports.draw([chat_report.tokens(chat, colouring)], key)
         return chat
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        reports.draw([Heading(handle.name, chat_report.overhead(chat))])
+        reports.draw([Heading(handle.name)])
         show = partial(Session.current().dispatch, actions.inspect, chat.text, [name])
         result_button("Open in Inspect", show, f"{key}-inspect", icon=":material/search:")
+    total, content = len(chat.is_content), int(chat.is_content.sum())
+    with st.container(horizontal=True):
+        about = "The messages' texts, reasoning, calls and results."
+        st.metric("Content tokens", f"{content:,}", help=about)
+        st.metric("Overhead tokens", f"{total - content:,}")
+        st.metric("Overhead", f"{1 - content / total:.0%}" if total else "–")
     if original:
         message(chat_report.comparison(original, chat), "note")
     for warning in (*chat.ignored, *filter(None, [chat.doubled_bos])):
