@@ -114,7 +114,7 @@ def chat(
     messages: Name | Sequence[Mapping[str, Any]] | Mapping[str, Any],
     tools: Name | Sequence[Mapping[str, Any]] | None = None,
     set: Mapping[str, Any] | None = None,
-    add_generation_prompt: bool = True,
+    add_generation_prompt: bool | None = None,
     no_generation_prompt: bool = False,
     template: Name | None = None,
     **variables: Any,
@@ -129,7 +129,7 @@ def chat(
         parsing.read_conversation(_json_or_file(messages), "The messages"),
         _json_or_file(tools),
         _within_the_depth_limit(given),
-        add_generation_prompt and not no_generation_prompt,
+        False if no_generation_prompt else add_generation_prompt,
     )
     source = None if template is None else _template_source(template)
     chats = [

@@ -106,7 +106,7 @@ def test_chat_has_the_servers_rendering_and_not_its_neighbours(server, folder, t
         chat.messages, tools=chat.tools, add_generation_prompt=True
     )
     assert served.ids == due["input_ids"]
-    assert [*dict.fromkeys(filter(None, served.roles))] == ["system", "user", "tool"]
+    assert [*dict.fromkeys(filter(None, served.roles))] == ["system", "user", "assistant", "tool"]
 
 
 @pytest.mark.slow

@@ -137,6 +137,8 @@ def test_train_download_and_inspect(opened_on):
     with page.expect_download(timeout=60_000) as download:
         page.get_by_role("button", name="Download").click()
     assert download.value.suggested_filename == "unigram_default.zip"
+    facts = page.locator(".st-key-run-1 dd")
+    expect(facts).to_have_text(["Sample sentences (16 languages)", "default"])
     assert zipfile.ZipFile(download.value.path()).namelist() == [
         "unigram_default/meta.json",
         "unigram_default/sp.model",

@@ -299,3 +299,13 @@ def test_markers_that_the_vocabulary_lacks_still_end_a_turn(tmp_path):
     result = one(model, messages)
     trained = tokviz.load(model).decode([*compress(result.ids, result.trained)])
     assert trained == "Hello<|stop|><|to|>add<|call|>2<|return|>"
+
+
+def test_an_object_decides_on_the_prompt_unless_an_argument_does():
+    def is_open(stated, **given):
+        record = {"messages": EXAMPLE, "add_generation_prompt": stated}
+        return one("demo:instruct", record, **given).text.endswith("<|assistant|>\n")
+
+    assert [is_open(None), is_open(True), is_open(False)] == [True, True, False]
+    assert is_open(False, add_generation_prompt=True)
+    assert not is_open(True, no_generation_prompt=True)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -138,3 +139,11 @@ def test_an_upload_takes_the_senders_number_unless_that_is_taken():
     error = f"{stored[0].folder / 'mine' / 'file'}: it is empty."
     assert uploads.without_temporary_folder(error) == "mine #3/file: it is empty."
     uploads.clear()
+
+
+def test_an_edited_template_keeps_its_tokenizer_after_back_and_without_its_upload():
+    before = State(page="chat")
+    edit = {"chat_template": "Mine", "chat_template_of": "upload:0123/model"}
+    state = replace(actions.go_to(before, "lint"), controls=edit)
+    assert actions.return_to(state, before.entry).controls == edit
+    assert actions.forget_uploads(state).controls == edit

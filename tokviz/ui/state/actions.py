@@ -159,6 +159,7 @@ def forget_uploads(state: State) -> State:
 
     named = (*corpora.CONTROLS, *TOKENIZER_CONTROLS)
     gone = [control for control in named if is_upload(state.controls.get(control))]
+    gone = [control for control in gone if control != "chat_template_of"]  # Or the edit would move.
     return replace(
         choose_tokenizers(state, [name for name in state.tokenizers if not is_upload(name)]),
         compared=() if any(map(is_upload, state.compared)) else state.compared,
@@ -325,6 +326,8 @@ def return_to(state: State, entry: str) -> State:
         for name in CONTROLS[then.page]
         if name not in _PASTED or then.controls.get(name)
     }
+    if "chat_template" not in controls:  # An edited template stays with its tokenizer.
+        controls.pop("chat_template_of", None)
     return replace(
         state,
         entry=entry,
