@@ -27,6 +27,7 @@ def test_the_sidebar_states_a_tokenizers_facts(inspector):
             "<unk> <s> </s>",
             "BOS 1, EOS 2",
             "tokenizer.model.v1, 493.4 KB",
+            "0 errors, 0 warnings",
         ]
     )
 

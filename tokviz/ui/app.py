@@ -39,7 +39,7 @@ def _draw() -> None:
     session = Session.current()
     sidebar, hidden = st.sidebar.container(), st.container(key="client")
     with hidden:
-        components.client(session.ticket)
+        components.client(session.ticket, session.is_attached)
     if not session.is_attached:
         return
     try:

@@ -235,6 +235,11 @@ def test_namesakes_have_one_name_in_the_list_and_in_results(tmp_path):
     names = [visitor.tokenizer_list.add_typed(str(path))[0] for path in paths]
     assert [*map(visitor.tokenizer_list.label, names)] == ["final (r1)", "final (r2)"]
     assert opened(visitor, names[1]).name == "final (r2)"
+    folder = shutil.copytree(DEMOS / "chat", tmp_path / "m")
+    names = [
+        visitor.tokenizer_list.add_typed(str(p))[0] for p in (folder, folder / "tokenizer.json")
+    ]
+    assert [*map(visitor.tokenizer_list.label, names)] == ["m", "m/tokenizer.json"]
 
 
 def test_the_timeline_offers_runs_and_not_their_parent(tmp_path):

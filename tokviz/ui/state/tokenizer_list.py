@@ -100,6 +100,8 @@ class TokenizerList:
         if not self._is_guest and cache_directory().is_dir():
             for name, label in discover(cache_directory()).items():
                 if name not in self.specs:  # `make_current` may have added to its spec.
+                    # A bare name such as `gpt2` must not make the user's own `gpt2` a namesake.
+                    label += " (Hub cache)" * ("/" not in label)
                     self._add(name, label, TokenizerSpec(Path(name)))
 
     def unpack_if_changed(self, name: str) -> bool:
@@ -410,11 +412,23 @@ class TokenizerList:
         return name
 
     def _labels_apart(self, label: str, names: list[str]) -> dict[str, str]:
-        """Label namesakes by the directory that differs, as in `final (r2)`, or else by number."""
+        """Label namesakes by the directory that differs, as in `final (r2)`, or else by number.
+
+        Beside its own folder, a file is called `gpt2/tokenizer.json`.
+        """
         taken = {text for name, text in self.labels.items() if name not in names}
         paths = [self.specs[name].named.path if name in self.specs else None for name in names]
-        marked = [f"{label} ({mark})" for mark in marks_apart(paths)] if len(names) > 1 else []
-        if marked and taken.isdisjoint(marked):
+        files = {path for path in paths if path and not path.is_dir()}
+        folders = [
+            *dict.fromkeys(path.parent if path and path in files else path for path in paths)
+        ]
+        marks = dict(zip(folders, marks_apart(folders) if folders[1:] else (), strict=False))
+        marked = []
+        for path in paths:
+            folder = path.parent if path and path in files else path
+            file = f"/{path.name}" if path and path != folder and folder in paths else ""
+            marked.append(label + file + (f" ({marks[folder]})" if marks else ""))
+        if len({*marked} - taken) == len(names):
             return dict(zip(names, marked, strict=True))
         return dict(
             zip(names, (text for text in _numbered(label) if text not in taken), strict=False)

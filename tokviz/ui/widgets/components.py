@@ -28,9 +28,10 @@ _SCRIPTS = (
 )
 
 
-def client(ticket: str) -> None:
-    """Load all of the app's JavaScript, and connect it to the store."""
-    mount = st.components.v2.component("tokviz_client", js=_script())
+def client(ticket: str, is_loaded: bool) -> None:
+    """Connect the page to the store. Until it `is_loaded`, send all of the app's JavaScript too."""
+    name, script = ("connect", _calling("connect")) if is_loaded else ("client", _script())
+    mount = st.components.v2.component(f"tokviz_{name}", js=script)
     # Streamlit passes on only a value that has a callback.
     mount(key="connection", data={"ticket": ticket}, on_rerun_change=lambda: None)
 
@@ -75,16 +76,16 @@ def _serial(key: str, data: object) -> int:
 
 
 def _mount(method: str, key: str, data: object = None, css: str | None = None) -> None:
-    script = f"export default (component) => window.tokviz.{method}(component);\n"
-    st.components.v2.component(f"tokviz_{method}", js=script, css=css)(key=key, data=data)
+    st.components.v2.component(f"tokviz_{method}", js=_calling(method), css=css)(key=key, data=data)
+
+
+def _calling(method: str) -> str:
+    return f"export default (component) => window.tokviz.{method}(component);\n"
 
 
 @cache
 def _script() -> str:
-    start = f"""
-        window.tokviz ??= new Client({limits.TEXT_BYTES});
-        export default (component) => window.tokviz.connect(component);
-    """
+    start = f"window.tokviz ??= new Client({limits.TEXT_BYTES});\n{_calling('connect')}"
     return "\n".join(
         [token_view.script(), *(asset(ASSETS / f"{name}.js") for name in _SCRIPTS), start]
     )

@@ -151,7 +151,7 @@ def _surprisal(opened: Opened, tokens: Tokens) -> None:
     if (weights := weights_picker.pick(handle, "Score the text", whole=True)) is None:
         return
     inputs = handle, weights, tokenization.text, tokenization.ids
-    score = partial(surprisal, handle, weights, tokenization)
+    score = partial(surprisal, handle, weights.path, tokenization)
     if scores := result("surprisal", inputs, "Running the model…", lambda _: score()):
         about = "Total surprisal over the text's bytes. It compares across tokenizers."
         st.metric("Bits per byte", f"{scores.bits_per_byte or 0:.3f}", help=about)

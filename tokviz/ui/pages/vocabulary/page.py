@@ -1,5 +1,7 @@
 """The Vocabulary page: search the pieces, compare vocabularies, and audit embeddings."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
@@ -13,7 +15,7 @@ from tokviz.ui.pages.vocabulary import pieces_tab
 from tokviz.ui.session import Session
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.widgets import controls, reports, weights_picker
-from tokviz.ui.widgets.common import are_ready, message, result, result_of
+from tokviz.ui.widgets.common import are_ready, message, result
 
 
 def draw(session: Session, opened: Opened) -> None:
@@ -64,7 +66,8 @@ def _embeddings(handle: TokenizerHandle) -> None:
     )
     if (weights := weights_picker.pick(handle, pieces_tab.READ_WEIGHTS)) is None:
         return
-    audit = result_of("audit", "Reading the embeddings…", read_embeddings, handle, weights)
+    read = partial(read_embeddings, handle, weights.path)
+    audit = result("audit", (handle, weights), "Reading the embeddings…", lambda _: read())
     if audit is None:
         return
     tie = "tied" if audit.tied else "untied"

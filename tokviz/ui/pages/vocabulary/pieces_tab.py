@@ -162,7 +162,8 @@ def _details(name: str, handle: TokenizerHandle, row: "pd.Series[str]") -> None:
     if len(odd) > len(rows):
         st.caption(f"… and {len(odd) - len(rows):,} more characters.")
     if weights := weights_picker.picked(handle, READ_WEIGHTS):
-        near = result_of("near", "Comparing…", nearest_neighbours, handle, weights, id)
+        find = partial(nearest_neighbours, handle, weights.path, id)
+        near = result("near", (handle, weights, id), "Comparing…", lambda _: find())
         if near:
             st.caption("Nearest neighbours among the embeddings")
             st.dataframe(tables.scored_table(near, "similarity"), hide_index=True)
