@@ -1,11 +1,13 @@
 """The fixtures import Playwright themselves, since `make quick` runs `state` without it."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
 from tests import real
 from tests.ui.tabs import ReusingBrowser
+
+LAUNCHED = ("gpt2", "mistral", "bert")
 
 
 @pytest.fixture(scope="package")
@@ -20,7 +22,7 @@ def browser():
 def url():
     from tests.browser import app
 
-    with app(real.path("gpt2"), real.path("mistral"), real.path("bert")) as url:
+    with app(*map(real.path, LAUNCHED)) as url:
         yield url
 
 
@@ -33,24 +35,37 @@ def first_start():
         yield url
 
 
+@pytest.fixture(scope="package")
+def kept_tab(browser, url):
+    from tests.ui.kept_tab import KeptTab
+
+    with closing(KeptTab(browser, url)) as tab:
+        yield tab
+
+
 @pytest.fixture
-def inspector(browser, url):
-    """The Inspect page on GPT-2, Mistral v1 and BERT. An error on the page fails the test."""
-    from tests.browser import Inspector
+def opened_on(request, browser, url):
+    """Return a function that opens a page, by its title and its link's parameters.
 
-    with Inspector(browser, url) as inspector:
-        yield inspector
-
-
-@pytest.fixture
-def opened_on(browser, url):
-    """Return an `inspector` that starts on another page, which spares painting Inspect first."""
+    It starts on GPT-2, Mistral v1 and BERT, as a new visitor unless the test is marked `kept_tab`.
+    An error on the page fails the test.
+    """
     from tests.browser import Inspector, link
 
-    def open_page(title):
-        inspector = Inspector(browser, link(url, title.lower()), on_inspect=False)
-        tabs.enter_context(inspector).expect_page(title)
+    def open_page(title, **params):
+        page = "" if title == "Inspect" else title.lower()
+        if request.node.get_closest_marker("kept_tab"):
+            launched = {"t": [*map(real.path, LAUNCHED)]}
+            tab = request.getfixturevalue("kept_tab").showing(link(url, page, **launched | params))
+        else:
+            tab = Inspector(browser, link(url, page, **params), on_inspect=not page)
+        (inspector := tabs.enter_context(tab)).expect_page(title)
         return inspector
 
     with ExitStack() as tabs:
         yield open_page
+
+
+@pytest.fixture
+def inspector(opened_on):
+    return opened_on("Inspect")

@@ -4,7 +4,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.browser import Inspector, link, wait_until_drawn
-from tests.scale import THOROUGH
+from tests.scale import scaled
 from tokviz.ui.navigation import PAGES
 
 SIX = ["demo:unigram", "demo:bpe", "demo:pa", "demo:char", "demo:chat", "demo:codepoint"]
@@ -27,6 +27,8 @@ CLIPPED = """() => {
 
 # The other rules are about the markup, which is the same in both colour schemes.
 COLOUR_RULES = {"runOnly": ["color-contrast", "link-in-text-block"]}
+COLOURFUL = ["chat", "regressions", "data", "verify"]
+"""With Inspect, these pages use every colour of the app's own."""
 
 
 def violations(page, options):
@@ -40,7 +42,7 @@ def violations(page, options):
     ]
 
 
-def faults_of_every_page(inspector, options, pinned_token):
+def faults_of_every_page(inspector, options, pinned_token, pages=PAGES):
     """Go from Inspect through all pages, and return the faults by the page's name."""
     faults = {}
 
@@ -57,7 +59,7 @@ def faults_of_every_page(inspector, options, pinned_token):
     expect(inspector.pinned).to_be_visible()
     check("pieces")
     inspector.press("Text")
-    for name in PAGES:
+    for name in pages:
         inspector.go(name.capitalize())
         check(name)
     return faults
@@ -76,5 +78,7 @@ def test_every_page_with_six_tokenizers(browser, url):
         inspector.wait_until_ready()
         inspector.expect_page("Inspect")
         expect(page.get_by_test_id("stApp")).to_have_css("color-scheme", "dark")
-        dark = faults_of_every_page(inspector, {} if THOROUGH else COLOUR_RULES, pinned_token=1)
+        dark = faults_of_every_page(
+            inspector, scaled(COLOUR_RULES, {}), 1, scaled(COLOURFUL, PAGES)
+        )
     assert (light, dark) == ({}, {})

@@ -4,6 +4,7 @@ import json
 import re
 from urllib.parse import urlencode
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser import Inspector, link
@@ -22,17 +23,19 @@ def test_one_click_adds_a_well_known_tokenizer(inspector):
     expect(inspector.sidebar).not_to_contain_text("also holds")
 
 
-def test_the_legend_and_the_bars_show_only_what_helps(browser, url):
-    address = link(url, t=["demo:bpe", "demo:unigram"], text="the cat sat on the mat")
-    with Inspector(browser, address) as inspector:
-        bars = inspector.view.get_by_role("button", name="Disagreements")
-        expect(bars).to_have_attribute("aria-pressed", "false")
-        expect(inspector.view.locator(".legend")).not_to_contain_text("partial")
-        inspector.paste("the cat sat on the 🦙")
-        expect(inspector.view.locator(".legend")).to_contain_text("partial")
-        inspector.page.goto(link(url, t=["demo:bpe", "demo:regressed"], text="in the end"))
-        expect(inspector.lanes.last).to_have_text("bpe_regressed")
-        expect(bars).to_have_attribute("aria-pressed", "true")
+@pytest.mark.kept_tab
+def test_the_legend_and_the_bars_show_only_what_helps(opened_on):
+    inspector = opened_on("Inspect", t=["demo:bpe", "demo:unigram"], text="the cat sat on the mat")
+    bars = inspector.view.get_by_role("button", name="Disagreements")
+    expect(bars).to_have_attribute("aria-pressed", "false")
+    expect(inspector.view.locator(".legend")).not_to_contain_text("partial")
+    inspector.paste("the cat sat on the 🦙")
+    expect(inspector.view.locator(".legend")).to_contain_text("partial")
+    inspector.paste_on_the_page(
+        link("http://app", t=["demo:bpe", "demo:regressed"], text="in the end")
+    )
+    expect(inspector.lanes.last).to_have_text("bpe_regressed")
+    expect(bars).to_have_attribute("aria-pressed", "true")
 
 
 def test_an_error_names_a_control_and_no_flag(opened_on):
@@ -85,6 +88,7 @@ def test_each_example_shows_its_point_whatever_was_set(browser, url):
         expect(inspector.sidebar).to_be_hidden()
 
 
+@pytest.mark.kept_tab
 def test_the_presentation_mode(inspector):
     inspector.sidebar.get_by_role("button", name="Share").click()
     inspector.page.get_by_role("button", name="Present").click()

@@ -23,6 +23,7 @@ def expect_text(inspector, text):
     expect(ids).to_have_text(json.dumps(real.load("gpt2").encode(text)))
 
 
+@pytest.mark.kept_tab
 def test_waiting_for_a_text_accepts_no_other_of_its_size(inspector):
     for text in ("\ufeffé\r\n", "a line\n" * 2000 + "a"):
         inspector.paste(text)
@@ -30,6 +31,7 @@ def test_waiting_for_a_text_accepts_no_other_of_its_size(inspector):
             inspector.wait_for(text[:-1] + "b", seconds=1)
 
 
+@pytest.mark.kept_tab
 def test_fast_typing_loses_nothing(inspector):
     text = "The quick brown fox 🦊 jumps.\n" * scaled(3, 12)
     inspector.paste("")
@@ -38,6 +40,7 @@ def test_fast_typing_loses_nothing(inspector):
     expect_text(inspector, text)
 
 
+@pytest.mark.kept_tab
 def test_pasted_cr_lf_survives_edits_and_undo(inspector):
     inspector.page.evaluate("navigator.clipboard.writeText('a\\r\\nb\\r\\nc')")
     for key in ("Control+a", "Control+v", "ArrowLeft", "Enter", "x"):
@@ -86,6 +89,7 @@ def test_an_uploaded_file_keeps_its_line_ends_and_a_bad_one_changes_nothing(insp
     expect_text(inspector, "a\r\nb")
 
 
+@pytest.mark.kept_tab
 def test_a_long_text_is_edited_in_parts(inspector):
     text = "word and\r\n" * 2000
     inspector.paste(text)

@@ -3,8 +3,10 @@
 import re
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
+from tests import real
 from tests.browser import (
     PAINT_SECONDS,
     PASTE,
@@ -57,6 +59,7 @@ def test_a_chat_message_outlasts_a_quick_click_and_its_removal(opened_on):
     expect(messages.first).to_have_value("Why is grass green?")
 
 
+@pytest.mark.kept_tab
 def test_a_click_on_a_link_outlasts_a_change_during_the_press(inspector):
     page, train = inspector.page, inspector.page.get_by_role("link", name="Train")
     train.hover()
@@ -119,8 +122,9 @@ def test_the_text_outlasts_a_restart_of_the_server(browser):
         inspector.page.close()
 
 
+@pytest.mark.kept_tab
 def test_pasted_ids_keep_cr(opened_on):
-    inspector = opened_on("Regressions")
+    inspector = opened_on("Regressions", compare=[real.path("gpt2"), "bytes"])
     page = inspector.page
     inspector.tab("Ids from another engine")
     page.get_by_label("Text", exact=True).evaluate(PASTE, "x\r\ny")

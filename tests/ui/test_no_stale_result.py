@@ -8,6 +8,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 from tokenizers import Tokenizer
 
@@ -31,27 +32,29 @@ WATCH = """(view) => {
 }"""
 
 
-def test_downloads_right_after_a_long_paste_hold_the_whole_new_text(browser, url):
+@pytest.mark.kept_tab
+def test_downloads_right_after_a_long_paste_hold_the_whole_new_text(opened_on):
     ids = real.load("gpt2").encode(MEGABYTE)
-    with Inspector(browser, link(url, t=real.path("gpt2"))) as inspector:
-        inspector.paste(MEGABYTE, wait=False)
-        html = inspector.download("HTML").read_text(encoding="utf-8")
-        packed = base64.b64decode(re.search('data-tokens="(.*?)"', html)[1])
-        saved = unpack_report(packed)
-        assert (saved["excerpt"], saved["lanes"][0]["counts"]["tokens"]) == (None, len(ids))
+    inspector = opened_on("Inspect", t=real.path("gpt2"))
+    inspector.paste(MEGABYTE, wait=False)
+    html = inspector.download("HTML").read_text(encoding="utf-8")
+    packed = base64.b64decode(re.search('data-tokens="(.*?)"', html)[1])
+    saved = unpack_report(packed)
+    assert (saved["excerpt"], saved["lanes"][0]["counts"]["tokens"]) == (None, len(ids))
 
-        inspector.paste("short")
-        inspector.tab("Token table")
-        expect(inspector.button("Download CSV")).to_be_visible()
-        inspector.paste(MEGABYTE, wait=False)
-        with inspector.download("Download CSV").open(encoding="utf-8-sig", newline="") as file:
-            assert [int(row["id"]) for row in csv.DictReader(file)] == ids
+    inspector.paste("short")
+    inspector.tab("Token table")
+    expect(inspector.button("Download CSV")).to_be_visible()
+    inspector.paste(MEGABYTE, wait=False)
+    with inspector.download("Download CSV").open(encoding="utf-8-sig", newline="") as file:
+        assert [int(row["id"]) for row in csv.DictReader(file)] == ids
 
 
 def unpack_report(packed):
     return json.loads(packed[4 : 4 + int.from_bytes(packed[:4], "little")])
 
 
+@pytest.mark.kept_tab
 def test_the_ids_to_copy_are_the_editors_or_are_marked(inspector):
     inspector.tab("Copy ids")
     code = inspector.page.get_by_test_id("stCode")
@@ -67,6 +70,7 @@ def test_the_ids_to_copy_are_the_editors_or_are_marked(inspector):
     assert [ids for _, ids in seen] == [real.load("gpt2").encode(text) for text, _ in seen]
 
 
+@pytest.mark.kept_tab
 def test_the_view_is_marked_from_the_keystroke_until_its_tokens(inspector):
     marked = inspector.editor.evaluate(
         """(area, view) => {
@@ -81,6 +85,7 @@ def test_the_view_is_marked_from_the_keystroke_until_its_tokens(inspector):
     assert inspector.painted_text() in (None, inspector.editor.input_value())
 
 
+@pytest.mark.kept_tab
 def test_a_components_data_that_comes_late_is_ignored(inspector):
     marked = inspector.page.evaluate(
         """() => {
@@ -143,16 +148,17 @@ def saved_while_leaving(inspector, box, value, button):
     return download.value.path()
 
 
-def test_a_report_has_the_number_that_its_click_commits(browser, url):
-    with Inspector(browser, link(url, "data"), on_inspect=False) as inspector:
-        report = saved_while_leaving(inspector, "Maximum length", "20", "Download the report")
-        assert set(re.findall(r"maximum length of (\d+)", report.read_text("utf-8"))) == {"20"}
+@pytest.mark.kept_tab
+def test_a_report_has_the_number_that_its_click_commits(opened_on):
+    inspector = opened_on("Data")
+    report = saved_while_leaving(inspector, "Maximum length", "20", "Download the report")
+    assert set(re.findall(r"maximum length of (\d+)", report.read_text("utf-8"))) == {"20"}
 
 
-def test_an_edited_folder_has_the_number_that_its_click_commits(browser, url):
-    address = link(url, "edit", t="demo:bpe", controls={"edit_extend": 5})
-    with Inspector(browser, address, on_inspect=False) as inspector:
-        archive = zipfile.ZipFile(saved_while_leaving(inspector, "New pieces", "3", "Download"))
+@pytest.mark.kept_tab
+def test_an_edited_folder_has_the_number_that_its_click_commits(opened_on):
+    inspector = opened_on("Edit", t="demo:bpe", controls={"edit_extend": 5})
+    archive = zipfile.ZipFile(saved_while_leaving(inspector, "New pieces", "3", "Download"))
     edited = Tokenizer.from_buffer(archive.read("bpe_demo-edited/tokenizer.json"))
     source = Tokenizer.from_file(str(DEMOS / "bpe" / "tokenizer.json"))
     assert edited.get_vocab_size() == source.get_vocab_size() + 3

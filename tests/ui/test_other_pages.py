@@ -2,8 +2,8 @@
 
 import re
 import zipfile
-from urllib.parse import urlencode
 
+import pytest
 from playwright.sync_api import expect
 
 from tests import real
@@ -13,6 +13,7 @@ from tokviz.runtime.samples import parallel_samples
 SMOLLM2 = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
+@pytest.mark.kept_tab
 def test_a_click_leads_to_the_merges(inspector):
     inspector.paste("She gazed")
     inspector.cell(0).locator(".run").last.click()
@@ -42,6 +43,7 @@ def test_the_dialog_names_the_options_and_closes_with_back(browser, url):
         expect(page.get_by_text("Options were switched off")).to_be_visible()
 
 
+@pytest.mark.kept_tab
 def test_a_click_opens_a_piece_of_a_vocabulary_of_many_pages(opened_on):
     inspector = opened_on("Vocabulary")
     page = inspector.page
@@ -52,6 +54,7 @@ def test_a_click_opens_a_piece_of_a_vocabulary_of_many_pages(opened_on):
     expect(table.get_by_role("button", name="Download as CSV")).to_have_count(0)
 
 
+@pytest.mark.kept_tab
 def test_colour_by_length(inspector):
     inspector.paste("a international")
     inspector.view.get_by_label("Colouring").select_option("length")
@@ -61,6 +64,7 @@ def test_colour_by_length(inspector):
     expect(inspector.view.locator(".scale")).to_contain_text("9 or more")
 
 
+@pytest.mark.kept_tab
 def test_search_open_and_compare(opened_on):
     inspector = opened_on("Vocabulary")
     page = inspector.page
@@ -71,15 +75,17 @@ def test_search_open_and_compare(opened_on):
     expect(page.get_by_test_id("stVegaLiteChart")).to_have_count(2)
 
 
-def test_lint_shows_a_templates_conversation_and_opens_a_findings_text(browser, url):
-    with Inspector(browser, link(url, "lint", t="demo:instruct"), on_inspect=False) as inspector:
-        finding = inspector.page.locator('[class*="st-key-lint-"]', has_text="template-leaks-repr")
-        expect(finding.locator(".tv-trail")).to_contain_text('assistant: {"content": null}')
-        finding = inspector.page.locator('[class*="st-key-lint-"]', has_text="special-in-text")
-        finding.get_by_role("button", name="Open in Inspect").click()
-        expect(inspector.editor).to_have_value("a<pad>b")
+@pytest.mark.kept_tab
+def test_lint_shows_a_templates_conversation_and_opens_a_findings_text(opened_on):
+    inspector = opened_on("Lint", t="demo:instruct")
+    finding = inspector.page.locator('[class*="st-key-lint-"]', has_text="template-leaks-repr")
+    expect(finding.locator(".tv-trail")).to_contain_text('assistant: {"content": null}')
+    finding = inspector.page.locator('[class*="st-key-lint-"]', has_text="special-in-text")
+    finding.get_by_role("button", name="Open in Inspect").click()
+    expect(inspector.editor).to_have_value("a<pad>b")
 
 
+@pytest.mark.kept_tab
 def test_a_cell_opens_its_costliest_sentences(opened_on):
     inspector = opened_on("Languages")
     page = inspector.page
@@ -98,23 +104,22 @@ def test_a_cell_opens_its_costliest_sentences(opened_on):
     assert costs(inspector.editor.input_value()) == highest
 
 
-def test_languages_opens_with_its_conclusion_and_explains_only_its_marks(browser, url):
-    for names, is_lossy in [(["bytes", "demo:bpe"], False), (["demo:char", "demo:bpe"], True)]:
-        address = link(url, "languages", t=names, controls={"metric": "length_p95"})
-        with Inspector(browser, address, on_inspect=False) as inspector:
-            results = inspector.page.locator(".st-key-results")
-            expect(results).to_contain_text(re.compile(r"^bpe_demo needs.*Corpus: parallel \(640"))
-            expect(results).to_contain_text("Tokens per document")
-            assert ("⚠ Over 10%" in results.inner_text()) == is_lossy
+@pytest.mark.kept_tab
+@pytest.mark.parametrize(("name", "is_lossy"), [("bytes", False), ("demo:char", True)])
+def test_languages_opens_with_its_conclusion_and_explains_only_its_marks(opened_on, name, is_lossy):
+    inspector = opened_on("Languages", t=[name, "demo:bpe"], controls={"metric": "length_p95"})
+    results = inspector.page.locator(".st-key-results")
+    expect(results).to_contain_text(re.compile(r"^bpe_demo needs.*Corpus: parallel \(640"))
+    expect(results).to_contain_text("Tokens per document")
+    assert ("⚠ Over 10%" in results.inner_text()) == is_lossy
 
 
-def test_a_lossy_cell_is_grey_and_not_the_palest(browser, url):
-    page = browser.new_page()
-    page.goto(f"{url}/languages?{urlencode({'t': real.path('t5')})}")
+@pytest.mark.kept_tab
+def test_a_lossy_cell_is_grey_and_not_the_palest(opened_on):
+    page = opened_on("Languages", t=real.path("t5")).page
     cells = page.get_by_test_id("stVegaLiteChart").first.locator(".mark-rect path")
     expect(cells.nth(0)).to_have_attribute("fill", "#c9cbd3")  # Arabic
     expect(cells.nth(3)).to_have_attribute("fill", "rgb(253, 246, 227)")  # English
-    page.close()
 
 
 def test_chat(opened_on):

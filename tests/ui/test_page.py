@@ -17,6 +17,7 @@ from tokviz.runtime.resources import DEMOS
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.kept_tab
 def test_the_sidebar_states_a_tokenizers_facts(inspector):
     expect(inspector.sidebar.locator(".tokviz-card").nth(1).locator("dd")).to_have_text(
         [
@@ -48,6 +49,7 @@ def test_a_broken_file_changes_nothing_and_a_changed_file_reloads(inspector, tmp
     expect(inspector.view.locator(".lane").nth(3)).to_contain_text("0 unknown")
 
 
+@pytest.mark.kept_tab
 def test_a_hub_name_without_its_prefix_is_added(inspector):
     inspector.add("google-t5/t5-small")
     expect(inspector.lanes.last).to_have_text("t5-small")
@@ -70,6 +72,7 @@ def test_a_folder_can_be_uploaded(inspector, tmp_path):
     expect(inspector.lanes.last).to_have_text("unigram_demo")
 
 
+@pytest.mark.kept_tab
 def test_options_reach_their_tokenizer_alone(inspector):
     inspector.paste("A b")
     inspector.sidebar.get_by_role("button", name="Options").click()
@@ -80,6 +83,7 @@ def test_options_reach_their_tokenizer_alone(inspector):
     expect(inspector.view.locator(".scroller .inserted")).to_have_count(1)
 
 
+@pytest.mark.kept_tab
 def test_the_chart_the_table_and_the_way_back(inspector):
     page = inspector.page
     inspector.paste("a=😀")
@@ -96,6 +100,7 @@ def test_the_chart_the_table_and_the_way_back(inspector):
     expect(page.get_by_text("gpt2 has no id 99999")).to_be_visible()
 
 
+@pytest.mark.kept_tab
 def test_yaml_shows_what_was_cut_or_replaced(inspector):
     inspector.add("demo:yaml")
     expect(inspector.lanes).to_have_count(4)
@@ -158,6 +163,7 @@ def test_an_assumption_can_be_changed(inspector, tmp_path):
     expect(inspector.sidebar).to_contain_text("lowercase=no (as chosen)")
 
 
+@pytest.mark.kept_tab
 def test_the_browser_cannot_start_a_command(inspector, tmp_path):
     inspector.add(f"exec:touch {tmp_path / 'ran'}")
     expect(inspector.sidebar.get_by_role("alert")).to_contain_text("cannot start a command")

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 
+import pytest
 from playwright.sync_api import expect
 
 from tests import real
@@ -27,6 +28,7 @@ def test_one_click_downloads_all_that_a_link_lacks(browser, tmp_path):
             expect(inspector.pinned.locator(".heading")).to_contain_text("t5-small")
 
 
+@pytest.mark.kept_tab
 def test_a_pin_on_dropped_text_is_shared(browser, inspector):
     inspector.paste("a \x01 b")
     inspector.cell(2).locator(".dropped").click()
@@ -43,6 +45,7 @@ def test_a_pin_stays_with_its_tokenizer_when_another_is_missing(browser, url):
         expect(inspector.page.get_by_text("Not shown: /no/such/folder")).to_be_visible()
 
 
+@pytest.mark.kept_tab
 def test_a_reload_keeps_the_pin_on_a_long_text(inspector):
     inspector.paste("a line of text\n" * 3400 + "🦙")
     for key in ("End", "Enter"):

@@ -6,17 +6,17 @@ from playwright.sync_api import expect
 
 import tokviz
 from tests.analysis.diff.pairs import save
-from tests.browser import Inspector, link
 from tokviz.runtime.resources import DEMOS
+from tokviz.ui.state.tokenizer_list import FIRST_DEMOS
 
 
 @pytest.fixture
-def visitor(browser, first_start):
-    with Inspector(browser, link(first_start, "regressions"), on_inspect=False) as visitor:
-        yield visitor
+def visitor(opened_on):
+    return opened_on("Regressions", compare=["demo:bpe", "demo:regressed"])
 
 
-def test_the_example_and_the_way_to_inspect(visitor):
+def test_the_example_and_the_way_to_inspect(opened_on):
+    visitor = opened_on("Regressions", t=FIRST_DEMOS)
     page = visitor.page
     expect(page.locator(".tv-verdict")).to_contain_text("4 causes")
     stages = ["1. added tokens", "2. normalizer", "3. pre-tokenizer", "4. model"]
@@ -31,6 +31,7 @@ def test_the_example_and_the_way_to_inspect(visitor):
     expect(visitor.lanes).to_have_text(["bpe_demo", "bpe_regressed"])
 
 
+@pytest.mark.kept_tab
 def test_the_text_survives_a_visit(visitor):
     visitor.go("Inspect")
     visitor.wait_until_ready()
@@ -52,6 +53,7 @@ def test_an_uploaded_corpus(visitor):
     assert "corpus 1" not in visitor.download("Download the report").read_text(encoding="utf-8")
 
 
+@pytest.mark.kept_tab
 def test_the_vocabulary_diff_and_pasted_ids(visitor):
     page = visitor.page
     visitor.choose("New", "demo:pa")

@@ -10,6 +10,7 @@ NAMES = ["gpt2", "mistral", "bert"]
 
 
 @pytest.mark.parametrize("view", ["Text", "Pieces"])
+@pytest.mark.kept_tab
 def test_no_token_is_hidden(inspector, view):
     text = "क्षत्रिय हिन्दी\nالسلام عليكم\r\n\x00\u200b👨‍👩‍👧 ½\n"
     inspector.paste(text)
@@ -21,6 +22,7 @@ def test_no_token_is_hidden(inspector, view):
     assert min(widths) > 0
 
 
+@pytest.mark.kept_tab
 def test_a_grapheme_stays_whole_with_a_stripe_per_token(inspector):
     inspector.paste("👍🏽")
     run = inspector.cell(0).locator(".run")
@@ -33,6 +35,7 @@ def test_a_grapheme_stays_whole_with_a_stripe_per_token(inspector):
     assert seen == ids
 
 
+@pytest.mark.kept_tab
 def test_hover_is_linked_and_a_click_pins(inspector):
     inspector.paste("a 🦙")
     inspector.press("Pieces")
@@ -46,6 +49,7 @@ def test_hover_is_linked_and_a_click_pins(inspector):
     expect(inspector.pinned).to_contain_text("LLAMA")
 
 
+@pytest.mark.kept_tab
 def test_the_keyboard_points_pins_and_jumps(inspector):
     inspector.paste("the 2024 cat tokviz")
     scroller = inspector.view.locator(".scroller")
@@ -63,6 +67,7 @@ def test_the_keyboard_points_pins_and_jumps(inspector):
     expect(inspector.view.locator(".summary")).to_contain_text("Disagreement 2 of")
 
 
+@pytest.mark.kept_tab
 def test_losses_and_figures(inspector):
     inspector.paste("A\x01b 🦙")
     cell, header = inspector.cell(2), inspector.view.locator(".lane").nth(2)
@@ -85,6 +90,7 @@ def test_markup_stays_text(inspector):
 
 
 @pytest.mark.parametrize("unit", ["one line of text\n", "क्षि"], ids=["lines", "one line"])
+@pytest.mark.kept_tab
 def test_a_long_text_is_drawn_only_where_it_is_seen(inspector, unit):
     inspector.paste(unit * (300_000 // len(unit.encode())) + " end")
     expect(inspector.view).to_have_attribute("data-whole", "true")

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.analysis.audit import data
@@ -44,26 +45,27 @@ def test_a_finding_opens_its_row(browser, url, tmp_path):
         assert "No fault found" in report
 
 
-def test_pasted_json_variables_and_an_edited_template(browser, url):
-    with Inspector(browser, link(url, "chat", t=data.NAME), on_inspect=False) as app:
-        page = app.page
-        results = page.locator(".st-key-results")
-        app.tab("JSON")
-        app.button("An example with a tool").click()
-        expect(results.locator(".legend")).to_contain_text("tool")
-        page.get_by_label("Conversation as JSON").fill("[{")
-        expect(results.locator(".tokviz-error")).to_contain_text("not valid JSON")
-        page.get_by_label("Conversation as JSON").fill(json.dumps(data.exchange(0)))
-        app.choose("`enable_thinking`", "true")
-        expect(results.locator(".scroller")).to_contain_text("<think>")
-        app.choose("Colour by", "What is trained")
-        expect(results.get_by_role("note")).to_contain_text("was inferred")
-        expect(results.locator(".cell .tint-2").last).to_have_text("<|end|>")
+@pytest.mark.kept_tab
+def test_pasted_json_variables_and_an_edited_template(opened_on):
+    app = opened_on("Chat", t=data.NAME)
+    page = app.page
+    results = page.locator(".st-key-results")
+    app.tab("JSON")
+    app.button("An example with a tool").click()
+    expect(results.locator(".legend")).to_contain_text("tool")
+    page.get_by_label("Conversation as JSON").fill("[{")
+    expect(results.locator(".tokviz-error")).to_contain_text("not valid JSON")
+    page.get_by_label("Conversation as JSON").fill(json.dumps(data.exchange(0)))
+    app.choose("`enable_thinking`", "true")
+    expect(results.locator(".scroller")).to_contain_text("<think>")
+    app.choose("Colour by", "What is trained")
+    expect(results.get_by_role("note")).to_contain_text("was inferred")
+    expect(results.locator(".cell .tint-2").last).to_have_text("<|end|>")
 
-        results.get_by_text("The template", exact=True).click()
-        app.button("Try an edited copy").click()
-        expect(results).to_contain_text("both give the same ids and the same mask")
-        page.get_by_label("The edited template").fill("Other {{ messages | length }}")
-        expect(results).to_contain_text("and the edited one “Other 2”")
-        expect(results.locator("del")).to_have_text([m["content"] for m in data.exchange(0)])
-        assert "instruct (edited)" in app.download("Download HTML").read_text("utf-8")
+    results.get_by_text("The template", exact=True).click()
+    app.button("Try an edited copy").click()
+    expect(results).to_contain_text("both give the same ids and the same mask")
+    page.get_by_label("The edited template").fill("Other {{ messages | length }}")
+    expect(results).to_contain_text("and the edited one “Other 2”")
+    expect(results.locator("del")).to_have_text([m["content"] for m in data.exchange(0)])
+    assert "instruct (edited)" in app.download("Download HTML").read_text("utf-8")

@@ -20,6 +20,7 @@ def saved(inspector):
     return json.loads(inspector.save_workspace().read_text())
 
 
+@pytest.mark.kept_tab
 def test_the_link_restores_what_was_on_the_screen(browser, inspector):
     inspector.paste("नमस्ते & #1\r\n")
     inspector.page.get_by_text("Template tokens").click()
@@ -58,13 +59,11 @@ def test_a_reload_keeps_what_the_other_pages_show(opened_on):
 @pytest.mark.parametrize(
     ("name", "shown"), [("vocabulary", "Click a piece"), ("regressions", "Download the report")]
 )
-def test_a_choice_that_a_page_does_not_offer_gives_its_first(browser, url, name, shown):
+@pytest.mark.kept_tab
+def test_a_choice_that_a_page_does_not_offer_gives_its_first(opened_on, name, shown):
     controls = dict.fromkeys(["diff_tab", "vocabulary_tab", "vocabulary_of", "search_as"], "gone")
-    page = browser.new_page()
-    link = {"controls": json.dumps(controls), "compare": ["demo:bpe", "demo:regressed"]}
-    page.goto(f"{url}/{name}?{urlencode(link, doseq=True)}")
-    expect(page.get_by_text(shown).first).to_be_visible()
-    page.close()
+    inspector = opened_on(name.title(), controls=controls, compare=["demo:bpe", "demo:regressed"])
+    expect(inspector.page.get_by_text(shown).first).to_be_visible()
 
 
 def test_a_link_neither_runs_nor_downloads(browser, url, tmp_path):
@@ -126,14 +125,13 @@ def test_back_takes_one_press_for_each_page(inspector):
     inspector.wait_for("typed")
 
 
-def test_a_link_keeps_the_corpus_and_the_reference(browser, url):
-    page = browser.new_page()
-    for reference, shown in (("deu_Latn", "deu_Latn"), ("of another corpus", "eng_Latn")):
-        controls = {"reference": reference, "stats_corpus": str(SAMPLE_TEXTS / "parallel")}
-        page.goto(f"{url}/languages?{urlencode({'t': 'bytes', 'controls': json.dumps(controls)})}")
-        expect(page.get_by_text(re.compile(f"Premium over .*{shown}"))).to_be_visible()
-        expect(page).to_have_url(re.compile("stats_corpus"))
-    page.close()
+@pytest.mark.kept_tab
+@pytest.mark.parametrize(("reference", "shown"), [("deu_Latn", "deu_Latn"), ("gone", "eng_Latn")])
+def test_a_link_keeps_the_corpus_and_the_reference(opened_on, reference, shown):
+    controls = {"reference": reference, "stats_corpus": str(SAMPLE_TEXTS / "parallel")}
+    page = opened_on("Languages", t="bytes", controls=controls).page
+    expect(page.get_by_text(re.compile(f"Premium over .*{shown}"))).to_be_visible()
+    expect(page).to_have_url(re.compile("stats_corpus"))
 
 
 def test_exports(inspector):
@@ -152,6 +150,7 @@ def test_exports(inspector):
     expect(inspector.page.locator(".pinned")).to_contain_text("LATIN SMALL LETTER A")
 
 
+@pytest.mark.kept_tab
 def test_a_picture_has_the_rows_in_sight(inspector):
     inspector.paste("a line\n" * 300)
     row_height = inspector.view.locator(".row").first.bounding_box()["height"]
