@@ -21,6 +21,7 @@ ROOT = Path(__file__).parents[2]
 def test_the_sidebar_states_a_tokenizers_facts(inspector):
     expect(inspector.sidebar.locator(".tokviz-card").nth(1).locator("dd")).to_have_text(
         [
+            "0 errors, 0 warnings",
             "sentencepiece",
             "BPE",
             "32,000",
@@ -28,7 +29,6 @@ def test_the_sidebar_states_a_tokenizers_facts(inspector):
             "<unk> <s> </s>",
             "BOS 1, EOS 2",
             "tokenizer.model.v1, 493.4 KB",
-            "0 errors, 0 warnings",
         ]
     )
 

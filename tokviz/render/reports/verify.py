@@ -19,7 +19,7 @@ _SIDES = ("model", "target")
 _SIGNS = {"passed": "✓ passed", "failed": "✗ FAILED", "not_checked": "– not checked"}
 _TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "not_checked": "doubtful"}
 BASES = (
-    "ran: the real program answered. proven: the files rule out a difference. "
+    "ran: the real program answered. proven: the files settle it. "
     "predicted: worked out from the files."
 )
 

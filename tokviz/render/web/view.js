@@ -122,8 +122,7 @@ class TokenView {
       choose("blanks", { "White space": [true, "Mark spaces, tabs and line ends"] }),
       comparing(choose("differences", { Disagreements: [true, "Mark where the tokenizers disagree"] })),
       (this.menu = colourMenu(this.settings, () => this.#redraw())),
-      this.summary,
-      comparing(el("div", "switches", ...this.jumps)),
+      el("div", "ending", this.summary, comparing(el("div", "switches", ...this.jumps))),
     );
   }
 

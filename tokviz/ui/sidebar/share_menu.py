@@ -17,9 +17,9 @@ def menu(session: Session) -> None:
     key = session.bind("share", (state.entry, state.present)).key  # Another key closes the menu.
     with st.popover("Share", icon=":material/share:", width="stretch", key=key):
         st.caption(_about_the_link(session))
-        _warn_of_paths(session)
         start = partial(actions.present, on=True)
         action_button("Present", start, icon=":material/present_to_all:")
+        _warn_of_paths(session)
         about = "One file with the text, and with the uploaded and trained files in use."
         download("Save the workspace", "workspace.tokviz", about)
         controls.uploader("Open a workspace", "workspace", partial(_open, session))
