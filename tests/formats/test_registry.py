@@ -114,13 +114,13 @@ def test_the_app_and_the_hub_learn_its_names(python, tmp_path):
     program = """
 import sys
 from tokviz.loading import hub
-from tokviz.ui.state import dropping
+from tokviz.ui.state import receiving
 from tokviz.ui.state.open_tokenizers import open_handle
 from tokviz.ui.state.tokenizer_list import TokenizerList
 
 from tokviz.ui.state.roles import Role
 listed = TokenizerList([sys.argv[1]], Role.OWNER)
 print(open_handle(listed.specs[listed.launched[0]]).info.format)
-print("toy" in dropping.TOKENIZER_TYPES, "pieces.toy" in hub.TOKENIZER_FILES)
+print("toy" in receiving.TOKENIZER_TYPES, "pieces.toy" in hub.TOKENIZER_FILES)
 """
     assert python("-c", program, toy(tmp_path)).stdout.split() == ["toy", "True", "True"]

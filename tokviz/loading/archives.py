@@ -25,7 +25,11 @@ def unpacked(archive: Path) -> TokenizerSpec:
 @lru_cache(maxsize=64)
 def _unpacked(archive: Path, _: Stamp) -> TokenizerSpec:
     folder = scratch.new_folder(archive.stem, origin=archive)
-    packed = extract(archive, folder)
+    try:
+        with open_binary(archive) as file, zipfile.ZipFile(file) as opened:
+            packed = _extract(archive, opened, folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise TokvizError(f"{archive}: it cannot be unpacked: {error}.") from error
     found = [path for path in map(Path, discover(folder)) if path.is_dir()]
     if not found:
         raise TokvizError(
@@ -38,19 +42,11 @@ def _unpacked(archive: Path, _: Stamp) -> TokenizerSpec:
     return TokenizerSpec(found[0], listed=listed_below(found[0], packed))
 
 
-def extract(archive: Path, folder: Path) -> dict[Path, str]:
+def _extract(archive: Path, opened: zipfile.ZipFile, folder: Path) -> dict[Path, str]:
     """Write each file inside the folder, whatever its name tries to reach.
 
     Return the checksum of each GGUF file, which holds a tokenizer but stays packed as weights do.
     """
-    try:
-        with open_binary(archive) as file, zipfile.ZipFile(file) as opened:
-            return _extract(archive, opened, folder)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise TokvizError(f"{archive}: it cannot be unpacked: {error}.") from error
-
-
-def _extract(archive: Path, opened: zipfile.ZipFile, folder: Path) -> dict[Path, str]:
     members, packed = {}, {}
     for member in opened.infolist():
         name = member.filename.replace("\\", "/")  # As Windows PowerShell writes them.

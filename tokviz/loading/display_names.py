@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from collections.abc import Set as AbstractSet
+from itertools import chain, count, islice
 from pathlib import Path
 
 from tokviz.formats.detect import CUSTOMARY_NAMES
@@ -47,3 +49,23 @@ def marks_apart(paths: Sequence[Path | None]) -> Sequence[str]:
     marks = next((level for level in zip(*parts, strict=False) if len({*level}) == len(paths)), ())
     cut = [mark[:_LONGEST_MARK] for mark in marks]
     return cut if len({*cut}) == len(marks) else marks
+
+
+def labels_apart(label: str, paths: Sequence[Path | None], taken: AbstractSet[str]) -> list[str]:
+    """Label namesakes by the directory that differs, as in `final (r2)`, or else by number.
+
+    Beside its own folder, a file is called `gpt2/tokenizer.json`.
+    """
+    folders = [path.parent if path and not path.is_dir() else path for path in paths]
+    distinct = [*dict.fromkeys(folders)]
+    marks = dict(zip(distinct, marks_apart(distinct) if distinct[1:] else (), strict=False))
+    marked = [
+        label
+        + (f"/{path.name}" if path and path != folder and folder in paths else "")
+        + (f" ({marks[folder]})" if marks else "")
+        for path, folder in zip(paths, folders, strict=True)
+    ]
+    if len({*marked} - taken) == len(paths):
+        return marked
+    numbered = chain([label], (f"{label} ({number})" for number in count(2)))
+    return [*islice((text for text in numbered if text not in taken), len(paths))]

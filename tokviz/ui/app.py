@@ -84,6 +84,7 @@ def _heading(session: Session) -> None:
         share_menu.presentation(session)
         examples.lesson(state)
         problem("page")
+        problem("dropped", "note")
         if missing := [_LEFT_OUT[part] for part in state.left_out if part in _LEFT_OUT]:
             lacking = f"This link had no room for its {listing(missing)}."
             message(f"{lacking} Ask for a workspace file, which Share saves.", "note")

@@ -14,7 +14,7 @@ from tests.folders import chat_model, write
 from tokviz.analysis.diff.diffing import diff
 from tokviz.loading.versions import checkpoints
 from tokviz.runtime.resources import DEMOS
-from tokviz.ui.state import dropping, lint_counts, protocol, sharing
+from tokviz.ui.state import actions, dropping, lint_counts, protocol, receiving, sharing
 from tokviz.ui.state.roles import Role
 from tokviz.ui.state.state import State
 from tokviz.ui.state.tab import Tab
@@ -35,10 +35,10 @@ def post(tab, header, data=b""):
     return answer
 
 
-def drop(tab, path, stay=False):
-    """Send a file or a folder as the browser does, and return the paths that were asked for."""
-    paths = [file for file in [path, *sorted(path.rglob("*"))] if file.is_file()]
-    files = {file.relative_to(path.parent).as_posix(): file.read_bytes() for file in paths}
+def drop(tab, *given, stay=False):
+    """Send files or folders as the browser does, and return the paths that were asked for."""
+    paths = [file for path in given for file in [path, *sorted(path.rglob("*"))] if file.is_file()]
+    files = {file.relative_to(given[0].parent).as_posix(): file.read_bytes() for file in paths}
     header = {"sizes": {name: len(data) for name, data in files.items()}, "stay": stay}
     if wanted := post(tab, header | {"hasData": False}):
         post(
@@ -54,7 +54,7 @@ def new_tab(role=Role.OWNER):
 def where(tab):
     """Return the page, and the control that took what was opened."""
     state = tab.store.state
-    assert not state.problems
+    assert state.problems.keys() <= {"dropped"}
     taken = {"chat_json", "pasted_ids", "data_corpus", "history_of"} & state.controls.keys()
     return " ".join([state.page, *taken, *["tokenizer"] * (len(state.tokenizers) - 1)])
 
@@ -64,6 +64,8 @@ FILES = {
     "with-original": (chat_model() | {"original/vocab.txt": "[UNK]\na\n"}, "inspect tokenizer"),
     "run": ({f"step-{n}/vocab.txt": "[UNK]\na\n" for n in (1, 2)}, "regressions history_of"),
     "data": ({"train.jsonl": ROWS, "README.md": "About"}, "data data_corpus"),
+    "with-config": ({"train.jsonl": ROWS, "config.json": "{}"}, "data data_corpus"),
+    "two": ({f"{n}/vocab.txt": "[UNK]\n" for n in ("old", "new")}, "inspect tokenizer tokenizer"),
     "rows.jsonl": (ROWS, "data data_corpus"),
     "part-00000": (ROWS, "data data_corpus"),
     "one-row.jsonl": (ROWS.split("\n")[0], "data data_corpus"),
@@ -72,7 +74,7 @@ FILES = {
     "chat.json": ("\ufeff" + json.dumps({"messages": TURNS}, indent=1), "chat chat_json"),
     "turns.json": (json.dumps(TURNS), "chat chat_json"),
     "answer.json": ('{"tokens": [1, 2]}', "inspect pasted_ids"),
-    "ids.txt": ("1\r\n2\r\n", "inspect pasted_ids"),
+    "ids.txt": ("1\r\n2\r\n3\r\n", "inspect pasted_ids"),
     "notes.txt": ("नमस्ते\r\n", "inspect"),
     "saved.tokviz": (WORKSPACE, "lint"),
     "vocab.txt": ("[UNK]\na\n", "inspect tokenizer"),
@@ -105,7 +107,9 @@ def test_each_kind_opens_on_its_page(name, how, tmp_path):
     [
         ("demo:bpe", "inspect tokenizer"),
         ("[15, 496]", "inspect pasted_ids"),
-        ("15 496", "inspect pasted_ids"),
+        ("15 496 11", "inspect pasted_ids"),
+        ("1,000,000", "inspect"),
+        ("/help", "inspect"),
         ("2024", "inspect"),
         ("tests", "inspect"),
         ("/ is a slash", "inspect"),
@@ -159,9 +163,56 @@ def test_only_a_tokenizers_files_are_sent(tmp_path):
     assert where(tab) == "train tokenizer"
 
 
+@pytest.mark.parametrize("own", [chat_model(), {"train.jsonl": ROWS}], ids=["model", "data"])
+def test_an_upload_keeps_no_other_file(own, tmp_path):
+    others = ["kaggle.json", "wandb/run/metadata.json", "id_rsa", "login.yaml", "prepare.py"]
+    drop(tab := new_tab(), write(tmp_path / "m", own | dict.fromkeys(others, '{"key": "secret"}')))
+    files = tab.visitor.uploads.all()[0].read()
+    assert {f"m/{name}" for name in own} <= files.keys()
+    assert not any(b"secret" in data for data in files.values())
+    assert ("id_rsa" in tab.store.state.problems.get("dropped", "")) == ("train.jsonl" in own)
+
+
+def test_a_zip_keeps_its_shards(tmp_path):
+    write(tmp_path / "data", {"a.jsonl": ROWS, "s.bin": "\1\0\2\0", "s.idx": "index"})
+    archive = shutil.make_archive(tmp_path / "mix", "zip", tmp_path / "data")
+    post(tab := new_tab(), {"text": archive})
+    assert tab.visitor.uploads.all()[0].paths == ("mix/a.jsonl", "mix/s.bin", "mix/s.idx")
+
+
+def test_loose_tokenizers_open_side_by_side_under_their_names(tmp_path):
+    demos = {"old": "bpe", "new": "regressed"}
+    files = [
+        shutil.copy(DEMOS / d / "tokenizer.json", tmp_path / f"{n}.json") for n, d in demos.items()
+    ]
+    drop(tab := new_tab(), *files)
+    assert {opened(tab.visitor, name).name for name in tab.store.state.tokenizers} == {
+        *demos,
+        "bytes",
+    }
+
+
+def test_a_dropped_parent_of_runs_offers_them(tmp_path):
+    steps = {f"{r}/step-{n}/vocab.txt": "[UNK]\n" for r in ("r1", "r2") for n in (1, 2)}
+    drop(tab := new_tab(), write(tmp_path / "runs", steps))
+    name, listed = tab.store.state.controls["history_of"], tab.visitor.tokenizer_list
+    assert [run.name for run in checkpoints(listed.folder(name)).runs] == ["r1", "r2"]
+    assert len(checkpoints(listed.folder(f"{name}/r2")).versions) == 2
+
+
+def test_back_restores_the_json_that_a_paste_replaced():
+    (tab := new_tab()).store.dispatch(actions.set_control, "chat_json", "mine")
+    before = tab.store.state.entry
+    post(tab, {"text": json.dumps(TURNS)})
+    pasted = tab.store.state.entry
+    for entry, text in ((before, "mine"), (pasted, json.dumps(TURNS)), (before, "mine")):
+        tab.store.dispatch(actions.return_to, entry)
+        assert tab.store.state.controls["chat_json"] == text
+
+
 def test_of_a_large_gguf_file_only_the_header_is_kept(tmp_path, monkeypatch):
     (whole,) = (DEMOS / "converted").glob("*.gguf")
-    monkeypatch.setattr(dropping, "_GGUF_START", whole.stat().st_size)
+    monkeypatch.setattr(receiving, "_GGUF_START", whole.stat().st_size)
     (tmp_path / "m.gguf").write_bytes(whole.read_bytes() + bytes(10_000))
     drop(tab := new_tab(), tmp_path / "m.gguf")
     assert tab.visitor.uploads.all()[0].size <= whole.stat().st_size
@@ -235,6 +286,12 @@ def test_namesakes_have_one_name_in_the_list_and_in_results(tmp_path):
     names = [visitor.tokenizer_list.add_typed(str(path))[0] for path in paths]
     assert [*map(visitor.tokenizer_list.label, names)] == ["final (r1)", "final (r2)"]
     assert opened(visitor, names[1]).name == "final (r2)"
+    saved = sharing.to_file(State(tokenizers=(*names,), controls={sharing.EMBED: True}), visitor)
+    received = sharing.open_file(other := Visitor([], Role.GUEST), saved.encode(), "w")(State())
+    assert [opened(other, name).name for name in received.tokenizers] == [
+        "final (r1)",
+        "final (r2)",
+    ]
     folder = shutil.copytree(DEMOS / "chat", tmp_path / "m")
     names = [
         visitor.tokenizer_list.add_typed(str(p))[0] for p in (folder, folder / "tokenizer.json")

@@ -1,5 +1,5 @@
 // Sends what is dropped or pasted outside a box, or chosen in the sidebar's menu, to the server.
-// state/dropping.py says which of the files it wants, and what they are.
+// state/receiving.py says which of the files it wants, and state/dropping.py opens them.
 
 /** One more than the server takes, so that it can say why it refuses. */
 const MOST_FILES = 20_001;

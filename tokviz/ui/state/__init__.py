@@ -11,4 +11,5 @@
 - `protocol` reads the browser's messages, and `updates` writes the server's. `tokenizing` and
   `exports` make the token view's data and the downloads.
 - `dropping` opens whatever is dropped, pasted or typed, as the kind that `recognizing` tells.
+  `receiving` chooses the files to take.
 """

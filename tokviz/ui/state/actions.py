@@ -281,7 +281,12 @@ def inspect(state: State, text: str | None, names: Sequence[str], alone: bool = 
 
 def show(state: State, page: str, controls: Mapping[str, object]) -> State:
     """Open something on a page. Back restores what the controls held, even on the same page."""
-    return replace(new_entry(state), page=page, controls=_updated(state.controls, controls))
+    typed = {
+        name: state.controls[name] for name in controls.keys() & state.controls.keys() & {*_PASTED}
+    }
+    return replace(
+        new_entry(state), page=page, controls=_updated(state.controls, controls), overwritten=typed
+    )
 
 
 def fix(state: State, code: str) -> State:
@@ -341,7 +346,7 @@ def return_to(state: State, entry: str) -> State:
     """
     if entry == state.entry or entry not in state.history:
         return state
-    then = state.history[entry]
+    then, overwritten = state.history[entry], state.overwritten
     state = new_entry(state)
     if then.page == "inspect" or not state.text.edited:
         if then.text.value != state.text.value:
@@ -366,7 +371,8 @@ def return_to(state: State, entry: str) -> State:
         options=then.options,
         engine_vocabularies=then.engine_vocabularies,
         compared=then.compared if then.page == "regressions" else state.compared,
-        controls=_updated(state.controls, controls),
+        controls=_updated(state.controls, {**overwritten, **controls}),
+        overwritten=then.overwritten,
         example=then.example,
         left_out=then.left_out,
     )
@@ -388,5 +394,11 @@ def new_entry(state: State) -> State:
     ):
         del entries[0]
     return replace(
-        state, entry=new_id(), history=dict(entries), question=None, problems={}, left_out=()
+        state,
+        entry=new_id(),
+        history=dict(entries),
+        question=None,
+        problems={},
+        left_out=(),
+        overwritten={},
     )

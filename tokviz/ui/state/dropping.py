@@ -7,6 +7,7 @@ the sidebar, a tokenizer is only added to the chosen ones.
 import io
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -15,82 +16,50 @@ from urllib.parse import parse_qs, urlsplit
 from urllib.request import url2pathname
 
 from tokviz.formats.engines.servers.address import Address, names_a_server
-from tokviz.formats.gguf.header import header_bytes
-from tokviz.formats.registry import FORMATS
-from tokviz.loading import archives
+from tokviz.formats.folder_files import ADAPTER_CONFIG
 from tokviz.loading.names import full_name, is_archive
 from tokviz.loading.spec import HUB, TIKTOKEN
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import decode_text, holds_weights, read_file
+from tokviz.runtime.files import decode_text, open_binary, read_file
 from tokviz.runtime.scratch import Scratch
+from tokviz.runtime.wording import listing
 from tokviz.ui.accounts import is_loopback
 from tokviz.ui.state import actions, left_out, sharing, uploads
 from tokviz.ui.state.actions import Action
 from tokviz.ui.state.corpora import DATA_FILE, typed_path
 from tokviz.ui.state.open_tokenizers import open_handle
-from tokviz.ui.state.recognizing import KINDS, Kind, is_of_a_model, kind_of
+from tokviz.ui.state.receiving import is_hidden, read_wanted, tops, unpacked, wanted
+from tokviz.ui.state.recognizing import (
+    KINDS,
+    Kind,
+    is_of_a_data_set,
+    is_of_a_model,
+    kind_of,
+)
 from tokviz.ui.state.state import State
 from tokviz.ui.state.tokenizer_list import FIRST_DEMOS, is_network_path
 from tokviz.ui.state.uploads import Files
 from tokviz.ui.state.visitor import Visitor
 
-TOKENIZER_TYPES = {
-    *(name.rpartition(".")[2] for one in FORMATS for name in (*one.file_names, *one.suffixes)),
-    *("spm", "jinja", "py"),
-    *(f"v{version}" for version in range(1, 16)),  # Mistral's tokenizer.model.v3 and so on.
-}
-"""The extensions that are uploaded from a model's folder. Its gigabytes of weights are not."""
 FAILED_NAME = "failed_name"
 """The control with the last name that was not added. It goes into the sidebar's box."""
 
-_MOST_FILES = 20_000
-_GGUF_START = 64 * limits.MB
-"""So much of a GGUF file is sent, to take its header from."""
 _LINK_PARAMETERS = {"t", "compare", "text", "controls", "messages"}
+_IS_DEEP = re.compile(r"(\S*[/\\]){2}\S+")
+"""A path that does not exist is still taken for one if it looks so. `/help` is a text."""
 _PATH = re.compile(r"(~|\.{1,2}|[A-Za-z]:)?[/\\].*\w.*")
-
-
-def wanted(sizes: Mapping[str, int]) -> dict[str, int]:
-    """Given the files' paths and sizes, return how many bytes of which the browser is to send."""
-    if len(sizes) > _MOST_FILES:
-        raise TokvizError(f"That is over {_MOST_FILES:,} files. Paste the folder's path instead.")
-    paths = {name: PurePosixPath(name.lower()) for name in sizes if not _is_hidden(name)}
-    is_model = any(is_of_a_model(path.name) for path in paths.values())
-
-    def is_wanted(path: PurePosixPath) -> bool:
-        if path.suffix[1:] in TOKENIZER_TYPES:
-            return True
-        return not is_model and bool(
-            DATA_FILE.fullmatch(path.name) or not holds_weights(Path(path))
-        )
-
-    sent = {
-        name: min(sizes[name], _GGUF_START) if path.suffix == ".gguf" else sizes[name]
-        for name, path in paths.items()
-        if is_wanted(path)
-    }
-    if is_model:  # Such a file is a corpus. It is then listed as not compared.
-        sent = {name: size for name, size in sent.items() if size <= limits.TOKENIZER_FILE_BYTES}
-    if not sent:
-        raise TokvizError(f"None of these files is {KINDS}.")
-    if sum(sent.values()) > limits.UPLOAD_BYTES:
-        megabytes = limits.UPLOAD_BYTES // limits.MB
-        raise TokvizError(f"An upload can have {megabytes:,} MB. Paste the path instead.")
-    return sent
 
 
 def open_files(visitor: Visitor, sizes: Mapping[str, int], data: memoryview, stay: bool) -> Action:
     """Open the files that `wanted` asked for, whose contents lie end to end in `data`."""
-    files, start = {}, 0
-    for name, size in wanted(sizes).items():
-        files[name], start = bytes(data[start : start + size]), start + size
-        if size < sizes[name]:
-            files[name] = header_bytes(name, io.BytesIO(files[name]).read, sizes[name])
-    if start != len(data):
+    stream = io.BytesIO(data)
+    if sum(wanted(sizes).values()) != len(data):
         raise TokvizError("The files changed during the upload. Try again.")
-    return _open_upload(visitor, files, [*sizes], stay)
+    return _open_upload(
+        visitor, read_wanted(sizes, lambda _, size: stream.read(size)), [*sizes], stay
+    )
 
 
 def open_text(visitor: Visitor, text: str) -> Action:
@@ -124,53 +93,95 @@ def open_name(visitor: Visitor, name: str, stay: bool) -> Action:
         return partial(_show_data, name=str(path))
     if kind in ("workspace", "conversation", "ids") or (kind == "text" and not stay):
         return _open_content(visitor, kind, path.name, read_file(path))
-    names = visitor.tokenizer_list.add_typed(name)
+    try:
+        names = visitor.tokenizer_list.add_typed(name)
+    except TokvizError:
+        if stay or not (visitor.is_owner and is_archive(name)):
+            raise
+        with open_binary(path) as archive:  # It holds something else, or several tokenizers.
+            return _open_upload(visitor, *unpacked(path.name, archive), stay)
     if kind == "run" and not stay:
         return partial(_show_run, name=str(path))
     return _add(visitor, names, stay)
 
 
 def _open_upload(visitor: Visitor, files: Files, chosen: list[str], stay: bool) -> Action:
-    files = {uploads.inside(name): data for name, data in files.items()}
+    files, chosen = {uploads.inside(n): data for n, data in files.items()}, [*chosen]
+    if all(name.lower().endswith(".zip") and "/" not in name for name in files):
+        archives, files, chosen = files, {}, []
+        for name, data in archives.items():
+            inside, names = unpacked(name, io.BytesIO(data))
+            files, chosen = {**files, **inside}, [*chosen, *names]
+            limits.check_size(
+                "The unpacked upload", sum(map(len, files.values())), limits.UPLOAD_BYTES
+            )
+    top, *others = tops(files)
     with Scratch() as scratch:
         uploads.write(root := scratch / "upload", files.items())
         try:
-            if len(files) == 1 and is_archive(str(archive := root / next(iter(files)))):
-                files, chosen = _unpacked(archive, root := scratch / "unpacked")
-            tops = {name.partition("/")[0] for name in files}
-            top = tops.pop() if len(tops) == 1 else ""
-            kind = kind_of(root / top)
+            kind = kind_of(root if others else root / top)
         except TokvizError as error:
-            raise TokvizError(re.sub(rf"{re.escape(str(scratch))}.\w+.", "", str(error))) from error
+            raise TokvizError(str(error).replace(f"{root}{os.sep}", "")) from error
+        if kind == "data" and len(files) > 1:
+            files = {name: data for name, data in files.items() if is_of_a_data_set(root / name)}
     if kind == "data":
-        return partial(_show_data, name=visitor.uploads.store(files, "corpus").name)
+        if not files:
+            raise TokvizError(f"None of these files is {KINDS}.")
+        show = partial(_show_data, name=visitor.uploads.store(files, "corpus").name)
+        return _noting(show, [name for name in chosen if uploads.inside(name) not in files])
     if kind not in ("tokenizer", "run"):
         return _open_content(visitor, kind, top, files[top])
-    if len(files) > 1:
-        files = {
-            n: data for n, data in files.items() if n.lower().rpartition(".")[2] in TOKENIZER_TYPES
-        }
-    first = visitor.add_upload(left_out.recorded(files, chosen))
-    if kind == "run" and not stay:
-        upload = first.partition("/")[0]
-        if runs := [name for name in visitor.tokenizer_list.folders if name.startswith(upload)]:
-            return partial(_show_run, name=runs[0])
-    return _add(visitor, [first], stay)
+    unread = [
+        name
+        for name in chosen
+        if "/" not in name and DATA_FILE.fullmatch(name) and name not in files
+    ]
+    return _noting(_open_tokenizers(visitor, files, chosen, kind == "run", stay), unread)
 
 
-def _unpacked(archive: Path, root: Path) -> tuple[Files, list[str]]:
-    """Return the files of a ZIP that are wanted, and the names of all. They lie in one folder."""
-    (folder := root / archive.stem).mkdir(parents=True)
-    packed = archives.extract(archive, folder)
-    if len(entries := [*folder.iterdir()]) == 1:
-        entries[0].rename(root / ".only")
-        folder.rmdir()
-        (root / ".only").rename(root / entries[0].name)
-        packed = {root / path.relative_to(folder): digest for path, digest in packed.items()}
-    paths = {p.relative_to(root).as_posix(): p for p in sorted(root.rglob("*")) if p.is_file()}
-    sent = wanted({name: path.stat().st_size for name, path in paths.items()})
-    names = [*paths, *(path.relative_to(root).as_posix() for path in packed)]
-    return {name: paths[name].read_bytes() for name in sent}, names
+def _open_tokenizers(
+    visitor: Visitor, files: Files, chosen: list[str], is_run: bool, stay: bool
+) -> Action:
+    """Open an uploaded folder's own tokenizer, or its timeline, or else all side by side."""
+    is_run = is_run and all("/" in name for name in files)
+    if is_run and len(tops(files)) > 1:
+        files, chosen = (
+            {f"run/{n}": data for n, data in files.items()},
+            [f"run/{n}" for n in chosen],
+        )
+    elif not any("/" in name or _needs_its_neighbours(name) for name in files):
+        # In a folder of its own, each file gives its name to its tokenizer.
+        stems = Counter(PurePosixPath(name).stem for name in files)
+        folders = {n: PurePosixPath(n).stem if max(stems.values()) == 1 else n for n in files}
+        files, chosen = {f"{folders[name]}/{name}": data for name, data in files.items()}, []
+    try:
+        first = visitor.add_upload(left_out.recorded(files, chosen))
+    except TokvizError as error:
+        if any(PurePosixPath(name).name == ADAPTER_CONFIG for name in files):
+            remedy = "An adapter has its base's tokenizer. Paste the adapter's path to follow it."
+            raise TokvizError(f"{error} {remedy}") from error
+        raise
+    upload, (top, *others) = first.partition("/")[0], tops(files)
+    listed = visitor.tokenizer_list
+    if is_run and not stay and (run := f"{upload}/{top}") in listed.folders:
+        return partial(_show_run, name=run)
+    is_one_model = not others and first == f"{upload}/{top}"
+    names = [first] if is_one_model else [n for n in listed.specs if n.startswith(f"{upload}/")]
+    return _add(visitor, names[: 2 if is_run else limits.SIDE_BY_SIDE], stay)
+
+
+def _needs_its_neighbours(name: str) -> bool:
+    """Tell whether a loose file may be one part of a tokenizer, or its config."""
+    return not name.lower().endswith(".gguf") and (
+        is_of_a_model(name) or not name.endswith(".json")
+    )
+
+
+def _noting(action: Action, left_out: list[str]) -> Action:
+    """Also name the files that were given and are not used."""
+    names = [name.rpartition("/")[2] for name in left_out if not is_hidden(name)]
+    note = f"Left out: {listing(names, 6)}." if names else ""
+    return lambda state: actions.report(action(state), "dropped", note)
 
 
 def _open_content(visitor: Visitor, kind: Kind, name: str, data: bytes) -> Action:
@@ -232,10 +243,5 @@ def _is_a_name(text: str) -> bool:
         return True
     if is_network_path(text):
         return False
-    is_path = _PATH.fullmatch(text) and (len(text.split()) == 1 or os.path.exists(text))  # noqa: PTH110
+    is_path = _PATH.fullmatch(text) and (_IS_DEEP.fullmatch(text) or os.path.exists(text))  # noqa: PTH110
     return bool(is_path or ("/" in text and (os.path.exists(text) or full_name(text) != text)))  # noqa: PTH110
-
-
-def _is_hidden(name: str) -> bool:
-    """Tell whether a file is hidden within what was chosen, as those in `.cache` are."""
-    return any(part.startswith((".", "__MACOSX")) for part in name.split("/")[1:])

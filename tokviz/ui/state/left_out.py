@@ -1,4 +1,4 @@
-"""Record which files of a folder were not uploaded, so that `diff` can name them as not compared.
+"""Record the files that an upload leaves out, so that `diff` can name them as not compared.
 
 The browser sends only the types of file that tokviz reads, and the names of all that were chosen.
 The record is a file of the upload, so a workspace carries it too.
@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tokviz.formats.folder_files import code_files, digests, is_harmless
-from tokviz.loading.spec import Listed, listed_below
+from tokviz.formats import detect
+from tokviz.formats.folder_files import ADAPTER_CONFIG, code_files, digests, is_harmless
+from tokviz.loading.spec import Listed, TokenizerSpec, listed_below
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import read_object
 from tokviz.runtime.scratch import Scratch
@@ -22,14 +23,14 @@ _UNKNOWN = "files that were not uploaded"
 
 
 def recorded(sent: Files, chosen: Iterable[str]) -> Files:
-    """Return the files to store. Of code that no `auto_map` names, only a digest is kept.
+    """Return the files to store: those that tokviz reads. Of any other, only a digest is kept.
 
-    A training script can hold a secret, and a workspace file carries uploads to others.
+    A script or a log can hold a secret, and a workspace file carries uploads to others.
     """
     files = {inside(path): data for path, data in sent.items()}
-    record = {name: "" for name in {*map(inside, chosen)} - {*files, ""} if _may_matter(name)}
-    record |= _unread_code(files)
-    kept = {path: data for path, data in files.items() if path not in record}
+    unread = dict.fromkeys({*map(inside, chosen)} - {*files, ""}, "") | _unread(files)
+    record = {name: digest for name, digest in unread.items() if _may_matter(name)}
+    kept = {path: data for path, data in files.items() if path not in unread}
     return kept | ({_RECORD: json.dumps(record, sort_keys=True).encode()} if record else {})
 
 
@@ -48,13 +49,13 @@ def _may_matter(name: str) -> bool:
     return not (is_harmless(file) or any(folder.startswith(".") for folder in folders[1:]))
 
 
-def _unread_code(files: Files) -> dict[str, str]:
-    """Return the digest of each module that no `auto_map` leads to."""
-    if not (modules := [path for path in files if path.endswith(".py")]):
-        return {}
+def _unread(files: Files) -> dict[str, str]:
+    """Return the digest of each file that opening no tokenizer would read."""
     with Scratch() as scratch:
-        root = scratch / "upload"
-        write(root, [(p, data) for p, data in files.items() if p.endswith((".py", "config.json"))])
-        folders = {(root / module).parent for module in modules}
-        read = {file for folder in folders for file in code_files(folder)}
-        return {m: next(iter(digests(root / m)), "") for m in modules if root / m not in read}
+        write(root := scratch / "upload", files.items())
+        read = set()
+        for folder in {(root / path).parent for path in files}:
+            if detect.contents(folder) or (folder / ADAPTER_CONFIG).is_file():
+                read |= {file for file in TokenizerSpec(folder).files() if file.suffix != ".py"}
+                read |= {folder / ADAPTER_CONFIG, *code_files(folder)}
+        return {p: next(iter(digests(root / p)), "") for p in files if root / p not in read}

@@ -11,7 +11,7 @@ from typing import Any
 
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
-from tokviz.ui.state import actions, dropping, sharing, workspace
+from tokviz.ui.state import actions, dropping, receiving, sharing, workspace
 from tokviz.ui.state.state import PAGES, TEXT_BOXES, Question
 from tokviz.ui.state.tab import Tab
 from tokviz.ui.state.visitors import Hello
@@ -48,7 +48,7 @@ def receive_drop(tab: Tab, body: bytes) -> dict[str, int]:
                 tab.dispatch_later("Opening the upload…", opening, place)
                 return {}
             try:
-                return dropping.wanted(sizes)
+                return receiving.wanted(sizes)
             except TokvizError as error:
                 tab.store.dispatch(actions.report, place, str(error))
     return {}

@@ -109,9 +109,9 @@ def to_file(state: State, visitor: Visitor) -> str:
     files = {upload.name: upload.read() for upload in needed}
     folders = {upload.name: upload.folder.name for upload in needed if upload.kind != "corpus"}
     names = {name: name for name in [*shared.tokenizers, *shared.compared]}
-    for name, spec in local_tokenizers(shared, visitor).items():
+    for name, spec in (local := local_tokenizers(shared, visitor)).items():
         if state.controls.get(EMBED) and can_embed(spec):
-            inside, copy = local_copies.copy_of(spec, with_code=visitor.is_owner)
+            inside, copy = local_copies.copy_of(spec, local.values(), with_code=visitor.is_owner)
             files[uploads.name_of(copy)], names[name] = copy, f"{uploads.name_of(copy)}/{inside}"
             _check_size(sum(len(data) for one in files.values() for data in one.values()))
     return replace(_renamed(shared, names), files=files, folders=folders).to_file()

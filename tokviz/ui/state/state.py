@@ -195,6 +195,9 @@ class State:
     left_out: tuple[str, ...] = ()
     """The parts that the link or the workspace which opened this page did not hold."""
 
+    overwritten: Mapping[str, str] = field(default_factory=dict)
+    """What was typed in the controls that a drop has set. Back restores it, on any page."""
+
     earlier_texts: tuple[Text, ...] = ()
     """The texts that were replaced, the latest last. After a reload, Undo starts from these."""
     earlier_messages: tuple[tuple[ChatMessage, ...], ...] = ()

@@ -3,10 +3,9 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 
 from tokviz.formats.detect import EXPECTED, tokenizer_files
@@ -14,7 +13,7 @@ from tokviz.formats.engines.servers.address import names_a_server
 from tokviz.formats.folder_files import walk
 from tokviz.loading import adapters, hub
 from tokviz.loading.discovery import discover
-from tokviz.loading.display_names import marks_apart, short_name, spec_name
+from tokviz.loading.display_names import labels_apart, short_name, spec_name
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.hub_cache import cache_directory
 from tokviz.loading.hub_names import Reference
@@ -279,8 +278,7 @@ class TokenizerList:
             titled = upload.title and "/".join([upload.title, *inside.parts[1:]])
             names.append(self._add(name, titled or label, spec))
         tops = {path.partition("/")[0] for path in upload.paths if not path.startswith(".")}
-        top = upload.folder / tops.pop() if len(tops) == 1 else upload.folder
-        if len(names) > 1 and top.is_dir():
+        if len(names) > 1 and len(tops) == 1 and (top := upload.folder / tops.pop()).is_dir():
             self._offer_runs(TokenizerSpec(top, roots=roots), [*found], upload)
         return names[0]
 
@@ -326,11 +324,14 @@ class TokenizerList:
     def _offer_runs(
         self, root: TokenizerSpec, found: list[str], upload: Upload | None = None
     ) -> None:
-        """Offer a directory for the timeline or, if it is a parent of runs, those runs."""
+        """Offer a directory for the timeline or, if it is a parent of runs, those runs.
+
+        An uploaded parent is offered too, since it has no path that could be typed.
+        """
         assert root.path
         counts = Counter(Path(name).parent for name in found)
         runs = [run for run, count in counts.items() if count > 1 and root.path in run.parents]
-        for run in [root.path] * (root.path in counts or not runs) + runs:
+        for run in [root.path] * (root.path in counts or not runs or bool(upload)) + runs:
             name = f"{upload.name}/{run.relative_to(upload.folder).as_posix()}" if upload else run
             self.folders = self.folders | {str(name): replace(root, path=run)}
 
@@ -408,31 +409,11 @@ class TokenizerList:
             if name not in self.labels:
                 namesakes = self._by_label.setdefault(label, [])
                 namesakes[:] = [*(other for other in namesakes if other in self.labels), name]
-                self.labels = self.labels | self._labels_apart(label, namesakes)
+                paths = [s.named.path if (s := self.specs.get(n)) else None for n in namesakes]
+                taken = {text for other, text in self.labels.items() if other not in namesakes}
+                labels = labels_apart(label, paths, taken)
+                self.labels = self.labels | dict(zip(namesakes, labels, strict=True))
         return name
-
-    def _labels_apart(self, label: str, names: list[str]) -> dict[str, str]:
-        """Label namesakes by the directory that differs, as in `final (r2)`, or else by number.
-
-        Beside its own folder, a file is called `gpt2/tokenizer.json`.
-        """
-        taken = {text for name, text in self.labels.items() if name not in names}
-        paths = [self.specs[name].named.path if name in self.specs else None for name in names]
-        files = {path for path in paths if path and not path.is_dir()}
-        folders = [
-            *dict.fromkeys(path.parent if path and path in files else path for path in paths)
-        ]
-        marks = dict(zip(folders, marks_apart(folders) if folders[1:] else (), strict=False))
-        marked = []
-        for path in paths:
-            folder = path.parent if path and path in files else path
-            file = f"/{path.name}" if path and path != folder and folder in paths else ""
-            marked.append(label + file + (f" ({marks[folder]})" if marks else ""))
-        if len({*marked} - taken) == len(names):
-            return dict(zip(names, marked, strict=True))
-        return dict(
-            zip(names, (text for text in _numbered(label) if text not in taken), strict=False)
-        )
 
 
 def file_name(name: str, handle: TokenizerHandle) -> str:
@@ -474,8 +455,3 @@ def _guest_roots(path: Path) -> tuple[Path, ...]:
     snapshots = filter(hub.cached_repository, (directory, *directory.parents))
     roots += [snapshot.parent.parent / "blobs" for snapshot in snapshots]
     return tuple(dict.fromkeys(root.resolve() for root in roots))
-
-
-def _numbered(label: str) -> Iterator[str]:
-    yield label
-    yield from (f"{label} ({number})" for number in count(2))
