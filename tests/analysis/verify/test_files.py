@@ -6,7 +6,7 @@ import sys
 
 import gguf
 import pytest
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 import tokviz
 from tests import folders, gguf_files, served_model, transformers_4
@@ -122,6 +122,22 @@ def test_an_added_token_that_answers_hold_must_stay_text(changes, due, tmp_path)
     model = folders.write(tmp_path / "model", files | {"tokenizer.json": tokenizer.to_str()})
     file = served_model.convert(model, **changes)
     assert failures(tokviz.verify(model, file, ignore=["folder", "ids", "chat"])) == due
+
+
+def test_a_stop_on_a_byte_piece_cuts_answers_short(tmp_path):
+    files = served_model.files()
+    tokenizer = Tokenizer(models.BPE({"a": 0, "<0x0A>": 1}, [], byte_fallback=True))
+    tokenizer.add_special_tokens(["<|endoftext|>", "<s>", "<|turn|>", "<|done|>"])
+    files |= {"tokenizer.json": tokenizer.to_str()}
+    model = folders.write(tmp_path / "model", files)
+    for code, more in (
+        ("stops-early", {"eos_token_id": [5, 1]}),
+        ("stop-string", {"stop_strings": "\n"}),
+    ):
+        generation = {"generation_config.json": {"eos_token_id": 5} | more}
+        other = folders.write(tmp_path / code, files | generation)
+        result = tokviz.verify(model, other, ignore=["folder", "ids", "chat"])
+        assert failures(result) == {"stop": [code]}
 
 
 def test_a_weekday_in_fixed_text_is_no_date(tmp_path):

@@ -6,6 +6,7 @@ One thing is spoilt at a time. Where the remedy is a flag or a line, it is then 
 import json
 import re
 import shlex
+from contextlib import contextmanager
 
 import pytest
 import urllib3
@@ -17,6 +18,7 @@ from tests.analysis.verify.outcomes import check, failures, statuses
 from tests.served_model import BOS, DONE, PAD, TEMPLATE, TURN, with_template
 from tests.vllm_mock import vllm
 from tokviz.analysis.diff import search
+from tokviz.formats.engines.program import RefusalError
 from tokviz.runtime.resources import DEMOS
 
 pytestmark = pytest.mark.slow
@@ -87,6 +89,7 @@ def test_each_spoilt_key_fails_its_check_as_the_file_predicts(spoilt, folder):
     file = served_model.convert(folder, "spoilt", **changes)
     result = served(folder, file)
     assert failures(result) == due
+    assert "does not tell" not in check(result, "stop").summary
     predicted = failures(tokviz.verify(folder, file, ignore="folder"))
     assert predicted == ({"chat": ["no-template"]} if spoilt == "no template" else due)
     first = check(result, next(iter(due)))
@@ -300,15 +303,82 @@ def test_a_server_too_slow_for_the_probes_is_still_asked_for_each_piece(tmp_path
         assert [*failures(tokviz.verify(model, address, ignore=["folder", "chat"]))] == ["ids"]
 
 
-def test_a_server_that_goes_away_gives_no_verdict(folder, run):
+@contextmanager
+def _proxy(address, is_caught, answer):
+    """Pass each request on to a server, but give the `answer` to those that are caught."""
+
+    def forward(path, body):
+        if is_caught(path, body or {}):
+            return answer
+        real_answer = urllib3.request("POST" if body else "GET", address + path, json=body)
+        return real_answer.status, real_answer.data
+
+    with servers.mock(forward) as (proxy, _):
+        yield proxy
+
+
+def _only(name):
+    return [other for other in ("folder", *OF_A_TARGET[1:]) if other != name]
+
+
+def _asks_for_stops(_, body):
+    return "ignore_eos" in body
+
+
+def _sends_a_list(_, body):
+    return isinstance(body.get("content"), list)
+
+
+def test_a_server_that_fails_on_one_request_gives_no_verdict(folder, run):
+    requests = [
+        ("chat", lambda path, _: path == "/apply-template", [503]),
+        ("stop", _asks_for_stops, [500, 503, 200]),
+        ("stop", lambda _, body: "logit_bias" in body, [500]),
+        ("vocabulary", _sends_a_list, [500, 503]),
+    ]
     with servers.llama_server(served_model.convert(folder)) as address:
-
-        def until_the_chats(path, body):
-            if path.startswith("/apply-template"):
-                return 503, {}
-            answer = urllib3.request("POST" if body else "GET", address + path, json=body)
-            return answer.status, answer.data
-
-        with servers.mock(until_the_chats) as (failing, _):
-            assert run("verify", folder, "--against", failing, "--ignore", "ids", "folder")[0] == 2
+        for name, is_caught, codes in requests:
+            for code in codes:
+                with _proxy(address, is_caught, (code, b"<html>")) as proxy:
+                    status, said = run(
+                        "verify", folder, "--against", proxy, "--json", "--ignore", *_only(name)
+                    )
+                assert (status, said.count("\n")) == (2, 1), (name, code)
+                assert said.startswith(f"tokviz: {proxy}: ")
     assert run("verify", folder, "--against", address)[0] == 2
+
+
+def test_an_ollama_that_fails_to_count_a_prompt_gives_no_verdict(tmp_path, create, run):
+    model = served_model.write(tmp_path / "model", template="{{ messages[-1].content }}")
+    address, _, name = create("counts", f"FROM {served_model.convert(model)}").partition("#")
+
+    def asks_for_a_token(_, body):
+        return "options" in body and "_debug_render_only" not in body
+
+    with _proxy(address, asks_for_a_token, (500, {"error": "It died"})) as proxy:
+        said = run("verify", model, "--against", f"{proxy}#{name}", "--ignore", *_only("chat"))
+    assert said[0] == 2
+    assert said[1].endswith("it fails: It died. Check its log.\n")
+
+
+def test_a_token_that_the_server_cannot_write_is_no_failure_of_the_server(folder):
+    with servers.llama_server(served_model.convert(folder)) as address:
+        server = tokviz.load(address)._handle.program
+        for id in (tokviz.load(folder).encode("🦙", specials=False)[0], server.vocab_size):
+            with pytest.raises(RefusalError):
+                server.stops_on(id)
+
+
+def test_a_server_that_lacks_a_feature_is_checked_without_it(folder):
+    untold = {"generation_settings": {"logit_bias": [], "stop": []}}
+    with servers.llama_server(served_model.convert(folder)) as address:
+        for name, is_caught, answer, words in (
+            *(
+                ("stop", _asks_for_stops, a, "not tell")
+                for a in [(400, {}), (200, {}), (200, untold)]
+            ),
+            ("vocabulary", _sends_a_list, (422, {}), "lists no vocabulary"),
+        ):
+            with _proxy(address, is_caught, answer) as proxy:
+                found = check(tokviz.verify(folder, proxy, ignore=_only(name)), name)
+            assert (found.status, words in found.summary) == ("passed", True)

@@ -8,8 +8,14 @@ from tokviz.analysis.chat.control_tokens import is_control
 from tokviz.analysis.lint.context import FIRST_ANSWER, FIRST_QUESTION, Context
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import as_ids
+from tokviz.model.piece import Piece, PieceKind
 
 NAMES_AN_END = re.compile(r"end|eo[stm]|return|</s>|</assistant>|<turn\|>", re.IGNORECASE)
+
+
+def is_ordinary(piece: Piece) -> bool:
+    """Tell whether a piece is one of those that any text is made of, and so no token to stop on."""
+    return piece.kind in (PieceKind.NORMAL, PieceKind.BYTE_FALLBACK)
 
 
 def generation_stops(context: Context) -> tuple[int, ...]:

@@ -21,7 +21,7 @@ from tokviz.analysis.verify.prompts import DATED, NOT_RENDERED, Compared
 from tokviz.analysis.verify.remedies import Kind
 from tokviz.analysis.verify.result import Basis, Check, Failure
 from tokviz.analysis.verify.targets import Target
-from tokviz.formats.engines.program import ProgramEngine, Prompt, RefusalError
+from tokviz.formats.engines.program import ProgramEngine, Prompt, RefusalError, failures_are_errors
 from tokviz.formats.engines.servers.llama import LlamaServer
 from tokviz.formats.engines.servers.ollama import NoRenderingError, Ollama
 from tokviz.loading.handle import TokenizerHandle, as_its_model_sees
@@ -249,7 +249,7 @@ def _by_length(target: Target, tried: Sequence[Compared]) -> list[Failure]:
     if not (isinstance(program, Ollama) and pair and pair.model.ids):
         return []
     due, count = len(pair.model.ids), 0
-    with suppress(RefusalError):
+    with suppress(RefusalError), failures_are_errors():
         count = program.prompt_length(pair.chat)
     if count in (0, due):
         return []

@@ -12,6 +12,7 @@ from tokviz.analysis.lint.stopping import (
     answer_endings,
     generation_setting,
     generation_stops,
+    is_ordinary,
     opens_a_turn,
     stop_strings,
 )
@@ -98,10 +99,10 @@ def check(target: Target, endings: Endings) -> Check:
         except RefusalError as error:
             reason = f"The token {due[0]} could not be forced: {error.reason}."
             return Check.skipped("stop", target.name, reason)
-        told = None
+        told, strings = list[int](), list[str]()
         if isinstance(program, LlamaServer):
-            told, eos = program.all_stops(), _id_of(target, program.eos)
-        basis, (known, strings) = "ran", told or ([*as_ids(eos)], [])
+            (told, strings), eos = program.all_stops(), _id_of(target, program.eos)
+        basis, known = "ran", told or as_ids(eos)
         summary, instead = f"It stopped when it was made to write {named}.", _WENT_ON
         summary += "" if told else " It does not tell on what else it stops."
     elif isinstance(program, Ollama):
@@ -201,7 +202,7 @@ def _stops_early(
 def _is_text(piece: Piece) -> bool:
     """Tell whether a model writes a piece in its answers, as it does a word or `<think>`."""
     is_added = piece.kind is PieceKind.ADDED and not is_typed_control(piece.spelling)
-    return is_added or piece.kind is PieceKind.NORMAL
+    return is_added or is_ordinary(piece)
 
 
 def _stops_on_words(target: Target, strings: Sequence[str]) -> list[Failure]:

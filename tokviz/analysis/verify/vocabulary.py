@@ -9,7 +9,7 @@ from tokviz.analysis.verify.remedies import Kind
 from tokviz.analysis.verify.result import Basis, Check, Failure
 from tokviz.analysis.verify.targets import Target
 from tokviz.formats.engines.interpreter import Interpreter
-from tokviz.formats.engines.program import Program, RefusalError
+from tokviz.formats.engines.program import Program, RefusalError, failures_are_errors
 from tokviz.formats.engines.servers.llama import LlamaServer
 from tokviz.formats.engines.servers.ollama import Ollama
 from tokviz.formats.gguf.converter import is_same_spelling, is_typed_control, padding_id
@@ -46,7 +46,8 @@ def check(target: Target) -> Check:
         found = _by_spelling(model, dict(enumerate(map(str, tokens))))
     elif program:
         try:
-            program.decode(model.encode("a", specials=False).tolist())
+            with failures_are_errors():
+                program.decode(model.encode("a", specials=False).tolist())
         except RefusalError as error:
             return Check.skipped("vocabulary", target.name, f"It decodes no ids: {error.reason}.")
         ids, step = [piece.id for piece in model.pieces], _IDS_PER_DECODING

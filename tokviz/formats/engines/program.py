@@ -5,8 +5,9 @@ Unlike an `exec:` engine, a program can also tell what its ids stand for, and re
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
@@ -18,7 +19,7 @@ from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.piece import Piece
 from tokviz.model.spans import TokenSpans
 from tokviz.offsets.from_ids import spans_from_ids
-from tokviz.runtime.errors import TokvizError
+from tokviz.runtime.errors import TokvizError, TransientError
 from tokviz.runtime.notices import Notice
 
 T = TypeVar("T")
@@ -62,7 +63,26 @@ class RefusalError(TokvizError):
 
     def __init__(self, name: str, reason: str, status: int = 0) -> None:
         super().__init__(f"{name}: it refuses the request: {reason.rstrip('.')}.")
-        self.reason, self.status = reason.rstrip("."), status
+        self.name, self.reason, self.status = name, reason.rstrip("."), status
+
+    @property
+    def is_absent(self) -> bool:
+        """Whether a server has no such path."""
+        return self.status in (404, 405, 501)
+
+
+@contextmanager
+def failures_are_errors() -> Iterator[None]:
+    """Take a server's internal error for its failure, where a refusal would leave a check out.
+
+    Elsewhere it is a refusal, since servers answer so when a template raises an error.
+    """
+    try:
+        yield
+    except RefusalError as error:
+        if error.status < 500 or error.is_absent:
+            raise
+        raise TransientError(f"{error.name}: it fails: {error.reason}. Check its log.") from error
 
 
 class Program(ABC):

@@ -8,11 +8,10 @@ from tokviz.analysis.lint.context import Context
 from tokviz.analysis.lint.finding import ConfigFix, Finding
 from tokviz.analysis.lint.rule import Findings, Rule
 from tokviz.analysis.lint.rules import turn_end_not_stop
-from tokviz.analysis.lint.stopping import answer_endings, generation_stops
+from tokviz.analysis.lint.stopping import answer_endings, generation_stops, is_ordinary
 from tokviz.formats.gguf.roles import ROLE_KEYS
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import GENERATION_CONFIG, MODEL_CONFIG, ConfigFiles, as_ids
-from tokviz.model.piece import PieceKind
 from tokviz.runtime.wording import listing
 
 RULE = Rule(
@@ -42,7 +41,6 @@ _SUPPRESSED = _NEVER_STOPS._replace(
     "too soon.",
     why_not_fixed="Only the model's author knows why they are suppressed.",
 )
-_ORDINARY = (PieceKind.NORMAL, PieceKind.BYTE_FALLBACK)
 _UNSET = 2**32 - 1
 """How converters have written "no such token"."""
 _EFFECTS = {
@@ -74,7 +72,7 @@ def _ids_in_a_gguf_file(context: Context) -> Findings:
                 consequence="llama.cpp passes over the key, and uses its default id if it has one.",
             )
     for id in info.stop_ids or ():
-        if model.piece_or_placeholder(id).kind in _ORDINARY:
+        if is_ordinary(model.piece_or_placeholder(id)):
             yield _stops_on_text(context, _IN_GGUF, "llama.cpp", id)
 
 
@@ -86,7 +84,7 @@ def _ordinary_stops(context: Context, config_files: ConfigFiles) -> Findings:
         return
     for id in dict.fromkeys(stops):
         piece = model.piece(id)
-        if piece and id != eos and piece.kind in _ORDINARY and not TAG.fullmatch(piece.spelling):
+        if piece and id != eos and is_ordinary(piece) and not TAG.fullmatch(piece.spelling):
             who = f"By {stated.file}, generation"
             yield _stops_on_text(context, _STOPS_EARLY.filled(id=id), who, id)
 

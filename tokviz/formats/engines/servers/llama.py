@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 from urllib.parse import urlencode
 
-from tokviz.formats.engines.program import ChatRequest, Prompt, RefusalError
+from tokviz.formats.engines.program import ChatRequest, Prompt, RefusalError, failures_are_errors
 from tokviz.formats.engines.servers.client import Client
 from tokviz.formats.engines.servers.server import (
     WAITS_FOR_THE_MODEL,
@@ -18,7 +18,6 @@ from tokviz.formats.engines.servers.server import (
 )
 from tokviz.model.backend import EncodedBatch
 from tokviz.model.piece import Piece
-from tokviz.runtime.errors import TransientError
 
 _BETWEEN_TEXTS = -1
 _CHARACTERS_PER_REQUEST = 50_000
@@ -47,7 +46,8 @@ class LlamaServer(Server):
     def takes_lists(self) -> bool:
         """Whether /tokenize takes several texts and ids at once, which a proxy may not pass on."""
         with (
-            suppress(RefusalError, TransientError),
+            suppress(RefusalError),
+            failures_are_errors(),
             self._post("/tokenize", content=["a", 0]) as found,
         ):
             return bool(found["tokens"] == [*self._ids("a", False), 0])
@@ -91,28 +91,35 @@ class LlamaServer(Server):
         """Force the model to write a token twice, and tell whether it stops after the first."""
         if self.ignores_eos:  # It would write some other token, whatever the bias.
             return False
+        if "\ufffd" in self.decode([id]):  # It fails on an answer that is not UTF-8.
+            raise RefusalError(self.name, "its token of that id is part of a character")
         forcing = {"logit_bias": [[id, _OVERWHELMING_BIAS]], "temperature": 0, "n_predict": 2}
         request = {"prompt": "a", "return_tokens": True, "cache_prompt": False, **forcing}
-        with self._post("/completion", WAITS_FOR_THE_MODEL, **request) as found:
+        with (
+            failures_are_errors(),
+            self._post("/completion", WAITS_FOR_THE_MODEL, **request) as found,
+        ):
             written, reason = as_ids(found.get("tokens", [id])), found["stop_type"]
         if written[:1] != [id]:
             raise RefusalError(self.name, "it did not write the token that was forced")
         return written == [id] and reason in ("eos", "word")
 
-    def all_stops(self) -> tuple[list[int], list[str]] | None:
-        """Return the ids and the strings on which it stops, if it tells them.
+    def all_stops(self) -> tuple[list[int], list[str]]:
+        """Return the ids and the strings on which it stops, as far as it tells them.
 
         Told to ignore EOS, it bans each such id, and repeats that among the request's settings.
         """
         request = {"prompt": "a", "n_predict": 0, "ignore_eos": True, "cache_prompt": False}
+        request["grammar"] = "root ::= [a-z]+"  # It still writes a token, which must be UTF-8.
         with (
-            suppress(RefusalError, TransientError),
+            suppress(RefusalError),
+            failures_are_errors(),
             self._post("/completion", WAITS_FOR_THE_MODEL, **request) as found,
         ):
-            settings = found["generation_settings"]
-            ids = as_ids([banned["token"] for banned in settings["logit_bias"]])
-            return ids, [*map(as_text, settings["stop"])]
-        return None
+            settings = found.get("generation_settings") or {}
+            ids = as_ids([banned["token"] for banned in settings.get("logit_bias") or ()])
+            return ids, [*map(as_text, settings.get("stop") or ())]
+        return [], []
 
     def _ids(self, text: str, specials: bool) -> list[int]:
         with self._post("/tokenize", content=text, add_special=specials) as found:

@@ -46,5 +46,5 @@ def _unless_absent() -> Iterator[None]:
     try:
         yield
     except RefusalError as error:
-        if error.status not in (404, 405, 501):
+        if not error.is_absent:
             raise

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
-from tokviz.formats.engines.program import ChatRequest, Prompt, RefusalError
+from tokviz.formats.engines.program import ChatRequest, Prompt, RefusalError, failures_are_errors
 from tokviz.formats.engines.servers.server import (
     WAITS_FOR_THE_MODEL,
     Server,
@@ -46,7 +46,10 @@ class Vllm(Server):
         """Allow the model only one token, twice, and tell whether it stops after the first."""
         forcing = {"allowed_token_ids": [id], "temperature": 0, "max_tokens": 2}
         request = {"prompt": "a", "return_token_ids": True, **forcing}
-        with self._post("/v1/completions", WAITS_FOR_THE_MODEL, **request) as found:
+        with (
+            failures_are_errors(),
+            self._post("/v1/completions", WAITS_FOR_THE_MODEL, **request) as found,
+        ):
             (choice,), count = found["choices"], found["usage"]["completion_tokens"]
             written, reason = as_ids(choice.get("token_ids") or [id]), choice["finish_reason"]
         if written[0] != id:
