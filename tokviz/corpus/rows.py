@@ -3,7 +3,7 @@
 import io
 import re
 from bisect import bisect
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -76,6 +76,14 @@ class RowFile:
     def record(self, row: Any) -> Record:
         """Parse one of its rows. Raise `BadRowError` for one that cannot be read."""
         return as_record(row, self.container == "json-lines", self.field)
+
+    def read(self, report: Callable[[int], None] | None = None) -> Generator[RowBatch, None, None]:
+        """Open the file and yield its batches. `report` is told how many bytes have been read."""
+        with open_binary(self.path) as file, streams.unpacked(file, self.name) as content:
+            for batch in self.batches(content, Bookmark() if content is file else None):
+                if report:
+                    report(file.tell())
+                yield batch
 
     def batches(
         self, content: IO[bytes], start: Bookmark | None = None, columns: columnar.Columns = list

@@ -236,6 +236,23 @@ class Backend(ABC):
             return self
         return definition.build(definition.without_post_processor())
 
+    def around_a_text(self) -> tuple[list[int], list[int]]:
+        """Return the ids that the template puts before and after each text."""
+        final, own = (self.encode("a", specials).tolist() for specials in (True, False))
+        return around(own, final) or ([], [])
+
     def piece_or_placeholder(self, id: int) -> Piece:
         """Return the piece of an id that `encode` gave. A template can give one that has none."""
         return self.piece(id) or Piece(id, f"<id {id}>", kind=PieceKind.SPECIAL)
+
+
+def around(own: list[int], final: list[int]) -> tuple[list[int], list[int]] | None:
+    """Return what comes before and after a text's own tokens, or None if they were not kept.
+
+    >>> around([5, 6], [1, 5, 6, 2, 0])
+    ([1], [2, 0])
+    """
+    for start in range(len(final) - len(own) + 1):
+        if final[start : start + len(own)] == own:
+            return final[:start], final[start + len(own) :]
+    return None

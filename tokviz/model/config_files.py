@@ -53,6 +53,8 @@ ENCODER_TYPE = "encoder.model_type"
 SAVED_BY_5 = "saved_by_transformers_5"
 
 DEFAULT_TEMPLATE = "default"
+CONTINUE = "continue_final_message"
+"""The option of `apply_chat_template` that leaves the last message open."""
 
 GENERATION_KEYS = (
     *("eos_token_id", "bos_token_id", "pad_token_id", "decoder_start_token_id"),

@@ -14,7 +14,7 @@ from tokviz.analysis.audit import notices, origin, row_scan, shard_scan
 from tokviz.analysis.audit.layouts import RowFormat
 from tokviz.analysis.audit.origin import Agreement, SampledFile
 from tokviz.analysis.audit.result import Audit, Cut, DataFinding, Origin
-from tokviz.analysis.audit.row_format import ROWS_TO_TELL_BY, tell_format
+from tokviz.analysis.audit.row_format import tell_format
 from tokviz.analysis.audit.row_view import Evidence, RowView, ScannedFile, open_row
 from tokviz.analysis.audit.rules import NEED_RIGHT_TOKENIZER, RULES, nothing_trained, over_length
 from tokviz.analysis.audit.tally import EMPTY, Seen, Tally
@@ -28,13 +28,11 @@ from tokviz.corpus.jobs import map_batches
 from tokviz.corpus.reading import Corpus
 from tokviz.corpus.rows import Bookmark, RowBatch, RowFile
 from tokviz.corpus.shards import DTYPES, Shard
-from tokviz.corpus.streams import unpacked
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.model.text import Ints
 from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import open_binary
 from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import counted, listing
 
@@ -215,12 +213,11 @@ class _Scan:
 
     def _rows(self, source: RowFile) -> tuple[ScannedFile, Tally]:
         tally, bookmarks = Tally(), list[Bookmark]()
-        with open_binary(source.path) as stream, unpacked(stream, source.name) as content:
+        with closing(source.read(self._report)) as batches:
 
             def read() -> Iterator[RowBatch]:
-                for batch in source.batches(content, Bookmark() if content is stream else None):
+                for batch in batches:
                     bookmarks.extend([batch.bookmark] if batch.bookmark else [])
-                    self._report(stream.tell())
                     yield from [batch] if batch.rows else []
 
             how, parts = self._scan(source.name, source.container, read())
@@ -234,8 +231,8 @@ class _Scan:
         """Tell the rows' format by the first batch. Return it, and the counts of each batch."""
         if (first := next(batches, None)) is None:
             raise TokvizError(f"{name}: it has no rows.")
-        given, rows = (self.handle, self.training, name), first.rows[:ROWS_TO_TELL_BY]
-        how = self._run(partial(tell_format, *given, container, self.corpus.text_field, rows))
+        given = self.handle, self.training, name
+        how = tell_format(*given, container, self.corpus.text_field, first)
         job = partial(row_scan.scan_rows, *given, how)
         recover, scheduler = partial(self._in_parts, name, job), self.corpus.scheduler
         return how, map_batches(job, chain([first], batches), [self.handle], scheduler, recover)

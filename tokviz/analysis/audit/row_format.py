@@ -1,8 +1,9 @@
-"""Tell from the first rows of a file how to read them all. This runs in the tokenizer's worker."""
+"""Tell from the first rows of a file how to read them all."""
 
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,19 +18,37 @@ from tokviz.analysis.audit.training import Training
 from tokviz.analysis.chat.conversation import EXAMPLE, Conversation
 from tokviz.corpus.lines import BadRowError
 from tokviz.corpus.records import TEXT, as_record, fold_keys
+from tokviz.corpus.rows import RowBatch
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.loading.ids import MASKED
+from tokviz.loading.isolation import run_isolated
 from tokviz.model.text import Ints
+from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.notices import Option
 from tokviz.runtime.wording import listing
 
-ROWS_TO_TELL_BY = 200
+_ROWS_TO_TELL_BY = 200
 _SHORTEST_CHUNK = 16
 _LABELS_COMPARED = 8
 
 
 def tell_format(
+    handle: TokenizerHandle,
+    training: Training,
+    name: str,
+    container: str,
+    field: str | None,
+    first: RowBatch,
+) -> RowFormat:
+    """Tell a file's format by its first batch, in the tokenizer's worker."""
+    job = partial(
+        _format_of, handle, training, name, container, field, first.rows[:_ROWS_TO_TELL_BY]
+    )
+    return run_isolated(job, [handle], workers.LOADING_SIZE, slow=True)
+
+
+def _format_of(
     handle: TokenizerHandle,
     training: Training,
     name: str,

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
 from tokviz.model.backend import TokenizerInfo
+from tokviz.model.config_files import CONTINUE as CONTINUE
 from tokviz.model.config_files import DEFAULT_TEMPLATE
 
 Message = Mapping[str, Any]
@@ -15,7 +16,7 @@ Span = tuple[int, int]
 
 TEMPLATE_CHOICE = "chat_template"
 """The variable that asks for a template by its name."""
-CONTINUE, SANITIZE = "continue_final_message", "sanitize_control_tokens"
+SANITIZE = "sanitize_control_tokens"
 OPTIONS = (TEMPLATE_CHOICE, CONTINUE, SANITIZE)
 """The variables that `apply_chat_template` follows itself, and that no template sees."""
 TOOL_TEMPLATE = "tool_use"

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from tokviz.analysis.diff.outputs import FAILED_ID, Aspect, TokenizerRunner
 from tokviz.analysis.diff.result import Cause
-from tokviz.model.backend import Backend
+from tokviz.model.backend import Backend, around
 from tokviz.model.definition import PreTokenized, Stage
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.readings import reading, with_reading
@@ -171,13 +171,12 @@ def _added_around(runner: TokenizerRunner, text: str) -> str | None:
     """Say what the template and the padding add, or None unless they keep the text's own tokens."""
     own = [piece.id for piece in runner.pieces(text)]
     final = runner.pieces(text, Aspect.FINAL_IDS)
-    ids = [piece.id for piece in final]
-    for start in range(len(ids) - len(own) + 1) if own else ():
-        if ids[start : start + len(own)] == own:
-            ends = {"before": final[:start], "after": final[start + len(own) :]}
-            added = [f"{_quoted_with_readings(p)} {where} it" for where, p in ends.items() if p]
-            return " and ".join(added) or "nothing"
-    return None
+    if not own or not (found := around(own, [piece.id for piece in final])):
+        return None
+    start = len(found[0])
+    ends = {"before": final[:start], "after": final[start + len(own) :]}
+    added = [f"{_quoted_with_readings(p)} {where} it" for where, p in ends.items() if p]
+    return " and ".join(added) or "nothing"
 
 
 def _token_matched_by_one_side(old: _Tokenized, new: _Tokenized, text: str) -> Diagnosis | None:

@@ -179,7 +179,7 @@ def _failure(target: Target, cause: Cause) -> Failure:
 
 def _keys_around(target: Target) -> dict[str, bool | int]:
     """Return the GGUF keys by which the target would put the model's tokens around a text."""
-    ours, theirs = (around_a_text(side) for side in (target.view, target.handle.backend))
+    ours, theirs = (side.around_a_text() for side in (target.view, target.handle.backend))
     keys: dict[str, bool | int] = {}
     for role, due, found in zip(("bos", "eos"), ours, theirs, strict=True):
         if bool(due) != bool(found):
@@ -187,13 +187,6 @@ def _keys_around(target: Target) -> dict[str, bool | int]:
         if due and due != found:
             keys[f"{role}_token_id"] = due[0]
     return keys or {"add_bos_token": bool(ours[0])}
-
-
-def around_a_text(backend: Backend) -> tuple[list[int], list[int]]:
-    """Return the ids that a tokenizer puts before and after each text."""
-    final, own = (backend.encode("a", specials).tolist() for specials in (True, False))
-    start = next((n for n in range(len(final)) if final[n : n + len(own)] == own), 0)
-    return final[:start], final[start + len(own) :]
 
 
 def _other_cuts(target: Target, cause: Cause) -> str:

@@ -11,7 +11,6 @@ from tokviz.analysis.chat.source import read_source
 from tokviz.analysis.chat.template import render_all
 from tokviz.analysis.lint.shapes import SWITCHES
 from tokviz.analysis.verify.dates import only_dates_differ
-from tokviz.analysis.verify.ids import around_a_text
 from tokviz.analysis.verify.llama_cpp import llama_cpp_of
 from tokviz.analysis.verify.remedies import Kind
 from tokviz.analysis.verify.targets import Target
@@ -61,7 +60,7 @@ def bos_of(target: Target) -> str:
 
 def bos_ids(target: Target) -> set[int | None]:
     """Return the model's BOS, and any token that llama.cpp puts before each text."""
-    added = around_a_text(target.handle.backend)[0] if target.is_llama_cpp else []
+    added = target.handle.backend.around_a_text()[0] if target.is_llama_cpp else []
     return {target.model.info.bos, *added}
 
 
@@ -81,7 +80,7 @@ def _encoded(handle: TokenizerHandle, texts: list[str]) -> list[Prompt]:
     to any text, but first takes them off if the template wrote them."""
     backend, is_gguf = as_its_model_sees(handle).backend, handle.info.format == "gguf"
     if is_gguf:
-        ends = (map(backend.piece_or_placeholder, ids) for ids in around_a_text(backend))
+        ends = (map(backend.piece_or_placeholder, ids) for ids in backend.around_a_text())
         bos, eos = ("".join(piece.spelling for piece in end) for end in ends)
         texts = [text.removeprefix(bos).removesuffix(eos) for text in texts]
     rows = backend.encode_batch(texts, specials=is_gguf).split()

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
-from itertools import chain
+from functools import cached_property
 from typing import Any
 
-from tokviz.analysis.audit.layouts import STORED, ChatSample, Sample, TextSample
-from tokviz.analysis.audit.row_format import ROWS_TO_TELL_BY, tell_format
+from tokviz.analysis.audit.layouts import STORED, ChatSample, RowFormat, Sample, TextSample
+from tokviz.analysis.audit.row_format import tell_format
 from tokviz.analysis.audit.training import Training
 from tokviz.analysis.chat.conversation import TOOL_TEMPLATE, ChatFormat, Conversation, texts_of
 from tokviz.analysis.chat.examples import conversation_batches, editing, example
@@ -20,14 +19,11 @@ from tokviz.analysis.lint.trial import Trial
 from tokviz.corpus.data_files import data_files, open_data_file
 from tokviz.corpus.reading import Corpus
 from tokviz.corpus.rows import RowBatch, RowFile
-from tokviz.corpus.streams import unpacked
 from tokviz.loading.handle import TokenizerHandle
-from tokviz.loading.isolation import run_isolated
 from tokviz.model.config_files import DEFAULT_TEMPLATE
 from tokviz.model.text import replace_surrogates
-from tokviz.runtime import workers
 from tokviz.runtime.errors import TokvizError
-from tokviz.runtime.files import confined, open_binary
+from tokviz.runtime.files import confined
 
 _REWRITTEN_BY_SERVERS = {
     *(Trait.NULL, Trait.NO_CONTENT, Trait.JSON_ARGUMENTS, Trait.UNNAMED_RESULT, Trait.IMAGE),
@@ -77,54 +73,62 @@ def as_request(chat: Conversation) -> Conversation | None:
     return replace(chat, messages=messages, add_generation_prompt=True) if messages else None
 
 
-def own_conversations(model: TokenizerHandle, data: Corpus | None) -> Iterator[list[Conversation]]:
-    for batch in _samples(model, data, ChatSample):
-        yield [sample.conversation for sample in batch]
+@dataclass
+class OwnData:
+    """The user's rows, read as `audit` reads them. It has reported those that cannot be read.
+
+    They may not fit into memory, so each check streams them.
+    """
+
+    model: TokenizerHandle
+    corpus: Corpus | None
+
+    def conversations(self) -> Iterator[list[Conversation]]:
+        for batch in self._samples(ChatSample):
+            yield [sample.conversation for sample in batch]
+
+    def texts(self) -> Iterator[list[str]]:
+        """Yield the texts, and each conversation's last answer, which no request holds."""
+        for batch in self._samples(TextSample | ChatSample):
+            chats = (sample.conversation for sample in batch if isinstance(sample, ChatSample))
+            last = (chat.messages[-1] for chat in chats if chat.messages[-1]["role"] == "assistant")
+            answers = [replace_surrogates(t)[0] for message in last for t in texts_of(message)]
+            yield [*(sample.text for sample in batch if isinstance(sample, TextSample)), *answers]
+
+    @cached_property
+    def _files(self) -> list[tuple[RowFile, RowFormat]]:
+        """The files with their formats. Stored ids have no text to send, so those are left out."""
+        if self.corpus is None:
+            return []
+        corpus, files = replace(self.corpus), []
+        for path in data_files(corpus):
+            file = open_data_file(corpus, path, None, self.model.info.vocab_size)
+            if isinstance(file, RowFile) and (
+                first := next((b for b in file.read() if b.rows), None)
+            ):
+                how = tell_format(
+                    self.model, Training(), file.name, file.container, file.field, first
+                )
+                files += [] if how.layout in STORED else [(file, how)]
+        return files
+
+    def _samples(self, kind: Any) -> Iterator[list[Any]]:
+        sizes = [file.path.stat().st_size for file, _ in self._files]
+        done, total = 0, sum(sizes)
+
+        def report(position: int) -> None:
+            if self.corpus and self.corpus.progress:
+                self.corpus.progress(min(done + position, total), total)
+
+        for (file, how), size in zip(self._files, sizes, strict=True):
+            with confined(self.corpus.roots if self.corpus else None):
+                for batch in file.read(report):
+                    found = [s for s in _samples_in(batch, how) if isinstance(s, kind)]
+                    yield from (found[at : at + _AT_ONCE] for at in range(0, len(found), _AT_ONCE))
+            done += size
 
 
-def own_texts(model: TokenizerHandle, data: Corpus | None) -> Iterator[list[str]]:
-    """Yield the texts, and each conversation's last answer, which no request holds."""
-    for batch in _samples(model, data, TextSample | ChatSample):
-        chats = (sample.conversation for sample in batch if isinstance(sample, ChatSample))
-        last = (chat.messages[-1] for chat in chats if chat.messages[-1]["role"] == "assistant")
-        answers = [replace_surrogates(text)[0] for message in last for text in texts_of(message)]
-        yield [*(sample.text for sample in batch if isinstance(sample, TextSample)), *answers]
-
-
-def _samples(model: TokenizerHandle, data: Corpus | None, kind: Any) -> Iterator[list[Any]]:
-    """Read the rows as `audit` does, in batches. It has reported those that cannot be read."""
-    if data is None:
-        return
-    corpus = replace(data)
-    sources = [open_data_file(corpus, f, None, model.info.vocab_size) for f in data_files(corpus)]
-    files = [source for source in sources if isinstance(source, RowFile)]
-    done, total = 0, sum(file.path.stat().st_size for file in files)
-    for file in files:
-        with (
-            confined(corpus.roots),
-            open_binary(file.path) as raw,
-            unpacked(raw, file.name) as rows,
-        ):
-            for batch in _of_file(model, file, file.batches(rows)):
-                found = [sample for sample in batch if isinstance(sample, kind)]
-                yield from (found[at : at + _AT_ONCE] for at in range(0, len(found), _AT_ONCE))
-                if corpus.progress:
-                    corpus.progress(min(done + raw.tell(), total), total)
-        done += file.path.stat().st_size
-
-
-def _of_file(
-    model: TokenizerHandle, file: RowFile, batches: Iterator[RowBatch]
-) -> Iterator[list[Sample]]:
-    """Yield each batch's samples. Stored ids have no text to send, so those yield nothing."""
-    if (first := next((batch for batch in batches if batch.rows), None)) is None:
-        return
-    given = file.name, file.container, file.field, first.rows[:ROWS_TO_TELL_BY]
-    tell = partial(tell_format, model, Training(), *given)
-    row_format = run_isolated(tell, [model], workers.LOADING_SIZE, slow=True)
-    for batch in chain([first], batches) if row_format.layout not in STORED else ():
-        samples: list[Sample] = []
-        for row in batch.rows:
-            with suppress(TokvizError):
-                samples += row_format.read(row).samples
-        yield samples
+def _samples_in(batch: RowBatch, how: RowFormat) -> Iterator[Sample]:
+    for row in batch.rows:
+        with suppress(TokvizError):
+            yield from how.read(row).samples

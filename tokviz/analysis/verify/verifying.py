@@ -114,6 +114,10 @@ class _Run:
         return samples.examples(self.model)
 
     @cached_property
+    def own_data(self) -> samples.OwnData:
+        return samples.OwnData(self.model, self.data)
+
+    @cached_property
     def endings(self) -> stop.Endings:
         job = partial(stop.endings_of, self.model)
         return run_isolated(job, [self.model], SEARCH_SIZE, slow=True)
@@ -145,12 +149,11 @@ class _Run:
             return diff(self.model, target.handle, None, Allowances(True)) if is_files else None
 
         def check_ids() -> Check:
-            check = ids.check(target, compared(), samples.own_texts(self.model, self.data))
+            check = ids.check(target, compared(), self.own_data.texts())
             return replace(check, notices=target.handle.named(_other_differences(compared())))
 
         def check_chat() -> Check:
-            own_chats = samples.own_conversations(self.model, self.data)
-            return chat.check(target, compared(), self.examples, own_chats)
+            return chat.check(target, compared(), self.examples, self.own_data.conversations())
 
         makers = {
             "vocabulary": lambda: target.isolated(vocabulary.check),

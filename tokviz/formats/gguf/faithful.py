@@ -112,11 +112,11 @@ def faithful_conversion(
 
 def _ends(original: Backend) -> dict[str, Any]:
     """Return the keys for the tokens that go around a text."""
-    final, own = (original.encode("a", specials).tolist() for specials in (True, False))
+    before, after = original.around_a_text()
     keys: dict[str, Any] = {}
-    for role, end in (("bos", slice(1)), ("eos", slice(-1, None))):
-        keys[f"add_{role}_token"] = is_added = final[end] != own[end]
-        keys |= {f"{role}_token_id": final[end][0]} if is_added else {}
+    for role, ids in (("bos", before[:1]), ("eos", after[-1:])):
+        keys[f"add_{role}_token"] = bool(ids)
+        keys |= {f"{role}_token_id": id for id in ids}
     return keys
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from tokviz.formats.engines.program import ChatRequest, Program
 from tokviz.formats.engines.servers.client import CONNECTIONS, Client
+from tokviz.model.config_files import CONTINUE
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import listing
 
-CONTINUE = "continue_final_message"
 WAITS_FOR_THE_MODEL = 6
 """A request that loads or runs the model gets so many times the usual time."""
 
