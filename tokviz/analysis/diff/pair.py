@@ -145,8 +145,11 @@ class TokenizerPair:
     @cached_property
     def changes(self) -> list[Change]:
         """The changes that a text can show, in pipeline order."""
-        if self.identical:
-            return []
+        return [] if self.identical else self.listed_changes
+
+    @cached_property
+    def listed_changes(self) -> list[Change]:
+        """The changes between the definitions, even if a proof shows that they have no effect."""
         diff = self.definition_diff
         changes = diff.changes if diff else self._changes_across_formats()
         return [*changes, self.renumbering] if self.renumbering else list(changes)

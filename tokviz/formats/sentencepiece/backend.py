@@ -105,6 +105,8 @@ class SentencePieceModel(Backend):
         return np.array(self._native.encode(text), np.int64)
 
     def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
+        if len(texts) == 1:  # For a list, the library starts a thread.
+            return super().encode_batch(texts, specials)
         return EncodedBatch.of(self._native.encode(texts))
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:

@@ -64,8 +64,8 @@ def _disagreements(other: TokenizerHandle, loaded: TokenizerHandle) -> Findings:
     texts = general.everyday()
     if other.assumptions or loaded.assumptions:
         stages = {Stage.MODEL, Stage.IDS}
-        changes = [change for change in pair.changes if _changes_the_tables(pair, change)]
-        if not changes and not pair.unrelated:
+        changes = [change for change in pair.listed_changes if _changes_the_tables(pair, change)]
+        if not (changes or pair.unrelated) or pair.identical:  # A proof takes seconds.
             return
         for change in changes:
             texts += targeted.direct_probes(change, pair.surfaces)
