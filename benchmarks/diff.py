@@ -34,7 +34,9 @@ def large_bpe():
     """Return the JSON of a BPE with 250,000 pieces, trained on XLM-R's pieces."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    words = [piece.replace("▁", " ") for piece, _ in pairs.definition("xlmr")["model"]["vocab"]]
+    words = [
+        piece.replace("▁", " ") for piece, _ in pairs.definition("xlmr", True)["model"]["vocab"]
+    ]
     alphabet = pre_tokenizers.ByteLevel.alphabet()
     trainer = trainers.BpeTrainer(
         vocab_size=250_000, initial_alphabet=alphabet, show_progress=False
@@ -84,7 +86,7 @@ def time_corpus(folder):
     """Time `diff --corpus`, against encoding the corpus once with each tokenizer."""
     corpus = write_corpus(folder / "corpus.txt", CORPUS_BYTES)
     for row in ("last merge", "regex"):
-        old, new = pairs.ROWS[row].files(folder)
+        old, new = pairs.ROWS[row].files(folder, whole=True)
         native = native_pass_seconds(old, corpus) + native_pass_seconds(new, corpus)
         ours = tokviz_seconds("diff", old, new, "--corpus", corpus, "--json")
         print(f"corpus, {row}: {ours:.1f} s, two passes {native:.1f} s, ratio {ours / native:.2f}")

@@ -59,7 +59,9 @@ def time_rivals(folder):
     toksight = command_seconds(sys.executable, "-c", TOKSIGHT, gpt2, corpus)
     print(f"  toksight: {toksight:.1f} s")
 
-    old, new = (file.rename(f"{file}.json") for file in pairs.ROWS["last merge"].files(folder))
+    old, new = (
+        file.rename(f"{file}.json") for file in pairs.ROWS["last merge"].files(folder, whole=True)
+    )
     ours = tokviz_seconds("diff", old, new, "--corpus", corpus)
     print(f"6 MB, tokviz diff: {ours:.1f} s")
     tokendrift = command_seconds(BIN / "tokendrift", "diff", old, new, "--corpus", corpus)

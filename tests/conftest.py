@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import pickle
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,11 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from tests import scale
+from tokviz.analysis.chat import template
+from tokviz.analysis.diff.probes import general, plan
 from tokviz.cli.main import main
-from tokviz.runtime.workers import GC_THRESHOLD
+from tokviz.runtime import pools
+from tokviz.runtime.workers import GC_THRESHOLD, Pool
 
 pytest_plugins = ["tests.slow"]
 pytest.register_assert_rewrite("tests.contract")
@@ -65,3 +69,34 @@ def run(capsys):
         return status, json.loads(out) if "--json" in words and status < 2 else out + err
 
     return run
+
+
+@pytest.fixture
+def short_time_limit(monkeypatch):
+    """Give a chat template half a second. A worker keeps the limit under which it was started."""
+    monkeypatch.setenv("TOKVIZ_TIMEOUT", "2")
+    monkeypatch.setattr(template, "_POOL", Pool(1, template._POOL._limits))
+
+
+@pytest.fixture
+def fewer_probes(monkeypatch):
+    """Leave out the largest batches of probes, for a test that is not about `diff`'s search.
+
+    The jobs of the workers run in this process, which has the change. They are still pickled.
+    """
+
+    def run_here(job, *_, **__):
+        return _through_a_pickle(_through_a_pickle(job)())
+
+    if not scale.THOROUGH:
+        monkeypatch.setattr(plan, "_RANDOM_TEXTS", 100)
+        monkeypatch.setattr(plan, "_RANDOM_TEXTS_DECODED", 100)
+        monkeypatch.setattr(plan, "_LONG_TEXT_TOKENS", 50)
+        for name in ("unicode_sweep", "character_triples"):
+            monkeypatch.setattr(general, name, list)
+        for pool in (pools.QUICK, pools.SLOW):
+            monkeypatch.setitem(vars(pool), "run", run_here)
+
+
+def _through_a_pickle(value):
+    return pickle.loads(pickle.dumps(value))

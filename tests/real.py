@@ -4,9 +4,11 @@ import shutil
 import sysconfig
 from functools import cache, wraps
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import tokviz
-from tests import slow
+from tests import scale, slow
+from tests.abridging import abridge_folder
 from tokviz.loading.names import locate
 
 HUB = {
@@ -57,11 +59,22 @@ def directory(repository):
     return locate(f"hf:{repository}", or_cached=True).path
 
 
-def copy(repository, target, *names):
-    """Return a directory with only these files of the repository."""
+@_published
+def abridged(name):
+    """Return the folder of one of `HUB` with few pieces, or in the thorough profile with all."""
+    whole = directory(HUB[name][0])
+    return whole if scale.THOROUGH else abridge_folder(whole, Path(_scratch().name, name))
+
+
+_scratch = cache(TemporaryDirectory)
+
+
+def copy(source, target, *names):
+    """Return a directory with only these files of a repository or a folder."""
+    folder = source if isinstance(source, Path) else directory(source)
     target.mkdir(exist_ok=True)
     for name in names:
-        shutil.copyfile(directory(repository) / name, target / name)
+        shutil.copyfile(folder / name, target / name)
     return target
 
 

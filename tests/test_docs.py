@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.scale import THOROUGH
+
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")])
 
@@ -28,6 +30,15 @@ def commands(page):
     return found
 
 
+def sessions(page):
+    """Return the arguments of each command in the page's `console` blocks, and the lines shown."""
+    parts = "".join(blocks(page, "console")).split("$ tokviz ")[1:]
+    return [(shlex.split(command), shown) for command, *shown in map(str.splitlines, parts)]
+
+
+SHOWN = [words for page in PAGES for words, _ in sessions(page)]
+
+
 def anchors(page):
     """Return the anchors that GitHub makes of the page's headings."""
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
@@ -43,13 +54,15 @@ def beside_the_samples(tmp_path, monkeypatch):
 def test_the_manuals_commands_and_output_are_found():
     """The tests below would otherwise run on no page."""
     assert any(map(commands, PAGES))
-    assert any("$ tokviz " in block for page in PAGES for block in blocks(page, "console"))
+    assert SHOWN
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
 def test_commands(page, run):
     for words in commands(page):
+        if not THOROUGH and words[0] == "edit" and any({*words} < {*w} for w in SHOWN):
+            continue  # The next test runs it with more options, and it takes many seconds.
         status, output = run(*words)
         shows_a_fault = words[0] in ("diff", "history", "audit") and page.name != "engines.md"
         assert status == shows_a_fault, output
@@ -59,11 +72,8 @@ def test_commands(page, run):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.name)
 def test_the_output_that_is_shown_is_real(page, run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
-    for session in "".join(blocks(page, "console")).split("$ tokviz ")[1:]:
-        command, *shown = session.splitlines()
-        output = "".join(
-            f"{line.rstrip()}\n" for line in run(*shlex.split(command))[1].splitlines()
-        )
+    for words, shown in sessions(page):
+        output = "".join(f"{line.rstrip()}\n" for line in run(*words)[1].splitlines())
         pattern = "".join("(.*\n)+?" if line == "…" else re.escape(line) + "\n" for line in shown)
         assert re.fullmatch(pattern, output), output
 

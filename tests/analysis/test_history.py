@@ -44,6 +44,7 @@ def test_where_and_why(run, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.usefixtures("fewer_probes")
 def test_it_lists_what_diff_finds_between_neighbours(seed, tmp_path):
     resaved = SOUND | {"tokenizer_config.json": SOUND["tokenizer_config.json"] | {"backend": "x"}}
     other_stop = SOUND | {"generation_config.json": {"eos_token_id": 0}}
@@ -89,6 +90,7 @@ def test_the_finished_model_comes_last_and_a_subfolder_counts(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("fewer_probes")
 def test_named_tokenizers_keep_their_order(tmp_path):
     folders = sorted(checkpoints(tmp_path, SOUND, SOUND).iterdir())
     result = tokviz.history(*folders)

@@ -20,6 +20,8 @@ from tests.release.inputs import write_inputs
 from tests.scale import scaled, thorough
 from tokviz.runtime.resources import DEMOS
 
+pytestmark = pytest.mark.usefixtures("fewer_probes")
+
 DEMO_NAMES = [f"demo:{d.name}" for d in sorted(DEMOS.iterdir()) if d.is_dir()]
 NO_TYPED_SPECIALS = {"demo:codepoint", "demo:unigram"}
 NO_TEXT_CAN_SHOW = {
@@ -106,7 +108,8 @@ def test_the_findings_in_the_zoo(name, tmp_path):
     ],
 )
 def test_the_findings_of_a_published_tokenizer(name):
-    assert any(lint_texts(real.path(name)).values())
+    folder = real.abridged(name) if name in real.JSON else real.path(name).parent
+    assert any(lint_texts(folder / real.HUB[name][1]).values())
 
 
 @pytest.mark.slow

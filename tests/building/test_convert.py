@@ -70,6 +70,7 @@ def test_a_byte_level_bpe_becomes_proven_ranks(run, model, tmp_path):
     assert [*map(native_ranks(tmp_path / "o"), texts)] == [*map(native_json(model), texts)]
 
 
+@pytest.mark.usefixtures("fewer_probes")
 def test_a_step_that_ranks_cannot_hold_gives_a_witness(run, tmp_path):
     content = folders.tokenizer_json() | {"normalizer": {"type": "Lowercase"}}
     source = folders.write(tmp_path / "source", {"tokenizer.json": content})
@@ -82,6 +83,7 @@ def test_a_step_that_ranks_cannot_hold_gives_a_witness(run, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["llama", "unigram"])
+@pytest.mark.usefixtures("fewer_probes")
 def test_sentencepiece_keeps_its_ids_and_is_not_called_identical(kind, tmp_path):
     source = folders.write(tmp_path / "source", {"sp.model": folders.sentencepiece_model(kind)})
     result = tokviz.convert(source / "sp.model", "huggingface", tmp_path / "o")
@@ -93,6 +95,7 @@ def test_sentencepiece_keeps_its_ids_and_is_not_called_identical(kind, tmp_path)
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", gguf_files.TINY)
+@pytest.mark.usefixtures("fewer_probes")
 def test_each_kind_of_gguf_keeps_its_ids(kind, tmp_path):
     source = gguf_files.write(tmp_path / "model.gguf", **gguf_files.TINY[kind])
     tokviz.convert(source, "huggingface", tmp_path / "o")
@@ -154,6 +157,7 @@ def test_a_refusal_has_its_reason_and_leaves_nothing(name, to, reason, tmp_path)
         *((name, "tiktoken") for name in ("bpe", "instruct")),
     ],
 )
+@pytest.mark.usefixtures("fewer_probes")
 def test_transformers_gives_the_ids_and_roles_of_a_converted_demo(name, to, tmp_path):
     source = tokviz.load(f"demo:{name}")
     tokviz.convert(source, to, tmp_path / "o")
@@ -162,6 +166,7 @@ def test_transformers_gives_the_ids_and_roles_of_a_converted_demo(name, to, tmp_
     check_alike_in_transformers_4(tmp_path / "o", TEXTS)
 
 
+@pytest.mark.usefixtures("fewer_probes")
 def test_a_missing_byte_is_named_as_the_cause(tmp_path):
     content = json.loads(byte_level.ENGLISH.tokenizer().to_str())
     vocabulary = content["model"]["vocab"]
@@ -215,19 +220,17 @@ def test_ranks_that_are_wrong_are_never_silently_so(name, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("repository", "files"),
+    ("name", "files"),
     [
-        thorough("openai-community/gpt2", ["vocab.json", "merges.txt", "config.json"]),
-        ("FacebookAI/roberta-base", ["vocab.json", "merges.txt", "config.json"]),
-        ("google-bert/bert-base-uncased", ["vocab.txt", "config.json"]),
-        thorough("google-t5/t5-small", ["spiece.model", "config.json"]),
-        thorough("FacebookAI/xlm-roberta-base", ["sentencepiece.bpe.model", "config.json"]),
+        thorough("gpt2", ["vocab.json", "merges.txt", "config.json"]),
+        ("roberta", ["vocab.json", "merges.txt", "config.json"]),
+        ("bert", ["vocab.txt", "config.json"]),
+        thorough("t5", ["spiece.model", "config.json"]),
+        thorough("xlmr", ["sentencepiece.bpe.model", "config.json"]),
     ],
 )
-def test_a_folder_without_a_tokenizer_json_stays_the_same_to_transformers(
-    repository, files, tmp_path
-):
-    source = real.copy(repository, tmp_path / "source", *files, "tokenizer_config.json")
+def test_a_folder_without_a_tokenizer_json_stays_the_same_to_transformers(name, files, tmp_path):
+    source = real.copy(real.abridged(name), tmp_path / "source", *files, "tokenizer_config.json")
     result = tokviz.convert(source, "huggingface", tmp_path / "o")
     assert result.passed
     old, new = auto_tokenizer(source), auto_tokenizer(tmp_path / "o")
@@ -241,6 +244,7 @@ def test_a_folder_without_a_tokenizer_json_stays_the_same_to_transformers(
 
 @pytest.mark.slow
 @pytest.mark.parametrize("file", [thorough("tekken_240718.json"), "tokenizer.model.v1"])
+@pytest.mark.usefixtures("fewer_probes")
 def test_mistrals_files(file, tmp_path):
     source = tokviz.load(real.MISTRAL_DATA / file)
     result = tokviz.convert(source, "huggingface", tmp_path / "o")
@@ -258,6 +262,7 @@ def test_an_extended_tokenizer_with_added_tokens_becomes_proven_ranks(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("token", ["x<|", thorough("|>x"), thorough("im_end")])
+@pytest.mark.usefixtures("fewer_probes")
 def test_added_tokens_that_overlap_across_the_two_rounds_get_no_proof(token, tmp_path):
     source = folders.write(tmp_path / "source", {"tokenizer.json": folders.tokenizer_json()})
     tokviz.edit(source, tmp_path / "edited", add_token=token)

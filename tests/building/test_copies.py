@@ -188,8 +188,9 @@ def test_a_workspace_loses_a_credential_and_still_opens(source):
         None,
     ],
 )
+@pytest.mark.usefixtures("fewer_probes")
 def test_an_edit_leaves_the_class_and_so_other_texts_ids(edit, tmp_path):
-    source = real.directory("HuggingFaceTB/SmolLM2-135M-Instruct")
+    source = real.abridged("smollm2")
     if edit:
         tokviz.edit(source, tmp_path / "out", **edit)
     else:

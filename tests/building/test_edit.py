@@ -19,6 +19,8 @@ from tests.scale import thorough
 from tokviz.formats.huggingface import steps
 from tokviz.runtime.errors import TokvizError
 
+pytestmark = pytest.mark.usefixtures("fewer_probes")
+
 CONFIG = "tokenizer_config.json"
 
 
@@ -233,7 +235,7 @@ def check_in_transformers(source, out):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["smollm2", *map(thorough, ["bert", "gpt2", "t5", "whisper"])])
 def test_transformers_reads_an_edited_model(name, out):
-    check_in_transformers(real.directory(real.HUB[name][0]), out)
+    check_in_transformers(real.abridged(name), out)
 
 
 # BPE and Unigram, ids that the class moves, and tokens that it appends.

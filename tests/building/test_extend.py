@@ -20,6 +20,8 @@ from tokviz.formats import exporting
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.resources import SAMPLE_TEXTS
 
+pytestmark = pytest.mark.usefixtures("fewer_probes")
+
 HINDI, ENGLISH, GERMAN = (
     SAMPLE_TEXTS / "parallel" / f"{code}.txt" for code in ("hin_Deva", "eng_Latn", "deu_Latn")
 )
@@ -207,7 +209,7 @@ def flores(outside_data, split, code):
     ],
 )
 def test_the_saving_on_unseen_text_in_transformers(name, code, least, outside_data, tmp_path):
-    source, out = real.directory(real.HUB[name][0]), tmp_path / "out"
+    source, out = real.abridged(name), tmp_path / "out"
     corpus = flores(outside_data, "dev", code)
     tokviz.edit(source, out, extend=2000, corpus=corpus, join_marks=True)
     texts, english = (lines(flores(outside_data, "devtest", c)) for c in (code, "eng_Latn"))

@@ -9,6 +9,8 @@ from tests.building.written import TEXTS, contents, native_ids, stored
 from tokviz.formats import exporting
 from tokviz.formats.huggingface import steps
 
+pytestmark = pytest.mark.usefixtures("fewer_probes")
+
 TRUNCATION = {"direction": "Right", "max_length": 4, "strategy": "LongestFirst", "stride": 0}
 PADDING = {"strategy": {"Fixed": 64}, "direction": "Left", "pad_to_multiple_of": None}
 PADDING |= {"pad_id": 0, "pad_type_id": 0, "pad_token": "<|endoftext|>"}

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tokviz
+from tests.scale import scaled
 from tokviz.building.training.long_words import WordCutter
 from tokviz.building.training.recipes import ALPHABETS, FLAVORS
 from tokviz.runtime.samples import parallel_samples
@@ -24,7 +25,8 @@ def test_no_text_is_lost_and_no_long_word_is_left(text):
 @pytest.mark.slow
 @pytest.mark.parametrize("flavor", FLAVORS)
 def test_every_flavor_takes_a_huge_word(flavor, run, tmp_path):
-    word = "".join(random.Random(0).choices(string.ascii_lowercase, k=300_000))
+    length = scaled(30_000, 300_000)
+    word = "".join(random.Random(0).choices(string.ascii_lowercase, k=length))
     (corpus := tmp_path / "corpus").mkdir()
     for group, last in [("eng_Latn", word), ("deu_Latn", "kurz")]:
         (corpus / group).write_text(parallel_samples()[group] + last, encoding="utf-8")
@@ -32,5 +34,5 @@ def test_every_flavor_takes_a_huge_word(flavor, run, tmp_path):
     status, output = run("train", flavor, "--corpus", corpus, "--vocab-size", 600, "--out", out)
     assert status == 0, output
     assert ("Cut 1 word of over 1,000 characters" in output) == (flavor not in ALPHABETS)
-    assert ("The longest had 300,000" in output) == (flavor not in ALPHABETS)
+    assert (f"The longest had {length:,}" in output) == (flavor not in ALPHABETS)
     assert flavor in ALPHABETS or tokviz.load(out).vocab_size == 600

@@ -88,17 +88,13 @@ def test_nothing_is_overwritten_unasked(train, tmp_path):
 
 def test_parity_holds_on_text_that_it_has_not_seen(run, outside_data, tmp_path):
     flores = outside_data / "flores200"
+    (corpus := tmp_path / "corpus").mkdir()
+    for file in (flores / "dev").iterdir():
+        lines = file.read_bytes().splitlines(keepends=True)
+        (corpus / file.name).write_bytes(b"".join(lines[: scaled(150, None)]))
     for flavor in ("bpe", "pa"):
-        run(
-            "train",
-            flavor,
-            "--corpus",
-            flores / "dev",
-            "--vocab-size",
-            scaled(1500, 4000),
-            "--out",
-            tmp_path / flavor,
-        )
+        size = scaled(1500, 4000)
+        run("train", flavor, "--corpus", corpus, "--vocab-size", size, "--out", tmp_path / flavor)
     plain, aware = tokviz.stats(
         tmp_path / "bpe", tmp_path / "pa", corpus=flores / "devtest"
     ).tokenizers

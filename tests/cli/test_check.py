@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import real, zoo
+from tests import zoo
 from tests.analysis.diff.pairs import ROWS, definition, native, save, token
 from tests.formats.test_engines import EXAMPLES, command
 from tests.scale import thorough
@@ -62,7 +62,9 @@ def test_a_change_that_no_stored_text_exercises(run, snapshot, tmp_path):
     file = snapshot(old, "hello")
     status, output = run("check", new, file, "--json")
     assert (status, output["verdict"]) == (1, "no_difference_found")
-    assert output["changes"][0]["summary"] == "The model's merges changed (from 50,000 to 49,999)."
+    count = len(definition("gpt2")["model"]["merges"])
+    summary = f"The model's merges changed (from {count:,} to {count - 1:,})."
+    assert output["changes"][0]["summary"] == summary
     assert run("check", new, file, "--allow-unexercised")[0] == 0
 
 
@@ -78,7 +80,7 @@ def test_a_step_and_a_table_are_told_apart(run, snapshot, tmp_path):
     tree = definition("gpt2")
     tree["model"]["merges"].pop()
     token(tree, "<|endoftext|>")["lstrip"] = True
-    file = snapshot(real.path("gpt2"), "a <|endoftext|>\nshe gazed\nhello")
+    file = snapshot(save(definition("gpt2"), tmp_path / "old"), "a <|endoftext|>\nshe gazed\nhello")
     output = run("check", save(tree, tmp_path / "new"), file, "--json")[1]
     assert [(cause["stage"], cause["witness"]) for cause in output["causes"]] == [
         ("added_tokens", "a <|endoftext|>"),

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from tests import real
 from tests.analysis.diff.pairs import ROWS, native
 from tokviz.corpus import batch, lines
 from tokviz.runtime.resources import DEMOS, SAMPLE_TEXTS
@@ -14,7 +13,7 @@ EXAMPLE = ["demo:bpe", "demo:regressed"]
 
 @pytest.mark.slow
 def test_json(run, tmp_path):
-    status, output = run("diff", *ROWS["last merge"].files(tmp_path), "--json")
+    status, output = run("diff", *ROWS["last merge"].files(tmp_path, whole=True), "--json")
     assert (status, output["version"], output["verdict"]) == (1, 1, "different")
     assert output["documents"] == {"total": 0, "different": 0}
     (cause,) = output["causes"]
@@ -92,7 +91,7 @@ def test_a_decoder_and_a_renumbering_show_in_a_corpus(run, tmp_path):
 
 @pytest.mark.slow
 def test_the_terminal_gets_no_escapes_or_markup(run):
-    output = run("diff", real.path("gpt2"), "bytes", "--text", "[red]\x1b[2J")[1]
+    output = run("diff", "demo:bpe", "bytes", "--text", "[red]\x1b[2J")[1]
     assert "\x1b" not in output
     assert "[red]⟨ESC⟩[2J" in output
 

@@ -16,8 +16,8 @@ CONFIG = "tokenizer_config.json"
 ROLES = "special_tokens_map.json"
 
 FROM_HUB = {
-    "gpt2-bare": ("openai-community/gpt2", *PAIR, "config.json"),
-    "roberta-bare": ("FacebookAI/roberta-base", *PAIR, "config.json"),
+    "gpt2-bare": ("gpt2", *PAIR, "config.json"),
+    "roberta-bare": ("roberta", *PAIR, "config.json"),
     "bert-bare": ("google-bert/bert-base-cased", "vocab.txt", CONFIG, "config.json"),
     "mpnet-bare": ("sentence-transformers/all-mpnet-base-v2", "vocab.txt", CONFIG, ROLES),
     "ctc": ("facebook/wav2vec2-base-960h", "vocab.json", CONFIG, ROLES, "config.json"),
@@ -58,14 +58,15 @@ def build(name, folder):
         )
         return folder, lambda text, specials: encoding.encode(text, allowed_special="all")
     if name in FROM_HUB:
-        real.copy(FROM_HUB[name][0], folder, *FROM_HUB[name][1:])
+        source, *files = FROM_HUB[name]
+        real.copy(real.abridged(source) if source in real.HUB else source, folder, *files)
     elif name == "clip":
         ends = ["<|startoftext|>", "<|endoftext|>"]
         zoo.word_end(special_tokens=ends).model.save(str(folder))
         (folder / CONFIG).write_text(json.dumps({"tokenizer_class": "CLIPTokenizer"}))
     else:
         if name == "qwen":
-            real.copy("openai-community/gpt2", folder, *PAIR)
+            real.copy(real.abridged("gpt2"), folder, *PAIR)
         (folder / CONFIG).write_text(json.dumps({"tokenizer_class": CLASSES[name]}))
     native = real.auto_tokenizer(folder)
 

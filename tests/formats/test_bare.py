@@ -28,19 +28,15 @@ def save(folder, name, value):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("repository", "names", "whole"),
-    [
-        (GPT2, PAIR, "gpt2"),
-        ("FacebookAI/roberta-base", PAIR, "roberta"),
-        (BERT, ["vocab.txt"], "bert"),
-    ],
+    ("model", "names"), [("gpt2", PAIR), ("roberta", PAIR), ("bert", ["vocab.txt"])]
 )
-def test_renamed_files_with_a_bom_and_cr_lf(repository, names, whole, tmp_path):
+def test_renamed_files_with_a_bom_and_cr_lf(model, names, tmp_path):
+    whole = tokviz.load(real.abridged(model) / "tokenizer.json")
     for number, name in enumerate(names):
-        data = (real.directory(repository) / name).read_bytes().replace(b"\n", b"\r\n")
+        data = (real.abridged(model) / name).read_bytes().replace(b"\n", b"\r\n")
         (tmp_path / f"é '{number}'").write_bytes(b"\xef\xbb\xbf" + data + b"\r\n\r\n")
     for name in (tmp_path, *tmp_path.iterdir()):
-        assert tokviz.load(name).encode(TEXT) == real.load(whole).encode(TEXT)
+        assert tokviz.load(name).encode(TEXT) == whole.encode(TEXT)
 
 
 def test_only_the_version_line_is_skipped(tmp_path):

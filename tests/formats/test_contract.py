@@ -31,10 +31,11 @@ DEMO_FILES = {
 NAMES = ["bytes", *DEMO_FILES, *zoo.NAMES, *real.NAMES, *bare_cases.NAMES]
 NAMES += project_cases.NAMES
 QUICK = ["bytes", "demo:char", "demo:codepoint", *zoo.QUICK, *project_cases.QUICK]
-REPEATED = ["whisper", "xlmr"]
+REPEATED = ["whisper", "xlmr", "xlmr-spm"]
 """Large tokenizers with the kinds of steps that GPT-2 and T5 have."""
 JSON_NAMES = slow.params([n for n in [*zoo.JSON, *real.JSON] if n not in REPEATED], zoo.QUICK)
-JSON_NAMES += map(thorough, REPEATED)
+JSON_NAMES += [thorough(name) for name in REPEATED if name in real.JSON]
+CASES = [*slow.params([n for n in NAMES if n not in REPEATED], QUICK), *map(thorough, REPEATED)]
 
 
 class Case(NamedTuple):
@@ -77,7 +78,7 @@ def opened(name, folder):
     return tokviz.load(file), file
 
 
-@pytest.fixture(scope="module", params=slow.params(NAMES, QUICK))
+@pytest.fixture(scope="module", params=CASES)
 def case(request, tmp_path_factory):
     name = request.param
     if name == "bytes":

@@ -337,6 +337,7 @@ REPEATED = ("clip-merges", "minbpe-basic")
 @pytest.mark.parametrize(
     "name", [thorough(n) if n in REPEATED else slow.params([n])[0] for n in cases.NAMES[:-1]]
 )
+@pytest.mark.usefixtures("fewer_probes")
 def test_the_commands_work_or_refuse(name, tmp_path, run):
     file = cases.build(name, tmp_path)[0]
     assert run("show", file, "--text", cases.TEXT, "--explain")[0] == 0

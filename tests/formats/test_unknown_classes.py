@@ -49,6 +49,7 @@ def test_however_the_class_was_chosen(kind, config, model, words, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("fewer_probes")
 def test_in_every_command(run, tmp_path):
     files = folders.chat_model(tokenizer_class="HomeTokenizer")
     first, model = (folders.write(tmp_path / "run" / f"checkpoint-{n}", files) for n in (1, 2))

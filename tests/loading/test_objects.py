@@ -58,8 +58,9 @@ def test_anything_else_is_refused(value):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["bert", thorough("t5"), thorough("smollm2")])
+@pytest.mark.usefixtures("fewer_probes")
 def test_transformers_before_and_after_add_tokens(name, tmp_path):
-    native = real.auto_tokenizer(real.directory(real.HUB[name][0]))
+    native = real.auto_tokenizer(real.abridged(name))
     native("a b c d e", truncation=True, max_length=4)  # This stays in its backend.
     before = tokviz.load(native)
     assert native.backend_tokenizer.truncation

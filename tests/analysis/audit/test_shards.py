@@ -10,7 +10,7 @@ import tokviz
 from tests import real
 from tests.analysis.audit import data
 from tests.analysis.audit.data import BOS, DOCUMENTS, EOS, SENTENCES, TOKENIZER, faults
-from tests.scale import thorough
+from tests.scale import scaled, thorough
 from tokviz.analysis.audit import shard_scan
 from tokviz.analysis.audit.row_view import open_row
 from tokviz.runtime.errors import TokvizError
@@ -141,7 +141,7 @@ def test_a_tokenizer_that_any_ids_fit_claims_nothing(tmp_path):
     assert tokviz.audit("demo:char", file).origin[0].verdict == "unknown"
 
 
-PUBLISHED = ["gpt2", "roberta", "smollm2", "bert", "t5", "xlmr", "mistral"]
+PUBLISHED = ["gpt2", "roberta", "smollm2", "bert", "t5", "mistral", *scaled([], ["xlmr"])]
 
 
 @pytest.mark.parametrize(

@@ -3,29 +3,39 @@
 import json
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import huggingface_hub
 from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 from tokenizers import Tokenizer
 
-from tests import real
+from tests import real, slow
+from tests.abridging import abridge
+from tests.scale import THOROUGH
 
 METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": False}
 WORDS = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 
-def definition(name):
-    return json.loads(mistral_json() if name == "mistral-json" else _serialized(name))
+def definition(name, whole=THOROUGH):
+    """Return a published `tokenizer.json`, parsed. Unless it must be `whole`, it is abridged."""
+    slow.require_mark(f"the published tokenizer {name}")
+    return json.loads(_serialized(name, whole))
 
 
 @cache
-def _serialized(name):
-    if name in real.NAMES:
-        file = real.path(name)
+def _serialized(name, whole):
+    if name == "mistral-json":
+        text = mistral_json()
+    elif name in real.NAMES:
+        text = real.path(name).read_text(encoding="utf-8")
     else:
-        file = huggingface_hub.hf_hub_download(name, "tokenizer.json")
-    return Tokenizer.from_file(str(file)).to_str()
+        text = Path(huggingface_hub.hf_hub_download(name, "tokenizer.json")).read_text("utf-8")
+    if not whole:
+        abridge(tree := json.loads(text))
+        text = json.dumps(tree)
+    return Tokenizer.from_str(text).to_str()
 
 
 def proto(name="mistral"):
@@ -76,8 +86,8 @@ def token(tree, content):
     return next(entry for entry in tree["added_tokens"] if entry["content"] == content)
 
 
-def split_gpt2():
-    tree = definition("gpt2")
+def split_gpt2(whole):
+    tree = definition("gpt2", whole)
     split = {"type": "Split", "pattern": {"Regex": WORDS}, "behavior": "Isolated", "invert": False}
     steps = [split, tree["pre_tokenizer"] | {"use_regex": False}]
     return tree | {"pre_tokenizer": {"type": "Sequence", "pretokenizers": steps}}
@@ -95,7 +105,7 @@ def add_bos(tree):
 
 def shift_ids(tree):
     vocabulary = tree["model"]["vocab"]
-    tree["model"]["vocab"] = {piece: id + (id >= 20000) for piece, id in vocabulary.items()}
+    tree["model"]["vocab"] = {piece: id + (id >= 2500) for piece, id in vocabulary.items()}
 
 
 class Row(NamedTuple):
@@ -105,8 +115,8 @@ class Row(NamedTuple):
     differs_on: str
     says: str
 
-    def files(self, folder):
-        tree = definition(self.base) if isinstance(self.base, str) else self.base()
+    def files(self, folder, whole=THOROUGH):
+        tree = definition(self.base, whole) if isinstance(self.base, str) else self.base(whole)
         old = save(tree, folder / "old")
         self.change(tree)
         return old, save(tree, folder / "new")
@@ -136,7 +146,7 @@ ROWS = {
         "strip_accents",
     ),
     "white space": Row(
-        proto,
+        lambda _: proto(),
         lambda model: setattr(model.normalizer_spec, "remove_extra_whitespaces", True),
         "normalizer",
         "if x:\n    return  1",
@@ -183,5 +193,5 @@ ROWS = {
         "café au lait\n",
         "Metaspace",
     ),
-    "ids": Row("bert", shift_ids, "ids", "the aardvark and the zebra", "ids +1 from 20000"),
+    "ids": Row("bert", shift_ids, "ids", "the aardvark and the zebra", "ids +1 from 2500"),
 }

@@ -12,6 +12,8 @@ import tokviz
 from tests import gguf_files, real
 from tests.folders import CHATML, chat_model, sentencepiece_files, tokenizer_json, write
 
+pytestmark = pytest.mark.usefixtures("fewer_probes")
+
 SOUND = chat_model()
 
 
@@ -184,8 +186,7 @@ def test_slips_in_a_published_template(name, outside_data, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_template_that_hangs_is_not_identical(tmp_path, monkeypatch):
-    monkeypatch.setenv("TOKVIZ_TIMEOUT", "3")
+def test_a_template_that_hangs_is_not_identical(tmp_path, short_time_limit):
     loop = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
     new = write(tmp_path / "new", chat_model(chat_template=loop + CHATML))
     (cause,) = tokviz.diff(write(tmp_path / "old", SOUND), new).causes

@@ -187,6 +187,7 @@ def test_it_says_when_the_folders_class_is_what_departs(tmp_path):
     assert "The GGUF file agrees with the folder's own" in cause.summary
 
 
+@pytest.mark.usefixtures("fewer_probes")
 def test_a_stop_id_that_the_converter_leaves_behind(folder, faithful, tmp_path):
     files = {path.name: path.read_bytes() for path in folder.iterdir()}
     stops = {"eos_token_id": [2, tokviz.load(folder).encode("<|done|>")[0]]}

@@ -13,6 +13,8 @@ from tokviz.analysis.diff.pair import pair_of
 from tokviz.analysis.diff.symptoms import diagnose
 from tokviz.model.definition import OTHER_SETTINGS
 
+pytestmark = pytest.mark.usefixtures("fewer_probes")
+
 PIECES = ["?", "x", "y", "z", " ", "xy", "yz"]
 MERGES = [["x", "y"], ["y", "z"]]
 FLAGS = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)

@@ -43,6 +43,7 @@ def characters(*itos):
         (characters("a"), {"id_to_char": ["a", "b"]}, "model", ""),
     ],
 )
+@pytest.mark.usefixtures("fewer_probes")
 def test_the_stage_and_a_witness_that_shows_it(old, new, stage, says, tmp_path):
     causes = tokviz.diff(save(old, tmp_path / "old"), save(new, tmp_path / "new")).causes
     assert {cause.stage for cause in causes} - {"ids"} == {stage}

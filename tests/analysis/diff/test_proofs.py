@@ -126,6 +126,7 @@ def swapped(items, first, second):
     ],
     ids=["a merge lost", "two merges swapped", "two ids swapped"],
 )
+@pytest.mark.usefixtures("fewer_probes")
 def test_another_table_has_a_witness_and_no_proof(tmp_path, changed):
     result = compare(tmp_path, changed.tokenizer())
     assert (result.verdict, result.proof) == ("different", None)
@@ -147,7 +148,7 @@ def test_an_unknown_regex_is_not_proven_and_the_notice_says_why(tmp_path):
 
 def naive_ranks(name, folder):
     """Write a published tokenizer's ids as ranks, as people's own scripts do."""
-    stored = json.loads(real.path(name).read_text())
+    stored = json.loads((real.abridged(name) / "tokenizer.json").read_bytes())
     specials = {token["content"]: token["id"] for token in stored["added_tokens"]}
     pieces = stored["model"]["vocab"].items()
     ranks = {unspell_bytes(piece): id for piece, id in pieces if piece not in specials}
@@ -157,8 +158,8 @@ def naive_ranks(name, folder):
 @pytest.mark.slow
 def test_gpt2_is_identical_to_its_ranks_and_to_its_bare_files(tmp_path):
     ranks = naive_ranks("gpt2", tmp_path)
-    bare = real.copy("openai-community/gpt2", tmp_path / "bare", "vocab.json", "merges.txt")
-    whole = real.copy("openai-community/gpt2", tmp_path / "whole", "tokenizer.json")
+    bare = real.copy(real.abridged("gpt2"), tmp_path / "bare", "vocab.json", "merges.txt")
+    whole = real.copy(real.abridged("gpt2"), tmp_path / "whole", "tokenizer.json")
     for old, new in [(whole, ranks), (ranks, bare), (bare, whole)]:
         result = tokviz.diff(old, new)
         assert result.verdict == "identical"

@@ -11,13 +11,17 @@ from tests.analysis.diff.pairs import ROWS, definition, native, proto, save, shi
 from tests.analysis.inspecting import checked_texts
 from tests.formats.bare_cases import gpt2_ranks, rank_lines
 from tests.formats.test_engines import EXAMPLES, SMOLLM2, command
-from tests.scale import thorough
+from tests.scale import THOROUGH, thorough
 
 pytestmark = pytest.mark.slow
 
 
 def without_each(text):
     return {text[:n] + text[n + 1 :] for n in range(len(text))}
+
+
+def published(name):
+    return tokviz.load(real.abridged(name) / "tokenizer.json")
 
 
 def stages(result):
@@ -27,7 +31,7 @@ def stages(result):
 @pytest.mark.parametrize("name", ROWS)
 def test_a_reported_regression(name, tmp_path):
     row = ROWS[name]
-    files = row.files(tmp_path)
+    files = row.files(tmp_path, whole=THOROUGH or name == "last merge")
     old, new = map(native, files)
     loaded = [*map(tokviz.load, files)]
     result = tokviz.diff(*loaded)
@@ -52,13 +56,13 @@ def test_a_text_without_the_difference_proves_nothing(tmp_path):
 
 
 def test_formatting_cannot_matter(tmp_path):
-    tree = json.loads(real.path("gpt2").read_bytes())
-    tree["model"]["merges"] = [merge.split(" ") for merge in tree["model"]["merges"]]
+    tree = definition("gpt2")
+    tree["model"]["merges"] = [*map(" ".join, tree["model"]["merges"])]
     tree["pre_tokenizer"] = {"type": "Sequence", "pretokenizers": [tree["pre_tokenizer"]]}
     (tmp_path / "new").write_text(json.dumps(tree, indent=3, sort_keys=True))
-    assert tokviz.diff(real.load("gpt2"), tmp_path / "new").verdict == "identical"
+    assert tokviz.diff(published("gpt2"), tmp_path / "new").verdict == "identical"
     assert (
-        tokviz.diff(real.load("gpt2"), save(definition("gpt2"), tmp_path / "x")).verdict
+        tokviz.diff(published("gpt2"), save(definition("gpt2"), tmp_path / "x")).verdict
         == "identical"
     )
 
@@ -68,11 +72,12 @@ def test_a_change_that_no_text_shows_is_listed(tmp_path):
     tree["model"]["dropout"] = 0.1
     merges = tree["model"]["merges"]
     merges[-2:] = merges[:-3:-1]
-    result = tokviz.diff(real.load("gpt2"), save(tree, tmp_path / "new"))
+    result = tokviz.diff(published("gpt2"), save(tree, tmp_path / "new"))
     assert result.verdict == "no_difference_found"
     assert [change.stage for change in result.unexercised] == ["model", "model"]
 
 
+@pytest.mark.usefixtures("fewer_probes")
 def test_independent_changes_each_get_a_witness(tmp_path):
     tree = definition("bert")
     shift_ids(tree)
@@ -82,7 +87,7 @@ def test_independent_changes_each_get_a_witness(tmp_path):
     tree["decoder"]["cleanup"] = False
     token(tree, "[MASK]")["single_word"] = True
     del tree["model"]["vocab"]["##ing"]
-    result = tokviz.diff(real.load("bert"), save(tree, tmp_path / "new"))
+    result = tokviz.diff(published("bert"), save(tree, tmp_path / "new"))
     expected = ["added_tokens", "normalizer", "model", "post_processor", "decoder", "ids"]
     assert stages(result) == expected
     assert len({cause.witness for cause in result.causes}) == len(expected)
@@ -97,7 +102,7 @@ def test_changes_that_make_up_for_each_other_are_no_cause(tmp_path):
     ]
     tree["normalizer"] = {"type": "Sequence", "normalizers": steps}
     del tree["model"]["vocab"]["zebra"]
-    result = tokviz.diff(real.load("bert"), save(tree, tmp_path / "new"))
+    result = tokviz.diff(published("bert"), save(tree, tmp_path / "new"))
     assert [(cause.stage, cause.witness) for cause in result.causes] == [("model", "zebra")]
 
 
@@ -109,8 +114,9 @@ def test_two_merges_that_trade_ranks_show_where_they_compete(tmp_path):
     assert [cause.witness for cause in tokviz.diff(old, new).causes] == ["xyz"]
 
 
+@pytest.mark.usefixtures("fewer_probes")
 def test_byte_fallback_lost_in_a_conversion(tmp_path):
-    tree = definition("mistral-json")
+    tree = definition("mistral-json", whole=True)
     tree["model"]["byte_fallback"] = False
     result = tokviz.diff(real.load("mistral"), save(tree, tmp_path / "new"))
     (cause,) = (cause for cause in result.causes if "Byte fallback is off" in cause.summary)
@@ -120,7 +126,9 @@ def test_byte_fallback_lost_in_a_conversion(tmp_path):
 
 
 def test_a_faithful_conversion_differs_only_where_the_formats_do(tmp_path):
-    result = tokviz.diff(real.load("mistral"), save(definition("mistral-json"), tmp_path / "new"))
+    result = tokviz.diff(
+        real.load("mistral"), save(definition("mistral-json", whole=True), tmp_path / "new")
+    )
     found = {cause.stage: cause.witness for cause in result.causes}
     assert found.keys() == {"added_tokens", "pre_tokenizer"}
     assert found["added_tokens"] in ("<s>", "</s>", "<unk>")
@@ -158,11 +166,12 @@ def test_renumbering_does_not_bury_xlm_rs_lost_accent():
     assert stages(on_text) == ["normalizer", "post_processor", "ids"]
 
 
+@pytest.mark.usefixtures("fewer_probes")
 def test_transformers_against_the_file_that_it_loads():
     folder = real.directory(SMOLLM2)
     (cause,) = tokviz.diff(folder / "tokenizer.json", f"transformers:{folder}").causes
     assert (cause.stage, len(cause.witness)) == ("pre_tokenizer", 2)
-    folder = real.directory("google-bert/bert-base-uncased")
+    folder = real.abridged("bert")
     assert tokviz.diff(folder, f"transformers:{folder}", text="a").verdict == "no_difference_found"
 
 
@@ -216,7 +225,7 @@ def test_an_engine_is_searched_and_never_identical():
 def test_unrelated_tokenizers_get_a_short_summary():
     result = tokviz.diff(real.load("gpt2"), real.load("smollm2"))
     assert (result.verdict, len(result.causes)) == ("different", 1)
-    old, new = (set(definition(name)["model"]["vocab"]) for name in ("gpt2", "smollm2"))
+    old, new = (set(definition(name, True)["model"]["vocab"]) for name in ("gpt2", "smollm2"))
     assert result.similarity.vocabulary_overlap == pytest.approx(
         len(old & new) / len(old | new), 0.01
     )

@@ -229,7 +229,7 @@ def test_a_byte_that_is_an_added_token_too_is_not_missing(special, tmp_path):
 
 @pytest.mark.slow
 def test_a_special_past_gpt2s_vocab_size(tmp_path):
-    real.copy("openai-community/gpt2", tmp_path, "config.json")
+    real.copy(real.abridged("gpt2"), tmp_path, "config.json")
     with_added("gpt2", ["<pad>"], tmp_path, special=True)
     finding = found(tmp_path)["embedding-rows"]
     assert (finding.severity, finding.example) == ("error", "<pad>")

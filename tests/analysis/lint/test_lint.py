@@ -141,7 +141,9 @@ def test_a_missing_byte_is_an_error_only_if_writing_needs_it(byte, severity, tmp
 
 @pytest.mark.slow
 def test_a_stale_merges_file(tmp_path):
-    folder = real.copy(GPT2, tmp_path, "tokenizer.json", "vocab.json", "merges.txt")
+    folder = real.copy(
+        real.abridged("gpt2"), tmp_path, "tokenizer.json", "vocab.json", "merges.txt"
+    )
     merges = (folder / "merges.txt").read_text("utf-8")
     (folder / "merges.txt").write_text(merges.removesuffix("Ġg azed\n"), "utf-8")
     assert serious(folder)["files-disagree"].example == " gazed"

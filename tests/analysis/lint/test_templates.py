@@ -333,8 +333,7 @@ FOREVER = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% 
     ],
     ids=range(5),
 )
-def test_a_template_that_cannot_be_run(template, code, words, tmp_path, monkeypatch):
-    monkeypatch.setenv("TOKVIZ_TIMEOUT", "2")
+def test_a_template_that_cannot_be_run(template, code, words, tmp_path, short_time_limit):
     (finding,) = found(write(tmp_path, model(chat_template=template)))
     assert (finding.code, finding.severity) == (code, "error")
     assert words in finding.message + finding.remedy

@@ -13,6 +13,7 @@ import tokviz
 from tests import real, slow
 from tests.analysis.diff.pairs import CUT, ROWS, definition, save
 from tests.formats.test_engines import EXAMPLES, command
+from tests.scale import scaled
 from tokviz.analysis.stats.formulas import gini
 from tokviz.corpus import lines
 from tokviz.render.reports import stats as stats_report
@@ -38,14 +39,13 @@ def cells(result):
 
 
 def test_the_published_figures(outside_data, tmp_path):
-    for language in FLORES:
+    due = {name: FLORES[name] for name in scaled(["eng_Latn", "zho_Hans"], FLORES)}
+    for language in due:
         files = [outside_data / "flores200" / p / f"{language}.{p}" for p in ("dev", "devtest")]
         text = " ".join(line for file in files for line in file.read_bytes().decode().split("\n"))
         (tmp_path / language).write_bytes(text.encode())
     rows = tokviz.stats(real.load("gpt2"), real.load("xlmr"), "bytes", corpus=tmp_path).rows
-    assert {
-        name: tuple(r["tokens"] for r in rows if r["group"] == name) for name in FLORES
-    } == FLORES
+    assert {name: tuple(r["tokens"] for r in rows if r["group"] == name) for name in due} == due
 
 
 def test_flores_as_it_is_downloaded(outside_data, tmp_path):

@@ -1,7 +1,6 @@
 import pytest
 
-from tests import scale, served_model
-from tokviz.analysis.diff.probes import general, plan
+from tests import served_model
 
 
 @pytest.fixture(scope="module")
@@ -10,10 +9,5 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def _fewer_probes(monkeypatch):
-    """Leave out the largest batches of probes, which `diff`'s own tests cover."""
-    if not scale.THOROUGH:
-        monkeypatch.setattr(plan, "_RANDOM_TEXTS", 100)
-        monkeypatch.setattr(plan, "_LONG_TEXT_TOKENS", 50)
-        for name in ("unicode_sweep", "character_triples"):
-            monkeypatch.setattr(general, name, list)
+def _fewer_probes(fewer_probes):
+    """`diff`'s own tests cover the largest batches of probes."""

@@ -190,7 +190,7 @@ def test_the_demo_chats_and_stops_alike_and_no_conversion_has_its_regex(tmp_path
 
 
 def test_smollm2_differs_only_where_transformers_5_drops_its_rule_for_digits(tmp_path):
-    folder = real.directory(real.HUB["smollm2"][0])
+    folder = real.abridged("smollm2")
     file = gguf_files.convert(folder, tmp_path / "smol.gguf", "smollm", padding=0, runs=True)
     result = served(folder, file)
     assert failures(result) == {"ids": ["llama-cpp-ids"]}
