@@ -38,8 +38,8 @@ def unreached_pieces(backend: Backend) -> list[Piece]:
         unreached = [piece for piece in unreached if types.get(piece.spelling) != "unused"]
     own_texts = {piece.id: texts_containing(piece.bytes) for piece in unreached if piece.bytes}
     for before, after in _CONTEXTS:
-        texts = [before + text + after for p in unreached for text in own_texts.get(p.id, ())]
-        seen = set(np.unique(_encode_skipping_failures(backend, texts)).tolist())
+        texts = {before + t + after: None for p in unreached for t in own_texts.get(p.id, ())}
+        seen = set(_encode_skipping_failures(backend, [*texts]).tolist())
         unreached = [piece for piece in unreached if piece.id not in seen]
     return unreached
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ _CHARACTER_STARTS = [
 """What can stand before a UTF-8 continuation byte."""
 _CHARACTER_ENDS = [bytes([byte]) * n for n in (1, 2, 3) for byte in (0xA1, 0x80, 0x90, 0xBF)]
 """What can stand after an unfinished character."""
+_PARTIAL_PIECES_KEPT = 4096
 
 
 class OverlapIndex(NamedTuple):
@@ -95,14 +96,20 @@ def texts_containing(data: bytes) -> list[str]:
     try:
         return [data.decode()]
     except UnicodeDecodeError:
-        rest = data.lstrip(_CONTINUATION_BYTES)
+        return [*_completed(data)]
+
+
+@lru_cache(maxsize=_PARTIAL_PIECES_KEPT)
+def _completed(data: bytes) -> tuple[str, ...]:
+    """Return the texts that complete the characters at both ends of some bytes."""
+    rest = data.lstrip(_CONTINUATION_BYTES)
     head = data.removesuffix(rest)
     starts, ends = _CHARACTER_STARTS if head else [b""], [b"", *_CHARACTER_ENDS]
     if rest:  # A character starts there, so what fits at one end does not depend on the other.
         starts = [start for start in starts if _is_text(start + head)]
         ends = [end for end in ends if starts and _is_text(rest + end)]
     candidates = (start + data + end for start, end in product(starts, ends))
-    return [candidate.decode() for candidate in candidates if _is_text(candidate)]
+    return tuple(candidate.decode() for candidate in candidates if _is_text(candidate))
 
 
 def _is_text(data: bytes) -> bool:
