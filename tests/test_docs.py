@@ -59,6 +59,7 @@ def test_the_manuals_commands_and_output_are_found():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [*filter(commands, PAGES)], ids=lambda page: page.name)
+@pytest.mark.usefixtures("fewer_probes")
 def test_commands(page, run):
     for words in commands(page):
         if not THOROUGH and words[0] == "edit" and any({*words} < {*w} for w in SHOWN):

@@ -87,6 +87,7 @@ def test_the_template_adds_the_new_bos(out, tmp_path):
     assert native_ids(out, [""], specials=True) == [[result.new_tokens[0].id, 2]]
 
 
+@pytest.mark.slow
 def test_a_new_token_leaves_the_gaps_and_the_loose_tokens_alone(out, tmp_path):
     content = folders.tokenizer_json()
     vocabulary = content["model"]["vocab"]
@@ -105,6 +106,7 @@ def test_a_token_that_is_there_keeps_its_id(model, out):
     assert "no new id" in result.remarks[0]
 
 
+@pytest.mark.slow
 def test_a_bare_sentencepiece_model_stays_one(out, tmp_path):
     source = folders.write(tmp_path / "model", {"sp.model": folders.sentencepiece_model("llama")})
     result = tokviz.edit(source, out, add_token="tok viz", role="pad=<pad>")

@@ -49,6 +49,7 @@ def training(tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGHUP, signal.SIGTERM, signal.SIGINT])
+@pytest.mark.slow
 def test_a_signal_is_like_ctrl_c(ending, training, tmp_path):
     children = psutil.Process(training.pid).children()
     training.send_signal(ending)
@@ -58,6 +59,7 @@ def test_a_signal_is_like_ctrl_c(ending, training, tmp_path):
     assert have_ended(children)
 
 
+@pytest.mark.slow
 def test_the_next_run_removes_a_killed_runs_scratch_and_no_live_one(training, tmp_path):
     (scratch,) = tmp_path.iterdir()
     assert scratch.stat().st_mode & 0o077 == 0

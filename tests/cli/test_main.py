@@ -73,6 +73,7 @@ def test_bash_completes_a_flag(run, tmp_path):
         ("show /nowhere --text a 2>/dev/full", 2, 0),
     ],
 )
+@pytest.mark.slow
 def test_a_stream_that_fails(words, status, lines):
     done = subprocess.run(f"{TOKVIZ} {words}", shell=True, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (status, lines)

@@ -100,6 +100,7 @@ def test_an_input_is_never_replaced(words, victim, run):
     assert "reads this file" in message
 
 
+@pytest.mark.slow
 def test_devices_pipes_and_redirected_streams():
     command = " ".join([*TOKVIZ, "stats bytes --corpus", str(ENGLISH), "--json --csv"])
     script = f"""

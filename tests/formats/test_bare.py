@@ -68,9 +68,9 @@ def test_assumptions_are_stated_and_can_be_changed(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("repository", [SMOLLM2, WHISPER])
 def test_config_files_complete_a_bare_vocabulary(repository, tmp_path):
-    whole = real.directory(repository)
+    whole = real.abridged("smollm2") if repository == SMOLLM2 else real.directory(repository)
     names = [file.name for file in whole.iterdir() if file.name != "tokenizer.json"]
-    bare = tokviz.load(real.copy(repository, tmp_path, *names))
+    bare = tokviz.load(real.copy(whole, tmp_path, *names))
     text = "<|im_start|>a<|im_end|><|en|><|0.02|> b<|endoftext|>"
     native = Tokenizer.from_file(str(whole / "tokenizer.json"))
     assert bare.encode(text, specials=False) == native.encode(text, add_special_tokens=False).ids

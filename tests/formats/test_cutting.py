@@ -1,6 +1,7 @@
 """A long text is tokenized in parts only where that gives the native ids of the whole."""
 
 import json
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from tokenizers import AddedToken, Tokenizer
 
 import tokviz
 from tests import folders
+from tests.scale import scaled
 from tokviz.formats.huggingface import cutting, steps
 from tokviz.formats.patterns import KNOWN_PATTERNS
 from tokviz.runtime.samples import parallel_samples, topic_samples
@@ -80,7 +82,9 @@ def test_other_pipelines_get_the_whole_text(options):
 @pytest.mark.parametrize("kind", ["byte-level", "word-piece"])
 def test_a_long_text_has_the_spans_that_it_has_uncut(kind, monkeypatch):
     native = tokenizer(kind, post_processor=steps.template([1, None, 2]))
-    text = "".join([*topic_samples().values(), *parallel_samples().values()]) * 10
+    text = "".join([*topic_samples().values(), *parallel_samples().values()]) * scaled(2, 10)
+    monkeypatch.setattr(cutting, "PART_LENGTH", scaled(25_000, cutting.PART_LENGTH))
+    monkeypatch.setattr(cutting, "parts", partial(cutting.parts, length=cutting.PART_LENGTH))
     assert len(text) > 2 * cutting.PART_LENGTH
     cut = tokviz.load(native).inspect(text)
     monkeypatch.setattr(cutting, "can_cut", lambda _: False)

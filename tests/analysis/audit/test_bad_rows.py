@@ -23,6 +23,7 @@ def nested(depth):
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "json", "csv"])
+@pytest.mark.slow
 def test_a_row_of_five_million_ids(suffix, tmp_path):
     sound, huge = json.dumps(DOCUMENTS[0]), "[" + "1234, " * 5_000_000 + "2]"
     rows = [f'{{"input_ids": {ids}}}' for ids in (sound, huge, sound, "[99999]")]

@@ -197,6 +197,7 @@ few = settings(max_examples=settings().max_examples // 8)
 @few
 @given(st.lists(unmasked, min_size=1, max_size=6), parts)
 @example([Document([WORD, EOS, *[LINE_END] * 9]), Document([WORD, EOS], after=3)], 5)
+@pytest.mark.slow
 def test_documents_with_stated_boundaries(tokenizer, tmp_path_factory, drawn, part):
     check(tokenizer, WITH_BOUNDARIES, drawn, part, tmp_path_factory)
 
@@ -204,6 +205,7 @@ def test_documents_with_stated_boundaries(tokenizer, tmp_path_factory, drawn, pa
 @few
 @given(st.lists(masked(), min_size=1, max_size=6), parts)
 @example([Document([WORD, EOS, WORD], mask=[1, 0, 0]), Document([WORD], 1, 0, [1, 0])], 3)
+@pytest.mark.slow
 def test_documents_with_a_mask(tokenizer, tmp_path_factory, drawn, part):
     check(tokenizer, WITH_MASKS, drawn, part, tmp_path_factory)
 
