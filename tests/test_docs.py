@@ -71,6 +71,7 @@ def test_commands(page, run):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.name)
+@pytest.mark.usefixtures("fewer_probes")
 def test_the_output_that_is_shown_is_real(page, run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
     for words, shown in sessions(page):

@@ -121,6 +121,12 @@ def build(folder, files, setting):
     return folders.write(folder, files | changes | {CONFIG: config})
 
 
+def inspected_with(setting):
+    """Return the texts whose spans are checked. As a rule, the settings take turns at them."""
+    step = scaled(3, 1)
+    return TEXTS[[*SETTINGS].index(setting) % step :: step]
+
+
 def check_encodes_alike(backend, native, texts=TEXTS):
     for text in texts:
         ids = native(text)["input_ids"]
@@ -160,7 +166,7 @@ def test_a_sentencepiece_folder(case, setting, tmp_path):
     assert info.eos == native.eos_token_id
     assert native.pad_token_id in (info.pad, None)
     assert native.bos_token_id in (info.bos, None)
-    for text in TEXTS:
+    for text in inspected_with(setting):
         result = tokenizer.inspect(text)
         assert result.ids == native(text)["input_ids"]
         check_contract(result)

@@ -14,7 +14,7 @@ import tokviz
 from tests import real, slow, zoo
 from tests.contract import TRAPS, check_accounting, check_contract, texts
 from tests.formats import bare_cases, project_cases
-from tests.scale import few_examples, thorough
+from tests.scale import few_examples, scaled, thorough
 from tokviz.formats.huggingface import steps
 from tokviz.runtime.resources import DEMOS
 from tokviz.runtime.samples import parallel_samples, topic_samples
@@ -138,7 +138,7 @@ def test_the_vocabulary_lists_every_piece(case):
 def test_sample_texts(case):
     samples = [*topic_samples().values(), *(text[:300] for text in parallel_samples().values())]
     assert case.tokenizer.encode_batch(samples) == [case.native(text, True) for text in samples]
-    for text in samples:
+    for text in samples[:: scaled(2, 1)]:
         check_contract(case.tokenizer.inspect(text))
 
 

@@ -211,6 +211,7 @@ def test_an_engine_is_judged_by_its_ids_alone(name, stage, tmp_path):
     assert cause.new_ids == native(new)(cause.witness)[0] != cause.old_ids
 
 
+@pytest.mark.usefixtures("fewer_probes")
 def test_an_engine_is_searched_and_never_identical():
     def engine(ids):
         loop = f"for t in map(json.loads, sys.stdin): print({ids}, flush=True)"

@@ -18,7 +18,7 @@ DEMOS = ["demo:unigram", "demo:char"]
 
 
 def open_published(name):
-    return open_spec(TokenizerSpec(real.path(name)))
+    return real.load(name)._handle
 
 
 @pytest.fixture(

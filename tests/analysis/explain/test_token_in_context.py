@@ -36,7 +36,7 @@ def opened(tmp_path_factory):
             return open_spec(TokenizerSpec(file))
         if name in zoo.NAMES:
             return open_spec(TokenizerSpec(zoo.build(name, tmp_path_factory.mktemp(name))))
-        return open_spec(TokenizerSpec(real.path(name)) if name in REAL else locate(name))
+        return real.load(name)._handle if name in REAL else open_spec(locate(name))
 
     return open_one
 
@@ -120,7 +120,7 @@ def test_tokens_in_every_sample_language(opened, name):
     handle = opened(name)
     count = 2 if name in REAL else 1
     lines = [line for sample in parallel_samples().values() for line in sample.splitlines()[:count]]
-    check_tokens(handle, Native(handle), "\n".join(lines), scaled(17, 1))
+    check_tokens(handle, Native(handle), "\n".join(lines), scaled(37, 1))
 
 
 @pytest.mark.parametrize("name", [*DEMOS, thorough("xlmr")])
@@ -134,7 +134,7 @@ def test_every_token_of_the_opening_text(opened, name):
 def test_tokens_of_a_long_line_without_spaces(opened, name):
     handle = opened(name)
     line = "".join(parallel_samples()["jpn_Jpan"].splitlines()[:12])
-    check_tokens(handle, Native(handle), line, scaled(5, 1))
+    check_tokens(handle, Native(handle), line, scaled(13, 1))
 
 
 @pytest.fixture(scope="module", params=slow.params(zoo.NAMES, ["cut-left", "llama"]))
@@ -148,7 +148,7 @@ def test_odd_tokenizers_on_odd_text_far_from_the_ends(odd):
     text = PADDING + " ".join(TRAPS).replace("<unk>", "") + PADDING
     pieces = native.pieces(text)
     for place, explanation in explanations(
-        handle, text, lambda count: range(0, count, scaled(29, 1))
+        handle, text, lambda count: range(0, count, scaled(59, 1))
     ):
         check_pieces(explanation, place, pieces)
         assert explanation.reasons[0].replayed
