@@ -104,7 +104,7 @@ def test_a_text_that_the_tokenizer_fails_on(tmp_path, run):
     assert "retry-limit" in finding["message"]
 
 
-def test_waiting_does_not_count_against_a_template(monkeypatch):
+def test_waiting_does_not_count_against_a_template(monkeypatch, short_time_limit):
     monkeypatch.setenv("TOKVIZ_TIMEOUT", "1")  # A template gets a quarter of that.
     assert sandboxed(partial(time.sleep, 0.6)) is None
 
