@@ -41,20 +41,18 @@ def test_the_full_name(name, full):
 
 
 @pytest.mark.slow
-def test_a_bare_name_an_address_and_a_subfolder(tmp_path):
+def test_a_bare_name_an_address_and_a_subfolder(tmp_path, run, monkeypatch):
     files = {"tokenizer.json": JSON.encode(), "text/sp.model": folders.sentencepiece_model("bpe")}
     with hub([files | {"text/model.safetensors": b"weights"}], tmp_path) as server:
+        server.serve_this_process(monkeypatch)
         for name, format in {
             f"hf:{REPOSITORY}/text": "sentencepiece",
             f"https://huggingface.co/{REPOSITORY}/blob/main/text/sp.model": "sentencepiece",
             REPOSITORY: "huggingface",
         }.items():
-            assert (
-                server.run("show", name, "--text", "a", "--json")[1]["results"][0]["format"]
-                == format
-            )
+            assert run("show", name, "--text", "a", "--json")[1]["results"][0]["format"] == format
         assert sorted(server.downloaded) == sorted(files)
-        status, message = server.run("show", "runs/typo", "--text", "a")
+        status, message = run("show", "runs/typo", "--text", "a")
         assert status == 2
         assert "no such file or directory" in message
         assert "no such repository" in message
@@ -69,15 +67,13 @@ def test_a_bare_name_an_address_and_a_subfolder(tmp_path):
         ("source.spm", "sentencepiece"),
     ],
 )
-def test_a_model_with_only_this_file(file, format, tmp_path):
+def test_a_model_with_only_this_file(file, format, tmp_path, run, monkeypatch):
     data = folders.sentencepiece_model("char")
     if format == "tiktoken":
         data = rank_file({bytes([byte]): byte for byte in range(256)})
     with hub([{file: data}], tmp_path) as server:
-        assert (
-            server.run("show", REPOSITORY, "--text", "a", "--json")[1]["results"][0]["format"]
-            == format
-        )
+        server.serve_this_process(monkeypatch)
+        assert run("show", REPOSITORY, "--text", "a", "--json")[1]["results"][0]["format"] == format
 
 
 def show(name, **environment):
