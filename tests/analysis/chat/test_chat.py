@@ -264,6 +264,7 @@ def test_a_doubled_bos():
         ),
     ],
 )
+@pytest.mark.usefixtures("short_time_limit")  # For a worker of its own.
 def test_a_bad_template_is_only_an_error(template, message, monkeypatch):
     monkeypatch.setenv("TOKVIZ_TIMEOUT", "8")
     with pytest.raises(ValueError, match=message):
