@@ -97,6 +97,20 @@ def test_a_components_data_that_comes_late_is_ignored(inspector):
     assert marked[0] == marked[1]
 
 
+@pytest.mark.kept_tab
+def test_a_box_outlasts_an_old_component_that_takes_it_late(inspector):
+    inspector.page.evaluate(
+        """() => {
+          const host = document.body.appendChild(document.createElement("div"));
+          const parentElement = host.attachShadow({ mode: "open" });
+          const removed = window.tokviz.editor({ parentElement });
+          host.remove();
+          removed();
+        }"""
+    )
+    expect(inspector.editor).to_be_visible()
+
+
 def test_a_verdict_follows_the_files_of_the_pair_and_of_the_corpus(browser, url, tmp_path):
     new = shutil.copytree(DEMOS / "bpe", tmp_path / "new")
     corpus = tmp_path / "corpus.txt"

@@ -23,6 +23,8 @@ class Client {
   #text;
   /** @type {Map<string, TextBox>} */
   #boxes = new Map();
+  /** @type {WeakMap<HTMLElement, Set<ShadowRoot>>} The components that each box was given to. */
+  #parents = new WeakMap();
   /** @type {StateUpdate | undefined} */
   #state;
   /** The version of the store that Streamlit's elements show. */
@@ -71,7 +73,7 @@ class Client {
 
   /** @param {Component<null>} component */
   editor({ parentElement }) {
-    this.#adopt(parentElement, this.#text.editor.root);
+    return this.#adopt(parentElement, this.#text.editor.root);
   }
 
   /** @param {Component<null>} component */
@@ -90,7 +92,7 @@ class Client {
     const box = this.#boxes.get(data.id) ?? new TextBox(data, (action) => this.#sendTyped(action));
     this.#boxes.set(data.id, box);
     box.receive(data);
-    this.#adopt(parentElement, box.editor.root);
+    return this.#adopt(parentElement, box.editor.root);
   }
 
   // Called by the connection.
@@ -125,12 +127,31 @@ class Client {
   }
 
   /**
-   * Moves a box into a component that Streamlit has made anew, as after a restart of the server.
+   * Gives a box to its component, and returns what Streamlit calls when it removes that.
+   *
+   * While elements shift, as when a chat message is removed, two components can have one box, and
+   * be called in either order. So the box goes to the other when the one that holds it is removed.
    * @param {ShadowRoot} parent
    * @param {HTMLElement} box
    */
   #adopt(parent, box) {
-    if (box.parentNode === parent) return;
+    const parents = this.#parents.get(box) ?? new Set();
+    this.#parents.set(box, parents.add(parent));
+    this.#move(box, parent);
+    return () => {
+      if (parent.isConnected) return; // Streamlit also calls this for data that was overtaken.
+      parents.delete(parent);
+      if (box.parentNode === parent) for (const other of parents) this.#move(box, other);
+    };
+  }
+
+  /**
+   * Moves a box, and gives it the focus back if it had that, as after a restart of the server.
+   * @param {HTMLElement} box
+   * @param {ShadowRoot} parent
+   */
+  #move(box, parent) {
+    if (box.parentNode === parent || !parent.isConnected) return;
     const focused = this.#lastUsed;
     parent.append(box);
     if (focused instanceof HTMLTextAreaElement && box.contains(focused)) {

@@ -25,6 +25,7 @@ function spliceBetween(before, after, keep = Infinity) {
 class TextBuffer {
   text = "";
   #undo = [];
+  #caret = 0;
   #redo = [];
   #lastTyped = 0;
 
@@ -32,10 +33,12 @@ class TextBuffer {
     return this.#undo.length > 0;
   }
 
-  /** Keystrokes in quick succession are undone together. */
+  /** Keystrokes in quick succession at one place are undone together. */
   replace(from, to, insert, typed = false) {
     const now = typed ? performance.now() : 0;
-    if (!typed || !this.#lastTyped || now - this.#lastTyped > SAME_STEP_MS) this.#undo.push([]);
+    const moved = from > this.#caret || to < this.#caret;
+    if (!typed || moved || !this.#lastTyped || now - this.#lastTyped > SAME_STEP_MS) this.#undo.push([]);
+    this.#caret = from + insert.length;
     this.#lastTyped = now;
     this.#undo.at(-1).push(this.#apply({ from, to, insert }));
     this.#undo.splice(0, this.#undo.length - HISTORY_STEPS);
