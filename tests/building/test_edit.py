@@ -19,6 +19,8 @@ from tests.scale import thorough
 from tokviz.formats.huggingface import steps
 from tokviz.runtime.errors import TokvizError
 
+pytestmark = pytest.mark.usefixtures("fewer_probes")
+
 CONFIG = "tokenizer_config.json"
 
 
@@ -85,6 +87,7 @@ def test_the_template_adds_the_new_bos(out, tmp_path):
     assert native_ids(out, [""], specials=True) == [[result.new_tokens[0].id, 2]]
 
 
+@pytest.mark.slow
 def test_a_new_token_leaves_the_gaps_and_the_loose_tokens_alone(out, tmp_path):
     content = folders.tokenizer_json()
     vocabulary = content["model"]["vocab"]
@@ -103,6 +106,7 @@ def test_a_token_that_is_there_keeps_its_id(model, out):
     assert "no new id" in result.remarks[0]
 
 
+@pytest.mark.slow
 def test_a_bare_sentencepiece_model_stays_one(out, tmp_path):
     source = folders.write(tmp_path / "model", {"sp.model": folders.sentencepiece_model("llama")})
     result = tokviz.edit(source, out, add_token="tok viz", role="pad=<pad>")
@@ -233,7 +237,7 @@ def check_in_transformers(source, out):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["smollm2", *map(thorough, ["bert", "gpt2", "t5", "whisper"])])
 def test_transformers_reads_an_edited_model(name, out):
-    check_in_transformers(real.directory(real.HUB[name][0]), out)
+    check_in_transformers(real.abridged(name), out)
 
 
 # BPE and Unigram, ids that the class moves, and tokens that it appends.

@@ -14,7 +14,7 @@ import tokviz
 from tests import real, slow, zoo
 from tests.contract import TRAPS, check_accounting, check_contract, texts
 from tests.formats import bare_cases, project_cases
-from tests.scale import few_examples, thorough
+from tests.scale import few_examples, scaled, thorough
 from tokviz.formats.huggingface import steps
 from tokviz.runtime.resources import DEMOS
 from tokviz.runtime.samples import parallel_samples, topic_samples
@@ -31,10 +31,11 @@ DEMO_FILES = {
 NAMES = ["bytes", *DEMO_FILES, *zoo.NAMES, *real.NAMES, *bare_cases.NAMES]
 NAMES += project_cases.NAMES
 QUICK = ["bytes", "demo:char", "demo:codepoint", *zoo.QUICK, *project_cases.QUICK]
-REPEATED = ["whisper", "xlmr"]
+REPEATED = ["whisper", "xlmr", "xlmr-spm"]
 """Large tokenizers with the kinds of steps that GPT-2 and T5 have."""
 JSON_NAMES = slow.params([n for n in [*zoo.JSON, *real.JSON] if n not in REPEATED], zoo.QUICK)
-JSON_NAMES += map(thorough, REPEATED)
+JSON_NAMES += [thorough(name) for name in REPEATED if name in real.JSON]
+CASES = [*slow.params([n for n in NAMES if n not in REPEATED], QUICK), *map(thorough, REPEATED)]
 
 
 class Case(NamedTuple):
@@ -77,7 +78,7 @@ def opened(name, folder):
     return tokviz.load(file), file
 
 
-@pytest.fixture(scope="module", params=slow.params(NAMES, QUICK))
+@pytest.fixture(scope="module", params=CASES)
 def case(request, tmp_path_factory):
     name = request.param
     if name == "bytes":
@@ -137,7 +138,7 @@ def test_the_vocabulary_lists_every_piece(case):
 def test_sample_texts(case):
     samples = [*topic_samples().values(), *(text[:300] for text in parallel_samples().values())]
     assert case.tokenizer.encode_batch(samples) == [case.native(text, True) for text in samples]
-    for text in samples:
+    for text in samples[:: scaled(2, 1)]:
         check_contract(case.tokenizer.inspect(text))
 
 

@@ -264,6 +264,7 @@ def test_a_doubled_bos():
         ),
     ],
 )
+@pytest.mark.usefixtures("short_time_limit")  # For a worker of its own.
 def test_a_bad_template_is_only_an_error(template, message, monkeypatch):
     monkeypatch.setenv("TOKVIZ_TIMEOUT", "8")
     with pytest.raises(ValueError, match=message):
@@ -299,3 +300,13 @@ def test_markers_that_the_vocabulary_lacks_still_end_a_turn(tmp_path):
     result = one(model, messages)
     trained = tokviz.load(model).decode([*compress(result.ids, result.trained)])
     assert trained == "Hello<|stop|><|to|>add<|call|>2<|return|>"
+
+
+def test_an_object_decides_on_the_prompt_unless_an_argument_does():
+    def is_open(stated, **given):
+        record = {"messages": EXAMPLE, "add_generation_prompt": stated}
+        return one("demo:instruct", record, **given).text.endswith("<|assistant|>\n")
+
+    assert [is_open(None), is_open(True), is_open(False)] == [True, True, False]
+    assert is_open(False, add_generation_prompt=True)
+    assert not is_open(True, no_generation_prompt=True)

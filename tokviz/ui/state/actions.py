@@ -168,6 +168,7 @@ def forget_uploads(state: State) -> State:
             state = choose_corpus(state, control, None)
     named = (*TOKENIZER_CONTROLS, "history_of")
     gone = [control for control in named if is_upload(state.controls.get(control))]
+    gone = [control for control in gone if control != "chat_template_of"]  # Or the edit would move.
     return replace(
         choose_tokenizers(state, [name for name in state.tokenizers if not is_upload(name)]),
         compared=() if any(map(is_upload, state.compared)) else state.compared,
@@ -280,7 +281,12 @@ def inspect(state: State, text: str | None, names: Sequence[str], alone: bool = 
 
 def show(state: State, page: str, controls: Mapping[str, object]) -> State:
     """Open something on a page. Back restores what the controls held, even on the same page."""
-    return replace(new_entry(state), page=page, controls=_updated(state.controls, controls))
+    typed = {
+        name: state.controls[name] for name in controls.keys() & state.controls.keys() & {*_PASTED}
+    }
+    return replace(
+        new_entry(state), page=page, controls=_updated(state.controls, controls), overwritten=typed
+    )
 
 
 def fix(state: State, code: str) -> State:
@@ -340,7 +346,7 @@ def return_to(state: State, entry: str) -> State:
     """
     if entry == state.entry or entry not in state.history:
         return state
-    then = state.history[entry]
+    then, overwritten = state.history[entry], state.overwritten
     state = new_entry(state)
     if then.page == "inspect" or not state.text.edited:
         if then.text.value != state.text.value:
@@ -354,6 +360,8 @@ def return_to(state: State, entry: str) -> State:
         for name in CONTROLS[then.page]
         if name not in _PASTED or then.controls.get(name)
     }
+    if "chat_template" not in controls:  # An edited template stays with its tokenizer.
+        controls.pop("chat_template_of", None)
     return replace(
         state,
         entry=entry,
@@ -363,7 +371,8 @@ def return_to(state: State, entry: str) -> State:
         options=then.options,
         engine_vocabularies=then.engine_vocabularies,
         compared=then.compared if then.page == "regressions" else state.compared,
-        controls=_updated(state.controls, controls),
+        controls=_updated(state.controls, {**overwritten, **controls}),
+        overwritten=then.overwritten,
         example=then.example,
         left_out=then.left_out,
     )
@@ -385,5 +394,11 @@ def new_entry(state: State) -> State:
     ):
         del entries[0]
     return replace(
-        state, entry=new_id(), history=dict(entries), question=None, problems={}, left_out=()
+        state,
+        entry=new_id(),
+        history=dict(entries),
+        question=None,
+        problems={},
+        left_out=(),
+        overwritten={},
     )
