@@ -70,9 +70,7 @@ def time_jobs(folder):
         if name == "gpt2":
             old, new = pairs.ROWS["last merge"].files(folder)
             ours = tokviz_seconds("diff", old, new, "--corpus", corpus)
-            print(
-                f"  diff --corpus, a merge lost: {ours:.1f} s, {2 * bare / ours:.1f} times two loops"
-            )
+            print(f"  diff, a merge lost: {ours:.1f} s, {2 * bare / ours:.1f} times two loops")
             for library, script in ENCODERS.items():
                 theirs = command_seconds(sys.executable, "-c", script + LOOP, file, corpus)
                 print(
@@ -87,7 +85,7 @@ def time_via(folder):
     for name in ("gpt2", "xlmr"):
         bare = native_pass_seconds(file := real.path(name), corpus)
         via = tokviz_seconds("stats", file, "--corpus", corpus, "--via", VIA_TOKENIZERS_1)
-        print(f"{name} via tokenizers 1.0: {via:.1f} s, {bare / via:.2f} times the loop's speed")
+        print(f"{name} via tokenizers 1.0: {via:.1f} s, {bare / via:.2f} times its speed")
 
 
 def time_rivals(folder):

@@ -24,6 +24,7 @@ from tokviz.formats.corpus_encoding.cuts import cuts_of
 from tokviz.formats.corpus_encoding.encoder import CorpusEncoder
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.patterns import PATTERNS, TEKKEN
+from tokviz.model.spans import ByteStatus
 from tokviz.runtime.resources import DEMOS, SAMPLE_TEXTS
 
 PARTS = [END, "<s>", "[UNK]", " the", "ing", "rer", " 12", "xyz", "é", "e\u0301", " \u0301", "'s"]
@@ -191,10 +192,12 @@ def word_losses(request):
 
 
 @given(TEXTS.filter(all))
+@example(["[UNK]", "é\u3000", "<s>"])
 def test_words_lose_what_their_texts_lose(word_losses, texts):
     losses, backend = word_losses
     has_unknown = count_of([0], backend.encode_batch(texts, specials=False)) > 0
-    expected = LossMeter(backend).lost_bytes(texts, has_unknown).sum()
+    statuses = [backend.encode_with_spans(text, specials=False).status for text in texts]
+    expected = np.isin(np.concatenate(statuses), [ByteStatus.DROPPED, ByteStatus.UNKNOWN]).sum()
     assert losses.lost_bytes(texts, has_unknown, [0]) == expected
 
 

@@ -5,6 +5,8 @@ that can have one: those with an unknown token, with a character that is lost wh
 itself, or with white space that the tokenizer trims.
 """
 
+from itertools import compress
+
 import numpy as np
 
 from tokviz.formats.corpus_encoding.characters import CharacterTable
@@ -63,10 +65,17 @@ class LossMeter:
         return np.select([is_lost, is_space], [_LOST, _SPACE], default=_KEPT)
 
     def _measure(self, texts: list[str]) -> Ints:
-        """Return how many bytes each text loses, by its token spans.
+        """Return how many bytes each text loses, by its token spans."""
+        is_alone = np.array([text[:1].isspace() or text[-1:].isspace() for text in texts], bool)
+        lost = np.zeros(len(texts), np.int64)
+        for place in np.flatnonzero(is_alone).tolist():  # An end can be trimmed, or swallowed.
+            (lost[place],) = self._measure_joined([texts[place]])
+        if not is_alone.all():
+            lost[~is_alone] = self._measure_joined([*compress(texts, (~is_alone).tolist())])
+        return lost
 
-        The texts are encoded as one, with a space between them that counts for neither.
-        """
+    def _measure_joined(self, texts: list[str]) -> Ints:
+        """Encode the texts as one, with a space between them that counts for neither."""
         sizes = np.array([len(text.encode()) for text in texts], np.int64)
         starts = np.cumsum(sizes + 1) - (sizes + 1)
         status = self._backend.encode_with_spans(" ".join(texts), specials=False).status

@@ -53,6 +53,9 @@ class WordLosses:
         is_sure = ~np.logical_or.reduceat(kinds == _UNSURE, starts)
         lost = np.add.reduceat(np.where(kinds < _KEPT, kinds, 0), starts, dtype=np.int64)
         is_whole = is_sure & (unknown > 0) & (unknown == encoded.lengths)
+        for id in unknown_ids:  # Typed in a text, the unknown token's name loses nothing.
+            name = self._backend.piece_or_placeholder(int(id)).spelling
+            is_whole[is_whole] = [name not in word for word in compress(words, is_whole.tolist())]
         lost[is_whole] = [len(word.encode()) for word in compress(words, is_whole.tolist())]
         others = ~(is_whole | (is_sure & (unknown == 0) & self._only_deletes))
         lost[others] = self._measured([*compress(words, others.tolist())], unknown[others] > 0)
