@@ -1,7 +1,9 @@
 """A long text is tokenized in parts only where that gives the native ids of the whole."""
 
 import json
-from functools import partial
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -9,9 +11,11 @@ from hypothesis import strategies as st
 from tokenizers import AddedToken, Tokenizer
 
 import tokviz
-from tests import folders
+from tests import folders, real
 from tests.scale import scaled
+from tokviz.formats.corpus_encoding import cuts
 from tokviz.formats.huggingface import cutting, steps
+from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.patterns import KNOWN_PATTERNS
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
@@ -56,11 +60,19 @@ CAN_CUT = [
 ]
 
 
+def parts(native, text):
+    with patch.object(cuts, "PART_LENGTH", 1):
+        return cuts.parts(backend_of(native), text, " ")
+
+
+backend_of = cache(lambda native: HuggingFace(Path("small"), json.loads(native.to_str())))
+
+
 @given(st.lists(st.sampled_from(UNITS), max_size=30).map("".join))
 def test_the_parts_give_the_ids_of_the_whole(text):
     for native in CAN_CUT:
-        assert cutting.can_cut(native)
-        ids = [id for part in cutting.parts(text, 1) for id in native.encode(part).ids]
+        assert parts(native, "a the") == ["a", " the"]
+        ids = [id for part in parts(native, text) for id in native.encode(part).ids]
         assert ids == native.encode(text).ids
 
 
@@ -68,27 +80,30 @@ def test_the_parts_give_the_ids_of_the_whole(text):
     "options",
     [
         {"added": ["a the"]},
-        {"added": [AddedToken("xy", rstrip=True)]},
+        {"added": [AddedToken("a", rstrip=True)]},
         {"normalizer": {"type": "Strip", "strip_left": True, "strip_right": True}},
         {"pre_tokenizer": steps.byte_level()},
         {"pre_tokenizer": split_by(r"\w+ \w+")},
     ],
 )
 def test_other_pipelines_get_the_whole_text(options):
-    assert not cutting.can_cut(tokenizer(**options))
+    assert parts(tokenizer(**options), "a the") == ["a the"]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["byte-level", "word-piece"])
+@pytest.mark.parametrize("kind", ["byte-level", "word-piece", "xlmr", "mistral"])
 def test_a_long_text_has_the_spans_that_it_has_uncut(kind, monkeypatch):
-    native = tokenizer(kind, post_processor=steps.template([1, None, 2]))
-    text = "".join([*topic_samples().values(), *parallel_samples().values()]) * scaled(2, 10)
-    monkeypatch.setattr(cutting, "PART_LENGTH", scaled(25_000, cutting.PART_LENGTH))
-    monkeypatch.setattr(cutting, "parts", partial(cutting.parts, length=cutting.PART_LENGTH))
-    assert len(text) > 2 * cutting.PART_LENGTH
-    cut = tokviz.load(native).inspect(text)
-    monkeypatch.setattr(cutting, "can_cut", lambda _: False)
-    whole = tokviz.load(native).inspect(text)
-    assert cut.ids == native.encode(text).ids
-    assert cut.decoded == native.decode(cut.ids[1:-1], skip_special_tokens=False)
-    assert (cut.spans.start.tolist(), cut.losses) == (whole.spans.start.tolist(), whole.losses)
+    if kind in ("xlmr", "mistral"):
+        loaded = real.load(kind)
+    else:
+        loaded = tokviz.load(tokenizer(kind, post_processor=steps.template([1, None, 2])))
+    text = "".join([*topic_samples().values(), *parallel_samples().values()])[:: scaled(3, 1)]
+    assert len(cuts.parts(loaded._handle.backend, text)) == 1
+    whole = loaded.inspect(text)
+    for module in (cuts, cutting):
+        monkeypatch.setattr(module, "PART_LENGTH", 100)
+    assert len(cuts.parts(loaded._handle.backend, text)) > 50
+    cut = loaded.inspect(text)
+    assert (cut.ids, cut.decoded, cut.losses) == (whole.ids, whole.decoded, whole.losses)
+    for column in ("start", "end"):
+        assert getattr(cut.spans, column).tolist() == getattr(whole.spans, column).tolist()

@@ -11,8 +11,8 @@ from functools import lru_cache
 import numpy as np
 
 from tokviz.formats.auto.rebuilding import class_of, rebuilt_outline
+from tokviz.formats.corpus_encoding.cuts import PART_LENGTH
 from tokviz.formats.huggingface.backend import HuggingFace
-from tokviz.formats.huggingface.cutting import PART_LENGTH
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import CONFIG, ConfigFiles
 from tokviz.model.definition import Definition, Stage

@@ -1,6 +1,6 @@
 """Encode each distinct word of a corpus once, with the native library, and keep its ids."""
 
-from itertools import compress, count
+from itertools import compress, count, repeat
 
 import numpy as np
 
@@ -47,11 +47,13 @@ class WordEncoder:
         """Return each word's place in the cache, to which the new ones are added."""
         if len(self._numbers) > _MOST_WORDS or self._characters > _MOST_CHARACTERS:
             self._forget()
-        new = [word for word in words if word not in self._numbers]
+        numbers = np.fromiter(map(self._numbers.get, words, repeat(-1)), np.int64, len(words))
+        new, known = [*compress(words, (numbers < 0).tolist())], len(self._numbers)
+        numbers[numbers < 0] = np.arange(known, known + len(new))
         self._encoded = self._encoded.followed_by(self._encode(new))
-        self._numbers.update(zip(new, count(len(self._numbers))))
+        self._numbers.update(zip(new, count(known)))
         self._characters += sum(map(len, new))
-        return np.fromiter(map(self._numbers.__getitem__, words), np.int64, len(words))
+        return numbers
 
     def _encode(self, words: list[str]) -> EncodedBatch:
         """Encode words that follow a cut. A special token between them saves a call for each."""

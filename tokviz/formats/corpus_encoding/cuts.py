@@ -11,7 +11,7 @@ which do. And the characters beside the space must be ordinary ones, which is tr
 import re
 import unicodedata
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,11 @@ from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.definition import Definition, Stage, Step
 from tokviz.model.text import Ints, code_points
 
+PART_LENGTH = 200_000
+"""A library takes over 100 bytes for each byte that it encodes at once."""
+
+_SEARCHED = 1000
+"""So many characters at a time are searched for a part's end."""
 _MARKER = "▁"
 _KNOWN, _ENDS_A_PART, _STARTS_A_PART = 1, 2, 4
 _CAN_END = regex.compile(r"(?!\p{GCB=Prepend})[\p{L}\p{M}\p{N}\p{P}\p{S}]")
@@ -130,6 +135,17 @@ def cuts_of(backend: Backend) -> Cuts | None:
         return None
     tried = (Cuts(backend, space, added) for space in (" ", ""))
     return next((cuts for cuts in tried if cuts.holds([_SAMPLE])[0]), None)
+
+
+def parts(backend: Backend, text: str, space: str | None = None) -> list[str]:
+    """Cut a long text before spaces. With a `space`, only if that is the one of its `Cuts`."""
+    cuts = cuts_of(backend) if len(text) >= 2 * PART_LENGTH else None
+    starts, at = [0], PART_LENGTH
+    while cuts and space in (None, cuts.space) and at < len(text):
+        places = cuts.places(text[at - 1 : at + _SEARCHED + 1])[:1].tolist()
+        starts += [at - 1 + place for place in places]
+        at = starts[-1] + PART_LENGTH if places else at + _SEARCHED
+    return [text[start:end] for start, end in pairwise([*starts, len(text)])]
 
 
 def _is_local(normalizer: Step) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Encoding, Tokenizer
 
+from tokviz.formats.corpus_encoding import cuts
 from tokviz.formats.file_format import FileFormat, TokenizerFile, json_with
 from tokviz.formats.huggingface import cutting, definitions, guards
 from tokviz.formats.huggingface.conflicts import config_conflicts
@@ -118,10 +119,10 @@ class HuggingFace(Backend):
 
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
         guards.check_words(self._path, self._native, text)
-        if len(text) < 2 * cutting.PART_LENGTH or not cutting.can_cut(self._native):
+        if len(parts := cuts.parts(self, text, space=" ")) == 1:
             return self._post_process(*self._spans(text), specials)
         found, size, template = [], 0, None
-        for part in cutting.parts(text):
+        for part in parts:
             encoding, spans = self._spans(part)
             found.append((size, spans))
             size += len(spans.status)

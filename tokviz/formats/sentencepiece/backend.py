@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
+from tokviz.formats.corpus_encoding import cuts
 from tokviz.formats.file_format import FileFormat
 from tokviz.formats.sentencepiece import definitions
 from tokviz.formats.sentencepiece.proto import ModelProto, PieceType
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
 from tokviz.model.definition import Definition, PreToken, PreTokenized
 from tokviz.model.piece import Piece, PieceKind, fallback_piece
-from tokviz.model.spans import ByteStatus, TokenSpans, end_to_end, index_pieces
+from tokviz.model.spans import ByteStatus, TokenSpans, end_to_end, index_pieces, join_spans
 from tokviz.model.text import Ints
 from tokviz.offsets.alignment import Alignment, Edit
 from tokviz.offsets.word_spans import match_word
@@ -110,8 +112,24 @@ class SentencePieceModel(Backend):
         return EncodedBatch.of(self._native.encode(texts))
 
     def decode(self, ids: list[int], keep_specials: bool) -> str:
-        text: str = self._native.decode(ids)
-        return text
+        """Decode many ids in parts, each after the last token of the one before.
+
+        That token must be a plain one, as then no space or character spans the two parts.
+        """
+        texts, start, end = [], 0, cuts.PART_LENGTH
+        while end < len(ids) and not self._model.denormalizer_spec.precompiled_charsmap:
+            last = self._model.pieces[ids[end - 1]]
+            if last.type == _NORMAL and last.piece.strip(_MARKER):
+                texts.append(self._decode_after(ids, start, end))
+                start, end = end, end + cuts.PART_LENGTH
+            else:
+                end += 1
+        return "".join([*texts, self._decode_after(ids, start, len(ids))])
+
+    def _decode_after(self, ids: list[int], start: int, end: int) -> str:
+        before = ids[max(start - 1, 0) : start]
+        text: str = self._native.decode(before + ids[start:end])
+        return text[len(self._native.decode(before)) :] if before else text
 
     def spell(self, text: str) -> list[str]:
         """Return the spelling of each token. That of an unknown one is its text."""
@@ -124,10 +142,23 @@ class SentencePieceModel(Backend):
         return text
 
     def encode_with_spans(self, text: str, specials: bool) -> TokenSpans:
+        """Encode a long text in parts, each after the last character of the one before."""
+        first, *later = parts = cuts.parts(self, text)
+        found, size = [(0, self._spans(first))], len(first.encode())
+        for before, part in pairwise(parts):
+            spans, skip = self._spans(before[-1] + part), len(self._native.encode(before[-1]))
+            shift = len(before[-1].encode())
+            start, end = spans.start[skip:] - shift, spans.end[skip:] - shift
+            own = TokenSpans(spans.pieces, spans.index[skip:], start, end, spans.status[shift:])
+            found.append((size, own))
+            size += len(own.status)
+        return join_spans(found, size, ByteStatus.KEPT) if later else found[0][1]
+
+    def _spans(self, text: str) -> TokenSpans:
         """Place the tokens in the normalized text, then map their spans back to the input."""
         alignment = self._normalize(text)
         normalized = alignment.text.encode()
-        pieces, index = index_pieces(self.encode(text, specials), self.piece_or_placeholder)
+        pieces, index = index_pieces(self.encode(text, specials=False), self.piece_or_placeholder)
         lengths = np.array([len(piece.bytes) for piece in pieces], np.int64)[index]
         unknown = np.array([piece.kind is PieceKind.UNKNOWN for piece in pieces], bool)[index]
         if unknown.any():  # Asked for pieces, the library gives an unknown one's text.
