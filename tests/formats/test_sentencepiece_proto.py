@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from sentencepiece import sentencepiece_model_pb2 as generated
 
-from tokviz.formats.sentencepiece.proto import ModelProto
+from tokviz.formats.sentencepiece.proto import new_model
 
 MODEL = Path(__file__).parents[2] / "tokviz" / "demos" / "unigram" / "sp.model"
 
@@ -28,14 +28,14 @@ def facts(field):
 
 
 @pytest.mark.parametrize(
-    ("field", "expected"), [*field_pairs(ModelProto.DESCRIPTOR, generated.ModelProto.DESCRIPTOR)]
+    ("field", "expected"), [*field_pairs(new_model().DESCRIPTOR, generated.ModelProto.DESCRIPTOR)]
 )
 def test_a_field_has_the_generated_number_type_and_default(field, expected):
     assert facts(field) == facts(expected)
 
 
 def test_an_edit_keeps_the_fields_that_are_not_described():
-    edited = ModelProto.FromString(MODEL.read_bytes())
+    edited = new_model().FromString(MODEL.read_bytes())
     expected = generated.ModelProto.FromString(MODEL.read_bytes())
     assert expected.trainer_spec.HasField("vocab_size")
     assert not hasattr(edited.trainer_spec, "vocab_size")

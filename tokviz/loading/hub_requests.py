@@ -8,10 +8,12 @@ not catch. They act only inside `impatient`, and leave the calling program's own
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from http.client import responses
+from http import HTTPStatus
 from typing import Any
 
 from tokviz.runtime import limits
+
+_PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 _WAIT: ContextVar[tuple[float, str] | None] = ContextVar("wait", default=None)
 """The seconds that the Hub may stay silent, and the variable that sets them."""
@@ -122,7 +124,7 @@ def _check_status(response: Any) -> None:
 
 
 def _answered(status: int) -> str:
-    return f"the Hub answered {status} {responses.get(status, '')}".rstrip()
+    return f"the Hub answered {status} {_PHRASES.get(status, '')}".rstrip()
 
 
 def _first_line(error: BaseException) -> str:

@@ -16,7 +16,7 @@ from tokviz.formats.auto.model_view import model_view
 from tokviz.formats.auto.rebuilding import class_of
 from tokviz.formats.detect import FOR_TRANSFORMERS, STAND_INS
 from tokviz.formats.exporting import CannotHoldError, TokenizerJson
-from tokviz.formats.sentencepiece.proto import ModelProto, ModelType, PieceType
+from tokviz.formats.sentencepiece.proto import ModelType, PieceType, new_model
 from tokviz.model.config_files import CONFIG, VERSIONED_FILES
 from tokviz.runtime.notices import Notice
 from tokviz.runtime.wording import listing, quoted
@@ -35,7 +35,7 @@ class SentencePieceFile:
         data = (draft.folder / self.name).read_bytes()
         files = detect.tokenizer_files(draft.folder)
         self._names = {self.name, *(file.name for file in files if file.read_bytes() == data)}
-        self._model = ModelProto.FromString(data)
+        self._model = new_model().FromString(data)
         self._ids = {entry.piece: id for id, entry in enumerate(self._model.pieces)}
         self._new_controls: list[str] = []
 

@@ -15,7 +15,7 @@ from tokviz.building.extending import vocabulary
 from tokviz.building.extending.extension import Learned
 from tokviz.formats import detect
 from tokviz.formats.exporting import TokenizerJson
-from tokviz.formats.sentencepiece.proto import ModelProto
+from tokviz.formats.sentencepiece.proto import new_model
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import decode_text
 from tokviz.runtime.json_files import read_object
@@ -45,7 +45,7 @@ def extend_others(draft: Draft, content: TokenizerJson, pieces: Sequence[Learned
         elif is_in_step and follows and kind == "vocab.txt" and "\n" not in "".join(lacking):
             _append_lines(draft, file.name, lacking)
         elif is_in_step and kind == "SentencePiece" and len(held) == pieces[0].id:
-            model = ModelProto.FromString(file.read_bytes())
+            model = new_model().FromString(file.read_bytes())
             append_learned(model, content, pieces)
             draft.write_bytes(file.name, model.SerializeToString())
         else:
@@ -68,7 +68,7 @@ def _pieces_of(file: Path, kind: str) -> dict[str, int]:
         if kind == "vocab.txt":
             pieces = re.split("\r?\n", decode_text(file.read_bytes(), str(file)).rstrip("\r\n"))
         elif kind == "SentencePiece":
-            pieces = [entry.piece for entry in ModelProto.FromString(file.read_bytes()).pieces]
+            pieces = [entry.piece for entry in new_model().FromString(file.read_bytes()).pieces]
     return {piece: id for id, piece in enumerate(pieces)}
 
 

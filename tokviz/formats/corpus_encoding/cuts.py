@@ -15,7 +15,6 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
-import regex
 
 from tokviz.formats.corpus_encoding.characters import CharacterTable
 from tokviz.formats.patterns import DIGITS_THEN_GPT2, known_pattern
@@ -31,8 +30,8 @@ _SEARCHED = 1000
 """So many characters at a time are searched for a part's end."""
 _MARKER = "▁"
 _KNOWN, _ENDS_A_PART, _STARTS_A_PART = 1, 2, 4
-_CAN_END = regex.compile(r"(?!\p{GCB=Prepend})[\p{L}\p{M}\p{N}\p{P}\p{S}]")
-_CAN_START = regex.compile(r"(?![\p{GCB=Extend}\p{GCB=SpacingMark}])[\p{L}\p{N}\p{P}\p{S}]")
+_CAN_END = r"(?!\p{GCB=Prepend})[\p{L}\p{M}\p{N}\p{P}\p{S}]"
+_CAN_START = r"(?![\p{GCB=Extend}\p{GCB=SpacingMark}])[\p{L}\p{N}\p{P}\p{S}]"
 """Neither joins the space in one grapheme, which is what SentencePiece's table is applied to."""
 _BY_CHARACTER = {"NFC", "NFD", "NFKC", "NFKD", "Lowercase", "StripAccents", "BertNormalizer"}
 _BY_CHARACTER |= {"Precompiled", "Nmt"}
@@ -99,7 +98,10 @@ class Cuts:
 
         One that gives no token will not do, since the space would then stand beside another.
         """
-        can_start = [bool(_CAN_START.match(c)) for c in characters]
+        import regex  # Slow to import, and a short text never needs it.
+
+        start, end = regex.compile(_CAN_START), regex.compile(_CAN_END)
+        can_start = [bool(start.match(c)) for c in characters]
         cases = [
             [f" {c}", f"a{c}", f"a  {c}", *[f"{c}a", c, f"{c}  a"] * starts, "a"]
             for c, starts in zip(characters, can_start, strict=True)
@@ -107,7 +109,7 @@ class Cuts:
         is_kept = self._backend.encode_batch(characters, specials=False).lengths > 0
         is_usable = is_kept & self.holds(cases)
         return [
-            _KNOWN | _ENDS_A_PART * bool(_CAN_END.match(c)) | _STARTS_A_PART * starts
+            _KNOWN | _ENDS_A_PART * bool(end.match(c)) | _STARTS_A_PART * starts
             if usable and self._in_added.isdisjoint(_forms(c))
             else _KNOWN
             for c, starts, usable in zip(characters, can_start, is_usable, strict=True)

@@ -15,7 +15,7 @@ from tokviz.formats.gguf.vocabulary import MARKER, NO_TEXT, Vocabulary
 from tokviz.formats.huggingface.spelling import Spelling
 from tokviz.formats.sentencepiece import definitions
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
-from tokviz.formats.sentencepiece.proto import ModelProto, ModelType, PieceType
+from tokviz.formats.sentencepiece.proto import ModelType, PieceType, new_model
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.definition import Definition, PreTokenized, Stage
 from tokviz.model.piece import Piece, PieceKind
@@ -96,7 +96,7 @@ class GgufSentencePiece(Reconstruction):
 
     def _proto(self) -> Any:
         """Return a SentencePiece model that tokenizes as llama.cpp does."""
-        vocabulary, settings, model = self.vocabulary, self._settings, ModelProto()
+        vocabulary, settings, model = self.vocabulary, self._settings, new_model()
         model.trainer_spec.model_type = settings.model_type
         model.trainer_spec.byte_fallback = bool(self._byte_ids)
         model.normalizer_spec.add_dummy_prefix = self._prefixed

@@ -17,7 +17,7 @@ from tokviz.formats.gguf.header import readable
 from tokviz.formats.gguf.roles import Ends
 from tokviz.formats.gguf.sentencepiece import GgufSentencePiece, Settings
 from tokviz.formats.gguf.vocabulary import MARKER, NO_TEXT, Vocabulary
-from tokviz.formats.sentencepiece.proto import ModelProto, PieceType
+from tokviz.formats.sentencepiece.proto import PieceType, new_model
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.definition import PreToken, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
@@ -157,7 +157,7 @@ class GgufUnigram(GgufSentencePiece):
 
 def _character_map(path: Path, data: bytes) -> SentencePieceProcessor:
     """Return a processor whose `normalize` applies the map, and leaves spaces as they are."""
-    model = ModelProto()
+    model = new_model()
     model.pieces.add(piece="<unk>", type=PieceType.UNKNOWN)
     model.pieces.add(piece="a")
     spec = model.normalizer_spec

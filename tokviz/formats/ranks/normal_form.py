@@ -9,8 +9,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-import regex
-
 from tokviz.formats.patterns import DIGITS_THEN_GPT2, PATTERNS, KnownPattern, known_pattern
 from tokviz.formats.ranks.merging import merges_of
 from tokviz.model.byte_alphabet import spell_bytes, unspell_bytes
@@ -141,6 +139,8 @@ def _may_be_a_word(data: bytes, pattern: KnownPattern) -> bool:
     """Rule a piece out if it is no text, or by the regex if it is ASCII: engines agree on that."""
     if data.decode(errors="ignore").encode() != data:
         return False
+    import regex  # Slow to import, and a short text never needs it.
+
     portable = pattern.portable[0].replace(r"\z", r"\Z")
     return not data.isascii() or bool(regex.fullmatch(portable, data.decode()))
 

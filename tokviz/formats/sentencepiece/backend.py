@@ -12,7 +12,7 @@ from sentencepiece import SentencePieceProcessor
 from tokviz.formats.corpus_encoding import cuts
 from tokviz.formats.file_format import FileFormat
 from tokviz.formats.sentencepiece import definitions
-from tokviz.formats.sentencepiece.proto import ModelProto, PieceType
+from tokviz.formats.sentencepiece.proto import PieceType, new_model
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
 from tokviz.model.definition import Definition, PreToken, PreTokenized
 from tokviz.model.piece import Piece, PieceKind, fallback_piece
@@ -45,7 +45,7 @@ class SentencePieceModel(Backend):
 
     def __init__(self, path: Path, data: bytes) -> None:
         self.path = path
-        self._model = ModelProto()
+        self._model = new_model()
         with native_errors(f"{path}: a damaged or cut SentencePiece model", _REMEDY):
             self._model.ParseFromString(data)
             highest_id = len(self._model.pieces) - 1

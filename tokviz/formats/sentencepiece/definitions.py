@@ -5,7 +5,7 @@ import hashlib
 import json
 from typing import Any
 
-from tokviz.formats.sentencepiece.proto import ModelProto, ModelType, PieceType
+from tokviz.formats.sentencepiece.proto import ModelType, PieceType, new_model
 from tokviz.model.definition import Definition, ModelRules, Stage, Step
 from tokviz.model.piece import FALLBACK_SPELLING
 
@@ -59,7 +59,7 @@ def write(definition: Definition) -> bytes:
     Ids in a SentencePiece model are positions, so the pieces keep their order, and gaps between
     the definition's ids close.
     """
-    model = ModelProto()
+    model = new_model()
     (normalizer,) = definition.steps[Stage.NORMALIZER]
     (settings,) = definition.steps[Stage.MODEL]
     trainer = model.trainer_spec
