@@ -7,12 +7,10 @@ import sys
 
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-from benchmarks.texts import write_corpus
-from benchmarks.timing import native_pass_seconds, run_parts, tokviz_seconds
+from benchmarks.timing import run_parts, tokviz_seconds
 from tests import folders, real
 from tests.analysis.diff import pairs
 
-CORPUS_BYTES = 30_000_000
 NATIVE_LOAD = """
 import sys, sentencepiece, tokenizers, time
 began = time.perf_counter()
@@ -82,16 +80,6 @@ def time_searches(folder):
         print(f"{title}: {ours:.1f} s, loading {load:.2f} s, ratio {ours / load:.1f}", flush=True)
 
 
-def time_corpus(folder):
-    """Time `diff --corpus`, against encoding the corpus once with each tokenizer."""
-    corpus = write_corpus(folder / "corpus.txt", CORPUS_BYTES)
-    for row in ("last merge", "regex"):
-        old, new = pairs.ROWS[row].files(folder, whole=True)
-        native = native_pass_seconds(old, corpus) + native_pass_seconds(new, corpus)
-        ours = tokviz_seconds("diff", old, new, "--corpus", corpus, "--json")
-        print(f"corpus, {row}: {ours:.1f} s, two passes {native:.1f} s, ratio {ours / native:.2f}")
-
-
 def time_history(folder):
     """Time `history` on 100 checkpoints of SmolLM2 with two changes, against those two diffs."""
     model = real.directory("HuggingFaceTB/SmolLM2-135M-Instruct")
@@ -114,4 +102,4 @@ def time_history(folder):
 
 
 if __name__ == "__main__":
-    run_parts({"search": time_searches, "corpus": time_corpus, "history": time_history})
+    run_parts({"search": time_searches, "history": time_history})
