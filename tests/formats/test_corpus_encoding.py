@@ -2,6 +2,8 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -146,13 +148,13 @@ def test_any_merges_get_the_native_ids(random, whole_words):
     check(fast_path(backend), backend, [*vocabulary.pieces, *words])
 
 
-def test_a_full_cache_starts_anew(monkeypatch):
+def test_threads_share_a_cache_that_starts_anew_when_full(monkeypatch):
     monkeypatch.setattr(by_words, "_MOST_WORDS", 2)
-    monkeypatch.setattr(byte_level, "_BYTES_PER_CACHE", 2)
+    monkeypatch.setattr(byte_level, "_BYTES_PER_CACHE", 500)
+    batches = [[f"a the {'ring' * n} be{'t' * (n % 7)} a"] for n in range(40)]
     for backend in map(backend_of, (BYTE_LEVEL["gpt2"], BY_WORDS["llama"])):
-        fast = fast_path(backend)
-        for text in ("a the ring a", "be the big a", "a the ring a"):
-            check(fast, backend, [text])
+        with ThreadPoolExecutor(4) as pool:
+            assert len([*pool.map(partial(check, fast_path(backend), backend), batches)]) == 40
 
 
 def test_what_cannot_be_proven_stays_with_the_library():

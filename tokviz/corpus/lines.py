@@ -87,13 +87,13 @@ def blocks(
 
 def chunks(file: IO[bytes], decoding: Decoding) -> Iterator[str]:
     """Yield a file's text in parts that end anywhere, for a format that has no lines to go by."""
-    line = 1
+    line, mark = 1, "\ufeff"
     with text_stream(file, *decoding) as stream:
         while text := stream.read(CHARACTERS):
             if bad := undecodable_byte(text):
                 raise undecodable(*decoding, bad, line + text.count("\n", 0, bad.start()))
-            yield text.removeprefix("\ufeff") if line == 1 else text
-            line += text.count("\n")
+            yield text.removeprefix(mark)
+            line, mark = line + text.count("\n"), ""
 
 
 def numbered(blocks: Iterator[Block]) -> Iterator[NumberedLine]:

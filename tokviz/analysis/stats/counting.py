@@ -1,5 +1,6 @@
 """Count the text and the tokens of one batch of documents. This is the job that workers run."""
 
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
@@ -93,6 +94,7 @@ class _TokenCounter:
         self._engine = None
         if via is not None:
             self._engine = Command(with_file(via, handle.origin))
+        self._lock = threading.Lock()  # A Dask worker has several threads.
         self._known_ids: Ints = np.empty(0, np.int64)
         self._rows: Ints = np.empty((0, len(TOKEN_TRAITS) + 1), np.int64)
 
@@ -116,12 +118,13 @@ class _TokenCounter:
 
     def _piece_table(self, ids: Ints) -> Ints:
         """Return the `_piece_row` of each id."""
-        if len(new := np.setdiff1d(ids, self._known_ids, assume_unique=True)):
-            rows = [_piece_row(self._backend.piece_or_placeholder(id)) for id in new.tolist()]
-            places = np.searchsorted(self._known_ids, new)
-            self._known_ids = np.insert(self._known_ids, places, new)
-            self._rows = np.insert(self._rows, places, rows, axis=0)
-        return self._rows[np.searchsorted(self._known_ids, ids)]
+        with self._lock:
+            if len(new := np.setdiff1d(ids, self._known_ids, assume_unique=True)):
+                rows = [_piece_row(self._backend.piece_or_placeholder(id)) for id in new.tolist()]
+                places = np.searchsorted(self._known_ids, new)
+                self._known_ids = np.insert(self._known_ids, places, new)
+                self._rows = np.insert(self._rows, places, rows, axis=0)
+            return self._rows[np.searchsorted(self._known_ids, ids)]
 
     def _encode(self, texts: list[str]) -> EncodedBatch:
         if self._engine is None:

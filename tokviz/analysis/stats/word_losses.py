@@ -5,6 +5,7 @@ unknown tokens is lost whole. And where WordPiece gives no unknown token, the wo
 characters that the normalizer deletes, if that takes one character at a time.
 """
 
+import threading
 import unicodedata
 from itertools import compress
 
@@ -37,6 +38,7 @@ class WordLosses:
         steps = {step["type"] for step in backend.definition.steps_of(Stage.NORMALIZER)}
         self._only_deletes = backend.info.algorithm == "WordPiece" and steps <= _NEVER_COMPOSING
         self._characters = CharacterTable(self._classify)
+        self._lock = threading.Lock()
         self._lost: dict[str, int] = {}
 
     def lost_bytes(self, texts: list[str], has_unknown: Mask, unknown_ids: Ints) -> int:
@@ -62,13 +64,14 @@ class WordLosses:
         return int(lost @ np.bincount(order))
 
     def _measured(self, words: list[str], has_unknown: Mask) -> list[int]:
-        if len(self._lost) > _MOST_WORDS:
-            self._lost.clear()
-        is_new = np.array([word not in self._lost for word in words], bool)
-        if new := [*compress(words, is_new.tolist())]:
-            lost = self._meter.lost_bytes(new, has_unknown[is_new]).tolist()
-            self._lost.update(compress(zip(new, lost, strict=True), lost))
-        return [self._lost.get(word, 0) for word in words]
+        with self._lock:
+            if len(self._lost) > _MOST_WORDS:
+                self._lost.clear()
+            is_new = np.array([word not in self._lost for word in words], bool)
+            if new := [*compress(words, is_new.tolist())]:
+                lost = self._meter.lost_bytes(new, has_unknown[is_new]).tolist()
+                self._lost.update(compress(zip(new, lost, strict=True), lost))
+            return [self._lost.get(word, 0) for word in words]
 
     def _classify(self, characters: list[str]) -> list[int]:
         has_tokens = self._backend.encode_batch(characters, specials=False).lengths > 0

@@ -1,5 +1,6 @@
 """Encode each distinct word of a corpus once, with the native library, and keep its ids."""
 
+import threading
 from itertools import compress, count, repeat
 
 import numpy as np
@@ -18,6 +19,7 @@ _WORDS_PER_TEXT = 500
 class WordEncoder:
     def __init__(self, backend: Backend, cuts: Cuts) -> None:
         self._backend, self.cuts = backend, cuts
+        self._lock = threading.Lock()
         self._separator = self._find_separator()
         self._forget()
 
@@ -36,8 +38,9 @@ class WordEncoder:
 
     def after_a_cut(self, words: list[str]) -> EncodedBatch:
         """Return the ids that these distinct words have within a text."""
-        order = self._numbers_of(words)
-        return self._encoded.taken(order)
+        with self._lock:
+            order = self._numbers_of(words)
+            return self._encoded.taken(order)
 
     def _forget(self) -> None:
         self._numbers: dict[str, int] = {}

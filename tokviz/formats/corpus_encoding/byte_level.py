@@ -7,6 +7,7 @@ character that the two might split differently, or one with a byte that the voca
 
 import json
 import re
+import threading
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
@@ -152,6 +153,7 @@ class _Gigatoken:
         self._first_mark = spare + len(lacking)
         marks = {mark: id for id, mark in enumerate(_MARKS, self._first_mark)}
         steps = [step for step in steps if step["type"] != "Digits"]
+        self._lock = threading.Lock()
         self._json = _as_json(ids, merges, whole_words, steps, marks)
         self._load()
 
@@ -163,10 +165,11 @@ class _Gigatoken:
 
     def encode(self, joined: str, added: list[int]) -> EncodedBatch:
         """`added` has the id for each `_ADDED`."""
-        if self._bytes_seen > _BYTES_PER_CACHE:
-            self._load()
-        self._bytes_seen += len(data := joined.encode())
-        ids = self._library.encode(data)
+        with self._lock:
+            if self._bytes_seen > _BYTES_PER_CACHE:
+                self._load()
+            self._bytes_seen += len(data := joined.encode())
+            ids = self._library.encode(data)
         places = np.flatnonzero(ids >= self._first_mark)
         marks = ids[places] - self._first_mark
         ids[places[marks == _MARKS.index(_ADDED)]] = added

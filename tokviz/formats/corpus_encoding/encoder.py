@@ -35,9 +35,9 @@ class CorpusEncoder:
             self.fast = fast or (WordEncoder(backend, cuts) if cuts else None)
 
     def __call__(self, texts: list[str]) -> EncodedBatch:
-        if self.fast and texts:
+        if (fast := self.fast) and texts:
             with suppress(TokvizError), native_errors("The fast path"):
-                if self._agrees(texts, encoded := self.fast(texts)):
+                if self._agrees(texts, encoded := fast(texts)):
                     return self._with_template(encoded)
             self.fast = None
         return self._backend.encode_batch(texts, self._specials)
