@@ -47,8 +47,7 @@ def lint(
     embeddings = None if weights is None else read_embeddings(file, weights)
     checked = open_spec(spec.vocabulary) if spec.is_engine and spec.vocabulary else handle
     job = partial(_run_rules, checked, embeddings, unwanted)
-    # The app lints all its tokenizers in turn. Their later jobs must not all wait for that worker.
-    findings, remarks, tried = run_isolated(job, [checked], _RULE_SIZE, slow=True, spread=True)
+    findings, remarks, tried = run_isolated(job, [checked], _RULE_SIZE, slow=True)
 
     # The conflicts and the marks are among the findings already.
     notices = [notice for notice in file.info.notices if notice not in file.info.config_conflicts]
