@@ -14,12 +14,10 @@ _CLASS = re.compile(r"\\p\{\w+\}|\\s")
 _LETTERS_IN_ANY_CASE = "(?i:[sdmtlver])"
 
 
-def classes_agree(pattern: str, characters: str | None = None) -> bool:
-    """Tell whether each class in a known pattern holds the same of these characters, or of all."""
+def classes_agree(pattern: str) -> bool:
+    """Tell whether each class in a known pattern holds the same characters in both."""
     classes = sorted({*_CLASS.findall(pattern), *[_LETTERS_IN_ANY_CASE] * ("(?i:" in pattern)})
-    if characters is None:
-        return all(map(_agrees_everywhere, classes))
-    return all(_agrees(character_class, characters) for character_class in classes)
+    return all(map(_agrees_everywhere, classes))
 
 
 @cache
