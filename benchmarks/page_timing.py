@@ -7,6 +7,7 @@ from tests.browser import PASTE, free_port, server
 SETTLE_MS = 1200  # Long enough for the app to finish what follows an edit.
 
 # Sets `window.times` to a promise of two times: to the first paint, and to that of the whole text.
+# Without a size, only `window.firstPaint` is set.
 # Each runs from the input event to the task after the painted frame.
 WATCH = """(view, bytes) => {
   // Streamlit can mount the view anew when a very large message arrives.
@@ -25,7 +26,8 @@ WATCH = """(view, bytes) => {
   });
   const before = view.dataset.painted;
   const whole = (dataset) => dataset.whole === "true" && dataset.bytes === String(bytes);
-  window.times = Promise.all([reached(() => true), reached(whole)]);
+  window.firstPaint = reached(() => true);
+  if (bytes) window.times = Promise.all([window.firstPaint, reached(whole)]);
   for (const type of ["paste", "keydown"]) {
     addEventListener(type, () => (window.began = performance.now()), { capture: true, once: true });
   }
@@ -33,21 +35,16 @@ WATCH = """(view, bytes) => {
 PASTE_TIMED = f"(area, text) => {{ window.began = performance.now(); ({PASTE})(area, text); }}"
 
 
-def time_edit(inspector, text, edit):
-    """Call `edit`, which must leave `text` in the editor, and time the view's response.
+def time_paste(inspector, text):
+    """Paste into an empty editor of an idle app.
 
     Return the milliseconds to the first paint, and to the paint of the whole text.
     """
-    inspector.view.evaluate(WATCH, len(text.encode()))
-    edit()
-    return inspector.page.evaluate("window.times")
-
-
-def time_paste(inspector, text):
-    """Paste into an empty editor of an idle app, and return the times as `time_edit` does."""
     inspector.paste("")
     inspector.page.wait_for_timeout(SETTLE_MS)
-    times = time_edit(inspector, text, lambda: inspector.editor.evaluate(PASTE_TIMED, text))
+    inspector.view.evaluate(WATCH, len(text.encode()))
+    inspector.editor.evaluate(PASTE_TIMED, text)
+    times = inspector.page.evaluate("window.times")
     inspector.page.wait_for_timeout(SETTLE_MS)
     return times
 

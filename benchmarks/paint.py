@@ -6,15 +6,17 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from benchmarks.page_timing import SETTLE_MS, plain_streamlit, time_edit, time_paste
+from benchmarks.page_timing import SETTLE_MS, WATCH, plain_streamlit, time_paste
 from benchmarks.texts import make_text
 from tests import real
 from tests.browser import Inspector, app, chromium
 from tokviz.runtime.samples import topic_samples
 
 TOKENIZERS = ["gpt2", "smollm2", "bert", "xlmr"]
-RUNS = 7
-BURSTS = 10
+RUNS = 5
+FIRST_PASTE_AFTER_MS = 2000
+"""With the time that `time_paste` waits, about as long as it takes to fetch a text."""
+BURSTS = 5
 KEYSTROKES_PER_BURST = 10
 VISUALIZER_TIMEOUT_SECONDS = 60
 
@@ -40,17 +42,24 @@ CLICK_AND_PAINT = """(button, columns) => new Promise((done) => {
 })"""
 
 
-def median_paste_ms(inspector, size):
-    """Return the median times to the first paint and to the whole text, over `RUNS` texts."""
-    times = [time_paste(inspector, make_text(size, seed)) for seed in range(RUNS)]
+def median_paste_ms(inspector, size, runs=RUNS):
+    """Return the median times to the first paint and to the whole text, over several texts."""
+    times = [time_paste(inspector, make_text(size, seed)) for seed in range(runs)]
     first, whole = zip(*times, strict=True)
     return median(first), median(whole)
 
 
-def keystroke_ms(inspector, text):
-    """Type an "e" after the editor's text, and return the time to the first paint."""
-    first, _ = time_edit(inspector, text + "e", lambda: inspector.page.keyboard.press("e"))
-    return first
+def burst_ms(inspector):
+    """Type several letters, and return the time to the first paint after each."""
+    times, page = [], inspector.page
+    for _ in range(KEYSTROKES_PER_BURST):
+        inspector.view.evaluate(WATCH, 0)
+        page.keyboard.press("e")
+        times.append(page.evaluate("window.firstPaint"))
+        page.wait_for_timeout(80)
+    inspector.wait_until_ready()
+    page.wait_for_timeout(SETTLE_MS)
+    return times
 
 
 def median_keystroke_ms(inspectors):
@@ -64,10 +73,7 @@ def median_keystroke_ms(inspectors):
         for inspector, page_times in zip(inspectors, times, strict=True):
             inspector.paste(text)
             inspector.page.wait_for_timeout(SETTLE_MS)
-            for typed in range(KEYSTROKES_PER_BURST):
-                page_times.append(keystroke_ms(inspector, text + "e" * typed))
-                inspector.page.wait_for_timeout(80)
-            inspector.page.wait_for_timeout(SETTLE_MS)
+            page_times += burst_ms(inspector)
     return [median(page_times) for page_times in times]
 
 
@@ -104,17 +110,32 @@ def time_visualizer(file, size):
     return output.decode().strip()
 
 
-def time_long_texts(inspector, tokenizer_count, baseline_ms):
-    """Time pastes of 100 KB against the baseline, then pastes of 1 MB and a keystroke in one."""
+def time_long_texts(inspector, tokenizer_count, baseline_ms, short_keystroke_ms):
+    """Time pastes of 100 KB against the baseline, then pastes of 1 MB and keystrokes in one."""
     first, whole = median_paste_ms(inspector, 100_000)
     print(f"100 KB, {tokenizer_count}: a span per token {baseline_ms:.0f} ms")
     print(f"  first paint {first:.0f} ms ({baseline_ms / first:.1f} times as fast)")
     print(f"  whole text {whole:.0f} ms ({baseline_ms / whole:.1f} times as fast)")
 
-    first, whole = median_paste_ms(inspector, 1_000_000)
+    first, whole = median_paste_ms(inspector, 1_000_000, runs=3)
     print(f"1 MB, {tokenizer_count}: first paint {first:.0f} ms, whole text {whole:.0f} ms")
-    last_pasted = make_text(1_000_000, RUNS - 1)
-    print(f"  keystroke {keystroke_ms(inspector, last_pasted):.0f} ms")
+    times = []
+    for _ in range(3):
+        times += burst_ms(inspector)
+    ratio = median(times) / short_keystroke_ms
+    print(f"  keystroke {median(times):.0f} ms ({ratio:.1f} times one in a short text)")
+
+
+def time_first_paste(browser, files):
+    """Time the first paste of 100 KB after a start against the second."""
+    ratios = []
+    for seed in range(3):
+        with app(*files) as url, Inspector(browser, url) as inspector:
+            inspector.page.wait_for_timeout(FIRST_PASTE_AFTER_MS)
+            first, second = (time_paste(inspector, make_text(100_000, seed + n))[1] for n in (0, 9))
+        print(f"after a start: the first paste {first:.0f} ms, the second {second:.0f} ms")
+        ratios.append(first / second)
+    print(f"  ratio {median(ratios):.1f}")
 
 
 def main():
@@ -131,8 +152,9 @@ def main():
             first, whole = median_paste_ms(inspectors[1], 10_000)
             print(f"10 KB, 1: first paint {first:.0f} ms, whole text {whole:.0f} ms")
             for count, inspector in inspectors.items():
-                time_long_texts(inspector, count, baselines[count])
+                time_long_texts(inspector, count, baselines[count], {1: one, 4: four}[count])
                 inspector.page.close()
+        time_first_paste(browser, files)
 
 
 if __name__ == "__main__":

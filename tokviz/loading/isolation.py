@@ -7,6 +7,7 @@ from typing import TypeVar
 from tokviz.loading.handle import TokenizerHandle, open_cached, open_spec
 from tokviz.loading.spec import TokenizerSpec
 from tokviz.runtime.pools import QUICK, SLOW
+from tokviz.runtime.workers import Pool
 
 T = TypeVar("T")
 
@@ -30,17 +31,19 @@ def run_isolated(
     size: int = 0,
     slow: bool = False,
     spread: bool = False,
+    pool: Pool | None = None,
 ) -> T:
     """Run a job that uses these tokenizers in a worker, and return its result.
 
     The job must be picklable. Its time limit grows with `size`, the bytes of text that it handles.
     It goes to the worker that has the tokenizers open, unless `spread` lets it take any.
+    That is one of the `pool`, by default the quick or the `slow` one.
     """
     if must_run_here(handles):
         return job()
     origin = " or ".join(handle.origin for handle in handles)
     key = None if spread else tuple(handle.spec for handle in handles)
-    return (SLOW if slow else QUICK).run(job, origin, size, key)
+    return (pool or (SLOW if slow else QUICK)).run(job, origin, size, key)
 
 
 def must_run_here(handles: Sequence[TokenizerHandle]) -> bool:

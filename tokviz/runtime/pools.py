@@ -1,4 +1,4 @@
-"""The workers that run tokenizers: two pools, so that no keystroke waits behind a long text."""
+"""The workers that run tokenizers, in several pools, so that no short job waits behind a long."""
 
 import os
 
@@ -11,3 +11,5 @@ QUICK = workers.Pool(2)
 """For short jobs, such as the one behind a keystroke."""
 SLOW = workers.Pool(max(CORES, 2))
 """For long texts, corpora and whole vocabularies."""
+LINT = workers.Pool(2, workers.WorkerLimits(niceness=10))
+"""For the app's lint, which runs unasked and can take seconds to import transformers."""

@@ -6,6 +6,8 @@ import subprocess
 import sys
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 
@@ -35,6 +37,15 @@ def start(words: Sequence[str], stderr: int | None) -> "subprocess.Popen[bytes]"
         os.close(read_end)
     weakref.finalize(process, os.close, write_end)
     return process
+
+
+def make_nice(process: "subprocess.Popen[bytes]", niceness: int) -> None:
+    """Lower the priority of a child of `start`, where the system allows that."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, process.pid, niceness)
+            # Linux can share out the processor by session first, and the child has its own.
+            Path(f"/proc/{process.pid}/autogroup").write_text(str(niceness))
 
 
 def exit_with_parent() -> None:

@@ -80,6 +80,8 @@ class WorkerLimits(NamedTuple):
     """In bytes. By default half of the machine's, which spares the system a choice of victim."""
     counts_cpu_time: bool = False
     """Whether the time limit is on CPU time, which other work on the machine does not change."""
+    niceness: int = 0
+    """How readily they leave the processor to other programs, from 0 to 19. Not on Windows."""
 
 
 class Pool:
@@ -156,6 +158,8 @@ class _Worker:
         except OSError as error:
             raise TransientError(f"tokviz cannot start a worker: {error.strerror}.") from error
         self._stop = weakref.finalize(self, _stop, self.process)
+        if worker_limits.niceness:
+            processes.make_nice(self.process, worker_limits.niceness)
 
     @property
     def alive(self) -> bool:

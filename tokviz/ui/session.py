@@ -27,6 +27,8 @@ from tokviz.ui.state.visitor import Visitor
 
 _PATIENCE_SECONDS = 0.15
 """How long one run waits for jobs, so that a quick one is never shown as working."""
+_WITHOUT_PROGRESS_SECONDS = 5
+"""How often work that reports no progress is drawn. Each run takes the processor from that work."""
 _SERIALS = count(time.time_ns() // 1000)
 """They start from the clock, so that they still rise after a restart of the server."""
 
@@ -79,6 +81,8 @@ class Session:
         self._earlier_bindings: dict[str, Binding] = {}
         self._awaited: list[Callable[[], object]] = []
         self._watched: list[Callable[[], object]] = []
+        self._progress: dict[Job[Any], object] = {}
+        """How far each job had got when it was drawn."""
 
     @classmethod
     def current(cls) -> "Session":
@@ -114,7 +118,7 @@ class Session:
     @contextmanager
     def run(self) -> Iterator[None]:
         """Act on the clicks since the last run, and take the snapshot that this one draws."""
-        self._run, self._awaited, self._watched = None, [], []
+        self._run, self._awaited, self._watched, self._progress = None, [], [], {}
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
         self._earlier_bindings, self._bindings = self._bindings, {}
         try:
@@ -189,8 +193,12 @@ class Session:
         return not running
 
     def redraw_when(self, condition: Callable[[], object]) -> None:
-        """Draw the page again once a quick test holds, and until then on every tick."""
+        """Draw the page again once a quick test holds, and until then every few seconds."""
         self._awaited.append(condition)
+
+    def follow(self, job: Job[Any]) -> None:
+        """Draw the page again at the next tick after a job has reported progress."""
+        self._progress[job] = job.reached
 
     def watch(self, has_changed: Callable[[], object]) -> None:
         """Draw the page again once a slow test holds, such as one that looks at files."""
@@ -221,11 +229,13 @@ class Session:
 
     def tick(self) -> None:
         self.tab.notice_changed_files()
-        self.tab.lint_when_idle()
+        self.tab.work_ahead()
         if any(has_changed() for has_changed in self._watched):
             self.tab.store.redraw()
         elif self._awaited and self._run:
-            self._awaited = [lambda: True]
+            is_due = time.monotonic() > self._deadline + _WITHOUT_PROGRESS_SECONDS
+            if is_due or any(job.reached != drawn for job, drawn in [*self._progress.items()]):
+                self._awaited = [lambda: True]
             self.tab.store.on_change()
 
     def finished_downloads(self) -> Iterator[tuple[str, bytes]]:

@@ -316,10 +316,10 @@ def test_a_card_gets_the_counts_of_lint_once_the_tab_is_idle(tmp_path, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(lint_counts, "request", lambda handles, _: asked.extend(handles))
         tab.store.redraw()
-        tab.lint_when_idle()
+        tab.work_ahead()
         assert not asked
         while not asked:  # Opening the tokenizer draws the page once more.
-            tab.lint_when_idle()
+            tab.work_ahead()
     lint_counts.request(asked, lambda: None).result()
     report = tokviz.lint(folder)
     assert lint_counts.known(handle) == (report.count("error"), report.count("warning")) == (0, 1)

@@ -22,6 +22,7 @@ from tokviz.loading.isolation import run_isolated
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.notices import Notice
+from tokviz.runtime.pools import SLOW
 
 _RULE_SIZE = 8 * limits.MB
 """Each rule gets the time that a worker has for so much text."""
@@ -34,6 +35,7 @@ def lint(
     weights: Path | None = None,
     ignore: Iterable[str] = (),
     fail_on: str = "error",
+    pool: workers.Pool = SLOW,
 ) -> Lint:
     """Check a tokenizer, and with `weights` its model's embeddings.
 
@@ -47,7 +49,7 @@ def lint(
     embeddings = None if weights is None else read_embeddings(file, weights)
     checked = open_spec(spec.vocabulary) if spec.is_engine and spec.vocabulary else handle
     job = partial(_run_rules, checked, embeddings, unwanted)
-    findings, remarks, tried = run_isolated(job, [checked], _RULE_SIZE, slow=True)
+    findings, remarks, tried = run_isolated(job, [checked], _RULE_SIZE, pool=pool)
 
     # The conflicts and the marks are among the findings already.
     notices = [notice for notice in file.info.notices if notice not in file.info.config_conflicts]

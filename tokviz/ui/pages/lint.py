@@ -4,10 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from tokviz.analysis.lint.linting import lint
 from tokviz.render.reports import lint as lint_report
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
+from tokviz.ui.state.lint_counts import lint_and_count
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.tokenizer_list import file_name
 from tokviz.ui.widgets import controls, reports
@@ -19,7 +19,7 @@ def draw(_session: Session, opened: Opened) -> None:
         return
     name, handle = controls.one_tokenizer(opened)
     with st.container(key="results"):
-        report = result_of("lint", "Checking…", lint, handle)
+        report = result_of("lint", "Checking…", lint_and_count, handle)
         if report is None:
             return
         reports.draw([lint_report.verdict(report)])

@@ -48,6 +48,11 @@ class Job(Future[T]):
         self.stop_if_abandoned()
 
     @property
+    def reached(self) -> object:
+        """Changes whenever the work reports progress."""
+        return self.share, len(self.so_far)
+
+    @property
     def was_stopped(self) -> bool:
         """Whether it ended early, because it was abandoned."""
         return self.done() and isinstance(self.exception(), CancelledError)

@@ -2,12 +2,17 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.runtime.errors import SHOWN_ERRORS
+from tokviz.runtime.pools import LINT
 from tokviz.ui.state.jobs import Job
+
+if TYPE_CHECKING:
+    from tokviz.analysis.lint.finding import Lint
 
 _KEPT = 256
 
@@ -36,21 +41,27 @@ def request(handles: Iterable[TokenizerHandle], on_done: Callable[[], None]) -> 
     return job
 
 
+def lint_and_count(handle: TokenizerHandle) -> "Lint":
+    """Lint a tokenizer anew, and keep the counts for its card."""
+    from tokviz.analysis.lint.linting import lint  # The app starts sooner without it.
+
+    counts = None
+    try:
+        report = lint(handle, pool=LINT)
+        counts = Counts(report.count("error"), report.count("warning"))
+        return report
+    finally:
+        _counts[_unnamed(handle)] = counts
+        for oldest in list(_counts)[:-_KEPT]:
+            _counts.pop(oldest, None)
+
+
 def _count(handles: list[TokenizerHandle]) -> None:
     try:
-        from tokviz.analysis.lint.linting import lint  # The app starts sooner without it.
-
         for handle in handles:
-            if len(_counts) >= _KEPT:
-                del _counts[next(iter(_counts))]
-            counts = None
-            try:
-                report = lint(handle)
-                counts = Counts(report.count("error"), report.count("warning"))
-            except SHOWN_ERRORS:
-                pass
-            finally:
-                _counts[handle] = counts
+            with suppress(*SHOWN_ERRORS):
+                if handle not in _counts:  # The Lint page may have been quicker.
+                    lint_and_count(handle)
     finally:
         _turn.release()
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from tokviz.runtime.errors import SHOWN_ERRORS
-from tokviz.ui.state import actions, lint_counts
+from tokviz.ui.state import actions, lint_counts, tokenizing
 from tokviz.ui.state.actions import Action
 from tokviz.ui.state.jobs import Job, Results
 from tokviz.ui.state.open_tokenizers import Opened
@@ -28,6 +28,7 @@ class Tab:
         self.tries = 0
         """How often failures were forgotten."""
         self._version_seen = 0
+        self._warming: Job[tokenizing.Tokens] | None = None
         self.connections = 0
         self.last_seen = time.monotonic()
         with visitor.lock:
@@ -42,14 +43,23 @@ class Tab:
         if self.visitor.tokenizers.forget_changed(state, [*state.tokenizers, *state.compared]):
             self.visitor.redraw()
 
-    def lint_when_idle(self) -> None:
-        """Count the chosen tokenizers' findings, if nothing has happened since the last call."""
+    def work_ahead(self) -> None:
+        """While nothing else runs, prepare for a long text, and then count each card's findings.
+
+        Lint also waits until nothing has happened since the last call.
+        """
         state, version, _ = self.store.snapshot
         was_idle, self._version_seen = self._version_seen == version, version
-        if was_idle and not (self.under_way or self.results.are_running()):
-            is_whole = self.visitor.tokenizer_list.is_known_whole
-            handles = [h for name, h in self.chosen(state).handles.items() if is_whole(name)]
-            lint_counts.request(handles, self.store.redraw)
+        opened = self.chosen(state)
+        if opened.loading or self.under_way or self.results.are_running():
+            return
+        if state.page == "inspect":
+            self._warming = tokenizing.warm_up(opened) or self._warming
+        if not was_idle or (self._warming and not self._warming.done()):
+            return
+        is_whole = self.visitor.tokenizer_list.is_known_whole
+        handles = [handle for name, handle in opened.handles.items() if is_whole(name)]
+        lint_counts.request(handles, self.store.redraw)
 
     def forget_failures(self) -> None:
         """Let what failed through no fault of its input run again when it is next asked for."""

@@ -1,11 +1,13 @@
 """Run the chosen tokenizers over the text, and pack the result for the token view."""
 
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 from tokviz.loading.chosen import ChosenTokenizer, Outcome, inspect_chosen
+from tokviz.loading.handle import KEPT_OPEN, TokenizerHandle
 from tokviz.loading.isolation import run_isolated
 from tokviz.loading.rules.yaml_fields import Field
 from tokviz.model.text import replace_surrogates
@@ -14,6 +16,7 @@ from tokviz.render.web import token_view
 from tokviz.render.web.token_view import Excerpt
 from tokviz.runtime.errors import SHOWN_ERRORS
 from tokviz.runtime.pools import CORES
+from tokviz.runtime.samples import parallel_samples
 from tokviz.ui.state.jobs import Job, is_worth_retrying
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
@@ -23,6 +26,12 @@ SLOT = "tokens"
 _AT_ONCE = 8000
 """Up to this many characters are tokenized on every keystroke. Of more, an excerpt is."""
 _EXCERPT = 3000
+_SHORTEST_EXCERPT = 1000
+"""The more lanes share the view, the less of the text is in sight."""
+_IN_TURN = 700
+"""Up to this many characters, threads would take longer than the tokenizers do in turn."""
+
+_warmed_up: deque[TokenizerHandle] = deque(maxlen=CORES * KEPT_OPEN)
 
 
 class Request(NamedTuple):
@@ -73,7 +82,7 @@ def tokenize(
             return error
 
     choices = dict(request.choices)
-    if request.is_long:
+    if len(text) > _IN_TURN:
         with ThreadPoolExecutor(CORES) as pool:
             outcomes = list(pool.map(run, choices.values()))
     else:
@@ -97,11 +106,25 @@ def tokenize(
 
 def tokenize_excerpt(request: Request, focus: int) -> Tokens:
     """Tokenize a few thousand characters around the focus: whole lines, where lines are short."""
-    text = request.text
-    start = max(0, focus - _EXCERPT // 2)
+    text, size = request.text, max(_EXCERPT // max(len(request.choices), 1), _SHORTEST_EXCERPT)
+    start = max(0, focus - size // 2)
     if start:
         start = text.find("\n", start, focus) + 1 or start
-    end = text.rfind("\n", start + _EXCERPT * 3 // 4, start + _EXCERPT) + 1 or start + _EXCERPT
+    end = text.rfind("\n", start + size * 3 // 4, start + size) + 1 or start + size
     before = text[:start]
     place = Excerpt(len(before.encode(errors="surrogatepass")), before.count("\n") + 1)
     return tokenize(request._replace(text=text[start:end]), excerpt=place)
+
+
+def warm_up(opened: Opened) -> Job[Tokens] | None:
+    """Have the workers for long texts open these tokenizers, unless they did so before."""
+    cold = {
+        name: choice
+        for name, choice in opened.ready.items()
+        if not (choice.handle.spec.is_engine or choice.handle in _warmed_up)
+    }
+    if not cold:
+        return None
+    _warmed_up.extend(choice.handle for choice in cold.values())
+    text = "\n".join(parallel_samples().values())[: 2 * _AT_ONCE]
+    return Job(lambda _: tokenize(Request(text, tuple(cold.items()), True, as_yaml=False)))

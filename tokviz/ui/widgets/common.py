@@ -135,6 +135,8 @@ def outcome(job: Job[T], title: str, subject: str = "", can_retry: bool = False)
 
 
 def working(title: str, job: Job[Any] | None = None) -> None:
+    if job:
+        Session.current().follow(job)
     seconds = int(time.monotonic() - job.started) if job else 0
     show("working", title, seconds, job.share if job else None)
 

@@ -3,7 +3,8 @@
 One copy is rendered at a time, for the tokenizer that it was made for. The tab keeps the others.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 
 import streamlit as st
@@ -51,12 +52,11 @@ def draw(state: State, name: str, handle: TokenizerHandle, conversation: Convers
             action_button("Start again", reset, help=about, disabled=text == source)
             st.caption("No file is changed.", width="content")
         return
-    with st.expander("The template"):
+    with _showing("The template", source, f"template-{name}"):
         is_kept = state.controls.get(_ASIDE, {}).get(name, source) != source
         label = "Go on with your copy" if is_kept else "Try an edited copy"
         edit = partial(_edit, name=name, source=source)
         action_button(label, edit, icon=":material/edit:", key=f"edit-template-{name}")
-        st.code(source, language="jinja2", wrap_lines=True)
 
 
 def draw_unused(session: Session, state: State, handles: Mapping[str, TokenizerHandle]) -> None:
@@ -65,9 +65,18 @@ def draw_unused(session: Session, state: State, handles: Mapping[str, TokenizerH
     if owner and owner not in handles and _EDITED in state.controls:
         label = session.visitor.tokenizer_list.label(owner)
         message(f"The edited template is for {label}, which is not shown here.", "note")
-        with st.expander("The edited template"):
+        with _showing("The edited template", state.controls[_EDITED], "unused-template"):
             action_button("Put it aside", _put_aside, key="put-aside")
-            st.code(state.controls[_EDITED], language="jinja2", wrap_lines=True)
+
+
+@contextmanager
+def _showing(title: str, source: str, key: str) -> Iterator[None]:
+    """Draw an expander that ends with a template. Its highlighter is slow, and loads when opened."""
+    expander = st.expander(title, key=key, on_change="rerun")
+    with expander:
+        yield
+        if expander.open:
+            st.code(source, language="jinja2", wrap_lines=True)
 
 
 def _edit(state: State, name: str, source: str) -> State:
