@@ -57,6 +57,7 @@ from tokviz.model.text import Ints
 from tokviz.runtime.notices import Notice
 
 _WITHOUT_TEXT = (PieceKind.SPECIAL, PieceKind.UNKNOWN)
+_BYTE_FALLBACK = PieceKind.BYTE_FALLBACK  # An enum's attribute is slow to look up.
 
 
 @dataclass(frozen=True)
@@ -228,9 +229,7 @@ class Backend(ABC):
         """
         if piece.kind in _WITHOUT_TEXT:
             return b"\xff" + piece.spelling.encode()
-        if piece.kind is PieceKind.BYTE_FALLBACK:
-            return b"\xfe" + piece.bytes
-        return piece.bytes
+        return b"\xfe" + piece.bytes if piece.kind is _BYTE_FALLBACK else piece.bytes
 
     @cached_property
     def unlimited(self) -> "Backend":

@@ -9,8 +9,9 @@ It writes a visible Latin-1 byte as itself, and the others from U+0100 on.
 """
 
 _HIDDEN = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-_TO_LATIN_1 = {0x100 + number: byte for number, byte in enumerate(_HIDDEN)}
-_FROM_LATIN_1 = {byte: code for code, byte in _TO_LATIN_1.items()}
+# `str.translate` is several times as fast with a table in which no lookup fails.
+_TO_LATIN_1 = [*range(0x100), *_HIDDEN]
+_FROM_LATIN_1 = [0x100 + _HIDDEN.index(byte) if byte in _HIDDEN else byte for byte in range(0x100)]
 
 
 def spell_bytes(data: bytes) -> str:

@@ -2,7 +2,9 @@
 
 import builtins
 import re
+from collections.abc import Iterable
 from enum import StrEnum
+from itertools import repeat
 from typing import NamedTuple
 
 FALLBACK_SPELLING = re.compile("<0x[0-9A-F]{2}>")
@@ -20,6 +22,9 @@ class PieceKind(StrEnum):
     """Ordinary text that is matched whole, before the model runs."""
     UNKNOWN = "unknown"
     """What the model gives for text that it cannot spell."""
+
+
+_SPECIAL = PieceKind.SPECIAL  # An enum's attribute is slow to look up.
 
 
 class Piece(NamedTuple):
@@ -42,11 +47,19 @@ class Piece(NamedTuple):
     @property
     def surface(self) -> builtins.bytes:
         """The text that yields this piece. A special one is typed as it is spelled."""
-        return self.spelling.encode() if self.kind is PieceKind.SPECIAL else self.bytes
+        return self.spelling.encode() if self.kind is _SPECIAL else self.bytes
 
     def as_special(self) -> "Piece":
         """Return this piece in the role of a special token, as when a template adds it."""
         return self._replace(bytes=b"", kind=PieceKind.SPECIAL, byte_piece=False)
+
+
+def normal_pieces(
+    ids: Iterable[int], spellings: Iterable[str], datas: Iterable[bytes]
+) -> list[Piece]:
+    """Make a normal piece of each row of these columns, with no Python call for any."""
+    rows = zip(ids, spellings, datas, repeat(PieceKind.NORMAL), repeat(False))
+    return [*map(tuple.__new__, repeat(Piece), rows)]
 
 
 def fallback_piece(id: int, spelling: str) -> Piece:

@@ -15,7 +15,8 @@ from tokviz.model.definition import Definition
 def keeps_ids(pair: TokenizerPair) -> bool:
     """Tell whether every old id still stands for the same piece."""
     if diff := pair.definition_diff:  # Quicker than listing the vocabularies.
-        return all_ids(diff.old).items() <= all_ids(diff.new).items()
+        is_same = diff.tables.has_same_ids and diff.old.added == diff.new.added
+        return is_same or all_ids(diff.old).items() <= all_ids(diff.new).items()
     return not (pair.vocabularies.removed or pair.vocabularies.renumbered)
 
 
@@ -23,18 +24,20 @@ def only_adds_tokens(old: Definition, new: Definition, changes: Sequence[AnyChan
     """Tell whether each change that can alter ids is a new piece, or a merge that goes with one."""
     if not (staged := [change for change in changes if change.stage]):
         return True
+    if not all(getattr(change, "presence", None) is Presence.ADDED for change in staged):
+        return False
     new_pieces = all_ids(new).keys() - all_ids(old).keys()
     return all(_is_addition(change, new_pieces) for change in staged)
 
 
 def _is_addition(change: AnyChange, new_pieces: Collection[str]) -> bool:
-    """Tell whether a change adds nothing but these pieces and their merges.
+    """Tell whether an addition is of nothing but these pieces and their merges.
 
     An old piece that becomes an added token is no such change, and nor is a merge of old pieces.
     """
-    if isinstance(change, AddedTokenChange) and change.presence is Presence.ADDED:
+    if isinstance(change, AddedTokenChange):
         return all(token in new_pieces for token in change.tokens)
-    if isinstance(change, VocabularyChange) and change.presence is Presence.ADDED:
+    if isinstance(change, VocabularyChange):
         return all(any(p in new_pieces for p in ("".join(m), *m)) for m in change.merges)
     return False
 

@@ -13,6 +13,7 @@ There are four cases, from the most that can be known to the least:
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from operator import eq
 
 from tokviz.analysis.diff.changes.change import (
     Change,
@@ -229,8 +230,10 @@ def pair_of(old: TokenizerHandle, new: TokenizerHandle, ids_only: bool = False) 
 def _spelled_alike(old: Definition, new: Definition) -> bool:
     if old.family != new.family:
         return False
-    shared = len(old.ids.keys() & new.ids.keys())
-    return not are_unrelated(shared, smaller_size=min(len(old.ids), len(new.ids)))
+    smaller_size = min(len(old.ids), len(new.ids))
+    if not are_unrelated(sum(map(eq, old.ids, new.ids)), smaller_size):  # Far quicker than a set.
+        return True
+    return not are_unrelated(sum(map(new.ids.__contains__, old.ids)), smaller_size)
 
 
 def _model_type(backend: Backend) -> str:

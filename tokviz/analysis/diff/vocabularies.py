@@ -1,6 +1,7 @@
 """Match the pieces of two vocabularies, to see what they share and whose ids moved."""
 
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from tokviz.model.backend import Backend
 from tokviz.model.piece import Piece, PieceKind
@@ -28,24 +29,25 @@ class Vocabularies:
     def of(cls, old: Backend, new: Backend, by_spelling: bool) -> "Vocabularies":
         """Match pieces by spelling, or else, as across formats, by the text that they stand for."""
         before, after = _pieces_by_name(old, by_spelling), _pieces_by_name(new, by_spelling)
-        shared = len(before.keys() & after.keys())
+        only_after = [*filterfalse(before.__contains__, after)]
+        only_before = [*filterfalse(after.__contains__, before)]
+        shared = len(after) - len(only_after)
         # A token that is special on one side only stands for other text there, but is not missing.
-        unmatched = {p.spelling: name for name, p in before.items() if name not in after}
-        for name in [name for name in after if name not in before]:
+        unmatched = {before[name].spelling: name for name in only_before}
+        for name in only_after:
             if old_name := unmatched.pop(after[name].spelling, None):
                 if before[old_name].kind is after[name].kind is PieceKind.NORMAL:
                     continue  # As `the`, which starts a word in WordPiece and goes on one in BPE.
                 after[old_name] = after.pop(name)
+        in_new = map(after.get, before, before.values())
         return cls(
             old_size=len(before),
             new_size=len(after),
             shared=shared,
-            removed=[piece for name, piece in before.items() if name not in after],
-            added=[piece for name, piece in after.items() if name not in before],
+            removed=[before[name] for name in only_before if name not in after],
+            added=[after[name] for name in only_after if name in after],
             renumbered=[
-                (piece, after[name])
-                for name, piece in before.items()
-                if after.get(name, piece).id != piece.id
+                (a, b) for a, b in zip(before.values(), in_new, strict=True) if a.id != b.id
             ],
         )
 
@@ -70,16 +72,14 @@ def piece_names(backend: Backend, by_spelling: bool) -> list[bytes]:
     That is its spelling, or else its `content_key`. A second piece of one name is told apart by its
     spelling.
     """
-    names = []
-    taken = set()
-    for piece in backend.pieces:
-        name = piece.spelling.encode() if by_spelling else backend.content_key(piece)
-        if name in taken:
-            name += _DUPLICATE_MARK + piece.spelling.encode()
-        taken.add(name)
-        names.append(name)
-    return names
+    return [*_pieces_by_name(backend, by_spelling)]
 
 
 def _pieces_by_name(backend: Backend, by_spelling: bool) -> dict[bytes, Piece]:
-    return dict(zip(piece_names(backend, by_spelling), backend.pieces, strict=True))
+    pieces, key = backend.pieces, backend.content_key
+    names = [piece.spelling.encode() for piece in pieces] if by_spelling else map(key, pieces)
+    named: dict[bytes, Piece] = {}
+    for name, piece in zip(names, pieces, strict=True):
+        while named.setdefault(name, piece) is not piece:
+            name += _DUPLICATE_MARK + piece.spelling.encode()
+    return named

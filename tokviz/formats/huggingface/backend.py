@@ -50,13 +50,17 @@ class HuggingFace(Backend):
     """The backend whose pieces, scores and merges this one shares."""
 
     def __init__(self, path: Path, definition: dict[str, Any], text: str | None = None) -> None:
-        """Open a parsed `tokenizer.json`. `text` is its JSON, if the caller has that at hand."""
+        """Open a parsed `tokenizer.json`. `text` is its JSON, if the caller has that at hand.
+
+        With `text`, the parsed tables are kept, so the caller must not change them.
+        """
         self._path = path
         guards.check_vocabulary(path, definition)
         self._text = text or json.dumps(definition)
         with native_errors(f"{path}: not a valid tokenizer", "Correct that, or export it again."):
             native = Tokenizer.from_str(self._text)
         self._model = {k: v for k, v in definition["model"].items() if k not in ("vocab", "merges")}
+        self._parsed_model = definition["model"] if text else None
         self._listed = definition.get("added_tokens") or []
         self._use(native, self._model)
 
@@ -133,12 +137,10 @@ class HuggingFace(Backend):
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        spellings = {id: spelling for spelling, id in self.definition.ids.items()}
-        irregular, plain = {*self._added, *self._unknown_ids}, self._spelling.piece
-        return [
-            self.piece_or_placeholder(id) if id in irregular else plain(id, spellings[id])
-            for id in sorted(irregular.union(spellings))
-        ]
+        ids, irregular = self.definition.ids, {*self._added, *self._unknown_ids}
+        pieces = dict(zip(ids.values(), self._spelling.pieces(ids), strict=True))
+        pieces |= {id: self.piece_or_placeholder(id) for id in irregular}
+        return [*map(pieces.__getitem__, sorted(pieces))]
 
     def content_key(self, piece: Piece) -> bytes:
         return self._spelling.with_boundaries(piece) or super().content_key(piece)
@@ -156,7 +158,8 @@ class HuggingFace(Backend):
     @cached_property
     def definition(self) -> Definition:
         if self._tables_from is None:
-            whole = definitions.with_tables(self.outline, json.loads(self._text)["model"])
+            model, self._parsed_model = self._parsed_model, None
+            whole = definitions.with_tables(self.outline, model or json.loads(self._text)["model"])
         else:
             whole = self._tables_from._with_tables(self.outline)
         return replace(whole, build=self._with_definition)

@@ -1,7 +1,7 @@
 """How a `tokenizer.json` spells text in its pieces."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from tokviz.formats.huggingface.steps import SEQUENCE_KEYS
 from tokviz.model.byte_alphabet import unspell_bytes
-from tokviz.model.piece import FALLBACK_SPELLING, Piece, PieceKind, fallback_piece
+from tokviz.model.piece import FALLBACK_SPELLING, Piece, PieceKind, fallback_piece, normal_pieces
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,20 @@ class Spelling:
         bare = (spelling.removeprefix(self.continuation) or spelling).removesuffix(self.word_end)
         data = self.to_bytes(bare)
         return Piece(id, spelling, data, PieceKind.NORMAL, self.byte_level and len(data) == 1)
+
+    def pieces(self, ids: Mapping[str, int]) -> list[Piece]:
+        """Return the `piece` of each spelling, several times as fast if it has no affixes."""
+        if self.continuation or self.word_end or (self.byte_level and self.marker):
+            return [*map(self.piece, ids.values(), ids)]
+        if self.byte_level:
+            datas = [*map(unspell_bytes, ids)]
+        else:
+            datas = [spelling.replace(self.marker or " ", " ").encode() for spelling in ids]
+        pieces = normal_pieces(ids.values(), ids, datas)
+        for row in [row for row, data in enumerate(datas) if len(data) in (1, len("<0x00>"))]:
+            if len(datas[row]) == 1 or datas[row].startswith(b"<0x"):
+                pieces[row] = self.piece(*pieces[row][:2])
+        return pieces
 
     def with_boundaries(self, piece: Piece) -> bytes | None:
         """Return its bytes with a space where it starts or ends a word, if its spelling tells."""

@@ -15,7 +15,7 @@ from tokviz.formats.sentencepiece import definitions
 from tokviz.formats.sentencepiece.proto import PieceType, new_model
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
 from tokviz.model.definition import Definition, PreToken, PreTokenized
-from tokviz.model.piece import Piece, PieceKind, fallback_piece
+from tokviz.model.piece import Piece, PieceKind, fallback_piece, normal_pieces
 from tokviz.model.spans import ByteStatus, TokenSpans, end_to_end, index_pieces, join_spans
 from tokviz.model.text import Ints
 from tokviz.offsets.alignment import Alignment, Edit
@@ -64,6 +64,7 @@ class SentencePieceModel(Backend):
         specials = [
             piece for piece in pieces if piece.kind in (PieceKind.SPECIAL, PieceKind.UNKNOWN)
         ]
+        self._unusual = pieces
         self._is_deleted = cache(self._normalizes_to_nothing)
         bos, eos, pad = self._native.bos_id(), self._native.eos_id(), self._native.pad_id()
         named = {"bos_token": bos, "eos_token": eos, "unk_token": self._native.unk_id()}
@@ -92,12 +93,12 @@ class SentencePieceModel(Backend):
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        return [
-            Piece(id, entry.piece, entry.piece.replace(_MARKER, " ").encode())
-            if entry.type == _NORMAL
-            else self.piece_or_placeholder(id)
-            for id, entry in enumerate(self._model.pieces)
-        ]
+        spellings = [entry.piece for entry in self._model.pieces]
+        datas = [spelling.replace(_MARKER, " ").encode() for spelling in spellings]
+        pieces = normal_pieces(range(len(spellings)), spellings, datas)
+        for piece in self._unusual:
+            pieces[piece.id] = piece
+        return pieces
 
     def find(self, spelling: str) -> int | None:
         id: int = self._native.piece_to_id(spelling)

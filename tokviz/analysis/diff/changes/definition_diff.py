@@ -45,7 +45,7 @@ class DefinitionDiff:
         for content, token in old.added.items():
             if new.added.get(content, token)["id"] != token["id"]:
                 return True
-        if old.ids == new.ids:
+        if self.tables.has_same_ids:
             return False
         return any(new.ids.get(piece, id) != id for piece, id in old.ids.items())
 

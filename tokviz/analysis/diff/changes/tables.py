@@ -13,7 +13,9 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, count, filterfalse
 from math import isclose
+from operator import ne
 from weakref import WeakValueDictionary
 
 from tokviz.analysis.diff.changes.change import (
@@ -40,7 +42,9 @@ class TableDiff:
     new: Definition
     old_ranks: Mapping[Merge, int]
     new_ranks: Mapping[Merge, int]
-    """Both are left empty if the merges are equal, which saves hashing them all."""
+    """Both leave out the merges that the two lists start and end with, which saves hashing them."""
+    common_start: int
+    """How many merges the lists start with."""
 
     @classmethod
     def of(cls, old: Definition, new: Definition) -> "TableDiff":
@@ -49,11 +53,16 @@ class TableDiff:
             id(table) for side in (old, new) for table in (side.ids, side.scores, side.merges)
         )
         if (diff := _IN_USE.get(key)) is None:
-            ranks = (
-                ({}, {}) if old.merges == new.merges else (_ranks(old.merges), _ranks(new.merges))
-            )
-            diff = _IN_USE[key] = cls(old, new, *ranks)
+            start = _common_start(old.merges, new.merges)
+            end = _common_start(old.merges[start:][::-1], new.merges[start:][::-1])
+            ranks = (_ranks(side.merges, start, len(side.merges) - end) for side in (old, new))
+            diff = _IN_USE[key] = cls(old, new, next(ranks), next(ranks), start)
         return diff
+
+    @cached_property
+    def has_same_ids(self) -> bool:
+        """Whether both sides have the same pieces, under the same ids."""
+        return _are_equal(self.old.ids, self.new.ids)
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -66,17 +75,19 @@ class TableDiff:
 
     def patched_merges(self, changed: Collection[Merge]) -> list[Merge]:
         """Return the old merges, with the `changed` ones added, removed or moved as in the new."""
-        sort_keys = {merge: (rank, 0) for rank, merge in enumerate(self.old.merges)}
+        sort_keys = {merge: (rank, 0) for merge, rank in self.old_ranks.items()}
         for merge in changed:
             sort_keys.pop(merge, None)
         # A changed merge goes right after the last unmoved merge that precedes it in the new list.
         anchor = -1
-        for rank, merge in enumerate(self.new.merges):
+        for merge, rank in self.new_ranks.items():
             if merge in self._unmoved:
                 anchor = self.old_ranks[merge]
             elif merge in changed:
                 sort_keys[merge] = anchor, rank + 1
-        return sorted(sort_keys, key=sort_keys.__getitem__)
+        old, start = self.old.merges, self.common_start
+        between = sorted(sort_keys, key=sort_keys.__getitem__)
+        return [*old[:start], *between, *old[start + len(self.old_ranks) :]]
 
     def _vocabulary_changes(self, presence: Presence) -> Iterator[Change]:
         """Yield the pieces and merges that only one side has."""
@@ -85,7 +96,8 @@ class TableDiff:
         if presence is Presence.ADDED:
             ids, other_ids = other_ids, ids
             ranks, other_ranks = other_ranks, ranks
-        pieces = {piece: id for piece, id in ids.items() if piece not in other_ids}
+        missing = () if self.has_same_ids else filterfalse(other_ids.__contains__, ids)
+        pieces = {piece: ids[piece] for piece in missing}
         merges = {merge: rank for merge, rank in ranks.items() if merge not in other_ranks}
 
         groups = _merges_by_piece(pieces, merges)
@@ -114,13 +126,8 @@ class TableDiff:
 
     def _score_changes(self) -> Iterator[Change]:
         old, new = self.old.scores, self.new.scores
-        if old == new:
-            return
-        rescored = {
-            piece: (score, new.get(piece, score))
-            for piece, score in old.items()
-            if new.get(piece, score) != score
-        }
+        in_new = new.values() if [*old] == [*new] else map(new.get, old, old.values())
+        rescored = {p: (old[p], new[p]) for p in compress(old, map(ne, old.values(), in_new))}
         # Rounding is set apart, or it would hide a few scores that really changed.
         rounded = {p: pair for p, pair in rescored.items() if isclose(*pair, rel_tol=_ROUNDING)}
         if rounded:
@@ -142,8 +149,17 @@ class TableDiff:
         return {shared[index] for index in _longest_increasing_subsequence(new_ranks)}
 
 
-def _ranks(merges: Sequence[Merge]) -> dict[Merge, int]:
-    return {merge: rank for rank, merge in enumerate(merges)}
+def _are_equal(a: Mapping[str, int], b: Mapping[str, int]) -> bool:
+    """Compare two vocabularies. In one order, that takes a fraction of the time of `==`."""
+    return [*a.values()] == [*b.values()] if [*a] == [*b] else a == b
+
+
+def _common_start(a: Sequence[Merge], b: Sequence[Merge]) -> int:
+    return next(compress(count(), map(ne, a, b)), min(len(a), len(b)))
+
+
+def _ranks(merges: Sequence[Merge], start: int, end: int) -> dict[Merge, int]:
+    return dict(zip(merges[start:end], count(start)))
 
 
 def _merges_by_piece(pieces: Collection[str], merges: Collection[Merge]) -> dict[str, list[Merge]]:

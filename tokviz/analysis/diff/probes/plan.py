@@ -21,6 +21,7 @@ _LONG_TEXT_TOKENS = 5000
 """A length to try besides those in the definitions: an engine does not tell where it truncates."""
 _FILLERS = ["1", "!", "中", "a ", "\n"]
 _FILLER_REPEATS = 30
+_ORDINARY = (PieceKind.NORMAL, PieceKind.BYTE_FALLBACK)
 
 
 def probe_batches(
@@ -63,7 +64,7 @@ def _general_batches(pair: TokenizerPair, aspect: Aspect) -> Iterator[list[str]]
     tokens = [
         piece.surface.decode(errors="replace") or piece.spelling
         for piece in pair.surfaces.pieces
-        if piece.kind not in (PieceKind.NORMAL, PieceKind.BYTE_FALLBACK)
+        if piece.kind not in _ORDINARY
     ]
     some_tokens = even_sample(tokens, _MOST_TOKENS_IN_CONTEXT)
     yield [text for token in some_tokens for text in general.around(token)]

@@ -30,7 +30,7 @@ class OverlapIndex(NamedTuple):
     @classmethod
     def of(cls, surfaces: Iterable[bytes]) -> "OverlapIndex":
         forward = sorted(surfaces)
-        return cls(forward, sorted(surface[::-1] for surface in forward))
+        return cls(forward, sorted([surface[::-1] for surface in forward]))
 
     def overlaps(self, data: bytes, most: int) -> Iterator[bytes]:
         """Yield `data` extended by each surface that starts with its end, or ends with its start.
@@ -68,18 +68,22 @@ class PieceSurfaces:
         """The pieces of the first tokenizer, and then those that only another has."""
         first, *others = self._backends
         pieces = list(first.pieces)
-        spellings = {piece.spelling for piece in pieces}
         for other in others:
-            definition = other.definition
-            if definition and spellings.issuperset([*definition.ids, *definition.added]):
+            own, theirs = first.definition, other.definition
+            is_listed_alike = (
+                own and theirs and [*own.ids, *own.added] == [*theirs.ids, *theirs.added]
+            )
+            if is_listed_alike:
                 continue  # Listing its pieces is slow, and would add none.
-            pieces += [piece for piece in other.pieces if piece.spelling not in spellings]
+            spellings = {piece.spelling for piece in first.pieces}
+            if not (theirs and spellings.issuperset([*theirs.ids, *theirs.added])):
+                pieces += [piece for piece in other.pieces if piece.spelling not in spellings]
         return pieces
 
     @cached_property
     def all(self) -> list[bytes]:
         """Every surface once, but for the empty one."""
-        return list(dict.fromkeys(piece.surface for piece in self.pieces if piece.surface))
+        return [*dict.fromkeys(filter(None, [piece.surface for piece in self.pieces]))]
 
     @cached_property
     def texts(self) -> list[str]:

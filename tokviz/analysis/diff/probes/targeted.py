@@ -97,7 +97,8 @@ def competition_probes(change: Change, surfaces: PieceSurfaces) -> Iterator[list
     cores = changed[:_FEW_PIECES]
     if len(rivals) < _FEW_PIECES:
         cores += rivals
-    containing = sorted((s for s in surfaces.all if any(core in s for core in cores)), key=len)
+    has_a_core = re.compile(b"|".join(map(re.escape, cores))).search
+    containing = sorted(filter(has_a_core, surfaces.all), key=len)
     yield _as_texts(even_sample(containing, _TEXTS_PER_BATCH // 4), contexts=4)
 
     # Both kinds against the rivals, and against the whole vocabulary.

@@ -71,7 +71,7 @@ def draw_unused(session: Session, state: State, handles: Mapping[str, TokenizerH
 
 @contextmanager
 def _showing(title: str, source: str, key: str) -> Iterator[None]:
-    """Draw an expander that ends with a template. Its highlighter is slow, and loads when opened."""
+    """Draw an expander that ends with a template. Its slow highlighter loads when it opens."""
     expander = st.expander(title, key=key, on_change="rerun")
     with expander:
         yield
