@@ -195,12 +195,23 @@ def word_losses(request):
 
 @given(TEXTS.filter(all))
 @example(["[UNK]", "é\u3000", "<s>"])
+@example(["the,中\u0301ξ.[UNK]x", "ξ\u200b  \u0301a", " "])
 def test_words_lose_what_their_texts_lose(word_losses, texts):
     losses, backend = word_losses
     has_unknown = count_of([0], backend.encode_batch(texts, specials=False)) > 0
     statuses = [backend.encode_with_spans(text, specials=False).status for text in texts]
     expected = np.isin(np.concatenate(statuses), [ByteStatus.DROPPED, ByteStatus.UNKNOWN]).sum()
     assert losses.lost_bytes(texts, has_unknown, [0]) == expected
+
+
+def test_berts_words_lose_what_the_lines_of_flores_lose(outside_data):
+    backend = tokviz.load(real.path("bert"))._handle.backend
+    files = sorted((outside_data / "flores200").rglob("*dev*"))
+    texts = [line for f in files if f.is_file() for line in f.read_text("utf-8").splitlines()[:10]]
+    status = backend.encode_with_spans("\n".join(texts), specials=False).status
+    expected = np.isin(status, [ByteStatus.DROPPED, ByteStatus.UNKNOWN]).sum()
+    losses = WordLosses(backend, fast_path(backend), LossMeter(backend))
+    assert losses.lost_bytes(texts, np.ones(len(texts), bool), [100]) == expected > 1000
 
 
 @pytest.mark.parametrize("name", ["smollm2", "albert"])

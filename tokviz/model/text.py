@@ -50,10 +50,20 @@ def byte_offsets(text: str) -> Ints:
     return np.flatnonzero(starts_a_character)
 
 
+def white_space(text: str) -> Mask:
+    """Return, for each character, whether it is white space."""
+    is_space: Mask = _IS_WHITE_SPACE.take(code_points(text), mode="clip")
+    return is_space
+
+
 def white_space_bytes(text: str) -> Mask:
     """Return, for each UTF-8 byte, whether its character is white space."""
-    is_space = _IS_WHITE_SPACE.take(code_points(text), mode="clip")
-    return np.repeat(is_space, np.diff(byte_offsets(text)))
+    return np.repeat(white_space(text), np.diff(byte_offsets(text)))
+
+
+def inserting(character: str, points: Ints, places: Ints) -> str:
+    """Return the text of these code points, with a character before each of these positions."""
+    return np.insert(points, places, ord(character)).tobytes().decode("utf-32-le")
 
 
 def common_prefix(a: str, b: str) -> str:

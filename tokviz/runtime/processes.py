@@ -10,6 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+_PIPE_BYTES = 2**20
+"""Holds a whole batch, which would otherwise take turns with its reader many times."""
+
 
 def start(words: Sequence[str], stderr: int | None) -> "subprocess.Popen[bytes]":
     """Start a program with piped input and output, in a session that Ctrl-C does not reach.
@@ -30,6 +33,9 @@ def start(words: Sequence[str], stderr: int | None) -> "subprocess.Popen[bytes]"
         fcntl.fcntl(read_end, fcntl.F_SETOWN, -process.pid)
         fcntl.fcntl(read_end, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(read_end, fcntl.F_SETFL, os.O_ASYNC)
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            with suppress(OSError):  # The user's pipes have reached the system's limit.
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     except BaseException:
         os.close(write_end)
         raise

@@ -25,7 +25,7 @@ from tokviz.formats.engines.command import Command, with_file
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import EncodedBatch
 from tokviz.model.piece import Piece, PieceKind
-from tokviz.model.text import Ints
+from tokviz.model.text import Ints, white_space
 from tokviz.runtime.errors import TokvizError, native_errors
 from tokviz.runtime.samples import parallel_samples, topic_samples
 
@@ -63,11 +63,13 @@ def _count_text(texts: list[str]) -> Counter[str]:
     """Return the counts of `GroupTotals.text`."""
     beginnings = "".join(text[:_SCRIPT_CHARACTERS] for text in texts[:_SCRIPT_DOCUMENTS])
     scripts = [script for script in map(letter_script, beginnings) if script]
+    joined = " ".join([*texts, ""])
+    is_space = white_space(joined)
     return Counter(
         documents=len(texts),
-        bytes=len("".join(texts).encode()),
-        characters=sum(map(len, texts)),
-        words=sum(map(len, map(str.split, texts))),
+        bytes=len(joined.encode()) - len(texts),
+        characters=len(joined) - len(texts),
+        words=int(np.count_nonzero(is_space[1:] > is_space[:-1])),
         letters=len(scripts),
         unspaced_letters=sum(script in UNSPACED for script in scripts),
         sample_lines=sum(map(_is_sample_line, texts[:_SAMPLE_DOCUMENTS])),

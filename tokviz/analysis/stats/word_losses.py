@@ -14,12 +14,12 @@ import numpy as np
 from tokviz.analysis.stats.losses import LossMeter
 from tokviz.formats.corpus_encoding.by_words import WordEncoder
 from tokviz.formats.corpus_encoding.characters import CharacterTable
+from tokviz.formats.corpus_encoding.cuts import NEVER_COMPOSING
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.definition import Stage
 from tokviz.model.text import Ints, Mask, code_points
 
 _MOST_WORDS = 100_000
-_NEVER_COMPOSING = {"BertNormalizer", "NFD", "StripAccents", "Lowercase"}
 # A deleted character has the number of its bytes. Decomposing can reorder one that is `_UNSURE`.
 _KEPT, _UNSURE = 5, 6
 
@@ -36,7 +36,7 @@ class WordLosses:
         self._backend, self._encoder, self._meter = backend, encoder, meter
         assert backend.definition
         steps = {step["type"] for step in backend.definition.steps_of(Stage.NORMALIZER)}
-        self._only_deletes = backend.info.algorithm == "WordPiece" and steps <= _NEVER_COMPOSING
+        self._only_deletes = backend.info.algorithm == "WordPiece" and steps <= NEVER_COMPOSING
         self._characters = CharacterTable(self._classify)
         self._lock = threading.Lock()
         self._lost: dict[str, int] = {}
@@ -48,6 +48,12 @@ class WordLosses:
         ):
             return 0
         words, order, _ = self._encoder.cuts.words(at_risk)
+        uses, words = (
+            np.bincount(order)[np.fromiter(map(bool, words), bool)],
+            [*filter(None, words)],
+        )
+        if not words:
+            return 0
         encoded = self._encoder.after_a_cut(words)
         unknown, sizes = count_of(unknown_ids, encoded), np.array([len(word) for word in words])
         kinds = self._characters[code_points("".join(words))]
@@ -61,7 +67,7 @@ class WordLosses:
         lost[is_whole] = [len(word.encode()) for word in compress(words, is_whole.tolist())]
         others = ~(is_whole | (is_sure & (unknown == 0) & self._only_deletes))
         lost[others] = self._measured([*compress(words, others.tolist())], unknown[others] > 0)
-        return int(lost @ np.bincount(order))
+        return int(lost @ uses)
 
     def _measured(self, words: list[str], has_unknown: Mask) -> list[int]:
         with self._lock:

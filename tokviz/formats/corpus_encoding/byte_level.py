@@ -23,7 +23,7 @@ from tokviz.formats.ranks.normal_form import NoNormalFormError, matched_tokens, 
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.byte_alphabet import spell_bytes
 from tokviz.model.definition import Definition, Merge, Stage, Step
-from tokviz.model.text import code_points
+from tokviz.model.text import Ints, code_points, inserting
 from tokviz.runtime.errors import TokvizError, native_errors
 
 _MARKS = _END, _ADDED, _CUT = "\U0010fffe", "\U0010ffff", "\U000ffffe"
@@ -99,7 +99,7 @@ class ByteLevelEncoder:
             )
         if native:
             joined = _END.join([*("" if n in native else text for n, text in enumerate(texts)), ""])
-        encoded = self._encode(joined, [*map(chr, np.unique(points[unusual[is_digit]]).tolist())])
+        encoded = self._encode(joined, None if native else unusual[is_digit])
         if not native:
             return encoded
         order, places = np.arange(len(texts)), sorted(native)
@@ -107,12 +107,18 @@ class ByteLevelEncoder:
         others = self._backend.encode_batch([texts[place] for place in places], specials=False)
         return encoded.followed_by(others).taken(order)
 
-    def _encode(self, joined: str, digits: list[str]) -> EncodedBatch:
+    def _encode(self, joined: str, digits: Ints | None) -> EncodedBatch:
+        """`digits` are the positions of those that stand apart, if the caller knows them."""
         added = []
         if any(character in joined for character in self._first_characters):
             added = [*map(self._added.__getitem__, self._added_pattern.findall(joined))]
             joined = self._added_pattern.sub(_ADDED, joined) if added else joined
-        return self._fast.encode(_apart(joined, digits), added)
+        if self._splits_digits:
+            points = code_points(joined)
+            if digits is None or added:
+                digits = np.flatnonzero(self._classes[points] == _DIGIT)
+            joined = inserting(_CUT, points, np.concatenate([digits, digits + 1]))
+        return self._fast.encode(joined, added)
 
     def _classify(self, characters: list[str]) -> list[int]:
         """Have both libraries split each character from its neighbours, and compare."""
@@ -182,7 +188,7 @@ class _Gigatoken:
 
 def _apart(text: str, digits: Iterable[str]) -> str:
     """Put a `_CUT` on both sides of each of these digits."""
-    for digit in digits:  # A text has few kinds of digit, and this is quicker than a regex.
+    for digit in digits:
         text = text.replace(digit, f"{_CUT}{digit}{_CUT}")
     return text
 

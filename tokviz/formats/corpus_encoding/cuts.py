@@ -21,15 +21,17 @@ from tokviz.formats.patterns import DIGITS_THEN_GPT2, known_pattern
 from tokviz.formats.ranks.normal_form import split_pattern
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.definition import Definition, Stage, Step
-from tokviz.model.text import Ints, code_points
+from tokviz.model.text import Ints, code_points, inserting
 
 PART_LENGTH = 200_000
 """A library takes over 100 bytes for each byte that it encodes at once."""
+NEVER_COMPOSING = {"BertNormalizer", "NFD", "StripAccents", "Lowercase"}
+"""The normalizers that never make one character of several."""
 
 _SEARCHED = 1000
 """So many characters at a time are searched for a part's end."""
 _MARKER = "▁"
-_KNOWN, _ENDS_A_PART, _STARTS_A_PART = 1, 2, 4
+_KNOWN, _ENDS_A_PART, _STARTS_A_PART, _APART = 1, 2, 4, 8
 _CAN_END = r"(?!\p{GCB=Prepend})[\p{L}\p{M}\p{N}\p{P}\p{S}]"
 _CAN_START = r"(?![\p{GCB=Extend}\p{GCB=SpacingMark}])[\p{L}\p{N}\p{P}\p{S}]"
 """Neither joins the space in one grapheme, which is what SentencePiece's table is applied to."""
@@ -69,20 +71,8 @@ class Cuts:
 
     def words(self, texts: list[str]) -> Words:
         """Cut the texts wherever they can be."""
-        import pyarrow as pa  # Slow to import.
-
-        joined = " ".join(texts)
-        ends = np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) - 1
-        is_gap = np.zeros(len(joined) + 1, bool)
-        is_gap[self.places(joined)] = is_gap[ends] = True
-        counts = np.diff(np.searchsorted(np.flatnonzero(is_gap), ends), prepend=-1)
-        data = np.frombuffer(joined.encode(), np.uint8)
-        gaps = np.flatnonzero(data == ord(" "))[is_gap[:-1][code_points(joined) == ord(" ")]]
-        offsets = np.concatenate([[0], gaps - np.arange(len(gaps)), [len(data) - len(gaps)]])
-        buffers = pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(np.delete(data, gaps))
-        found = pa.LargeStringArray.from_buffers(len(gaps) + 1, *buffers).dictionary_encode()
-        order = np.frombuffer(found.indices.buffers()[1], np.int32, len(found))
-        return Words(found.dictionary.to_pylist(), order, counts)
+        joined, ends = _joined(texts)
+        return _cut(joined, self.places(joined), ends)
 
     def holds(self, cases: list[list[str]]) -> list[bool]:
         """Tell for each list of parts whether they get the ids of the text that they make up."""
@@ -116,6 +106,59 @@ class Cuts:
         ]
 
 
+class _BertCuts(Cuts):
+    """BERT splits at every space, and around each of some characters, such as a comma.
+
+    Its words are cut down to those pre-tokens, which repeat more, and are unknown only as a whole.
+    """
+
+    def __init__(self, backend: Backend, added: list[str]) -> None:
+        super().__init__(backend, " ", added)
+        self._inside_added = {*_forms("".join(added))}
+        self._stands_apart = CharacterTable(self._try_between_letters)
+
+    def words(self, texts: list[str]) -> Words:
+        joined, ends = _joined(texts)
+        points = code_points(joined)
+        is_apart, is_space = self._stands_apart[points] == _APART, points == ord(" ")
+        new = np.flatnonzero((is_apart[:-1] | is_apart[1:]) & ~(is_space[:-1] | is_space[1:])) + 1
+        spaced = inserting(" ", points, new)
+        spaces = np.flatnonzero(code_points(spaced) == ord(" "))
+        return _cut(spaced, spaces, ends + np.searchsorted(new, ends))
+
+    def _try_between_letters(self, characters: list[str]) -> list[int]:
+        """Tell which characters are pre-tokens of their own, and part of no added token."""
+        split = self._backend.pre_tokenize(" ".join(f"a{character}a" for character in characters))
+        words = [word.data for word in split.words] if split else []
+        apart = {b for a, b, c in zip(words, words[1:], words[2:], strict=False) if a == c == b"a"}
+        apart.discard(b"a")
+        return [
+            _APART if c.encode() in apart and self._inside_added.isdisjoint(_forms(c)) else _KNOWN
+            for c in characters
+        ]
+
+
+def _joined(texts: list[str]) -> tuple[str, Ints]:
+    """Join texts by spaces, and return where each of them ends too."""
+    return " ".join(texts), np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) - 1
+
+
+def _cut(joined: str, places: Ints, ends: Ints) -> Words:
+    """Cut `_joined` texts at their ends, and at the spaces in these places."""
+    import pyarrow as pa  # Slow to import.
+
+    is_gap = np.zeros(len(joined) + 1, bool)
+    is_gap[places] = is_gap[ends] = True
+    counts = np.diff(np.searchsorted(np.flatnonzero(is_gap), ends), prepend=-1)
+    data = np.frombuffer(joined.encode(), np.uint8)
+    gaps = np.flatnonzero(data == ord(" "))[is_gap[:-1][code_points(joined) == ord(" ")]]
+    offsets = np.concatenate([[0], gaps - np.arange(len(gaps)), [len(data) - len(gaps)]])
+    buffers = pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(np.delete(data, gaps))
+    found = pa.LargeStringArray.from_buffers(len(gaps) + 1, *buffers).dictionary_encode()
+    order = np.frombuffer(found.indices.buffers()[1], np.int32, len(found))
+    return Words(found.dictionary.to_pylist(), order, counts)
+
+
 def _forms(character: str) -> str:
     """Return a character with what the usual normalizers can make of it."""
     return character + unicodedata.normalize("NFKD", character).casefold()
@@ -135,6 +178,8 @@ def cuts_of(backend: Backend) -> Cuts | None:
         or not _model_stops_at_spaces(definition)
     ):
         return None
+    if _splits_like_bert(definition):
+        return _BertCuts(backend, added)
     tried = (Cuts(backend, space, added) for space in (" ", ""))
     return next((cuts for cuts in tried if cuts.holds([_SAMPLE])[0]), None)
 
@@ -148,6 +193,19 @@ def parts(backend: Backend, text: str, space: str | None = None) -> list[str]:
         starts += [at - 1 + place for place in places]
         at = starts[-1] + PART_LENGTH if places else at + _SEARCHED
     return [text[start:end] for start, end in pairwise([*starts, len(text)])]
+
+
+def _splits_like_bert(definition: Definition) -> bool:
+    """Tell whether the pipeline drops every space, and looks at one character at a time."""
+    normalizers = {step["type"] for step in definition.steps_of(Stage.NORMALIZER)}
+    return (
+        definition.steps_of(Stage.PRE_TOKENIZER) == [{"type": "BertPreTokenizer"}]
+        and normalizers <= NEVER_COMPOSING
+        and not any(
+            content.isspace() or token["lstrip"] or token["rstrip"] or token["single_word"]
+            for content, token in definition.added.items()
+        )
+    )
 
 
 def _is_local(normalizer: Step) -> bool:

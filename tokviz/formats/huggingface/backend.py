@@ -243,12 +243,19 @@ class HuggingFace(Backend):
         """Find a long text's spans from its distinct words, or return None if the ids differ."""
         if len(text) < _LONG:
             return None
-        with ThreadPoolExecutor(1) as pool:  # The library frees the GIL.
-            native = pool.submit(self._observer.encode, text)
-            spans = spans_by_distinct_words(text, lambda words: self._spans_observed(words)[1])
-        if spans is None or spans.ids.tolist() != native.result().ids:
+        native: list[Encoding] = []
+
+        def spans_of_words(words: str) -> TokenSpans:
+            with ThreadPoolExecutor(1) as pool:  # The library frees the GIL.
+                whole = pool.submit(self._observer.encode, text)
+                spans = self._spans_observed(words)[1]
+            native.append(whole.result())
+            return spans
+
+        spans = spans_by_distinct_words(text, spans_of_words)
+        if spans is None or spans.ids.tolist() != native[0].ids:
             return None
-        return native.result(), spans
+        return native[0], spans
 
     def _spans_observed(self, text: str) -> tuple[Encoding, TokenSpans]:
         """Find the spans by watching the pipeline. This is the slowest way, and always works."""
