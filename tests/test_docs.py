@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import real
 from tests.scale import THOROUGH
 
 ROOT = Path(__file__).parent.parent
@@ -85,7 +86,8 @@ def test_python():
     found = [block for page in PAGES for block in blocks(page, "python")]
     assert found
     for block in found:
-        exec(block, {})
+        # transformers would ask the Hub for a listing that a mirror may lack, and keep trying.
+        exec(block.replace('"openai-community/gpt2"', repr(str(real.abridged("gpt2")))), {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -73,12 +73,14 @@ def _set_up_process(opens_tokenizers: bool) -> None:
 
     from tokviz.runtime.pools import SLOW
     from tokviz.runtime.processes import treat_hangup_as_termination
+    from tokviz.runtime.quick_numpy import import_numpy
     from tokviz.runtime.workers import GC_THRESHOLD
 
     gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)  # Spares a last search for garbage among all that was imported.
     if opens_tokenizers:  # The worker imports on another core, while this process does.
         SLOW.warm_up("tokviz.loading.tokenizer")
+        import_numpy()
 
     def exit_cleanly(number: int, _: object) -> None:
         """Unwind as Ctrl-C does. A second signal must not interrupt the removal of scratch."""

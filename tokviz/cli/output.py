@@ -2,16 +2,13 @@
 
 import argparse
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from rich.console import Console
-
 from tokviz.render import markdown
-from tokviz.render.blocks import Paragraph, Report, notes
+from tokviz.render.blocks import Block, Paragraph, Report, notes
 from tokviz.render.json_output import to_json
-from tokviz.render.terminal.blocks import print_blocks
 from tokviz.runtime import outputs
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import stamp
@@ -49,7 +46,15 @@ def present(
     elif arguments.json:
         print_json(fields())
     else:
-        print_blocks(Console(), report.blocks)
+        _print(report.blocks)
+
+
+def _print(blocks: Sequence[Block], stderr: bool = False) -> None:
+    from rich.console import Console  # Slow to import, and `show` must not wait for it.
+
+    from tokviz.render.terminal.blocks import print_blocks
+
+    print_blocks(Console(stderr=stderr), blocks)
 
 
 def conclude(result: _R, report: Callable[[_R], Report], arguments: argparse.Namespace) -> int:
@@ -60,7 +65,7 @@ def conclude(result: _R, report: Callable[[_R], Report], arguments: argparse.Nam
 
 def tell(notices: Iterable[str], done: str) -> None:
     """Say on standard error what a command without a report has done."""
-    print_blocks(Console(stderr=True), [*notes(notices), Paragraph(done)])
+    _print([*notes(notices), Paragraph(done)], stderr=True)
 
 
 def print_json(fields: Mapping[str, object]) -> None:

@@ -2,11 +2,11 @@
 
 import argparse
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from rich.console import Console
 
 from tokviz.cli import options, output
 from tokviz.cli.declaring import argument, flag, group, one_of
@@ -18,7 +18,6 @@ from tokviz.loading.rules.preprocessing import PREPROCESSINGS, preprocessing_ste
 from tokviz.loading.tokenizer import Tokenizer
 from tokviz.model.tokenization import Tokenization
 from tokviz.offsets.tracing import trace
-from tokviz.render.terminal import tokens as terminal
 from tokviz.runtime import limits, workers
 from tokviz.runtime.errors import TokvizError
 
@@ -63,7 +62,9 @@ ARGUMENTS = [
 
 def run(arguments: argparse.Namespace) -> int:
     output.check_outputs(arguments, options.files_of([arguments.ids or ""], []))
-    handles = options.open_handles(arguments.tokenizers, arguments, or_cached=True)
+    with ThreadPoolExecutor(1) as meanwhile:  # This process only waits while the worker opens them.
+        meanwhile.submit(import_module, "tokviz.render.terminal.tokens")
+        handles = options.open_handles(arguments.tokenizers, arguments, or_cached=True)
     results = _inspect(handles, arguments)
     pairs = zip(handles, results, strict=True)
     explanations = [_explain(*pair, arguments) for pair in pairs if arguments.explain]
@@ -80,6 +81,10 @@ def run(arguments: argparse.Namespace) -> int:
             entries[0]["surprisal"] = surprisal.to_dict()
         output.print_json({"results": entries})
         return 0
+    from rich.console import Console
+
+    from tokviz.render.terminal import tokens as terminal
+
     console = Console()
 
     def print_extras(number: int) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tokviz.formats.assumptions import Assumptions
 from tokviz.formats.file_format import FileFormat, TokenizerFile, json_body, read_head
-from tokviz.formats.gguf.backend import FORMAT as GGUF
+from tokviz.formats.gguf.format import FORMAT as GGUF
 from tokviz.formats.registry import FORMATS
 from tokviz.model import config_files
 from tokviz.runtime.errors import TokvizError, file_error

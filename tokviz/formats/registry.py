@@ -8,7 +8,7 @@ from tokviz.formats.file_format import FileFormat
 # signature comes before one that is known only by its looks. The number is its preference: of the
 # tokenizers in one directory, the one with the lowest number is opened.
 _MODULES = {
-    "gguf.backend": 7,
+    "gguf.format": 7,
     "sentencepiece.backend": 3,
     "llama2c": 10,
     "minbpe": 10,

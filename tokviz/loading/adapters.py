@@ -14,7 +14,7 @@ from typing import Any
 
 from tokviz.formats import detect, folder_files
 from tokviz.formats.folder_files import ADAPTER_CONFIG
-from tokviz.formats.gguf.backend import FORMAT as GGUF
+from tokviz.formats.gguf.format import FORMAT as GGUF
 from tokviz.loading import hub
 from tokviz.loading.spec import HUB, Doubt, Listed, TokenizerSpec
 from tokviz.model.config_files import ADDED, CONFIG, FILES, ROLE_MAP

@@ -23,10 +23,12 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
 
 from tokviz.runtime import limits, processes
 from tokviz.runtime.errors import SHOWN_ERRORS, TokvizError, TransientError, debugging
+from tokviz.runtime.quick_numpy import import_numpy
 
 T = TypeVar("T")
 
@@ -47,7 +49,7 @@ _TIMER_SIGNALS = {"SIGALRM", "SIGPROF"}
 # With -P and the parent's path, nothing is imported from the directory that the user is in.
 _WORKER_PROGRAM = (
     f"import gc, sys; gc.set_threshold({GC_THRESHOLD}); sys.path[:] = sys.argv[1:]; "
-    "import {modules}; tokviz.runtime.workers.serve()"
+    "import tokviz.runtime.workers; tokviz.runtime.workers.serve(*{modules!r})"
 )
 
 _time_limits: list[float] = []
@@ -151,7 +153,7 @@ class _Worker:
     def __init__(self, worker_limits: WorkerLimits, modules: Sequence[str] = ()) -> None:
         self._limits = worker_limits
         self.keys: deque[Hashable] = deque(maxlen=_KEYS_PER_WORKER)
-        program = _WORKER_PROGRAM.format(modules=", ".join([__name__, *modules]))
+        program = _WORKER_PROGRAM.format(modules=[*modules])
         words = [sys.executable, "-P", "-c", program, *filter(None, sys.path)]
         try:
             self.process = processes.start(words, None if debugging() else subprocess.DEVNULL)
@@ -230,9 +232,13 @@ def _set_timer(seconds: float) -> None:
         faulthandler.cancel_dump_traceback_later()
 
 
-def serve() -> None:
-    """Answer jobs until standard input closes. This is a worker's main loop."""
+def serve(*modules: str) -> None:
+    """Import the modules, and answer jobs until standard input closes: a worker's main loop."""
     global _counts_cpu_time
+    if modules:
+        import_numpy()
+    for module in modules:
+        import_module(module)
     processes.exit_with_parent()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a library prints must not mix with the answers.

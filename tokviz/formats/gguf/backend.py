@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from tokviz.formats.assumptions import Assumptions
-from tokviz.formats.file_format import FileFormat, TokenizerFile
 from tokviz.formats.gguf import keys, tokenizer_json
 from tokviz.formats.gguf.bpe import GgufBpe
 from tokviz.formats.gguf.header import PREFIX, Header, read_header, readable
@@ -214,19 +213,3 @@ def _pre_tokenizer(header: Header, assume: Assumptions, notices: list[Notice]) -
         )
         notices.insert(0, Notice("missing-pre-tokenizer", sentence))
     return name
-
-
-def _open(file: TokenizerFile) -> Backend:
-    """Read the header alone, from the path: the weights behind it can have any size."""
-    if not file.path.is_file():
-        raise TokvizError(f"{file.path}: GGUF cannot be read from a pipe. Name the file itself.")
-    return open_gguf(file.path, file.assume)
-
-
-FORMAT = FileFormat(
-    name="GGUF",
-    recognizes=lambda head: head.startswith(b"GGUF"),
-    open=_open,
-    suffixes=(".gguf",),
-    reads_config_files=False,
-)

@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import regex
 
 from tokviz.formats.roles import conventional_roles
 from tokviz.model.backend import Backend, TokenizerInfo
@@ -93,6 +92,8 @@ class Ranks(Backend):
 
     def pre_tokenize(self, text: str) -> PreTokenized | None:
         """Split the text with Python's regex engine, since tiktoken does not show its splits."""
+        import regex  # Slow to import, and every command imports this module.
+
         table = self.table
         specials = sorted(table.specials if table.specials_match else [], key=len, reverse=True)
         present = "|".join(regex.escape(special) for special in specials if special in text)

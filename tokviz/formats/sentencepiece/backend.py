@@ -7,7 +7,6 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from sentencepiece import SentencePieceProcessor
 
 from tokviz.formats.corpus_encoding import cuts
 from tokviz.formats.file_format import FileFormat
@@ -44,6 +43,8 @@ class SentencePieceModel(Backend):
     """
 
     def __init__(self, path: Path, data: bytes) -> None:
+        from sentencepiece import SentencePieceProcessor  # Every command imports this module.
+
         self.path = path
         self._model = new_model()
         with native_errors(f"{path}: a damaged or cut SentencePiece model", _REMEDY):
