@@ -31,6 +31,7 @@ def require_mark(need):
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out of `make quick`; see tests/slow.py")
     config.addinivalue_line("markers", "kept_tab: shares a loaded page; see tests/ui/kept_tab.py")
+    config.addinivalue_line("markers", "with_chart: opens Inspect on its first tab, as users do")
 
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects.

@@ -48,12 +48,15 @@ def opened_on(request, browser, url):
     """Return a function that opens a page, by its title and its link's parameters.
 
     It starts on GPT-2, Mistral v1 and BERT, as a new visitor unless the test is marked `kept_tab`.
+    Inspect opens on a tab that is quicker to draw than its chart, unless the mark is `with_chart`.
     An error on the page fails the test.
     """
     from tests.browser import Inspector, link
 
     def open_page(title, **params):
         page = "" if title == "Inspect" else title.lower()
+        if not (page or request.node.get_closest_marker("with_chart")):
+            params = {"controls": {"inspect_tab": "Decode ids"}} | params
         if request.node.get_closest_marker("kept_tab"):
             launched = {"t": [*map(real.path, LAUNCHED)]}
             tab = request.getfixturevalue("kept_tab").showing(link(url, page, **launched | params))

@@ -24,6 +24,7 @@ def test_one_click_adds_a_well_known_tokenizer(inspector):
 
 
 @pytest.mark.kept_tab
+@pytest.mark.with_chart
 def test_the_legend_and_the_bars_show_only_what_helps(opened_on):
     inspector = opened_on("Inspect", t=["demo:bpe", "demo:unigram"], text="the cat sat on the mat")
     bars = inspector.view.get_by_role("button", name="Disagreements")

@@ -84,6 +84,7 @@ def test_options_reach_their_tokenizer_alone(inspector):
 
 
 @pytest.mark.kept_tab
+@pytest.mark.with_chart
 def test_the_chart_the_table_and_the_way_back(inspector):
     page = inspector.page
     inspector.paste("a=😀")
