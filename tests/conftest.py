@@ -42,6 +42,8 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    # With the browser's tests first, one worker takes them all, and the other starts no app.
+    items.sort(key=lambda item: item.path.parent != Path(__file__).with_name("ui"))
     if not scale.THOROUGH:
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("thorough")])
         items[:] = [item for item in items if not item.get_closest_marker("thorough")]

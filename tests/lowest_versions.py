@@ -30,6 +30,7 @@ from tests import served_model, servers
 from tests.browser import chromium, free_port, server, wait_until_drawn
 from tests.release import cases, links
 from tests.release.inputs import ROOT, write_inputs
+from tests.ui.tabs import ReusingBrowser
 from tokviz.runtime.resources import FAULTY_DATA
 
 BIN = Path(os.environ["TOKVIZ_LOWEST"]).absolute() / "bin"
@@ -80,6 +81,43 @@ def ids(result):
 
 def page_text(name):
     return " ".join(cases.page_text(Path(name).read_text(encoding="utf-8")))
+
+
+def test_every_page_of_the_app():
+    """This takes longest, so it comes first."""
+    port = free_port()
+    command = [BIN / "tokviz", "serve", "--port", str(port), "--no-browser"]
+    with server(command, port) as url, chromium(frugal=True) as browser:
+        page = ReusingBrowser(browser).new_page()
+        charts, tables = page.locator(".vega-embed .marks"), page.get_by_test_id("stDataFrame")
+
+        def expect_no_exception():
+            wait_until_drawn(page)
+            assert page.get_by_test_id("stException").all_inner_texts() == []
+
+        for name in links.LINKS:
+            links.follow(page, url, name)
+            expect_no_exception()
+
+        for address, tab, element in [
+            ("/", "Counts", charts),
+            ("/", "Token table", tables),
+            ("/vocabulary", "Pieces", tables),
+            ("/vocabulary", "Scripts, lengths and overlap", charts),
+        ]:
+            page.goto(url + address)
+            page.get_by_role("tab", name=tab).click()
+            expect(element.first).to_be_visible()
+            expect_no_exception()
+
+        page.goto(url + "/data")
+        expect(page.locator(".st-key-row .view")).to_be_visible()
+        expect_no_exception()
+
+        page.goto(url + "/train")
+        page.get_by_role("button", name="Train", exact=True).click()
+        expect(page.get_by_text("It is in the sidebar's list")).to_be_visible()
+        expect_no_exception()
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="some bounds have wheels only up to 3.11")
@@ -226,39 +264,3 @@ print(tokviz.stats("bytes", corpus="rows.parquet").to_frame()["tokens"].tolist()
 print("severity" in tokviz.lint("demo:char").to_frame())
 """
     assert python(code) == ["[195, 169]", "[97]", "['normalizer']", "[10]", "True"]
-
-
-def test_every_page_of_the_app():
-    port = free_port()
-    command = [BIN / "tokviz", "serve", "--port", str(port), "--no-browser"]
-    with server(command, port) as url, chromium(frugal=True) as browser:
-        page = browser.new_page()
-        charts, tables = page.locator(".vega-embed .marks"), page.get_by_test_id("stDataFrame")
-
-        def expect_no_exception():
-            wait_until_drawn(page)
-            assert page.get_by_test_id("stException").all_inner_texts() == []
-
-        for name in links.LINKS:
-            links.follow(page, url, name)
-            expect_no_exception()
-
-        for address, tab, element in [
-            ("/", "Counts", charts),
-            ("/", "Token table", tables),
-            ("/vocabulary", "Pieces", tables),
-            ("/vocabulary", "Scripts, lengths and overlap", charts),
-        ]:
-            page.goto(url + address)
-            page.get_by_role("tab", name=tab).click()
-            expect(element.first).to_be_visible()
-            expect_no_exception()
-
-        page.goto(url + "/data")
-        expect(page.locator(".st-key-row .view")).to_be_visible()
-        expect_no_exception()
-
-        page.goto(url + "/train")
-        page.get_by_role("button", name="Train", exact=True).click()
-        expect(page.get_by_text("It is in the sidebar's list")).to_be_visible()
-        expect_no_exception()

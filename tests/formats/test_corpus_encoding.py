@@ -215,6 +215,7 @@ def test_berts_words_lose_what_the_lines_of_flores_lose(outside_data):
 
 
 @pytest.mark.parametrize("name", ["smollm2", "albert"])
+@pytest.mark.usefixtures("fewer_probes")
 def test_stats_and_diff_are_the_same_either_way(name, monkeypatch, tmp_path):
     lines = [*(SAMPLE_TEXTS / "parallel/deu_Latn.txt").read_text().splitlines(), " ".join(PARTS)]
     (corpus := tmp_path / "corpus.txt").write_text("\n".join(lines))

@@ -31,10 +31,14 @@ COLOURFUL = ["chat", "regressions", "data", "verify"]
 """With Inspect, these pages use every colour of the app's own."""
 
 
-def violations(page, options):
+FRAME = [["[data-testid=stSidebar]"], [".tokviz-nav"]]
+"""These are the same on every page."""
+
+
+def violations(page, options, left_out):
     """Run axe-core, which the page must have. Of its report, only the violations are sent."""
-    run = "async (options) => (await axe.run(options)).violations"
-    rules = page.evaluate(run, {"resultTypes": ["violations"], **options})
+    run = "async (given) => (await axe.run(...given)).violations"
+    rules = page.evaluate(run, [{"exclude": left_out}, {"resultTypes": ["violations"], **options}])
     return [
         (rule["id"], node["html"][:120], node["failureSummary"][:200])
         for rule in rules
@@ -46,9 +50,10 @@ def faults_of_every_page(inspector, options, pinned_token, pages=PAGES):
     """Go from Inspect through all pages, and return the faults by the page's name."""
     faults = {}
 
-    def check(name):
+    def check(name, left_out):
         wait_until_drawn(inspector.page)
-        if found := violations(inspector.page, options) + inspector.page.evaluate(CLIPPED):
+        found = violations(inspector.page, options, left_out) + inspector.page.evaluate(CLIPPED)
+        if found:
             faults[name] = found
 
     inspector.page.evaluate(Axe().axe_script)
@@ -57,11 +62,11 @@ def faults_of_every_page(inspector, options, pinned_token, pages=PAGES):
     inspector.press("Pieces")
     inspector.view.locator(".cell .chip").nth(pinned_token).click()
     expect(inspector.pinned).to_be_visible()
-    check("pieces")
+    check("pieces", [])
     inspector.press("Text")
     for name in pages:
         inspector.go(name.capitalize())
-        check(name)
+        check(name, scaled(FRAME, []))
     return faults
 
 

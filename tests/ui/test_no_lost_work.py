@@ -6,7 +6,6 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from tests import real
 from tests.browser import (
     PAINT_SECONDS,
     PASTE,
@@ -124,12 +123,12 @@ def test_the_text_outlasts_a_restart_of_the_server(browser):
 
 @pytest.mark.kept_tab
 def test_pasted_ids_keep_cr(opened_on):
-    inspector = opened_on("Regressions", compare=[real.path("gpt2"), "bytes"])
+    inspector = opened_on("Regressions", compare=["bytes", "bytes"])
     page = inspector.page
     inspector.tab("Ids from another engine")
     page.get_by_label("Text", exact=True).evaluate(PASTE, "x\r\ny")
-    page.get_by_label("The ids that another engine gave").fill("87 201 198 88")
-    expect(page.get_by_text("gpt2: The ids are the same")).to_be_visible()
+    page.get_by_label("The ids that another engine gave").fill("120 13 10 121")
+    expect(page.get_by_text("The ids are the same").first).to_be_visible()
 
 
 def test_back_from_open_in_inspect_restores_lint_and_the_text(browser, url):

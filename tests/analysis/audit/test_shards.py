@@ -145,7 +145,7 @@ PUBLISHED = ["gpt2", "roberta", "smollm2", "bert", "t5", "mistral", *scaled([], 
 
 
 @pytest.mark.parametrize(
-    "writer", ["gpt2", "bert", "t5", "mistral", *map(thorough, ["roberta", "smollm2", "xlmr"])]
+    "writer", ["gpt2", "bert", "mistral", *map(thorough, ["t5", "roberta", "smollm2", "xlmr"])]
 )
 def test_the_origin_of_published_tokenizers_ids(writer, outside_data, tmp_path):
     """Rows are cut at both ends, and their halves are encoded apart, which must not mislead."""

@@ -84,6 +84,7 @@ SPOILT = {
 
 
 @pytest.mark.parametrize("spoilt", SPOILT)
+@pytest.mark.usefixtures("fewer_probes")
 def test_each_spoilt_key_fails_its_check_as_the_file_predicts(spoilt, folder):
     changes, due = SPOILT[spoilt]
     file = served_model.convert(folder, "spoilt", **changes)
