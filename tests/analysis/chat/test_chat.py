@@ -1,5 +1,7 @@
+import copy
 import io
 import json
+import re
 from itertools import compress, groupby
 
 import pytest
@@ -7,6 +9,7 @@ from tokenizers import Tokenizer
 
 import tokviz
 from tests import real
+from tests.analysis.audit import published
 from tests.folders import CHATML, chat_model, tokenizer_json, write
 from tokviz.analysis.chat.conversation import EXAMPLE
 
@@ -310,3 +313,24 @@ def test_an_object_decides_on_the_prompt_unless_an_argument_does():
     assert [is_open(None), is_open(True), is_open(False)] == [True, True, False]
     assert is_open(False, add_generation_prompt=True)
     assert not is_open(True, no_generation_prompt=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["gemma4_v5", "gemma4", "deepseekv3", "deepseekv3_v5", "qwen2_5"])
+def test_the_inferred_mask_of_tool_use_is_that_of_trls_marks(name):
+    """Gemma 4 writes a call's text after its result. It and DeepSeek go on without a header."""
+    native = copy.deepcopy(published.tokenizers(f"{name}_training")[0])
+    (row,) = published.conversations(["upoocoa"])
+    row["messages"][1]["content"] = "Let me see."
+    marked = native.apply_chat_template(
+        row["messages"], row["tools"], return_assistant_tokens_mask=True
+    )
+    native.chat_template = re.sub(r"(end)?generation(?= -?%})", r"\1with", native.chat_template)
+    native.eos_token = "<｜end▁of▁sentence｜>" if "deepseek" in name else native.eos_token
+    (result,) = tokviz.chat(native, **row, add_generation_prompt=False).results
+
+    def trained(mask):
+        return "".join(native.decode([*compress(marked["input_ids"], mask)]).split())
+
+    assert (result.inferred, result.ids) == (True, marked["input_ids"])
+    assert trained(result.trained) == trained(marked["assistant_masks"])

@@ -1,10 +1,12 @@
 """What is dropped, pasted or uploaded opens on its page, and a workspace carries it."""
 
 import json
+import os
 import re
 import shutil
 from concurrent.futures import wait
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -13,8 +15,9 @@ from tests.app_state import opened
 from tests.folders import chat_model, write
 from tokviz.analysis.diff.diffing import diff
 from tokviz.loading.versions import checkpoints
+from tokviz.runtime import pools
 from tokviz.runtime.resources import DEMOS
-from tokviz.ui.state import actions, dropping, lint_counts, protocol, receiving, sharing
+from tokviz.ui.state import actions, dropping, lint_counts, protocol, receiving, sharing, tokenizing
 from tokviz.ui.state.roles import Role
 from tokviz.ui.state.state import State
 from tokviz.ui.state.tab import Tab
@@ -63,6 +66,10 @@ FILES = {
     "model": (chat_model(), "inspect tokenizer"),
     "with-original": (chat_model() | {"original/vocab.txt": "[UNK]\na\n"}, "inspect tokenizer"),
     "run": ({f"step-{n}/vocab.txt": "[UNK]\na\n" for n in (1, 2)}, "regressions history_of"),
+    "finished-run": (
+        {f"{step}vocab.txt": "[UNK]\na\n" for step in ("step-1/", "step-2/", "")},
+        "regressions history_of",
+    ),
     "data": ({"train.jsonl": ROWS, "README.md": "About"}, "data data_corpus"),
     "with-config": ({"train.jsonl": ROWS, "config.json": "{}"}, "data data_corpus"),
     "two": ({f"{n}/vocab.txt": "[UNK]\n" for n in ("old", "new")}, "inspect tokenizer tokenizer"),
@@ -82,7 +89,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("name", FILES)
-@pytest.mark.parametrize("how", ["dropped", "path", "zipped"])
+@pytest.mark.parametrize("how", ["dropped", "path", "zipped", "path of a zip"])
 def test_each_kind_opens_on_its_page(name, how, tmp_path):
     (content, page), path, tab = FILES[name], tmp_path / name, new_tab()
     write(path, content) if isinstance(content, dict) else path.write_bytes(content.encode())
@@ -90,6 +97,8 @@ def test_each_kind_opens_on_its_page(name, how, tmp_path):
         post(tab, {"text": f'"{path}"\n'})
     elif how == "zipped":
         drop(tab, tmp_path / shutil.make_archive(tmp_path / "packed", "zip", tmp_path, name))
+    elif how == "path of a zip":
+        post(tab, {"text": shutil.make_archive(tmp_path / "packed", "zip", tmp_path, name)})
     else:
         drop(tab, path)
     assert where(tab) == page
@@ -98,7 +107,7 @@ def test_each_kind_opens_on_its_page(name, how, tmp_path):
     if run := tab.store.state.controls.get("history_of"):
         listed = tab.visitor.tokenizer_list
         versions = checkpoints(listed.folder(run)).versions
-        assert [version.name for version in versions] == ["step-1", "step-2"]
+        assert [version.name for version in versions[:2]] == ["step-1", "step-2"]
         assert all(listed.checkpoint_name(version.spec) in listed.specs for version in versions)
 
 
@@ -323,3 +332,14 @@ def test_a_card_gets_the_counts_of_lint_once_the_tab_is_idle(tmp_path, monkeypat
     lint_counts.request(asked, lambda: None).result()
     report = tokviz.lint(folder)
     assert lint_counts.known(handle) == (report.count("error"), report.count("warning")) == (0, 1)
+
+
+def test_lint_yields_to_the_workers_that_are_ready_for_a_long_text(tmp_path):
+    folder = shutil.copytree(DEMOS / "bpe", tmp_path / "bpe")
+    tab = Tab(Visitor([str(folder)], Role.OWNER), State(tokenizers=(str(folder),)))
+    key = (opened(tab.visitor, str(folder)).spec,)
+    tokenizing.warm_up(tab.chosen(tab.store.state)).result()
+    assert any(key in worker.keys for worker in pools.SLOW._idle)
+    assert tokenizing.warm_up(tab.chosen(tab.store.state)) is None
+    if hasattr(os, "nice"):
+        assert pools.LINT.run(partial(os.nice, 0), "") >= 10

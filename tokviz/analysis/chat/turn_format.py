@@ -4,7 +4,7 @@ r"""Learn from a few short chats how a template opens and ends the assistant's t
 ...     turns = "".join(f"<s>{m['role']}\n{m['content']}</s>\n" for m in chat.messages)
 ...     return turns + "<s>assistant\n" * chat.add_generation_prompt
 >>> learn(render, Conversation([]), ControlTokens(("<s>", "</s>"), (), ("</s>",)))
-TurnFormat(headers=('<s>assistant\n',), ends=('</s>',))
+TurnFormat(headers=('<s>assistant\n',), ends=('</s>',), after_results=())
 """
 
 import re
@@ -37,6 +37,8 @@ class TurnFormat(NamedTuple):
     """What stands before an answer, and is given to the model and not written by it."""
     ends: tuple[str, ...]
     """What ends an answer, without the white space after it."""
+    after_results: tuple[str, ...] = ()
+    """The control tokens that close a tool's result, if the answer goes on without a header."""
 
 
 def learn(
@@ -57,11 +59,14 @@ def learn(
     leads = [after(_QUESTION, chat).partition(_ANSWER)[0] for chat in (answered, continued)]
     shared = [_OPEN_TAG.sub("", common_prefix(prompted, lead)) for lead in leads]
     headers = [lead[len(common_prefix(asked, prompted)) :] for lead in shared]
+    with_answer = after(_RESULT, text(_ASK, _CALL, _TOOL, _REPLY))
     if not any(header.strip() for header in headers):
         # The turn before opens the answer, as `[/INST]` does.
         after_tool = after(_RESULT, text(_ASK, _CALL, _TOOL, prompt=True))
-        with_answer = after(_RESULT, text(_ASK, _CALL, _TOOL, _REPLY))
         headers = [*shared, common_prefix(after_tool, with_answer)]
+    between = with_answer.partition(_ANSWER)[0]
+    has_header = pattern_of(_distinct(headers)).search(between)
+    closers = () if has_header else _last_tokens(between, (*tokens.specials, *tokens.added))
 
     last, earlier = after(_ANSWER, answered), after(_ANSWER, continued).partition(_FOLLOW_UP)[0]
     call_tail = after(_CALL_WORDS_END, text(_ASK, _CALL)).rstrip()
@@ -73,7 +78,7 @@ def learn(
     # A tool call can have an end of its own.
     if call_tail and not any(end in call_tail for end in ends):
         ends += [token for token in tokens.specials if call_tail.endswith(token)]
-    return TurnFormat(_distinct(headers), _distinct(ends))
+    return TurnFormat(_distinct(headers), _distinct(ends), closers)
 
 
 def _ends(last: str, earlier: str, tokens: ControlTokens) -> list[str]:
@@ -88,6 +93,12 @@ def _ends(last: str, earlier: str, tokens: ControlTokens) -> list[str]:
         # Of `<|END_RESPONSE|><|END_OF_TURN|>`, the one on which generation stops ends the turn.
         ends += [next((token for token in run if token in tokens.stops), run[0])] if run else []
     return ends or [common_prefix(last, earlier).strip() or last.strip()]
+
+
+def _last_tokens(text: str, control: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the control tokens with which a text ends."""
+    last = max(filter(text.endswith, control), key=len, default="")
+    return (*_last_tokens(text.removesuffix(last), control), last) if last else ()
 
 
 def _distinct(strings: list[str]) -> tuple[str, ...]:

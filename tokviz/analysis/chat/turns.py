@@ -55,10 +55,12 @@ class RenderedChat(NamedTuple):
     """The parts of the text that are encoded apart, if it has sanitized control tokens."""
     untrained: tuple[int, ...] = ()
     """The answers that opt out of the loss, as by a `weight` of 0."""
+    late: Sequence[Span] = ()
+    """Each trained text beside a call that stands after the call's result, as in Gemma 4."""
 
     @property
     def trained(self) -> list[Span]:
-        spans = list(self.answers.values()) if self.marked is None else self.marked
+        spans = sorted([*self.answers.values(), *self.late]) if self.marked is None else self.marked
         for first, stop in map(self.answers.__getitem__, self.untrained):
             spans = [(start, end) for start, end in spans if end <= first or start >= stop]
         return spans
@@ -123,16 +125,25 @@ def _lay_out(
     literals = _literals(chat_format.template_for(conversation) or "")
     located = contents if found else {}
     dropped = find_dropped(conversation, text, located, lambda c: render(c).text, literals)
-    places = dict(contents)
+    places, after_results = dict(contents), {}
     for index, call in calls.items():
         start, end = places.get(index, (call, call))
+        if call < contents.get(index + 1, (start,))[0] < start:
+            ending = pattern_of(turns.ends).match(text, end)
+            after_results[index] = start, ending.end() if ending else end
+            start = end = call
         places[index] = min(start, call), max(end, call)
     answers = _answers(text, conversation, places, turns)
     for index, (start, end) in contents.items():
         if start == end and index in answers:  # Its start was cut off, as thinking is.
             contents[index] = answers[index][0], end
     untrained = tuple(index for index in answers if is_untrained(messages[index]))
-    return RenderedChat(text, "", contents, answers, marked, turns.ends, dropped, (), untrained)
+    for start, end in after_results.values():  # The next answer starts after it.
+        answers |= {i: (end, b) for i, (a, b) in answers.items() if a <= start and end < b}
+    late = [span for index, span in after_results.items() if index not in untrained]
+    return RenderedChat(
+        text, "", contents, answers, marked, turns.ends, dropped, (), untrained, late
+    )
 
 
 def contents_in(
@@ -237,6 +248,8 @@ def _answers(
             cursor = own[1] if own and cursor < own[1] <= limit else cursor
             continue
         header = headers.search(text, cursor, own[0] if own else limit)
+        if own and not header:
+            *_, header = None, *pattern_of(turns.after_results).finditer(text, cursor, own[0])
         if not (header or own):
             continue
         start = header.end() if header else own[0] if own else cursor

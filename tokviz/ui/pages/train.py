@@ -14,7 +14,7 @@ from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.wording import listing
 from tokviz.ui.session import Session
 from tokviz.ui.state import training
-from tokviz.ui.state.corpora import SAMPLES
+from tokviz.ui.state.corpora import SAMPLES, typed_path
 from tokviz.ui.state.open_tokenizers import Opened
 from tokviz.ui.state.state import State
 from tokviz.ui.state.uploads import zipped
@@ -26,7 +26,6 @@ from tokviz.ui.widgets.common import (
     inspect_button,
     message,
     outcome,
-    typed_path,
 )
 
 _ABOUT = {

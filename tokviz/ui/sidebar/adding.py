@@ -10,9 +10,10 @@ from tokviz.render.text.labels import file_size
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
+from tokviz.ui.state.corpora import typed_path
 from tokviz.ui.state.dropping import FAILED_NAME, open_name
 from tokviz.ui.widgets import controls
-from tokviz.ui.widgets.common import button, typed_path
+from tokviz.ui.widgets.common import button
 
 _GATED = "needs a login and accepted terms"
 _WELL_KNOWN = {

@@ -17,6 +17,8 @@ from urllib.request import url2pathname
 
 from tokviz.formats.engines.servers.address import Address, names_a_server
 from tokviz.formats.folder_files import ADAPTER_CONFIG
+from tokviz.loading import archives
+from tokviz.loading.archives import inside
 from tokviz.loading.names import full_name, is_archive
 from tokviz.loading.spec import HUB, TIKTOKEN
 from tokviz.model.text import replace_surrogates
@@ -93,25 +95,31 @@ def open_name(visitor: Visitor, name: str, stay: bool) -> Action:
         return partial(_show_data, name=str(path))
     if kind in ("workspace", "conversation", "ids") or (kind == "text" and not stay):
         return _open_content(visitor, kind, path.name, read_file(path))
-    try:
-        names = visitor.tokenizer_list.add_typed(name)
-    except TokvizError:
-        if stay or not (visitor.is_owner and is_archive(name)):
-            raise
-        with open_binary(path) as archive:  # It holds something else, or several tokenizers.
+    if visitor.is_owner and is_archive(name) and not (stay or _holds_one_tokenizer(path)):
+        with open_binary(path) as archive:
             return _open_upload(visitor, *unpacked(path.name, archive), stay)
+    names = visitor.tokenizer_list.add_typed(name)
     if kind == "run" and not stay:
         return partial(_show_run, name=str(path))
     return _add(visitor, names, stay)
 
 
+def _holds_one_tokenizer(archive: Path) -> bool:
+    """Tell a ZIP that is a tokenizer's name from one with a run, several tokenizers or data."""
+    try:
+        folder = archives.unpacked(archive).path
+    except TokvizError:
+        return False
+    return folder is not None and kind_of(folder) == "tokenizer"
+
+
 def _open_upload(visitor: Visitor, files: Files, chosen: list[str], stay: bool) -> Action:
-    files, chosen = {uploads.inside(n): data for n, data in files.items()}, [*chosen]
+    files, chosen = {inside(n): data for n, data in files.items()}, [*chosen]
     if all(name.lower().endswith(".zip") and "/" not in name for name in files):
-        archives, files, chosen = files, {}, []
-        for name, data in archives.items():
-            inside, names = unpacked(name, io.BytesIO(data))
-            files, chosen = {**files, **inside}, [*chosen, *names]
+        packed, files, chosen = files, {}, []
+        for name, data in packed.items():
+            found, names = unpacked(name, io.BytesIO(data))
+            files, chosen = {**files, **found}, [*chosen, *names]
             limits.check_size(
                 "The unpacked upload", sum(map(len, files.values())), limits.UPLOAD_BYTES
             )
@@ -128,7 +136,7 @@ def _open_upload(visitor: Visitor, files: Files, chosen: list[str], stay: bool) 
         if not files:
             raise TokvizError(f"None of these files is {KINDS}.")
         show = partial(_show_data, name=visitor.uploads.store(files, "corpus").name)
-        return _noting(show, [name for name in chosen if uploads.inside(name) not in files])
+        return _noting(show, [name for name in chosen if inside(name) not in files])
     if kind not in ("tokenizer", "run"):
         return _open_content(visitor, kind, top, files[top])
     unread = [

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from tokviz.formats import detect
 from tokviz.formats.folder_files import ADAPTER_CONFIG, code_files, digests, is_harmless
+from tokviz.loading.archives import inside
 from tokviz.loading.spec import Listed, TokenizerSpec, listed_below
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.json_files import read_object
 from tokviz.runtime.scratch import Scratch
-from tokviz.ui.state.uploads import Files, Upload, inside, write
+from tokviz.ui.state.uploads import Files, Upload, write
 
 _RECORD = ".left-out.json"
 _UNKNOWN = "files that were not uploaded"

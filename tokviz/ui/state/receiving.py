@@ -1,18 +1,16 @@
 """Choose which files of a folder or a ZIP to take, by their names and sizes, and read those."""
 
 import io
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from tokviz.formats.gguf.header import header_bytes
 from tokviz.formats.registry import FORMATS
+from tokviz.loading.archives import members_of
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import holds_weights
-from tokviz.ui.state import uploads
 from tokviz.ui.state.corpora import DATA_FILE
 from tokviz.ui.state.recognizing import (
     KINDS,
@@ -72,19 +70,12 @@ def read_wanted(sizes: Mapping[str, int], read: Callable[[str, int], bytes]) -> 
 
 def unpacked(name: str, file: IO[bytes]) -> tuple[Files, list[str]]:
     """Return the files of a ZIP that are wanted, and the names of all. They have one top."""
-    try:
-        with zipfile.ZipFile(file) as archive:
-            listed = [one for one in archive.infolist() if not one.filename.endswith(("/", "\\"))]
-            members = {uploads.inside(one.filename): one for one in listed}
-            members = {n: one for n, one in members.items() if n and not is_hidden(f"/{n}")}
-            if len(tops(members)) > 1:
-                members = {f"{PurePosixPath(name).stem}/{n}": one for n, one in members.items()}
-            sizes = {path: member.file_size for path, member in members.items()}
-            return read_wanted(sizes, lambda path, size: archive.open(members[path]).read(size)), [
-                *sizes
-            ]
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise TokvizError(f"{name}: it cannot be unpacked: {error}.") from error
+    with members_of(name, file) as listed:
+        members = {path: one for path, one in listed.items() if not is_hidden(f"/{path}")}
+        if len(tops(members)) > 1:
+            members = {f"{PurePosixPath(name).stem}/{path}": one for path, one in members.items()}
+        sizes = {path: member.size for path, member in members.items()}
+        return read_wanted(sizes, lambda path, size: members[path].open().read(size)), [*sizes]
 
 
 def tops(names: Iterable[str]) -> list[str]:

@@ -14,10 +14,10 @@ import time
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tokviz.model.text import replace_surrogates
+from tokviz.loading.archives import inside
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError, file_error, is_machine_fault
 from tokviz.runtime.scratch import Scratch
@@ -135,12 +135,6 @@ def zipped(files: Files, mode_of: Callable[[str], int] = lambda _: 0o600) -> byt
             entry.external_attr = (stat.S_IFREG | mode_of(path)) << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return data.getvalue()
-
-
-def inside(path: str) -> str:
-    """Make a relative path that cannot lead out of its folder."""
-    parts = PurePosixPath(replace_surrogates(path)[0].replace("\\", "/")).parts
-    return "/".join(part.replace(":", "_") for part in parts if part.strip(". /"))
 
 
 def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:

@@ -18,7 +18,6 @@ from tokviz.runtime.notices import in_app
 from tokviz.runtime.wording import listing
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, exports
-from tokviz.ui.state.corpora import typed_path as typed_path
 from tokviz.ui.state.jobs import Job, is_worth_retrying
 from tokviz.ui.state.open_tokenizers import Opened
 

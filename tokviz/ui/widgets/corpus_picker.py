@@ -15,11 +15,11 @@ from tokviz.runtime.files import stamp
 from tokviz.runtime.resources import SAMPLE_TEXTS
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, uploads
-from tokviz.ui.state.corpora import BUILT_IN, FAULTY_DATA, SAMPLES, Offer
+from tokviz.ui.state.corpora import BUILT_IN, FAULTY_DATA, SAMPLES, Offer, typed_path
 from tokviz.ui.state.state import CORPUS_SETTINGS, State
 from tokviz.ui.state.visitor import Visitor
 from tokviz.ui.widgets import controls
-from tokviz.ui.widgets.common import show, typed_path
+from tokviz.ui.widgets.common import show
 
 _TRAINING_DATA = "data_corpus"
 _LABELS = {"field": "Field", "group": "Group", "encoding": "Encoding"}

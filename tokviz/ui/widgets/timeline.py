@@ -17,9 +17,10 @@ from tokviz.render.reports import history as history_report
 from tokviz.runtime.errors import TokvizError
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions, other_files
+from tokviz.ui.state.corpora import typed_path
 from tokviz.ui.state.open_tokenizers import open_handle
 from tokviz.ui.widgets import controls, reports
-from tokviz.ui.widgets.common import button, message, result, typed_path
+from tokviz.ui.widgets.common import button, message, result
 
 _CONTROL = "history_of"
 _KEPT_DIFFS = 64

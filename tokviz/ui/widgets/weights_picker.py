@@ -13,9 +13,10 @@ from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import confined, stamp
 from tokviz.ui.session import Session
 from tokviz.ui.state import actions
+from tokviz.ui.state.corpora import typed_path
 from tokviz.ui.state.state import new_id
 from tokviz.ui.widgets import controls
-from tokviz.ui.widgets.common import message, result, typed_path
+from tokviz.ui.widgets.common import message, result
 
 
 class Weights(NamedTuple):
