@@ -1,6 +1,6 @@
 """Time corpus jobs, and measure memory: `python -m benchmarks.scale [PART...]`.
 
-`speed`, `via` and `memory` need FLORES-200's dev set: see `write_flores`. For `rivals`,
+`speed` and `memory` need FLORES-200's dev set: see `write_flores`. For `rivals`,
 first run `pip install tokscope toksight tokendrift`.
 """
 
@@ -67,6 +67,9 @@ def time_jobs(folder):
             for job, ours in seconds.items()
         )
         print(f"{name}: bare loop {bare:.1f} s; {'; '.join(speeds)}", flush=True)
+        if name in ("gpt2", "xlmr"):
+            via = tokviz_seconds("stats", file, "--corpus", corpus, "--via", VIA_TOKENIZERS_1)
+            print(f"  stats via tokenizers 1.0: {via:.1f} s, {bare / via:.1f} times", flush=True)
         if name == "gpt2":
             old, new = pairs.ROWS["last merge"].files(folder)
             ours = tokviz_seconds("diff", old, new, "--corpus", corpus)
@@ -77,15 +80,6 @@ def time_jobs(folder):
                     f"  a loop with {library}: {theirs:.1f} s, {bare / theirs:.1f} times",
                     flush=True,
                 )
-
-
-def time_via(folder):
-    """Time `stats` through tokenizers 1.0."""
-    corpus = write_flores(folder / "large.txt")
-    for name in ("gpt2", "xlmr"):
-        bare = native_pass_seconds(file := real.path(name), corpus)
-        via = tokviz_seconds("stats", file, "--corpus", corpus, "--via", VIA_TOKENIZERS_1)
-        print(f"{name} via tokenizers 1.0: {via:.1f} s, {bare / via:.2f} times its speed")
 
 
 def time_rivals(folder):
@@ -150,7 +144,6 @@ if __name__ == "__main__":
     run_parts(
         {
             "speed": time_jobs,
-            "via": time_via,
             "rivals": time_rivals,
             "memory": measure_memory,
             "diff-memory": measure_diff_memory,

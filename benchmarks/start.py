@@ -1,6 +1,8 @@
 """Time a short command, and measure the memory of a long `show`: `python -m benchmarks.start`."""
 
 import compileall
+import os
+import shutil
 import sys
 from pathlib import Path
 from statistics import median
@@ -9,7 +11,7 @@ import tokviz
 from benchmarks.scale import peak_bytes
 from benchmarks.texts import make_text
 from benchmarks.timing import TOKVIZ, command_seconds, run_parts
-from tests import real
+from tests import gguf_files, real
 
 RUNS = 9
 BARE = """
@@ -34,6 +36,17 @@ def time_start(_):
         print(f"{name}: {seconds:.2f} s, ratio {seconds / medians[0]:.2f}")
 
 
+def time_gguf(folder):
+    """Time opening a GGUF file's tokenizer, by its header alone and with 40 GB behind that."""
+    header = gguf_files.write(folder / "a.gguf", **gguf_files.converted_bpe("gpt2", "gpt-2"))
+    os.truncate(large := shutil.copy(header, folder / "b.gguf"), 40 * 10**9)  # A sparse file.
+    unigram = gguf_files.write(folder / "c.gguf", **gguf_files.converted_sentencepiece("xlmr-spm"))
+    files = {"GPT-2": header, "GPT-2 in 40 GB": large, "XLM-R": unigram}
+    for name, file in files.items():
+        runs = [command_seconds(*TOKVIZ, "show", file, "--text", "Hello") for _ in range(3)]
+        print(f"GGUF, {name}: {median(runs):.2f} s")
+
+
 def measure_memory(folder):
     """Measure how much the peak memory of `show` grows from 1 MB of text to 10 MB."""
     for name in ("gpt2", "bert", "xlmr", "mistral"):
@@ -47,4 +60,4 @@ def measure_memory(folder):
 
 
 if __name__ == "__main__":
-    run_parts({"time": time_start, "memory": measure_memory})
+    run_parts({"time": time_start, "gguf": time_gguf, "memory": measure_memory})

@@ -133,6 +133,8 @@ def test_the_vocabulary_lists_every_piece(case):
     beyond = range(backend.info.vocab_size, backend.info.vocab_size + 1000)
     assert [id for id in beyond if backend.piece(id) and id not in listed] == []
     assert len(listed) == backend.info.vocab_size
+    some = backend.pieces[:600] + backend.pieces[600::50]
+    assert some == [backend.piece(piece.id) for piece in some]
 
 
 def test_sample_texts(case):

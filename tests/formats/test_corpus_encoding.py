@@ -32,6 +32,7 @@ from tokviz.runtime.resources import DEMOS, SAMPLE_TEXTS
 PARTS = [END, "<s>", "[UNK]", " the", "ing", "rer", " 12", "xyz", "é", "e\u0301", " \u0301", "'s"]
 PARTS += ["\n", " ", " ", "\x04", "\u200b", "\u0600", "▁", "¨", "½", "中", "\U0010fffe", "a b"]
 TEXTS = st.lists(st.lists(st.sampled_from(PARTS) | st.text(max_size=3)).map("".join), min_size=1)
+LACKS_BYTES = tokviz.load("demo:instruct")
 
 
 def backend_of(tokenizer):
@@ -242,3 +243,14 @@ def test_a_text_in_chunks_has_the_count_of_the_whole(loaded, chunks):
     handle, native = loaded
     counts = count_tokens(handle, [Source("text", chunks, size=None)])
     assert counts.tokens == len(native.encode("".join(chunks), add_special_tokens=False))
+
+
+@given(st.lists(st.sampled_from(["\x04", "X", "€", "t", "he", " ", "1", "<|end|>"])).map("".join))
+def test_tokens_pass_over_missing_bytes_as_they_do_when_observed(text):
+    backend = LACKS_BYTES._handle.backend
+    if quick := backend._spans_end_to_end(text):
+        ours, observed = quick[1], backend._spans_observed(text)[1]
+        for column in ("ids", "start", "end", "status"):
+            assert getattr(ours, column).tolist() == getattr(observed, column).tolist()
+    else:
+        assert "<|end|>" in text

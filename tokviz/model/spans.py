@@ -19,6 +19,8 @@ Truncated to two tokens, and with a BOS, whose span is empty:
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,6 +74,13 @@ class TokenSpans:
 
     def __len__(self) -> int:
         return len(self.index)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the pieces as plain tuples, which takes a fraction of the time."""
+        return vars(self) | {"pieces": [*map(tuple, self.pieces)]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, pieces=[*map(tuple.__new__, repeat(Piece), state["pieces"])])
 
     @property
     def ids(self) -> Ints:

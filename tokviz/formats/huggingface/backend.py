@@ -21,6 +21,7 @@ from tokviz.formats.huggingface.spans import SpanFinder
 from tokviz.formats.huggingface.spelling import Spelling, step_settings
 from tokviz.formats.roles import conventional_roles
 from tokviz.model.backend import Backend, EncodedBatch, TokenizerInfo
+from tokviz.model.byte_alphabet import spell_bytes
 from tokviz.model.definition import Definition, PreTokenized, Stage
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.spans import (
@@ -31,7 +32,7 @@ from tokviz.model.spans import (
     join_spans,
     reorder_runs,
 )
-from tokviz.model.text import Ints
+from tokviz.model.text import Ints, Mask
 from tokviz.offsets.repeated_words import spans_by_distinct_words
 from tokviz.runtime.errors import native_errors
 from tokviz.runtime.notices import Notice
@@ -212,6 +213,18 @@ class HuggingFace(Backend):
     def _recent_piece(self) -> Callable[[int], Piece]:
         return lru_cache(_RECENT_PIECES)(self.piece_or_placeholder)
 
+    @property
+    def _has_byte(self) -> Mask:
+        """For each byte, whether a byte-level model has a piece for it."""
+        find = self._native.model.token_to_id
+        return np.array([find(piece) is not None for piece in spell_bytes(bytes(range(256)))])
+
+    @property
+    def _only_drops_bytes(self) -> bool:
+        """Whether no step but the model can lose text."""
+        steps = {step["type"] for step in step_settings(self._native.pre_tokenizer)}
+        return self._native.normalizer is None and steps <= {"ByteLevel", "Digits"}
+
     def _spans(self, text: str) -> tuple[Encoding, TokenSpans]:
         return (
             self._spans_end_to_end(text) or self._spans_by_words(text) or self._spans_observed(text)
@@ -220,7 +233,8 @@ class HuggingFace(Backend):
     def _spans_end_to_end(self, text: str) -> tuple[Encoding, TokenSpans] | None:
         """Lay the tokens end to end, or return None unless their bytes add up to the text.
 
-        This is the fastest way, and it nearly always works for a byte-level model.
+        This is the fastest way, and it nearly always works for a byte-level model. A byte that the
+        vocabulary lacks is dropped, so the tokens pass over it.
         """
         if not self._spelling.byte_level:
             return None
@@ -235,9 +249,18 @@ class HuggingFace(Backend):
             return None
         lengths = np.array([*map(len, surfaces)], np.int64)
         spelled = np.frombuffer(b"".join(surfaces), np.uint8)[reorder_runs(lengths, index)]
-        if spelled.tobytes() != text.encode():
+        spans = end_to_end(pieces, index, lengths[index])
+        if spelled.tobytes() == text.encode():
+            return encoding, spans
+        data = np.frombuffer(text.encode(), np.uint8)
+        kept = np.flatnonzero(self._has_byte[data])
+        if not np.array_equal(spelled, data[kept]) or not self._only_drops_bytes:
             return None
-        return encoding, end_to_end(pieces, index, lengths[index])
+        status = np.full(len(data), ByteStatus.DROPPED, np.uint8)
+        status[kept] = ByteStatus.KEPT
+        return encoding, TokenSpans(
+            pieces, index, kept[spans.start], kept[spans.end - 1] + 1, status
+        )
 
     def _spans_by_words(self, text: str) -> tuple[Encoding, TokenSpans] | None:
         """Find a long text's spans from its distinct words, or return None if the ids differ."""

@@ -109,9 +109,9 @@ class Editor {
     this.shown = value;
     // An LF typed after a lone CR joins it, and dropped text can outgrow the textarea.
     const inStep = value === displayed(buffer.text.slice(this.part.from, this.part.to));
+    this.onChange();
     if (inStep && value.length <= 2 * WHOLE_UP_TO) this.#status();
     else this.#showAround(from + splice.insert.length);
-    this.onChange();
   }
 
   #paste(event) {
