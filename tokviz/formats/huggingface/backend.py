@@ -222,8 +222,10 @@ class HuggingFace(Backend):
     @property
     def _only_drops_bytes(self) -> bool:
         """Whether no step but the model can lose text."""
-        steps = {step["type"] for step in step_settings(self._native.pre_tokenizer)}
-        return self._native.normalizer is None and steps <= {"ByteLevel", "Digits"}
+        return self._native.normalizer is None and all(
+            step["type"] in ("ByteLevel", "Digits") or step.get("behavior") == "Isolated"
+            for step in step_settings(self._native.pre_tokenizer)
+        )
 
     def _spans(self, text: str) -> tuple[Encoding, TokenSpans]:
         return (
