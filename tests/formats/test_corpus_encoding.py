@@ -254,3 +254,11 @@ def test_tokens_pass_over_missing_bytes_as_they_do_when_observed(text):
             assert getattr(ours, column).tolist() == getattr(observed, column).tolist()
     else:
         assert "<|end|>" in text
+
+
+@pytest.mark.parametrize("added", ["a", "A", "a,", ",", "t,h"])
+def test_berts_words_keep_their_ids_beside_an_added_token(added):
+    native = Tokenizer.from_str(BY_WORDS["bert"].to_str())
+    native.add_tokens([added])
+    backend = backend_of(native)
+    check(fast_path(backend), backend, ["the river, a,a t,he", "xAy 1e,,中a"])

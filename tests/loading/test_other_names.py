@@ -169,3 +169,9 @@ def test_a_report_does_not_replace_the_zip(run, tmp_path):
     archive = zipped(tmp_path / "mine.zip", {"tokenizer.json": JSON})
     assert run("show", archive, "--text", "a", "--html", archive)[0] == 2
     assert zipfile.is_zipfile(archive)
+
+
+def test_a_snapshot_in_the_tokenizers_place_is_named(run, tmp_path):
+    assert run("snapshot", "bytes", "--out", snapshot := tmp_path / "kept.json")[0] == 0
+    status, output = run("check", snapshot, "bytes")
+    assert (status, "a snapshot, not a tokenizer" in output) == (2, True)

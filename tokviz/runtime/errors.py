@@ -48,6 +48,12 @@ def debugging() -> bool:
     return os.environ.get(DEBUG_VARIABLE, "") not in ("", "0")
 
 
+def in_one_line(message: str) -> str:
+    """Return another program's message on one line. `…` marks where a long one was cut."""
+    line = " ".join(message.split())
+    return line[:_MOST_NATIVE_CHARACTERS] + "…" * (len(line) > _MOST_NATIVE_CHARACTERS)
+
+
 @contextmanager
 def native_errors(context: str, remedy: str = "") -> Iterator[None]:
     """Report whatever a native library raises as `context: its message. remedy`."""
@@ -59,5 +65,5 @@ def native_errors(context: str, remedy: str = "") -> Iterator[None]:
         # A Rust panic is no Exception, and has no importable class.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise
-        cause = " ".join(str(error).split())[:_MOST_NATIVE_CHARACTERS].rstrip(".")
+        cause = in_one_line(str(error)).rstrip(".")
         raise TokvizError(f"{context}: {cause}. {remedy}".rstrip()) from error

@@ -317,20 +317,34 @@ def test_an_object_decides_on_the_prompt_unless_an_argument_does():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["gemma4_v5", "gemma4", "deepseekv3", "deepseekv3_v5", "qwen2_5"])
-def test_the_inferred_mask_of_tool_use_is_that_of_trls_marks(name):
+@pytest.mark.parametrize("result", ["Sunny", ""])
+def test_the_inferred_mask_of_tool_use_is_that_of_trls_marks(name, result):
     """Gemma 4 writes a call's text after its result. It and DeepSeek go on without a header."""
     native = copy.deepcopy(published.tokenizers(f"{name}_training")[0])
     (row,) = published.conversations(["upoocoa"])
-    row["messages"][1]["content"] = "Let me see."
+    row["messages"][1]["content"], row["messages"][2]["content"] = "Let me see.", result
     marked = native.apply_chat_template(
         row["messages"], row["tools"], return_assistant_tokens_mask=True
     )
     native.chat_template = re.sub(r"(end)?generation(?= -?%})", r"\1with", native.chat_template)
     native.eos_token = "<｜end▁of▁sentence｜>" if "deepseek" in name else native.eos_token
-    (result,) = tokviz.chat(native, **row, add_generation_prompt=False).results
+    (shown,) = tokviz.chat(native, **row, add_generation_prompt=False).results
 
     def trained(mask):
         return "".join(native.decode([*compress(marked["input_ids"], mask)]).split())
 
-    assert (result.inferred, result.ids) == (True, marked["input_ids"])
-    assert trained(result.trained) == trained(marked["assistant_masks"])
+    assert (shown.inferred, shown.ids) == (True, marked["input_ids"])
+    assert trained(shown.trained) == trained(marked["assistant_masks"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["gemma4", "gemma4_training"])
+@pytest.mark.parametrize("left_out", [1, 3])
+def test_a_weight_of_0_leaves_out_only_its_own_text_after_a_result(name, left_out):
+    native, tokenizer = published.tokenizers(name)
+    (row,) = published.conversations(["ucoa"])
+    messages = row["messages"]
+    messages[1]["content"], messages[3]["content"], messages[left_out]["weight"] = "One.", "Two.", 0
+    (shown,) = tokviz.chat(tokenizer, **row, add_generation_prompt=False).results
+    trained = native.decode([*compress(shown.ids, shown.trained)])
+    assert ("One." in trained, "Two." in trained) == (left_out != 1, left_out != 3)

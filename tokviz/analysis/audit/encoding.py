@@ -143,7 +143,7 @@ def _with_mask(
         trained = np.ones(len(ids), bool)
     elif loss == COMPLETION and prompt_ids is not None:
         trained = np.arange(len(ids)) >= shared_length(prompt_ids, ids)
-        trained &= ~overlapping(start, end, map(chat.answers.__getitem__, chat.untrained), offsets)
+        trained &= ~overlapping(start, end, chat.untrained_spans, offsets)
     else:
         marked = chat.trained
         if sample.prompt_messages:

@@ -55,13 +55,18 @@ class RenderedChat(NamedTuple):
     """The parts of the text that are encoded apart, if it has sanitized control tokens."""
     untrained: tuple[int, ...] = ()
     """The answers that opt out of the loss, as by a `weight` of 0."""
-    late: Sequence[Span] = ()
-    """Each trained text beside a call that stands after the call's result, as in Gemma 4."""
+    late: dict[int, Span] = {}  # noqa: RUF012
+    """Of each call whose text stands after its result, as in Gemma 4: that text, with any end."""
+
+    @property
+    def untrained_spans(self) -> list[Span]:
+        return [part[n] for part in (self.answers, self.late) for n in self.untrained if n in part]
 
     @property
     def trained(self) -> list[Span]:
-        spans = sorted([*self.answers.values(), *self.late]) if self.marked is None else self.marked
-        for first, stop in map(self.answers.__getitem__, self.untrained):
+        inferred = sorted([*self.answers.values(), *self.late.values()])
+        spans = inferred if self.marked is None else self.marked
+        for first, stop in self.untrained_spans:
             spans = [(start, end) for start, end in spans if end <= first or start >= stop]
         return spans
 
@@ -125,12 +130,12 @@ def _lay_out(
     literals = _literals(chat_format.template_for(conversation) or "")
     located = contents if found else {}
     dropped = find_dropped(conversation, text, located, lambda c: render(c).text, literals)
-    places, after_results = dict(contents), {}
+    places, late, ends = dict(contents), {}, pattern_of(turns.ends)
     for index, call in calls.items():
         start, end = places.get(index, (call, call))
-        if call < contents.get(index + 1, (start,))[0] < start:
-            ending = pattern_of(turns.ends).match(text, end)
-            after_results[index] = start, ending.end() if ending else end
+        if ends.search(text, call, start):
+            ending = ends.match(text, end)
+            late[index] = start, ending.end() if ending else end
             start = end = call
         places[index] = min(start, call), max(end, call)
     answers = _answers(text, conversation, places, turns)
@@ -138,9 +143,9 @@ def _lay_out(
         if start == end and index in answers:  # Its start was cut off, as thinking is.
             contents[index] = answers[index][0], end
     untrained = tuple(index for index in answers if is_untrained(messages[index]))
-    for start, end in after_results.values():  # The next answer starts after it.
-        answers |= {i: (end, b) for i, (a, b) in answers.items() if a <= start and end < b}
-    late = [span for index, span in after_results.items() if index not in untrained]
+    for start, end in late.values():  # The next answer starts after it, and after its line end.
+        after = end + text.startswith("\n", end)
+        answers |= {i: (after, b) for i, (a, b) in answers.items() if a <= start and after < b}
     return RenderedChat(
         text, "", contents, answers, marked, turns.ends, dropped, (), untrained, late
     )

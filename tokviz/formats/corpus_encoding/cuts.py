@@ -129,7 +129,7 @@ class _BertCuts(Cuts):
     def _try_between_letters(self, characters: list[str]) -> list[int]:
         """Tell which characters are pre-tokens of their own, and part of no added token."""
         split = self._backend.pre_tokenize(" ".join(f"a{character}a" for character in characters))
-        words = [word.data for word in split.words] if split else []
+        words = [b"" if word.added else word.data for word in split.words] if split else []
         apart = {b for a, b, c in zip(words, words[1:], words[2:], strict=False) if a == c == b"a"}
         apart.discard(b"a")
         return [

@@ -11,12 +11,11 @@ from tokviz.formats.huggingface.spelling import Spelling
 from tokviz.model.backend import EncodedBatch
 from tokviz.model.piece import Piece
 from tokviz.runtime import limits
-from tokviz.runtime.errors import TokvizError, TransientError
+from tokviz.runtime.errors import TokvizError, TransientError, in_one_line
 
 _SCRIPT = Path(__file__).with_name("interpreter_script.py")
 _SLOWEST = 5 * limits.MB
 """Each request gets the time of so much text, since importing transformers can take a minute."""
-_MOST_CHARACTERS = 300
 
 
 class Interpreter(Program):
@@ -76,5 +75,5 @@ class Interpreter(Program):
             cause = str(failure).partition(" It must ")[0].rstrip(".")
             raise TransientError(f"{self.name}: {cause}. Check that it is a Python.") from failure
         if error:
-            raise RefusalError(self.name, " ".join(error.split())[:_MOST_CHARACTERS])
+            raise RefusalError(self.name, in_one_line(error))
         return result
