@@ -172,6 +172,7 @@ def test_a_report_does_not_replace_the_zip(run, tmp_path):
 
 
 def test_a_snapshot_in_the_tokenizers_place_is_named(run, tmp_path):
-    assert run("snapshot", "bytes", "--out", snapshot := tmp_path / "kept.json")[0] == 0
+    snapshot = tmp_path / "kept.json"
+    assert run("snapshot", "bytes", "--out", snapshot)[0] == 0
     status, output = run("check", snapshot, "bytes")
     assert (status, "a snapshot, not a tokenizer" in output) == (2, True)
