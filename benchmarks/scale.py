@@ -1,9 +1,10 @@
 """Time corpus jobs, and measure memory: `python -m benchmarks.scale [PART...]`.
 
 `speed` and `memory` need FLORES-200's dev set: see `write_flores`. For `rivals`,
-first run `pip install tokscope toksight tokendrift`.
+first run `pip install tokscope toksight tokendrift`, in the environment that `RIVALS` names.
 """
 
+import os
 import shlex
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from tests import real
 from tests.analysis.diff import pairs
 
 ROOT = Path(__file__).parent.parent
-BIN = Path(sys.executable).parent
+BIN = Path(os.environ.get("RIVALS", sys.prefix), "bin")
 ENGINE = [ROOT / ".venv/tokenizers-1/bin/python", ROOT / "examples/engines/tokenizers_library.py"]
 VIA_TOKENIZERS_1 = f"exec:{shlex.join(map(str, ENGINE))} {{}}"
 ENCODERS = {
@@ -91,7 +92,7 @@ def time_rivals(folder):
     print(f"6 MB, tokviz stats: {ours:.1f} s")
     tokscope = command_seconds(BIN / "tokscope", corpus, "-t", gpt2, "--max-chars", 10**8)
     print(f"  tokscope: {tokscope:.1f} s")
-    toksight = command_seconds(sys.executable, "-c", TOKSIGHT, gpt2, corpus)
+    toksight = command_seconds(BIN / "python", "-c", TOKSIGHT, gpt2, corpus)
     print(f"  toksight: {toksight:.1f} s")
 
     old, new = (

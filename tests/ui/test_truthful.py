@@ -26,7 +26,12 @@ def test_the_second_of_a_doubled_bos_stays_pinned_and_has_its_own_reason(browser
         app.press("Why this token?")
         expect(dialog).to_contain_text("The pipeline of")
         expect(dialog).not_to_contain_text("did not choose")
+        # A run that is under way at the dismissal draws the dialog once more.
+        app.view.locator("button", has_text="White space").dispatch_event("click")
+        page.wait_for_url(re.compile("blanks"))
         page.keyboard.press("Escape")
+        wait_until_drawn(page)
+        expect(dialog).to_have_count(0)
         app.view.locator(".cell .chip").first.click()
         app.press("Why this token?")
         expect(dialog).to_contain_text("did not choose")

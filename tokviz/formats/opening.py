@@ -176,9 +176,7 @@ def why_no_tokenizer(directory: Path) -> str:
 def _format_of(file: TokenizerFile) -> FileFormat:
     """Tell the format from the file's start if that settles it, else from all of it or its name."""
     if detect.is_snapshot(file.path):
-        raise TokvizError(
-            f"{file.path}: a snapshot, not a tokenizer. Run `tokviz check TOKENIZER SNAPSHOT`."
-        )
+        raise TokvizError(f"{file.path}: a snapshot, not a tokenizer. Name the tokenizer first.")
     format = detect.identify(file.head)
     if format and format.accepts_json is None:
         return format

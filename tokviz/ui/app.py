@@ -57,7 +57,9 @@ def _draw() -> None:
             components.drawn(session.snapshot.version)
     if session.dialog_is_open and session.state.question is None:
         session.dialog_is_open = False
-        st.rerun()  # Only a run of the whole script removes a dialog, as after Back.
+        # Only a run of the whole script removes a dialog: after Back, or after a run that was under
+        # way has opened a dismissed one again.
+        st.rerun()
 
 
 def _page(session: Session, opened: Opened) -> None:

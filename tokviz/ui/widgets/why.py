@@ -31,11 +31,9 @@ def dialog_if_asked(session: Session, opened: Opened) -> None:
     if question is None or (choice := opened.ready.get(question.tokenizer)) is None:
         return
 
-    def dismissed() -> None:
-        session.dialog_is_open = False
-        session.dispatch(actions.ask, None)
-
-    @st.dialog("Why this token?", width="large", on_dismiss=dismissed)
+    @st.dialog(
+        "Why this token?", width="large", on_dismiss=partial(session.dispatch, actions.ask, None)
+    )
     def dialog() -> None:
         inputs = Request.of(state, opened), question
         explain = partial(_explain, session.tab, state, choice, question)
