@@ -15,6 +15,7 @@ TOKENIZERS = [
 def main():
     with app(*TOKENIZERS) as url, chromium() as browser:
         light = Inspector(browser, url, height=960, device_scale_factor=1.5)
+        light.sidebar.get_by_text("errors,").nth(1).wait_for(timeout=70_000)  # Lint's counts.
         light.cell(0, row=4).locator(".striped").first.click()
         light.editor.hover()
         light.page.wait_for_timeout(1000)

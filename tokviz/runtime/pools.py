@@ -11,5 +11,5 @@ QUICK = workers.Pool(2)
 """For short jobs, such as the one behind a keystroke."""
 SLOW = workers.Pool(max(CORES, 2))
 """For long texts, corpora and whole vocabularies."""
-LINT = workers.Pool(2, workers.WorkerLimits(niceness=10))
-"""For the app's lint, which runs unasked and can take seconds to import transformers."""
+LINT = workers.Pool(1, workers.WorkerLimits(niceness=10))
+"""For the cards' lint, which runs unasked and can take seconds to import transformers."""

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.runtime.errors import SHOWN_ERRORS
-from tokviz.runtime.pools import LINT
+from tokviz.runtime.pools import LINT, SLOW
+from tokviz.runtime.workers import Pool
 from tokviz.ui.state.jobs import Job
 
 if TYPE_CHECKING:
@@ -41,13 +42,13 @@ def request(handles: Iterable[TokenizerHandle], on_done: Callable[[], None]) -> 
     return job
 
 
-def lint_and_count(handle: TokenizerHandle) -> "Lint":
+def lint_and_count(handle: TokenizerHandle, pool: Pool = SLOW) -> "Lint":
     """Lint a tokenizer anew, and keep the counts for its card."""
     from tokviz.analysis.lint.linting import lint  # The app starts sooner without it.
 
     counts = None
     try:
-        report = lint(handle, pool=LINT)
+        report = lint(handle, pool=pool)
         counts = Counts(report.count("error"), report.count("warning"))
         return report
     finally:
@@ -61,7 +62,7 @@ def _count(handles: list[TokenizerHandle]) -> None:
         for handle in handles:
             with suppress(*SHOWN_ERRORS):
                 if handle not in _counts:  # The Lint page may have been quicker.
-                    lint_and_count(handle)
+                    lint_and_count(handle, LINT)
     finally:
         _turn.release()
 
