@@ -39,9 +39,11 @@ def is_confirmed(tokenizer, finding, **options):
     messages, place = conversation["messages"], number and int(number[1]) - 1
     if code == "template-depends-on-date":
         with mock.patch("transformers.utils.chat_template_utils.datetime") as clock:
-            clock.now.return_value = datetime(2001, 2, 3, 4, 5, 6)
-            other = render(tokenizer, conversation, **options)
-        return ADDRESS.sub("", other) != ADDRESS.sub("", text)
+            renderings = set()
+            for now in (datetime(2001, 2, 3, 4, 5, 6), datetime(2012, 11, 20, 17, 38, 49)):
+                clock.now.return_value = now
+                renderings.add(ADDRESS.sub("", render(tokenizer, conversation, **options)))
+        return len(renderings) > 1
     if code == "template-leaks-repr":
         return quoted[-1] in ADDRESS.sub("", text)
     if code == "template-drops-content":
