@@ -107,7 +107,8 @@ def test_each_kind_opens_on_its_page(name, how, tmp_path):
     if run := tab.store.state.controls.get("history_of"):
         listed = tab.visitor.tokenizer_list
         versions = checkpoints(listed.folder(run)).versions
-        assert [version.name for version in versions[:2]] == ["step-1", "step-2"]
+        own = [name] * (name == "finished-run")
+        assert [version.name for version in versions] == ["step-1", "step-2", *own]
         assert all(listed.checkpoint_name(version.spec) in listed.specs for version in versions)
 
 
