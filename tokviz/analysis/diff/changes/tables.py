@@ -43,8 +43,8 @@ class TableDiff:
     old_ranks: Mapping[Merge, int]
     new_ranks: Mapping[Merge, int]
     """Both leave out the merges that the two lists start and end with, which saves hashing them."""
-    common_start: int
-    """How many merges the lists start with."""
+    differing: slice
+    """Where the merges between those stand in the old list."""
 
     @classmethod
     def of(cls, old: Definition, new: Definition) -> "TableDiff":
@@ -55,8 +55,9 @@ class TableDiff:
         if (diff := _IN_USE.get(key)) is None:
             start = _common_start(old.merges, new.merges)
             end = _common_start(old.merges[start:][::-1], new.merges[start:][::-1])
-            ranks = (_ranks(side.merges, start, len(side.merges) - end) for side in (old, new))
-            diff = _IN_USE[key] = cls(old, new, next(ranks), next(ranks), start)
+            in_old, in_new = (slice(start, len(side.merges) - end) for side in (old, new))
+            ranks = _ranks(old.merges, in_old), _ranks(new.merges, in_new)
+            diff = _IN_USE[key] = cls(old, new, *ranks, in_old)
         return diff
 
     @cached_property
@@ -85,9 +86,9 @@ class TableDiff:
                 anchor = self.old_ranks[merge]
             elif merge in changed:
                 sort_keys[merge] = anchor, rank + 1
-        old, start = self.old.merges, self.common_start
-        between = sorted(sort_keys, key=sort_keys.__getitem__)
-        return [*old[:start], *between, *old[start + len(self.old_ranks) :]]
+        merges = [*self.old.merges]
+        merges[self.differing] = sorted(sort_keys, key=sort_keys.__getitem__)
+        return merges
 
     def _vocabulary_changes(self, presence: Presence) -> Iterator[Change]:
         """Yield the pieces and merges that only one side has."""
@@ -158,8 +159,8 @@ def _common_start(a: Sequence[Merge], b: Sequence[Merge]) -> int:
     return next(compress(count(), map(ne, a, b)), min(len(a), len(b)))
 
 
-def _ranks(merges: Sequence[Merge], start: int, end: int) -> dict[Merge, int]:
-    return dict(zip(merges[start:end], count(start)))
+def _ranks(merges: Sequence[Merge], part: slice) -> dict[Merge, int]:
+    return dict(zip(merges[part], count(part.start)))
 
 
 def _merges_by_piece(pieces: Collection[str], merges: Collection[Merge]) -> dict[str, list[Merge]]:
