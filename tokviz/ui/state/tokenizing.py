@@ -29,7 +29,7 @@ _EXCERPT = 3000
 _SHORTEST_EXCERPT = 1000
 """The more lanes share the view, the less of the text is in sight."""
 _IN_TURN = 700
-"""Up to this many characters, threads would take longer than the tokenizers do in turn."""
+"""Up to this many characters, the tokenizers run one after another."""
 
 _warmed_up: deque[TokenizerHandle] = deque(maxlen=CORES * KEPT_OPEN)
 
@@ -105,7 +105,7 @@ def tokenize(
 
 
 def tokenize_excerpt(request: Request, focus: int) -> Tokens:
-    """Tokenize a few thousand characters around the focus: whole lines, where lines are short."""
+    """Tokenize about a view's worth around the focus: whole lines, where lines are short."""
     text, size = request.text, max(_EXCERPT // max(len(request.choices), 1), _SHORTEST_EXCERPT)
     start = max(0, focus - size // 2)
     if start:
