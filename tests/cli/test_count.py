@@ -82,5 +82,3 @@ def test_a_file_past_the_limit_for_one_text_is_counted_in_parts(run, file, monke
     monkeypatch.setattr(lines, "CHARACTERS", 333)
     status, output = run("count", "demo:bpe", file, "--json")
     assert (status, output["tokens"]) == (0, len(tokviz.load("demo:bpe").encode(text)))
-    status, output = run("count", "demo:unigram", file)
-    assert (status, "no space there is known to end a token" in output) == (2, True), output

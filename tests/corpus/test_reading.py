@@ -174,7 +174,7 @@ def test_a_folder_has_groups_places_and_notices(tmp_path):
     write(tmp_path / "dev" / "eng_Latn.dev", "\nOne")
     write(tmp_path / "fra.x.jsonl", '{"text": ""}\n{"text": "a\\ud800"}')
     corpus = Corpus([tmp_path])
-    found = [(b.groups, [*b.lines], b.texts) for b in corpus.batches()]
+    found = [(b.groups, [*b.lines], [*b.texts]) for b in corpus.batches()]
     assert found == [("fra", [2], ["a\ufffd"]), ("eng_Latn", [2], ["One"])]
     notices = " ".join(corpus.notices)
     assert all(part in notices for part in ("README", "line 2: The lone", "empty text, at line 1"))

@@ -17,25 +17,35 @@ from tests import real
 from tests.byte_level import END, ENGLISH, random_vocabulary
 from tests.scale import few_examples, scaled, thorough
 from tokviz.analysis.stats.losses import LossMeter
-from tokviz.analysis.stats.word_losses import WordLosses, count_of
+from tokviz.analysis.stats.word_losses import WordLosses
 from tokviz.analysis.token_counts import Source, count_tokens
-from tokviz.formats.corpus_encoding import by_words, byte_level, encoder
+from tokviz.formats.corpus_encoding import by_words, encoder, gigatoken_library
 from tokviz.formats.corpus_encoding.by_words import WordEncoder
+from tokviz.formats.corpus_encoding.byte_fallback import ByteFallbackEncoder
 from tokviz.formats.corpus_encoding.byte_level import ByteLevelEncoder
 from tokviz.formats.corpus_encoding.cuts import cuts_of
 from tokviz.formats.corpus_encoding.encoder import CorpusEncoder
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.patterns import PATTERNS, TEKKEN
+from tokviz.formats.sentencepiece.backend import SentencePieceModel
+from tokviz.formats.sentencepiece.proto import ModelType, PieceType, new_model
+from tokviz.model.packed_texts import PackedTexts
 from tokviz.model.spans import ByteStatus
 from tokviz.runtime.resources import DEMOS, SAMPLE_TEXTS
 
 PARTS = [END, "<s>", "[UNK]", " the", "ing", "rer", " 12", "xyz", "é", "e\u0301", " \u0301", "'s"]
-PARTS += ["\n", " ", " ", "\x04", "\u200b", "\u0600", "▁", "¨", "½", "中", "\U0010fffe", "a b"]
+PARTS += ["\n", " ", " ", "\x04", "\u200b", "\u0600", "▁", "¨", "½", "中", "\0", "\1", "\2", "a b"]
 TEXTS = st.lists(st.lists(st.sampled_from(PARTS) | st.text(max_size=3)).map("".join), min_size=1)
+BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
+MERGES = [("▁", "t"), ("h", "e"), ("▁t", "he"), ("▁", "▁"), ("▁", "a"), ("▁▁", "▁"), ("i", "n")]
+SCORES = {"▁t": -1, "he": -2, "▁the": -3, "▁a": -4, "rer": -5, "▁▁": -9, "▁▁▁": -9}
+MARKING = normalizers.Replace(" ", "▁")
 LACKS_BYTES = tokviz.load("demo:instruct")
 
 
 def backend_of(tokenizer):
+    if isinstance(tokenizer, bytes):
+        return SentencePieceModel(Path("small"), tokenizer)
     return HuggingFace(Path("small"), json.loads(tokenizer.to_str()))
 
 
@@ -46,7 +56,8 @@ def fast_path(backend):
 
 def check(fast, backend, texts):
     expected = backend.encode_batch(texts, specials=False).split()
-    assert [ids.tolist() for ids in fast(texts).split()] == [ids.tolist() for ids in expected]
+    found = fast(PackedTexts.of(texts)).split()
+    assert [ids.tolist() for ids in found] == [ids.tolist() for ids in expected]
 
 
 def byte_level_with(pattern=None, digits=False, nfc=False, **options):
@@ -81,6 +92,30 @@ def as_llama(merges=(("▁", "a"), ("▁", "▁"))):
     return tokenizer
 
 
+def falling_back(*steps, pre_tokenizer=None, merges=MERGES):
+    pieces = dict.fromkeys(["<unk>", *BYTES, *"▁\0abeghinrt", *map("".join, merges)])
+    ids = {piece: id for id, piece in enumerate(pieces)}
+    tokenizer = Tokenizer(models.BPE(ids, [*merges], unk_token="<unk>", byte_fallback=True))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Sequence([*steps]), pre_tokenizer
+    tokenizer.add_special_tokens(["<s>"])
+    tokenizer.add_tokens(["rer", "▁xyz"])
+    return tokenizer
+
+
+def sentencepiece_with(scores, has_prefix=True):
+    """`scores` has the longer pieces. "é" is in a piece, but is none itself."""
+    model = new_model()
+    model.trainer_spec.model_type, model.trainer_spec.byte_fallback = ModelType.BPE, True
+    model.normalizer_spec.add_dummy_prefix = has_prefix
+    model.normalizer_spec.remove_extra_whitespaces = False
+    types = {"<unk>": "UNKNOWN", "<s>": "CONTROL", "xyz": "USER_DEFINED", "re": "UNUSED"}
+    types |= dict.fromkeys(BYTES, "BYTE")
+    for piece in dict.fromkeys([*types, *"▁\0abeghinrt", *scores, "éa"]):
+        kind = PieceType[types.get(piece, "NORMAL")]
+        model.pieces.add(piece=piece, score=scores.get(piece, -99.0), type=kind)
+    return model.SerializeToString()
+
+
 def as_bert():
     pieces = [
         "[UNK]",
@@ -106,6 +141,13 @@ BYTE_LEVEL = {
     "o200k": byte_level_with(PATTERNS["o200k"]),
     "tekken": byte_level_with(TEKKEN),
 }
+BYTE_FALLBACK = {
+    "llama2": falling_back(normalizers.Prepend("▁"), MARKING),
+    "metaspace": falling_back(pre_tokenizer=pre_tokenizers.Metaspace("▁", "first", split=False)),
+    "gemma": falling_back(MARKING, pre_tokenizer=pre_tokenizers.Split(" ", "merged_with_previous")),
+    "mistral": sentencepiece_with(SCORES),
+    "gemma-model": sentencepiece_with(SCORES, has_prefix=False),
+}
 BY_WORDS = {
     "cl100k": byte_level_with(PATTERNS["cl100k"]),
     "albert": unigram_with(
@@ -119,15 +161,20 @@ BY_WORDS = {
 }
 
 
-@pytest.fixture(scope="module", params=[*BYTE_LEVEL, *BY_WORDS])
+KINDS = {ByteLevelEncoder: BYTE_LEVEL, ByteFallbackEncoder: BYTE_FALLBACK, WordEncoder: BY_WORDS}
+SMALL = BYTE_LEVEL | BYTE_FALLBACK | BY_WORDS
+
+
+@pytest.fixture(scope="module", params=SMALL)
 def small(request):
-    fast = fast_path(backend := backend_of((BYTE_LEVEL | BY_WORDS)[request.param]))
-    assert isinstance(fast, ByteLevelEncoder if request.param in BYTE_LEVEL else WordEncoder)
+    fast = fast_path(backend := backend_of(SMALL[request.param]))
+    assert request.param in KINDS[type(fast)]
     return fast, backend
 
 
 @given(TEXTS)
 @example(["", "a ", " b", "xyz", "a<s> b <s>a  b", "a \u0301 b ¨ a", "a  1 \n2", " \u0301 the"])
+@example(["éa", "rer", "   a", " ", "the xyz", "a\0b", "<0x41>", "a\nb"])
 def test_any_texts_get_the_native_ids(small, texts):
     check(*small, texts)
 
@@ -149,9 +196,24 @@ def test_any_merges_get_the_native_ids(random, whole_words):
     check(fast_path(backend), backend, [*vocabulary.pieces, *words])
 
 
+@few_examples
+@given(st.randoms(use_true_random=True))
+def test_any_merges_or_scores_with_byte_fallback_get_the_native_ids(random):
+    merges = random_vocabulary(random, "ab").merges
+    made = {"a", "b", *map("".join, merges)}
+    merges = [("▁", "a"), *(merge for merge in merges if made.issuperset(merge)), ("▁", "▁")]
+    scores = {"".join(merge): -random.randrange(25) for merge in merges}
+    texts = ["".join(random.choices("aaabb ", k=length)) for length in [*range(20), 40, 300]]
+    texts += ["".join(random.choices("ab", k=length)) for length in (14, 17, 40, 300)]
+    for tokenizer in (falling_back(MARKING, merges=merges), sentencepiece_with(scores)):
+        fast = fast_path(backend := backend_of(tokenizer))
+        assert isinstance(fast, ByteFallbackEncoder)
+        check(fast, backend, texts)
+
+
 def test_threads_share_a_cache_that_starts_anew_when_full(monkeypatch):
     monkeypatch.setattr(by_words, "_MOST_WORDS", 2)
-    monkeypatch.setattr(byte_level, "_BYTES_PER_CACHE", 500)
+    monkeypatch.setattr(gigatoken_library, "_BYTES_PER_CACHE", 500)
     batches = [[f"a the {'ring' * n} be{'t' * (n % 7)} a"] for n in range(40)]
     for backend in map(backend_of, (BYTE_LEVEL["gpt2"], BY_WORDS["llama"])):
         with ThreadPoolExecutor(4) as pool:
@@ -188,6 +250,16 @@ def test_flores_gets_the_native_ids_with_the_template(name, outside_data):
     assert corpus_encoder.fast
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["mistral", thorough("mistral-v3")])
+def test_flores_gets_the_ids_of_sentencepiece(name, outside_data):
+    files = sorted((outside_data / "flores200/devtest").iterdir())
+    lines = [line for file in files for line in file.read_text().splitlines()[: scaled(20, 1000)]]
+    fast = fast_path(backend := tokviz.load(real.path(name))._handle.backend)
+    assert isinstance(fast, ByteFallbackEncoder)
+    check(fast, backend, [*lines, "def f():\n    return [INST]  1", " \0\3"])
+
+
 @pytest.fixture(scope="module", params=["bert", "nfkc", "llama"])
 def word_losses(request):
     meter = LossMeter(backend := backend_of(BY_WORDS[request.param]))
@@ -199,10 +271,10 @@ def word_losses(request):
 @example(["the,中\u0301ξ.[UNK]x", "ξ\u200b  \u0301a", " "])
 def test_words_lose_what_their_texts_lose(word_losses, texts):
     losses, backend = word_losses
-    has_unknown = count_of([0], backend.encode_batch(texts, specials=False)) > 0
+    has_unknown = backend.encode_batch(texts, specials=False).count_of([0]) > 0
     statuses = [backend.encode_with_spans(text, specials=False).status for text in texts]
     expected = np.isin(np.concatenate(statuses), [ByteStatus.DROPPED, ByteStatus.UNKNOWN]).sum()
-    assert losses.lost_bytes(texts, has_unknown, [0]) == expected
+    assert losses.lost_bytes(PackedTexts.of(texts), has_unknown, [0]) == expected
 
 
 def test_berts_words_lose_what_the_lines_of_flores_lose(outside_data):
@@ -212,7 +284,11 @@ def test_berts_words_lose_what_the_lines_of_flores_lose(outside_data):
     status = backend.encode_with_spans("\n".join(texts), specials=False).status
     expected = np.isin(status, [ByteStatus.DROPPED, ByteStatus.UNKNOWN]).sum()
     losses = WordLosses(backend, fast_path(backend), LossMeter(backend))
-    assert losses.lost_bytes(texts, np.ones(len(texts), bool), [100]) == expected > 1000
+    assert (
+        losses.lost_bytes(PackedTexts.of(texts), np.ones(len(texts), bool), [100])
+        == expected
+        > 1000
+    )
 
 
 @pytest.mark.parametrize("name", ["smollm2", "albert"])
@@ -220,7 +296,7 @@ def test_berts_words_lose_what_the_lines_of_flores_lose(outside_data):
 def test_stats_and_diff_are_the_same_either_way(name, monkeypatch, tmp_path):
     lines = [*(SAMPLE_TEXTS / "parallel/deu_Latn.txt").read_text().splitlines(), " ".join(PARTS)]
     (corpus := tmp_path / "corpus.txt").write_text("\n".join(lines))
-    (BYTE_LEVEL | BY_WORDS)[name].save(str(tmp_path / "tokenizer.json"))
+    SMALL[name].save(str(tmp_path / "tokenizer.json"))
     old, new, results = tokviz.load(tmp_path), tokviz.load(DEMOS / "bpe"), []
     for bytes_per_piece in (0, 10**9):
         monkeypatch.setattr(encoder, "_BYTES_PER_PIECE", bytes_per_piece)
@@ -230,9 +306,9 @@ def test_stats_and_diff_are_the_same_either_way(name, monkeypatch, tmp_path):
     assert results[0][0]["rows"][0]["bytes_lost"]
 
 
-@pytest.fixture(scope="module", params=["smollm2", "albert", "llama"])
+@pytest.fixture(scope="module", params=["smollm2", "albert", "llama", "metaspace"])
 def loaded(request):
-    native = (BYTE_LEVEL | BY_WORDS)[request.param]
+    native = SMALL[request.param]
     return tokviz.load(native)._handle, native
 
 

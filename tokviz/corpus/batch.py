@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from tokviz.model.packed_texts import PackedTexts
+
 CHARACTERS = 500_000
 _DOCUMENTS = 20_000
 """A batch is full once it reaches either of these."""
@@ -22,7 +24,7 @@ class Batch:
     """Consecutive documents of one file, as columns."""
 
     file: str
-    texts: list[str]
+    texts: Sequence[str]
     lines: Sequence[int]
     """The line on which each text starts."""
     groups: str | Sequence[str]
@@ -32,7 +34,8 @@ class Batch:
 
     @property
     def size(self) -> int:
-        return sum(map(len, self.texts))
+        texts = self.texts
+        return len(texts.data) if isinstance(texts, PackedTexts) else sum(map(len, texts))
 
     def by_group(self) -> dict[str, Sequence[int]]:
         """Return, for each group, the indices of its documents in `texts`."""

@@ -20,7 +20,8 @@ T = TypeVar("T")
 
 _BATCHES_IN_ONE_WORKER = 2
 """A corpus of no more batches is not worth starting further workers."""
-_QUEUED_PER_CORE = 2
+_QUEUED_PER_CORE = 4
+"""Enough to keep one worker busy while another opens the tokenizers."""
 _BATCHES_BETWEEN_TRIMS = 32
 
 

@@ -1,9 +1,10 @@
 """Read a file's text as numbered lines, a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple, TextIO
 
 from tokviz.corpus.batch import CHARACTERS
+from tokviz.model.packed_texts import PackedTexts
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import text_stream, undecodable, undecodable_byte
@@ -49,7 +50,7 @@ class Position(NamedTuple):
 
 class Block(NamedTuple):
     start: Position
-    lines: list[str | BadRowError]
+    lines: Sequence[str | BadRowError]
     """Without their ends."""
     size: int
 
@@ -75,12 +76,9 @@ def blocks(
                 text = _checked_start(text, decoding)
                 line_end = "\r" if "\r" in text and "\n" not in text else "\n"
             text, is_cut = _through_line_end(text, stream, line_end, longest)
-            parts = (text.replace("\r\n", "\n") if "\r" in text else text).split(line_end)
-            lines: list[str | BadRowError] = [*(parts if parts[-1] else parts[:-1])]
-            if undecodable_byte(text):
-                lines = [_decoded(str(line), decoding) for line in lines]
-            if is_cut or len(parts[len(lines) - 1]) > longest:
-                lines[-1] = too_large(longest)
+            lines = _split(text.replace("\r\n", "\n") if "\r" in text else text, line_end, decoding)
+            if is_cut or (isinstance(last := lines[-1], str) and len(last) > longest):
+                lines = [*lines[:-1], too_large(longest)]
             yield Block(Position(number, offset, line_end), lines, len(text))
             number, offset = number + len(lines), stream.tell() if start else 0
 
@@ -121,6 +119,13 @@ def _through_line_end(text: str, stream: TextIO, line_end: str, longest: int) ->
         size += len(last)
         parts += [last] if size <= longest else []
     return "".join(parts), size > longest
+
+
+def _split(text: str, line_end: str, decoding: Decoding) -> Sequence[str | BadRowError]:
+    try:
+        return PackedTexts.split(text, line_end)
+    except UnicodeEncodeError:
+        return [_decoded(line, decoding) for line in text.removesuffix(line_end).split(line_end)]
 
 
 def _decoded(line: str, decoding: Decoding) -> str | BadRowError:

@@ -14,6 +14,7 @@ from tokviz.corpus.lines import BadRowError, Decoding, too_large
 from tokviz.corpus.records import TEXT, Record
 from tokviz.corpus.rows import RowBatch, RowFile, container_of
 from tokviz.corpus.shards import is_shard
+from tokviz.model.packed_texts import PackedTexts
 from tokviz.model.text import replace_surrogates
 from tokviz.runtime import limits
 from tokviz.runtime.errors import TokvizError
@@ -142,10 +143,10 @@ class Corpus:
         if self.group_by:
             raise TokvizError(f"{origin}: plain text has no field {self.group_by!r} to group by.")
         for _, rows, _, lines, _ in batches:  # Each line is its own text, so none is looked at.
-            if BadRowError in (types := [*map(type, rows)]):
+            if not isinstance(rows, PackedTexts) and BadRowError in (types := [*map(type, rows)]):
                 place = types.index(BadRowError)
                 raise rows[place].at(f"{origin}, line {lines[place]}")
-            yield from [Batch(origin, [*rows], lines, group, is_plain_text=True)] if rows else []
+            yield from [Batch(origin, rows, lines, group, is_plain_text=True)] if rows else []
 
     def _needed_columns(self, names: Sequence[str]) -> list[str]:
         """Choose among a columnar file's columns. A training example can need any."""

@@ -16,6 +16,7 @@ from tokviz.corpus.batch import CHARACTERS
 from tokviz.corpus.json_values import json_values
 from tokviz.corpus.lines import Decoding, Position, blocks, chunks, numbered
 from tokviz.corpus.records import ID_FIELDS, Record, as_record
+from tokviz.model.packed_texts import PackedTexts
 from tokviz.runtime.errors import TokvizError
 from tokviz.runtime.files import open_binary, text_stream
 
@@ -125,12 +126,16 @@ class RowFile:
                     return batch.rows[number - batch.first]
         raise TokvizError(f"{self.name}: it no longer has a row {number:,}.")
 
-    def _line_batch(self, first: int, start: Position, lines: list[Any], size: int) -> RowBatch:
+    def _line_batch(self, first: int, start: Position, lines: Sequence[Any], size: int) -> RowBatch:
         """Leave out the empty lines. White space is a text too, but is no JSON."""
         if self.container == "json-lines":
             lines = [line if str(line).strip() else "" for line in lines]
-        numbers = [number for number, line in enumerate(lines, start.line) if line]
-        return RowBatch(first, [*filter(None, lines)], size, numbers, Bookmark(first, start))
+        rows: Sequence[Any]
+        if isinstance(lines, PackedTexts):
+            rows, places = lines.where(lines.sizes > 0), np.flatnonzero(lines.sizes)
+        else:
+            rows, places = [*filter(None, lines)], np.flatnonzero([*map(bool, lines)])
+        return RowBatch(first, rows, size, (places + start.line).tolist(), Bookmark(first, start))
 
     def _matrix_batches(self, first: int) -> Iterator[RowBatch]:
         while True:  # Each mapping is let go, so that its pages do not count as memory.

@@ -53,7 +53,7 @@ from tokviz.model.config_files import DEFAULT_TEMPLATE, ConfigFiles
 from tokviz.model.definition import Definition, PreToken, PreTokenized
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.spans import TokenSpans, reorder_runs
-from tokviz.model.text import Ints
+from tokviz.model.text import Ints, Mask
 from tokviz.runtime.notices import Notice
 
 _WITHOUT_TEXT = (PieceKind.SPECIAL, PieceKind.UNKNOWN)
@@ -130,6 +130,16 @@ class EncodedBatch(NamedTuple):
     def taken(self, order: Ints) -> "EncodedBatch":
         """Return the texts with these numbers, which can repeat."""
         return EncodedBatch(self.ids[reorder_runs(self.lengths, order)], self.lengths[order])
+
+    def where(self, is_kept: Mask) -> "EncodedBatch":
+        """Return the texts that are marked."""
+        return EncodedBatch(self.ids[np.repeat(is_kept, self.lengths)], self.lengths[is_kept])
+
+    def count_of(self, ids: Ints | Sequence[int]) -> Ints:
+        """Return how many of each text's tokens have one of these ids."""
+        places = np.flatnonzero(np.isin(self.ids, ids, kind="sort"))
+        texts = np.searchsorted(np.cumsum(self.lengths), places, "right")
+        return np.bincount(texts, minlength=len(self.lengths))
 
     def followed_by(self, other: "EncodedBatch") -> "EncodedBatch":
         return EncodedBatch(*map(np.concatenate, zip(self, other, strict=True)))

@@ -45,25 +45,23 @@ def code_points(text: str) -> Ints:
 
 def byte_offsets(text: str) -> Ints:
     """Return where each character starts in the UTF-8 bytes, and then where the last one ends."""
-    data = np.frombuffer(text.encode() + b"\0", np.uint8)
-    starts_a_character = data & 0xC0 != 0x80  # The other bytes are 10xxxxxx.
-    return np.flatnonzero(starts_a_character)
+    return character_starts(text.encode() + b"\0")
 
 
-def white_space(text: str) -> Mask:
-    """Return, for each character, whether it is white space."""
-    is_space: Mask = _IS_WHITE_SPACE.take(code_points(text), mode="clip")
+def character_starts(data: bytes) -> Ints:
+    """Return where each character of UTF-8 starts: at any byte but 10xxxxxx."""
+    return np.flatnonzero(np.frombuffer(data, np.int8) >= -0b1000000)
+
+
+def white_space(points: Ints) -> Mask:
+    """Return, for each code point, whether it is white space."""
+    is_space: Mask = _IS_WHITE_SPACE.take(points, mode="clip")
     return is_space
 
 
 def white_space_bytes(text: str) -> Mask:
     """Return, for each UTF-8 byte, whether its character is white space."""
-    return np.repeat(white_space(text), np.diff(byte_offsets(text)))
-
-
-def inserting(character: str, points: Ints, places: Ints) -> str:
-    """Return the text of these code points, with a character before each of these positions."""
-    return np.insert(points, places, ord(character)).tobytes().decode("utf-32-le")
+    return np.repeat(white_space(code_points(text)), np.diff(byte_offsets(text)))
 
 
 def common_prefix(a: str, b: str) -> str:

@@ -8,6 +8,8 @@ MB = 1_000_000
 
 TEXT_BYTES = 20 * MB
 """One text, or one document of a corpus."""
+SENTENCEPIECE_BYTES = 100 * MB
+"""What `count` gives a Unigram model of that library at once. It needs little memory for a text."""
 EXPLAINED_CHARACTERS = 20_000
 SURPRISAL_TOKENS = 50_000
 CHAT_BYTES = 2 * MB

@@ -22,6 +22,7 @@ from tokviz.analysis.diff.token_changes import split_token_changes
 from tokviz.corpus.batch import Batch
 from tokviz.model.backend import EncodedBatch
 from tokviz.model.definition import Stage
+from tokviz.model.packed_texts import PackedTexts
 
 _MOST_SHRUNK_PER_BATCH = 20
 _MOST_TOKENS_LOOKED_FOR = 20
@@ -35,12 +36,13 @@ def compare_batch(
     pair: TokenizerPair, folders: FolderPair | None, batch: Batch, corpus_bytes: int
 ) -> Tally:
     """Encode a batch with both tokenizers, and count its documents by group and by cause."""
-    texts = batch.texts
-    old = pair.old.encode_corpus(texts, corpus_bytes)
+    packed = PackedTexts.of(batch.texts)
+    texts = packed.strings
+    old = pair.old.encode_corpus(packed, corpus_bytes)
     old_lengths = old.lengths.tolist()
     new, causes = old, {}
     if not pair.identical or FAILED_ID in old.ids:
-        new = pair.new.encode_corpus(texts, corpus_bytes)
+        new = pair.new.encode_corpus(packed, corpus_bytes)
         if FAILED_ID in old.ids and FAILED_ID in new.ids:  # That would pass for agreement.
             pair.old.encode_or_raise(texts, Aspect.FINAL_IDS)
         causes = causes_by_document(pair, texts, old, new)

@@ -89,12 +89,12 @@ class TokenizerRunner:
         lengths = np.concatenate([part.lengths for part in parts])
         return EncodedBatch(ids, lengths)
 
-    def encode_corpus(self, texts: list[str], corpus_bytes: int) -> EncodedBatch:
+    def encode_corpus(self, texts: Sequence[str], corpus_bytes: int) -> EncodedBatch:
         """Return the final ids of a batch from a corpus of this size, by a fast path if any."""
         with suppress(TokvizError), native_errors(self.origin):  # `encode` deals with a failure.
             if (encoder := corpus_encoder(self.backend, corpus_bytes, specials=True)).fast:
                 return encoder(texts)
-        return self.encode(texts, Aspect.FINAL_IDS)
+        return self.encode([*texts], Aspect.FINAL_IDS)
 
     def encode_or_raise(self, texts: list[str], aspect: Aspect) -> EncodedBatch:
         failure = f"{self.origin}: the tokenizer failed on a text"

@@ -17,13 +17,14 @@ from tokviz.analysis.stats.totals import (
     TokenTotals,
     histogram,
 )
-from tokviz.analysis.stats.word_losses import WordLosses, count_of
+from tokviz.analysis.stats.word_losses import WordLosses
 from tokviz.corpus.batch import Batch
 from tokviz.formats.corpus_encoding.by_words import WordEncoder
 from tokviz.formats.corpus_encoding.encoder import corpus_encoder
 from tokviz.formats.engines.command import Command, with_file
 from tokviz.loading.handle import TokenizerHandle
 from tokviz.model.backend import EncodedBatch
+from tokviz.model.packed_texts import PackedTexts
 from tokviz.model.piece import Piece, PieceKind
 from tokviz.model.text import Ints, white_space
 from tokviz.runtime.errors import TokvizError, native_errors
@@ -51,7 +52,7 @@ def count_batch(
     groups = {}
     for name, places in batch.by_group().items():
         is_whole_batch = len(places) == len(batch.texts)
-        texts = batch.texts if is_whole_batch else [batch.texts[place] for place in places]
+        texts = PackedTexts.of(batch.texts if is_whole_batch else [batch.texts[n] for n in places])
         text_counts = _count_text(texts)
         counters = (token_counter(handle, via, corpus_bytes) for handle in handles)
         by_tokenizer = [counter.count(texts, text_counts["bytes"]) for counter in counters]
@@ -59,16 +60,15 @@ def count_batch(
     return groups
 
 
-def _count_text(texts: list[str]) -> Counter[str]:
+def _count_text(texts: PackedTexts) -> Counter[str]:
     """Return the counts of `GroupTotals.text`."""
     beginnings = "".join(text[:_SCRIPT_CHARACTERS] for text in texts[:_SCRIPT_DOCUMENTS])
     scripts = [script for script in map(letter_script, beginnings) if script]
-    joined = " ".join([*texts, ""])
-    is_space = white_space(joined)
+    is_space = white_space(texts.points)
     return Counter(
         documents=len(texts),
-        bytes=len(joined.encode()) - len(texts),
-        characters=len(joined) - len(texts),
+        bytes=len(texts.data) - len(texts),
+        characters=len(is_space) - len(texts),
         words=int(np.count_nonzero(is_space[1:] > is_space[:-1])),
         letters=len(scripts),
         unspaced_letters=sum(script in UNSPACED for script in scripts),
@@ -100,7 +100,7 @@ class _TokenCounter:
         self._known_ids: Ints = np.empty(0, np.int64)
         self._rows: Ints = np.empty((0, len(TOKEN_TRAITS) + 1), np.int64)
 
-    def count(self, texts: list[str], text_bytes: int) -> TokenTotals:
+    def count(self, texts: PackedTexts, text_bytes: int) -> TokenTotals:
         """Encode the texts, which have so many bytes in all, and count their tokens."""
         with native_errors(f"{self._handle.origin}: the tokenizer failed on a document"):
             encoded = self._encode(texts)
@@ -128,14 +128,14 @@ class _TokenCounter:
                 self._rows = np.insert(self._rows, places, rows, axis=0)
             return self._rows[np.searchsorted(self._known_ids, ids)]
 
-    def _encode(self, texts: list[str]) -> EncodedBatch:
+    def _encode(self, texts: PackedTexts) -> EncodedBatch:
         if self._engine is None:
             return self._encoder(texts)
-        encoded = self._engine.encode(texts, specials=False)
+        encoded = self._engine.encode(texts.strings, specials=False)
         self._check_engine(texts, encoded)
         return encoded
 
-    def _check_engine(self, texts: list[str], encoded: EncodedBatch) -> None:
+    def _check_engine(self, texts: PackedTexts, encoded: EncodedBatch) -> None:
         """Raise an error unless the engine gave the native ids for a sample of the texts."""
         ends = np.cumsum(encoded.lengths)
         starts = ends - encoded.lengths
@@ -148,11 +148,11 @@ class _TokenCounter:
                     "Run without --via, or find the cause with `tokviz diff`."
                 )
 
-    def _lost_bytes(self, texts: list[str], encoded: EncodedBatch, unknown_ids: Ints) -> int:
+    def _lost_bytes(self, texts: PackedTexts, encoded: EncodedBatch, unknown_ids: Ints) -> int:
         spec = self._handle.spec
         if spec.is_engine and not spec.vocabulary:
             return 0  # Nothing says what the ids of such an engine stand for.
-        has_unknown = count_of(unknown_ids, encoded) > 0
+        has_unknown = encoded.count_of(unknown_ids) > 0
         if self._encoder.fast and self._word_losses:
             return self._word_losses.lost_bytes(texts, has_unknown, unknown_ids)
         return int(self._loss_meter.lost_bytes(texts, has_unknown).sum())

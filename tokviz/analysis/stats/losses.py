@@ -5,14 +5,16 @@ that can have one: those with an unknown token, with a character that is lost wh
 itself, or with white space that the tokenizer trims.
 """
 
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
 
 from tokviz.formats.corpus_encoding.characters import CharacterTable
 from tokviz.model.backend import Backend
+from tokviz.model.packed_texts import PackedTexts
 from tokviz.model.spans import ByteStatus
-from tokviz.model.text import Ints, Mask, code_points
+from tokviz.model.text import Ints, Mask
 
 _LOST_STATUSES = (ByteStatus.DROPPED, ByteStatus.UNKNOWN)
 
@@ -28,10 +30,10 @@ class LossMeter:
         self._character_classes = CharacterTable(self._classify)
         self._trims_spaces = bool(self._measure([" a  a "]).any())
 
-    def lost_bytes(self, texts: list[str], has_unknown: Mask) -> Ints:
+    def lost_bytes(self, texts: Sequence[str], has_unknown: Mask) -> Ints:
         """Return how many bytes each text loses, given which texts have an unknown token."""
         lost = np.zeros(len(texts), np.int64)
-        places = np.flatnonzero(has_unknown | self.may_lose(texts))
+        places = np.flatnonzero(has_unknown | self.may_lose(PackedTexts.of(texts)))
         if len(places):
             lost[places] = self._measure([texts[place] for place in places.tolist()])
         return lost
@@ -41,19 +43,15 @@ class LossMeter:
         """Whether a single space between two letters counts as no loss."""
         return bool(self._classify([" "])[0] == _SPACE)
 
-    def may_lose(self, texts: list[str]) -> Mask:
+    def may_lose(self, texts: PackedTexts) -> Mask:
         """Return, for each text, whether it has a character or white space that can be lost."""
-        # With a space on both sides of each text, white space at a text's end is a run too.
-        points = code_points(" ".join(["", *texts, ""]))
-        classes = self._character_classes[points]
+        classes = self._character_classes[texts.points]
         at_risk = classes == _LOST
-        if self._trims_spaces:
-            space_pairs = (classes[1:] == _SPACE) & (classes[:-1] == _SPACE)
-            at_risk[1:] |= space_pairs
-            at_risk[:-1] |= space_pairs
-        text_starts = np.cumsum([1, *(len(text) + 1 for text in texts[:-1])])
-        may_lose: Mask = np.logical_or.reduceat(at_risk, text_starts)
-        return may_lose
+        if self._trims_spaces:  # With a space between the texts, one at a text's end is a run too.
+            is_space = classes == _SPACE
+            is_space[texts.point_ends] = True
+            at_risk |= is_space & (np.roll(is_space, 1) | np.roll(is_space, -1))
+        return texts.having(at_risk)
 
     def _classify(self, characters: list[str]) -> Ints:
         """Try each character alone. Try white space between letters, since alone it is trimmed."""

@@ -15,20 +15,14 @@ from tokviz.analysis.stats.losses import LossMeter
 from tokviz.formats.corpus_encoding.by_words import WordEncoder
 from tokviz.formats.corpus_encoding.characters import CharacterTable
 from tokviz.formats.corpus_encoding.cuts import NEVER_COMPOSING
-from tokviz.model.backend import Backend, EncodedBatch
+from tokviz.model.backend import Backend
 from tokviz.model.definition import Stage
+from tokviz.model.packed_texts import PackedTexts
 from tokviz.model.text import Ints, Mask, code_points
 
 _MOST_WORDS = 100_000
 # A deleted character has the number of its bytes. Decomposing can reorder one that is `_UNSURE`.
 _KEPT, _UNSURE = 5, 6
-
-
-def count_of(ids: Ints, encoded: EncodedBatch) -> Ints:
-    """Return how many of each text's tokens have one of these ids."""
-    places = np.flatnonzero(np.isin(encoded.ids, ids))
-    texts = np.searchsorted(np.cumsum(encoded.lengths), places, "right")
-    return np.bincount(texts, minlength=len(encoded.lengths))
 
 
 class WordLosses:
@@ -41,11 +35,9 @@ class WordLosses:
         self._lock = threading.Lock()
         self._lost: dict[str, int] = {}
 
-    def lost_bytes(self, texts: list[str], has_unknown: Mask, unknown_ids: Ints) -> int:
+    def lost_bytes(self, texts: PackedTexts, has_unknown: Mask, unknown_ids: Ints) -> int:
         """Return how many bytes the texts lose in all, given which have one of `unknown_ids`."""
-        if not (
-            at_risk := [*compress(texts, (has_unknown | self._meter.may_lose(texts)).tolist())]
-        ):
+        if not (at_risk := texts.where(has_unknown | self._meter.may_lose(texts))):
             return 0
         words, order, _ = self._encoder.cuts.words(at_risk)
         uses, words = (
@@ -55,7 +47,7 @@ class WordLosses:
         if not words:
             return 0
         encoded = self._encoder.after_a_cut(words)
-        unknown, sizes = count_of(unknown_ids, encoded), np.array([len(word) for word in words])
+        unknown, sizes = encoded.count_of(unknown_ids), np.array([len(word) for word in words])
         kinds = self._characters[code_points("".join(words))]
         starts = np.cumsum(sizes) - sizes
         is_sure = ~np.logical_or.reduceat(kinds == _UNSURE, starts)

@@ -95,7 +95,7 @@ def _id_of(backend: Backend, token: str) -> int | None:
 
 def _encode(backend: Backend, batch: Batch) -> list[bytes]:
     with native_errors(f"{batch.file}: encoding failed"):
-        return as_rows(*backend.encode_batch(batch.texts, specials=False))
+        return as_rows(*backend.encode_batch([*batch.texts], specials=False))
 
 
 def _readings(old: TokenizerHandle, new: TokenizerHandle) -> Iterator[tuple[str, Backend, Backend]]:

@@ -1,9 +1,8 @@
 """Turn a SentencePiece model into the tokenizer that `AutoTokenizer` makes of its folder."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 from tokviz.formats.auto import python_classes
 from tokviz.formats.auto.added_tokens import added_tokens
@@ -20,7 +19,7 @@ from tokviz.formats.auto.rebuilding import KEEPS_FILE, class_of, with_common_set
 from tokviz.formats.huggingface import steps
 from tokviz.formats.huggingface.backend import HuggingFace
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
-from tokviz.formats.sentencepiece.definitions import digest
+from tokviz.formats.sentencepiece.definitions import digest, merges_making
 from tokviz.model.backend import Backend
 from tokviz.model.config_files import ConfigFiles, ConfigToken
 from tokviz.model.definition import Definition, Merge, Stage, Step
@@ -72,7 +71,7 @@ def convert(model: SentencePieceModel, config_files: ConfigFiles) -> Backend:
     pieces = list(source.scores.items())
     if tokenizer_class.pipeline:
         pipeline = tokenizer_class.pipeline(given)
-        merges = _merges(source.ids, source.ids) if pipeline.model["type"] == "BPE" else []
+        merges = merges_making(source.ids, source.ids) if pipeline.model["type"] == "BPE" else []
         pieces = tokenizer_class.numbered(pieces, given)
     else:
         pipeline, pieces, merges = _as_sentencepiece_does(model, given, config_files)
@@ -143,7 +142,7 @@ def _as_sentencepiece_does(
         for (piece, score), kind in zip(pieces, kinds, strict=True)
         if kind is PieceKind.NORMAL and piece not in unused
     }
-    merges = _merges(sorted(normal, key=normal.__getitem__, reverse=True), normal)
+    merges = merges_making(sorted(normal, key=normal.__getitem__, reverse=True), normal)
     algorithm = bpe(settings["unk_token"], True, fallback) | {"ignore_merges": bool(whole)}
     return Pipeline(algorithm, normalizer, words, decoder), pieces, merges
 
@@ -155,16 +154,6 @@ def _renamed(spellings: list[str], config_files: ConfigFiles) -> list[str]:
     return [
         names[id] if id in names and names[id] not in kept else spelling
         for id, spelling in enumerate(spellings)
-    ]
-
-
-def _merges(ranked: Iterable[str], pieces: Mapping[str, Any]) -> list[Merge]:
-    """List every way to make each of the `ranked` pieces from two of the `pieces`."""
-    return [
-        (piece[:cut], piece[cut:])
-        for piece in ranked
-        for cut in range(1, len(piece))
-        if piece[:cut] in pieces and piece[cut:] in pieces
     ]
 
 

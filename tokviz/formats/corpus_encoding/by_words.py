@@ -7,6 +7,7 @@ import numpy as np
 
 from tokviz.formats.corpus_encoding.cuts import Cuts
 from tokviz.model.backend import Backend, EncodedBatch
+from tokviz.model.packed_texts import PackedTexts
 from tokviz.model.piece import PieceKind
 from tokviz.model.text import Ints
 
@@ -23,7 +24,7 @@ class WordEncoder:
         self._separator = self._find_separator()
         self._forget()
 
-    def __call__(self, texts: list[str]) -> EncodedBatch:
+    def __call__(self, texts: PackedTexts) -> EncodedBatch:
         distinct, order, counts = self.cuts.words(texts)
         firsts = np.cumsum(counts) - counts
         # A text's first word can get other ids than it does after a space.

@@ -4,7 +4,8 @@ That takes two things. Each step of the pipeline must look no further than a spa
 which do. And the characters beside the space must be ordinary ones, which is tried for each:
 
 >>> import tokviz
->>> cuts_of(tokviz.load("demo:bpe")._handle.backend).words(["one two,  three one"]).distinct
+>>> texts = PackedTexts.of(["one two,  three one"])
+>>> cuts_of(tokviz.load("demo:bpe")._handle.backend).words(texts).distinct
 ['one', 'two,  three']
 """
 
@@ -21,7 +22,8 @@ from tokviz.formats.patterns import DIGITS_THEN_GPT2, known_pattern
 from tokviz.formats.ranks.normal_form import split_pattern
 from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.definition import Definition, Stage, Step
-from tokviz.model.text import Ints, code_points, inserting
+from tokviz.model.packed_texts import PackedTexts
+from tokviz.model.text import Ints, character_starts, code_points
 
 PART_LENGTH = 200_000
 """A library takes over 100 bytes for each byte that it encodes at once."""
@@ -61,18 +63,17 @@ class Cuts:
         self._in_added = {_MARKER, *_forms("".join(token[0] + token[-1] for token in added))}
         self._classes = CharacterTable(self._classify)
 
-    def places(self, text: str) -> Ints:
-        """Return the positions of the spaces at which the text can be cut."""
-        points = code_points(text)
-        spaces = np.flatnonzero(points[1:-1] == ord(" ")) + 1
+    def places(self, points: Ints, every: int = 1) -> Ints:
+        """Return where a text's code points can be cut. One space in `every` is considered."""
+        spaces = np.flatnonzero(points[1:-1] == ord(" "))[::every] + 1
         before, after = self._classes[np.stack([points[spaces - 1], points[spaces + 1]])]
         places: Ints = spaces[((before & _ENDS_A_PART) > 0) & ((after & _STARTS_A_PART) > 0)]
         return places
 
-    def words(self, texts: list[str]) -> Words:
+    def words(self, texts: PackedTexts) -> Words:
         """Cut the texts wherever they can be."""
-        joined, ends = _joined(texts)
-        return _cut(joined, self.places(joined), ends)
+        data, starts = np.frombuffer(texts.data, np.uint8), character_starts(texts.data)
+        return _cut(data, starts[self.places(texts.points)], texts.ends)
 
     def holds(self, cases: list[list[str]]) -> list[bool]:
         """Tell for each list of parts whether they get the ids of the text that they make up."""
@@ -117,14 +118,14 @@ class _BertCuts(Cuts):
         self._inside_added = {*_forms("".join(added))}
         self._stands_apart = CharacterTable(self._try_between_letters)
 
-    def words(self, texts: list[str]) -> Words:
-        joined, ends = _joined(texts)
-        points = code_points(joined)
-        is_apart, is_space = self._stands_apart[points] == _APART, points == ord(" ")
+    def words(self, texts: PackedTexts) -> Words:
+        is_apart, is_space = self._stands_apart[texts.points] == _APART, texts.points == ord(" ")
+        is_space[texts.point_ends] = True
         new = np.flatnonzero((is_apart[:-1] | is_apart[1:]) & ~(is_space[:-1] | is_space[1:])) + 1
-        spaced = inserting(" ", points, new)
-        spaces = np.flatnonzero(code_points(spaced) == ord(" "))
-        return _cut(spaced, spaces, ends + np.searchsorted(new, ends))
+        places = character_starts(texts.data)[new]
+        spaced = np.insert(np.frombuffer(texts.data, np.uint8), places, ord(" "))
+        spaces = np.flatnonzero(spaced == ord(" "))
+        return _cut(spaced, spaces, texts.ends + np.searchsorted(places, texts.ends))
 
     def _try_between_letters(self, characters: list[str]) -> list[int]:
         """Tell which characters are pre-tokens of their own, and part of no added token."""
@@ -138,23 +139,17 @@ class _BertCuts(Cuts):
         ]
 
 
-def _joined(texts: list[str]) -> tuple[str, Ints]:
-    """Join texts by spaces, and return where each of them ends too."""
-    return " ".join(texts), np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)) + 1) - 1
-
-
-def _cut(joined: str, places: Ints, ends: Ints) -> Words:
-    """Cut `_joined` texts at their ends, and at the spaces in these places."""
+def _cut(data: Ints, spaces: Ints, ends: Ints) -> Words:
+    """Cut the bytes of packed texts at their ends, and at these spaces."""
     import pyarrow as pa  # Slow to import.
 
-    is_gap = np.zeros(len(joined) + 1, bool)
-    is_gap[places] = is_gap[ends] = True
-    counts = np.diff(np.searchsorted(np.flatnonzero(is_gap), ends), prepend=-1)
-    data = np.frombuffer(joined.encode(), np.uint8)
-    gaps = np.flatnonzero(data == ord(" "))[is_gap[:-1][code_points(joined) == ord(" ")]]
-    offsets = np.concatenate([[0], gaps - np.arange(len(gaps)), [len(data) - len(gaps)]])
-    buffers = pa.py_buffer(offsets.astype(np.int64)), pa.py_buffer(np.delete(data, gaps))
-    found = pa.LargeStringArray.from_buffers(len(gaps) + 1, *buffers).dictionary_encode()
+    is_gap = np.zeros(len(data), bool)
+    is_gap[spaces] = is_gap[ends] = True
+    gaps = np.flatnonzero(is_gap)
+    counts = np.diff(np.searchsorted(gaps, ends), prepend=-1)
+    offsets = np.concatenate([[0], gaps - np.arange(len(gaps))]).astype(np.int64)
+    buffers = pa.py_buffer(offsets), pa.py_buffer(data[~is_gap])
+    found = pa.LargeStringArray.from_buffers(len(gaps), *buffers).dictionary_encode()
     order = np.frombuffer(found.indices.buffers()[1], np.int32, len(found))
     return Words(found.dictionary.to_pylist(), order, counts)
 
@@ -189,7 +184,7 @@ def parts(backend: Backend, text: str, space: str | None = None) -> list[str]:
     cuts = cuts_of(backend) if len(text) >= 2 * PART_LENGTH else None
     starts, at = [0], PART_LENGTH
     while cuts and space in (None, cuts.space) and at < len(text):
-        places = cuts.places(text[at - 1 : at + _SEARCHED + 1])[:1].tolist()
+        places = cuts.places(code_points(text[at - 1 : at + _SEARCHED + 1]))[:1].tolist()
         starts += [at - 1 + place for place in places]
         at = starts[-1] + PART_LENGTH if places else at + _SEARCHED
     return [text[start:end] for start, end in pairwise([*starts, len(text)])]
@@ -234,5 +229,9 @@ def _model_stops_at_spaces(definition: Definition) -> bool:
         return True
     has_affixes = model.get("continuing_subword_prefix") or model.get("end_of_word_suffix")
     is_plain = model["type"] == "BPE" and not (has_affixes or model.get("ignore_merges"))
-    joins_words = re.search(f"[^\0{_MARKER} ][{_MARKER} ]", "\0".join(definition.ids))
-    return is_plain and _MARKER in definition.ids and not joins_words
+    return is_plain and _MARKER in definition.ids and not joins_words(definition)
+
+
+def joins_words(definition: Definition) -> bool:
+    """Tell whether a piece has a space after another character."""
+    return bool(re.search(f"[^\0{_MARKER} ][{_MARKER} ]", "\0".join(definition.ids)))

@@ -106,7 +106,7 @@ class SentencePieceModel(Backend):
         return id if self._model.pieces[id].piece == spelling else None
 
     def encode(self, text: str, specials: bool) -> Ints:
-        return np.array(self._native.encode(text), np.int64)
+        return np.array(self._native.encode(text, return_type="numpy"), np.int64)
 
     def encode_batch(self, texts: list[str], specials: bool) -> EncodedBatch:
         if len(texts) == 1:  # For a list, the library starts a thread.

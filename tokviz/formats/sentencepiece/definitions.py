@@ -3,10 +3,11 @@
 import base64
 import hashlib
 import json
+from collections.abc import Container, Iterable
 from typing import Any
 
 from tokviz.formats.sentencepiece.proto import ModelType, PieceType, new_model
-from tokviz.model.definition import Definition, ModelRules, Stage, Step
+from tokviz.model.definition import Definition, Merge, ModelRules, Stage, Step
 from tokviz.model.piece import FALLBACK_SPELLING
 
 ALGORITHMS = {
@@ -82,6 +83,16 @@ def write(definition: Definition) -> bytes:
         model.pieces.add(piece=piece, score=score, type=types.get(piece, normal))
     data: bytes = model.SerializeToString()
     return data
+
+
+def merges_making(ranked: Iterable[str], pieces: Container[str]) -> list[Merge]:
+    """List every way to make each of the `ranked` pieces from two of the `pieces`."""
+    return [
+        (piece[:cut], piece[cut:])
+        for piece in ranked
+        for cut in range(1, len(piece))
+        if piece[:cut] in pieces and piece[cut:] in pieces
+    ]
 
 
 def digest(content: object) -> str:

@@ -121,7 +121,7 @@ def _compare(sides: Sides, tally: Tally, recorded: _RecordedResults) -> tuple[Di
 
 def _check_batch(sides: Sides, batch: RecordedBatch) -> tuple[Tally, _RecordedResults]:
     """Count a batch's texts by cause, and return the recorded results of those that differ."""
-    present = round_trips(sides.handle, batch.texts)
+    present = round_trips(sides.handle, [*batch.texts])
     # An engine's ids are decoded by another tokenizer, which is not the one being checked.
     compares_decoding = not (sides.handle.spec.is_engine or sides.allowances.ids_only)
     failed: dict[int, RoundTrip] = {}
@@ -134,7 +134,7 @@ def _check_batch(sides: Sides, batch: RecordedBatch) -> tuple[Tally, _RecordedRe
     causes: dict[int, dict[CauseId, int]] = {}
     if failed:
         baseline = baseline_of(sides)
-        by_stand_in = _causes_by_stand_in(baseline.stand_in, batch.texts, failed)
+        by_stand_in = _causes_by_stand_in(baseline.stand_in, [*batch.texts], failed)
         for index, recorded in failed.items():
             same_ids = present[index].ids == recorded.ids
             gain = len(present[index].ids) - len(recorded.ids)

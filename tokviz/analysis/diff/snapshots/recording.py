@@ -90,7 +90,7 @@ def _probes(handle: TokenizerHandle) -> Iterator[tuple[str, str]]:
 
 def _text_lines(handle: TokenizerHandle, batch: Batch) -> tuple[int, str]:
     """Return the number of a batch's texts, and their lines of the snapshot."""
-    texts = batch.texts
+    texts = [*batch.texts]
     groups = [batch.groups] * len(texts) if isinstance(batch.groups, str) else batch.groups
     lines = [
         file.line(file.text_row(text, ids, decoded, group))
