@@ -22,8 +22,8 @@ ONLY_IN_THE_TERMINAL = {
     # The app has no cluster, no second engine, no snapshots and no `count`.
     "--scheduler needs Dask. Run `pip install distributed`.",
     ". Run without --via, or find the cause with `tokviz diff`.",
-    " MB of it at once, since its parts get other ids than they do together. Split it, or count "
-    "it by lines with `tokviz stats --corpus`.",
+    " MB of it at once, as for one huge word or run of white space. Split it, or count it by lines "
+    "with `tokviz stats --corpus`.",
     "Restore it, or write it again with `tokviz snapshot`.",
     ". Decoding was not compared. `tokviz diff` on the two tokenizers tries more.",
     ": not a snapshot. `tokviz snapshot` writes one.",

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from tokenizers import Tokenizer, models
+from tokenizers import AddedToken, Tokenizer, models, pre_tokenizers
 
 import tokviz
 from tests.byte_level import ENGLISH, Vocabulary, write_ranks
@@ -53,7 +53,33 @@ def test_digits_keep_their_groups_in_a_rank_file(text, tmp_path):
     assert "counted-in-overlaps" not in count(tokenizer, text)[1]
 
 
+def test_a_token_that_swallows_white_space_is_awaited():
+    native = ENGLISH.tokenizer()
+    native.add_special_tokens([AddedToken("<mask>", lstrip=True)])
+    text = "a\n" * 2000 + "\n" * 25_000 + "<mask>" + "a\n" * 9000
+    assert count(tokviz.load(native), text) == (len(native.encode(text)), [])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("cl100k", "a\n" + " " * 20_000 + "\n"), ("o200k", "ª" + "A" * 20_000 + "a")],
+    ids=["spaces", "capitals"],
+)
+def test_the_end_of_a_run_can_change_its_start(name, text, tmp_path):
+    ranks = Vocabulary(["\n ", "  ", "ª", "ªA", "AA"], []).ranks
+    tokenizer = tokviz.load(write_ranks(tmp_path / "ranks", ranks, {}, PATTERNS[name]))
+    for start in (text, text[:5] + text[6:]):
+        whole = start + WITHOUT_SPACES
+        assert count(tokenizer, whole)[0] == len(tokenizer.encode(whole))
+
+
+def test_a_long_word_below_the_limit_is_passed():
+    native = Tokenizer(models.WordLevel({"?": 0, "a": 1}, "?"))
+    native.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    assert count(tokviz.load(native), "b" * 27_000 + "\na" * 20_000) == (20_001, [])
+
+
 def test_a_token_longer_than_the_limit_is_refused():
     whole_words = tokviz.load(Tokenizer(models.WordLevel({"?": 0}, "?")))
-    with pytest.raises(TokvizError, match="its parts get other ids than they do together"):
+    with pytest.raises(TokvizError, match="one huge word"):
         count(whole_words, WITHOUT_SPACES)

@@ -232,6 +232,12 @@ def test_what_cannot_be_proven_stays_with_the_library():
     assert cuts_of(tokviz.load("demo:unigram")._handle.backend) is None
 
 
+def test_pieces_that_share_an_id_stay_with_the_library():
+    tree = json.loads(falling_back(MARKING, merges=[("a", "b"), ("e", "b")]).to_str())
+    tree["model"]["vocab"]["e"] = tree["model"]["vocab"]["a"]
+    assert fast_path(HuggingFace(Path("small"), tree)) is None
+
+
 def test_a_wrong_id_ends_the_fast_path():
     corpus_encoder = CorpusEncoder(backend := backend_of(BYTE_LEVEL["gpt2"]), False, True)
     corpus_encoder.fast = lambda texts: backend.encode_batch([t.upper() for t in texts], False)

@@ -39,9 +39,8 @@ _MOST_ENDS = 500
 _SHORT_BYTES = limits.MB
 _IN_OVERLAPS = Notice(
     "counted-in-overlaps",
-    "It is too long to encode at once, so it was counted in parts whose ids agree where they "
-    f"overlap. The whole could differ by a rule that looks further than {OVERLAP:,} characters, or "
-    "by the rounding of Unigram's scores.",
+    "The count may be slightly off. The text is too long for this tokenizer to encode at once, so "
+    f"it was counted in parts, whose ids agree within the {OVERLAP:,} characters they share.",
 )
 
 
@@ -144,17 +143,19 @@ class _Counter:
     def _count_in_overlaps(self, texts: Iterable[str]) -> str:
         rest, enough = "", CHARACTERS
         for text in texts:
-            if (size := len((rest := rest + text).encode())) > limits.TEXT_BYTES:
+            size = len((rest := rest + text).encode())
+            if len(rest) < enough and size <= limits.TEXT_BYTES:
+                continue
+            tokens, start = self._run(partial(self._job.up_to_an_overlap, rest), size)
+            if not start and size > limits.TEXT_BYTES:
                 raise TokvizError(
                     f"{self._source.name}: {self._handle.name} would have to encode over "
-                    f"{limits.TEXT_BYTES // limits.MB} MB of it at once, since its parts get other "
-                    "ids than they do together. Split it, or count it by lines with "
+                    f"{limits.TEXT_BYTES // limits.MB} MB of it at once, as for one huge word or "
+                    "run of white space. Split it, or count it by lines with "
                     "`tokviz stats --corpus`."
                 )
-            if len(rest) >= enough:
-                tokens, start = self._run(partial(self._job.up_to_an_overlap, rest), size)
-                self._tokens, rest = self._tokens + tokens, rest[start:]
-                enough = CHARACTERS if start else 4 * len(rest)
+            self._tokens, rest = self._tokens + tokens, rest[start:]
+            enough = CHARACTERS if start else 4 * len(rest)
         return rest
 
     @cached_property
@@ -191,7 +192,7 @@ class _Job(NamedTuple):
         return _Counted(text[: places[0]], tokens, tail)
 
     def up_to_an_overlap(self, text: str) -> tuple[int, int]:
-        """Return how many tokens are lost by dropping a start of the text, and its length."""
+        """Return the tokens and the characters before an overlap, or zeros if there is none."""
         before, after = text[:-AHEAD], text[-AHEAD:]
         with self._backend() as backend:
             ids = corpus_encoder(backend, self.file_bytes)([before]).ids

@@ -4,7 +4,8 @@ It must do no more to a text than spell spaces as ▁ and put one first. Whateve
 treat differently is looked for, and sends its text to the native library: an added token, a literal
 ▁ and, in a SentencePiece model, a piece whose score another has too.
 
-SentencePiece merges by score. Where no two are equal, that is a list of merges: `ranks.merging`.
+SentencePiece merges by score. Where no two scores are equal, a list of merges does the same, for
+the reason that `formats/ranks/merging.py` gives.
 """
 
 import re
@@ -38,7 +39,7 @@ _NO_SPLIT = {
     "behavior": "MergedWithPrevious",
     "invert": False,
 }
-"""Gemma's, which finds no space left."""
+"""Gemma's pre-tokenizer. It never splits, since the normalizer has replaced every space."""
 _PLAIN_SENTENCEPIECE = {
     "type": "SentencePiece",
     "precompiled_charsmap": "",
@@ -136,7 +137,7 @@ def _by_score(definition: Definition) -> tuple[list[Merge], list[str]]:
 
 
 def _sign_of(spelling: str) -> str:
-    """Return a string that a text must hold to give this spelling. Empty for one space.
+    """Return a string that a text must hold to give this spelling, or "" if none is rare.
 
     >>> _sign_of("▁<PRE>"), _sign_of("▁▁▁")
     ('<PRE>', '  ')

@@ -14,11 +14,12 @@ from tokviz.model.backend import Backend, EncodedBatch
 from tokviz.model.definition import Step
 from tokviz.model.packed_texts import PackedTexts
 from tokviz.model.text import Mask
+from tokviz.runtime.errors import TokvizError
 
 MARKS = END, CUT, ADDED = "\0", "\1", "\2"
 """The end of a text, a split that leaves no token, and the place of an added token."""
 FOUND = -1
-"""The id of a string that was to be looked for."""
+"""Stands among the ids wherever a text has one of the strings `looked_for`."""
 
 _BYTES_PER_CACHE = 48_000_000
 """gigatoken never forgets a word, so it is loaded anew after so much text."""
@@ -26,8 +27,11 @@ _BYTES_PER_CACHE = 48_000_000
 
 class Gigatoken:
     def __init__(self, tree: Mapping[str, Any], looked_for: Sequence[str] = ()) -> None:
-        """`tree` is a `tokenizer.json` without added tokens."""
-        self._first_mark = max(tree["model"]["vocab"].values()) + 1
+        """`tree` is a `tokenizer.json` without added tokens. Each `looked_for` gives `FOUND`."""
+        ids = tree["model"]["vocab"].values()
+        if len({*ids}) < len(ids):  # Of two merges of the same ids, the libraries keep other ones.
+            raise TokvizError("Several pieces share an id.")
+        self._first_mark = max(ids) + 1
         flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
         specials = [
             {"id": id, "content": content, "special": True} | flags
