@@ -62,7 +62,7 @@ def test_a_token_that_swallows_white_space_is_awaited():
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("cl100k", "a\n" + " " * 20_000 + "\n"), ("o200k", "ª" + "A" * 20_000 + "a")],
+    [("llama3", "a\n" + " " * 20_000 + "\n"), ("o200k", "ª" + "A" * 20_000 + "a")],
     ids=["spaces", "capitals"],
 )
 def test_the_end_of_a_run_can_change_its_start(name, text, tmp_path):
