@@ -1,5 +1,6 @@
 """Open a spec. The result is a handle, which can be sent to a worker process."""
 
+import gc
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -130,6 +131,9 @@ _with_control_tokens = lru_cache(maxsize=KEPT_OPEN)(with_control_tokens)
 def open_cached(spec: TokenizerSpec, file_stamps: tuple[object, ...]) -> TokenizerHandle:
     """Open a spec, unless this process has it open for the same state of its files."""
     with workers.time_limit(workers.LOADING_SIZE):
+        # Only the collector frees a closed backend, and it cannot tell how large one is.
+        if open_cached.cache_info().misses % KEPT_OPEN == 0:
+            gc.collect()
         return open_spec(spec)
 
 
