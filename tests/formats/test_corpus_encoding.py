@@ -93,7 +93,8 @@ def as_llama(merges=(("▁", "a"), ("▁", "▁"))):
 
 
 def falling_back(*steps, pre_tokenizer=None, merges=MERGES):
-    pieces = dict.fromkeys(["<unk>", *BYTES, *"▁\0abeghinrt", *map("".join, merges)])
+    made = [piece for merge in merges for piece in (*merge, "".join(merge))]
+    pieces = dict.fromkeys(["<unk>", *BYTES, *"▁\0abeghinrt", *made])
     ids = {piece: id for id, piece in enumerate(pieces)}
     tokenizer = Tokenizer(models.BPE(ids, [*merges], unk_token="<unk>", byte_fallback=True))
     tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Sequence([*steps]), pre_tokenizer
@@ -110,7 +111,7 @@ def sentencepiece_with(scores, has_prefix=True):
     model.normalizer_spec.remove_extra_whitespaces = False
     types = {"<unk>": "UNKNOWN", "<s>": "CONTROL", "xyz": "USER_DEFINED", "re": "UNUSED"}
     types |= dict.fromkeys(BYTES, "BYTE")
-    for piece in dict.fromkeys([*types, *"▁\0abeghinrt", *scores, "éa"]):
+    for piece in dict.fromkeys([*types, *"▁\1abeghinrt", *scores, "éa"]):
         kind = PieceType[types.get(piece, "NORMAL")]
         model.pieces.add(piece=piece, score=scores.get(piece, -99.0), type=kind)
     return model.SerializeToString()
@@ -199,9 +200,7 @@ def test_any_merges_get_the_native_ids(random, whole_words):
 @few_examples
 @given(st.randoms(use_true_random=True))
 def test_any_merges_or_scores_with_byte_fallback_get_the_native_ids(random):
-    merges = random_vocabulary(random, "ab").merges
-    made = {"a", "b", *map("".join, merges)}
-    merges = [("▁", "a"), *(merge for merge in merges if made.issuperset(merge)), ("▁", "▁")]
+    merges = [("▁", "a"), *random_vocabulary(random, "ab").merges, ("▁", "▁")]
     scores = {"".join(merge): -random.randrange(25) for merge in merges}
     texts = ["".join(random.choices("aaabb ", k=length)) for length in [*range(20), 40, 300]]
     texts += ["".join(random.choices("ab", k=length)) for length in (14, 17, 40, 300)]
