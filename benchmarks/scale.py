@@ -59,7 +59,7 @@ compute_compression(load_huggingface(sys.argv[1]), open(sys.argv[2]).read().spli
 def time_jobs(folder):
     """Time `stats`, `count` and `diff --corpus` against a bare loop for each tokenizer."""
     corpus = write_flores(folder / "large.txt")
-    for name in ("gpt2", "smollm2", "xlmr", "bert", "mistral"):
+    for name in ("gpt2", "smollm2", "xlmr", "bert", "mistral", "xlmr-spm"):
         bare = native_pass_seconds(file := real.path(name), corpus)
         jobs = {"stats": ["--corpus", corpus], "count": [corpus]}
         seconds = {job: tokviz_seconds(job, file, *words) for job, words in jobs.items()}
@@ -119,7 +119,7 @@ def peak_bytes(command, status=0):
 
 def measure_memory(folder):
     """Measure the peak memory of `stats` on 77 MB and on ten times as much."""
-    for name in ("gpt2", "mistral"):
+    for name in ("gpt2", "mistral", "bert"):
         for versions in (2, 20):
             corpus = write_flores(folder / "corpus.txt", versions)
             peak = peak_bytes([*TOKVIZ, "stats", real.path(name), "--corpus", corpus])
