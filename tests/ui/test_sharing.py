@@ -158,4 +158,4 @@ def test_only_corpora_under_the_launch_paths_are_offered(shared):
     corpora = TokenizerList([str(shared)], Role.GUEST).corpora
     assert [*corpora] == ["shared/texts", "shared/texts/a.txt"]
     path, roots, _ = corpora["shared/texts"]
-    assert [batch.texts for batch in Corpus([path], roots=roots).batches()] == [["public"]]
+    assert [[*batch.texts] for batch in Corpus([path], roots=roots).batches()] == [["public"]]
