@@ -1,5 +1,6 @@
 """Each fast path for a corpus gives the ids of the native library."""
 
+import io
 import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from sentencepiece import SentencePieceTrainer
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 import tokviz
@@ -117,6 +119,14 @@ def sentencepiece_with(scores, has_prefix=True):
     return model.SerializeToString()
 
 
+def normalizing_sentencepiece():
+    """It has the library's default normalizer, which trims spaces and makes one of U+200B."""
+    lines, model = iter(["the rivers ring", "a thing 12"]), io.BytesIO()
+    options = {"model_type": "bpe", "vocab_size": 30, "minloglevel": 2}
+    SentencePieceTrainer.train(sentence_iterator=lines, model_writer=model, **options)
+    return model.getvalue()
+
+
 def as_bert():
     pieces = [
         "[UNK]",
@@ -159,6 +169,7 @@ BY_WORDS = {
     "nfkc": unigram_with(normalizers.NFKC()),
     "llama": as_llama(),
     "bert": as_bert(),
+    "nmt": normalizing_sentencepiece(),
 }
 
 
@@ -265,13 +276,14 @@ def test_flores_gets_the_ids_of_sentencepiece(name, outside_data):
     check(fast, backend, [*lines, "def f():\n    return [INST]  1", " \0\3"])
 
 
-@pytest.fixture(scope="module", params=["bert", "nfkc", "llama"])
+@pytest.fixture(scope="module", params=["bert", "nfkc", "llama", "nmt"])
 def word_losses(request):
     meter = LossMeter(backend := backend_of(BY_WORDS[request.param]))
     return WordLosses(backend, fast_path(backend), meter), backend
 
 
 @given(TEXTS.filter(all))
+@example([" the ring ", "a\u200b", "\u200bthe"])
 @example(["[UNK]", "é\u3000", "<s>"])
 @example(["the,中\u0301ξ.[UNK]x", "ξ\u200b  \u0301a", " "])
 def test_words_lose_what_their_texts_lose(word_losses, texts):

@@ -78,6 +78,11 @@ class Alignment:
             np.concatenate([part.high for part in parts]) + shift,
         )
 
+    @property
+    def _is_unchanged(self) -> bool:
+        """Equal texts are not enough: a leading space can be dropped, and another inserted."""
+        return self.text == self.source and bool((self.low < self.high).all())
+
     def then(self, later: "Alignment") -> "Alignment":
         """Compose this alignment with a later one, whose source is this one's text."""
         low = np.append(self.low, len(self.source))[later.low]
@@ -87,7 +92,7 @@ class Alignment:
 
     def locate(self, positions: Ints) -> Ints:
         """Map each byte position in the source to the first byte of the text from there on."""
-        if self.text == self.source:
+        if self._is_unchanged:
             return positions
         characters = np.searchsorted(byte_offsets(self.source), positions)
         overlapping = np.searchsorted(np.maximum.accumulate(self.high), characters, "right")
@@ -96,7 +101,7 @@ class Alignment:
 
     def project(self, spans: TokenSpans) -> TokenSpans:
         """Turn spans and byte statuses over the text into ones over the source."""
-        if self.text == self.source:
+        if self._is_unchanged:
             return spans
         source_at, text_at = byte_offsets(self.source), byte_offsets(self.text)
         size, widths = int(source_at[-1]), np.diff(text_at)

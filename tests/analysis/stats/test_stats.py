@@ -95,6 +95,11 @@ def test_gini_is_the_mean_difference(values):
     )
 
 
+@pytest.mark.slow
+def test_a_trimmed_first_space_is_lost_though_a_prefix_takes_its_place():
+    assert real.load("t5-spm").inspect(" one", specials=False).losses == [("dropped", 0, 1)]
+
+
 @pytest.mark.parametrize(
     "name", [*slow.params(["smollm2", "bert", "t5", "t5-spm"]), "demo:small-bpe", "demo:char"]
 )
@@ -104,10 +109,11 @@ def test_lost_bytes_are_what_inspection_shows(name, tmp_path):
     documents = [
         line for text in [*texts, "a\x04b  c"] for line in text.splitlines() if line.strip()
     ]
+    documents += ["end.\u200e", "\u200bstart", " one", "two \x01", "a\u200c b", " both "]
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, documents)))
     (row,) = tokviz.stats(tokenizer, corpus=tmp_path).rows
     exact = sum(tokenizer.inspect(text, specials=False).counts.lost_bytes for text in documents)
-    assert row["bytes_lost"] == pytest.approx(exact, rel=0.01)
+    assert row["bytes_lost"] == exact
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from tokviz.formats.corpus_encoding.characters import CharacterTable
 from tokviz.model.backend import Backend
 from tokviz.model.packed_texts import PackedTexts
 from tokviz.model.spans import ByteStatus
-from tokviz.model.text import Ints, Mask
+from tokviz.model.text import Ints, Mask, code_points
 
 _LOST_STATUSES = (ByteStatus.DROPPED, ByteStatus.UNKNOWN)
 
@@ -28,6 +28,7 @@ class LossMeter:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._character_classes = CharacterTable(self._classify)
+        self._at_an_end = CharacterTable(self._try_alone)
         self._trims_spaces = bool(self._measure([" a  a "]).any())
 
     def lost_bytes(self, texts: Sequence[str], has_unknown: Mask) -> Ints:
@@ -62,9 +63,15 @@ class LossMeter:
         is_lost = np.where(is_space, lost_between_letters, lost_alone)
         return np.select([is_lost, is_space], [_LOST, _SPACE], default=_KEPT)
 
+    def _try_alone(self, characters: list[str]) -> Ints:
+        """Tell which characters are white space to the tokenizer, as U+200E can be, or nothing."""
+        is_blank = self._backend.encode_batch(characters, specials=False).lengths == 0
+        return np.where(is_blank | [*map(str.isspace, characters)], _SPACE, _KEPT)
+
     def _measure(self, texts: list[str]) -> Ints:
         """Return how many bytes each text loses, by its token spans."""
-        is_alone = np.array([text[:1].isspace() or text[-1:].isspace() for text in texts], bool)
+        ends = code_points("".join(text[0] + text[-1] if text else "  " for text in texts))
+        is_alone = (self._at_an_end[ends] == _SPACE).reshape(-1, 2).any(axis=1)
         lost = np.zeros(len(texts), np.int64)
         for place in np.flatnonzero(is_alone).tolist():  # An end can be trimmed, or swallowed.
             (lost[place],) = self._measure_joined([texts[place]])
