@@ -49,8 +49,9 @@ def test_the_parts_add_up_to_the_whole(name, text):
 def test_digits_keep_their_groups_in_a_rank_file(text, tmp_path):
     ranks = Vocabulary(["11", "111", *ENGLISH.pieces], []).ranks
     tokenizer = tokviz.load(write_ranks(tmp_path / "ranks", ranks, {}, PATTERNS["cl100k"]))
-    assert count(tokenizer, text)[0] == len(tokenizer.encode(text))
-    assert "counted-in-overlaps" not in count(tokenizer, text)[1]
+    tokens, codes = count(tokenizer, text)
+    assert tokens == len(tokenizer.encode(text))
+    assert "counted-in-overlaps" not in codes
 
 
 def test_a_token_that_swallows_white_space_is_awaited():

@@ -137,7 +137,7 @@ class EncodedBatch(NamedTuple):
 
     def count_of(self, ids: Ints | Sequence[int]) -> Ints:
         """Return how many of each text's tokens have one of these ids."""
-        places = np.flatnonzero(np.isin(self.ids, ids, kind="sort"))
+        places = np.flatnonzero(np.isin(self.ids, ids))
         texts = np.searchsorted(np.cumsum(self.lengths), places, "right")
         return np.bincount(texts, minlength=len(self.lengths))
 

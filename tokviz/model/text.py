@@ -71,5 +71,11 @@ def common_prefix(a: str, b: str) -> str:
 def first_difference(a: str, b: str) -> int:
     """Return the length of the common prefix, in characters."""
     size = min(len(a), len(b))
-    differing = code_points(a[:size]) != code_points(b[:size])
+    return shared_length(code_points(a[:size]), code_points(b[:size]))
+
+
+def shared_length(first: Ints, second: Ints) -> int:
+    """Return how many numbers the two arrays start with alike."""
+    size = min(len(first), len(second))
+    differing = first[:size] != second[:size]
     return int(differing.argmax()) if differing.any() else size

@@ -10,7 +10,7 @@ import numpy as np
 
 from tokviz.analysis.audit.id_table import UNKNOWN, IdTable
 from tokviz.analysis.audit.layouts import ChatSample, TextSample
-from tokviz.analysis.audit.sequences import EncodedChat, EncodedText, StoredRow, shared_length
+from tokviz.analysis.audit.sequences import EncodedChat, EncodedText, StoredRow
 from tokviz.analysis.audit.training import ALL, COMPLETION, Training
 from tokviz.analysis.chat.chat_tokens import overlapping
 from tokviz.analysis.chat.conservation import Dropped, missing_from, search_for_dropped
@@ -18,7 +18,7 @@ from tokviz.analysis.chat.conversation import CONTINUE
 from tokviz.analysis.chat.sanitizing import Segment, encode_segments
 from tokviz.analysis.chat.turns import RenderedChat
 from tokviz.corpus.records import COMPLETIONS, MESSAGE_LISTS, PROMPTS, TEXT
-from tokviz.model.text import Ints, byte_offsets
+from tokviz.model.text import Ints, byte_offsets, shared_length
 from tokviz.runtime.errors import native_errors
 
 _SOURCES = {TEXT, *MESSAGE_LISTS, *PROMPTS, *COMPLETIONS}

@@ -16,9 +16,8 @@ from rapidfuzz.distance import Levenshtein
 
 from tokviz.analysis.audit.id_table import BLANK, CONTROL, UNKNOWN, IdTable
 from tokviz.analysis.audit.runs import Runs
-from tokviz.analysis.audit.sequences import shared_length
 from tokviz.analysis.audit.stored_text import StoredDocument, StoredText
-from tokviz.model.text import Ints
+from tokviz.model.text import Ints, shared_length
 from tokviz.runtime.errors import native_errors
 
 _WINDOW = 64

@@ -88,10 +88,3 @@ class EncodedChat(EncodedText):
         place = spans[message][0] if message in spans else max(before, default=0)
         byte = place if self.offsets is None else self.offsets[place]
         return min(int(self.end.searchsorted(byte, "right")), len(self.ids) - 1)
-
-
-def shared_length(first: Ints, second: Ints) -> int:
-    """Return how many ids two sequences have in common at their start."""
-    size = min(len(first), len(second))
-    (differing,) = (first[:size] != second[:size]).nonzero()
-    return int(differing[0]) if len(differing) else size

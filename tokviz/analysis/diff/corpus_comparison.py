@@ -98,9 +98,8 @@ def _causes_by_document(
 
 def _with_renumbered_pieces(renumbering: Renumbering, new: EncodedBatch) -> list[int]:
     """Return the indices of the texts that contain a piece whose id changed."""
-    is_renumbered = np.isin(new.ids, [piece.id for _, piece in renumbering.moves])
-    text_of_token = np.repeat(np.arange(len(new.lengths)), new.lengths)
-    indices: list[int] = np.unique(text_of_token[is_renumbered]).tolist()
+    moved = [piece.id for _, piece in renumbering.moves]
+    indices: list[int] = np.flatnonzero(new.count_of(moved)).tolist()
     return indices
 
 

@@ -53,10 +53,9 @@ def count_batch(
     for name, places in batch.by_group().items():
         is_whole_batch = len(places) == len(batch.texts)
         texts = PackedTexts.of(batch.texts if is_whole_batch else [batch.texts[n] for n in places])
-        text_counts = _count_text(texts)
         counters = (token_counter(handle, via, corpus_bytes) for handle in handles)
-        by_tokenizer = [counter.count(texts, text_counts["bytes"]) for counter in counters]
-        groups[name] = GroupTotals(text_counts, by_tokenizer)
+        by_tokenizer = [counter.count(texts) for counter in counters]
+        groups[name] = GroupTotals(_count_text(texts), by_tokenizer)
     return groups
 
 
@@ -67,7 +66,7 @@ def _count_text(texts: PackedTexts) -> Counter[str]:
     is_space = white_space(texts.points)
     return Counter(
         documents=len(texts),
-        bytes=len(texts.data) - len(texts),
+        bytes=int(texts.sizes.sum()),
         characters=len(is_space) - len(texts),
         words=int(np.count_nonzero(is_space[1:] > is_space[:-1])),
         letters=len(scripts),
@@ -100,8 +99,8 @@ class _TokenCounter:
         self._known_ids: Ints = np.empty(0, np.int64)
         self._rows: Ints = np.empty((0, len(TOKEN_TRAITS) + 1), np.int64)
 
-    def count(self, texts: PackedTexts, text_bytes: int) -> TokenTotals:
-        """Encode the texts, which have so many bytes in all, and count their tokens."""
+    def count(self, texts: PackedTexts) -> TokenTotals:
+        """Encode the texts, and count their tokens."""
         with native_errors(f"{self._handle.origin}: the tokenizer failed on a document"):
             encoded = self._encode(texts)
             ids, uses = histogram(encoded.ids)
@@ -109,7 +108,7 @@ class _TokenCounter:
             *trait_counts, piece_bytes = (uses @ table).tolist()
             counts = Counter(dict(zip(TOKEN_TRAITS, trait_counts, strict=True)))
             counts["tokens"] = len(encoded.ids)
-            if counts["unknown"] or piece_bytes != text_bytes or not self._is_verbatim:
+            if counts["unknown"] or piece_bytes != texts.sizes.sum() or not self._is_verbatim:
                 unknown_ids = ids[table[:, TOKEN_TRAITS.index("unknown")] > 0]
                 counts["bytes_lost"] = self._lost_bytes(texts, encoded, unknown_ids)
         lengths = encoded.lengths

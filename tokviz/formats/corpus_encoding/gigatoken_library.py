@@ -29,7 +29,8 @@ class Gigatoken:
     def __init__(self, tree: Mapping[str, Any], looked_for: Sequence[str] = ()) -> None:
         """`tree` is a `tokenizer.json` without added tokens. Each `looked_for` gives `FOUND`."""
         ids = tree["model"]["vocab"].values()
-        if len({*ids}) < len(ids):  # Of two merges of the same ids, the libraries keep other ones.
+        # Of two merges with the same ids, gigatoken keeps the first and tokenizers the last.
+        if len({*ids}) < len(ids):
             raise TokvizError("Several pieces share an id.")
         self._first_mark = max(ids) + 1
         flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)

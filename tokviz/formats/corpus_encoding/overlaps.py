@@ -14,14 +14,12 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from tokviz.formats.corpus_encoding.cuts import cuts_of
-from tokviz.formats.ranks.normal_form import NoNormalFormError, splitting_pattern
+from tokviz.formats.ranks.normal_form import NoNormalFormError, checked_pattern
 from tokviz.formats.raw_bytes import RawBytes
 from tokviz.formats.sentencepiece.backend import SentencePieceModel
 from tokviz.model.backend import Backend
-from tokviz.model.text import Ints
+from tokviz.model.text import Ints, shared_length
 from tokviz.runtime import limits
 
 OVERLAP = 2000
@@ -72,8 +70,7 @@ def _possible_ends(backend: Backend, after: str) -> list[str]:
 
 def _unshared(ids: Ints, others: Ints) -> int:
     """Return how many of the ids follow the start that they share with the others."""
-    size = min(len(ids), len(others))
-    return len(ids) - int(np.append(ids[:size] == others[:size], False).argmin())
+    return len(ids) - shared_length(ids, others)
 
 
 def bytes_to_encode_whole(backend: Backend) -> int:
@@ -92,5 +89,5 @@ def _has_known_ranks(backend: Backend) -> bool:
     definition = backend.definition
     with suppress(NoNormalFormError):
         if definition and definition.model_rules.merges_by_rank and not definition.opaque:
-            return bool(splitting_pattern(definition))
+            return bool(checked_pattern(definition))
     return False

@@ -48,7 +48,7 @@ def normal_form(definition: Definition) -> NormalForm:
     by_rank = definition.model_rules.merges_by_rank
     if definition.opaque or not (by_rank or definition.family == "huggingface"):
         raise NoNormalFormError("it is no byte-level BPE whose every step is known")
-    pattern = splitting_pattern(definition)
+    pattern = checked_pattern(definition)
     spelled = _model_pieces(definition)
     ids = {unspell_bytes(piece): id for piece, id in spelled.items()}
     texts = {id: data for data, id in ids.items()}
@@ -86,7 +86,7 @@ def split_pattern(steps: Sequence[Step]) -> str | None:
     return None
 
 
-def splitting_pattern(definition: Definition) -> KnownPattern:
+def checked_pattern(definition: Definition) -> KnownPattern:
     """Check that the text goes to a plain BPE unchanged, and return what splits it."""
     (model,), steps = definition.steps[Stage.MODEL], definition.steps_of(Stage.PRE_TOKENIZER)
     by_rank = definition.model_rules.merges_by_rank

@@ -10,7 +10,8 @@ import numpy as np
 
 from tokviz.analysis.audit.id_table import CONTROL, IdTable
 from tokviz.analysis.audit.rule import Rule
-from tokviz.analysis.audit.sequences import EncodedChat, EncodedText, shared_length
+from tokviz.analysis.audit.sequences import EncodedChat, EncodedText
+from tokviz.model.text import shared_length
 
 _WINDOW_TOKENS = 32
 
